@@ -1,0 +1,28 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "status_macros",
+    hdrs = ["status_macros.h"],
+    deps = ["@env//:abseil"],
+)
+
+cc_library(
+    name = "version",
+    hdrs = ["version.h"],
+)
+
+cc_library(
+    name = "quote",
+    hdrs = ["quote.h"],
+    deps = ["@env//:abseil"],
+)
+
+cc_library(
+    name = "byte_size",
+    srcs = ["byte_size.cc"],
+    hdrs = ["byte_size.h"],
+    deps = [
+        ":quote",
+        ":status_macros",
+    ],
+)

@@ -1,0 +1,4 @@
+exports_files([
+    "archive.py",
+    "pytest.sh",
+])

@@ -1,0 +1,91 @@
+load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
+load(":config.bzl", "LIBRARIES", "PREFIX")
+
+package(default_visibility = ["//visibility:public"])
+
+# The environment's headers are system headers of the toolchain, so a library is just link flags.
+[
+    cc_library(
+        name = name,
+        linkopts = flags,
+    )
+    for name, flags in LIBRARIES.items()
+]
+
+cc_library(
+    name = "cudart",
+    srcs = ["cuda/lib/libcudart_static.a"],
+    hdrs = glob([
+        "cuda/include/*.h",
+        "cuda/include/*.hpp",
+        "cuda/include/crt/*",
+    ]),
+    includes = ["cuda/include"],
+    visibility = ["@gpulane//gpu:__subpackages__"],
+)
+
+cc_toolchain_config(
+    name = "gcc_config",
+    abi_libc_version = "2.28",
+    abi_version = "gcc",
+    compile_flags = [
+        "-isystem",
+        PREFIX + "/include",
+        "-pthread",
+        "-fstack-protector-strong",
+        # The packaged Abseil has another ABI without it. Use CHECK, not assert.
+        "-DNDEBUG",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        # Designated initialisers leave fields at their defaults on purpose.
+        "-Wno-missing-field-initializers",
+    ],
+    compiler = "gcc",
+    cpu = "k8",
+    cxx_builtin_include_directories = [PREFIX],
+    cxx_flags = ["-std=c++20"],
+    host_system_name = "local",
+    link_flags = [
+        "-pthread",
+        "-L" + PREFIX + "/lib",
+        "-Wl,-rpath," + PREFIX + "/lib",
+        "-Wl,--as-needed,-z,relro,-z,now",
+        # A shared library brings its own dependencies, wherever it stands among the flags.
+        "-Wl,--allow-shlib-undefined",
+    ],
+    link_libs = [
+        "-lstdc++",
+        "-lm",
+        "-ldl",
+        "-lrt",
+    ],
+    opt_compile_flags = ["-O2"],
+    target_libc = "glibc",
+    target_system_name = "local",
+    tool_paths = {
+        tool: PREFIX + "/bin/x86_64-conda-linux-gnu-" + tool
+        for tool in "ar cpp dwp gcc gcov ld llvm-cov nm objcopy objdump strip".split(" ")
+    },
+    toolchain_identifier = "conda_gcc",
+    unfiltered_compile_flags = ["-fno-canonical-system-headers"],
+)
+
+filegroup(name = "nothing")
+
+cc_toolchain(
+    name = "gcc",
+    all_files = ":nothing",
+    compiler_files = ":nothing",
+    dwp_files = ":nothing",
+    linker_files = ":nothing",
+    objcopy_files = ":nothing",
+    strip_files = ":nothing",
+    toolchain_config = ":gcc_config",
+)
+
+toolchain(
+    name = "toolchain",
+    toolchain = ":gcc",
+    toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+)
