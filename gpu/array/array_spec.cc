@@ -1,0 +1,52 @@
+#include "gpu/array/array_spec.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+
+namespace gpulane {
+
+int64_t ArraySpec::Extent(int begin, int end) const {
+  return std::accumulate(shape.begin() + begin, shape.begin() + end, int64_t{1},
+                         std::multiplies<>());
+}
+
+absl::Status ArraySpec::Validate() const {
+  if (rank() > kMaxRank) {
+    return InvalidArgument("shape has ", rank(), " axes; at most ", kMaxRank, " are allowed");
+  }
+  // Empty axes count as 1, so that no product of the other axes can overflow either.
+  int64_t size = SizeOf(dtype);
+  for (const int64_t length : shape) {
+    if (length < 0) return InvalidArgument("shape of ", ToString(), " has a negative length");
+    if (__builtin_mul_overflow(size, std::max<int64_t>(length, 1), &size) ||
+        size > kMaxArrayBytes) {
+      return InvalidArgument("shape of ", ToString(),
+                             " is too large; an array has at most 2^48 bytes");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int> ArraySpec::Axis(int axis, std::string_view field) const {
+  if (rank() == 0) return InvalidArgument(field, " is ", axis, " but ", ToString(), " has no axes");
+  if (axis < -rank() || axis >= rank()) {
+    return InvalidArgument(field, " is ", axis, " but ", ToString(), " allows ", -rank(), " to ",
+                           rank() - 1);
+  }
+  return axis < 0 ? axis + rank() : axis;
+}
+
+std::string ArraySpec::ToString() const {
+  return absl::StrCat(NameOf(dtype), "[", absl::StrJoin(shape, ", "), "]");
+}
+
+AxisLayout LayoutAround(const ArraySpec& spec, int axis) {
+  if (axis < 0) axis += spec.rank();
+  return {spec.Extent(0, axis), spec.shape[axis], spec.Extent(axis + 1, spec.rank())};
+}
+
+}  // namespace gpulane

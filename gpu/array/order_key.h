@@ -1,0 +1,45 @@
+// Unsigned integers that order as NumPy orders the elements they stand for.
+#pragma once
+
+#include <bit>
+#include <type_traits>
+
+#include "gpu/array/convert.h"
+
+namespace gpulane {
+
+template <typename T>
+using OrderKey = Unsigned<sizeof(T)>;
+
+template <typename T>
+inline constexpr auto kSignBit = static_cast<OrderKey<T>>(OrderKey<T>{1} << (8 * sizeof(T) - 1));
+
+// Every NaN has the largest key in both directions, and -0.0 has the key of 0.0. No other float
+// has the largest key or the smallest.
+template <typename T>
+GPULANE_HOST_DEVICE OrderKey<T> ToOrderKey(T value, bool descending) {
+  using Key = OrderKey<T>;
+  Key key;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (IsNan(value)) return ~Key{0};
+    key = value == 0 ? 0 : std::bit_cast<Key>(value);
+    key ^= value < 0 ? ~Key{0} : kSignBit<T>;
+  } else {
+    key = Convert<Key>(value) ^ (std::is_signed_v<T> ? kSignBit<T> : 0);
+  }
+  return descending ? static_cast<Key>(~key) : key;
+}
+
+// The inverse, except for what the key forgot: the sign of a zero and the bits of a NaN.
+template <typename T>
+GPULANE_HOST_DEVICE T FromOrderKey(OrderKey<T> key, bool descending) {
+  using Key = OrderKey<T>;
+  if (descending) key = static_cast<Key>(~key);
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::bit_cast<T>(key ^ ((key & kSignBit<T>) != 0 ? kSignBit<T> : ~Key{0}));
+  } else {
+    return static_cast<T>(key ^ (std::is_signed_v<T> ? kSignBit<T> : 0));
+  }
+}
+
+}  // namespace gpulane

@@ -1,0 +1,32 @@
+package(default_visibility = ["//gpu:users"])
+
+cc_library(
+    name = "unavailable",
+    hdrs = ["unavailable.h"],
+    deps = ["@env//:abseil"],
+)
+
+cc_library(
+    name = "device",
+    hdrs = [
+        "device.h",
+        "device_info.h",
+        "lane.h",
+    ],
+    deps = [
+        ":unavailable",
+        "//gpu/ops:op",
+    ],
+)
+
+cc_library(
+    name = "discovery",
+    srcs = ["discovery.cc"],
+    hdrs = ["discovery.h"],
+    deps = [
+        ":device",
+        "//gpu/device/cpu",
+        "//gpu/device/cuda",
+    ],
+    alwayslink = True,
+)

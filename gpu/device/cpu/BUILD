@@ -1,0 +1,27 @@
+cc_library(
+    name = "context",
+    hdrs = ["context.h"],
+    visibility = ["//gpu/ops:__subpackages__"],
+    deps = [
+        "//gpu/host:thread_pool",
+        "//gpu/ops:contract",
+    ],
+)
+
+cc_library(
+    name = "cpu",
+    srcs = [
+        "cpu_device.cc",
+        "cpu_lane.cc",
+        "cpu_lane.h",
+    ],
+    hdrs = ["cpu_device.h"],
+    visibility = ["//gpu:users"],
+    deps = [
+        ":context",
+        "//base:byte_size",
+        "//gpu/device",
+        "//gpu/ops:cpu",
+    ],
+    alwayslink = True,
+)

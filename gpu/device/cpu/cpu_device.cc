@@ -1,0 +1,84 @@
+#include "gpu/device/cpu/cpu_device.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/byte_size.h"
+#include "gpu/array/host_device.h"
+#include "gpu/device/cpu/cpu_lane.h"
+#include "gpu/device/unavailable.h"
+
+namespace gpulane {
+namespace {
+
+constexpr int64_t kHugePage = 2 * kMiB;
+
+std::string ProcessorName() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    if (line.starts_with("model name")) {
+      return std::string(absl::StripAsciiWhitespace(line.substr(line.find(':') + 1)));
+    }
+  }
+  return "CPU";
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(int index, int64_t memory_budget)
+      : pool_(AvailableCores()),
+        info_{.kind = "cpu",
+              .index = index,
+              .name = ProcessorName(),
+              .multiprocessors = pool_.threads(),
+              .memory_bytes = HostMemoryBytes(),
+              .concurrent_kernels = true,
+              .memory_budget = memory_budget} {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    const bool huge = bytes >= 4 * kHugePage;
+    void* memory = nullptr;
+    if (posix_memalign(&memory, huge ? kHugePage : kAlignment, bytes) != 0) {
+      return Unavailable(kOutOfMemory, absl::StrCat("the host cannot spare ", FormatBytes(bytes)));
+    }
+    // Only advice: it saves most page faults where the kernel takes it.
+    if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+    return Buffer(memory, std::free);
+  }
+
+  absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override { return Allocate(bytes); }
+
+  absl::StatusOr<std::unique_ptr<Lane>> NewLane() override { return NewCpuLane(context_); }
+
+  absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {
+    return std::visit([&](const auto& each) { return each.Choose(context_, operands); }, op);
+  }
+
+ private:
+  ThreadPool pool_;
+  const CpuContext context_{pool_};
+  const DeviceInfo info_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> NewCpuDevice(int index, int64_t memory_budget) {
+  return std::make_unique<CpuDevice>(index, memory_budget);
+}
+
+int64_t HostMemoryBytes() {
+  const int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(physical, limit) : physical;
+}
+
+}  // namespace gpulane

@@ -1,0 +1,120 @@
+#include "gpu/device/cpu/cpu_lane.h"
+
+#include <chrono>
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+
+namespace gpulane {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Milliseconds = std::chrono::duration<double, std::milli>;
+
+struct CpuEvent final : Event {
+  explicit CpuEvent(std::shared_future<Clock::time_point> time) : reached(std::move(time)) {}
+
+  absl::Status Wait() const override {
+    reached.wait();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<double> MillisecondsSince(const Event& earlier) const override {
+    return Milliseconds(reached.get() - static_cast<const CpuEvent&>(earlier).reached.get())
+        .count();
+  }
+
+  absl::StatusOr<double> Timestamp() const override {
+    return Milliseconds(reached.get().time_since_epoch()).count();
+  }
+
+  std::shared_future<Clock::time_point> reached;
+};
+
+class CpuLane final : public Lane {
+ public:
+  explicit CpuLane(CpuContext context) : context_(context), thread_([this] { Work(); }) {}
+
+  ~CpuLane() override {
+    Push(nullptr);
+    thread_.join();
+  }
+
+  absl::Status CopyIn(void* device, const void* host, int64_t bytes) override {
+    Push([=] { std::memcpy(device, host, bytes); });
+    return absl::OkStatus();
+  }
+
+  absl::Status CopyOut(void* host, const void* device, int64_t bytes) override {
+    return CopyIn(host, device, bytes);
+  }
+
+  absl::Status Launch(const Op& op, const Call& call) override {
+    Push([this, op, call] {
+      failure_.Update(std::visit([&](const auto& each) { return each.Run(context_, call); }, op));
+    });
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<Event>> Record() override {
+    std::promise<Clock::time_point> reached;
+    auto event = std::make_unique<CpuEvent>(reached.get_future());
+    Push([reached = std::move(reached)]() mutable { reached.set_value(Clock::now()); });
+    return event;
+  }
+
+  absl::Status After(const Event& event) override {
+    Push([reached = static_cast<const CpuEvent&>(event).reached] { reached.wait(); });
+    return absl::OkStatus();
+  }
+
+  absl::Status Drain() override {
+    std::promise<absl::Status> drained;
+    std::future<absl::Status> status = drained.get_future();
+    Push([this, drained = std::move(drained)]() mutable {
+      drained.set_value(std::exchange(failure_, absl::OkStatus()));
+    });
+    return status.get();
+  }
+
+ private:
+  // An empty task ends the thread.
+  using Task = absl::AnyInvocable<void()>;
+
+  void Push(Task task) {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+    task_added_.notify_one();
+  }
+
+  Task Pop() {
+    std::unique_lock lock(mutex_);
+    task_added_.wait(lock, [this] { return !tasks_.empty(); });
+    Task task = std::move(tasks_.front());
+    tasks_.pop_front();
+    return task;
+  }
+
+  void Work() {
+    while (Task task = Pop()) task();
+  }
+
+  const CpuContext context_;
+  absl::Status failure_;  // Only the lane's thread touches it.
+  std::mutex mutex_;
+  std::condition_variable task_added_;
+  std::deque<Task> tasks_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Lane> NewCpuLane(CpuContext context) { return std::make_unique<CpuLane>(context); }
+
+}  // namespace gpulane

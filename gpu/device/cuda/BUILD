@@ -1,0 +1,40 @@
+cc_library(
+    name = "context",
+    srcs = ["cuda_status.cc"],
+    hdrs = [
+        "context.h",
+        "cuda_status.h",
+        "launch.cuh",
+        "map.cuh",
+    ],
+    visibility = ["//gpu/ops:__subpackages__"],
+    deps = [
+        "//gpu/device:unavailable",
+        "//gpu/ops:contract",
+        "@env//:cudart",
+    ],
+)
+
+cc_library(
+    name = "cuda",
+    srcs = [
+        "cuda_device.cc",
+        "cuda_events.cc",
+        "cuda_events.h",
+        "cuda_handles.h",
+        "cuda_lane.cc",
+        "cuda_lane.h",
+        "cuda_properties.cc",
+        "cuda_properties.h",
+    ],
+    hdrs = ["cuda_device.h"],
+    # CUDA's headers stop here.
+    implementation_deps = [
+        ":context",
+        "//base:byte_size",
+        "//gpu/ops:cuda",
+    ],
+    visibility = ["//gpu/device:__pkg__"],
+    deps = ["//gpu/device"],
+    alwayslink = True,
+)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+namespace gpulane {
+
+// What a CUDA device lends an operation. That device is the calling thread's current one.
+struct CudaContext {
+  // Null in Choose().
+  cudaStream_t stream = nullptr;
+};
+
+}  // namespace gpulane

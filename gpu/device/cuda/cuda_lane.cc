@@ -1,0 +1,63 @@
+#include "gpu/device/cuda/cuda_lane.h"
+
+#include <utility>
+
+#include "gpu/device/cuda/context.h"
+
+namespace gpulane {
+namespace {
+
+// Lanes pass between threads, and CUDA's current device belongs to the thread, so each call that
+// queues work sets it.
+class CudaLane final : public Lane {
+ public:
+  CudaLane(int ordinal, StreamHandle stream, CudaEvents& events)
+      : ordinal_(ordinal), stream_(std::move(stream)), events_(events) {}
+
+  absl::Status CopyIn(void* device, const void* host, int64_t bytes) override {
+    return Copy(device, host, bytes, cudaMemcpyHostToDevice);
+  }
+
+  absl::Status CopyOut(void* host, const void* device, int64_t bytes) override {
+    return Copy(host, device, bytes, cudaMemcpyDeviceToHost);
+  }
+
+  absl::Status Launch(const Op& op, const Call& call) override {
+    RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
+    const CudaContext context{stream_.get()};
+    return std::visit([&](const auto& each) { return each.Run(context, call); }, op);
+  }
+
+  absl::StatusOr<std::unique_ptr<Event>> Record() override {
+    RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
+    return events_.Record(stream_.get());
+  }
+
+  absl::Status After(const Event& event) override {
+    return CudaStatus(cudaStreamWaitEvent(stream_.get(), CudaEvents::HandleOf(event)),
+                      "cudaStreamWaitEvent");
+  }
+
+  absl::Status Drain() override {
+    return CudaStatus(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize");
+  }
+
+ private:
+  absl::Status Copy(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind) {
+    RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
+    return CudaStatus(cudaMemcpyAsync(to, from, bytes, kind, stream_.get()), "cudaMemcpyAsync");
+  }
+
+  const int ordinal_;
+  const StreamHandle stream_;
+  CudaEvents& events_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int ordinal, CudaEvents& events) {
+  ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinal));
+  return std::make_unique<CudaLane>(ordinal, std::move(stream), events);
+}
+
+}  // namespace gpulane

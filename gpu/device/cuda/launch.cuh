@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+#include "gpu/array/host_device.h"
+#include "gpu/device/cuda/context.h"
+#include "gpu/device/cuda/cuda_status.h"
+
+namespace gpulane {
+
+inline constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
+
+struct Grid {
+  int64_t blocks;
+  dim3 threads;
+  int shared_bytes = 0;
+};
+
+// A thread for each of `count` items.
+inline Grid GridFor(int64_t count, int threads = 256) {
+  return {CeilDiv(count, threads), dim3(threads)};
+}
+
+// This thread's position in the grid.
+__device__ inline int64_t ThreadIndex() {
+  return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+// Queues a kernel on the context's stream, and checks that it was accepted.
+template <typename... Parameters, typename... Arguments>
+absl::Status Launch(const CudaContext& cuda, Grid grid, void (*kernel)(Parameters...),
+                    const Arguments&... arguments) {
+  if (grid.blocks == 0) return absl::OkStatus();
+  if (grid.blocks > kMaxBlocks) return absl::InternalError("a kernel needs over 2^31 blocks");
+  kernel<<<grid.blocks, grid.threads, grid.shared_bytes, cuda.stream>>>(arguments...);
+  return CudaStatus(cudaGetLastError(), "kernel launch");
+}
+
+// Waits for the stream and copies a few elements to the host, for a choice that depends on them.
+template <typename T, size_t kExtent>
+absl::Status ReadBack(const CudaContext& cuda, const T* device, std::span<T, kExtent> host) {
+  // A copy to pageable memory would do this waiting inside the driver.
+  RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(cuda.stream));
+  RETURN_IF_CUDA_ERROR(
+      cudaMemcpyAsync(host.data(), device, host.size_bytes(), cudaMemcpyDeviceToHost, cuda.stream));
+  return CudaStatus(cudaStreamSynchronize(cuda.stream), "cudaStreamSynchronize");
+}
+
+}  // namespace gpulane

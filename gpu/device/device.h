@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "gpu/device/device_info.h"
+#include "gpu/device/lane.h"
+#include "gpu/ops/op.h"
+
+namespace gpulane {
+
+// Owns an allocation, aligned to kAlignment. Release it only when no lane has work on it.
+using Buffer = std::unique_ptr<void, std::function<void(void*)>>;
+inline constexpr int64_t kAlignment = 256;
+
+// Something that computes: a GPU, or the host's cores. Safe from any thread.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+
+  // Device memory, usable at once on any lane. Quick. It must not outlive the device.
+  virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
+
+  // Host memory that lanes copy from and to without staging. Slow: for start-up only.
+  virtual absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) = 0;
+
+  // For start-up only.
+  virtual absl::StatusOr<std::unique_ptr<Lane>> NewLane() = 0;
+
+  // How this device would run `op`, or why it cannot.
+  virtual absl::StatusOr<Method> Choose(const Op& op, Operands operands) const = 0;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "gpu/device/device.h"
+
+namespace gpulane {
+
+enum class Backend : uint8_t {
+  // CUDA if the host has an NVIDIA GPU, even an unusable one; otherwise the CPU.
+  kAuto,
+  kCuda,
+  kCpu,
+};
+
+struct DeviceSelection {
+  Backend backend = Backend::kAuto;
+  // CUDA's device numbers; empty means all. On the CPU, each entry makes one device.
+  std::vector<int> ordinals;
+  // Memory that jobs may hold on each device. The default is most of what is free.
+  std::optional<int64_t> memory_budget;
+};
+
+// At least one device. Call it before starting threads: it sets CUDA's environment variables.
+absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenDevices(const DeviceSelection& selection);
+
+// Whether the kernel offers this process an NVIDIA GPU, usable or not.
+bool HostHasNvidiaGpu();
+
+}  // namespace gpulane

@@ -1,0 +1,8 @@
+cc_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    visibility = ["//gpu:users"],
+    deps = ["//gpu/array"],
+    alwayslink = True,
+)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace gpulane {
+
+// The cores that this process may run on.
+int AvailableCores();
+
+// Spreads loops over threads. Any number of threads may call at once.
+class ThreadPool {
+ public:
+  // A caller works on its own loop, so this starts one thread fewer than `threads`.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  int threads() const { return static_cast<int>(helpers_.size()) + 1; }
+
+  // Calls body(begin, end) on pieces of [0, count), each `grain` long but for the last, and
+  // returns when all are done.
+  void ParallelFor(int64_t count, int64_t grain, absl::FunctionRef<void(int64_t, int64_t)> body);
+
+ private:
+  struct Loop;
+  void Help();
+
+  std::mutex mutex_;
+  std::condition_variable loop_added_;
+  std::condition_variable helper_left_;
+  std::deque<Loop*> loops_;
+  bool stopping_ = false;
+  std::vector<std::thread> helpers_;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,98 @@
+// What an operation is told and what it answers. See op.h for the methods that every one has.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "gpu/array/array_spec.h"
+#include "gpu/ops/cut.h"
+
+namespace gpulane {
+
+struct CpuContext;
+struct CudaContext;
+
+// An operand as planning sees it.
+struct Operand {
+  ArraySpec spec;
+  bool weak = false;
+  // The elements, in host memory, if they are few and came with the plan.
+  const void* constant = nullptr;
+};
+using Operands = std::span<const Operand>;
+
+// The type in which to combine two operands.
+inline absl::StatusOr<DType> CommonType(const Operand& a, const Operand& b) {
+  if (a.weak == b.weak) return Promote(a.spec.dtype, b.spec.dtype);
+  return a.weak ? PromoteWeak(b.spec.dtype, a.spec.dtype) : PromoteWeak(a.spec.dtype, b.spec.dtype);
+}
+
+// What an operation makes of its operands, on any device.
+struct Signature {
+  struct Result {
+    std::string_view name;
+    ArraySpec spec;
+    // The type that the caller gets, if the kernel writes another.
+    std::optional<DType> cast_to;
+  };
+
+  // The types that the kernel reads. The plan casts operands of other types.
+  std::vector<DType> operand_types;
+  std::vector<Result> results;
+  Cut cut;
+  // An error that only the data can reveal. Unless this is OK, the kernel gets one more result, a
+  // single int32, and the job fails with this status if the kernel leaves anything but 0 there.
+  absl::Status data_error;
+};
+
+// How one device runs an operation.
+struct Method {
+  std::string_view algorithm;
+  int64_t scratch_bytes = 0;
+};
+
+// An array on the device.
+struct View : Operand {
+  void* data = nullptr;
+
+  template <typename T>
+  T* as() const {
+    return static_cast<T*>(data);
+  }
+};
+
+// One launch. It always has at least one element to write.
+struct Call {
+  absl::InlinedVector<View, 2> operands;
+  absl::InlinedVector<View, 3> results;
+  Method method;
+  void* scratch = nullptr;
+  Part part;
+};
+
+// Hands out aligned pieces of an operation's scratch memory. With no memory it only counts, so
+// that one function can both size the scratch and divide it.
+class ScratchCursor {
+ public:
+  explicit ScratchCursor(void* base = nullptr) : base_(static_cast<char*>(base)) {}
+
+  template <typename T>
+  T* Take(int64_t count) {
+    T* piece = base_ != nullptr ? reinterpret_cast<T*>(base_ + used_) : nullptr;
+    used_ += (count * static_cast<int64_t>(sizeof(T)) + 255) / 256 * 256;
+    return piece;
+  }
+
+  int64_t used() const { return used_; }
+
+ private:
+  char* base_;
+  int64_t used_ = 0;
+};
+
+}  // namespace gpulane

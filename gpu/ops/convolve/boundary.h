@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "gpu/array/host_device.h"
+
+namespace gpulane {
+
+// How a convolution extends its input. The names are scipy.ndimage's.
+enum class Boundary : uint8_t { kZero, kNearest, kReflect, kMirror, kWrap };
+
+// Stands for a position whose value is 0.
+inline constexpr int64_t kOutside = -1;
+
+// The position in [0, length) that holds the value of `position`, however far outside it lies.
+GPULANE_HOST_DEVICE int64_t Extend(int64_t position, int64_t length, Boundary boundary) {
+  if (position >= 0 && position < length) return position;
+  if (boundary == Boundary::kZero) return kOutside;
+  if (boundary == Boundary::kNearest || length == 1) return position < 0 ? 0 : length - 1;
+  const int64_t period = boundary == Boundary::kWrap      ? length
+                         : boundary == Boundary::kReflect ? 2 * length
+                                                          : 2 * length - 2;
+  int64_t phase = position % period;
+  if (phase < 0) phase += period;
+  if (phase < length) return phase;
+  return period - phase - (boundary == Boundary::kReflect ? 1 : 0);
+}
+
+}  // namespace gpulane

@@ -1,0 +1,56 @@
+#include "gpu/ops/increment/increment.h"
+
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+
+namespace gpulane {
+namespace {
+
+std::string Format(const Increment& op) {
+  if (const double* by = std::get_if<double>(&op.by)) return absl::StrFormat("%.15g", *by);
+  return absl::StrCat(std::get<absl::int128>(op.by));
+}
+
+absl::Status CheckFitsInteger(const Increment& op, DType dtype) {
+  const absl::int128 span = absl::int128(1) << (8 * SizeOf(dtype));
+  const absl::int128 high = (IsSigned(dtype) ? span / 2 : span) - 1;
+  const absl::int128 low = IsSigned(dtype) ? -span / 2 : -high;
+  const auto fits = [&](auto by) {
+    return std::abs(static_cast<double>(by)) < 0x1p100 && absl::int128(by) >= low &&
+           absl::int128(by) <= high;
+  };
+  if (std::visit(fits, op.by)) return absl::OkStatus();
+  return InvalidArgument("by is ", Format(op), " but ", NameOf(dtype), " allows ", low, " to ",
+                         high);
+}
+
+}  // namespace
+
+absl::StatusOr<Signature> Increment::Describe(Operands operands) const {
+  ArraySpec spec = operands[0].spec;
+  const double amount = std::visit([](auto number) { return static_cast<double>(number); }, by);
+  const bool whole = std::trunc(amount) == amount && std::isfinite(amount);
+  if (spec.dtype == DType::kBool) {
+    return InvalidArgument("input is bool; increment needs an integer or float type");
+  }
+  if (operands[0].weak && !whole) spec.dtype = DType::kFloat64;
+
+  if (!IsFloat(spec.dtype)) {
+    if (!whole) {
+      return InvalidArgument("by is ", Format(*this), " but ", NameOf(spec.dtype),
+                             " data needs a whole number");
+    }
+    RETURN_IF_ERROR(CheckFitsInteger(*this, spec.dtype));
+  } else if (spec.dtype == DType::kFloat32 && std::isfinite(amount) &&
+             std::isinf(static_cast<float>(amount))) {
+    return InvalidArgument("by is ", Format(*this), ", which float32 cannot hold");
+  }
+  return Signature{.operand_types = {spec.dtype},
+                   .results = {{"result", spec}},
+                   .cut = Cut::Elementwise(spec.count())};
+}
+
+}  // namespace gpulane

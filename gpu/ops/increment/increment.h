@@ -1,0 +1,47 @@
+#pragma once
+
+#include <type_traits>
+#include <variant>
+
+#include "absl/numeric/int128.h"
+#include "gpu/array/host_device.h"
+#include "gpu/ops/contract.h"
+
+namespace gpulane {
+
+// x + by, in x's type.
+struct Increment {
+  static constexpr std::string_view kName = "increment";
+
+  std::variant<double, absl::int128> by = 1.0;
+
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const Call& call) const;
+  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+};
+
+// The elementwise function. Integers add as unsigned, which wraps and halves the kernels.
+template <typename T>
+struct Add {
+  T amount;
+
+  GPULANE_HOST_DEVICE T operator()(T x) const { return static_cast<T>(x + amount); }
+};
+
+// Calls visit(Add<T>) for data of `dtype`, which Describe() has accepted.
+template <typename Visitor>
+decltype(auto) DispatchAdd(const Increment& op, DType dtype, Visitor visit) {
+  return Dispatch(dtype, [&]<typename T>() {
+    if constexpr (std::is_floating_point_v<T>) {
+      return visit(Add<T>{std::visit([](auto by) { return static_cast<T>(by); }, op.by)});
+    } else {
+      using Bits = Unsigned<sizeof(T)>;
+      const absl::int128 whole = std::visit([](auto by) { return absl::int128(by); }, op.by);
+      return visit(Add<Bits>{static_cast<Bits>(whole)});
+    }
+  });
+}
+
+}  // namespace gpulane

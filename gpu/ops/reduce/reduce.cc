@@ -1,0 +1,80 @@
+#include "gpu/ops/reduce/reduce.h"
+
+#include "base/status_macros.h"
+
+namespace gpulane {
+namespace {
+
+using Kind = Reduce::Kind;
+
+DType ResultType(Kind kind, DType input) {
+  switch (kind) {
+    case Kind::kSum:
+    case Kind::kProd:
+    case Kind::kDot:
+      return IsFloat(input) ? input : IsUnsigned(input) ? DType::kUint64 : DType::kInt64;
+    case Kind::kMin:
+    case Kind::kMax: return input;
+    case Kind::kMean:
+    case Kind::kVar:
+    case Kind::kStd: return IsFloat(input) ? input : DType::kFloat64;
+    default: return DType::kInt64;
+  }
+}
+
+Shape ResultShape(const Shape& input, std::optional<int> axis, bool keep_dims) {
+  Shape shape;
+  for (int i = 0; i < std::ssize(input); ++i) {
+    const bool reduced = !axis || i == *axis;
+    if (!reduced || keep_dims) shape.push_back(reduced ? 1 : input[i]);
+  }
+  return shape;
+}
+
+absl::StatusOr<DType> OperandType(Kind kind, Operands operands) {
+  if ((kind == Kind::kDot) != (operands.size() == 2)) {
+    return InvalidArgument("other is for dot alone, and dot needs it");
+  }
+  if (kind != Kind::kDot) return operands[0].spec.dtype;
+  if (operands[1].spec.shape != operands[0].spec.shape) {
+    return InvalidArgument("other is ", operands[1].spec.ToString(),
+                           " but needs the shape of the input, ", operands[0].spec.ToString());
+  }
+  return Within("input and other", CommonType(operands[0], operands[1]));
+}
+
+}  // namespace
+
+AxisLayout Reduce::Layout(const ArraySpec& input) const {
+  return axis ? LayoutAround(input, *axis) : AxisLayout{.length = input.count()};
+}
+
+absl::StatusOr<Signature> Reduce::Describe(Operands operands) const {
+  const ArraySpec& input = operands[0].spec;
+  std::optional<int> along;
+  if (axis) {
+    ASSIGN_OR_RETURN(along, input.Axis(*axis));
+  }
+  if (ddof < 0) return InvalidArgument("ddof is ", ddof, " but must be 0 or more");
+  if (ddof > 0 && kind != Kind::kVar && kind != Kind::kStd) {
+    return InvalidArgument("ddof is ", ddof, " but applies to var and std alone");
+  }
+  const bool position = kind == Kind::kArgmin || kind == Kind::kArgmax;
+  if ((position || kind == Kind::kMin || kind == Kind::kMax) && Layout(input).length == 0) {
+    return InvalidArgument("the input ", input.ToString(),
+                           " is empty where it is reduced, so it has no minimum or maximum");
+  }
+  ASSIGN_OR_RETURN(const DType dtype, OperandType(kind, operands));
+
+  Signature signature{
+      .operand_types = std::vector(operands.size(), dtype),
+      .results = {
+          {"result", {ResultType(kind, dtype), ResultShape(input.shape, along, keep_dims)}}}};
+  if (position && skip_nan && IsFloat(dtype) && input.count() > 0) {
+    signature.data_error = InvalidArgument(
+        "with skip_nan, argmin and argmax have no answer where every element is NaN");
+  }
+  return signature;
+}
+
+}  // namespace gpulane

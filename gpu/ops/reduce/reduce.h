@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "gpu/ops/contract.h"
+
+namespace gpulane {
+
+// Reduces all elements or one axis. Operands: the input, and for kDot a second array.
+struct Reduce {
+  static constexpr std::string_view kName = "reduce";
+
+  enum class Kind : uint8_t {
+    kSum,
+    kProd,
+    kMin,
+    kMax,
+    kMean,
+    kVar,
+    kStd,
+    kArgmin,
+    kArgmax,
+    kCountNonzero,
+    kDot,
+  };
+
+  Kind kind = Kind::kSum;
+  std::optional<int> axis;
+  bool keep_dims = false;
+  bool skip_nan = false;
+  int64_t ddof = 0;
+
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const Call& call) const;
+  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+
+  // The input, seen around what is reduced.
+  AxisLayout Layout(const ArraySpec& input) const;
+};
+
+}  // namespace gpulane

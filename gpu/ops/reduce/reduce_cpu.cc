@@ -1,0 +1,75 @@
+#include <algorithm>
+
+#include "gpu/device/cpu/context.h"
+#include "gpu/ops/reduce/tree.h"
+
+namespace gpulane {
+namespace {
+
+// A part is this many neighbours along the axis.
+constexpr int64_t kPartLength = 256;
+
+struct CpuBackend {
+  const CpuContext& cpu;
+
+  static int64_t Parts(AxisLayout layout) {
+    return std::max<int64_t>(1, CeilDiv(layout.length, kPartLength));
+  }
+
+  template <typename Monoid, typename Load, typename State>
+  absl::Status Fold(AxisLayout layout, Load load, State* states) const {
+    const int64_t parts = Parts(layout);
+    const int64_t grain = CpuContext::kGrain / std::clamp<int64_t>(layout.length, 1, kPartLength);
+    cpu.pool.ParallelFor(layout.outer * parts * layout.inner, grain, [&](int64_t at, int64_t end) {
+      while (at < end) {
+        // Neighbouring states of one part are folded together, to read memory in order.
+        const int64_t inner = at % layout.inner;
+        const int64_t width = std::min(layout.inner - inner, end - at);
+        const int64_t outer = at / layout.inner / parts;
+        const int64_t first = at / layout.inner % parts * kPartLength;
+        const int64_t last = std::min(first + kPartLength, layout.length);
+        const auto load_at = [&](int64_t position, int64_t i) {
+          return load((outer * layout.length + position) * layout.inner + inner + i, position,
+                      outer * layout.inner + inner + i);
+        };
+        if (width == 1) {
+          State state = Monoid::Identity();
+          for (int64_t p = first; p < last; ++p) state = Monoid::Combine(state, load_at(p, 0));
+          states[at] = state;
+        } else {
+          std::fill_n(states + at, width, Monoid::Identity());
+          for (int64_t p = first; p < last; ++p) {
+            for (int64_t i = 0; i < width; ++i) {
+              states[at + i] = Monoid::Combine(states[at + i], load_at(p, i));
+            }
+          }
+        }
+        at += width;
+      }
+    });
+    return absl::OkStatus();
+  }
+
+  template <typename State, typename Function>
+  absl::Status Finish(int64_t count, const State* states, Function finish) const {
+    for (int64_t i = 0; i < count; ++i) finish(states[i], i);
+    return absl::OkStatus();
+  }
+
+  static absl::Status Clear(int32_t* flag) {
+    *flag = 0;
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+absl::StatusOr<Method> Reduce::Choose(const CpuContext& cpu, Operands operands) const {
+  return Method{"tree", ReductionTree(CpuBackend{cpu}, *this, operands[0].spec).scratch_bytes()};
+}
+
+absl::Status Reduce::Run(const CpuContext& cpu, const Call& call) const {
+  return ReductionTree(CpuBackend{cpu}, *this, call.operands[0].spec, call.scratch).Run(call);
+}
+
+}  // namespace gpulane

@@ -1,0 +1,179 @@
+// The pieces of which every reduction is made, for both devices:
+//
+//   a monoid   has a State, its Identity() and Combine();
+//   a load     makes the State of the element at `offset`, which is `position` along the axis and
+//              counts towards result `output`;
+//   a finish   writes result `output` from its State.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "gpu/array/order_key.h"
+
+namespace gpulane {
+
+// Floats accumulate in double. Integers accumulate as unsigned, which wraps to the same bits.
+template <typename T>
+using Accumulator = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+
+template <typename Number>
+struct Sum {
+  using State = Number;
+  GPULANE_HOST_DEVICE static State Identity() { return 0; }
+  GPULANE_HOST_DEVICE static State Combine(State a, State b) { return a + b; }
+};
+
+template <typename Number>
+struct Product {
+  using State = Number;
+  GPULANE_HOST_DEVICE static State Identity() { return 1; }
+  GPULANE_HOST_DEVICE static State Combine(State a, State b) { return a * b; }
+};
+
+struct CountedSum {
+  struct State {
+    double sum;
+    int64_t count;
+  };
+  GPULANE_HOST_DEVICE static State Identity() { return {0, 0}; }
+  GPULANE_HOST_DEVICE static State Combine(State a, State b) {
+    return {a.sum + b.sum, a.count + b.count};
+  }
+};
+
+// The least key, and of a tie the first.
+struct Least {
+  static constexpr int64_t kNowhere = std::numeric_limits<int64_t>::max();
+  struct State {
+    uint64_t key;
+    int64_t position;
+  };
+  GPULANE_HOST_DEVICE static State Identity() { return {~uint64_t{0}, kNowhere}; }
+  GPULANE_HOST_DEVICE static State Combine(State a, State b) {
+    return b.key < a.key || (b.key == a.key && b.position < a.position) ? b : a;
+  }
+};
+
+inline constexpr int kMaxStateBytes = 16;
+
+template <typename T>
+struct Elements {
+  const T* data;
+  bool skip_nan;
+
+  GPULANE_HOST_DEVICE bool Skips(T value) const { return skip_nan && IsNan(value); }
+};
+
+template <typename State>
+struct LoadState {
+  const State* states;
+  GPULANE_HOST_DEVICE State operator()(int64_t offset, int64_t, int64_t) const {
+    return states[offset];
+  }
+};
+
+template <typename T, typename Monoid>
+struct LoadValue {
+  Elements<T> input;
+  GPULANE_HOST_DEVICE Accumulator<T> operator()(int64_t offset, int64_t, int64_t) const {
+    const T value = input.data[offset];
+    return input.Skips(value) ? Monoid::Identity() : Convert<Accumulator<T>>(value);
+  }
+};
+
+template <typename T>
+struct LoadProduct {
+  Elements<T> input;
+  const T* other;
+  GPULANE_HOST_DEVICE Accumulator<T> operator()(int64_t offset, int64_t, int64_t) const {
+    const T a = input.data[offset];
+    const T b = other[offset];
+    if (input.Skips(a) || input.Skips(b)) return 0;
+    return Convert<Accumulator<T>>(a) * Convert<Accumulator<T>>(b);
+  }
+};
+
+template <typename T>
+struct LoadNonzero {
+  Elements<T> input;
+  GPULANE_HOST_DEVICE uint64_t operator()(int64_t offset, int64_t, int64_t) const {
+    const T value = input.data[offset];
+    return value != T{} && !input.Skips(value) ? 1 : 0;
+  }
+};
+
+// The element or, given the means, its squared deviation.
+template <typename T>
+struct LoadMoment {
+  Elements<T> input;
+  const double* means = nullptr;
+  GPULANE_HOST_DEVICE CountedSum::State operator()(int64_t offset, int64_t, int64_t output) const {
+    const T value = input.data[offset];
+    auto term = Convert<double>(value);
+    if (means != nullptr) term = (term - means[output]) * (term - means[output]);
+    return input.Skips(value) ? CountedSum::Identity() : CountedSum::State{term, 1};
+  }
+};
+
+template <typename T>
+struct LoadKey {
+  Elements<T> input;
+  bool largest;
+  GPULANE_HOST_DEVICE Least::State operator()(int64_t offset, int64_t position, int64_t) const {
+    const T value = input.data[offset];
+    if (input.Skips(value)) return Least::Identity();
+    return {IsNan(value) ? uint64_t{0} : ToOrderKey(value, largest), position};
+  }
+};
+
+template <typename Result>
+struct FinishValue {
+  Result* results;
+  template <typename State>
+  GPULANE_HOST_DEVICE void operator()(State state, int64_t output) const {
+    results[output] = static_cast<Result>(state);
+  }
+};
+
+template <typename Result>
+struct FinishMoment {
+  Result* results;
+  int64_t ddof = 0;
+  bool root = false;
+  // With no degree of freedom left, numpy.var divides by 0 but numpy.nanvar gives NaN.
+  bool nan_if_too_few = false;
+  GPULANE_HOST_DEVICE void operator()(CountedSum::State state, int64_t output) const {
+    const bool too_few = state.count <= ddof;
+    const double sum = too_few && nan_if_too_few ? 0 : state.sum;
+    const double mean = sum / (too_few ? 0 : static_cast<double>(state.count - ddof));
+    results[output] = static_cast<Result>(root ? std::sqrt(mean) : mean);
+  }
+};
+
+// The element that won, with its own bits.
+template <typename T>
+struct FinishElement {
+  const T* input;
+  int64_t length;
+  int64_t inner;
+  T* results;
+  GPULANE_HOST_DEVICE void operator()(Least::State state, int64_t output) const {
+    // Where all were skipped, any of them is the NaN to return.
+    const int64_t position = state.position == Least::kNowhere ? 0 : state.position;
+    results[output] =
+        Convert<T>(input[(output / inner * length + position) * inner + output % inner]);
+  }
+};
+
+struct FinishPosition {
+  int64_t* results;
+  // Set where all were skipped; null if none can be.
+  int32_t* failed;
+  GPULANE_HOST_DEVICE void operator()(Least::State state, int64_t output) const {
+    if (state.position == Least::kNowhere) *failed = 1;
+    results[output] = state.position;
+  }
+};
+
+}  // namespace gpulane

@@ -1,0 +1,108 @@
+// A reduction as a tree: each level folds [outer, length, inner] into [outer, parts, inner] until
+// one part is left. The tree's shape depends on the array's alone, so results repeat to the bit,
+// and no running sum is long enough to drift.
+//
+// A device supplies a Backend with:
+//
+//   int64_t Parts(AxisLayout)                         at least 1, and fewer than a length over 1
+//   Status Fold<Monoid>(AxisLayout, load, State*)     one level
+//   Status Finish(count, const State*, finish)
+//   Status Clear(int32_t*)
+#pragma once
+
+#include "base/status_macros.h"
+#include "gpu/ops/reduce/reduce.h"
+#include "gpu/ops/reduce/reducers.h"
+
+namespace gpulane {
+
+template <typename Backend>
+class ReductionTree {
+ public:
+  ReductionTree(Backend backend, const Reduce& op, const ArraySpec& input, void* scratch = nullptr)
+      : backend_(backend), op_(op), layout_(op.Layout(input)) {
+    ScratchCursor cursor(scratch);
+    if (op.kind == Kind::kVar || op.kind == Kind::kStd) means_ = cursor.Take<double>(outputs());
+    AxisLayout level = layout_;
+    do {
+      level.length = Backend::Parts(level);
+      levels_.push_back(cursor.Take<char>(outputs() * level.length * kMaxStateBytes));
+    } while (level.length > 1);
+    scratch_bytes_ = cursor.used();
+  }
+
+  int64_t scratch_bytes() const { return scratch_bytes_; }
+
+  absl::Status Run(const Call& call) const {
+    return Dispatch(call.operands[0].spec.dtype, [&]<typename T>() { return RunAs<T>(call); });
+  }
+
+ private:
+  using Kind = Reduce::Kind;
+
+  int64_t outputs() const { return layout_.outer * layout_.inner; }
+
+  template <typename T>
+  absl::Status RunAs(const Call& call) const {
+    using Number = Accumulator<T>;
+    using Real = std::conditional_t<std::is_floating_point_v<T>, T, double>;
+    using Total = std::conditional_t<std::is_floating_point_v<T>, T, uint64_t>;
+    const Elements<T> input{call.operands[0].as<T>(), op_.skip_nan};
+    const View& result = call.results[0];
+    const FinishValue<Total> total{result.as<Total>()};
+    const LoadKey<T> key{input, op_.kind == Kind::kMax || op_.kind == Kind::kArgmax};
+
+    switch (op_.kind) {
+      case Kind::kSum: return Climb<Sum<Number>>(LoadValue<T, Sum<Number>>{input}, total);
+      case Kind::kProd: return Climb<Product<Number>>(LoadValue<T, Product<Number>>{input}, total);
+      case Kind::kDot:
+        return Climb<Sum<Number>>(LoadProduct<T>{input, call.operands[1].as<T>()}, total);
+      case Kind::kCountNonzero:
+        return Climb<Sum<uint64_t>>(LoadNonzero<T>{input},
+                                    FinishValue<uint64_t>{result.as<uint64_t>()});
+      case Kind::kMean:
+        return Climb<CountedSum>(LoadMoment<T>{input}, FinishMoment<Real>{result.as<Real>()});
+      case Kind::kVar:
+      case Kind::kStd:
+        // Two passes, as in NumPy: a sum of squares would cancel when the mean is large.
+        RETURN_IF_ERROR(Climb<CountedSum>(LoadMoment<T>{input}, FinishMoment<double>{means_}));
+        return Climb<CountedSum>(
+            LoadMoment<T>{input, means_},
+            FinishMoment<Real>{result.as<Real>(), op_.ddof, op_.kind == Kind::kStd,
+                               op_.skip_nan && std::is_floating_point_v<T>});
+      case Kind::kMin:
+      case Kind::kMax:
+        return Climb<Least>(
+            key, FinishElement<T>{input.data, layout_.length, layout_.inner, result.as<T>()});
+      case Kind::kArgmin:
+      case Kind::kArgmax: break;
+    }
+    int32_t* failed = call.results.size() > 1 ? call.results[1].as<int32_t>() : nullptr;
+    if (failed != nullptr) RETURN_IF_ERROR(backend_.Clear(failed));
+    return Climb<Least>(key, FinishPosition{result.as<int64_t>(), failed});
+  }
+
+  template <typename Monoid, typename Load, typename Finish>
+  absl::Status Climb(Load load, Finish finish) const {
+    using State = typename Monoid::State;
+    static_assert(sizeof(State) <= kMaxStateBytes);
+    const auto states = [&](size_t level) { return static_cast<State*>(levels_[level]); };
+    AxisLayout layout = layout_;
+    RETURN_IF_ERROR(backend_.template Fold<Monoid>(layout, load, states(0)));
+    for (size_t level = 1; level < levels_.size(); ++level) {
+      layout.length = Backend::Parts(layout);
+      RETURN_IF_ERROR(backend_.template Fold<Monoid>(layout, LoadState<State>{states(level - 1)},
+                                                     states(level)));
+    }
+    return backend_.Finish(outputs(), states(levels_.size() - 1), finish);
+  }
+
+  Backend backend_;
+  const Reduce& op_;
+  AxisLayout layout_;
+  double* means_ = nullptr;
+  absl::InlinedVector<void*, 8> levels_;
+  int64_t scratch_bytes_;
+};
+
+}  // namespace gpulane

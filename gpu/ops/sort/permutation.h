@@ -1,0 +1,57 @@
+#pragma once
+
+#include "gpu/array/host_device.h"
+#include "gpu/ops/sort/sort.h"
+
+namespace gpulane {
+
+// Whether the sorted keys are all that a sort returns.
+inline bool KeysOnly(const Sort& op, size_t operands) { return !op.indices && operands == 1; }
+
+// Writes a sort's results once the order is known.
+class Permutation {
+ public:
+  Permutation(const Sort& op, const Call& call) {
+    const View* result = call.results.data();
+    if (op.sorted) keys_ = Column(call.operands[0], *result++);
+    if (op.indices) indices_ = (result++)->as<int64_t>();
+    if (call.operands.size() > 1) payload_ = Column(call.operands[1], *result);
+  }
+
+  // The element at offset `from`, which is `position` along the axis, belongs at offset `to`.
+  GPULANE_HOST_DEVICE void Place(int64_t from, int64_t position, int64_t to) const {
+    keys_.Move(from, to);
+    payload_.Move(from, to);
+    if (indices_ != nullptr) indices_[to] = position;
+  }
+
+ private:
+  // An array to reorder, bit for bit.
+  struct Column {
+    Column() = default;
+    Column(const View& operand, const View& result)
+        : input(operand.data), output(result.data), width(SizeOf(operand.spec.dtype)) {}
+
+    template <typename Bits>
+    GPULANE_HOST_DEVICE void MoveAs(int64_t from, int64_t to) const {
+      static_cast<Bits*>(output)[to] = static_cast<const Bits*>(input)[from];
+    }
+
+    GPULANE_HOST_DEVICE void Move(int64_t from, int64_t to) const {
+      if (width == 1) MoveAs<uint8_t>(from, to);
+      if (width == 2) MoveAs<uint16_t>(from, to);
+      if (width == 4) MoveAs<uint32_t>(from, to);
+      if (width == 8) MoveAs<uint64_t>(from, to);
+    }
+
+    const void* input = nullptr;
+    void* output = nullptr;
+    int width = 0;
+  };
+
+  Column keys_;
+  Column payload_;
+  int64_t* indices_ = nullptr;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,106 @@
+// Each line along the axis is packed into unsigned integers and sorted by Highway's VQSort. That
+// is not stable, so either ties cannot be told apart or the position is part of the integer.
+#include <algorithm>
+#include <limits>
+
+#include "gpu/array/order_key.h"
+#include "gpu/device/cpu/context.h"
+#include "gpu/ops/sort/permutation.h"
+#include "hwy/contrib/sort/vqsort.h"
+
+namespace gpulane {
+namespace {
+
+// The elements at offsets first, first + stride, and so on.
+struct Line {
+  int64_t first;
+  int64_t stride;
+  int64_t length;
+
+  int64_t operator[](int64_t position) const { return first + position * stride; }
+};
+
+// VQSort starts at 16 bits.
+template <typename T>
+using BareItem = Unsigned<std::max<int>(2, sizeof(T))>;
+
+template <typename T>
+void SortKeys(const T* input, T* output, Line line, bool descending, BareItem<T>* items) {
+  for (int64_t i = 0; i < line.length; ++i) items[i] = ToOrderKey(input[line[i]], descending);
+  hwy::VQSort(items, line.length, hwy::SortAscending());
+  for (int64_t i = 0; i < line.length; ++i) output[line[i]] = FromOrderKey<T>(items[i], descending);
+
+  if constexpr (std::is_floating_point_v<T>) {
+    // Zeros and NaNs get their own bits back, in their first order.
+    for (const T tied : {T{0}, std::numeric_limits<T>::quiet_NaN()}) {
+      const auto key = ToOrderKey(tied, descending);
+      auto [next, end] = std::equal_range(items, items + line.length, key);
+      for (int64_t i = 0; next != end; ++i) {
+        const T value = input[line[i]];
+        if (ToOrderKey(value, descending) == key) output[line[next++ - items]] = value;
+      }
+    }
+  }
+}
+
+uint64_t Pack(uint64_t key, uint64_t position, uint64_t*) { return key << 32 | position; }
+hwy::uint128_t Pack(uint64_t key, uint64_t position, hwy::uint128_t*) { return {position, key}; }
+int64_t PositionIn(uint64_t item) { return static_cast<uint32_t>(item); }
+int64_t PositionIn(hwy::uint128_t item) { return static_cast<int64_t>(item.lo); }
+
+template <typename T, typename Item>
+void SortPairs(const T* input, const Permutation& results, Line line, bool descending,
+               Item* items) {
+  for (int64_t i = 0; i < line.length; ++i) {
+    items[i] = Pack(ToOrderKey(input[line[i]], descending), i, items);
+  }
+  hwy::VQSort(items, line.length, hwy::SortAscending());
+  for (int64_t i = 0; i < line.length; ++i) {
+    const int64_t position = PositionIn(items[i]);
+    results.Place(line[position], position, line[i]);
+  }
+}
+
+// Bytes of scratch for each element.
+int ItemBytes(const Sort& op, const ArraySpec& keys, size_t operands) {
+  const int width = SizeOf(keys.dtype);
+  if (KeysOnly(op, operands)) return std::max(2, width);
+  return width <= 4 && LayoutAround(keys, op.axis).length <= int64_t{1} << 32 ? 8 : 16;
+}
+
+}  // namespace
+
+absl::StatusOr<Method> Sort::Choose(const CpuContext&, Operands operands) const {
+  const ArraySpec& keys = operands[0].spec;
+  return Method{"vqsort", keys.count() * ItemBytes(*this, keys, operands.size())};
+}
+
+absl::Status Sort::Run(const CpuContext& cpu, const Call& call) const {
+  const ArraySpec& keys = call.operands[0].spec;
+  const AxisLayout layout = LayoutAround(keys, axis);
+  const int item_bytes = ItemBytes(*this, keys, call.operands.size());
+  const Permutation results(*this, call);
+
+  const auto sort_line = [&]<typename T>(const T* input, int64_t index) {
+    const Line line{index / layout.inner * layout.length * layout.inner + index % layout.inner,
+                    layout.inner, layout.length};
+    void* items = static_cast<char*>(call.scratch) + index * layout.length * item_bytes;
+    if (KeysOnly(*this, call.operands.size())) {
+      SortKeys(input, call.results[0].as<T>(), line, descending, static_cast<BareItem<T>*>(items));
+    } else if (item_bytes == 8) {
+      SortPairs(input, results, line, descending, static_cast<uint64_t*>(items));
+    } else {
+      SortPairs(input, results, line, descending, static_cast<hwy::uint128_t*>(items));
+    }
+  };
+  cpu.pool.ParallelFor(layout.outer * layout.inner, CeilDiv(CpuContext::kGrain / 4, layout.length),
+                       [&](int64_t begin, int64_t end) {
+                         Dispatch(keys.dtype, [&]<typename T>() {
+                           for (int64_t i = begin; i < end; ++i)
+                             sort_line(call.operands[0].as<T>(), i);
+                         });
+                       });
+  return absl::OkStatus();
+}
+
+}  // namespace gpulane

@@ -1,0 +1,184 @@
+// Three ways to sort, all on CUB's radix sort. Each is a class that takes its memory from the
+// scratch in Reserve(), which is also how the scratch is sized.
+#include <bit>
+
+#include "gpu/array/order_key.h"
+#include "gpu/device/cuda/map.cuh"
+#include "gpu/ops/sort/permutation.h"
+#include "gpu/ops/sort/radix.cuh"
+
+namespace gpulane {
+namespace {
+
+template <typename T>
+struct Encode {
+  bool descending;
+  __device__ OrderKey<T> operator()(T value) const { return ToOrderKey(value, descending); }
+};
+
+template <typename T>
+struct Decode {
+  bool descending;
+  __device__ T operator()(OrderKey<T> key) const { return FromOrderKey<T>(key, descending); }
+};
+
+template <typename T, typename Key, typename Index>
+__global__ void NumberKeys(const T* input, bool descending, int64_t count, Key* keys,
+                           Index* offsets) {
+  const int64_t i = ThreadIndex();
+  if (i >= count) return;
+  keys[i] = ToOrderKey(input[i], descending);
+  offsets[i] = i;
+}
+
+// Replaces each key with the number of the line that its element lies in.
+template <typename Key, typename Index>
+__global__ void NumberLines(const Index* offsets, Index length, Index inner, int64_t count,
+                            Key* keys) {
+  const int64_t i = ThreadIndex();
+  if (i < count) keys[i] = offsets[i] / inner / length * inner + offsets[i] % inner;
+}
+
+// `offsets` holds the lines one after another. A thread writes one offset of the results.
+template <typename Index>
+__global__ void Permute(const Index* offsets, Index length, Index inner, int64_t count,
+                        Permutation results) {
+  if (ThreadIndex() >= count) return;
+  const Index to = ThreadIndex();
+  const Index line = to / inner / length * inner + to % inner;
+  const Index from = offsets[line * length + to / inner % length];
+  results.Place(from, from / inner % length, to);
+}
+
+// Any sort. All elements are sorted together by key, with their offsets, and then stably by line,
+// which is as fast for many short lines as for a few long ones.
+template <typename T, typename Index>
+class PairSort {
+ public:
+  absl::Status Reserve(const CudaContext& cuda, int64_t count, ScratchCursor& scratch) {
+    keys_ = {scratch.Take<Key>(count), scratch.Take<Key>(count)};
+    offsets_ = {scratch.Take<Index>(count), scratch.Take<Index>(count)};
+    RETURN_IF_ERROR(RadixSortPairs(cuda, workspace_, keys_, offsets_, count, 8 * sizeof(Key)));
+    workspace_.data = scratch.Take<char>(workspace_.bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const CudaContext& cuda, const Sort& op, const Call& call) {
+    const auto [outer, length, inner] = LayoutAround(call.operands[0].spec, op.axis);
+    const int64_t count = outer * length * inner;
+    const Grid grid = GridFor(count);
+    RETURN_IF_ERROR(Launch(cuda, grid, NumberKeys<T, Key, Index>, call.operands[0].as<T>(),
+                           op.descending, count, keys_.Current(), offsets_.Current()));
+    RETURN_IF_ERROR(RadixSortPairs(cuda, workspace_, keys_, offsets_, count, 8 * sizeof(T)));
+    if (const uint64_t lines = outer * inner; lines > 1) {
+      RETURN_IF_ERROR(Launch(cuda, grid, NumberLines<Key, Index>, offsets_.Current(), length, inner,
+                             count, keys_.Current()));
+      RETURN_IF_ERROR(
+          RadixSortPairs(cuda, workspace_, keys_, offsets_, count, std::bit_width(lines - 1)));
+    }
+    return Launch(cuda, grid, Permute<Index>, offsets_.Current(), length, inner, count,
+                  Permutation(op, call));
+  }
+
+ private:
+  using Key = Unsigned<std::max(sizeof(T), sizeof(Index))>;
+
+  cub::DoubleBuffer<Key> keys_;
+  cub::DoubleBuffer<Index> offsets_;
+  Workspace workspace_;
+};
+
+// One line of integer keys.
+template <typename T>
+class IntegerSort {
+ public:
+  absl::Status Reserve(const CudaContext& cuda, int64_t count, ScratchCursor& scratch) {
+    keys_ = {nullptr, scratch.Take<OrderKey<T>>(count)};
+    RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, count));
+    workspace_.data = scratch.Take<char>(workspace_.bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const CudaContext& cuda, const Sort& op, const Call& call) {
+    const Range all{0, call.operands[0].spec.count()};
+    keys_.d_buffers[0] = call.results[0].as<OrderKey<T>>();
+    RETURN_IF_ERROR(
+        Map(cuda, call.operands[0].as<const T>(), keys_.Current(), all, Encode<T>{op.descending}));
+    RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, all.end));
+    return Map(cuda, keys_.Current(), call.results[0].as<T>(), all, Decode<T>{op.descending});
+  }
+
+ private:
+  cub::DoubleBuffer<OrderKey<T>> keys_;
+  Workspace workspace_;
+};
+
+// One line of float keys. CUB's order is NumPy's unless there is a NaN, which then shows at one end
+// of the result; only in that case are the keys sorted again, as pairs.
+template <typename T, typename Index>
+class FloatSort {
+ public:
+  absl::Status Reserve(const CudaContext& cuda, int64_t count, ScratchCursor& scratch) {
+    ScratchCursor shared = scratch;
+    RETURN_IF_ERROR(RadixSortFloats<T>(cuda, workspace_, nullptr, nullptr, count, false));
+    workspace_.data = shared.Take<char>(workspace_.bytes);
+    RETURN_IF_ERROR(pairs_.Reserve(cuda, count, scratch));
+    if (shared.used() > scratch.used()) scratch = shared;
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const CudaContext& cuda, const Sort& op, const Call& call) {
+    const int64_t count = call.operands[0].spec.count();
+    T* output = call.results[0].as<T>();
+    RETURN_IF_ERROR(RadixSortFloats(cuda, workspace_, call.operands[0].as<const T>(), output, count,
+                                    op.descending));
+    for (const T* end : {output, output + count - 1}) {
+      T value = 0;
+      RETURN_IF_ERROR(ReadBack(cuda, end, std::span(&value, 1)));
+      if (IsNan(value)) return pairs_.Run(cuda, op, call);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  Workspace workspace_;
+  PairSort<T, Index> pairs_;
+};
+
+// Calls visit() with the way that suits the request.
+template <typename Visitor>
+absl::Status DispatchSort(const Sort& op, const ArraySpec& keys, size_t operands, Visitor visit) {
+  const bool bare = KeysOnly(op, operands) && LayoutAround(keys, op.axis).length == keys.count();
+  const auto with_types = [&]<typename T, typename Index>() {
+    if (!bare) return visit(PairSort<T, Index>());
+    return visit(
+        std::conditional_t<std::is_floating_point_v<T>, FloatSort<T, Index>, IntegerSort<T>>());
+  };
+  return Dispatch(keys.dtype, [&]<typename T>() {
+    return keys.count() <= std::numeric_limits<uint32_t>::max()
+               ? with_types.template operator()<T, uint32_t>()
+               : with_types.template operator()<T, uint64_t>();
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) const {
+  const ArraySpec& keys = operands[0].spec;
+  ScratchCursor scratch;
+  RETURN_IF_ERROR(DispatchSort(*this, keys, operands.size(), [&](auto sort) {
+    return sort.Reserve(cuda, keys.count(), scratch);
+  }));
+  return Method{"radix", scratch.used()};
+}
+
+absl::Status Sort::Run(const CudaContext& cuda, const Call& call) const {
+  const ArraySpec& keys = call.operands[0].spec;
+  return DispatchSort(*this, keys, call.operands.size(), [&](auto sort) -> absl::Status {
+    ScratchCursor scratch(call.scratch);
+    RETURN_IF_ERROR(sort.Reserve(cuda, keys.count(), scratch));
+    return sort.Run(cuda, *this, call);
+  });
+}
+
+}  // namespace gpulane

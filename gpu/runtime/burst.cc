@@ -1,0 +1,248 @@
+#include "gpu/runtime/burst.h"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "absl/log/check.h"
+#include "base/status_macros.h"
+
+namespace gpulane {
+namespace {
+
+// A wave uses up to four slots for each piece of its width: one to gather into, one for a download
+// of the wave before, and two for its own.
+constexpr int kSlotsPerPiece = 4;
+constexpr int kMaxWidth = 8;
+
+// After this many, other jobs get a turn.
+constexpr int kMaxWaves = 16;
+
+// Below this, a copy costs less than a slot is worth or a thread takes to wake.
+constexpr int64_t kLargePiece = kSlotBytes / 8;
+
+// How many pieces have yet to be copied, in either direction.
+int PiecesLeft(const Job& job) {
+  int64_t pieces = 1;
+  for (const Plan::Port& input : job.plan.inputs) {
+    pieces += CeilDiv(job.SizeOf(input.value) - job.ready_bytes[input.value], kSlotBytes);
+  }
+  for (const Job::Departure& departure : job.departures) {
+    pieces += CeilDiv(job.SizeOf(departure.value) - departure.sent, kSlotBytes);
+  }
+  return static_cast<int>(std::min<int64_t>(pieces, int64_t{kMaxWidth} * kSlotsPerPiece));
+}
+
+// A job of a few pieces has nothing to overlap.
+int LanesWanted(const Job& job) { return job.placement.device_bytes > 2 * kSlotBytes ? 3 : 1; }
+
+absl::Cord CopyToHeap(const char* data, int64_t bytes) {
+  auto copy = std::make_unique_for_overwrite<char[]>(bytes);
+  const std::string_view view(static_cast<char*>(std::memcpy(copy.get(), data, bytes)), bytes);
+  return absl::MakeCordFromExternal(view, [owner = std::move(copy)] {});
+}
+
+}  // namespace
+
+Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
+    : job_(job),
+      slot_pool_(slots),
+      copiers_(copiers),
+      crew_(lanes.AcquireUpTo(LanesWanted(job))),
+      idle_(slots.AcquireUpTo(PiecesLeft(job))),
+      width_(CeilDiv(std::ssize(idle_), kSlotsPerPiece)) {}
+
+absl::StatusOr<Progress> Burst::Run() && {
+  const absl::StatusOr<Progress> progress = RunWaves();
+  RETURN_IF_ERROR(crew_.Drain());
+  if (progress.ok()) RETURN_IF_ERROR(crew_.AddTimes(job_.report, job_.request.timeline));
+  return progress;
+}
+
+absl::StatusOr<Progress> Burst::RunWaves() {
+  bool moving = true;
+  for (int wave = 0; moving && wave < kMaxWaves; ++wave) {
+    RETURN_IF_ERROR(job_.Interruption());
+    const int64_t before = moves_;
+    RETURN_IF_ERROR(RunWave());
+    moving = moves_ > before;
+  }
+  RETURN_IF_ERROR(Deliver(0));
+  if (job_.Complete()) return Progress::kDone;
+  return moving ? Progress::kYielded : Progress::kWaiting;
+}
+
+absl::Status Burst::RunWave() {
+  RETURN_IF_ERROR(Deliver(width_));
+  downloads_allowed_ = 2 * width_;
+
+  std::vector<std::pair<ValueId, absl::Cord>> arrivals;
+  std::vector<Transfer> transfers;
+  int64_t bytes = 0;
+  while (arrivals.size() < width_) {
+    auto arrival = NextArrival();
+    if (!arrival) break;
+    ASSIGN_OR_RETURN(Slot slot, TakeSlot());
+    transfers.push_back({.slot = std::move(slot), .bytes = std::ssize(arrival->second)});
+    bytes += transfers.back().bytes;
+    arrivals.push_back(*std::move(arrival));
+  }
+
+  const auto start = Clock::now();
+  copiers_.ParallelFor(std::ssize(arrivals), bytes > kLargePiece ? 1 : kMaxWidth,
+                       [&](int64_t i, int64_t end) {
+                         for (; i < end; ++i) {
+                           char* to = *transfers[i].slot;
+                           for (const std::string_view chunk : arrivals[i].second.Chunks())
+                             to = std::ranges::copy(chunk, to).out;
+                         }
+                       });
+  job_.report.stage_in_ms += MillisecondsSince(start);
+
+  for (size_t i = 0; i < arrivals.size(); ++i) {
+    RETURN_IF_ERROR(Upload(arrivals[i].first, std::move(transfers[i])));
+    RETURN_IF_ERROR(LaunchReady());
+    RETURN_IF_ERROR(DownloadReady());
+  }
+  // Some work needs no arrival: a result that waited for room, or an empty input's.
+  RETURN_IF_ERROR(LaunchReady());
+  return DownloadReady();
+}
+
+std::optional<std::pair<ValueId, absl::Cord>> Burst::NextArrival() {
+  while (next_constant_ < std::ssize(job_.plan.values)) {
+    const ValueId id = next_constant_++;
+    const Plan::Value& value = job_.plan.values[id];
+    if (value.constant && value.used && job_.ready_bytes[id] < job_.SizeOf(id)) {
+      const std::string_view bytes(reinterpret_cast<const char*>(value.constant->data()),
+                                   job_.SizeOf(id));
+      return std::pair(id, absl::MakeCordFromExternal(bytes, [] {}));
+    }
+  }
+  std::optional<Piece> piece = job_.request.source->Take(kSlotBytes);
+  if (!piece) return std::nullopt;
+  return std::pair(job_.plan.inputs[piece->port].value, std::move(piece->bytes));
+}
+
+absl::Status Burst::Upload(ValueId value, Transfer transfer) {
+  int64_t& ready = job_.ready_bytes[value];
+  // From here on the slot stays with the burst, even if queueing fails halfway.
+  Transfer& upload = uploads_.emplace_back(std::move(transfer));
+  CHECK_LE(ready + upload.bytes, job_.SizeOf(value));
+  ASSIGN_OR_RETURN(upload.done, crew_.Queue(
+                                    Activity::kCopyIn, 0,
+                                    [&](Lane& lane) {
+                                      return lane.CopyIn(job_.AddressOf(value) + ready,
+                                                         *upload.slot, upload.bytes);
+                                    }));
+  ready += upload.bytes;
+  job_.report.bytes_in += upload.bytes;
+  ++moves_;
+  return absl::OkStatus();
+}
+
+absl::Status Burst::LaunchReady() {
+  const auto whole = [&](ValueId value) { return job_.ready_bytes[value] == job_.SizeOf(value); };
+  for (int index = 0; index < std::ssize(job_.plan.kernels); ++index) {
+    const Plan::Kernel& kernel = job_.plan.kernels[index];
+    if (std::ranges::all_of(kernel.results, whole)) continue;
+    if (!std::all_of(kernel.operands.begin() + 1, kernel.operands.end(), whole)) continue;
+    const ValueId first = kernel.operands.front();
+    const Range rows{job_.rows_done[index],
+                     kernel.cut.ReadyRows(job_.ready_bytes[first], job_.SizeOf(first))};
+    if (rows.size() == 0) continue;
+
+    Call call = job_.CallOf(index);
+    const auto launch = [&](Lane& lane) -> absl::Status {
+      for (const Part& part : kernel.cut.Parts(rows)) {
+        call.part = part;
+        RETURN_IF_ERROR(lane.Launch(kernel.op, call));
+      }
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(crew_.Queue(Activity::kKernel, kernel.step, launch).status());
+    job_.rows_done[index] = rows.end;
+    for (const ValueId result : kernel.results) {
+      job_.ready_bytes[result] = job_.SizeOf(result) / kernel.cut.total_rows() * rows.end;
+    }
+    ++moves_;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Burst::DownloadReady() {
+  int64_t room = job_.request.sink->Room();
+  for (const Transfer& download : downloads_) room -= download.bytes;
+  for (Job::Departure& departure : job_.departures) {
+    const int64_t ready = job_.ready_bytes[departure.value];
+    // Until the end, only full slots leave: small pieces cost as much to send as large ones.
+    const int64_t least = ready == job_.SizeOf(departure.value) ? 1 : kSlotBytes;
+    while (ready - departure.sent >= least && room > 0 && downloads_allowed_ > 0) {
+      ASSIGN_OR_RETURN(Slot slot, TakeSlot());
+      Transfer& download = downloads_.emplace_back(
+          std::move(slot), nullptr, std::min(kSlotBytes, ready - departure.sent), &departure);
+      ASSIGN_OR_RETURN(download.done, crew_.Queue(
+                                          Activity::kCopyOut, 0,
+                                          [&](Lane& lane) {
+                                            return lane.CopyOut(
+                                                *download.slot,
+                                                job_.AddressOf(departure.value) + departure.sent,
+                                                download.bytes);
+                                          }));
+      departure.sent += download.bytes;
+      room -= download.bytes;
+      job_.report.bytes_out += download.bytes;
+      --downloads_allowed_;
+      ++moves_;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Burst::Deliver(size_t keep) {
+  if (downloads_.size() <= keep) return absl::OkStatus();
+  std::vector<absl::Cord> cords(downloads_.size() - keep);
+  // Downloads share a lane, so the last one ends last.
+  RETURN_IF_ERROR(downloads_[cords.size() - 1].done->Wait());
+
+  const auto start = Clock::now();
+  const int64_t grain = downloads_.front().bytes > kLargePiece ? 1 : kMaxWidth;
+  copiers_.ParallelFor(std::ssize(cords), grain, [&](int64_t i, int64_t end) {
+    for (; i < end; ++i) {
+      Transfer& download = downloads_[i];
+      std::optional<absl::Cord> lent;
+      if (download.bytes > kLargePiece) {
+        lent = slot_pool_.TryLend(download.slot, download.bytes, job_.request.caller);
+      }
+      cords[i] = lent ? *std::move(lent) : CopyToHeap(*download.slot, download.bytes);
+    }
+  });
+
+  for (absl::Cord& cord : cords) {
+    const Job::Departure& departure = *downloads_.front().departure;
+    idle_.push_back(std::move(downloads_.front().slot));
+    downloads_.pop_front();
+    if (!departure.is_check) {
+      job_.request.sink->Put({departure.port, std::move(cord)});
+    } else if (cord != std::string(sizeof(int32_t), '\0')) {
+      return job_.plan.checks[departure.port].error;
+    }
+  }
+  job_.report.stage_out_ms += MillisecondsSince(start);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Slot> Burst::TakeSlot() {
+  if (idle_.empty() && !uploads_.empty()) {
+    RETURN_IF_ERROR(uploads_.front().done->Wait());
+    idle_.push_back(std::move(uploads_.front().slot));
+    uploads_.pop_front();
+  }
+  // A wave gathers into fewer slots than there are, or has queued one, so some are in flight.
+  if (idle_.empty()) RETURN_IF_ERROR(Deliver(downloads_.size() - 1));
+  Slot slot = std::move(idle_.back());
+  idle_.pop_back();
+  return slot;
+}
+
+}  // namespace gpulane

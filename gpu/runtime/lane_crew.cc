@@ -1,0 +1,52 @@
+#include "gpu/runtime/lane_crew.h"
+
+#include <utility>
+
+#include "base/status_macros.h"
+
+namespace gpulane {
+
+absl::StatusOr<const Event*> LaneCrew::Queue(Activity activity, int step,
+                                             absl::FunctionRef<absl::Status(Lane&)> work) {
+  const auto index = static_cast<size_t>(activity);
+  auto& [number, lane] = LaneFor(index);
+  for (const Event*& earlier : owed_[index]) {
+    if (earlier != nullptr) RETURN_IF_ERROR(lane->After(*std::exchange(earlier, nullptr)));
+  }
+
+  Work& queued = queued_.emplace_back(activity, number, step);
+  ASSIGN_OR_RETURN(queued.begin, lane->Record());
+  RETURN_IF_ERROR(work(*lane));
+  ASSIGN_OR_RETURN(queued.end, lane->Record());
+
+  for (size_t later = index + 1; later < kActivities; ++later) {
+    if (LaneFor(later).number != number) owed_[later][index] = queued.end.get();
+  }
+  return queued.end.get();
+}
+
+absl::Status LaneCrew::Drain() {
+  absl::Status status;
+  for (const LanePool::Lease& leased : lanes_) status.Update(leased->lane->Drain());
+  return status;
+}
+
+absl::Status LaneCrew::AddTimes(Report& report, bool timeline) const {
+  for (const Work& work : queued_) {
+    ASSIGN_OR_RETURN(const double duration, work.end->MillisecondsSince(*work.begin));
+    switch (work.activity) {
+      case Activity::kCopyIn: report.copy_in_ms += duration; break;
+      case Activity::kCopyOut: report.copy_out_ms += duration; break;
+      case Activity::kKernel:
+        report.kernel_ms += duration;
+        report.steps[work.step].kernel_ms += duration;
+    }
+    if (timeline && report.timeline.size() < Report::kMaxSpans) {
+      ASSIGN_OR_RETURN(const double start, work.begin->Timestamp());
+      report.timeline.push_back({work.activity, work.lane, work.step, start, duration});
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpulane

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "gpu/runtime/scheduler.h"
+
+namespace gpulane {
+
+struct RuntimeOptions {
+  // For each device.
+  int lanes = 12;
+  int64_t pinned_bytes = 512 * kMiB;
+  QueueLimits queue;
+};
+
+// Runs jobs on a set of devices. Safe from any thread. Destroying it cancels the jobs that are
+// left and waits for them.
+class Runtime {
+ public:
+  // `devices` has at least one.
+  static absl::StatusOr<std::unique_ptr<Runtime>> Create(
+      std::vector<std::unique_ptr<Device>> devices, const RuntimeOptions& options);
+
+  // Gives the job to the device that it names, or else the least loaded, or refuses it at once.
+  // It never blocks. If it accepts, `request.done` runs exactly once, perhaps before it returns.
+  absl::StatusOr<JobHandle> Submit(JobRequest request);
+
+  int device_count() const { return static_cast<int>(schedulers_.size()); }
+  const DeviceInfo& info(int device) const { return schedulers_[device]->info(); }
+  Usage usage(int device) const { return schedulers_[device]->usage(); }
+  const RuntimeOptions& options() const { return options_; }
+
+ private:
+  explicit Runtime(const RuntimeOptions& options);
+
+  const RuntimeOptions options_;
+  // They copy between messages and slots.
+  ThreadPool copiers_;
+  std::vector<std::unique_ptr<Scheduler>> schedulers_;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,156 @@
+#include "gpu/runtime/scheduler.h"
+
+#include <utility>
+
+#include "base/status_macros.h"
+#include "gpu/device/unavailable.h"
+
+namespace gpulane {
+namespace {
+
+absl::Status Stopping() { return Unavailable(kDraining, "the daemon is stopping"); }
+
+}  // namespace
+
+void JobHandle::Wake() const {
+  if (scheduler_ != nullptr) scheduler_->Wake(id_);
+}
+
+void JobHandle::Cancel(const absl::Status& reason) const {
+  if (scheduler_ != nullptr) scheduler_->Cancel(id_, reason);
+}
+
+Scheduler::Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits)
+    : executor_(std::move(executor)), admission_(info().memory_budget, limits) {
+  for (int i = 0; i < executor_->lanes().size(); ++i) workers_.emplace_back([this] { Work(); });
+}
+
+Scheduler::~Scheduler() {
+  std::vector<JobId> left;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    for (const auto& [id, entry] : jobs_) left.push_back(id);
+  }
+  for (const JobId id : left) Cancel(id, Stopping());
+  work_added_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request) {
+  ASSIGN_OR_RETURN(Placement placement, Place(request.plan, executor_->device()));
+  const Admission::Need need{placement.device_bytes, request.host_bytes};
+  auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
+
+  const std::lock_guard lock(mutex_);
+  if (stopping_) return Stopping();
+  const JobId id = next_id_++;
+  RETURN_IF_ERROR(admission_.Enqueue(id, need, job->accepted_at));
+  jobs_[id].job = std::move(job);
+  load_ += need.device_bytes;
+  AdmitWaiting();
+  return JobHandle(this, id);
+}
+
+Usage Scheduler::usage() const {
+  const std::lock_guard lock(mutex_);
+  return {.max_job_bytes = admission_.max_job_bytes(),
+          .reserved_bytes = admission_.reserved_bytes(),
+          .lanes = executor_->lanes().size(),
+          .lanes_in_use = executor_->lanes().in_use(),
+          .pinned_bytes = executor_->slots().bytes(),
+          .pinned_in_use_bytes = executor_->slots().bytes_in_use(),
+          .jobs_running = admission_.running(),
+          .jobs_queued = admission_.queued()};
+}
+
+int64_t Scheduler::load() const {
+  const std::lock_guard lock(mutex_);
+  return load_;
+}
+
+void Scheduler::Wake(JobId id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = jobs_.find(id);
+  if (found == jobs_.end()) return;
+  found->second.woken = true;
+  if (found->second.state == State::kWaiting) MakeRunnable(id);
+}
+
+void Scheduler::Cancel(JobId id, const absl::Status& reason) {
+  std::unique_lock lock(mutex_);
+  const auto found = jobs_.find(id);
+  if (found == jobs_.end()) return;
+  Entry& entry = found->second;
+  if (entry.state == State::kRunning) {
+    // The device may be using its memory, so its worker has to finish it.
+    entry.cancellation.Update(reason);
+    entry.job->cancelled = true;
+  } else {
+    std::erase(runnable_, id);
+    Finish(lock, id, reason);
+  }
+}
+
+void Scheduler::Work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    work_added_.wait(lock, [this] { return stopping_ || !runnable_.empty(); });
+    if (stopping_) return;
+    const JobId id = runnable_.front();
+    runnable_.pop_front();
+    Entry* entry = &jobs_.at(id);
+    entry->state = State::kRunning;
+    entry->woken = false;
+    Job& job = *entry->job;
+
+    lock.unlock();
+    const absl::StatusOr<Progress> progress = executor_->Advance(job);
+    lock.lock();
+
+    entry = &jobs_.at(id);
+    // A cancellation must not hide a device fault.
+    if (!progress.ok() && !absl::IsCancelled(progress.status())) {
+      Finish(lock, id, progress.status());
+    } else if (job.cancelled || *progress == Progress::kDone) {
+      Finish(lock, id, absl::Status(entry->cancellation));
+    } else if (*progress == Progress::kYielded || entry->woken) {
+      MakeRunnable(id);
+    } else {
+      entry->state = State::kWaiting;
+    }
+  }
+}
+
+void Scheduler::MakeRunnable(JobId id) {
+  jobs_.at(id).state = State::kRunnable;
+  runnable_.push_back(id);
+  work_added_.notify_one();
+}
+
+void Scheduler::AdmitWaiting() {
+  for (const JobId id : admission_.Admit(Clock::now())) MakeRunnable(id);
+}
+
+void Scheduler::Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl::Status& status) {
+  std::unique_ptr<Job> job = std::move(jobs_.at(id).job);
+  const bool admitted = jobs_.extract(id).mapped().state != State::kQueued;
+  // The memory has to be free before admission gives it away. A job that is still queued has none,
+  // and must leave the queue before the mutex is let go.
+  if (admitted) {
+    lock.unlock();
+    job->Release();
+    lock.lock();
+  }
+  admission_.Remove(id);
+  load_ -= job->placement.device_bytes;
+  AdmitWaiting();
+
+  lock.unlock();
+  job->report.total_ms = MillisecondsSince(job->accepted_at);
+  job->request.done(status.ok() ? absl::StatusOr<Report>(std::move(job->report)) : status);
+  job.reset();
+  lock.lock();
+}
+
+}  // namespace gpulane
