@@ -1,0 +1,44 @@
+cc_library(
+    name = "daemon",
+    srcs = [
+        "call.cc",
+        "daemon.cc",
+        "input_queue.cc",
+        "input_queue.h",
+        "listen_address.cc",
+        "listen_address.h",
+        "service.cc",
+        "stream_call.cc",
+        "stream_call.h",
+        "unary_call.cc",
+        "unary_call.h",
+    ],
+    hdrs = [
+        "call.h",
+        "daemon.h",
+        "service.h",
+    ],
+    linkopts = ["-lgrpc++_reflection"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//base:version",
+        "//proto:health_messages",
+        "//proto:service",
+        "//server/codec",
+    ],
+)
+
+cc_binary(
+    name = "gpulaned",
+    srcs = [
+        "flags.cc",
+        "flags.h",
+        "main.cc",
+    ],
+    dynamic_deps = ["//gpu:shared"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":daemon",
+        "//gpu/device:discovery",
+    ],
+)

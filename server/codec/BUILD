@@ -1,0 +1,26 @@
+cc_library(
+    name = "codec",
+    srcs = [
+        "array_codec.cc",
+        "enum_codec.h",
+        "plain_numbers.cc",
+        "plain_numbers.h",
+        "report_codec.cc",
+        "request_codec.cc",
+        "step_codec.cc",
+        "step_codec.h",
+    ],
+    hdrs = [
+        "array_codec.h",
+        "report_codec.h",
+        "request_codec.h",
+    ],
+    visibility = [
+        "//bench:__pkg__",
+        "//server:__pkg__",
+    ],
+    deps = [
+        "//gpu/runtime",
+        "//proto:messages",
+    ],
+)

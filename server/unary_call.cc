@@ -1,0 +1,105 @@
+#include "server/unary_call.h"
+
+#include <limits>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "server/codec/array_codec.h"
+#include "server/input_queue.h"
+
+namespace gpulane::server {
+namespace {
+
+// The most that a plain number takes on the wire: 20 digits and their framing.
+constexpr int64_t kPlainNumberBytes = 22;
+
+// Collects whole outputs.
+struct MessageSink final : Sink {
+  struct Output {
+    std::string name;
+    ArraySpec spec;
+    absl::Cord elements;
+  };
+
+  int64_t Room() override { return std::numeric_limits<int64_t>::max(); }
+  void Put(Piece piece) override { outputs[piece.port].elements.Append(std::move(piece.bytes)); }
+
+  std::vector<Output> outputs;
+};
+
+class UnaryCall final : public grpc::ServerUnaryReactor {
+ public:
+  UnaryCall(const Host& host, grpc::CallbackServerContext& context, const v1::RunRequest& request,
+            absl::AnyInvocable<void(v1::RunResponse&)> reply)
+      : call_(host, context), reply_(std::move(reply)) {
+    if (const absl::Status started = Start(request); !started.ok()) Finish(call_.Conclude(started));
+  }
+
+  void OnCancel() override { job_.Cancel(absl::CancelledError("the call was cancelled")); }
+  void OnDone() override { delete this; }
+
+ private:
+  absl::Status Start(const v1::RunRequest& request) {
+    const auto request_bytes = static_cast<int64_t>(request.ByteSizeLong());
+    RETURN_IF_ERROR(CheckSize("request", request_bytes));
+    ASSIGN_OR_RETURN(DecodedRequest decoded, DecodeRequest(request, /*streamed=*/false));
+    plain_ = HasPlainNumbers(request.inputs(0).array());
+
+    int64_t reply_bytes = 0;
+    for (const Plan::Port& output : decoded.plan.outputs) {
+      const ArraySpec& spec = decoded.plan.SpecOf(output);
+      sink_->outputs.push_back({output.name, spec});
+      reply_bytes += plain_ ? spec.count() * kPlainNumberBytes : spec.bytes();
+    }
+    RETURN_IF_ERROR(CheckSize("reply", reply_bytes));
+
+    auto source = std::make_shared<InputQueue>(decoded);
+    JobRequest job{.plan = std::move(decoded.plan),
+                   .source = std::move(source),
+                   .sink = sink_,
+                   .done = [this](const absl::StatusOr<Report>& report) { End(report); },
+                   .host_bytes = request_bytes};
+    ASSIGN_OR_RETURN(job_, call_.Submit(std::move(job), request.options()));
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckSize(std::string_view what, int64_t bytes) const {
+    if (bytes <= call_.host().max_message_bytes) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the ", what, " takes ", FormatBytes(bytes), " but --max-message-size is ",
+                     FormatBytes(call_.host().max_message_bytes), "; use RunStream"));
+  }
+
+  void End(const absl::StatusOr<Report>& report) {
+    if (report.ok()) {
+      v1::RunResponse response;
+      for (const MessageSink::Output& output : sink_->outputs) {
+        v1::NamedArray& named = *response.add_outputs();
+        named.set_name(output.name);
+        EncodeArray(output.spec, output.elements, plain_, *named.mutable_array());
+      }
+      *response.mutable_report() = call_.Encode(*report);
+      reply_(response);
+    }
+    Finish(call_.Conclude(report.status()));
+  }
+
+  const Call call_;
+  absl::AnyInvocable<void(v1::RunResponse&)> reply_;
+  const std::shared_ptr<MessageSink> sink_ = std::make_shared<MessageSink>();
+  bool plain_ = false;
+  // gRPC calls OnCancel only after the handler has returned, and so after this is set.
+  JobHandle job_;
+};
+
+}  // namespace
+
+grpc::ServerUnaryReactor* StartUnaryCall(const Host& host, grpc::CallbackServerContext& context,
+                                         const v1::RunRequest& request,
+                                         absl::AnyInvocable<void(v1::RunResponse&)> reply) {
+  return new UnaryCall(host, context, request, std::move(reply));
+}
+
+}  // namespace gpulane::server
