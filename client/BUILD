@@ -1,0 +1,37 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "array",
+    srcs = ["array.cc"],
+    hdrs = ["array.h"],
+    deps = [
+        "//base:byte_size",
+        "//base:status_macros",
+        "//proto:messages",
+    ],
+)
+
+cc_library(
+    name = "client",
+    srcs = [
+        "client.cc",
+        "stream.cc",
+        "transports.h",
+        "unary.cc",
+        "wire.cc",
+        "wire.h",
+    ],
+    hdrs = ["client.h"],
+    deps = [
+        ":array",
+        "//proto:health_service",
+        "//proto:service",
+    ],
+)
+
+cc_library(
+    name = "private_daemon",
+    srcs = ["private_daemon.cc"],
+    hdrs = ["private_daemon.h"],
+    deps = [":client"],
+)

@@ -1,0 +1,94 @@
+#include "client/array.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/byte_size.h"
+#include "base/quote.h"
+#include "base/status_macros.h"
+
+namespace gpulane::client {
+namespace {
+
+constexpr int64_t kHugePage = 2 * kMiB;
+
+}  // namespace
+
+int SizeOf(Dtype dtype) {
+  return Dispatch(dtype, []<typename T>() { return static_cast<int>(sizeof(T)); });
+}
+
+std::string NameOf(Dtype dtype) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::Dtype_Name(dtype), "DTYPE_"));
+}
+
+absl::StatusOr<Dtype> ParseDtype(std::string_view name) {
+  Dtype dtype = v1::DTYPE_UNSPECIFIED;
+  v1::Dtype_Parse("DTYPE_" + absl::AsciiStrToUpper(name), &dtype);
+  if (dtype != v1::DTYPE_UNSPECIFIED) return dtype;
+  return InvalidArgument(Quote(name),
+                         " is none of bool, int8 to int64, uint8 to uint64, float32 and float64");
+}
+
+absl::StatusOr<int64_t> BytesFor(Dtype dtype, const Shape& shape) {
+  if (dtype == v1::DTYPE_UNSPECIFIED || !v1::Dtype_IsValid(dtype)) {
+    return InvalidArgument("dtype ", static_cast<int>(dtype), " is unknown");
+  }
+  // Empty axes count as 1 here, so that no product of the others can overflow either.
+  int64_t bytes = SizeOf(dtype);
+  for (const int64_t length : shape) {
+    if (length < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(length, 1), &bytes)) {
+      return InvalidArgument("no array can have the shape [", absl::StrJoin(shape, ", "), "]");
+    }
+  }
+  return std::ranges::count(shape, 0) > 0 ? 0 : bytes;
+}
+
+absl::StatusOr<Array> Array::Allocate(Dtype dtype, Shape shape) {
+  ASSIGN_OR_RETURN(const int64_t bytes, BytesFor(dtype, shape));
+  const bool huge = bytes >= 4 * kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePage : 64, std::max<int64_t>(bytes, 1)) != 0) {
+    return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", FormatBytes(bytes)));
+  }
+  // Only advice: it saves most page faults where the kernel takes it.
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  return Wrap(dtype, std::move(shape), {static_cast<char*>(memory), std::free});
+}
+
+Array Array::Wrap(Dtype dtype, Shape shape, std::shared_ptr<char> data) {
+  Array array;
+  array.dtype_ = dtype;
+  array.shape_ = std::move(shape);
+  array.data_ = std::move(data);
+  return array;
+}
+
+int64_t Array::count() const {
+  return std::accumulate(shape_.begin(), shape_.end(), int64_t{1}, std::multiplies<>());
+}
+
+Array Array::AsWeak() const {
+  Array copy = *this;
+  copy.weak_ = true;
+  return copy;
+}
+
+Array Array::Reshaped(Shape shape) const {
+  Array copy = *this;
+  copy.shape_ = std::move(shape);
+  CHECK_EQ(copy.count(), count());
+  return copy;
+}
+
+std::string Array::ToString() const {
+  return absl::StrCat(NameOf(dtype_), "[", absl::StrJoin(shape_, ", "), "]");
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,58 @@
+#include "client/cli/connection.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "client/cli/messages.h"
+
+namespace gpulane::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Beside this program, or where a build of the source tree puts it, or on PATH.
+absl::StatusOr<fs::path> FindDaemon() {
+  std::error_code ignored;
+  const fs::path here = fs::read_symlink("/proc/self/exe", ignored).parent_path();
+  std::vector<fs::path> folders = {here, here / "../../server"};
+  const char* path = std::getenv("PATH");
+  for (const std::string_view folder :
+       absl::StrSplit(path != nullptr ? path : "", ':', absl::SkipEmpty())) {
+    folders.emplace_back(folder);
+  }
+  for (const fs::path& folder : folders) {
+    if (access((folder / "gpulaned").c_str(), X_OK) == 0) return folder / "gpulaned";
+  }
+  return absl::UnavailableError(
+      "no daemon is running, and gpulaned is neither beside gpulane nor on PATH");
+}
+
+}  // namespace
+
+absl::StatusOr<Connection> Connect(const Arguments& arguments) {
+  const bool named = !arguments.servers.empty();
+  const std::vector<std::string> addresses =
+      named ? arguments.servers : std::vector{std::string(kDefaultAddress)};
+  for (const std::string& address : addresses) {
+    const auto client =
+        Client::Connect(address, std::min(arguments.call.timeout, absl::Seconds(10)));
+    if (client.ok()) return Connection{nullptr, *client};
+  }
+  if (named || arguments.no_spawn) {
+    return absl::UnavailableError(
+        absl::StrCat("no daemon answers at ", absl::StrJoin(addresses, " or ")));
+  }
+  ASSIGN_OR_RETURN(const fs::path program, FindDaemon());
+  Say("no daemon at ", kDefaultAddress, "; starting a private one for this command");
+  ASSIGN_OR_RETURN(auto daemon, PrivateDaemon::Start(program));
+  const Client client = daemon->client();
+  return Connection{std::move(daemon), client};
+}
+
+}  // namespace gpulane::cli

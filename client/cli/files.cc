@@ -1,0 +1,67 @@
+#include "client/cli/files.h"
+
+#include "base/status_macros.h"
+#include "client/cli/messages.h"
+#include "client/cli/normalize.h"
+#include "client/formats/elements.h"
+
+namespace gpulane::cli {
+namespace {
+
+std::string InputName(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+}  // namespace
+
+absl::StatusOr<Content> ReadInput(const Arguments& arguments) {
+  const std::string name = InputName(arguments.input);
+  return Within(name, ReadContent(arguments.input, arguments.table, WarnAbout(name)));
+}
+
+absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& content,
+                                    const std::optional<std::string>& column) {
+  const std::string name = InputName(arguments.input);
+  const Warn warn = WarnAbout(name);
+  ASSIGN_OR_RETURN(Dataset dataset, Within(name, ToDataset(content, column, warn)));
+  if (!arguments.dtype) return dataset;
+  const Dtype dtype = *arguments.dtype;
+  if (dataset.audio && dtype != v1::DTYPE_FLOAT32 && dtype != v1::DTYPE_FLOAT64) {
+    return InvalidArgument("--dtype is ", NameOf(dtype),
+                           ", but sound is read as floats from -1 to 1");
+  }
+  int64_t clipped = 0;
+  ASSIGN_OR_RETURN(dataset.array, ConvertTo(dataset.array, dtype, &clipped));
+  if (clipped > 0)
+    warn(absl::StrCat(clipped, " values that ", NameOf(dtype), " cannot hold were clipped"));
+  return dataset;
+}
+
+absl::StatusOr<Dataset> LoadInput(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Content content, ReadInput(arguments));
+  return SelectInput(arguments, content, arguments.column);
+}
+
+absl::StatusOr<Dataset> LoadOther(const std::string& path) { return LoadInput({.input = path}); }
+
+absl::StatusOr<Writer> OpenOutput(const Arguments& arguments) {
+  return Within(arguments.output, Writer::Open(arguments.output));
+}
+
+absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset dataset, Format format) {
+  if (arguments.rate) {
+    if (dataset.audio && dataset.audio->sample_rate != *arguments.rate) {
+      return InvalidArgument("--rate is ", *arguments.rate, " but the input has ",
+                             dataset.audio->sample_rate,
+                             " samples a second, and gpulane does not resample");
+    }
+    if (!dataset.audio && format == Format::kWav)
+      dataset.audio = AudioInfo{.sample_rate = *arguments.rate};
+  }
+  return arguments.normalize ? Normalize(std::move(dataset), format) : dataset;
+}
+
+absl::Status WriteOutput(const Arguments& arguments, const Dataset& dataset, Writer& writer) {
+  const std::string name = arguments.output == "-" ? "standard output" : arguments.output;
+  return Within(name, writer.Write(dataset, WarnAbout(name)));
+}
+
+}  // namespace gpulane::cli

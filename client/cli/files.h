@@ -1,0 +1,32 @@
+// The command line's input and output, with its flags applied. Errors name the file.
+#pragma once
+
+#include <string>
+
+#include "client/cli/arguments.h"
+#include "client/formats/reader.h"
+#include "client/formats/writer.h"
+
+namespace gpulane::cli {
+
+absl::StatusOr<Content> ReadInput(const Arguments& arguments);
+
+// All of `content`, or one `column`, as --dtype.
+absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& content,
+                                    const std::optional<std::string>& column);
+
+// Both of those, with --column.
+absl::StatusOr<Dataset> LoadInput(const Arguments& arguments);
+
+// A second file, such as a mask, to which the flags for IN do not apply.
+absl::StatusOr<Dataset> LoadOther(const std::string& path);
+
+// Opens -o.
+absl::StatusOr<Writer> OpenOutput(const Arguments& arguments);
+
+// Applies --rate and --normalize.
+absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset dataset, Format format);
+
+absl::Status WriteOutput(const Arguments& arguments, const Dataset& dataset, Writer& writer);
+
+}  // namespace gpulane::cli

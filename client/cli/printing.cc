@@ -1,0 +1,106 @@
+#include "client/cli/printing.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/byte_size.h"
+#include "client/formats/text_writer.h"
+#include "google/protobuf/json/json.h"
+
+namespace gpulane::cli {
+namespace {
+
+const char* NameOf(client::Transport transport) {
+  return transport == client::Transport::kUnary ? "unary" : "stream";
+}
+
+std::string Headline(const v1::Device& device) {
+  return absl::StrCat(device.name(), " (", device.kind(), " device ", device.index(), ")");
+}
+
+// JSON has no word for NaN or infinity, so those are strings.
+std::string JsonValues(const client::Array& array) {
+  std::string list;
+  for (int64_t i = 0; i < array.count(); ++i) {
+    std::string value;
+    client::AppendElement(array, i, value);
+    const char* quote = value.find('n') == std::string::npos ? "" : "\"";
+    absl::StrAppend(&list, i > 0 ? "," : "", quote, value, quote);
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string FormatTiming(const client::Reply& reply, absl::Duration round_trip) {
+  const v1::Report& report = reply.report;
+  const v1::Timing& timing = report.timing();
+  std::string text = absl::StrCat("ran on ", Headline(report.device()), "\n");
+  const auto line = [&](std::string_view stage, double ms, std::string_view note = "") {
+    absl::StrAppendFormat(&text, "  %-12s%10.3f ms%s%s\n", stage, ms, note.empty() ? "" : "  ",
+                          note);
+  };
+  line("queue", timing.queue_ms());
+  line("stage in", timing.stage_in_ms());
+  line("copy in", timing.copy_in_ms(), FormatBytes(timing.bytes_in()));
+  for (const v1::StepReport& step : report.steps())
+    line(step.operation(), step.kernel_ms(), step.algorithm());
+  line("copy out", timing.copy_out_ms(), FormatBytes(timing.bytes_out()));
+  line("stage out", timing.stage_out_ms());
+  line("in daemon", timing.total_ms());
+  line("round trip", absl::ToDoubleMilliseconds(round_trip), NameOf(reply.transport));
+  return text;
+}
+
+std::string FormatDevices(const v1::ListDevicesResponse& response) {
+  std::string text = absl::StrCat("gpulaned ", response.server_version(), "\n");
+  const auto line = [&](std::string_view label, const auto&... pieces) {
+    absl::StrAppendFormat(&text, "  %-10s%s\n", label, absl::StrCat(pieces...));
+  };
+  for (const v1::DeviceStatus& status : response.devices()) {
+    const v1::Device& device = status.device();
+    const v1::DeviceDetails& details = status.details();
+    const v1::DeviceUsage& usage = status.usage();
+    absl::StrAppend(&text, Headline(device), "\n");
+    if (device.kind() == "cuda") {
+      line("uuid", device.uuid());
+      line("compute", "capability ", device.compute_capability(), ", ", device.multiprocessors(),
+           " multiprocessors at ", details.clock_khz() / 1000, " MHz, ", device.copy_engines(),
+           " copy engines");
+      line("cuda", "driver ", details.driver_version(), ", runtime ", details.runtime_version());
+    } else {
+      line("compute", device.multiprocessors(), " threads");
+    }
+    line("memory", FormatBytes(usage.memory_reserved_bytes()), " reserved of ",
+         FormatBytes(usage.memory_budget_bytes()), " for jobs; ",
+         FormatBytes(device.memory_bytes()), " in all");
+    line("pinned", FormatBytes(usage.pinned_in_use_bytes()), " in use of ",
+         FormatBytes(usage.pinned_bytes()));
+    line("lanes", usage.lanes_in_use(), " in use of ", usage.lanes());
+    line("jobs", usage.jobs_running(), " running, ", usage.jobs_queued(), " queued");
+  }
+  return text;
+}
+
+std::string ToJson(const google::protobuf::Message& message) {
+  google::protobuf::json::PrintOptions options;
+  options.always_print_fields_with_no_presence = true;
+  options.preserve_proto_field_names = true;
+  options.unquote_int64_if_possible = true;
+  std::string json;
+  CHECK_OK(google::protobuf::json::MessageToJsonString(message, &json, options));
+  return json;
+}
+
+std::string ToJson(const client::Reply& reply, absl::Duration round_trip,
+                   const client::Array& result, bool with_values) {
+  std::string json = ToJson(reply.report);
+  json.pop_back();
+  absl::StrAppendFormat(
+      &json, R"(,"transport":"%s","round_trip_ms":%.3f,"result":{"dtype":"%s","shape":[%s])",
+      NameOf(reply.transport), absl::ToDoubleMilliseconds(round_trip),
+      client::NameOf(result.dtype()), absl::StrJoin(result.shape(), ","));
+  if (with_values) absl::StrAppend(&json, R"(,"values":[)", JsonValues(result), "]");
+  return json + "}}";
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace gpulane::client {
+
+// All of a file, in memory that arrays can share. It is aligned for any type.
+struct InputFile {
+  std::shared_ptr<char> data;
+  size_t size = 0;
+
+  std::string_view view() const { return {data.get(), size}; }
+};
+
+// "-" is standard input.
+absl::StatusOr<InputFile> ReadInputFile(const std::string& path);
+
+}  // namespace gpulane::client

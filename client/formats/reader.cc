@@ -1,0 +1,95 @@
+#include "client/formats/reader.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/match.h"
+#include "base/status_macros.h"
+#include "client/formats/audio.h"
+#include "client/formats/elements.h"
+#include "client/formats/input_file.h"
+#include "client/formats/npy.h"
+#include "client/formats/png.h"
+
+namespace gpulane::client {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool IsSound(std::string_view bytes) {
+  const std::string_view form = bytes.substr(std::min<size_t>(bytes.size(), 8), 4);
+  return form == "WAVE" || (bytes.starts_with("FORM") && form.starts_with("AIF")) ||
+         bytes.starts_with("fLaC") || bytes.starts_with("OggS");
+}
+
+absl::Status RefuseKnownOthers(std::string_view bytes) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOthers = {{
+      {"\xFF\xD8\xFF", "a JPEG; convert it to PNG"},
+      {"II*\0"sv, "a TIFF; convert it to PNG or .npy"},
+      {"MM\0*"sv, "a TIFF; convert it to PNG or .npy"},
+      {"PK\3\4", "a zip archive, such as .npz or .xlsx; save one array as .npy or CSV"},
+      {"\xD0\xCF\x11\xE0", "an Office document; save it as CSV"},
+      {"\x1F\x8B", "compressed with gzip; unpack it first"},
+  }};
+  for (const auto& [magic, advice] : kOthers) {
+    if (bytes.starts_with(magic)) return InvalidArgument("this is ", advice);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Dataset> FromTable(const Table& table, const std::optional<std::string>& wanted,
+                                  const Warn& warn) {
+  Dataset dataset{.table = TableInfo{table.names()}};
+  std::optional<int64_t> column;
+  if (wanted) {
+    ASSIGN_OR_RETURN(column, FindColumn(*wanted, table.names(), table.columns()));
+    if (!table.names().empty()) dataset.table->names = {table.names()[*column]};
+  }
+  ASSIGN_OR_RETURN(dataset.array, table.ToArray(column, warn));
+  if (table.rows() == 1 || table.columns() == 1)
+    dataset.array = dataset.array.Reshaped({dataset.array.count()});
+  return dataset;
+}
+
+absl::StatusOr<Dataset> PickColumn(Dataset dataset, const std::string& wanted) {
+  Shape shape = dataset.array.shape();
+  if (shape.size() < 2)
+    return InvalidArgument("it is ", dataset.array.ToString(), ", which has no columns");
+  ASSIGN_OR_RETURN(const int64_t column, FindColumn(wanted, {}, shape.back()));
+  ASSIGN_OR_RETURN(const Array taken, Take(dataset.array, dataset.array.rank() - 1, {{column}}));
+  shape.pop_back();
+  dataset.array = taken.Reshaped(shape);
+  if (dataset.image) dataset.image->alpha = false;
+  if (shape.size() < 2) dataset.image.reset();
+  return dataset;
+}
+
+}  // namespace
+
+absl::StatusOr<Content> ReadContent(const std::string& path, const TableOptions& options,
+                                    const Warn& warn) {
+  ASSIGN_OR_RETURN(const InputFile file, ReadInputFile(path));
+  const std::string_view bytes = file.view();
+  if (bytes.empty()) return InvalidArgument("the file is empty");
+  if (bytes.starts_with(kNpyMagic)) {
+    ASSIGN_OR_RETURN(const Array array, ReadNpy(file));
+    return Dataset{array};
+  }
+  if (bytes.starts_with("\x89PNG")) return ReadPng(bytes);
+  if (IsSound(bytes)) return ReadAudio(bytes);
+  RETURN_IF_ERROR(RefuseKnownOthers(bytes));
+  for (const char* extension : {".npy", ".png", ".wav"}) {
+    if (absl::EndsWithIgnoreCase(path, extension))
+      return InvalidArgument("this is not a ", extension, " file, despite its name");
+  }
+  return Table::Parse(bytes, options, warn);
+}
+
+absl::StatusOr<Dataset> ToDataset(const Content& content, const std::optional<std::string>& column,
+                                  const Warn& warn) {
+  if (const auto* table = std::get_if<Table>(&content)) return FromTable(*table, column, warn);
+  const auto& dataset = std::get<Dataset>(content);
+  return column ? PickColumn(dataset, *column) : dataset;
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,139 @@
+#include "client/formats/records.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+
+namespace gpulane::client {
+namespace {
+
+constexpr int kSampleLines = 1000;
+
+// Spreadsheets write errors such as #N/A and #DIV/0!, which are cells.
+bool IsComment(std::string_view line) {
+  if (!line.starts_with('#')) return false;
+  const std::string_view word = line.substr(0, line.find_first_of(",;|\t \n"));
+  return word != "#N/A" && word != "#NAME?" &&
+         !(word.ends_with('!') && word == absl::AsciiStrToUpper(word));
+}
+
+std::string_view Trim(std::string_view cell) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  do {
+    cell = absl::StripAsciiWhitespace(cell);
+  } while (absl::ConsumePrefix(&cell, kNoBreakSpace) || absl::ConsumeSuffix(&cell, kNoBreakSpace));
+  return cell;
+}
+
+class Splitter {
+ public:
+  Splitter(std::span<char> text, char delimiter)
+      : at_(text.data()), end_(text.data() + text.size()), delimiter_(delimiter) {}
+
+  absl::StatusOr<Records> Split() && {
+    for (; at_ < end_; ++line_) {
+      SkipPadding();
+      if (Peek() == '\n' || IsComment({at_, end_})) {
+        at_ = std::find(at_, end_, '\n');
+      } else {
+        RETURN_IF_ERROR(ReadRecord());
+      }
+      if (at_ < end_) ++at_;
+    }
+    return std::move(records_);
+  }
+
+ private:
+  char Peek() const { return at_ < end_ ? *at_ : '\n'; }
+
+  bool AtCellEnd() const {
+    return Peek() == '\n' || Peek() == delimiter_ || (delimiter_ == kSpaces && Peek() == '\t');
+  }
+
+  void SkipPadding() {
+    while (Peek() == ' ' || (Peek() == '\t' && delimiter_ != '\t')) ++at_;
+  }
+
+  absl::Status ReadRecord() {
+    Record record{line_, records_.cells.size(), 0};
+    while (true) {
+      std::string_view cell;
+      if (Peek() == '"') {
+        ASSIGN_OR_RETURN(cell, ReadQuoted());
+      } else {
+        const char* begin = at_;
+        while (!AtCellEnd()) ++at_;
+        cell = {begin, at_};
+      }
+      records_.cells.push_back(Trim(cell));
+      ++record.size;
+      if (delimiter_ == kSpaces) SkipPadding();
+      if (Peek() == '\n') break;
+      if (delimiter_ != kSpaces) ++at_;
+      SkipPadding();
+    }
+    records_.rows.push_back(record);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string_view> ReadQuoted() {
+    const int64_t opened = line_;
+    char* const begin = ++at_;
+    char* to = begin;
+    while (true) {
+      if (at_ == end_) return InvalidArgument("line ", opened, " opens a quote that never closes");
+      const char byte = *at_++;
+      if (byte == '"' && Peek() != '"') break;
+      if (byte == '"') ++at_;
+      if (byte == '\n') ++line_;
+      *to++ = byte;
+    }
+    if (delimiter_ != kSpaces) SkipPadding();
+    if (!AtCellEnd()) return InvalidArgument("line ", line_, " has text after a closing quote");
+    return std::string_view(begin, to);
+  }
+
+  char* at_;
+  char* const end_;
+  const char delimiter_;
+  int64_t line_ = 1;
+  Records records_;
+};
+
+}  // namespace
+
+char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
+  // Each line's text outside quotes.
+  std::vector<std::string> sample;
+  bool quoted = false;
+  for (std::string_view line : absl::StrSplit(text, '\n')) {
+    line = Trim(line);
+    if (!quoted && (line.empty() || IsComment(line))) continue;
+    if (std::ssize(sample) == kSampleLines) break;
+    if (!quoted) sample.emplace_back();
+    for (size_t i = 0; i < line.size(); ++i) {
+      // Inside a word, as in 5" disk, a quote is a plain character.
+      if (line[i] == '"' && (quoted || i == 0 || !absl::ascii_isalnum(line[i - 1])))
+        quoted = !quoted;
+      if (!quoted) sample.back().push_back(line[i]);
+    }
+  }
+  for (const char candidate : {'\t', ';', '|', ',', kSpaces}) {
+    if (candidate == ',' && comma_is_decimal) continue;
+    const auto lines = std::ranges::count_if(
+        sample, [&](const std::string& line) { return line.find(candidate) != std::string::npos; });
+    // Of two lines, the first may be a title or a header with a space in it.
+    const bool last_has_it = lines > 0 && sample.back().find(candidate) != std::string::npos;
+    if (2 * lines + (last_has_it ? 1 : 0) > std::ssize(sample)) return candidate;
+  }
+  return kNoDelimiter;
+}
+
+absl::StatusOr<Records> SplitRecords(std::span<char> text, char delimiter) {
+  return Splitter(text, delimiter).Split();
+}
+
+}  // namespace gpulane::client

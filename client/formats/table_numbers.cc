@@ -1,0 +1,88 @@
+// Reading a table's cells as numbers.
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "absl/strings/match.h"
+#include "base/quote.h"
+#include "base/status_macros.h"
+#include "client/formats/cell.h"
+#include "client/formats/table.h"
+
+namespace gpulane::client {
+
+// A cell such as 1,234 reads both ways, so it goes by the cells that read only one way: those of
+// the wanted columns, or failing that any.
+absl::StatusOr<char> Table::DecimalMark(std::span<const int64_t> wanted) const {
+  if (decimal_) return *decimal_;
+  if (delimiter_ == ',' ? !absl::StrContains(*text_, '"') : !absl::StrContains(*text_, ','))
+    return '.';
+
+  const auto settles = [](std::string_view cell) -> std::optional<char> {
+    if (cell.find_first_of(".,") == std::string_view::npos) return std::nullopt;
+    const bool with_point = ParseNumber(cell, '.').has_value();
+    if (with_point == ParseNumber(cell, ',').has_value()) return std::nullopt;
+    return with_point ? '.' : ',';
+  };
+  std::optional<std::pair<int64_t, std::string_view>> doubtful;
+  for (int64_t row = 0; row < rows(); ++row) {
+    for (const int64_t column : wanted) {
+      const std::string_view cell = Row(row)[column];
+      if (const auto mark = settles(cell)) return *mark;
+      if (!doubtful && absl::StrContains(cell, ',') && IsNumber(cell))
+        doubtful = {records_.rows[row].line, cell};
+    }
+  }
+  for (int64_t row = 0; row < rows(); ++row) {
+    for (const std::string_view cell : Row(row)) {
+      if (const auto mark = settles(cell)) return *mark;
+    }
+  }
+  if (!doubtful) return '.';
+  return InvalidArgument("line ", doubtful->first, " has ", Quote(doubtful->second),
+                         ", whose comma may be a decimal mark or group thousands; say which with "
+                         "--decimal , or --decimal .");
+}
+
+absl::Status Table::NotANumber(int64_t row, int64_t column) const {
+  const std::string_view cell = Row(row)[column];
+  const char* advice = IsNumber(cell) ? "the file mixes decimal points and commas"
+                       : columns_ > 1 ? "--column picks a column of numbers"
+                                      : "write NA for a missing one";
+  return InvalidArgument("line ", records_.rows[row].line, ", column ", column + 1, ": ",
+                         Quote(cell), " is not a number; ", advice);
+}
+
+absl::StatusOr<Array> Table::ToArray(std::optional<int64_t> column, const Warn& warn) const {
+  std::vector<int64_t> wanted(column ? 1 : columns_);
+  std::iota(wanted.begin(), wanted.end(), column.value_or(0));
+  ASSIGN_OR_RETURN(const char decimal, DecimalMark(wanted));
+
+  std::vector<double> reals;
+  std::vector<int64_t> integers;
+  int64_t missing = 0;
+  bool rounded = false;
+  for (int64_t row = 0; row < rows(); ++row) {
+    for (const int64_t each : wanted) {
+      const std::optional<Number> number = ParseNumber(Row(row)[each], decimal);
+      if (!number && !IsMissing(Row(row)[each])) return NotANumber(row, each);
+      missing += number ? 0 : 1;
+      reals.push_back(number ? number->value : std::numeric_limits<double>::quiet_NaN());
+      if (!number || !number->whole) continue;
+      const absl::int128 whole = *number->whole;
+      if (static_cast<int64_t>(whole) == whole) integers.push_back(static_cast<int64_t>(whole));
+      rounded |= std::abs(number->value) >= 0x1p126 || absl::int128(number->value) != whole;
+    }
+  }
+
+  const bool all_integers = integers.size() == reals.size();
+  if (missing > 0)
+    warn(absl::StrCat(missing, missing == 1 ? " empty or NA cell is" : " empty or NA cells are",
+                      " read as NaN"));
+  if (rounded && !all_integers)
+    warn("the table is read as float64, which rounds its largest integers");
+  const Array flat = all_integers ? Array::Of(std::move(integers)) : Array::Of(std::move(reals));
+  return column ? flat : flat.Reshaped({rows(), columns_});
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,96 @@
+#include "client/formats/text_writer.h"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "absl/strings/str_replace.h"
+#include "base/status_macros.h"
+#include "client/formats/cell.h"
+
+namespace gpulane::client {
+namespace {
+
+constexpr size_t kFlushBytes = 1 << 20;
+
+template <typename T>
+void AppendFloat(T value, std::string& text) {
+  if (std::isnan(value)) return void(text += "nan");
+  std::array<char, 32> digits;
+  char* end = std::to_chars(digits.begin(), digits.end(), value).ptr;
+  // Text is read as float64, and for a very few float32 values rounding twice gives a neighbour.
+  if (double wide = 0; sizeof(T) == 4 && (std::from_chars(digits.begin(), end, wide),
+                                          static_cast<T>(wide) != value)) {
+    end = std::to_chars(digits.begin(), digits.end(), static_cast<double>(value)).ptr;
+  }
+  const std::string_view written(digits.begin(), end);
+  text += written;
+  if (written.find_first_of(".en") == std::string_view::npos) text += ".0";
+}
+
+void AppendCell(std::string_view cell, char delimiter, std::string& text) {
+  const bool formula = cell.find_first_of("=+-@\t\r") == 0 && cell.size() > 1 && !IsNumber(cell);
+  const bool quoted =
+      cell.find_first_of(std::string{'"', '\n', delimiter}) != std::string_view::npos ||
+      cell.starts_with('#') || (cell.empty() && delimiter == kSpaces);
+  const char* quote = quoted ? "\"" : "";
+  absl::StrAppend(&text, quote, formula ? "'" : "", absl::StrReplaceAll(cell, {{"\"", "\"\""}}),
+                  quote);
+}
+
+template <typename Cells>
+void AppendRow(const Cells& cells, char delimiter, std::string& text) {
+  for (size_t i = 0; i < cells.size(); ++i) {
+    // A line of nothing would be skipped when read.
+    AppendCell(cells[i], cells.size() == 1 && cells[i].empty() ? kSpaces : delimiter, text);
+    text += i + 1 < cells.size() ? delimiter : '\n';
+  }
+}
+
+absl::Status FlushIfFull(std::string& text, OutputFile& file) {
+  if (text.size() < kFlushBytes) return absl::OkStatus();
+  RETURN_IF_ERROR(file.Write(text));
+  text.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AppendElement(const Array& array, int64_t index, std::string& text) {
+  Dispatch(array.dtype(), [&]<typename T>() {
+    const T value = array.elements<T>()[index];
+    if constexpr (std::is_floating_point_v<T>) {
+      AppendFloat(value, text);
+    } else {
+      absl::StrAppend(&text, +value);
+    }
+  });
+}
+
+absl::Status WriteText(const Array& array, std::span<const std::string> names, char delimiter,
+                       OutputFile& file) {
+  std::string text;
+  AppendRow(names, delimiter, text);
+  const int64_t count = array.count();
+  const int64_t row = array.rank() > 1 ? array.shape().back() : 1;
+  const int64_t matrix = array.rank() > 2 ? row * array.shape()[array.rank() - 2] : count;
+  for (int64_t i = 0; i < count; ++i) {
+    if (i > 0 && i % matrix == 0) text += '\n';
+    AppendElement(array, i, text);
+    text += (i + 1) % row == 0 ? '\n' : delimiter;
+    RETURN_IF_ERROR(FlushIfFull(text, file));
+  }
+  return file.Write(text);
+}
+
+absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file) {
+  std::string text;
+  AppendRow(table.names(), delimiter, text);
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    AppendRow(table.Row(row), delimiter, text);
+    RETURN_IF_ERROR(FlushIfFull(text, file));
+  }
+  return file.Write(text);
+}
+
+}  // namespace gpulane::client

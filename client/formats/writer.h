@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "client/formats/dataset.h"
+#include "client/formats/output_file.h"
+#include "client/formats/table.h"
+
+namespace gpulane::client {
+
+enum class Format : uint8_t { kNpy, kWav, kPng, kText };
+
+// An output file, in the format that its extension names. It appears whole or not at all.
+class Writer {
+ public:
+  // "-" is text on standard output. Open it before the work, so that a bad path costs nothing.
+  static absl::StatusOr<Writer> Open(const std::string& path);
+
+  Format format() const { return format_; }
+
+  // Call one of these, once.
+  absl::Status Write(const Dataset& dataset, const Warn& warn);
+  absl::Status Write(const Table& table);
+
+ private:
+  Writer() = default;
+  absl::Status WriteAsText(const Dataset& dataset);
+
+  Format format_ = Format::kText;
+  char delimiter_ = ',';
+  bool standard_output_ = false;
+  std::unique_ptr<OutputFile> file_;
+};
+
+}  // namespace gpulane::client
