@@ -21,7 +21,10 @@ cc_shared_library(
     shared_lib_name = "libgpulane_gpu.so",
     # This rule drops the flags of libraries that have no files.
     user_link_flags = LIBRARIES["abseil"] + LIBRARIES["highway"] + ["-Wl,-z,defs"],
-    visibility = [":users"],
+    visibility = [
+        ":users",
+        "//:__pkg__",
+    ],
     deps = [
         "//gpu/device:discovery",
         "//gpu/runtime",

@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
+#include "client/formats/cell.h"
 
 namespace gpulane::client {
 namespace {
@@ -121,12 +122,20 @@ char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
       if (!quoted) sample.back().push_back(line[i]);
     }
   }
+  // Columns that were lined up by hand have tabs on some lines and spaces on others.
+  const bool lined_up = std::ranges::any_of(sample, [](std::string_view line) {
+    const size_t space = line.find(' ');
+    return space != line.npos && line.find('\t') == line.npos && IsNumber(line.substr(0, space)) &&
+           IsNumber(line.substr(line.rfind(' ') + 1));
+  });
   for (const char candidate : {'\t', ';', '|', ',', kSpaces}) {
-    if (candidate == ',' && comma_is_decimal) continue;
-    const auto lines = std::ranges::count_if(
-        sample, [&](const std::string& line) { return line.find(candidate) != std::string::npos; });
+    if ((candidate == ',' && comma_is_decimal) || (candidate == '\t' && lined_up)) continue;
+    const auto has_it = [&](std::string_view line) {
+      return line.find(candidate) != line.npos || (candidate == kSpaces && line.find('\t') != line.npos);
+    };
+    const auto lines = std::ranges::count_if(sample, has_it);
     // Of two lines, the first may be a title or a header with a space in it.
-    const bool last_has_it = lines > 0 && sample.back().find(candidate) != std::string::npos;
+    const bool last_has_it = lines > 0 && has_it(sample.back());
     if (2 * lines + (last_has_it ? 1 : 0) > std::ssize(sample)) return candidate;
   }
   return kNoDelimiter;

@@ -1,0 +1,43 @@
+load("//bazel:archive.bzl", "archive")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+exports_files([
+    "README.md",
+    "pyproject.toml",
+])
+
+alias(
+    name = "demo",
+    actual = "//examples:demo",
+)
+
+archive(
+    name = "dist",
+    out = "gpulane.tar.gz",
+    files = {
+        "LICENSE": "share/gpulane",
+        "//client/cli:gpulane": "bin",
+        "//examples:samples": "share/gpulane/examples",
+        "//gpu:shared": "lib",
+        "//proto:contract": "share/gpulane/proto/gpulane/v1",
+        "//proto:gpulane.protoset": "share/gpulane",
+        "//server:gpulaned": "bin",
+    },
+)
+
+# Unpack it over the first, on a GPU host with no toolchain, and run gpulane/check/tests/run.
+archive(
+    name = "gpu_tests",
+    testonly = True,
+    out = "gpulane-gpu-tests.tar.gz",
+    adds_to = ":dist",
+    files = {
+        "pyproject.toml": "check",
+        "//bench:libgpulane_bench.so": "lib",
+        "//bench:scripts": "check",
+        "//tests:for_gpu_hosts": "check",
+        "//tests/unit": "check/bin",
+    },
+    keep_paths = True,
+)

@@ -1,0 +1,17 @@
+package(default_visibility = ["//:__pkg__"])
+
+cc_binary(
+    name = "libgpulane_bench.so",
+    srcs = ["kernel_runner.cc"],
+    dynamic_deps = ["//gpu:shared"],
+    linkshared = True,
+    deps = [
+        "//gpu/device:discovery",
+        "//server/codec",
+    ],
+)
+
+filegroup(
+    name = "scripts",
+    srcs = glob(["*.py"]),
+)

@@ -1,0 +1,75 @@
+"""Whole calls through a daemon: where the time goes, and what overlaps on the GPU."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import scipy.signal
+
+from tests.harness.daemon import Daemon
+from tests.harness.service import Array, Service, pack
+from tests.harness.timeline import COPY_IN, COPY_OUT, KERNEL, intervals, overlap, time_with
+
+STAGES = ["stage_in", "copy_in", "kernel", "copy_out", "stage_out"]
+CALLS = 5
+
+
+def check(actual: Array, expected: Array) -> None:
+    if not np.linalg.norm(actual - expected) < 1e-6 * np.linalg.norm(expected):
+        raise SystemExit("the daemon gave a wrong result")
+
+
+def command_line(address: str, x: Array, mask: Array, expected: Array) -> None:
+    print("\nMilliseconds for a 127-tap convolution of 256 MiB, by the command line over TCP.\n")
+    print("| Transport | " + " | ".join(STAGES).replace("_", " ") + " | round trip |")
+    print("| --- |" + " --: |" * (len(STAGES) + 1))
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "x.npy"), x)
+        np.save(Path(folder, "mask.npy"), mask)
+        command = [os.environ["GPULANE"], "convolve", "x.npy", "--mask", "mask.npy", "-o", "y.npy"]
+        for transport in ["stream", "unary"]:
+            flags = ["--server", address, "--transport", transport, "--json"]
+            replies = [json.loads(subprocess.check_output(command + flags, cwd=folder)) for _ in range(CALLS)]
+            check(np.load(Path(folder, "y.npy")), expected)
+            times = [[reply["timing"][f"{stage}_ms"] for reply in replies] for stage in STAGES]
+            times.append([reply["round_trip_ms"] for reply in replies])
+            print(f"| {transport} | " + " | ".join(f"{statistics.median(t):.1f}" for t in times) + " |")
+
+
+def overlap_within_a_call(service: Service, x: Array, mask: Array, expected: Array) -> None:
+    reply = service.run({"x": x}, {"convolve": {"mask": pack(mask)}}, options={"timeline": True})
+    check(reply.result, expected)
+    kernels, copies = intervals(reply.report, KERNEL), intervals(reply.report, COPY_IN, COPY_OUT)
+    hidden = overlap(kernels, copies) / time_with(1, kernels)
+    both_ways = time_with(2, copies) / time_with(1, copies)
+    print(f"\nOne unary call of that size, in {len(kernels)} pieces: {hidden:.0%} of the kernel time lies")
+    print(f"under a copy, and for {both_ways:.0%} of the copy time data moves both ways at once.")
+
+
+def overlap_between_calls(service: Service, x: Array, mask: Array) -> None:
+    callers = 8
+    inputs, step = {"x": x, "mask": mask}, {"convolve": {"mask": {"ref": "mask"}}}
+    with ThreadPoolExecutor(callers) as pool:
+        replies = list(pool.map(lambda _: service.run(inputs, step, options={"timeline": True}), range(callers)))
+    for reply in replies:
+        check(reply.result, scipy.signal.fftconvolve(x.astype(float), mask.astype(float), "same"))
+    kernels = [span for reply in replies for span in intervals(reply.report, KERNEL)]
+    peak = max(count for count in range(1, callers + 1) if time_with(count, kernels) > 0)
+    total = sum(end - start for start, end in kernels)
+    print(f"\n{callers} concurrent calls of {x.size:,} samples and {mask.size:,} taps: {total:.0f} ms of kernels")
+    print(f"ran in {time_with(1, kernels):.0f} ms, up to {peak} at once.")
+
+
+def run() -> None:
+    rng = np.random.default_rng()
+    x, mask = rng.standard_normal(1 << 26, np.float32), rng.standard_normal(127, np.float32)
+    expected = scipy.signal.oaconvolve(x.astype(float), mask.astype(float), "same")
+    with Daemon("--backend", "cuda", "--device-memory", "4GiB") as daemon:
+        command_line(daemon.address, x, mask, expected)
+        overlap_within_a_call(daemon.service, x, mask, expected)
+        overlap_between_calls(daemon.service, x[:1024], x[-200_000:])

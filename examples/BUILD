@@ -1,0 +1,22 @@
+package(default_visibility = [
+    "//:__pkg__",
+    "//tests:__subpackages__",
+])
+
+filegroup(
+    name = "samples",
+    srcs = [
+        "rings.png",
+        "sweep.wav",
+    ],
+)
+
+sh_binary(
+    name = "demo",
+    srcs = ["demo.sh"],
+    data = [
+        ":samples",
+        "//client/cli:gpulane",
+        "//server:gpulaned",
+    ],
+)

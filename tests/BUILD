@@ -1,0 +1,16 @@
+filegroup(
+    name = "harness",
+    srcs = ["conftest.py"] + glob(["harness/*"]),
+    visibility = [":__subpackages__"],
+)
+
+filegroup(
+    name = "for_gpu_hosts",
+    srcs = [
+        "run",
+        ":harness",
+        "//tests/cli:for_gpu_hosts",
+        "//tests/service:for_gpu_hosts",
+    ] + glob(["huge/*.py"]),
+    visibility = ["//:__pkg__"],
+)

@@ -1,0 +1,33 @@
+load("//bazel:pytest.bzl", "pytest_test")
+
+TESTS = glob(
+    ["test_*.py"],
+    exclude = ["test_distribution.py"],
+)
+
+[
+    pytest_test(
+        name = source.removesuffix(".py"),
+        srcs = [source],
+        # Only one test at a time can hold the default address.
+        tags = ["exclusive"] if source == "test_private_daemon.py" else [],
+    )
+    for source in TESTS
+]
+
+pytest_test(
+    name = "test_distribution",
+    srcs = ["test_distribution.py"],
+    data = [
+        "//:dist",
+        "//:gpu_tests",
+        "//examples:demo",
+    ],
+    tags = ["exclusive"],
+)
+
+filegroup(
+    name = "for_gpu_hosts",
+    srcs = TESTS,
+    visibility = ["//tests:__pkg__"],
+)

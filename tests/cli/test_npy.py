@@ -1,0 +1,68 @@
+import io
+
+import numpy as np
+import pytest
+
+from tests.harness.data import CASES, assert_same, assert_same_bits, random_array
+from tests.harness.service import DTYPES
+
+
+def saved(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if "read_" in case["op"]])
+def test_file_case(offline, name):
+    case = CASES[name]
+    file = offline.file(f"x.{case['op'][5:]}", bytes.fromhex(case["input"]["file_hex"]))
+    expected = np.array(case["expected"], case["expected_dtype"]).reshape(case["expected_shape"])
+    assert_same(offline.array("convert", file), expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_any_shape_order_and_byte_order(offline, rng, dtype):
+    for shape in [(), (0,), (5,), (2, 0), (3, 4, 5)]:
+        x = random_array(rng, dtype, shape)
+        for stored in [x, x.astype(x.dtype.newbyteorder(">"), order="F")]:
+            assert_same_bits(offline.array("convert", "-", stdin=saved(stored)), x)
+
+
+def test_a_long_pipe(offline, rng):
+    x = rng.standard_normal(100_000)
+    assert_same(offline.array("convert", "-", stdin=saved(x)), x)
+
+
+def test_dtype_rounds_saturates_and_says_so(offline):
+    file = offline.file("x.npy", np.array([0.5, 1.5, -3, 300, np.nan]))
+    done = offline("convert", file, "--dtype", "uint8")
+    assert done.stdout.split() == ["0", "2", "0", "255", "0"]
+    assert "3 values that uint8 cannot hold" in done.stderr
+
+
+GOOD = saved(np.arange(6.0))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "empty"),
+        (b"1,2,3", "not a .npy file"),
+        (GOOD[:-1], "cut short"),
+        (GOOD[:40], "cut short"),
+        (GOOD + GOOD, "more than one array"),
+        (GOOD.replace(b"(6,), }" + b" " * 14, b"(999999999999999,), }"), "cut short"),
+        (GOOD.replace(b"(6,), } ", b"(-6,), }"), "no array can have"),
+        (GOOD.replace(b"shape", b"sharp"), "malformed"),
+        (GOOD.replace(b"NUMPY\x01", b"NUMPY\x09"), "version 9"),
+        (saved(np.array([None])), "pickled"),
+        (saved(np.array([1j])), "complex"),
+        (saved(np.zeros(2, "i4,f8")), "structured"),
+        (saved(np.array(["a"])), '"U1"'),
+        (b"PK\3\4", ".npz"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals(offline, content, words):
+    assert words in offline.refusal("convert", offline.file("x.npy", content))

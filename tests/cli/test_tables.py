@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+
+from tests.harness.data import assert_same, assert_same_bits, random_array
+
+TABLE = np.array([[1.5, -2], [3000, 0.04]])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.5,-2\n3000,0.04\n",
+        "1.5, -2\r\n3e3, +.04",
+        "1.5\t-2\r3000\t0.04\r",
+        "  1.5   -2\n\n 3000 \t0.04 \n\n",
+        "1.5|-2\n3000|0.04\n",
+        "1,5;-2\n3000;0,04\n",
+        "1,5;\u22122\n3.000;0,04\n",
+        '"1.5","-2"\n"3,000","0.04"\n',
+        '"1,5","-2"\n"3000","0,04"\n',
+        "\ufeffa,b\n1.5,-2\n3000,0.04\n",
+        "a\tb\n1.5\t-2\n3000\t0.04\n".encode("utf-16"),
+        "1.5,-2\n3000,0.04\n".encode("utf-16-be"),
+        "\xb5m;\xb0C\n1.5;-2\n3000;0.04\n".encode("latin-1"),
+        'sep=;\n"a;\nb";c\n1.5;-2\n3000;0.04\n',
+        "# made by a logger\n1.5 -2\n# paused\n3000 0.04\n",
+        "Run 7\n\na,b\n1.5,-2\n3000,0.04\n",
+        "Run seven,\n,\na,b\n1.5,-2\n,\n3000,0.04\n",
+        "a,b,\n1.5,-2,\n3000,0.04,\n",
+    ],
+    ids=ascii,
+)
+def test_one_table_in_many_spellings(offline, content):
+    assert_same(offline.array("convert", offline.file("t.csv", content)), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "expected"),
+    [
+        ("1,2\n3,4\n", "", [[1, 2], [3, 4]]),
+        ("1,2,3", "", [1, 2, 3]),
+        ("7", "", [7]),
+        ("signal level\n1\n2\n", "", [1, 2]),
+        ("9223372036854775807\n-9223372036854775808\n", "", [2**63 - 1, -(2**63)]),
+        ("1\n2.0\n", "", [1.0, 2.0]),
+        ("nan\n-inf\nInfinity\n1e-999\n", "", [np.nan, -np.inf, np.inf, 0]),
+        ("1,5\n2,25\n", "--decimal ,", [1.5, 2.25]),
+        ("1,05\n2,25\n", "--delimiter ,", [[1, 5], [2, 25]]),
+        ("1,234;5\n", "--decimal .", [1234, 5]),
+        ("2023,2024\n1,2\n", "--header", [1, 2]),
+        ("day,n\n2026-01-02,4\n2026-01-03,5\n", "--column n", [4, 5]),
+        ("ann,4\nbob,5\n", "--column 2", [4, 5]),
+        ("name,n\nann,4\n", "--column n", [4]),
+    ],
+)
+def test_types_shapes_and_flags(offline, content, flags, expected):
+    file = offline.file("t.csv", content)
+    assert_same(offline.array("convert", file, *flags.split()), np.array(expected))
+
+
+@pytest.mark.parametrize(
+    ("content", "output", "words"),
+    [
+        ("1,\nNA,4\n#N/A,5\n", "1.0,nan\nnan,4.0\nnan,5.0\n", "3 empty or NA cells"),
+        ("1\n\n2\n", "1\n2\n", "line 2 has no value"),
+        ("Title\na,b\n1,2\n3,4\n", "a,b\n1,2\n3,4\n", "above line 2"),
+        ("1,x\n2,3\n4,5\n", "1,x\n2,3\n4,5\n", "line 1 is taken as the header"),
+        ("0.5\n9007199254740993\n", "0.5\n9007199254740992.0\n", "rounds"),
+    ],
+)
+def test_whatever_is_assumed_is_said(offline, content, output, words):
+    done = offline("convert", offline.file("t.csv", content))
+    assert done.stdout == output
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "words"),
+    [
+        ("\n# nothing\n", "", "no numbers"),
+        ("1,2,3\n4,5\n6,7,8\n", "", "line 2 has 2 cells"),
+        ("1,2\n3,x\n5,6\n", "", 'line 2, column 2: "x" is not a number'),
+        ("1.o\n2\n3\n", "", '"1.o" is not a number'),
+        ("1\n1e999\n", "", '"1e999"'),
+        ("1\n\x1b[2Jx\n2\n", "", r'"\x1b[2Jx"'),
+        ("1,234;5\n6;7\n", "", "--decimal"),
+        ("value\n1,5\n2,5\n", "", "--decimal"),
+        ("1,5\n2\n3,25\n", "", "--decimal"),
+        ("1,05\n2,25\n", "", "--decimal"),
+        ("1,5;2\n3.25;4\n", "", "mixes decimal points and commas"),
+        ('1,2\n3,"4\n', "", "line 2 opens a quote"),
+        ("a,b\n1,2\n", "--column c", 'no column "c"; give a number from 1 to 2 or one of "a", "b"'),
+        ("a,a\n1,2\n", "--column a", "several columns"),
+        ("1,2\n3,4\n", "--column 0", "from 1 to 2"),
+        (b"\1\2\3\0\0\xff", "", "not text"),
+        (b"\xff\xd8\xff\xe0", "", "JPEG"),
+    ],
+    ids=ascii,
+)
+def test_refusals(offline, content, flags, words):
+    assert words in offline.refusal("convert", offline.file("t.csv", content), *flags.split())
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.txt"])
+@pytest.mark.parametrize("bits", [32, 64])
+def test_floats_read_back_to_the_same_bits(offline, rng, name, bits):
+    x = random_array(rng, f"uint{bits}", (500, 4)).view(f"float{bits}")
+    x = np.where(np.isnan(x), -0.0, x)
+    # The first is a float32 whose shortest text, read as float64, rounds to its neighbour.
+    x[0] = [np.uint32(0x15AE43FD).view(np.float32), np.inf, 1, 1e22]
+    offline("convert", offline.file("x.npy", x), "-o", name)
+    assert_same_bits(offline.array("convert", name, "--dtype", x.dtype), x)
+
+
+def test_a_header_is_kept(offline):
+    offline("convert", offline.file("t.csv", '"a b";+c\n1;2\n3;4\n'), "-o", "t.txt")
+    assert (offline.folder / "t.txt").read_text() == "\"a b\" '+c\n1 2\n3 4\n"

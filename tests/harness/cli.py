@@ -1,0 +1,52 @@
+"""The command line, run in a folder of its own."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+PROGRAM = Path(os.environ["GPULANE"]).absolute()
+
+
+class Cli:
+    def __init__(self, folder, server):
+        self.folder = folder
+        self.environment = os.environ | {"GPULANE_SERVER": server}
+
+    def __call__(self, *arguments, status=0, stdin=b"", **options):
+        done = subprocess.run(
+            [PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            input=stdin,
+            capture_output=True,
+            timeout=120,
+            **options,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
+        assert done.returncode == status, done.stderr
+        return done
+
+    def refusal(self, *arguments, **options):
+        """The message with which the input or the flags are refused."""
+        before = set(self.folder.iterdir())
+        done = self(*arguments, status=2, **options)
+        assert done.stdout == ""
+        assert set(self.folder.iterdir()) == before
+        return done.stderr
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def array(self, *arguments, **options):
+        self(*arguments, "-o", "result.npy", **options)
+        return np.load(self.folder / "result.npy")
+
+    def file(self, name, content):
+        if isinstance(content, np.ndarray):
+            np.save(self.folder / name, content)
+        else:
+            (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name

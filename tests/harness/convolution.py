@@ -1,0 +1,56 @@
+"""The reference for convolution: widen, pad, then SciPy."""
+
+import numpy as np
+import scipy.signal
+
+MODES = ["same", "full", "valid", "causal"]
+PADS = {"zero": "constant", "nearest": "edge", "reflect": "symmetric", "mirror": "reflect"}
+PADS["wrap"] = "wrap"
+
+
+def reference(x, mask, mode="same", boundary="zero", correlate=False, axes=None, channel_axis=None):
+    if channel_axis is not None:
+        channels = [
+            reference(np.take(x, [c], channel_axis), mask[..., c], mode, boundary, correlate, axes)
+            for c in range(mask.shape[-1])
+        ]
+        return np.concatenate(channels, channel_axis)
+
+    axes = [axis % x.ndim for axis in axes or range(-mask.ndim, 0)]
+    wide = np.float64 if "f" in x.dtype.kind + mask.dtype.kind else np.int64
+    pads, shape = [(0, 0)] * x.ndim, [1] * x.ndim
+    for axis, taps in zip(axes, mask.shape, strict=True):
+        after = {"same": (taps - 1) // 2, "full": taps - 1}.get(mode, 0)
+        before = {"same": taps - 1 - after, "valid": 0}.get(mode, taps - 1)
+        pads[axis], shape[axis] = (before, after), taps
+    padded = np.pad(x.astype(wide), pads, PADS[boundary])
+    weights = (np.flip(mask) if correlate else mask).astype(wide)
+    weights = weights.transpose(np.argsort(axes)).reshape(shape)
+    # SciPy's direct method is slow. Its FFT is exact enough for a float32 result of finite data.
+    quick = x.dtype == mask.dtype == np.float32 and padded.size * mask.size > 3e6
+    if quick and np.isfinite(x).all() and np.isfinite(mask).all():
+        return scipy.signal.fftconvolve(padded, weights, "valid", axes=axes)
+    return scipy.signal.convolve(padded, weights, "valid", method="direct")
+
+
+def step(mode="same", boundary="zero", mask=None, **fields):
+    """A Convolve step, by default with the input named "mask"."""
+    names = {"mode": f"MODE_{mode.upper()}", "boundary": f"BOUNDARY_{boundary.upper()}"}
+    return {"convolve": {"mask": mask or {"ref": "mask"}, **names, **fields}}
+
+
+def assert_close(actual, expected, x, mask, context=""):
+    """Each output is within what rounding can do to a sum of its products.
+
+    That is far less than one wrong or missing tap does, so unlike a norm it misses no output.
+    """
+    assert actual.shape == expected.shape, context
+    if actual.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected, err_msg=str(context))
+        return
+
+    def finite(array):
+        return np.abs(np.nan_to_num(array.astype(np.float64), posinf=0, neginf=0))
+
+    bound = 8 * np.finfo(actual.dtype).eps * finite(mask).sum() * finite(x).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=bound, err_msg=str(context))

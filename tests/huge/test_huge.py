@@ -1,0 +1,79 @@
+"""Arrays past 2^31 and 2^32 elements. They need a GPU with 80 GB and a host with 48."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from tests.harness.convolution import step
+from tests.harness.daemon import Daemon
+from tests.harness.data import CASES
+from tests.harness.service import chunks, collect, header, pack
+
+CHUNK = 2 << 20
+
+
+@pytest.fixture(scope="module")
+def gpu():
+    with Daemon("--backend", "cuda") as daemon:
+        yield daemon.service
+
+
+def filled(case):
+    x = np.full(case["shape"], case["input"]["fill"], case["dtype"])
+    for position, value in case["input"].get("set", []):
+        x[position] = value
+    return x
+
+
+def reduction(op):
+    return {"input": "x", "reduce": {"op": f"REDUCTION_{op.upper()}"}, "outputs": [op]}
+
+
+def test_5_gib_is_reduced_through_runstream(gpu):
+    block = np.random.default_rng(5).standard_normal(CHUNK // 4, np.float32)
+    last = block.copy()
+    last[-3] = 100
+    blocks = (5 << 30) // CHUNK
+    shape = np.broadcast_to(block[0], blocks * block.size)
+    start = header({"x": shape}, reduction("sum"), reduction("argmax"), outputs=["sum", "argmax"])
+    body = itertools.repeat(next(chunks("x", block)), blocks - 1)
+    reply = collect(gpu.stream(itertools.chain([start], body, chunks("x", last))))
+
+    total = (blocks - 1) * block.sum(dtype=np.float64) + last.sum(dtype=np.float64)
+    assert reply.outputs["sum"] == pytest.approx(total, rel=1e-7)
+    assert reply.outputs["argmax"] == shape.size - 3
+    assert reply.report.timing.bytes_in == 5 << 30
+
+
+def test_sum_and_increment_past_2_to_the_32(gpu):
+    case = CASES["sum-over-4g"]
+    last = {"increment": {}, "input": "x"}, {"reduce": {"op": "REDUCTION_MIN"}, "outputs": ["min"]}
+    reply = gpu.run_stream({"x": filled(case)}, reduction("sum"), *last, outputs=["sum", "min"])
+    assert reply.outputs["sum"].dtype == case["expected_dtype"]
+    assert reply.outputs["sum"] == case["expected"]
+    assert reply.outputs["min"] == 2
+
+
+def test_sort_past_2_to_the_31(gpu):
+    case = CASES["sort-over-2g"]
+    result = gpu.run_stream({"x": filled(case)}, {"sort": {}}).result
+    for position, value in case["expected"]["at"]:
+        assert result[position] == value
+    assert np.count_nonzero(result == 1) == result.size - 2
+
+
+@pytest.mark.parametrize(("shape", "taps"), [((2**31 + 1001,), (3,)), ((46_400, 46_401), (3, 3))])
+def test_convolution_past_2_to_the_31(gpu, shape, taps):
+    x = np.zeros(shape, np.uint8)
+    x[(-5,) * x.ndim] = 200
+    mask = np.arange(1, 1 + np.prod(taps), dtype=np.float32).reshape(taps)
+    reply = gpu.run_stream(
+        {"x": x},
+        step(mask=pack(mask)) | {"outputs": ["y"]},
+        *[reduction(op) | {"input": "y"} for op in ["sum", "argmax"]],
+        outputs=["sum", "argmax"],
+    )
+    assert reply.algorithm == "register"
+    assert reply.outputs["sum"] == 200 * mask.sum()
+    assert np.unravel_index(reply.outputs["argmax"], shape) == tuple(n - 4 for n in shape)

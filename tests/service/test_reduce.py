@@ -1,0 +1,183 @@
+import math
+
+import numpy as np
+import pytest
+
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.service import DTYPES, pack, unpack
+
+OPS = ["sum", "prod", "min", "max", "mean", "var", "std", "argmin", "argmax", "count_nonzero"]
+
+# NumPy warns of empty slices and of NaN, which these tests ask for.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def reduce(service, x, op, **how):
+    how["op"] = f"REDUCTION_{op.upper()}"
+    return unpack(service.call("Reduce", input=pack(x), reduce=how).result)
+
+
+def numpys(x, op, axis=None, keep_dims=False, skip_nan=False, **more):
+    """With floats widened, and rounded once at the end."""
+    is_float = x.dtype.kind == "f"
+    wide = x.astype(np.float64) if is_float else x
+    if op == "count_nonzero":
+        wide = np.where(np.isnan(wide), 0, wide) if skip_nan else wide
+    elif skip_nan and is_float:
+        op = "nan" + op
+    result = np.asarray(getattr(np, op)(wide, axis=axis, keepdims=keep_dims, **more))
+    return result.astype(x.dtype) if is_float and result.dtype.kind == "f" else result
+
+
+def check(service, x, op, **how):
+    actual, expected = reduce(service, x, op, **how), numpys(x, op, **how)
+    context = str((x.dtype, x.shape, op, how))
+    if expected.dtype.kind != "f" or op in ["min", "max"]:
+        assert_same(actual, expected, context)
+        return
+    # The order of summation differs from NumPy's, by up to 1e-13 of the sum of magnitudes. Those
+    # two doubles may then round to neighbouring float32 values.
+    magnitudes = np.abs(np.nan_to_num(x.astype(np.float64), posinf=0, neginf=0))
+    slack = numpys(magnitudes, op, how.get("axis")).max(initial=0) if op in ["sum", "mean"] else 0
+    rtol = max(np.finfo(expected.dtype).eps, 1e-12)
+    np.testing.assert_allclose(
+        actual, expected, rtol, 1e-13 * np.nan_to_num(slack), err_msg=context, strict=True
+    )
+
+
+def data_for(rng, op, dtype, shape):
+    x = random_array(rng, dtype, shape)
+    if op != "prod":
+        return sprinkle(rng, x, [0, *random_array(rng, dtype, 2)], 0.3)
+    # Products that neither vanish nor overflow.
+    return (1 + x / 100).astype(dtype) if x.dtype.kind == "f" else x | x.dtype.type(1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("op", OPS)
+def test_agrees_with_numpy(service, rng, op, dtype):
+    for _ in range(5):
+        shape = [pick(rng, [1, 2, 3, 7]) for _ in range(rng.integers(0, 4))]
+        if shape:
+            shape[rng.integers(len(shape))] = int(rng.integers(1, 400))
+        how = {"keep_dims": bool(rng.integers(2))}
+        if shape and rng.random() < 0.7:
+            how["axis"] = int(rng.integers(-len(shape), len(shape)))
+        if op in ["var", "std"]:
+            how["ddof"] = int(rng.integers(3))
+        check(service, data_for(rng, op, dtype, shape), op, **how)
+
+
+@pytest.mark.parametrize("op", ["sum", "argmax", "min", "var"])
+def test_either_side_of_each_part(service, rng, op):
+    shapes = [(n,) for n in [255, 256, 257, 16383, 16384, 16385, 65537]]
+    shapes += [(n, 3) for n in [63, 64, 65, 4096, 4097]]
+    for shape in shapes:
+        check(service, data_for(rng, op, "float32", shape), op, axis=0)
+    for shape in [(1024, 5), (1025, 5), (1025, 65)]:
+        check(service, data_for(rng, op, "int16", shape), op, axis=1)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((1025, 2047), 1), ((1025, 2048), 1), ((300_001, 5), 0), ((3, 70, 9001), 1)]
+)
+def test_large(service, rng, op, shape, axis):
+    check(service, data_for(rng, op, "int32" if op == "prod" else "float32", shape), op, axis=axis)
+
+
+@pytest.mark.parametrize("skip_nan", [False, True])
+@pytest.mark.parametrize("op", OPS)
+def test_nan_and_infinity(service, rng, op, skip_nan):
+    for dtype in ["float32", "float64"]:
+        x = data_for(rng, op, dtype, (40, 300))
+        x = sprinkle(rng, x, [np.nan, -np.nan, np.inf, -np.inf], 0.004)
+        for how in [{}, {"axis": 0}, {"axis": 1}]:
+            check(service, x, op, skip_nan=skip_nan, **how)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_skipping_all_of_a_row(service, op):
+    x = np.float32([[np.nan, np.nan], [np.nan, 2], [1, 3]])
+    if op.startswith("arg"):
+        with refused("every element is NaN"):
+            reduce(service, x, op, axis=1, skip_nan=True)
+        x = x[1:]
+    check(service, x, op, axis=1, skip_nan=True, **({"ddof": 1} if op == "var" else {}))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+@pytest.mark.parametrize("op", OPS)
+def test_nothing(service, op, dtype):
+    check(service, np.zeros((0, 3), dtype), op, axis=1)
+    for how in [{}, {"axis": 0}]:
+        if op.removeprefix("arg") in ["min", "max"]:
+            with refused("empty"):
+                reduce(service, np.zeros((0, 3), dtype), op, **how)
+        else:
+            check(service, np.zeros((0, 3), dtype), op, **how)
+
+
+def test_extremes_at_the_ends_of_a_type(service):
+    x = np.uint64([2**64 - 1, 2**64 - 1])
+    assert reduce(service, x, "argmin") == 0
+    assert reduce(service, x, "min") == 2**64 - 1
+    assert reduce(service, np.int64([2**53, 2**53 + 1]), "argmax") == 1
+    assert_same_bits(reduce(service, np.float32([-0.0, 0.0]), "max"), np.array(-0.0, np.float32))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_dot(service, rng, dtype):
+    x = random_array(rng, dtype, (30, 50))
+    for other_dtype in [dtype, "float32", "uint8"]:
+        other = random_array(rng, other_dtype, x.shape)
+        promoted = np.result_type(x, other)
+        wide = {"f": np.float64, "u": np.uint64}.get(promoted.kind, np.int64)
+        products = x.astype(wide) * other.astype(wide)
+        actual = reduce(service, x, "dot", other=pack(other), axis=0)
+        if promoted.kind == "f":
+            assert actual.dtype == promoted
+            slack = 1e-13 * np.abs(products).sum(0).max()
+            np.testing.assert_allclose(actual, products.sum(0), np.finfo(promoted).eps, slack)
+        else:
+            assert_same(actual, products.sum(0))
+
+
+def test_dot_skips_a_nan_on_either_side(service):
+    other = pack(np.array([5, np.nan, 7]))
+    assert reduce(service, np.array([np.nan, 2, 3]), "dot", other=other, skip_nan=True) == 21
+
+
+def test_variance_beside_a_large_mean(service):
+    assert reduce(service, 1e9 + np.array([4.0, 7, 13, 16]), "var", ddof=1) == 30
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("shape", [(20_000_000,), (5_000_000, 2)])
+def test_a_long_float64_sum_does_not_drift(service, shape):
+    total = reduce(service, np.full(shape, 0.1), "sum", axis=0).flat[0]
+    assert math.isclose(total, 0.1 * shape[0], rel_tol=1e-13)
+
+
+@pytest.mark.large
+def test_the_same_bits_every_time(service, rng):
+    x = rng.standard_normal(3_000_000)
+    assert len({reduce(service, x, "sum").tobytes() for _ in range(8)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("op", "how", "words"),
+    [
+        ("unspecified", {}, "reduce.op is required"),
+        ("sum", {"axis": 1}, "axis is 1"),
+        ("sum", {"ddof": 1}, "var and std"),
+        ("var", {"ddof": -1}, "ddof is -1"),
+        ("dot", {}, "dot needs it"),
+        ("sum", {"other": {"values": [1, 2, 3]}}, "for dot alone"),
+        ("dot", {"other": {"values": [1, 2]}}, "other is int64[2]"),
+    ],
+)
+def test_refusals(service, op, how, words):
+    with refused(words):
+        reduce(service, np.ones(3), op, **how)

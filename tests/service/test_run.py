@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+from tests.harness.convolution import PADS, reference, step
+from tests.harness.data import assert_same, pick, random_array, refused
+
+TRANSPORTS = ["run", "run_stream"]
+
+
+def random_step(rng, x):
+    """A step on int64 data, where every result is exact, and what NumPy makes of it."""
+    kind = pick(rng, ["increment", "convolve", "sort", "reduce"] if x.ndim else ["increment"])
+    if kind == "increment":
+        return {"increment": {"by": -7}}, np.asarray(x - 7)
+    axis = int(rng.integers(x.ndim))
+    if kind == "sort":
+        return {"sort": {"axis": axis}}, np.sort(x, axis)
+    if kind == "reduce":
+        return {"reduce": {"op": "REDUCTION_MAX", "axis": axis}}, np.asarray(x.max(axis))
+    mask = rng.integers(-5, 6, rng.integers(1, 6))
+    how = {"mode": pick(rng, ["same", "full"]), "boundary": pick(rng, list(PADS)), "axes": [axis]}
+    return step(mask={"values": mask.tolist()}, **how), reference(x, mask, **how)
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_random_chains(service, rng, transport):
+    for _ in range(25):
+        x = expected = rng.integers(-1000, 1000, rng.integers(1, 14, 3))
+        steps = []
+        for _ in range(rng.integers(1, 6)):
+            each, expected = random_step(rng, expected)
+            steps.append(each)
+        reply = getattr(service, transport)({"x": x}, *steps)
+        assert_same(reply.result, expected, steps)
+        assert [each.operation for each in reply.report.steps] == [next(iter(s)) for s in steps]
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_chain_that_flows_in_pieces(service, rng, transport):
+    x, mask = random_array(rng, "uint8", (2100, 2300)), np.array([1, -2, 3])
+    down, across = (step(mask={"values": mask.tolist()}, axes=[axis]) for axis in [0, 1])
+    reply = getattr(service, transport)({"x": x}, {"increment": {}}, down, across)
+    assert_same(reply.result, reference(reference(x + 1, mask, axes=[0]), mask, axes=[1]))
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_named_values_and_only_the_wanted_leave_the_device(service, rng, transport):
+    x, taps = np.float32(rng.integers(-9, 9, 500)), np.float32([3, 1, 2])
+    reply = getattr(service, transport)(
+        {"x": x, "taps": taps},
+        {"input": "taps", "sort": {"indices": True}, "outputs": ["mask", "order"]},
+        step() | {"input": "x"},
+        {"reduce": {"op": "REDUCTION_SUM"}, "outputs": ["total"]},
+        outputs=["total", "order", "taps"],
+    )
+    assert list(reply.outputs) == ["total", "order", "taps"]
+    assert reply.outputs["total"] == np.convolve(x, [1, 2, 3], "same").sum()
+    assert reply.outputs["order"].tolist() == [1, 2, 0]
+    assert_same(reply.outputs["taps"], taps)
+    assert reply.report.timing.bytes_in == x.nbytes + taps.nbytes
+    assert reply.report.timing.bytes_out == 4 + 24 + 12
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_every_reply_has_the_device_and_the_timing(service, backend, transport):
+    steps = {"increment": {}}, {"sort": {}}
+    replies = [getattr(service, transport)({"x": np.arange(9000.0)}, *steps) for _ in range(2)]
+    report = replies[0].report
+    assert report.request_id not in ["", replies[1].report.request_id]
+    assert report.device == service.call("ListDevices").devices[0].device
+    assert report.device.kind == backend
+    timing = report.timing
+    assert min(timing.copy_in_ms, timing.copy_out_ms, *[s.kernel_ms for s in report.steps]) > 0
+    assert timing.kernel_ms == pytest.approx(sum(each.kernel_ms for each in report.steps))
+    assert timing.total_ms > timing.queue_ms + timing.kernel_ms
+    assert not report.timeline
+
+
+@pytest.mark.parametrize(
+    ("steps", "outputs", "words"),
+    [
+        ([], [], "steps has 0 entries"),
+        ([{"increment": {}}] * 257, [], "steps has 257 entries"),
+        ([{"increment": {}}, {}], [], "steps[1]: the step needs one of"),
+        ([{"reduce": {"op": "REDUCTION_SUM"}}, {"sort": {}}], [], "steps[1]: axis is -1"),
+        ([{"increment": {}}, step(mask={"values": [1]}, algorithm="no")], [], "steps[1]: algorithm"),
+        ([{"increment": {}, "input": "y"}], [], 'named "y"'),
+        ([step(mask={"ref": "y"})], [], "mask: no input"),
+        ([step(mask={"ref": "x", "shape": [3]})], [], "leave the other fields unset"),
+        ([{"increment": {}, "outputs": ["x"]}], [], 'name "x" is taken'),
+        ([{"increment": {}, "outputs": ["a", "b"]}], [], "outputs has 2 names"),
+        ([{"increment": {}}], ["y"], "outputs: no input"),
+        ([{"increment": {}}], ["x", "x"], "twice"),
+    ],
+)
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_refusals(service, transport, steps, outputs, words):
+    with refused(words):
+        getattr(service, transport)({"x": np.ones(3)}, *steps, outputs=outputs)

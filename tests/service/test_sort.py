@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.service import DTYPES, pack, unpack
+
+SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1e-45, -1e-45]
+
+
+def stable_order(x, axis, descending):
+    # Negation keeps NaN last, and complement cannot overflow.
+    keys = x if not descending else -x if x.dtype.kind == "f" else ~x
+    return np.argsort(keys, axis, kind="stable")
+
+
+def random_keys(rng, dtype, shape, nan):
+    """With ties and, for floats, zeros of both signs and perhaps NaNs of any sign and payload."""
+    x = random_array(rng, dtype, shape)
+    x = sprinkle(rng, x, random_array(rng, dtype, 5), 0.3)
+    if x.dtype.kind != "f":
+        return x
+    bits = f"uint{8 * x.itemsize}"
+    nans = (random_array(rng, bits, 8) | np.array(np.nan, dtype).view(bits)).view(dtype)
+    return sprinkle(rng, sprinkle(rng, x, SPECIAL, 0.2), nans, 0.1 * nan)
+
+
+def check(service, rng, x, axis, descending):
+    context = (x.dtype, x.shape, axis, descending)
+    order = stable_order(x, axis, descending)
+    expected = np.take_along_axis(x, order, axis)
+    how = {"axis": axis, "descending": descending}
+    assert_same_bits(service.apply(x, sort=how), expected, context)
+
+    payload = random_array(rng, pick(rng, DTYPES), x.shape)
+    how |= {"indices": True, "payload": pack(payload)}
+    response = service.call("Sort", input=pack(x), sort=how)
+    assert_same_bits(unpack(response.sorted), expected, context)
+    assert_same(unpack(response.indices), order, context)
+    assert_same_bits(unpack(response.payload), np.take_along_axis(payload, order, axis), context)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_one_line(service, rng, dtype):
+    # CUB sorts up to a few thousand keys in one block, and more in several passes.
+    for length in [0, 1, 2, 300, 9001]:
+        for descending in [False, True]:
+            for nan in [False, True][: 1 + dtype.startswith("float")]:
+                check(service, rng, random_keys(rng, dtype, length, nan), 0, descending)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_along_any_axis(service, rng, dtype):
+    for _ in range(6):
+        shape = [pick(rng, [1, 2, 3, 8, 21]) for _ in range(rng.integers(2, 4))]
+        axis = int(rng.integers(-len(shape), len(shape)))
+        check(service, rng, random_keys(rng, dtype, shape, True), axis, bool(rng.integers(2)))
+
+
+@pytest.mark.parametrize("nan", [np.nan, -np.nan])
+@pytest.mark.parametrize("descending", [False, True])
+def test_a_single_nan_of_either_sign(service, rng, nan, descending):
+    check(service, rng, np.float32([2, nan, -1, 5]), 0, descending)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "uint64", "float32", "float64"])
+@pytest.mark.parametrize(("shape", "axis"), [((600_001,), 0), ((70_000, 5), 1), ((300, 1000), 0)])
+def test_large(service, rng, dtype, shape, axis):
+    for descending in [False, True]:
+        check(service, rng, random_keys(rng, dtype, shape, descending), axis, descending)
+
+
+def test_defaults_to_the_last_axis_and_returns_only_what_is_asked(service):
+    x = np.int32([[3, 1, 2], [0, 9, 4]])
+    assert service.apply(x, sort={}).tolist() == [[1, 2, 3], [0, 4, 9]]
+    response = service.call("Sort", input=pack(x), sort={"indices": True, "omit_sorted": True})
+    assert [field.name for field, _ in response.ListFields()] == ["indices", "report"]
+
+
+def test_any_nonzero_byte_is_true(service):
+    x = np.uint8([2, 0, 1, 255, 0]).view(bool)
+    reply = service.run({"x": x}, {"sort": {"indices": True}})
+    assert reply.outputs["indices"].tolist() == [1, 4, 0, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("shape", "how", "words"),
+    [
+        ((), {}, "has no axes"),
+        ((2, 2), {"axis": -3}, "allows -2 to 1"),
+        ((3,), {"payload": {"values": [1, 2]}}, "payload is int64[2]"),
+        ((3,), {"omit_sorted": True}, "nothing to return"),
+    ],
+)
+def test_refusals(service, shape, how, words):
+    with refused(words):
+        service.apply(np.ones(shape), sort=how)

@@ -1,0 +1,92 @@
+// The C++ client against a daemon in this process.
+#include "client/client.h"
+
+#include <latch>
+#include <numeric>
+
+#include "gmock/gmock.h"
+#include "gpu/device/unavailable.h"
+#include "server/daemon.h"
+#include "tests/unit/watched_device.h"
+
+namespace gpulane {
+namespace {
+
+using client::Array;
+using client::Transport;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+class ClientTest : public OnEachDevice {
+ protected:
+  // A daemon with messages of up to 2 MiB.
+  client::Client Connect() {
+    daemon_ = *server::Daemon::Start(*runtime_, {.listen = {"127.0.0.1:0"}, .max_message_bytes = 2 * kMiB},
+                                     [this](const absl::Status&) { ++faults_; });
+    return *client::Client::Connect(daemon_->addresses().front());
+  }
+
+  std::atomic<int> faults_ = 0;
+  std::unique_ptr<server::Daemon> daemon_;
+};
+
+TEST_P(ClientTest, TheEverydayCallsOnEachTransport) {
+  const client::Client gpu = Connect();
+  const Array x = Array::Of<float>({3, 1, 2});
+  v1::Reduce sum;
+  sum.set_op(v1::REDUCTION_SUM);
+  for (const Transport transport : {Transport::kUnary, Transport::kStream}) {
+    const client::CallOptions options{.transport = transport};
+    EXPECT_THAT(gpu.Increment(x, {}, options)->result().elements<float>(), ElementsAre(4, 2, 3));
+    EXPECT_THAT(gpu.Convolve(x, Array::Of<double>({1, 2, 1}).AsWeak(), {}, options)->result().elements<float>(), ElementsAre(7, 7, 5));
+    EXPECT_THAT(gpu.Sort(x, {}, options)->result().elements<float>(), ElementsAre(1, 2, 3));
+    EXPECT_THAT(gpu.Reduce(x, sum, options)->result().elements<float>(), ElementsAre(6));
+    EXPECT_THAT(gpu.Sort(Array(), {}, options)->result().shape(), ElementsAre(0));
+    EXPECT_THAT(gpu.Reduce(x, {}, options).status().message(), HasSubstr("reduce.op is required"));
+  }
+  EXPECT_TRUE(*gpu.Healthy());
+  EXPECT_EQ(gpu.ListDevices()->devices(0).usage().lanes(), 6);
+}
+
+TEST_P(ClientTest, StreamsWhenTheInputOrTheReplyIsLarge) {
+  const client::Client gpu = Connect();
+  const auto used = [&](int count, bool indices) {
+    std::vector<int16_t> keys(count);
+    std::iota(keys.begin(), keys.end(), 0);
+    v1::Sort how;
+    how.set_indices(indices);
+    const client::Reply reply = *gpu.Sort(Array::Of(keys), how);
+    std::ranges::sort(keys);
+    EXPECT_TRUE(std::ranges::equal(reply.result().elements<int16_t>(), keys));
+    return reply.transport;
+  };
+  EXPECT_EQ(used(400'000, false), Transport::kUnary);
+  EXPECT_EQ(used(400'000, true), Transport::kStream);
+  EXPECT_EQ(used(3'000'000, false), Transport::kStream);
+}
+
+TEST_P(ClientTest, GivesUpAtItsTimeout) {
+  const client::Client gpu = Connect();
+  const auto released = std::make_shared<std::latch>(1);
+  watch_.before = [released](std::string_view) {
+    released->wait();
+    return absl::OkStatus();
+  };
+  for (const Transport transport : {Transport::kUnary, Transport::kStream}) {
+    const Array x = Array::Of(std::vector<float>(400'000));
+    EXPECT_TRUE(absl::IsDeadlineExceeded(gpu.Increment(x, {}, {transport, absl::Milliseconds(50)}).status()));
+  }
+  released->count_down();
+}
+
+TEST_P(ClientTest, ADeviceFaultIsUnavailableAndReported) {
+  const client::Client gpu = Connect();
+  watch_.before = [](std::string_view call) { return call == "Launch" ? Unavailable(kDeviceFault, "broken") : absl::OkStatus(); };
+  EXPECT_EQ(gpu.Increment(Array::Of<float>({1})).status(), absl::UnavailableError("broken"));
+  EXPECT_EQ(faults_, 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(, ClientTest, OnEachDevice::Kinds(), OnEachDevice::Name);
+
+}  // namespace
+}  // namespace gpulane
