@@ -63,7 +63,7 @@ class Tree:
 
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(uid=0, gid=0, uname="", gname="", mtime=946684800)
+    return member.replace(uid=0, gid=0, uname="", gname="", mtime=946684800, deep=False)
 
 
 def main() -> None:
