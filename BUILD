@@ -3,6 +3,7 @@ load("//bazel:archive.bzl", "archive")
 package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files([
+    ".clang-tidy",
     "README.md",
     "pyproject.toml",
 ])

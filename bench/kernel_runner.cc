@@ -44,7 +44,8 @@ std::vector<Call> BindCalls(const Job& job, void* const* arrays) {
   return calls;
 }
 
-absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* arrays, int repeats) {
+absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* arrays,
+                                    int repeats) {
   ASSIGN_OR_RETURN(Device* const device, TheGpu());
   ASSIGN_OR_RETURN(auto decoded, server::DecodeRequest(request, /*streamed=*/true));
   ASSIGN_OR_RETURN(Placement placement, Place(decoded.plan, *device));
@@ -86,8 +87,9 @@ extern "C" double GpulaneMeasure(const char* request, int request_size, void* co
                                  int repeats, char* text, int text_size) {
   gpulane::v1::RunRequest message;
   const absl::StatusOr<gpulane::Measurement> measured =
-      message.ParseFromArray(request, request_size) ? gpulane::Measure(message, arrays, repeats)
-                                                    : absl::InvalidArgumentError("not a RunRequest");
+      message.ParseFromArray(request, request_size)
+          ? gpulane::Measure(message, arrays, repeats)
+          : absl::InvalidArgumentError("not a RunRequest");
   (measured.ok() ? measured->algorithm : measured.status().message()).copy(text, text_size - 1);
   return measured.ok() ? measured->milliseconds : -1;
 }

@@ -49,7 +49,10 @@ def best_of_each_library(name: str, work: Work) -> dict[str, float]:
 
 
 def print_row(*cells: str) -> None:
-    print(f"| {cells[0]:<16} | {cells[1]:<11} | " + " | ".join(f"{c:>7}" for c in cells[2:]) + " |", flush=True)
+    print(
+        f"| {cells[0]:<16} | {cells[1]:<11} | " + " | ".join(f"{c:>7}" for c in cells[2:]) + " |",
+        flush=True,
+    )
 
 
 def run(only: str) -> bool:

@@ -34,11 +34,18 @@ def command_line(address: str, x: Array, mask: Array, expected: Array) -> None:
         command = [os.environ["GPULANE"], "convolve", "x.npy", "--mask", "mask.npy", "-o", "y.npy"]
         for transport in ["stream", "unary"]:
             flags = ["--server", address, "--transport", transport, "--json"]
-            replies = [json.loads(subprocess.check_output(command + flags, cwd=folder)) for _ in range(CALLS)]
+            replies = [
+                json.loads(subprocess.check_output(command + flags, cwd=folder))
+                for _ in range(CALLS)
+            ]
             check(np.load(Path(folder, "y.npy")), expected)
             times = [[reply["timing"][f"{stage}_ms"] for reply in replies] for stage in STAGES]
             times.append([reply["round_trip_ms"] for reply in replies])
-            print(f"| {transport} | " + " | ".join(f"{statistics.median(t):.1f}" for t in times) + " |")
+            print(
+                f"| {transport} | "
+                + " | ".join(f"{statistics.median(t):.1f}" for t in times)
+                + " |"
+            )
 
 
 def overlap_within_a_call(service: Service, x: Array, mask: Array, expected: Array) -> None:
@@ -47,7 +54,9 @@ def overlap_within_a_call(service: Service, x: Array, mask: Array, expected: Arr
     kernels, copies = intervals(reply.report, KERNEL), intervals(reply.report, COPY_IN, COPY_OUT)
     hidden = overlap(kernels, copies) / time_with(1, kernels)
     both_ways = time_with(2, copies) / time_with(1, copies)
-    print(f"\nOne unary call of that size, in {len(kernels)} pieces: {hidden:.0%} of the kernel time lies")
+    print(
+        f"\nOne unary call of that size, in {len(kernels)} pieces: {hidden:.0%} of the kernel time lies"
+    )
     print(f"under a copy, and for {both_ways:.0%} of the copy time data moves both ways at once.")
 
 
@@ -55,13 +64,19 @@ def overlap_between_calls(service: Service, x: Array, mask: Array) -> None:
     callers = 8
     inputs, step = {"x": x, "mask": mask}, {"convolve": {"mask": {"ref": "mask"}}}
     with ThreadPoolExecutor(callers) as pool:
-        replies = list(pool.map(lambda _: service.run(inputs, step, options={"timeline": True}), range(callers)))
+        replies = list(
+            pool.map(
+                lambda _: service.run(inputs, step, options={"timeline": True}), range(callers)
+            )
+        )
     for reply in replies:
         check(reply.result, scipy.signal.fftconvolve(x.astype(float), mask.astype(float), "same"))
     kernels = [span for reply in replies for span in intervals(reply.report, KERNEL)]
     peak = max(count for count in range(1, callers + 1) if time_with(count, kernels) > 0)
     total = sum(end - start for start, end in kernels)
-    print(f"\n{callers} concurrent calls of {x.size:,} samples and {mask.size:,} taps: {total:.0f} ms of kernels")
+    print(
+        f"\n{callers} concurrent calls of {x.size:,} samples and {mask.size:,} taps: {total:.0f} ms of kernels"
+    )
     print(f"ran in {time_with(1, kernels):.0f} ms, up to {peak} at once.")
 
 

@@ -69,7 +69,9 @@ def convolution(shape: tuple[int, ...], taps: tuple[int, ...]) -> Work:
     planes = torch.as_tensor(x).reshape(1, *shape[: mask.ndim], channels).movedim(-1, 1)
     weights = torch.as_tensor(cp.tile(cp.flip(mask), (channels, 1) + (1,) * mask.ndim))
     conv = [torch.nn.functional.conv1d, torch.nn.functional.conv2d][mask.ndim - 1]
-    peers.append(Peer("PyTorch", lambda: conv(planes, weights, None, 1, "same", 1, channels).movedim(1, -1)))
+    peers.append(
+        Peer("PyTorch", lambda: conv(planes, weights, None, 1, "same", 1, channels).movedim(1, -1))
+    )
 
     # NPP has no zero border and no long rows, so it filters an image, whose edges do not count.
     edge = max(taps)
@@ -77,7 +79,9 @@ def convolution(shape: tuple[int, ...], taps: tuple[int, ...]) -> Work:
         rows = npp.convolution(x.reshape(SIDE, SIDE), mask)
         peers.append(Peer("NPP", rows, lambda result: result.reshape(SIDE, SIDE)[:, edge:-edge]))
     elif mask.ndim == 2:
-        peers.append(Peer("NPP", npp.convolution(x, mask), lambda result: result[edge:-edge, edge:-edge]))
+        peers.append(
+            Peer("NPP", npp.convolution(x, mask), lambda result: result[edge:-edge, edge:-edge])
+        )
 
     step = {"convolve": {"mask": pack(mask.get()), "axes": range(mask.ndim)}}
     return Work(x, step, exact_convolution(x, mask), "float32", peers)
@@ -100,7 +104,9 @@ ROWS: dict[str, Callable[[], Work]] = {
     "stereo, 127 taps": partial(convolution, (COUNT // 2, 2), (127,)),
     **{f"2-D, {k} x {k}": partial(convolution, (SIDE, SIDE), (k, k)) for k in [3, 5, 7, 11, 15]},
     "RGB, 7 x 7": partial(convolution, (4096, 5461, 3), (7, 7)),
-    "sort": partial(on_floats, {"sort": {}}, np.sort, "float32", cp.sort, lambda x: x.sort().values),
+    "sort": partial(
+        on_floats, {"sort": {}}, np.sort, "float32", cp.sort, lambda x: x.sort().values
+    ),
     "argsort": partial(
         on_floats,
         {"sort": {"indices": True, "omit_sorted": True}},

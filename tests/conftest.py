@@ -43,6 +43,7 @@ def rng(request):
     """Seeded by the test's name, so each test has its own data and the same every time."""
     return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
+
 @pytest.fixture
 def no_default_daemon():
     """Holds the default address without listening, so that the test meets nobody else's daemon."""

@@ -131,7 +131,8 @@ char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
   for (const char candidate : {'\t', ';', '|', ',', kSpaces}) {
     if ((candidate == ',' && comma_is_decimal) || (candidate == '\t' && lined_up)) continue;
     const auto has_it = [&](std::string_view line) {
-      return line.find(candidate) != line.npos || (candidate == kSpaces && line.find('\t') != line.npos);
+      return line.find(candidate) != line.npos ||
+             (candidate == kSpaces && line.find('\t') != line.npos);
     };
     const auto lines = std::ranges::count_if(sample, has_it);
     // Of two lines, the first may be a title or a header with a space in it.

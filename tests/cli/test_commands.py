@@ -77,7 +77,9 @@ def test_gaussian_is_scipys(cli, rng, sigma):
 
 def test_sort_by_keys_in_another_file(cli):
     flags = ["--by", cli.file("keys.txt", "0.3 0.1 0.2")]
-    assert_same_bits(cli.array("sort", cli.file("x.npy", np.int8([7, 8, 9])), *flags), np.int8([8, 9, 7]))
+    assert_same_bits(
+        cli.array("sort", cli.file("x.npy", np.int8([7, 8, 9])), *flags), np.int8([8, 9, 7])
+    )
 
 
 def test_a_table_of_several_columns_needs_to_be_told_how_to_sort(cli):
@@ -102,7 +104,10 @@ def test_sorted_rows_keep_their_text_as_text(cli):
 def test_reduce_flags(cli):
     table = cli.file("t.csv", "1,2\n3,NA\n")
     assert cli("reduce", table, "--op", "sum", "--axis", 1).stdout == "3.0\nnan\n"
-    assert cli("reduce", table, "--op", "max", "--axis", 0, "--skip-nan", "--keep-dims").stdout == "3.0,2.0\n"
+    assert (
+        cli("reduce", table, "--op", "max", "--axis", 0, "--skip-nan", "--keep-dims").stdout
+        == "3.0,2.0\n"
+    )
     assert cli("reduce", table, "--op", "dot", "--with", table, "--skip-nan").stdout == "14.0\n"
 
 
@@ -115,7 +120,9 @@ def test_devices_and_health(cli, backend):
 
 
 def test_the_first_server_that_answers(cli, daemon):
-    assert cli("health", "--server", f"unix:{cli.folder}/none,{daemon.address}").stdout == "SERVING\n"
+    assert (
+        cli("health", "--server", f"unix:{cli.folder}/none,{daemon.address}").stdout == "SERVING\n"
+    )
 
 
 @pytest.mark.parametrize(

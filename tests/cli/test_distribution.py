@@ -22,20 +22,32 @@ def home(tmp_path_factory):
 
 def test_the_demo(no_default_daemon, tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    said = subprocess.check_output("examples/demo", env=environment, stderr=subprocess.STDOUT, text=True)
+    said = subprocess.check_output(
+        "examples/demo", env=environment, stderr=subprocess.STDOUT, text=True
+    )
     assert said.count("ran on ") == 2
     assert {path.name for path in tmp_path.glob("*/*")} == {"rings.png", "sweep.wav"}
 
 
 def test_the_archive_runs_with_no_environment(home, no_default_daemon):
-    command = [home / "bin/gpulane", "reduce", home / "share/gpulane/examples/rings.png", "--op", "max"]
+    command = [
+        home / "bin/gpulane",
+        "reduce",
+        home / "share/gpulane/examples/rings.png",
+        "--op",
+        "max",
+    ]
     assert subprocess.check_output(command, env={}, cwd="/") == b"240\n"
 
 
-@pytest.mark.parametrize("program", ["bin/gpulane", "bin/gpulaned", "check/bin/unit", "lib/libgpulane_bench.so"])
+@pytest.mark.parametrize(
+    "program", ["bin/gpulane", "bin/gpulaned", "check/bin/unit", "lib/libgpulane_bench.so"]
+)
 def test_only_glibc_comes_from_the_host(home, program):
     lines = subprocess.check_output(["ldd", home / program], text=True).splitlines()
-    outside = {line.split(".so")[0].strip() for line in lines if "=>" in line and str(home) not in line}
+    outside = {
+        line.split(".so")[0].strip() for line in lines if "=>" in line and str(home) not in line
+    }
     assert outside <= GLIBC
 
 

@@ -23,7 +23,9 @@ def png(width, height, rows, interlaced=0):
     """An 8-bit grey PNG, for what Pillow will not write."""
 
     def chunk(name, data):
-        return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        return (
+            struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        )
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, interlaced))
     data = chunk(b"IDAT", zlib.compress(b"".join(bytes([0, *row]) for row in rows)))
@@ -31,7 +33,8 @@ def png(width, height, rows, interlaced=0):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "shape"), [("uint16", (9, 7))] + [("uint8", (9, 7, *c)) for c in [(), (2,), (3,), (4,)]]
+    ("dtype", "shape"),
+    [("uint16", (9, 7))] + [("uint8", (9, 7, *c)) for c in [(), (2,), (3,), (4,)]],
 )
 def test_convert_keeps_depth_channels_and_resolution(offline, rng, dtype, shape):
     pixels = random_array(rng, dtype, shape)
@@ -56,7 +59,11 @@ def test_an_rgb_image_is_filtered_on_the_tuned_kernels(cli, rng, backend):
     filtered = reference(pixels, mask, boundary="reflect", axes=[0, 1])
     edges = reference(pixels, np.array([[1, 0], [0, -1]]), boundary="reflect", axes=[0, 1])
     source = save(cli, pixels, compress_level=0)
-    for given, expected in [("gaussian:2", blurred), (cli.file("m.npy", mask), filtered), ("1,0;0,-1", edges)]:
+    for given, expected in [
+        ("gaussian:2", blurred),
+        (cli.file("m.npy", mask), filtered),
+        ("1,0;0,-1", edges),
+    ]:
         reply = cli.json("convolve", source, "--mask", given, "-o", "out.png")
         algorithms = {step["algorithm"] for step in reply["steps"]}
         assert algorithms == {{"cpu": "direct", "cuda": "register"}[backend]}
@@ -89,7 +96,11 @@ def test_arrays_round_saturate_or_stretch(offline):
 def test_refusals(offline):
     whole = png(2, 2, [[1, 2], [3, 4]])
     assert "cut short" in offline.refusal("convert", offline.file("x.png", whole[:-20]))
-    assert "CRC" in offline.refusal("convert", offline.file("x.png", whole[:17] + b"\1" + whole[18:]))
-    assert "more pixels" in offline.refusal("convert", offline.file("x.png", png(10**6, 10**6, [[1]])))
+    assert "CRC" in offline.refusal(
+        "convert", offline.file("x.png", whole[:17] + b"\1" + whole[18:])
+    )
+    assert "more pixels" in offline.refusal(
+        "convert", offline.file("x.png", png(10**6, 10**6, [[1]]))
+    )
     file = offline.file("x.npy", np.ones(5))
     assert "rows by columns" in offline.refusal("convert", file, "-o", "out.png")

@@ -17,7 +17,9 @@ def test_a_failed_write_leaves_the_older_file(offline, rng, name):
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
-    done = offline("convert", source, "--rate", 8000, "-o", name, status=1, preexec_fn=fill_the_disk)
+    done = offline(
+        "convert", source, "--rate", 8000, "-o", name, status=1, preexec_fn=fill_the_disk
+    )
     assert f"{name}: cannot write" in done.stderr
     assert (offline.folder / name).read_text() == "precious"
     assert {path.name for path in offline.folder.iterdir()} == {source, name}
@@ -46,4 +48,6 @@ def test_a_link_and_a_mode_survive(offline):
     [("absent/out.npy", "No such file"), ("out.xlsx", "must end in .npy"), ("out.csv", "two axes")],
 )
 def test_refusals(offline, name, words):
-    assert words in offline.refusal("convert", offline.file("x.npy", np.ones((2, 2, 2))), "-o", name)
+    assert words in offline.refusal(
+        "convert", offline.file("x.npy", np.ones((2, 2, 2))), "-o", name
+    )

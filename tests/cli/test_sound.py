@@ -26,7 +26,9 @@ def test_convert_changes_nothing(offline, rng, width):
     source = write_pcm(offline.folder / "in.wav", levels, width, 22050)
     assert offline("convert", source, "-o", "out.wav").stderr == ""
     assert (offline.folder / "out.wav").read_bytes() == source.read_bytes()
-    np.testing.assert_array_equal(offline.array("convert", source), np.float32(levels / top), strict=True)
+    np.testing.assert_array_equal(
+        offline.array("convert", source), np.float32(levels / top), strict=True
+    )
 
 
 @pytest.mark.parametrize("dtype", ["int16", "int32", "float32"])

@@ -114,4 +114,4 @@ def test_floats_read_back_to_the_same_bits(offline, rng, name, bits):
 
 def test_a_header_is_kept(offline):
     offline("convert", offline.file("t.csv", '"a b";+c\n1;2\n3;4\n'), "-o", "t.txt")
-    assert (offline.folder / "t.txt").read_text() == "\"a b\" '+c\n1 2\n3 4\n"
+    assert (offline.folder / "t.txt").read_text() == '"a b" \'+c\n1 2\n3 4\n'

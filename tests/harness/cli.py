@@ -48,5 +48,7 @@ class Cli:
         if isinstance(content, np.ndarray):
             np.save(self.folder / name, content)
         else:
-            (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+            (self.folder / name).write_bytes(
+                content.encode() if isinstance(content, str) else content
+            )
         return name

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 # Small inputs of kinds that broke other libraries, with the right values.
-CASES = {case["id"]: case for case in json.loads(Path(__file__).with_name("cases.json").read_text())}
+CASES = {
+    case["id"]: case for case in json.loads(Path(__file__).with_name("cases.json").read_text())
+}
 
 
 def from_json(values, dtype):

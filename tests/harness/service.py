@@ -22,7 +22,9 @@ DTYPES += ["float32", "float64"]
 
 # Built from descriptors, which unlike generated code suit any version of protobuf.
 _descriptors = Path(os.environ["GPULANE_PROTOSET"]).read_bytes()
-MESSAGES = message_factory.GetMessages(descriptor_pb2.FileDescriptorSet.FromString(_descriptors).file)
+MESSAGES = message_factory.GetMessages(
+    descriptor_pb2.FileDescriptorSet.FromString(_descriptors).file
+)
 
 
 def message(name: str, /, **fields: Any) -> Any:

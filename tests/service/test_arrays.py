@@ -83,13 +83,22 @@ def test_refusals(service, array, words):
 
 def test_an_unknown_enum_value_is_not_the_default(service):
     with refused("mode is 17"):
-        service.call("Convolve", input={"values": [1]}, convolve={"mask": {"values": [1]}, "mode": 17})
+        service.call(
+            "Convolve", input={"values": [1]}, convolve={"mask": {"values": [1]}, "mode": 17}
+        )
 
 
 def test_damaged_requests_never_stop_the_daemon(service, rng):
     mask = {"values": [1, 2, 3, 4], "shape": [2, 2]}
     steps = [
-        {"convolve": {"mask": mask, "mode": "MODE_FULL", "boundary": "BOUNDARY_MIRROR", "axes": [1, 0]}},
+        {
+            "convolve": {
+                "mask": mask,
+                "mode": "MODE_FULL",
+                "boundary": "BOUNDARY_MIRROR",
+                "axes": [1, 0],
+            }
+        },
         {"sort": {"axis": 0, "indices": True}, "outputs": ["a", "b"]},
         {"increment": {"by": 2}, "input": "b"},
         {"reduce": {"op": "REDUCTION_VAR", "axis": 1, "ddof": 1}},

@@ -15,7 +15,9 @@ def step_of(case):
         mask = pack(np.array(params["mask"], params["mask_dtype"]))
         return convolution.step(params["mode"], params.get("boundary", "zero"), mask)
     if op == "argsort":
-        return {"sort": {"indices": True, "omit_sorted": True, "descending": "descending" in params}}
+        return {
+            "sort": {"indices": True, "omit_sorted": True, "descending": "descending" in params}
+        }
     return {"reduce": {"op": f"REDUCTION_{op.upper()}"}}
 
 

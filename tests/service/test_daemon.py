@@ -67,7 +67,9 @@ def test_a_gpu_that_cannot_be_used_is_an_error():
 def test_a_call_may_name_its_device(backend):
     with Daemon("--backend", backend, "--devices", "0,0", "--device-memory", "64MiB") as daemon:
         for index in [1, 0]:
-            response = daemon.service.call("Increment", input={"values": [4]}, options={"device": index})
+            response = daemon.service.call(
+                "Increment", input={"values": [4]}, options={"device": index}
+            )
             assert (response.report.device.index, response.result.values) == (index, [5])
         with refused("devices 0 to 1"):
             daemon.service.call("Increment", input={"values": [4]}, options={"device": 2})

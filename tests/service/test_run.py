@@ -84,7 +84,11 @@ def test_every_reply_has_the_device_and_the_timing(service, backend, transport):
         ([{"increment": {}}] * 257, [], "steps has 257 entries"),
         ([{"increment": {}}, {}], [], "steps[1]: the step needs one of"),
         ([{"reduce": {"op": "REDUCTION_SUM"}}, {"sort": {}}], [], "steps[1]: axis is -1"),
-        ([{"increment": {}}, step(mask={"values": [1]}, algorithm="no")], [], "steps[1]: algorithm"),
+        (
+            [{"increment": {}}, step(mask={"values": [1]}, algorithm="no")],
+            [],
+            "steps[1]: algorithm",
+        ),
         ([{"increment": {}, "input": "y"}], [], 'named "y"'),
         ([step(mask={"ref": "y"})], [], "mask: no input"),
         ([step(mask={"ref": "x", "shape": [3]})], [], "leave the other fields unset"),

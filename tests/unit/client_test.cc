@@ -21,7 +21,8 @@ class ClientTest : public OnEachDevice {
  protected:
   // A daemon with messages of up to 2 MiB.
   client::Client Connect() {
-    daemon_ = *server::Daemon::Start(*runtime_, {.listen = {"127.0.0.1:0"}, .max_message_bytes = 2 * kMiB},
+    daemon_ = *server::Daemon::Start(*runtime_,
+                                     {.listen = {"127.0.0.1:0"}, .max_message_bytes = 2 * kMiB},
                                      [this](const absl::Status&) { ++faults_; });
     return *client::Client::Connect(daemon_->addresses().front());
   }
@@ -38,7 +39,10 @@ TEST_P(ClientTest, TheEverydayCallsOnEachTransport) {
   for (const Transport transport : {Transport::kUnary, Transport::kStream}) {
     const client::CallOptions options{.transport = transport};
     EXPECT_THAT(gpu.Increment(x, {}, options)->result().elements<float>(), ElementsAre(4, 2, 3));
-    EXPECT_THAT(gpu.Convolve(x, Array::Of<double>({1, 2, 1}).AsWeak(), {}, options)->result().elements<float>(), ElementsAre(7, 7, 5));
+    EXPECT_THAT(gpu.Convolve(x, Array::Of<double>({1, 2, 1}).AsWeak(), {}, options)
+                    ->result()
+                    .elements<float>(),
+                ElementsAre(7, 7, 5));
     EXPECT_THAT(gpu.Sort(x, {}, options)->result().elements<float>(), ElementsAre(1, 2, 3));
     EXPECT_THAT(gpu.Reduce(x, sum, options)->result().elements<float>(), ElementsAre(6));
     EXPECT_THAT(gpu.Sort(Array(), {}, options)->result().shape(), ElementsAre(0));
@@ -74,14 +78,17 @@ TEST_P(ClientTest, GivesUpAtItsTimeout) {
   };
   for (const Transport transport : {Transport::kUnary, Transport::kStream}) {
     const Array x = Array::Of(std::vector<float>(400'000));
-    EXPECT_TRUE(absl::IsDeadlineExceeded(gpu.Increment(x, {}, {transport, absl::Milliseconds(50)}).status()));
+    EXPECT_TRUE(absl::IsDeadlineExceeded(
+        gpu.Increment(x, {}, {transport, absl::Milliseconds(50)}).status()));
   }
   released->count_down();
 }
 
 TEST_P(ClientTest, ADeviceFaultIsUnavailableAndReported) {
   const client::Client gpu = Connect();
-  watch_.before = [](std::string_view call) { return call == "Launch" ? Unavailable(kDeviceFault, "broken") : absl::OkStatus(); };
+  watch_.before = [](std::string_view call) {
+    return call == "Launch" ? Unavailable(kDeviceFault, "broken") : absl::OkStatus();
+  };
   EXPECT_EQ(gpu.Increment(Array::Of<float>({1})).status(), absl::UnavailableError("broken"));
   EXPECT_EQ(faults_, 1);
 }

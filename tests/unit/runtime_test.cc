@@ -34,7 +34,8 @@ class RuntimeTest : public OnEachDevice {
   };
 
   // Increments `bytes` bytes, of which `withheld` never arrive.
-  Started Start(int64_t bytes, int64_t withheld = 0, Clock::time_point deadline = Clock::time_point::max()) {
+  Started Start(int64_t bytes, int64_t withheld = 0,
+                Clock::time_point deadline = Clock::time_point::max()) {
     PlanBuilder builder;
     const ValueId input = builder.AddInput("x", {DType::kUint8, {bytes}}, false);
     EXPECT_TRUE(builder.AddStep(Increment(), {input}, {}, "").ok());
@@ -42,13 +43,15 @@ class RuntimeTest : public OnEachDevice {
     job.data->left = bytes - withheld;
     std::promise<absl::Status> ended;
     job.status = ended.get_future();
-    job.handle = *runtime_->Submit({.plan = *std::move(builder).Build({}),
-                                    .source = job.data,
-                                    .sink = job.data,
-                                    .done = [ended = std::move(ended)](const absl::StatusOr<Report>& report) mutable {
-                                      ended.set_value(report.status());
-                                    },
-                                    .deadline = deadline});
+    job.handle = *runtime_->Submit(
+        {.plan = *std::move(builder).Build({}),
+         .source = job.data,
+         .sink = job.data,
+         .done =
+             [ended = std::move(ended)](const absl::StatusOr<Report>& report) mutable {
+               ended.set_value(report.status());
+             },
+         .deadline = deadline});
     return job;
   }
 
@@ -102,7 +105,9 @@ TEST_P(RuntimeTest, AFailureAtEachDeviceCallEndsTheJobAndLeaksNothing) {
   const absl::Status injected = absl::InternalError("injected");
   int failing = 0;
   for (;; ++failing) {
-    watch_.before = [&, calls = 0](std::string_view) mutable { return calls++ == failing ? injected : absl::OkStatus(); };
+    watch_.before = [&, calls = 0](std::string_view) mutable {
+      return calls++ == failing ? injected : absl::OkStatus();
+    };
     Started job = Start(5 * kMiB);
     const absl::Status status = job.status.get();
     ExpectIdle();

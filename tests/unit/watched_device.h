@@ -16,7 +16,9 @@ namespace gpulane {
 
 struct Watch {
   // Runs before each call, with its name. It may block, and an error takes the call's place.
-  std::function<absl::Status(std::string_view)> before = [](std::string_view) { return absl::OkStatus(); };
+  std::function<absl::Status(std::string_view)> before = [](std::string_view) {
+    return absl::OkStatus();
+  };
   std::atomic<int> buffers = 0;
   // Lanes with work that nobody has waited for, and buffers that were freed while there were any.
   std::atomic<int> busy_lanes = 0;
@@ -67,7 +69,8 @@ class WatchedLane final : public Lane {
 
 class WatchedDevice final : public Device {
  public:
-  WatchedDevice(std::unique_ptr<Device> real, Watch& watch) : real_(std::move(real)), watch_(watch) {}
+  WatchedDevice(std::unique_ptr<Device> real, Watch& watch)
+      : real_(std::move(real)), watch_(watch) {}
 
   const DeviceInfo& info() const override { return real_->info(); }
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
@@ -80,12 +83,16 @@ class WatchedDevice final : public Device {
       free(memory);
     });
   }
-  absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override { return real_->AllocatePinned(bytes); }
+  absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
+    return real_->AllocatePinned(bytes);
+  }
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
     ASSIGN_OR_RETURN(auto lane, real_->NewLane());
     return std::make_unique<WatchedLane>(std::move(lane), watch_);
   }
-  absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override { return real_->Choose(op, operands); }
+  absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {
+    return real_->Choose(op, operands);
+  }
 
  private:
   std::unique_ptr<Device> real_;
@@ -102,10 +109,12 @@ class OnEachDevice : public testing::TestWithParam<Backend> {
 
  protected:
   void SetUp() override {
-    if (GetParam() == Backend::kCuda && !HostHasNvidiaGpu() && std::getenv("GPULANE_REQUIRE_GPU") == nullptr) {
+    if (GetParam() == Backend::kCuda && !HostHasNvidiaGpu() &&
+        std::getenv("GPULANE_REQUIRE_GPU") == nullptr) {
       GTEST_SKIP() << "needs an NVIDIA GPU";
     }
-    auto devices = OpenDevices({.backend = GetParam(), .ordinals = {0}, .memory_budget = 256 * kMiB});
+    auto devices =
+        OpenDevices({.backend = GetParam(), .ordinals = {0}, .memory_budget = 256 * kMiB});
     ASSERT_EQ(devices.status(), absl::OkStatus());
     devices->front() = std::make_unique<WatchedDevice>(std::move(devices->front()), watch_);
     runtime_ = *Runtime::Create(*std::move(devices), {.lanes = 6, .pinned_bytes = 32 * kMiB});

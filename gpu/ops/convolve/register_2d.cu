@@ -152,7 +152,8 @@ __global__ void __launch_bounds__(kMaxThreads) Register2d(const __grid_constant_
       tile + threadIdx.z * p.plane_pitch + threadIdx.y * kRows * p.row_pitch + threadIdx.x * 4;
   float sums[kRows][4] = {};
   const int mask_rows = kHeight > 0 ? kHeight : p.mask_rows;
-#pragma unroll(kHeight > 0 ? kRows + kHeight - 1 : 1)
+  constexpr int kUnrolled = kHeight > 0 ? kRows + kHeight - 1 : 1;
+#pragma unroll kUnrolled
   for (int row = 0; row < kRows + mask_rows - 1; ++row) {
     ApplyRow<kWidth>(p, row, mask_rows, own + row * p.row_pitch, sums);
   }

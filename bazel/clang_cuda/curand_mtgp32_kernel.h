@@ -1,0 +1,1 @@
+// Part of cuRAND, which is not installed.

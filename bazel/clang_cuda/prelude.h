@@ -1,0 +1,3 @@
+// Lets Clang's tools parse the .cu files. Its CUDA wrapper includes two headers that this toolkit
+// lacks, for which the files beside this one stand in.
+#include <__clang_cuda_runtime_wrapper.h>
