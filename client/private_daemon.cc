@@ -72,7 +72,8 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
   // The connection outlives the socket's name, so nothing is left even if both sides are killed.
   const absl::Cleanup remove_name = [&] { unlink(socket.c_str()); };
   RETURN_IF_ERROR(AwaitListening(log[0], program));
-  ASSIGN_OR_RETURN(daemon->client_, Client::Connect(address));
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(address));
+  daemon->client_ = std::make_unique<Client>(client);
   return daemon;
 }
 

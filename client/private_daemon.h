@@ -4,7 +4,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <optional>
 
 #include "client/client.h"
 
@@ -29,7 +28,7 @@ class PrivateDaemon {
   const pid_t process_;
   // The reading end of its standard error.
   const int log_;
-  std::optional<Client> client_;
+  std::unique_ptr<Client> client_;
 };
 
 }  // namespace gpulane::client

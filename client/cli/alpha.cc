@@ -15,7 +15,7 @@ absl::StatusOr<std::optional<Array>> DetachAlpha(client::Dataset& dataset) {
   if (!dataset.image || !dataset.image->alpha) return std::nullopt;
   std::vector<int64_t> colors(dataset.array.shape()[2] - 1);
   std::iota(colors.begin(), colors.end(), 0);
-  ASSIGN_OR_RETURN(const Array alpha, client::Take(dataset.array, 2, {{std::ssize(colors)}}));
+  ASSIGN_OR_RETURN(Array alpha, client::Take(dataset.array, 2, {{std::ssize(colors)}}));
   ASSIGN_OR_RETURN(dataset.array, client::Take(dataset.array, 2, colors));
   return alpha;
 }

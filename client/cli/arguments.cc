@@ -99,7 +99,7 @@ void AddFileFlags(CLI::App& command, Arguments& a) {
   command
       .add_flag("--normalize", a.normalize, "Scale sound to its peak, or stretch an image's range")
       ->group(group);
-  AddInteger(command, "--rate", "Samples a second, to write a WAV from what is not sound", 1,
+  AddInteger(command, "--rate", "Take IN as sound, with this many samples a second", 1,
              [&](int rate) { a.rate = rate; })
       ->group(group);
   AddChoice<char>(command, "--delimiter", "Between a table's cells, if not as guessed",

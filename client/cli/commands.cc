@@ -28,8 +28,13 @@ absl::Status Print(std::string_view text) {
 absl::StatusOr<Outcome> Send(const Arguments& arguments, const Request& request) {
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   const absl::Time start = absl::Now();
-  ASSIGN_OR_RETURN(Reply reply, connection.client.Run(request, arguments.call));
-  return Outcome{std::move(reply), absl::Now() - start};
+  absl::StatusOr<Reply> reply = connection.client.Run(request, arguments.call);
+  if (absl::IsDeadlineExceeded(reply.status())) {
+    return absl::DeadlineExceededError("the call took longer than --timeout " +
+                                       absl::FormatDuration(arguments.call.timeout));
+  }
+  RETURN_IF_ERROR(reply.status());
+  return Outcome{*std::move(reply), absl::Now() - start};
 }
 
 // With --json and no -o, the result goes into the JSON object.

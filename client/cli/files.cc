@@ -3,6 +3,7 @@
 #include "base/status_macros.h"
 #include "client/cli/messages.h"
 #include "client/cli/normalize.h"
+#include "client/formats/audio.h"
 #include "client/formats/elements.h"
 
 namespace gpulane::cli {
@@ -22,6 +23,13 @@ absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& c
   const std::string name = InputName(arguments.input);
   const Warn warn = WarnAbout(name);
   ASSIGN_OR_RETURN(Dataset dataset, Within(name, ToDataset(content, column, warn)));
+  if (arguments.rate && !dataset.audio) {
+    ASSIGN_OR_RETURN(dataset, AsSound(dataset.array, *arguments.rate));
+  } else if (arguments.rate && dataset.audio->sample_rate != *arguments.rate) {
+    return InvalidArgument("--rate is ", *arguments.rate, " but the input has ",
+                           dataset.audio->sample_rate,
+                           " samples a second, and gpulane does not resample");
+  }
   if (!arguments.dtype) return dataset;
   const Dtype dtype = *arguments.dtype;
   if (dataset.audio && dtype != v1::DTYPE_FLOAT32 && dtype != v1::DTYPE_FLOAT64) {
@@ -40,22 +48,15 @@ absl::StatusOr<Dataset> LoadInput(const Arguments& arguments) {
   return SelectInput(arguments, content, arguments.column);
 }
 
-absl::StatusOr<Dataset> LoadOther(const std::string& path) { return LoadInput({.input = path}); }
+absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string& path) {
+  return LoadInput({.input = path, .table = {arguments.table.delimiter, arguments.table.decimal}});
+}
 
 absl::StatusOr<Writer> OpenOutput(const Arguments& arguments) {
   return Within(arguments.output, Writer::Open(arguments.output));
 }
 
 absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset dataset, Format format) {
-  if (arguments.rate) {
-    if (dataset.audio && dataset.audio->sample_rate != *arguments.rate) {
-      return InvalidArgument("--rate is ", *arguments.rate, " but the input has ",
-                             dataset.audio->sample_rate,
-                             " samples a second, and gpulane does not resample");
-    }
-    if (!dataset.audio && format == Format::kWav)
-      dataset.audio = AudioInfo{.sample_rate = *arguments.rate};
-  }
   return arguments.normalize ? Normalize(std::move(dataset), format) : dataset;
 }
 

@@ -11,20 +11,20 @@ namespace gpulane::cli {
 
 absl::StatusOr<Content> ReadInput(const Arguments& arguments);
 
-// All of `content`, or one `column`, as --dtype.
+// All of `content`, or one `column`, after --rate and --dtype.
 absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& content,
                                     const std::optional<std::string>& column);
 
 // Both of those, with --column.
 absl::StatusOr<Dataset> LoadInput(const Arguments& arguments);
 
-// A second file, such as a mask, to which the flags for IN do not apply.
-absl::StatusOr<Dataset> LoadOther(const std::string& path);
+// A second file, such as a mask, to which only --delimiter and --decimal apply.
+absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string& path);
 
 // Opens -o.
 absl::StatusOr<Writer> OpenOutput(const Arguments& arguments);
 
-// Applies --rate and --normalize.
+// Applies --normalize.
 absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset dataset, Format format);
 
 absl::Status WriteOutput(const Arguments& arguments, const Dataset& dataset, Writer& writer);

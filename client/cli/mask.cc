@@ -75,13 +75,14 @@ absl::StatusOr<Array> Typed(std::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<Dataset> LoadMask(const std::string& text) {
+absl::StatusOr<Dataset> LoadMask(const Arguments& arguments) {
+  const std::string& text = arguments.mask;
   const absl::StatusOr<Array> typed = Typed(text);
   if (typed.ok()) return Dataset{typed->AsWeak()};
   std::error_code ignored;
   if (text != "-" && !std::filesystem::exists(text, ignored))
     return Within("--mask", typed.status());
-  ASSIGN_OR_RETURN(Dataset mask, LoadOther(text));
+  ASSIGN_OR_RETURN(Dataset mask, LoadOther(arguments, text));
   if (mask.table) mask.array = mask.array.AsWeak();
   return mask;
 }

@@ -50,7 +50,7 @@ Request IncrementRequest(const Arguments& arguments, const Dataset& input) {
 
 absl::StatusOr<Request> ConvolveRequest(const Arguments& arguments, const Dataset& input,
                                         Format output) {
-  ASSIGN_OR_RETURN(Dataset mask, LoadMask(arguments.mask));
+  ASSIGN_OR_RETURN(Dataset mask, LoadMask(arguments));
   Request request = WithInput(input.array);
   v1::Convolve how = arguments.convolve;
   if (mask.audio) {
@@ -95,7 +95,7 @@ absl::StatusOr<Request> SortRequest(const Arguments& arguments, const Dataset& i
   }
   if (arguments.sort_column) how.set_indices(true);
   if (arguments.sort_keys) {
-    ASSIGN_OR_RETURN(const Dataset keys, LoadOther(*arguments.sort_keys));
+    ASSIGN_OR_RETURN(const Dataset keys, LoadOther(arguments, *arguments.sort_keys));
     if (keys.array.shape() != input.array.shape()) {
       return InvalidArgument("--by has ", keys.array.ToString(),
                              " but needs the shape of the input, ", input.array.ToString());
@@ -114,7 +114,7 @@ absl::StatusOr<Request> ReduceRequest(const Arguments& arguments, const Dataset&
     return InvalidArgument("--op dot and --with FILE go together");
   }
   if (arguments.dot_with) {
-    ASSIGN_OR_RETURN(const Dataset other, LoadOther(*arguments.dot_with));
+    ASSIGN_OR_RETURN(const Dataset other, LoadOther(arguments, *arguments.dot_with));
     Attach(request, "other", other.array, *how.mutable_other());
   }
   return request;

@@ -10,11 +10,15 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
+#include "client/formats/elements.h"
 
 namespace gpulane::client {
 namespace {
 
 using SoundFile = std::unique_ptr<SNDFILE, decltype([](SNDFILE* file) { sf_close(file); })>;
+
+// Tags may follow the samples.
+constexpr size_t kMaxTrailer = 512;
 
 // Lets libsndfile read from memory.
 struct MemoryReader {
@@ -78,12 +82,8 @@ int BitsOf(int encoding) {
 }
 
 // The source's encoding if WAV has it without padding or further loss.
-int ChooseEncoding(int source_format, Dtype dtype) {
+int ChooseEncoding(int source_format) {
   switch (const int encoding = source_format & SF_FORMAT_SUBMASK) {
-    case 0:
-      return dtype == v1::DTYPE_INT16   ? SF_FORMAT_PCM_16
-             : dtype == v1::DTYPE_INT32 ? SF_FORMAT_PCM_32
-                                        : SF_FORMAT_FLOAT;
     case SF_FORMAT_PCM_S8: return SF_FORMAT_PCM_U8;
     case SF_FORMAT_PCM_U8:
     case SF_FORMAT_PCM_24:
@@ -96,20 +96,14 @@ int ChooseEncoding(int source_format, Dtype dtype) {
   }
 }
 
-// The value that stands for full scale in an array of this type.
-absl::StatusOr<double> FullScale(Dtype dtype) {
-  if (dtype == v1::DTYPE_FLOAT32 || dtype == v1::DTYPE_FLOAT64) return 1;
-  if (dtype == v1::DTYPE_INT16) return 0x1p15;
-  if (dtype == v1::DTYPE_INT32) return 0x1p31;
-  return InvalidArgument("sound is floats from -1 to 1, int16 or int32, but this is ",
-                         NameOf(dtype), "; add --normalize");
-}
-
 // Rounds here because libsndfile's own scale differs between reading and writing. Gives how many
 // samples it wrote.
 sf_count_t WriteSamples(SNDFILE* file, std::span<const double> samples, int bits,
                         int64_t& clipped) {
-  if (bits == 0) return sf_write_double(file, samples.data(), std::ssize(samples));
+  if (bits == 0) {
+    clipped += std::ranges::count_if(samples, [](double sample) { return std::abs(sample) > 1; });
+    return sf_write_double(file, samples.data(), std::ssize(samples));
+  }
   const double limit = std::ldexp(1.0, bits - 1);
   std::vector<int32_t> levels(samples.size());
   std::ranges::transform(samples, levels.begin(), [&](double sample) {
@@ -144,10 +138,30 @@ absl::StatusOr<Dataset> ReadAudio(std::string_view bytes) {
     return InvalidArgument("the file is cut short or damaged: only ", frames, " of its ",
                            info.frames, " frames can be read");
   }
+  if (const size_t data = bytes.find("data");
+      frames == 0 && data != bytes.npos && bytes.size() - data > kMaxTrailer) {
+    return InvalidArgument(
+        "its header says that it has no sound, but more follows; was the recording interrupted?");
+  }
   samples.resize(frames * info.channels);
   Array array = Array::Of(std::move(samples));
   if (info.channels > 1) array = array.Reshaped({frames, info.channels});
   return Dataset{.array = array, .audio = AudioInfo{info.samplerate, info.format}};
+}
+
+absl::StatusOr<Dataset> AsSound(const Array& samples, int sample_rate) {
+  const bool narrow = samples.dtype() == v1::DTYPE_INT16;
+  if (!narrow && samples.dtype() != v1::DTYPE_INT32) {
+    return Dataset{.array = samples, .audio = AudioInfo{sample_rate, SF_FORMAT_FLOAT}};
+  }
+  ASSIGN_OR_RETURN(const Array scaled, ConvertTo(samples, narrow ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64));
+  if (narrow) {
+    for (float& sample : scaled.elements<float>()) sample *= 0x1p-15F;
+  } else {
+    for (double& sample : scaled.elements<double>()) sample *= 0x1p-31;
+  }
+  return Dataset{.array = scaled,
+                 .audio = AudioInfo{sample_rate, narrow ? SF_FORMAT_PCM_16 : SF_FORMAT_PCM_32}};
 }
 
 absl::Status WriteWav(const Dataset& dataset, OutputFile& file, const Warn& warn) {
@@ -159,9 +173,12 @@ absl::Status WriteWav(const Dataset& dataset, OutputFile& file, const Warn& warn
     return InvalidArgument("sound is frames, or frames by up to 1024 channels, but this is ",
                            array.ToString());
   }
-  ASSIGN_OR_RETURN(const double full_scale, FullScale(array.dtype()));
+  if (array.dtype() != v1::DTYPE_FLOAT32 && array.dtype() != v1::DTYPE_FLOAT64) {
+    return InvalidArgument("sound is floats from -1 to 1, but this is ", NameOf(array.dtype()),
+                           "; add --normalize");
+  }
 
-  const int encoding = ChooseEncoding(dataset.audio->format, array.dtype());
+  const int encoding = ChooseEncoding(dataset.audio->format);
   const int bits = BitsOf(encoding);
   const int64_t sample_bytes = encoding == SF_FORMAT_DOUBLE ? 8 : bits == 0 ? 4 : bits / 8;
   const bool extensible = (dataset.audio->format & SF_FORMAT_TYPEMASK) == SF_FORMAT_WAVEX;
@@ -184,13 +201,15 @@ absl::Status WriteWav(const Dataset& dataset, OutputFile& file, const Warn& warn
           array.elements<T>().subspan(first, std::min(4096 * channels, array.count() - first));
       block.assign(samples.begin(), samples.end());
     });
-    for (double& sample : block) sample /= full_scale;
+
     if (WriteSamples(sound.get(), block, bits, clipped) != std::ssize(block)) {
       return absl::DataLossError(absl::StrCat("cannot write: ", sf_strerror(sound.get())));
     }
   }
   if (sf_close(sound.release()) != 0) return absl::DataLossError("cannot finish the sound file");
-  if (clipped > 0) warn(absl::StrCat(clipped, " samples were clipped; --normalize avoids that"));
+  if (clipped > 0)
+    warn(absl::StrCat(clipped, bits > 0 ? " samples were clipped" : " samples are past full scale",
+                      "; --normalize avoids that"));
   return absl::OkStatus();
 }
 

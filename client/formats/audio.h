@@ -11,8 +11,10 @@ namespace gpulane::client {
 // float32 from -1 to 1: frames, or frames by channels.
 absl::StatusOr<Dataset> ReadAudio(std::string_view bytes);
 
-// Writes a WAV file at the dataset's rate and depth. Without a depth, int16 and int32 arrays are
-// written as PCM and float arrays as floats.
+// Takes an array as sound. int16 and int32 are PCM, and are scaled to floats from -1 to 1.
+absl::StatusOr<Dataset> AsSound(const Array& samples, int sample_rate);
+
+// Writes a WAV file at the dataset's rate and depth.
 absl::Status WriteWav(const Dataset& dataset, OutputFile& file, const Warn& warn);
 
 }  // namespace gpulane::client

@@ -65,4 +65,9 @@ bool IsMissing(std::string_view cell) {
                              [&](const char* word) { return absl::EqualsIgnoreCase(cell, word); });
 }
 
+bool IsSpreadsheetError(std::string_view cell) {
+  return cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?')) &&
+         std::ranges::none_of(cell, absl::ascii_islower);
+}
+
 }  // namespace gpulane::client

@@ -26,4 +26,7 @@ inline bool IsNumber(std::string_view cell) {
 // Empty, NA, N/A, null and the like.
 bool IsMissing(std::string_view cell);
 
+// Such as #DIV/0! or #NAME?.
+bool IsSpreadsheetError(std::string_view cell);
+
 }  // namespace gpulane::client

@@ -7,6 +7,7 @@
 #include <csetjmp>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "client/formats/elements.h"
 
@@ -95,7 +96,9 @@ absl::StatusOr<Array> ToPixels(const Dataset& dataset, const Warn& warn) {
 
 }  // namespace
 
-absl::StatusOr<Dataset> ReadPng(std::string_view bytes) {
+absl::StatusOr<Dataset> ReadPng(std::string_view bytes, const Warn& warn) {
+  if (absl::StrContains(bytes.substr(0, bytes.find("IDAT")), std::string_view("\0\0\0\bacTL", 8)))
+    warn("the image is animated, and only its first frame is read");
   const int64_t file_bytes = std::ssize(bytes);
   std::string error;
   png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &error, OnError, IgnoreWarning);

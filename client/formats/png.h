@@ -9,7 +9,7 @@
 namespace gpulane::client {
 
 // uint8 or uint16: rows by columns, or by channels too. A palette and depths under 8 are expanded.
-absl::StatusOr<Dataset> ReadPng(std::string_view bytes);
+absl::StatusOr<Dataset> ReadPng(std::string_view bytes, const Warn& warn);
 
 // The bits of each sample that WritePng() will write: the source image's, or else 16 for uint16
 // and 8 for the rest.

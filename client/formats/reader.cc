@@ -39,14 +39,17 @@ absl::Status RefuseKnownOthers(std::string_view bytes) {
 
 absl::StatusOr<Dataset> FromTable(const Table& table, const std::optional<std::string>& wanted,
                                   const Warn& warn) {
-  Dataset dataset{.table = TableInfo{table.names()}};
+  std::vector<std::string> names = table.names();
   std::optional<int64_t> column;
   if (wanted) {
     ASSIGN_OR_RETURN(column, FindColumn(*wanted, table.names(), table.columns()));
-    if (!table.names().empty()) dataset.table->names = {table.names()[*column]};
+    if (!names.empty()) names = {table.names()[*column]};
+  } else if (!names.empty()) {
+    names.erase(names.begin(), names.begin() + table.margin());
   }
+  Dataset dataset{.table = TableInfo{names}};
   ASSIGN_OR_RETURN(dataset.array, table.ToArray(column, warn));
-  if (table.rows() == 1 || table.columns() == 1)
+  if (table.rows() == 1 || table.columns() - table.margin() == 1)
     dataset.array = dataset.array.Reshaped({dataset.array.count()});
   return dataset;
 }
@@ -75,7 +78,7 @@ absl::StatusOr<Content> ReadContent(const std::string& path, const TableOptions&
     ASSIGN_OR_RETURN(const Array array, ReadNpy(file));
     return Dataset{array};
   }
-  if (bytes.starts_with("\x89PNG")) return ReadPng(bytes);
+  if (bytes.starts_with("\x89PNG")) return ReadPng(bytes, warn);
   if (IsSound(bytes)) return ReadAudio(bytes);
   RETURN_IF_ERROR(RefuseKnownOthers(bytes));
   for (const char* extension : {".npy", ".png", ".wav"}) {

@@ -13,12 +13,22 @@ namespace {
 
 constexpr int kSampleLines = 1000;
 
-// Spreadsheets write errors such as #N/A and #DIV/0!, which are cells.
-bool IsComment(std::string_view line) {
-  if (!line.starts_with('#')) return false;
-  const std::string_view word = line.substr(0, line.find_first_of(",;|\t \n"));
-  return word != "#N/A" && word != "#NAME?" &&
-         !(word.ends_with('!') && word == absl::AsciiStrToUpper(word));
+// A # also starts cells, such as #ff0000 and #N/A. So without a space after it, a line that has the
+// delimiter is no comment.
+bool IsComment(std::string_view text, char delimiter) {
+  if (!text.starts_with('#')) return false;
+  const std::string_view line = text.substr(0, text.find('\n'));
+  const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+  if (IsMissing(word) || IsSpreadsheetError(word)) return false;
+  return line.starts_with("# ") || delimiter == kSpaces || line.find(delimiter) == line.npos;
+}
+
+// Whether all lines, the first too, have the same number of commas, while the first lacks
+// `delimiter`. That is then only part of some cells.
+bool CommasFitBetter(std::span<const std::string> lines, char delimiter) {
+  const auto commas = [](const std::string& line) { return std::ranges::count(line, ','); };
+  return lines[0].find(delimiter) == std::string::npos && commas(lines[0]) > 0 &&
+         std::ranges::count(lines, commas(lines[0]), commas) == std::ssize(lines);
 }
 
 std::string_view Trim(std::string_view cell) {
@@ -37,7 +47,7 @@ class Splitter {
   absl::StatusOr<Records> Split() && {
     for (; at_ < end_; ++line_) {
       SkipPadding();
-      if (Peek() == '\n' || IsComment({at_, end_})) {
+      if (Peek() == '\n' || IsComment({at_, end_}, delimiter_)) {
         at_ = std::find(at_, end_, '\n');
       } else {
         RETURN_IF_ERROR(ReadRecord());
@@ -64,12 +74,13 @@ class Splitter {
       std::string_view cell;
       if (Peek() == '"') {
         ASSIGN_OR_RETURN(cell, ReadQuoted());
+        if (IsMissing(Trim(cell)) || IsNumber(Trim(cell))) cell = Trim(cell);
       } else {
         const char* begin = at_;
         while (!AtCellEnd()) ++at_;
-        cell = {begin, at_};
+        cell = Trim({begin, at_});
       }
-      records_.cells.push_back(Trim(cell));
+      records_.cells.push_back(cell);
       ++record.size;
       if (delimiter_ == kSpaces) SkipPadding();
       if (Peek() == '\n') break;
@@ -112,7 +123,7 @@ char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
   bool quoted = false;
   for (std::string_view line : absl::StrSplit(text, '\n')) {
     line = Trim(line);
-    if (!quoted && (line.empty() || IsComment(line))) continue;
+    if (!quoted && (line.empty() || IsComment(line, kSpaces))) continue;
     if (std::ssize(sample) == kSampleLines) break;
     if (!quoted) sample.emplace_back();
     for (size_t i = 0; i < line.size(); ++i) {
@@ -137,7 +148,8 @@ char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
     const auto lines = std::ranges::count_if(sample, has_it);
     // Of two lines, the first may be a title or a header with a space in it.
     const bool last_has_it = lines > 0 && has_it(sample.back());
-    if (2 * lines + (last_has_it ? 1 : 0) > std::ssize(sample)) return candidate;
+    if (2 * lines + (last_has_it ? 1 : 0) <= std::ssize(sample)) continue;
+    return !comma_is_decimal && CommasFitBetter(sample, candidate) ? ',' : candidate;
   }
   return kNoDelimiter;
 }

@@ -23,7 +23,8 @@ bool IsText(std::string_view cell) { return !IsMissing(cell) && !IsNumber(cell);
 // Text that does not even begin like a number, as a mistyped one or a date would.
 bool IsLabel(std::string_view cell) {
   const size_t start = cell.find_first_not_of("+-.$");
-  return IsText(cell) && (start == std::string_view::npos || !absl::ascii_isdigit(cell[start]));
+  return IsText(cell) && !IsSpreadsheetError(cell) &&
+         (start == std::string_view::npos || !absl::ascii_isdigit(cell[start]));
 }
 
 int64_t CountFilled(Cells cells) { return std::ssize(cells) - std::ranges::count(cells, ""); }
@@ -52,6 +53,47 @@ bool LooksLikeOneColumn(const Records& records) {
   return suspect;
 }
 
+// The first of `cells`, if they count up by one as numbered columns and years do.
+std::optional<double> StartOfCount(Cells cells) {
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const std::optional<Number> number = ParseNumber(cells[i], '.');
+    if (!number || !number->whole) return std::nullopt;
+    const double start = number->value - static_cast<double>(i);
+    if (start != ParseNumber(cells[0], '.').value_or(Number()).value) return std::nullopt;
+    if (i + 1 == cells.size()) return start;
+  }
+  return std::nullopt;
+}
+
+// Whether the first row has names, or nothing if that is in doubt. Columns before `margin` are
+// empty.
+std::optional<bool> HasHeader(const Table& table, int64_t margin) {
+  if (table.rows() < 2) return false;
+  const Cells first = table.Row(0).subspan(margin);
+  const Cells second = table.Row(1).subspan(margin);
+  const Cells last = table.Row(table.rows() - 1).subspan(margin);
+  bool label_over_numbers = false;
+  for (size_t i = 0; i < first.size(); ++i) {
+    label_over_numbers |= IsLabel(first[i]) && !IsText(second[i]) && !IsText(last[i]);
+  }
+  if (std::ranges::none_of(first, IsNumber)) {
+    return label_over_numbers ||
+           (std::ranges::all_of(first, IsText) && std::ranges::any_of(first, IsLabel));
+  }
+
+  // pandas numbers its columns from 0, and people name them after years.
+  const Cells numbered = first.subspan(IsNumber(first[0]) ? 0 : 1);
+  const std::optional<double> start = StartOfCount(numbered);
+  if (start == 0 && first[0].empty()) return true;
+  const auto is_decimal = [](std::string_view cell) {
+    return IsNumber(cell) && absl::StrContains(cell, '.');
+  };
+  const bool suspect =
+      numbered.size() > 1 &&
+      ((start == 0 && std::ranges::any_of(second, is_decimal)) || (start > 1900 && start < 2100));
+  return label_over_numbers || suspect ? std::nullopt : std::optional(false);
+}
+
 }  // namespace
 
 absl::StatusOr<Table> Table::Parse(std::string_view bytes, const TableOptions& options,
@@ -64,13 +106,13 @@ absl::StatusOr<Table> Table::Parse(std::string_view bytes, const TableOptions& o
   // Excel reads and writes this first line.
   if (text.starts_with("sep=") && text.size() > 5 && text[5] == '\n') {
     delimiter = delimiter.value_or(text[4]);
-    text[0] = '#';
+    text.replace(0, 5, 5, ' ');
   }
   table.delimiter_ = delimiter ? *delimiter : GuessDelimiter(text, options.decimal == ',');
   table.decimal_ = options.decimal;
   ASSIGN_OR_RETURN(table.records_, SplitRecords(text, table.delimiter_));
 
-  table.DropEmptyRows(warn);
+  const std::optional<int64_t> emptied = table.DropEmptyRows();
   if (table.rows() == 0) return InvalidArgument("the file has no numbers");
   if (!delimiter && !options.decimal && table.delimiter_ == ',' &&
       LooksLikeOneColumn(table.records_)) {
@@ -80,25 +122,45 @@ absl::StatusOr<Table> Table::Parse(std::string_view bytes, const TableOptions& o
   }
   RETURN_IF_ERROR(table.DropTitles(options, warn));
   table.DropEmptyColumns();
-  table.TakeHeader(options.header, warn);
-  if (table.rows() > 1 && absl::StartsWithIgnoreCase(table.Row(table.rows() - 1)[0], "total")) {
-    warn(absl::StrCat("line ", table.records_.rows.back().line,
-                      " looks like a total, and is read as data"));
-  }
+  table.WarnOfOddRows(emptied, warn);
+  RETURN_IF_ERROR(table.TakeHeader(options.header));
   return table;
 }
 
-void Table::DropEmptyRows(const Warn& warn) {
-  std::erase_if(records_.rows, [&](const Record& row) {
+std::optional<int64_t> Table::DropEmptyRows() {
+  const auto empty = [&](const Record& row) {
     return row.size > 1 && CountFilled(records_.CellsOf(row)) == 0;
-  });
-  // In a single column, a blank line might have been meant as a missing value.
-  const auto gap = std::ranges::adjacent_find(records_.rows, [&](const Record& a, const Record& b) {
-    return a.size == 1 && b.size == 1 && b.line > a.line + 1 && IsNumber(records_.cells[a.first]);
-  });
-  if (gap != records_.rows.end()) {
-    warn(absl::StrCat("line ", gap->line + 1,
+  };
+  const auto numeric = [&](const Record& row) {
+    return std::ranges::any_of(records_.CellsOf(row), IsNumber);
+  };
+  std::vector<Record>& all = records_.rows;
+  while (!all.empty() && empty(all.back())) all.pop_back();
+  const auto among_data = std::find_if(std::ranges::find_if(all, numeric), all.end(), empty);
+  const auto line = among_data == all.end() ? std::nullopt : std::optional(among_data->line);
+  std::erase_if(all, empty);
+  return line;
+}
+
+void Table::WarnOfOddRows(std::optional<int64_t> emptied, const Warn& warn) const {
+  const std::vector<Record>& all = records_.rows;
+  // In a single column, a blank line too might have been meant as a missing value.
+  const auto gap = std::ranges::adjacent_find(
+      all, [](const Record& a, const Record& b) { return b.line > a.line + 1; });
+  if (columns_ == 1 && gap != all.end()) emptied = gap->line + 1;
+  if (emptied) {
+    warn(absl::StrCat("line ", *emptied,
                       " has no value and is skipped, as are any like it; write NA to keep a gap"));
+  }
+  const auto hashed = std::find_if(all.begin() + 1, all.end(), [&](const Record& row) {
+    return records_.cells[row.first].starts_with('#') && IsText(records_.cells[row.first]);
+  });
+  if (hashed != all.end()) {
+    warn(absl::StrCat("line ", hashed->line,
+                      " is read as data; a comment needs a space after its #"));
+  }
+  if (rows() > 1 && absl::StartsWithIgnoreCase(Row(rows() - 1)[0], "total")) {
+    warn(absl::StrCat("line ", all.back().line, " looks like a total, and is read as data"));
   }
 }
 
@@ -139,31 +201,23 @@ void Table::DropEmptyColumns() {
            });
   };
   while (empty(columns_ - 1)) --columns_;
-  for (; empty(0); --columns_) {
-    for (Record& row : records_.rows) {
-      ++row.first;
-      --row.size;
-    }
-  }
+  while (empty(margin_) && margin_ + 1 < columns_) ++margin_;
   for (Record& row : records_.rows) row.size = columns_;
 }
 
-void Table::TakeHeader(std::optional<bool> told, const Warn& warn) {
-  // A header has a label above a column of numbers, or is all text above a row that is not.
-  const Cells first = Row(0);
-  bool found =
-      rows() > 1 && std::ranges::none_of(first, IsNumber) && std::ranges::any_of(first, IsLabel);
-  for (int64_t column = 0; column < columns_ && rows() > 1 && !found; ++column) {
-    found = IsLabel(first[column]) && IsNumber(Row(1)[column]) && !IsText(Row(rows() - 1)[column]);
+absl::Status Table::TakeHeader(std::optional<bool> told) {
+  const std::optional<bool> header = told ? told : HasHeader(*this, margin_);
+  if (!header) {
+    return InvalidArgument("line ", records_.rows[0].line,
+                           " may be names or data; say which with --header or --no-header");
   }
-  if (!told.value_or(found)) return;
-  if (!told && std::ranges::any_of(first, IsNumber)) {
-    warn(absl::StrCat(
-        "line ", records_.rows[0].line,
-        " is taken as the header, though it has numbers; --no-header reads it as data"));
-  }
-  names_.assign(first.begin(), first.end());
+  if (!*header) return absl::OkStatus();
+  names_.assign(Row(0).begin(), Row(0).end());
   records_.rows.erase(records_.rows.begin());
+  // pandas and R write their row labels first, under no name.
+  row_labels_ = margin_ + 1 < columns_ && names_[margin_].empty();
+  margin_ += row_labels_ ? 1 : 0;
+  return absl::OkStatus();
 }
 
 void Table::Reorder(std::span<const int64_t> order) {
@@ -175,8 +229,13 @@ void Table::Reorder(std::span<const int64_t> order) {
 
 absl::StatusOr<int64_t> FindColumn(std::string_view wanted, std::span<const std::string> names,
                                    int64_t columns) {
-  const auto matches = std::ranges::count(names, wanted);
-  if (matches == 1) return std::ranges::find(names, wanted) - names.begin();
+  // Letter case counts only where it tells names apart.
+  const bool exact = std::ranges::count(names, wanted) > 0;
+  const auto named = [&](const std::string& name) {
+    return exact ? name == wanted : absl::EqualsIgnoreCase(name, wanted);
+  };
+  const auto matches = std::ranges::count_if(names, named);
+  if (matches == 1) return std::ranges::find_if(names, named) - names.begin();
   if (matches > 1)
     return InvalidArgument("several columns are named ", Quote(wanted), "; give a number, from 1");
   int64_t number = 0;

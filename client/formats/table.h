@@ -28,6 +28,8 @@ class Table {
 
   int64_t rows() const { return std::ssize(records_.rows); }
   int64_t columns() const { return columns_; }
+  // The columns at the left that hold no data: empty ones, and unnamed row labels.
+  int64_t margin() const { return margin_; }
   char delimiter() const { return delimiter_; }
   // Empty if there is no header.
   const std::vector<std::string>& names() const { return names_; }
@@ -35,7 +37,8 @@ class Table {
     return records_.CellsOf(records_.rows[row]);
   }
 
-  // One column, or all as rows by columns: int64 if every cell is an integer, otherwise float64.
+  // One column, or all past the margin as rows by columns: int64 if every cell is an integer,
+  // otherwise float64.
   absl::StatusOr<Array> ToArray(std::optional<int64_t> column, const Warn& warn) const;
 
   // Row i becomes what row order[i] was.
@@ -44,10 +47,12 @@ class Table {
  private:
   Table() = default;
 
-  void DropEmptyRows(const Warn& warn);
+  // Gives the line of the first that lay among the data.
+  std::optional<int64_t> DropEmptyRows();
+  void WarnOfOddRows(std::optional<int64_t> emptied, const Warn& warn) const;
   absl::Status DropTitles(const TableOptions& options, const Warn& warn);
   void DropEmptyColumns();
-  void TakeHeader(std::optional<bool> told, const Warn& warn);
+  absl::Status TakeHeader(std::optional<bool> told);
   absl::StatusOr<char> DecimalMark(std::span<const int64_t> wanted) const;
   absl::Status NotANumber(int64_t row, int64_t column) const;
 
@@ -57,6 +62,8 @@ class Table {
   char delimiter_ = ',';
   std::optional<char> decimal_;
   int64_t columns_ = 0;
+  int64_t margin_ = 0;
+  bool row_labels_ = false;
   std::vector<std::string> names_;
 };
 

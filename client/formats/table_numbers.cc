@@ -11,32 +11,35 @@
 
 namespace gpulane::client {
 
-// A cell such as 1,234 reads both ways, so it goes by the cells that read only one way: those of
-// the wanted columns, or failing that any.
+// A cell such as 1,234 reads both ways, so it goes by the wanted cells that read only one way.
+// Failing that, other columns count, but only to confirm what the delimiter suggests.
 absl::StatusOr<char> Table::DecimalMark(std::span<const int64_t> wanted) const {
   if (decimal_) return *decimal_;
-  if (delimiter_ == ',' ? !absl::StrContains(*text_, '"') : !absl::StrContains(*text_, ','))
-    return '.';
+  if (!absl::StrContains(*text_, delimiter_ == ',' ? '"' : ',')) return '.';
 
-  const auto settles = [](std::string_view cell) -> std::optional<char> {
-    if (cell.find_first_of(".,") == std::string_view::npos) return std::nullopt;
-    const bool with_point = ParseNumber(cell, '.').has_value();
-    if (with_point == ParseNumber(cell, ',').has_value()) return std::nullopt;
-    return with_point ? '.' : ',';
+  const auto settles = [&](std::string_view cell, char mark) {
+    if (cell.find_first_of(".,") == std::string_view::npos || !ParseNumber(cell, mark))
+      return false;
+    // Between commas, nobody groups thousands with points.
+    if (mark == '.' && delimiter_ == ',' && !absl::StrContains(cell, ',')) return true;
+    return !ParseNumber(cell, mark == '.' ? ',' : '.');
   };
   std::optional<std::pair<int64_t, std::string_view>> doubtful;
+  bool commas = false;
   for (int64_t row = 0; row < rows(); ++row) {
     for (const int64_t column : wanted) {
       const std::string_view cell = Row(row)[column];
-      if (const auto mark = settles(cell)) return *mark;
+      if (settles(cell, '.')) return '.';
+      commas = commas || settles(cell, ',');
       if (!doubtful && absl::StrContains(cell, ',') && IsNumber(cell))
         doubtful = {records_.rows[row].line, cell};
     }
   }
+  if (commas) return ',';
+  const char usual = delimiter_ == ';' ? ',' : '.';
   for (int64_t row = 0; row < rows(); ++row) {
-    for (const std::string_view cell : Row(row)) {
-      if (const auto mark = settles(cell)) return *mark;
-    }
+    if (std::ranges::any_of(Row(row), [&](std::string_view cell) { return settles(cell, usual); }))
+      return usual;
   }
   if (!doubtful) return '.';
   return InvalidArgument("line ", doubtful->first, " has ", Quote(doubtful->second),
@@ -54,8 +57,9 @@ absl::Status Table::NotANumber(int64_t row, int64_t column) const {
 }
 
 absl::StatusOr<Array> Table::ToArray(std::optional<int64_t> column, const Warn& warn) const {
-  std::vector<int64_t> wanted(column ? 1 : columns_);
-  std::iota(wanted.begin(), wanted.end(), column.value_or(0));
+  std::vector<int64_t> wanted(column ? 1 : columns_ - margin_);
+  if (!column && row_labels_) warn("the first column has no name, so it is left out as row labels");
+  std::iota(wanted.begin(), wanted.end(), column.value_or(margin_));
   ASSIGN_OR_RETURN(const char decimal, DecimalMark(wanted));
 
   std::vector<double> reals;
@@ -82,7 +86,7 @@ absl::StatusOr<Array> Table::ToArray(std::optional<int64_t> column, const Warn& 
   if (rounded && !all_integers)
     warn("the table is read as float64, which rounds its largest integers");
   const Array flat = all_integers ? Array::Of(std::move(integers)) : Array::Of(std::move(reals));
-  return column ? flat : flat.Reshaped({rows(), columns_});
+  return column ? flat : flat.Reshaped({rows(), columns_ - margin_});
 }
 
 }  // namespace gpulane::client

@@ -5,7 +5,8 @@ import pytest
 import scipy.ndimage
 
 from tests.harness.convolution import assert_close, reference
-from tests.harness.data import assert_same, assert_same_bits, random_array
+from tests.harness.daemon import Daemon
+from tests.harness.data import assert_same, assert_same_bits, random_array, stalled
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,22 @@ def test_sorted_rows_keep_their_text_as_text(cli):
     cli("sort", table, "--by-column", "=score", "-o", "sorted.csv")
     expected = "name,'=score\n'=1+1,-1\n" + '"Ng, ""Al""",2.50\n' + "'@x,NA\n"
     assert (cli.folder / "sorted.csv").read_text() == expected
+
+
+def test_the_decimal_mark_applies_to_a_mask_file_too(cli):
+    flags = ["--mask", cli.file("mask.csv", "0,5\n0,25\n"), "--decimal", ","]
+    assert cli("convolve", "-", *flags, stdin=b"4\n8\n").stdout == "2.0\n5.0\n"
+
+
+def test_a_timeout_is_named(offline):
+    # The timeout also bounds connecting, so it is long, and the daemon is made to wait.
+    with Daemon("--backend", "cpu", "--device-memory", "16MiB") as daemon:
+        x = np.zeros(5 << 20, np.uint8)
+        with stalled(daemon.service, x):
+            daemon.service.await_usage(jobs_running=1)
+            flags = ["--server", daemon.address, "--timeout", "1s"]
+            done = offline("increment", offline.file("x.npy", x), *flags, status=1)
+    assert "longer than --timeout 1s" in done.stderr
 
 
 def test_reduce_flags(cli):

@@ -93,6 +93,13 @@ def test_arrays_round_saturate_or_stretch(offline):
     assert load(offline).tolist() == [[255, 0]]
 
 
+def test_an_animation_is_said_to_be_cut_to_one_frame(offline):
+    frames = [Image.new("L", (1, 1), level) for level in [5, 6]]
+    frames[0].save(offline.folder / "in.png", save_all=True, append_images=frames[1:])
+    done = offline("convert", "in.png")
+    assert (done.stdout, "first frame" in done.stderr) == ("5\n", True)
+
+
 def test_refusals(offline):
     whole = png(2, 2, [[1, 2], [3, 4]])
     assert "cut short" in offline.refusal("convert", offline.file("x.png", whole[:-20]))

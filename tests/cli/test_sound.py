@@ -71,6 +71,14 @@ def test_clipping_is_said_and_normalize_avoids_it(cli):
     assert wavfile.read(cli.folder / "b.wav")[1].tolist() == [21845, -32768, 3277]
 
 
+def test_int16_samples_keep_their_scale_through_a_filter(cli):
+    file = cli.file("x.npy", np.int16([[0, 4], [4000, 8], [0, 4]]))
+    cli("convolve", file, "--mask", "0.25,0.5,0.25", "--rate", 8000, "-o", "x.wav")
+    assert wavfile.read(cli.folder / "x.wav")[1].tolist() == [[1000, 4], [2000, 6], [1000, 4]]
+    loud = cli("convert", cli.file("x.npy", np.float32([0, 9])), "--rate", 8000, "-o", "x.wav")
+    assert "past full scale" in loud.stderr
+
+
 def test_a_length_left_open_by_a_pipe_is_no_truncation(offline, rng):
     whole = write_pcm(offline.folder / "in.wav", noise(rng, 100, 1), 2).read_bytes()
     piped = whole[:4] + b"\xff" * 4 + whole[8:40] + b"\xff" * 4 + whole[44:]
@@ -87,3 +95,5 @@ def test_refusals(cli, rng):
     assert "does not resample" in cli.refusal("convert", "in.wav", "--rate", 8000, "-o", "out.wav")
     assert "cut short" in cli.refusal("convert", cli.file("cut.wav", whole[:-400]))
     assert "as sound" in cli.refusal("convert", cli.file("stub.wav", whole[:20]))
+    unfinished = cli.file("unfinished.wav", whole[:40] + bytes(4) + whole[44:])
+    assert "interrupted" in cli.refusal("convert", unfinished)

@@ -2,11 +2,14 @@
 
 import contextlib
 import json
+import queue
 from pathlib import Path
 
 import grpc
 import numpy as np
 import pytest
+
+from tests.harness.service import chunks, header
 
 # Small inputs of kinds that broke other libraries, with the right values.
 CASES = {
@@ -56,3 +59,17 @@ def refused(*words, code=grpc.StatusCode.INVALID_ARGUMENT):
     assert caught.value.code() == code, caught.value.details()
     for word in words:
         assert word in caught.value.details()
+
+
+@contextlib.contextmanager
+def stalled(service, x):
+    """A call that has asked for its memory. It sends its input when the block ends."""
+    requests = queue.Queue()
+    requests.put(header({"x": x}, {"increment": {}}))
+    # Held here, because gRPC cancels a call that nobody refers to.
+    call = service.stream(iter(requests.get, None))
+    try:
+        yield call
+    finally:
+        for request in [*chunks("x", x), None]:
+            requests.put(request)
