@@ -16,6 +16,7 @@ cc_library(
     hdrs = [
         "call.h",
         "daemon.h",
+        "reply_budget.h",
         "service.h",
     ],
     linkopts = ["-lgrpc++_reflection"],

@@ -40,7 +40,8 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(
     Runtime& runtime, const DaemonOptions& options,
     std::function<void(const absl::Status&)> on_fault) {
   std::unique_ptr<Daemon> daemon(
-      new Daemon({runtime, options.max_message_bytes, std::move(on_fault)}));
+      new Daemon({runtime, options.max_message_bytes,
+                  std::make_unique<ReplyBudget>(options.reply_bytes), std::move(on_fault)}));
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

@@ -17,6 +17,7 @@ struct DaemonOptions {
   // Allows addresses that other hosts can reach.
   bool insecure = false;
   int64_t max_message_bytes = kGiB;
+  int64_t reply_bytes = 8 * kGiB;
 };
 
 // The gRPC server in front of a Runtime, with health and reflection.

@@ -65,6 +65,9 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->capture_default_str();
   AddSize(app, "--queue-memory", flags.runtime.queue.bytes, Size(0),
           "Host memory that those calls may hold [" + FormatBytes(flags.runtime.queue.bytes) + "]");
+  AddSize(app, "--reply-memory", flags.daemon.reply_bytes, Size(0),
+          "Host memory that unary replies may hold until they are read [" +
+              FormatBytes(flags.daemon.reply_bytes) + "]");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -31,6 +31,7 @@ absl::Status CheckUnixSocket(std::string_view path) {
   }
   path.copy(name.sun_path, path.size());
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (probe < 0) return absl::ErrnoToStatus(errno, "socket");
   const bool in_use = connect(probe, reinterpret_cast<sockaddr*>(&name), sizeof name) == 0;
   close(probe);
   return in_use ? absl::FailedPreconditionError("the socket is in use") : absl::OkStatus();

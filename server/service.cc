@@ -81,6 +81,7 @@ Service::Reactor* Service::ListDevices(Context* context, const v1::ListDevicesRe
   response->set_server_version(kVersion);
   v1::Limits& limits = *response->mutable_limits();
   limits.set_max_message_bytes(host_.max_message_bytes);
+  limits.set_max_reply_bytes(host_.replies->limit());
   limits.set_max_queued_jobs(runtime.options().queue.jobs);
   limits.set_max_queued_bytes(runtime.options().queue.bytes);
 

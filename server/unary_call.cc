@@ -54,6 +54,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
       reply_bytes += plain_ ? spec.count() * kPlainNumberBytes : spec.bytes();
     }
     RETURN_IF_ERROR(CheckSize("reply", reply_bytes));
+    ASSIGN_OR_RETURN(reply_memory_, call_.host().replies->Take(reply_bytes));
 
     auto source = std::make_shared<InputQueue>(decoded);
     JobRequest job{.plan = std::move(decoded.plan),
@@ -89,6 +90,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   const Call call_;
   absl::AnyInvocable<void(v1::RunResponse&)> reply_;
   const std::shared_ptr<MessageSink> sink_ = std::make_shared<MessageSink>();
+  ReplyBudget::Share reply_memory_;
   bool plain_ = false;
   // gRPC calls OnCancel only after the handler has returned, and so after this is set.
   JobHandle job_;

@@ -21,6 +21,7 @@ def dtype_of(array):
         ({"values": [1e300]}, 1, "float64", [1e300]),
         ({"values": [255, 1], "dtype": "DTYPE_UINT8"}, 1, "uint8", [0, 2]),
         ({"integers": ["-5"]}, 1, "int64", [-4]),
+        ({"values": [1], "dtype": "DTYPE_FLOAT32", "weak": True}, 0.5, "float32", [1.5]),
     ],
 )
 def test_plain_numbers_come_back_as_plain_numbers(service, given, by, dtype, values):

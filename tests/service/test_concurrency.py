@@ -1,5 +1,3 @@
-import contextlib
-import queue
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +8,7 @@ import pytest
 
 from tests.harness.convolution import assert_close, reference, step
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, random_array, refused
+from tests.harness.data import assert_same, random_array, refused, stalled
 from tests.harness.service import chunks, collect, header, pack
 from tests.harness.timeline import COPY_IN, COPY_OUT, KERNEL, intervals, overlap, time_with
 
@@ -110,18 +108,6 @@ def test_calls_cancelled_at_any_moment_leave_nothing(service, rng):
     assert_same(service.apply(x, increment={}), x + 1)
 
 
-@contextlib.contextmanager
-def stalled(service, x):
-    """A call that has asked for its memory. It sends its input when the block ends."""
-    requests = queue.Queue()
-    requests.put(header({"x": x}, {"increment": {}}))
-    try:
-        yield service.stream(iter(requests.get, None))
-    finally:
-        for request in [*chunks("x", x), None]:
-            requests.put(request)
-
-
 def test_admission(backend):
     x = np.zeros(20 << 20, np.uint8)
     with Daemon("--backend", backend, "--device-memory", "64MiB", "--queue-length", "1") as daemon:
@@ -144,3 +130,20 @@ def test_admission(backend):
         assert collect(first).result.all()
         assert second.result(60).result.data == (x + 1).tobytes()
         service.await_idle()
+
+
+def test_unary_replies_have_a_budget():
+    x = np.zeros(20 << 20, np.uint8)
+    with Daemon(
+        "--backend", "cpu", "--device-memory", "64MiB", "--reply-memory", "30MiB"
+    ) as daemon:
+        service = daemon.service
+        with stalled(service, x):
+            service.await_usage(jobs_running=1)
+            waiting = service.method("Increment").future({"input": pack(x)})
+            service.await_usage(jobs_queued=1)
+            with refused("--reply-memory", code=grpc.StatusCode.UNAVAILABLE):
+                service.apply(x, increment={})
+        assert waiting.result(60).result.data == (x + 1).tobytes()
+        service.await_idle()
+        assert service.apply(x[: 8 << 20], increment={}).all()

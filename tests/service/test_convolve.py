@@ -162,6 +162,15 @@ def test_integers_stay_exact_either_side_of_float32s_reach(service, tuned):
     assert check(service, x, np.array([255, 2])).result[5] == 65535 * 257
 
 
+@pytest.mark.parametrize("taps", [(165,), (166,), (255,), (11, 15), (15, 11), (15, 12), (15, 15)])
+def test_the_error_bound_holds_where_every_addition_rounds_away(service, algorithms, taps):
+    x, mask = np.ones(np.add(taps, 20), np.float32), np.full(taps, 2**-24, np.float32)
+    mask.flat[0] = 1
+    for algorithm in algorithms:
+        how = step("valid", mask=pack(mask), correlate=True, algorithm=algorithm)
+        assert np.abs(service.apply(x, **how) - mask.sum(dtype=np.float64)).max() < 1e-5
+
+
 @pytest.mark.parametrize("taps", [127, 255, 256, 1000])
 @pytest.mark.parametrize(("dtype", "bound"), [("float32", 1e-6), ("float64", 1e-14)])
 def test_relative_error_on_random_data(service, rng, dtype, bound, taps):

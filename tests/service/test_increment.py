@@ -60,6 +60,7 @@ def test_amounts(service, dtype, before, by, after):
         ("int8", {"by": 128}, "-128 to 127"),
         ("int64", {"by": 2.0**63}, "to 9223372036854775807"),
         ("int64", {"by": 1e300}, "int64 allows"),
+        ("int64", {"by": 2.0**53}, "by_integer"),
         ("uint64", {"by_integer": str(2**64)}, "uint64 allows"),
         ("int32", {"by_integer": "five"}, "by_integer"),
         ("float32", {"by": 1e39}, "float32 cannot hold"),

@@ -149,6 +149,27 @@ def test_dot_skips_a_nan_on_either_side(service):
     assert reduce(service, np.array([np.nan, 2, 3]), "dot", other=other, skip_nan=True) == 21
 
 
+def test_dot_with_weak_integers(service):
+    def dot(dtype, **other):
+        return reduce(service, np.array([200], dtype), "dot", other=other)
+
+    assert_same(dot("uint8", values=[300]), np.array(60000, np.uint64))
+    assert_same(dot("int16", values=[-300]), np.array(-60000))
+    with refused("fit uint64"):
+        dot("uint64", values=[-1])
+    with refused("fit int64"):
+        dot("int32", integers=[str(2**63)])
+
+
+@pytest.mark.parametrize("shape", [(8192, 2), (40_000,)])
+def test_a_product_overflows_only_as_a_whole(service, shape):
+    x = np.full(shape, 1e30, np.float32)
+    x[1::2] = 1 / x[0]
+    check(service, x, "prod", axis=0)
+    assert reduce(service, x[::2], "prod") == np.inf
+    assert reduce(service, x[1::2], "prod") == 0
+
+
 def test_variance_beside_a_large_mean(service):
     assert reduce(service, 1e9 + np.array([4.0, 7, 13, 16]), "var", ddof=1) == 30
 

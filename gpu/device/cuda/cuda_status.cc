@@ -15,7 +15,11 @@ absl::Status CudaStatus(cudaError_t error, std::string_view what) {
     case cudaErrorMemoryAllocation: return Unavailable(kOutOfMemory, message);
     // After these, the process can never use the GPU again.
     case cudaErrorAssert:
+    case cudaErrorContained:
     case cudaErrorECCUncorrectable:
+    case cudaErrorExternalDevice:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorUnknown:
     case cudaErrorHardwareStackError:
     case cudaErrorIllegalAddress:
     case cudaErrorIllegalInstruction:

@@ -12,6 +12,9 @@ absl::Status ConvolveBasic(const CudaContext& cuda, const Geometry& geometry, co
 inline constexpr int kMaxRegisterTaps1d = 255;
 inline constexpr int kMaxRegisterTaps2d = 15;
 
+// Each addition can lose 2^-24 of a float32 sum, so a longer running sum could err by over 1e-5.
+inline constexpr int kMaxFloatChain = 165;
+
 // What one launch of a register kernel reads and writes.
 struct RegisterArrays {
   // On the device, at the first channel to compute.

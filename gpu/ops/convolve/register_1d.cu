@@ -15,6 +15,7 @@ constexpr int kWindow = kOutputs + 4;
 constexpr int kPlanarThreads = 128;
 constexpr int kMaxThreads = 256;
 constexpr int kMaxPlanes = 16;
+constexpr int kFirstChain = kMaxFloatChain / kWindow * kWindow;
 
 struct Parameters {
   Geometry g;
@@ -44,20 +45,32 @@ __device__ void ApplyRound(const Parameters& p, int first, const float* samples,
   }
 }
 
+// With kTwoChains, the first kFirstChain taps are summed apart from the rest.
+template <bool kTwoChains>
 __device__ void ApplyMask(const Parameters& p, const float* samples, float (&sums)[kOutputs]) {
   float window[kWindow];
 #pragma unroll
   for (int i = 0; i < kOutputs; i += 4) Load4(&window[i], samples + i);
+  float early[kOutputs] = {};
   int first = 0;
+  if constexpr (kTwoChains) {
+#pragma unroll 1
+    for (; first < kFirstChain; first += kWindow)
+      ApplyRound<false>(p, first, samples, window, early);
+  }
 #pragma unroll 1
   for (; first + kWindow <= p.taps; first += kWindow) {
     ApplyRound<false>(p, first, samples, window, sums);
   }
   ApplyRound<true>(p, first, samples, window, sums);
+  if constexpr (kTwoChains) {
+#pragma unroll
+    for (int i = 0; i < kOutputs; ++i) sums[i] += early[i];
+  }
 }
 
 // kPlanar is the case of one channel, where the compiler can fold every stride.
-template <bool kPlanar>
+template <bool kPlanar, bool kTwoChains>
 __global__ void __launch_bounds__(kMaxThreads) Register1d(const __grid_constant__ Parameters p) {
   extern __shared__ __align__(16) float tile[];
   const Geometry& g = p.g;
@@ -87,7 +100,7 @@ __global__ void __launch_bounds__(kMaxThreads) Register1d(const __grid_constant_
   float* own = tile + (kPlanar ? threadIdx.x * kOutputs
                                : threadIdx.x / lanes * p.pitch + threadIdx.x % lanes * kOutputs);
   float sums[kOutputs] = {};
-  ApplyMask(p, own, sums);
+  ApplyMask<kTwoChains>(p, own, sums);
 
   // The sums go out through the tile, so that a warp writes neighbouring addresses.
   __syncthreads();
@@ -126,7 +139,9 @@ absl::Status ConvolveRegister1d(const CudaContext& cuda, const Geometry& g,
   const Grid grid{.blocks = g.groups.size() * p.tiles * p.plane_groups,
                   .threads = dim3(p.planes * p.lanes),
                   .shared_bytes = p.planes * p.pitch * 4};
-  return Launch(cuda, grid, planar ? Register1d<true> : Register1d<false>, p);
+  if (p.taps > kMaxFloatChain)
+    return Launch(cuda, grid, planar ? Register1d<true, true> : Register1d<false, true>, p);
+  return Launch(cuda, grid, planar ? Register1d<true, false> : Register1d<false, false>, p);
 }
 
 }  // namespace gpulane

@@ -97,8 +97,8 @@ __device__ void LoadTile(const Parameters& p, const Place& place, int mask_colum
 }
 
 template <int kWidth>
-__device__ void ApplyRow(const Parameters& p, int row, int mask_rows, const float* samples,
-                         float (&sums)[kRows][4]) {
+__device__ void ApplyRow(const Parameters& p, int row, int first_mask_row, int mask_rows,
+                         const float* samples, float (&sums)[kRows][4]) {
   float window[RoundUp(kWidth + 3, 4)];
 #pragma unroll
   for (int i = 0; i < kWidth + 3; i += 4) Load4(&window[i], samples + i);
@@ -107,10 +107,34 @@ __device__ void ApplyRow(const Parameters& p, int row, int mask_rows, const floa
     if (row - y < 0 || row - y >= mask_rows) continue;
 #pragma unroll
     for (int t = 0; t < kWidth; ++t) {
-      const float weight = p.weights[row - y][t];
+      const float weight = p.weights[first_mask_row + row - y][t];
 #pragma unroll
       for (int x = 0; x < 4; ++x) sums[y][x] = fmaf(weight, window[t + x], sums[y][x]);
     }
+  }
+}
+
+// Applies `count` rows of the mask from `first`. kUnrolled says that `count` is a constant.
+template <int kWidth, bool kUnrolled>
+__device__ void ApplyRows(const Parameters& p, int first, int count, const float* samples,
+                          float (&sums)[kRows][4]) {
+  constexpr int kUnroll = kUnrolled ? kRows + kMaxRegisterTaps2d : 1;
+#pragma unroll kUnroll
+  for (int row = 0; row < kRows + count - 1; ++row) {
+    ApplyRow<kWidth>(p, row, first, count, samples + (first + row) * p.row_pitch, sums);
+  }
+}
+
+template <int kWidth, int kHeight>
+__device__ void ApplyMask(const Parameters& p, const float* samples, float (&sums)[kRows][4]) {
+  constexpr int kChainRows = kMaxFloatChain / kWidth;
+  const int rows = kHeight > 0 ? kHeight : p.mask_rows;
+  ApplyRows<kWidth, (kHeight > 0)>(p, 0, min(rows, kChainRows), samples, sums);
+  if (kChainRows < kMaxRegisterTaps2d && rows > kChainRows) {
+    float late[kRows][4] = {};
+    ApplyRows<kWidth, false>(p, kChainRows, rows - kChainRows, samples, late);
+#pragma unroll
+    for (int i = 0; i < kRows * 4; ++i) sums[i / 4][i % 4] += late[i / 4][i % 4];
   }
 }
 
@@ -151,12 +175,7 @@ __global__ void __launch_bounds__(kMaxThreads) Register2d(const __grid_constant_
   float* own =
       tile + threadIdx.z * p.plane_pitch + threadIdx.y * kRows * p.row_pitch + threadIdx.x * 4;
   float sums[kRows][4] = {};
-  const int mask_rows = kHeight > 0 ? kHeight : p.mask_rows;
-  constexpr int kUnrolled = kHeight > 0 ? kRows + kHeight - 1 : 1;
-#pragma unroll kUnrolled
-  for (int row = 0; row < kRows + mask_rows - 1; ++row) {
-    ApplyRow<kWidth>(p, row, mask_rows, own + row * p.row_pitch, sums);
-  }
+  ApplyMask<kWidth, kHeight>(p, own, sums);
   StoreTile(p, place, sums, tile, own);
 }
 

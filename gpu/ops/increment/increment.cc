@@ -36,7 +36,7 @@ absl::StatusOr<Signature> Increment::Describe(Operands operands) const {
   if (spec.dtype == DType::kBool) {
     return InvalidArgument("input is bool; increment needs an integer or float type");
   }
-  if (operands[0].weak && !whole) spec.dtype = DType::kFloat64;
+  if (operands[0].weak && !whole && !IsFloat(spec.dtype)) spec.dtype = DType::kFloat64;
 
   if (!IsFloat(spec.dtype)) {
     if (!whole) {
@@ -44,6 +44,10 @@ absl::StatusOr<Signature> Increment::Describe(Operands operands) const {
                              " data needs a whole number");
     }
     RETURN_IF_ERROR(CheckFitsInteger(*this, spec.dtype));
+    if (std::holds_alternative<double>(by) && std::abs(amount) >= 0x1p53) {
+      return InvalidArgument("by is ", Format(*this),
+                             ", which may have been rounded; give it as an integer (by_integer)");
+    }
   } else if (spec.dtype == DType::kFloat32 && std::isfinite(amount) &&
              std::isinf(static_cast<float>(amount))) {
     return InvalidArgument("by is ", Format(*this), ", which float32 cannot hold");

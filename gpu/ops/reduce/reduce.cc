@@ -1,5 +1,7 @@
 #include "gpu/ops/reduce/reduce.h"
 
+#include <algorithm>
+
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -31,6 +33,17 @@ Shape ResultShape(const Shape& input, std::optional<int> axis, bool keep_dims) {
   return shape;
 }
 
+// Weak integers take the sign of the integers that they meet, and have to fit it.
+absl::StatusOr<DType> TypeWithWeakIntegers(const Operand& typed, const Operand& weak) {
+  const DType wide = ResultType(Kind::kSum, typed.spec.dtype);
+  if (SizeOf(weak.spec.dtype) < 8 || weak.constant == nullptr || weak.spec.dtype == wide) {
+    return Promote(wide, weak.spec.dtype);
+  }
+  const std::span bits(static_cast<const int64_t*>(weak.constant), weak.spec.count());
+  if (std::ranges::none_of(bits, [](int64_t each) { return each < 0; })) return wide;
+  return InvalidArgument("the integers without a dtype do not all fit ", NameOf(wide));
+}
+
 absl::StatusOr<DType> OperandType(Kind kind, Operands operands) {
   if ((kind == Kind::kDot) != (operands.size() == 2)) {
     return InvalidArgument("other is for dot alone, and dot needs it");
@@ -40,7 +53,12 @@ absl::StatusOr<DType> OperandType(Kind kind, Operands operands) {
     return InvalidArgument("other is ", operands[1].spec.ToString(),
                            " but needs the shape of the input, ", operands[0].spec.ToString());
   }
-  return Within("input and other", CommonType(operands[0], operands[1]));
+  const Operand& a = operands[0];
+  const Operand& b = operands[1];
+  const bool integers = !IsFloat(a.spec.dtype) && !IsFloat(b.spec.dtype);
+  return Within("input and other", !integers || a.weak == b.weak ? CommonType(a, b)
+                                   : a.weak                      ? TypeWithWeakIntegers(b, a)
+                                                                 : TypeWithWeakIntegers(a, b));
 }
 
 }  // namespace

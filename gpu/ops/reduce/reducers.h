@@ -6,6 +6,7 @@
 //   a finish   writes result `output` from its State.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -20,6 +21,7 @@ using Accumulator = std::conditional_t<std::is_floating_point_v<T>, double, uint
 template <typename Number>
 struct Sum {
   using State = Number;
+  GPULANE_HOST_DEVICE static State Of(Number value) { return value; }
   GPULANE_HOST_DEVICE static State Identity() { return 0; }
   GPULANE_HOST_DEVICE static State Combine(State a, State b) { return a + b; }
 };
@@ -27,8 +29,34 @@ struct Sum {
 template <typename Number>
 struct Product {
   using State = Number;
+  GPULANE_HOST_DEVICE static State Of(Number value) { return value; }
   GPULANE_HOST_DEVICE static State Identity() { return 1; }
   GPULANE_HOST_DEVICE static State Combine(State a, State b) { return a * b; }
+};
+
+// The exponent is kept apart, or the tree's order could overflow one part and underflow another
+// where the whole product does neither.
+template <>
+struct Product<double> {
+  struct State {
+    double fraction;
+    int64_t exponent;
+
+    template <typename Float>
+    GPULANE_HOST_DEVICE explicit operator Float() const {
+      return static_cast<Float>(
+          std::ldexp(fraction, static_cast<int>(std::clamp<int64_t>(exponent, -9999, 9999))));
+    }
+  };
+  GPULANE_HOST_DEVICE static State Of(double value, int64_t exponent = 0) {
+    int more = 0;
+    const double fraction = std::frexp(value, &more);
+    return {fraction, exponent + more};
+  }
+  GPULANE_HOST_DEVICE static State Identity() { return {1, 0}; }
+  GPULANE_HOST_DEVICE static State Combine(State a, State b) {
+    return Of(a.fraction * b.fraction, a.exponent + b.exponent);
+  }
 };
 
 struct CountedSum {
@@ -76,9 +104,9 @@ struct LoadState {
 template <typename T, typename Monoid>
 struct LoadValue {
   Elements<T> input;
-  GPULANE_HOST_DEVICE Accumulator<T> operator()(int64_t offset, int64_t, int64_t) const {
+  GPULANE_HOST_DEVICE typename Monoid::State operator()(int64_t offset, int64_t, int64_t) const {
     const T value = input.data[offset];
-    return input.Skips(value) ? Monoid::Identity() : Convert<Accumulator<T>>(value);
+    return input.Skips(value) ? Monoid::Identity() : Monoid::Of(Convert<Accumulator<T>>(value));
   }
 };
 
