@@ -43,7 +43,12 @@ cc_toolchain_config(
     ],
     compiler = "gcc",
     cpu = "k8",
-    cxx_builtin_include_directories = [PREFIX],
+    # Not PREFIX itself: Bazel's own tree lies under that, and it ignores changes to these headers.
+    cxx_builtin_include_directories = [
+        PREFIX + "/include",
+        PREFIX + "/lib/gcc",
+        PREFIX + "/x86_64-conda-linux-gnu",
+    ],
     cxx_flags = ["-std=c++20"],
     host_system_name = "local",
     link_flags = [

@@ -54,10 +54,9 @@ def overlap_within_a_call(service: Service, x: Array, mask: Array, expected: Arr
     kernels, copies = intervals(reply.report, KERNEL), intervals(reply.report, COPY_IN, COPY_OUT)
     hidden = overlap(kernels, copies) / time_with(1, kernels)
     both_ways = time_with(2, copies) / time_with(1, copies)
-    print(
-        f"\nOne unary call of that size, in {len(kernels)} pieces: {hidden:.0%} of the kernel time lies"
-    )
-    print(f"under a copy, and for {both_ways:.0%} of the copy time data moves both ways at once.")
+    print(f"\nOne unary call of that size, in {len(kernels)} pieces:")
+    print(f"  {hidden:.0%} of the kernel time lies under a copy")
+    print(f"  for {both_ways:.0%} of the copy time, data moves both ways at once")
 
 
 def overlap_between_calls(service: Service, x: Array, mask: Array) -> None:
@@ -74,10 +73,10 @@ def overlap_between_calls(service: Service, x: Array, mask: Array) -> None:
     kernels = [span for reply in replies for span in intervals(reply.report, KERNEL)]
     peak = max(count for count in range(1, callers + 1) if time_with(count, kernels) > 0)
     total = sum(end - start for start, end in kernels)
+    print(f"\n{callers} concurrent calls of {x.size:,} samples and {mask.size:,} taps:")
     print(
-        f"\n{callers} concurrent calls of {x.size:,} samples and {mask.size:,} taps: {total:.0f} ms of kernels"
+        f"  {total:.0f} ms of kernels ran in {time_with(1, kernels):.0f} ms, up to {peak} at once"
     )
-    print(f"ran in {time_with(1, kernels):.0f} ms, up to {peak} at once.")
 
 
 def run() -> None:
