@@ -21,6 +21,7 @@ dependencies:
   - libprotobuf=6.33.5
   - libabseil=20260107.1
   - libhwy=1.4.0
+  - libiconv=1.18
   - libsndfile=1.2.2
   - libpng=1.6.59
   - zlib=1.3.2

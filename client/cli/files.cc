@@ -11,6 +11,13 @@ namespace {
 
 std::string InputName(const std::string& path) { return path == "-" ? "standard input" : path; }
 
+absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate) {
+  if (!dataset.audio) return AsSound(dataset.array, rate);
+  if (dataset.audio->sample_rate == rate) return dataset;
+  return InvalidArgument("--rate is ", rate, " but the input has ", dataset.audio->sample_rate,
+                         " samples a second, and gpulane does not resample");
+}
+
 }  // namespace
 
 absl::StatusOr<Content> ReadInput(const Arguments& arguments) {
@@ -23,12 +30,8 @@ absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& c
   const std::string name = InputName(arguments.input);
   const Warn warn = WarnAbout(name);
   ASSIGN_OR_RETURN(Dataset dataset, Within(name, ToDataset(content, column, warn)));
-  if (arguments.rate && !dataset.audio) {
-    ASSIGN_OR_RETURN(dataset, AsSound(dataset.array, *arguments.rate));
-  } else if (arguments.rate && dataset.audio->sample_rate != *arguments.rate) {
-    return InvalidArgument("--rate is ", *arguments.rate, " but the input has ",
-                           dataset.audio->sample_rate,
-                           " samples a second, and gpulane does not resample");
+  if (arguments.rate) {
+    ASSIGN_OR_RETURN(dataset, AtRate(dataset, *arguments.rate));
   }
   if (!arguments.dtype) return dataset;
   const Dtype dtype = *arguments.dtype;

@@ -22,7 +22,7 @@ void Attach(Request& request, const std::string& name, const Array& array, v1::A
 // A mask that is sound is an impulse response, with one mask for each channel.
 absl::Status ApplyImpulseResponse(const Dataset& input, const Dataset& mask, Array& samples,
                                   v1::Convolve& how) {
-  if (input.audio && input.audio->sample_rate != mask.audio->sample_rate) {
+  if (input.audio && mask.audio && input.audio->sample_rate != mask.audio->sample_rate) {
     return InvalidArgument("the mask has ", mask.audio->sample_rate,
                            " samples a second but the input has ", input.audio->sample_rate,
                            "; resample one of them first");

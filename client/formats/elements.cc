@@ -21,16 +21,19 @@ To Saturate(From value, int64_t& clipped) {
     const auto rounded = static_cast<To>(value);
     clipped += std::isinf(rounded) && !std::isinf(value) ? 1 : 0;
     return rounded;
-  } else if constexpr (std::is_floating_point_v<From>) {
-    const double rounded = std::rint(value);
-    const double past_max = std::ldexp(1.0, Limits::digits);
-    if (rounded >= static_cast<double>(Limits::min()) && rounded < past_max)
-      return static_cast<To>(rounded);
-  } else if (std::in_range<To>(value)) {
-    return static_cast<To>(value);
+  } else {
+    if constexpr (std::is_floating_point_v<From>) {
+      value = std::rint(value);
+      const double past_max = std::ldexp(1.0, Limits::digits);
+      if (value >= static_cast<double>(Limits::min()) && value < past_max)
+        return static_cast<To>(value);
+    } else if (std::in_range<To>(value)) {
+      return static_cast<To>(value);
+    }
+    ++clipped;
+    if (std::isnan(value)) return 0;
+    return value > From{0} ? Limits::max() : Limits::min();
   }
-  ++clipped;
-  return value > From{0} ? Limits::max() : std::isnan(value) ? To{0} : Limits::min();
 }
 
 // The product of the lengths of axes [begin, end).

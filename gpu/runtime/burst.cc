@@ -53,7 +53,7 @@ Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
       width_(CeilDiv(std::ssize(idle_), kSlotsPerPiece)) {}
 
 absl::StatusOr<Progress> Burst::Run() && {
-  const absl::StatusOr<Progress> progress = RunWaves();
+  absl::StatusOr<Progress> progress = RunWaves();
   RETURN_IF_ERROR(crew_.Drain());
   if (progress.ok()) RETURN_IF_ERROR(crew_.AddTimes(job_.report, job_.request.timeline));
   return progress;

@@ -107,7 +107,7 @@ absl::StatusOr<int64_t> Budget(int ordinal, int64_t times, std::optional<int64_t
   size_t total = 0;
   RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal));
   RETURN_IF_CUDA_ERROR(cudaMemGetInfo(&free, &total));
-  if (asked > static_cast<int64_t>(total)) {
+  if (asked && *asked > static_cast<int64_t>(total)) {
     return InvalidArgument("--device-memory is ", FormatBytes(*asked), " but GPU ", ordinal,
                            " has ", FormatBytes(static_cast<int64_t>(total)));
   }

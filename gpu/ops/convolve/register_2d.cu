@@ -72,7 +72,7 @@ __device__ void ForOwnColumns(const Place& place, int columns, Visitor visit) {
   const int thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   const int threads = blockDim.x * blockDim.y * blockDim.z;
 #pragma unroll 1
-  for (unsigned i = thread; i < columns * place.planes; i += threads) {
+  for (unsigned i = thread, end = columns * place.planes; i < end; i += threads) {
     const unsigned column = place.planes == 1 ? i : i / place.planes;
     visit(column, i - column * place.planes);
   }
@@ -145,9 +145,10 @@ __device__ void StoreTile(const Parameters& p, const Place& place, const float (
   float* output = p.arrays.output + g.OutputRow(place.image, place.y, place.mid) +
                   place.x * g.inner + place.channel;
   if (p.direct_store) {
-    if (threadIdx.x * 4 >= place.columns) return;
+    const int column = threadIdx.x * 4;
+    if (column >= place.columns) return;
     const int first = threadIdx.y * kRows;
-    output += first * row_stride + threadIdx.x * 4;
+    output += first * row_stride + column;
 #pragma unroll
     for (int y = 0; y < kRows; ++y, output += row_stride) {
       if (first + y < place.rows) Store4(output, sums[y]);
