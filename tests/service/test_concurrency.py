@@ -26,11 +26,8 @@ def together(count, work):
         return list(pool.map(after_barrier, range(count)))
 
 
-@pytest.fixture
-def gpu_service(service, backend):
-    if backend != "cuda":
-        pytest.skip("on a CPU, overlap depends on how many cores are free")
-    return service
+# On a CPU, overlap depends on how many cores are free.
+gpu_only = pytest.mark.parametrize("backend", ["cuda"], indirect=True)
 
 
 def test_32_callers_each_get_the_answer_to_their_own_mask(service, rng):
@@ -49,18 +46,20 @@ def test_32_callers_each_get_the_answer_to_their_own_mask(service, rng):
     service.await_idle()
 
 
-def test_kernels_of_concurrent_calls_overlap(gpu_service, rng):
+@gpu_only
+def test_kernels_of_concurrent_calls_overlap(service, rng):
     # Few outputs and many taps: each kernel runs long and leaves most of the GPU free.
     inputs = {"x": random_array(rng, "f4", 1024), "mask": random_array(rng, "f4", 200_000)}
-    reports = together(8, lambda _: gpu_service.run(inputs, step(), options=TIMELINE).report)
+    reports = together(8, lambda _: service.run(inputs, step(), options=TIMELINE).report)
     kernels = [span for report in reports for span in intervals(report, KERNEL)]
     assert len(kernels) == 8
     assert time_with(2, kernels) > 0
 
 
-def test_copies_and_kernels_of_one_convolution_overlap(gpu_service, rng):
+@gpu_only
+def test_copies_and_kernels_of_one_convolution_overlap(service, rng):
     x, mask = random_array(rng, "f4", 1 << 25), random_array(rng, "f4", 127)
-    report = gpu_service.run({"x": x}, step(mask=pack(mask)), options=TIMELINE).report
+    report = service.run({"x": x}, step(mask=pack(mask)), options=TIMELINE).report
     copies_in, kernels, copies_out = (intervals(report, a) for a in [COPY_IN, KERNEL, COPY_OUT])
     assert overlap(kernels, copies_in) > 0
     assert overlap(kernels, copies_out) > 0
