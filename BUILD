@@ -37,6 +37,7 @@ archive(
         "pyproject.toml": "check",
         "//bench:libgpulane_bench.so": "lib",
         "//bench:scripts": "check",
+        "//examples:samples": "check",
         "//tests:for_gpu_hosts": "check",
         "//tests/unit": "check/bin",
     },

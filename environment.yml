@@ -16,11 +16,13 @@ dependencies:
   - cuda-cudart-dev=13.0.96
   - cuda-cudart-static=13.0.96
   - cuda-cccl=13.0.85
+  - libcufft-dev=12.0.0.61
   # Libraries
   - libgrpc=1.78.1
   - libprotobuf=6.33.5
   - libabseil=20260107.1
   - libhwy=1.4.0
+  - eigen=5.0.1
   - libiconv=1.18
   - libsndfile=1.2.2
   - libpng=1.6.59

@@ -1,8 +1,7 @@
 // Lets the Python benchmark time our kernels on its own device arrays, beside the peers and in the
 // same process. A request is planned exactly as the daemon plans it.
-#include <algorithm>
 #include <memory>
-#include <span>
+#include <string>
 #include <vector>
 
 #include "base/status_macros.h"
@@ -15,7 +14,8 @@ namespace {
 
 struct Measurement {
   double milliseconds;
-  std::string_view algorithm;
+  std::string algorithm;
+  int64_t count;
 };
 
 absl::StatusOr<Device*> TheGpu() {
@@ -25,23 +25,19 @@ absl::StatusOr<Device*> TheGpu() {
   return devices->front().get();
 }
 
-// The job's launches, with the caller's arrays in place of its inputs and outputs.
-std::vector<Call> BindCalls(const Job& job, void* const* arrays) {
-  std::vector<Call> calls(job.plan.kernels.size());
-  for (int index = 0; index < std::ssize(calls); ++index) calls[index] = job.CallOf(index);
-  for (const auto* ports : {&job.plan.inputs, &job.plan.outputs}) {
-    for (const Plan::Port& port : *ports) {
-      const auto rebind = [&](View& view) {
-        if (view.data == job.AddressOf(port.value)) view.data = *arrays;
-      };
-      for (Call& call : calls) {
-        std::ranges::for_each(call.operands, rebind);
-        std::ranges::for_each(call.results, rebind);
-      }
-      ++arrays;
-    }
+// Queues each kernel whole. As in the daemon, a counted one is waited for, to learn its length.
+absl::Status LaunchAll(Job& job, Lane& lane, int64_t* pinned) {
+  for (int index = 0; index < std::ssize(job.plan.kernels); ++index) {
+    const Plan::Kernel& kernel = job.plan.kernels[index];
+    Call call = job.CallOf(index);
+    call.part = {{0, kernel.cut.groups}, {0, kernel.cut.result_rows}};
+    RETURN_IF_ERROR(lane.Launch(kernel.op, call));
+    if (!kernel.length) continue;
+    RETURN_IF_ERROR(lane.CopyOut(pinned, job.AddressOf(*kernel.length), sizeof *pinned));
+    RETURN_IF_ERROR(lane.Drain());
+    RETURN_IF_ERROR(job.SetLength(index, *pinned));
   }
-  return calls;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* arrays,
@@ -51,22 +47,22 @@ absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* 
   ASSIGN_OR_RETURN(Placement placement, Place(decoded.plan, *device));
   Job job({.plan = std::move(decoded.plan)}, std::move(placement), device->info());
   RETURN_IF_ERROR(job.Start(*device));
+  for (const auto* ports : {&job.plan.inputs, &job.plan.outputs}) {
+    for (const Plan::Port& port : *ports) job.Bind(port.value, *arrays++);
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, device->NewLane());
+  ASSIGN_OR_RETURN(const Buffer pinned, device->AllocatePinned(sizeof(int64_t)));
+  // The job would give a constant's buffer to a later value, but here it is read again and again.
+  std::vector<Buffer> constants;
   for (ValueId id = 0; id < std::ssize(job.plan.values); ++id) {
     const Plan::Value& value = job.plan.values[id];
     if (!value.constant || !value.used) continue;
+    ASSIGN_OR_RETURN(constants.emplace_back(), device->Allocate(job.SizeOf(id)));
+    job.Bind(id, constants.back().get());
     RETURN_IF_ERROR(lane->CopyIn(job.AddressOf(id), value.constant->data(), job.SizeOf(id)));
   }
 
-  std::vector<Call> calls = BindCalls(job, arrays);
-  const auto run = [&]() -> absl::Status {
-    for (size_t index = 0; index < calls.size(); ++index) {
-      const Plan::Kernel& kernel = job.plan.kernels[index];
-      calls[index].part = {{0, kernel.cut.groups}, {0, kernel.cut.result_rows}};
-      RETURN_IF_ERROR(lane->Launch(kernel.op, calls[index]));
-    }
-    return absl::OkStatus();
-  };
+  const auto run = [&] { return LaunchAll(job, *lane, static_cast<int64_t*>(pinned.get())); };
   // The untimed run keeps the GPU busy while the others are queued.
   RETURN_IF_ERROR(run());
   ASSIGN_OR_RETURN(const auto begin, lane->Record());
@@ -74,22 +70,27 @@ absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* 
   ASSIGN_OR_RETURN(const auto end, lane->Record());
   RETURN_IF_ERROR(lane->Drain());
   ASSIGN_OR_RETURN(const double total, end->MillisecondsSince(*begin));
-  return Measurement{total / repeats, job.report.steps.front().algorithm};
+  return Measurement{total / repeats, job.report.steps.front().algorithm,
+                     job.plan.SpecOf(job.plan.outputs[0]).count()};
 }
 
 }  // namespace
 }  // namespace gpulane
 
 // `request` is a RunRequest whose inputs have no elements; `arrays` are their device addresses, and
-// then the outputs'. Gives the milliseconds of one run and puts the algorithm's name in `text`, or
-// gives -1 and puts the error there. `text` comes filled with zeros.
+// then the outputs'. Gives the milliseconds of one run, with the algorithm's name in `text` and the
+// first output's number of elements in `count`, or gives -1 and puts the error there. `text` comes
+// filled with zeros.
 extern "C" double GpulaneMeasure(const char* request, int request_size, void* const* arrays,
-                                 int repeats, char* text, int text_size) {
+                                 int repeats, int64_t* count, char* text, int text_size) {
   gpulane::v1::RunRequest message;
   const absl::StatusOr<gpulane::Measurement> measured =
       message.ParseFromArray(request, request_size)
           ? gpulane::Measure(message, arrays, repeats)
           : absl::InvalidArgumentError("not a RunRequest");
-  (measured.ok() ? measured->algorithm : measured.status().message()).copy(text, text_size - 1);
-  return measured.ok() ? measured->milliseconds : -1;
+  (measured.ok() ? std::string_view(measured->algorithm) : measured.status().message())
+      .copy(text, text_size - 1);
+  if (!measured.ok()) return -1;
+  *count = measured->count;
+  return measured->milliseconds;
 }

@@ -1,5 +1,6 @@
 """Kernel times with the data on the device, beside the peers'."""
 
+import re
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +8,15 @@ from typing import Any
 import cupy as cp
 import torch
 
-from bench import ours
-from bench.rows import ROWS, TARGETS, Work
+from bench import convolutions, operations, ours
+from bench.work import Work
+
+ROWS = convolutions.SHORT | convolutions.OTHERS | convolutions.BY_NAME
+ROWS |= operations.EVERYDAY | operations.CHAINED
+
+# The least ratio to the fastest peer.
+TARGETS = {"1-D, 127 taps": 4.0, "2-D, 7 x 7": 4.0}
+TARGETS |= dict.fromkeys(convolutions.OTHERS | operations.CHAINED, 0.9)
 
 LIBRARIES = ["NPP", "CuPy", "PyTorch"]
 SAMPLES = 7
@@ -50,27 +58,28 @@ def best_of_each_library(name: str, work: Work) -> dict[str, float]:
 
 def print_row(*cells: str) -> None:
     print(
-        f"| {cells[0]:<16} | {cells[1]:<11} | " + " | ".join(f"{c:>7}" for c in cells[2:]) + " |",
+        f"| {cells[0]:<17} | {cells[1]:<12} | " + " | ".join(f"{c:>7}" for c in cells[2:]) + " |",
         flush=True,
     )
 
 
 def run(only: str) -> bool:
-    """Prints the rows whose name has `only`, and tells whether all met their targets."""
+    """Prints the rows whose name matches `only`, and tells whether all met their targets."""
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     print(f"{torch.cuda.get_device_name()}; CuPy {cp.__version__}, PyTorch {torch.__version__}")
-    print("Milliseconds for 256 MiB of float32; the ratio is the fastest peer's time over ours.\n")
+    print("Milliseconds for 256 MiB of input; the ratio is the fastest peer's time over ours.\n")
     print_row("Work", "Algorithm", "gpulane", "Spread", *LIBRARIES, "Ratio", "Target")
     print_row("---", "---", *["--:"] * 7)
     all_met = True
-    for name in [name for name in ROWS if only in name]:
+    for name in [name for name in ROWS if re.search(only, name)]:
         work = ROWS[name]()
         # Poisoned, so that an element that is never written shows.
-        out = cp.full(work.expected.shape, -(2**31), work.dtype)
-        samples = [ours.measure(work.x, work.step, out, REPEATS) for _ in range(SAMPLES)]
-        check(f"{name}: gpulane", out, work.expected, 1e-6)
-        times = sorted(milliseconds for milliseconds, _ in samples)
+        outputs = [cp.full(work.inputs["x"].size, -(2**31)).astype(each) for each in work.dtypes]
+        samples = [ours.measure(work, outputs, REPEATS) for _ in range(SAMPLES)]
+        result = outputs[0][: samples[0][2]].reshape(work.expected.shape)
+        check(f"{name}: gpulane", result, work.expected, 1e-6)
+        times = sorted(sample[0] for sample in samples)
         median = statistics.median(times)
 
         peers = best_of_each_library(name, work)

@@ -9,7 +9,9 @@ from bench import kernels, round_trip
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help='part of a row\'s name, or "daemon"')
+    parser.add_argument(
+        "filter", nargs="?", default="", help='a pattern in rows\' names, or "daemon"'
+    )
     only = parser.parse_args().filter
 
     # Our library would have CUDA load all kernels at once, and with them all of the peers'.
@@ -17,7 +19,7 @@ def main() -> int:
     all_met = only == "daemon" or kernels.run(only)
     del os.environ["CUDA_MODULE_LOADING"]
     if only in ["", "daemon"]:
-        round_trip.run()
+        all_met &= round_trip.run()
     return 0 if all_met else 1
 
 

@@ -82,7 +82,7 @@ absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& opt
   Stub stub(channel_);
   if (options.transport == Transport::kUnary) return RunUnary(stub, request, options);
   if (options.transport == Transport::kAuto && bytes <= kMaxUnaryBytes) {
-    // The daemon refuses, before any work, a message or a reply that is too large for it.
+    // The daemon refuses a message or a reply that is too large for it.
     absl::StatusOr<Reply> reply = RunUnary(stub, request, options);
     if (!absl::IsResourceExhausted(reply.status())) return reply;
   }

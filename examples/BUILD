@@ -5,10 +5,13 @@ package(default_visibility = [
 
 filegroup(
     name = "samples",
-    srcs = [
-        "rings.png",
-        "sweep.wav",
-    ],
+    srcs = glob(
+        ["*"],
+        exclude = [
+            "BUILD",
+            "demo.sh",
+        ],
+    ),
 )
 
 sh_binary(

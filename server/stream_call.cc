@@ -59,6 +59,15 @@ class StreamCall final : public StreamReactor, public Source, public Sink {
     return piece;
   }
 
+  absl::Status Begin(int port, const ArraySpec& spec) override {
+    Lock lock(mutex_);
+    v1::NamedArray& announced = *outbox_.emplace_back().mutable_output();
+    announced.set_name(output_names_[port]);
+    EncodeSpec(spec, *announced.mutable_array());
+    Pump(std::move(lock));
+    return absl::OkStatus();
+  }
+
   int64_t Room() override {
     const Lock lock(mutex_);
     return kWindowBytes - unsent_bytes_;
@@ -88,12 +97,7 @@ class StreamCall final : public StreamReactor, public Source, public Sink {
     RETURN_IF_ERROR(decoded.status());
 
     inputs_ = InputQueue(*decoded);
-    for (const Plan::Port& output : decoded->plan.outputs) {
-      output_names_.push_back(output.name);
-      v1::NamedArray& announced = *outbox_.emplace_back().mutable_output();
-      announced.set_name(output.name);
-      EncodeSpec(decoded->plan.SpecOf(output), *announced.mutable_array());
-    }
+    for (const Plan::Port& output : decoded->plan.outputs) output_names_.push_back(output.name);
     // The job shares ownership, because its worker may still be in Pump() when the RPC is done.
     JobRequest job{
         .plan = std::move(decoded->plan),

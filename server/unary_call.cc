@@ -15,25 +15,55 @@ namespace {
 // The most that a plain number takes on the wire: 20 digits and their framing.
 constexpr int64_t kPlainNumberBytes = 22;
 
-// Collects whole outputs.
+absl::Status CheckSize(const Host& host, std::string_view what, int64_t bytes) {
+  if (bytes <= host.max_message_bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the ", what, " takes ", FormatBytes(bytes), " but --max-message-size is ",
+                   FormatBytes(host.max_message_bytes), "; use RunStream"));
+}
+
+// Collects whole outputs, within the limits on replies.
 struct MessageSink final : Sink {
   struct Output {
     std::string name;
+    // Its size counts only once it is known.
+    bool bounded;
     ArraySpec spec;
     absl::Cord elements;
   };
 
+  explicit MessageSink(const Host& limits) : host(limits) {}
+
+  int64_t BytesOf(const ArraySpec& spec) const {
+    return plain ? spec.count() * kPlainNumberBytes : spec.bytes();
+  }
+
+  absl::Status Charge(int64_t more) {
+    RETURN_IF_ERROR(CheckSize(host, "reply", bytes += more));
+    memory.reset();
+    ASSIGN_OR_RETURN(memory, host.replies->Take(bytes));
+    return absl::OkStatus();
+  }
+
+  absl::Status Begin(int port, const ArraySpec& spec) override {
+    outputs[port].spec = spec;
+    return outputs[port].bounded ? Charge(BytesOf(spec)) : absl::OkStatus();
+  }
   int64_t Room() override { return std::numeric_limits<int64_t>::max(); }
   void Put(Piece piece) override { outputs[piece.port].elements.Append(std::move(piece.bytes)); }
 
+  const Host& host;
+  bool plain = false;
   std::vector<Output> outputs;
+  int64_t bytes = 0;
+  ReplyBudget::Share memory;
 };
 
 class UnaryCall final : public grpc::ServerUnaryReactor {
  public:
   UnaryCall(const Host& host, grpc::CallbackServerContext& context, const v1::RunRequest& request,
             absl::AnyInvocable<void(v1::RunResponse&)> reply)
-      : call_(host, context), reply_(std::move(reply)) {
+      : call_(host, context), reply_(std::move(reply)), sink_(std::make_shared<MessageSink>(host)) {
     if (const absl::Status started = Start(request); !started.ok()) Finish(call_.Conclude(started));
   }
 
@@ -43,18 +73,17 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
  private:
   absl::Status Start(const v1::RunRequest& request) {
     const auto request_bytes = static_cast<int64_t>(request.ByteSizeLong());
-    RETURN_IF_ERROR(CheckSize("request", request_bytes));
+    RETURN_IF_ERROR(CheckSize(call_.host(), "request", request_bytes));
     ASSIGN_OR_RETURN(DecodedRequest decoded, DecodeRequest(request, /*streamed=*/false));
-    plain_ = HasPlainNumbers(request.inputs(0).array());
+    sink_->plain = request.inputs_size() > 0 && HasPlainNumbers(request.inputs(0).array());
 
     int64_t reply_bytes = 0;
     for (const Plan::Port& output : decoded.plan.outputs) {
-      const ArraySpec& spec = decoded.plan.SpecOf(output);
-      sink_->outputs.push_back({output.name, spec});
-      reply_bytes += plain_ ? spec.count() * kPlainNumberBytes : spec.bytes();
+      const bool bounded = decoded.plan.values[output.value].bound != 0;
+      sink_->outputs.push_back({output.name, bounded});
+      if (!bounded) reply_bytes += sink_->BytesOf(decoded.plan.SpecOf(output));
     }
-    RETURN_IF_ERROR(CheckSize("reply", reply_bytes));
-    ASSIGN_OR_RETURN(reply_memory_, call_.host().replies->Take(reply_bytes));
+    RETURN_IF_ERROR(sink_->Charge(reply_bytes));
 
     auto source = std::make_shared<InputQueue>(decoded);
     JobRequest job{.plan = std::move(decoded.plan),
@@ -66,20 +95,13 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
     return absl::OkStatus();
   }
 
-  absl::Status CheckSize(std::string_view what, int64_t bytes) const {
-    if (bytes <= call_.host().max_message_bytes) return absl::OkStatus();
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the ", what, " takes ", FormatBytes(bytes), " but --max-message-size is ",
-                     FormatBytes(call_.host().max_message_bytes), "; use RunStream"));
-  }
-
   void End(const absl::StatusOr<Report>& report) {
     if (report.ok()) {
       v1::RunResponse response;
       for (const MessageSink::Output& output : sink_->outputs) {
         v1::NamedArray& named = *response.add_outputs();
         named.set_name(output.name);
-        EncodeArray(output.spec, output.elements, plain_, *named.mutable_array());
+        EncodeArray(output.spec, output.elements, sink_->plain, *named.mutable_array());
       }
       *response.mutable_report() = call_.Encode(*report);
       reply_(response);
@@ -89,9 +111,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
 
   const Call call_;
   absl::AnyInvocable<void(v1::RunResponse&)> reply_;
-  const std::shared_ptr<MessageSink> sink_ = std::make_shared<MessageSink>();
-  ReplyBudget::Share reply_memory_;
-  bool plain_ = false;
+  const std::shared_ptr<MessageSink> sink_;
   // gRPC calls OnCancel only after the handler has returned, and so after this is set.
   JobHandle job_;
 };

@@ -6,10 +6,21 @@ import numpy as np
 import pytest
 
 from tests.harness.cli import Cli
+from tests.harness.convolution import ALGORITHMS
 from tests.harness.daemon import Daemon, host_has_gpu
 
 
-@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def pytest_generate_tests(metafunc):
+    """Runs a test on each kind of device, and if it asks, with each convolution algorithm."""
+    backends = ["cuda"] if metafunc.definition.get_closest_marker("gpu_only") else list(ALGORITHMS)
+    if "algorithm" in metafunc.fixturenames:
+        pairs = [(backend, each) for backend in backends for each in ALGORITHMS[backend]]
+        metafunc.parametrize(("backend", "algorithm"), pairs, indirect=["backend"], scope="session")
+    elif "backend" in metafunc.fixturenames:
+        metafunc.parametrize("backend", backends, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
 def backend(request):
     if request.param == "cuda" and not host_has_gpu() and "GPULANE_REQUIRE_GPU" not in os.environ:
         pytest.skip("needs an NVIDIA GPU")

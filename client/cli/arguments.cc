@@ -1,80 +1,16 @@
 #include "client/cli/arguments.h"
 
-#include <cstdlib>
-#include <functional>
 #include <iostream>
 #include <map>
 
-#include "CLI/CLI.hpp"
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "base/quote.h"
-#include "base/status_macros.h"
 #include "base/version.h"
-#include "client/formats/cell.h"
+#include "client/cli/chain.h"
+#include "client/cli/flags.h"
+#include "client/cli/step_flags.h"
 
 namespace gpulane::cli {
 namespace {
-
-using Parser = std::function<absl::Status(const std::string&)>;
-
-// A flag whose value `parse` checks and stores.
-CLI::Option* AddParsed(CLI::App& command, const std::string& flag, const std::string& type,
-                       const std::string& help, const Parser& parse) {
-  const auto store = [=](const std::string& text) {
-    // CLI11 reports errors only by exception.
-    if (const absl::Status status = parse(text); !status.ok()) {
-      throw CLI::ValidationError(flag, std::string(status.message()));
-    }
-  };
-  return command.add_option_function<std::string>(flag, store, help)->type_name(type);
-}
-
-template <typename Value>
-CLI::Option* AddChoice(CLI::App& command, const std::string& flag, const std::string& help,
-                       const std::vector<std::pair<std::string, Value>>& choices,
-                       const std::function<void(std::type_identity_t<Value>)>& store) {
-  std::string names;
-  for (const auto& [name, value] : choices)
-    absl::StrAppend(&names, names.empty() ? "" : ", ", name);
-  return AddParsed(command, flag, "NAME", absl::StrCat(help, ": ", names),
-                   [=](const std::string& text) {
-                     for (const auto& [name, value] : choices) {
-                       if (name != text) continue;
-                       store(value);
-                       return absl::OkStatus();
-                     }
-                     return InvalidArgument(Quote(text), " is none of ", names);
-                   });
-}
-
-// A protobuf enum's values, as in MODE_SAME for "same".
-template <typename Enum>
-std::vector<std::pair<std::string, Enum>> ChoicesOf() {
-  const google::protobuf::EnumDescriptor& values = *google::protobuf::GetEnumDescriptor<Enum>();
-  std::vector<std::pair<std::string, Enum>> choices;
-  for (int i = 1; i < values.value_count(); ++i) {
-    const std::string name =
-        absl::AsciiStrToLower(values.value(i)->name().substr(values.name().size() + 1));
-    choices.emplace_back(name, static_cast<Enum>(values.value(i)->number()));
-  }
-  return choices;
-}
-
-// In decimal only: CLI11 would read 010 as 8.
-CLI::Option* AddInteger(CLI::App& command, const std::string& flag, const std::string& help,
-                        int least, const std::function<void(int)>& store) {
-  return AddParsed(command, flag, "N", help, [=](const std::string& text) {
-    int value = 0;
-    if (!absl::SimpleAtoi(text, &value)) return InvalidArgument(Quote(text), " is not an integer");
-    if (value < least) return InvalidArgument(value, " is less than ", least);
-    store(value);
-    return absl::OkStatus();
-  });
-}
-
-constexpr int kAnyAxis = std::numeric_limits<int>::min();
 
 void AddFileFlags(CLI::App& command, Arguments& a) {
   const std::string group = "Files";
@@ -171,79 +107,46 @@ CLI::App& AddComputeCommand(CLI::App& app, const std::string& name, const std::s
   return command;
 }
 
-void AddIncrement(CLI::App& app, Arguments& a) {
-  CLI::App& command = AddComputeCommand(app, "increment", "Add a number to every element",
-                                        "counts.npy --by 5 -o out.npy", a);
-  AddParsed(command, "--by", "N", "What to add [1]", [&](const std::string& text) {
-    const std::optional<Number> by = ParseNumber(text, '.');
-    if (!by || text.find(',') != std::string::npos)
-      return InvalidArgument(Quote(text), " is not a number");
-    by->whole ? a.increment.set_by_integer(absl::StrCat(*by->whole))
-              : a.increment.set_by(by->value);
-    return absl::OkStatus();
+constexpr std::string_view kStepsHelp = R"(Steps:
+  increment, convolve, sort, reduce, scan: with the flags of those commands
+  add A, subtract A, multiply A, divide A, minimum A, maximum A
+  equal A, not_equal A, less A, less_equal A, greater A, greater_equal A
+  abs, negate, square, sqrt, exp, log, clip LOW HIGH, where A B, cast TYPE
+  gather INDICES [--axis N], reverse [--axis N], unique [--counts]
+  filter CONDITION [--indices], partition CONDITION
+  fill VALUE, sequence [START [STEP]]: each with [--shape N,N] [--dtype TYPE]
+
+An operand is a number, a list such as 1,2,3, a file or a name. --as NAME names a step's result,
+IN is named input, and --from NAME makes a step read that and not the result before it.
+
+)";
+
+void AddRun(CLI::App& app, Arguments& a) {
+  CLI::App& command =
+      AddComputeCommand(app, "run", "Run several steps in one call",
+                        "x.npy 'convolve --mask 1,2,1 | abs | greater 0.5 | reduce --op sum'", a);
+  command.footer(std::string(kStepsHelp) + command.get_footer());
+  command.get_formatter()->enable_footer_formatting(false);
+  auto* steps = AddParsed(command, "STEPS", "", "Steps with | between them",
+                          [&](const std::string& text) -> absl::Status {
+    ASSIGN_OR_RETURN(a.steps, ParseChain(text));
+                            return absl::OkStatus();
+                          });
+  auto* plan =
+      command.add_option("--plan", a.plan, "In place of STEPS, a JSON file of steps and outputs")
+          ->type_name("FILE")
+          ->excludes(steps);
+  command.add_option("--input", a.plan_inputs, "A further array for the plan; may be repeated")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false)
+      ->needs(plan);
+  command.add_option("--outputs", a.outputs, "The names to return [the last step's results]")
+      ->type_name("NAME[,NAME]")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.callback([&a] {
+    if (a.steps.empty() && a.plan.empty()) throw CLI::RequiredError("STEPS or --plan");
   });
-}
-
-void AddConvolve(CLI::App& app, Arguments& a) {
-  CLI::App& command = AddComputeCommand(app, "convolve", "Filter a signal or an image",
-                                        "photo.png --mask gaussian:2 -o soft.png", a);
-  command.add_option("--mask", a.mask, "A file, 1,2,1 or '1,0;0,-1', gaussian:SIGMA or box:N")
-      ->required()
-      ->type_name("MASK");
-  AddChoice(command, "--mode", "Which outputs to keep [same]", ChoicesOf<v1::Mode>(),
-            [&](v1::Mode mode) { a.convolve.set_mode(mode); });
-  AddChoice(command, "--boundary", "What lies past the ends [zero; reflect for images]",
-            ChoicesOf<v1::Boundary>(),
-            [&](v1::Boundary boundary) { a.convolve.set_boundary(boundary); });
-  command.add_flag_callback(
-      "--correlate", [&] { a.convolve.set_correlate(true); }, "Use the mask reversed");
-  AddParsed(command, "--axis", "N[,N]",
-            "From 0; a 1-D mask runs along each [the last; time; rows and columns]",
-            [&](const std::string& text) {
-              for (const std::string_view each : absl::StrSplit(text, ',')) {
-                if (!absl::SimpleAtoi(each, a.convolve.mutable_axes()->Add()))
-                  return InvalidArgument(Quote(each), " is not an integer");
-              }
-              return absl::OkStatus();
-            });
-  command
-      .add_option("--algorithm", *a.convolve.mutable_algorithm(),
-                  "auto; basic or register on a GPU; direct on the CPU")
-      ->type_name("NAME");
-}
-
-void AddSort(CLI::App& app, Arguments& a) {
-  CLI::App& command = AddComputeCommand(app, "sort", "Sort, stably, with NaN last",
-                                        "scores.npy --descending -o sorted.npy", a);
-  command.add_flag_callback("--descending", [&] { a.sort.set_descending(true); }, "Largest first");
-  auto* indices = command.add_flag_callback(
-      "--indices", [&] { a.sort.set_indices(true); },
-      "Give the positions, from 0, and not the values");
-  auto* axis = AddInteger(command, "--axis", "From 0 [the last; time for sound]", kAnyAxis,
-                          [&](int value) { a.sort.set_axis(value); });
-  auto* keys =
-      command.add_option("--by", a.sort_keys, "Put IN in the order of the keys in this file")
-          ->type_name("KEYS")
-          ->excludes(indices);
-  command.add_option("--by-column", a.sort_column, "Sort whole rows by this column")
-      ->type_name("NAME")
-      ->excludes(axis, keys, command.get_option("--column"), command.get_option("--dtype"));
-}
-
-void AddReduce(CLI::App& app, Arguments& a) {
-  CLI::App& command = AddComputeCommand(app, "reduce", "Reduce all elements, or one axis",
-                                        "sales.csv --column total --op sum", a);
-  AddChoice(command, "--op", "What to compute", ChoicesOf<v1::Reduction>(), [&](v1::Reduction op) {
-    a.reduce.set_op(op);
-  })->required();
-  AddInteger(command, "--axis", "From 0 [all elements]", kAnyAxis,
-             [&](int axis) { a.reduce.set_axis(axis); });
-  command.add_flag_callback(
-      "--keep-dims", [&] { a.reduce.set_keep_dims(true); }, "Keep the reduced axes, with length 1");
-  command.add_flag_callback("--skip-nan", [&] { a.reduce.set_skip_nan(true); }, "Leave NaN out");
-  AddInteger(command, "--ddof", "For var and std, divide by the count less this [0]", 0,
-             [&](int ddof) { a.reduce.set_ddof(ddof); });
-  command.add_option("--with", a.dot_with, "For dot, the other array")->type_name("FILE");
 }
 
 }  // namespace
@@ -253,10 +156,23 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   CLI::App app("Runs array operations on a host's GPUs, through the gpulaned daemon.", "gpulane");
   app.set_version_flag("--version", kVersion);
   app.require_subcommand(0, 1);
-  AddIncrement(app, a);
-  AddConvolve(app, a);
-  AddSort(app, a);
-  AddReduce(app, a);
+
+  std::map<std::string, StepArguments> steps;
+  const auto add = [&](const std::string& name, const std::string& help,
+                       const std::string& example) -> CLI::App& {
+    CLI::App& command = AddComputeCommand(app, name, help, example, a);
+    AddStepFlags(command, steps[name] = {name});
+    return command;
+  };
+  add("increment", "Add a number to every element", "counts.npy --by 5 -o out.npy");
+  add("convolve", "Filter a signal or an image", "photo.png --mask gaussian:2 -o soft.png");
+  CLI::App& sort = add("sort", "Sort, stably, with NaN last", "scores.npy --descending --top 10");
+  sort.add_option("--by-column", a.sort_column, "Sort whole rows by this column")
+      ->type_name("NAME")
+      ->excludes("--axis", "--by", "--column", "--dtype");
+  add("reduce", "Reduce all elements, or one axis", "sales.csv --column total --op sum");
+  add("scan", "Running totals", "sales.csv --column total -o to-date.csv");
+  AddRun(app, a);
   AddFileFlags(*app.add_subcommand("convert", "Change a file's format; needs no daemon")
                     ->footer("Example: gpulane convert table.csv -o table.npy"),
                a);
@@ -274,6 +190,7 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
     return 2;
   }
   a.command = app.get_subcommands().front()->get_name();
+  if (steps.contains(a.command)) a.steps = {steps[a.command]};
   return a;
 }
 

@@ -12,6 +12,21 @@ namespace gpulane::cli {
 
 using namespace client;  // NOLINT(google-build-using-namespace): this is that library's front end
 
+// One operation, as its flags describe it. The input's kind fills in the rest.
+struct StepArguments {
+  std::string name;
+  v1::Step message;
+  // --mask, sort's --by and reduce's --with.
+  std::string mask;
+  std::optional<std::string> keys;
+  std::optional<std::string> other;
+
+  // In a chain only.
+  std::vector<std::string> operands;
+  std::string from;
+  std::vector<std::string> as;
+};
+
 // The command line, parsed. docs/command-line.md explains each flag.
 struct Arguments {
   std::string command;
@@ -30,15 +45,12 @@ struct Arguments {
   bool timing = false;
   bool json = false;
 
-  // What the flags say of each operation. The input's kind fills in the rest.
-  v1::Increment increment;
-  v1::Convolve convolve;
-  std::string mask;
-  v1::Sort sort;
-  std::optional<std::string> sort_keys;
+  // The command's one step, or those of `run`. Empty with a plan.
+  std::vector<StepArguments> steps;
   std::optional<std::string> sort_column;
-  v1::Reduce reduce;
-  std::optional<std::string> dot_with;
+  std::vector<std::string> outputs;
+  std::string plan;
+  std::vector<std::string> plan_inputs;
 };
 
 // The arguments, or the status to exit with after having printed help or an error.

@@ -1,29 +1,20 @@
 #include "client/cli/commands.h"
 
 #include <algorithm>
-#include <iostream>
 
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/cli/alpha.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
+#include "client/cli/plan_file.h"
 #include "client/cli/printing.h"
 #include "client/cli/requests.h"
+#include "client/cli/results.h"
 #include "client/formats/elements.h"
 
 namespace gpulane::cli {
 namespace {
-
-struct Outcome {
-  Reply reply;
-  absl::Duration round_trip;
-};
-
-absl::Status Print(std::string_view text) {
-  if (std::cout << text << std::flush) return absl::OkStatus();
-  return absl::DataLossError("cannot write to standard output");
-}
 
 absl::StatusOr<Outcome> Send(const Arguments& arguments, const Request& request) {
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
@@ -37,46 +28,41 @@ absl::StatusOr<Outcome> Send(const Arguments& arguments, const Request& request)
   return Outcome{*std::move(reply), absl::Now() - start};
 }
 
-// With --json and no -o, the result goes into the JSON object.
-bool ResultInJson(const Arguments& arguments) { return arguments.json && arguments.output == "-"; }
-
-absl::Status PrintReport(const Arguments& arguments, const Outcome& outcome, const Array& result) {
-  if (arguments.timing) std::cerr << FormatTiming(outcome.reply, outcome.round_trip);
-  if (!arguments.json) return absl::OkStatus();
-  return Print(ToJson(outcome.reply, outcome.round_trip, result, ResultInJson(arguments)) + "\n");
+absl::StatusOr<Work> WorkFor(const Arguments& arguments, const Dataset& input, Format output) {
+  Work work;
+  if (arguments.plan.empty()) {
+    ASSIGN_OR_RETURN(work, ComposeWork(arguments, arguments.steps, input, output));
+  } else {
+    ASSIGN_OR_RETURN(work.request, LoadPlan(arguments, input.array));
+  }
+  if (!arguments.outputs.empty()) work.request.outputs = arguments.outputs;
+  return work;
 }
 
-absl::Status Deliver(const Arguments& arguments, const Outcome& outcome, Dataset result,
-                     Writer& writer) {
-  ASSIGN_OR_RETURN(result, PrepareOutput(arguments, std::move(result), writer.format()));
-  if (!ResultInJson(arguments)) RETURN_IF_ERROR(WriteOutput(arguments, result, writer));
-  return PrintReport(arguments, outcome, result.array);
+// A result as the same kind of thing as the input, as far as that still fits it.
+absl::StatusOr<Dataset> Like(Dataset input, const std::optional<Array>& alpha, const Work& work,
+                             const Array& result) {
+  if (!work.keeps_layout || !work.request.outputs.empty()) input.table.reset();
+  const bool colors = alpha && result.rank() == 3 && result.shape()[2] == input.array.shape()[2];
+  if (input.image)
+    input.image->alpha = colors && (work.keeps_layout || !work.request.outputs.empty());
+  ASSIGN_OR_RETURN(input.array, input.image && input.image->alpha ? AttachAlpha(result, *alpha) : result);
+  return input;
 }
 
-// increment and convolve: the result is the same kind of thing as the input.
-absl::Status Filter(const Arguments& arguments, Writer& writer) {
-  ASSIGN_OR_RETURN(Dataset data, LoadInput(arguments));
-  ASSIGN_OR_RETURN(const std::optional<Array> alpha, DetachAlpha(data));
-  ASSIGN_OR_RETURN(const Request request, arguments.command == "increment"
-                                              ? IncrementRequest(arguments, data)
-                                              : ConvolveRequest(arguments, data, writer.format()));
-  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, request));
-  ASSIGN_OR_RETURN(data.array, alpha ? AttachAlpha(outcome.reply.result(), *alpha) : outcome.reply.result());
-  return Deliver(arguments, outcome, std::move(data), writer);
-}
-
-absl::Status SortOrReduce(const Arguments& arguments, Writer& writer) {
-  ASSIGN_OR_RETURN(Dataset data, LoadInput(arguments));
-  const bool sorting = arguments.command == "sort";
-  ASSIGN_OR_RETURN(const Request request, (sorting ? SortRequest : ReduceRequest)(arguments, data));
-  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, request));
-  // Names stay only above the columns that they named, and alpha only behind its colours.
-  const bool same_columns = sorting && !arguments.sort.indices() &&
-                            (data.array.rank() == 1 || arguments.sort.axis() % 2 == 0);
-  if (!same_columns) data.table.reset();
-  if (data.image) data.image->alpha = false;
-  data.array = outcome.reply.result();
-  return Deliver(arguments, outcome, std::move(data), writer);
+absl::Status Compute(const Arguments& arguments, Writer& writer) {
+  ASSIGN_OR_RETURN(Dataset input, LoadInput(arguments));
+  std::optional<Array> alpha;
+  if (arguments.command != "sort" && arguments.command != "reduce") {
+    ASSIGN_OR_RETURN(alpha, DetachAlpha(input));
+  }
+  ASSIGN_OR_RETURN(const Work work, WorkFor(arguments, input, writer.format()));
+  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, work.request));
+  std::vector<Dataset> results;
+  for (const NamedArray& output : outcome.reply.outputs) {
+    ASSIGN_OR_RETURN(results.emplace_back(), Like(input, alpha, work, output.array));
+  }
+  return Deliver(arguments, outcome, std::move(results), writer);
 }
 
 // The daemon sorts the one column, and the rows follow it here, because they may hold text.
@@ -85,23 +71,27 @@ absl::Status SortRows(const Arguments& arguments, Writer& writer) {
   ASSIGN_OR_RETURN(const Dataset keys, SelectInput(arguments, content, arguments.sort_column));
   if (keys.array.rank() != 1)
     return InvalidArgument("--by-column needs an input of rows by columns");
-  ASSIGN_OR_RETURN(const Request request, SortRequest(arguments, keys));
-  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, request));
+  StepArguments step = arguments.steps[0];
+  step.message.mutable_sort()->set_indices(true);
+  ASSIGN_OR_RETURN(const Work work, ComposeWork(arguments, {&step, 1}, keys, writer.format()));
+  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, work.request));
   const Array& order = outcome.reply.result();
-  if (arguments.sort.indices()) return Deliver(arguments, outcome, Dataset{order}, writer);
+  if (arguments.steps[0].message.sort().indices()) {
+    return Deliver(arguments, outcome, {Dataset{order}}, writer);
+  }
 
   if (auto* table = std::get_if<Table>(&content)) {
     table->Reorder(order.elements<int64_t>());
     if (writer.format() == Format::kText && !ResultInJson(arguments)) {
       RETURN_IF_ERROR(Within(arguments.output, writer.Write(*table)));
-      return PrintReport(arguments, outcome, order);
+      return PrintReport(arguments, outcome, outcome.reply.outputs);
     }
   } else {
     Array& rows = std::get<Dataset>(content).array;
     ASSIGN_OR_RETURN(rows, Take(rows, 0, order.elements<int64_t>()));
   }
   ASSIGN_OR_RETURN(Dataset sorted, SelectInput(arguments, content, std::nullopt));
-  return Deliver(arguments, outcome, std::move(sorted), writer);
+  return Deliver(arguments, outcome, {std::move(sorted)}, writer);
 }
 
 absl::Status Convert(const Arguments& arguments, Writer& writer) {
@@ -140,8 +130,7 @@ absl::Status RunCommand(const Arguments& arguments) {
   if (command == "health") return Health(arguments);
   ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments));
   if (command == "convert") return Convert(arguments, writer);
-  if (command == "increment" || command == "convolve") return Filter(arguments, writer);
-  return arguments.sort_column ? SortRows(arguments, writer) : SortOrReduce(arguments, writer);
+  return arguments.sort_column ? SortRows(arguments, writer) : Compute(arguments, writer);
 }
 
 }  // namespace gpulane::cli

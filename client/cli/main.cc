@@ -17,5 +17,5 @@ int main(int argc, char** argv) {
   const absl::Status status = gpulane::cli::RunCommand(std::get<gpulane::cli::Arguments>(parsed));
   if (status.ok()) return 0;
   gpulane::cli::Say(status.message());
-  return absl::IsInvalidArgument(status) ? 2 : 1;
+  return absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) ? 2 : 1;
 }

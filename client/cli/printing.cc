@@ -5,6 +5,7 @@
 #include "base/byte_size.h"
 #include "client/formats/text_writer.h"
 #include "google/protobuf/json/json.h"
+#include "google/protobuf/wrappers.pb.h"
 
 namespace gpulane::cli {
 namespace {
@@ -27,6 +28,13 @@ std::string JsonValues(const client::Array& array) {
     absl::StrAppend(&list, i > 0 ? "," : "", quote, value, quote);
   }
   return list;
+}
+
+std::string JsonArray(const client::Array& array, bool with_values) {
+  std::string json = absl::StrFormat(R"({"dtype":"%s","shape":[%s])", client::NameOf(array.dtype()),
+                                     absl::StrJoin(array.shape(), ","));
+  if (with_values) absl::StrAppend(&json, R"(,"values":[)", JsonValues(array), "]");
+  return json + "}";
 }
 
 }  // namespace
@@ -92,15 +100,19 @@ std::string ToJson(const google::protobuf::Message& message) {
 }
 
 std::string ToJson(const client::Reply& reply, absl::Duration round_trip,
-                   const client::Array& result, bool with_values) {
+                   std::span<const client::NamedArray> results, bool with_values) {
   std::string json = ToJson(reply.report);
   json.pop_back();
-  absl::StrAppendFormat(
-      &json, R"(,"transport":"%s","round_trip_ms":%.3f,"result":{"dtype":"%s","shape":[%s])",
-      NameOf(reply.transport), absl::ToDoubleMilliseconds(round_trip),
-      client::NameOf(result.dtype()), absl::StrJoin(result.shape(), ","));
-  if (with_values) absl::StrAppend(&json, R"(,"values":[)", JsonValues(result), "]");
-  return json + "}}";
+  absl::StrAppendFormat(&json, R"(,"transport":"%s","round_trip_ms":%.3f,"result":%s)",
+                        NameOf(reply.transport), absl::ToDoubleMilliseconds(round_trip),
+                        JsonArray(results[0].array, with_values));
+  if (results.size() == 1) return json + "}";
+  const auto append = [&](std::string* list, const client::NamedArray& each) {
+    google::protobuf::StringValue name;
+    name.set_value(each.name);
+    absl::StrAppend(list, ToJson(name), ":", JsonArray(each.array, with_values));
+  };
+  return absl::StrCat(json, R"(,"outputs":{)", absl::StrJoin(results, ",", append), "}}");
 }
 
 }  // namespace gpulane::cli

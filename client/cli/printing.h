@@ -1,6 +1,7 @@
 // What the daemon says, for people and as JSON.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "absl/time/time.h"
@@ -16,9 +17,9 @@ std::string FormatDevices(const v1::ListDevicesResponse& response);
 // One line, with the proto's field names.
 std::string ToJson(const google::protobuf::Message& message);
 
-// The report's fields, then "transport", "round_trip_ms" and "result", whose elements are there
-// only `with_values`.
+// The report's fields, then "transport", "round_trip_ms", the first of `results` as "result", and
+// if there are several, all by name in "outputs". Their elements are there only `with_values`.
 std::string ToJson(const client::Reply& reply, absl::Duration round_trip,
-                   const client::Array& result, bool with_values);
+                   std::span<const client::NamedArray> results, bool with_values);
 
 }  // namespace gpulane::cli

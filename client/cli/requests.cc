@@ -1,123 +1,275 @@
 #include "client/cli/requests.h"
 
+#include <algorithm>
+#include <map>
 #include <vector>
 
+#include "absl/strings/numbers.h"
+#include "base/quote.h"
 #include "base/status_macros.h"
+#include "client/cli/chain.h"
 #include "client/cli/files.h"
-#include "client/cli/mask.h"
 #include "client/cli/messages.h"
+#include "client/cli/operand.h"
 #include "client/formats/elements.h"
 
 namespace gpulane::cli {
 namespace {
 
-Request WithInput(const Array& input) { return {.inputs = {{"input", input}}}; }
-
-// Makes `field` refer to `array`, as a further input.
-void Attach(Request& request, const std::string& name, const Array& array, v1::Array& field) {
-  request.inputs.push_back({name, array});
-  field.set_ref(name);
-}
-
-// A mask that is sound is an impulse response, with one mask for each channel.
-absl::Status ApplyImpulseResponse(const Dataset& input, const Dataset& mask, Array& samples,
-                                  v1::Convolve& how) {
-  if (input.audio && mask.audio && input.audio->sample_rate != mask.audio->sample_rate) {
-    return InvalidArgument("the mask has ", mask.audio->sample_rate,
-                           " samples a second but the input has ", input.audio->sample_rate,
-                           "; resample one of them first");
-  }
-  if (how.mode() == v1::MODE_UNSPECIFIED) how.set_mode(v1::MODE_FULL);
-  if (how.axes().empty()) how.add_axes(0);
-  if (mask.array.rank() == 1) return absl::OkStatus();
-  how.set_channel_axis(-1);
-  if (samples.rank() == 1) {
-    const int64_t channels = mask.array.shape()[1];
-    Say("the input has one channel and the mask ", channels, ", so the result has ", channels);
-    ASSIGN_OR_RETURN(
-        samples, Take(samples.Reshaped({samples.count(), 1}), 1, std::vector<int64_t>(channels)));
-  }
+absl::Status CheckOperands(const StepArguments& step, size_t least, size_t most) {
+  const size_t given = step.operands.size();
+  if (given > most)
+    return InvalidArgument(step.name, " has no use for ", Quote(step.operands[most]));
+  if (given < least)
+    return InvalidArgument(step.name, " needs ", least, least == 1 ? " operand" : " operands");
   return absl::OkStatus();
 }
 
+size_t OperandsOf(v1::Function function) {
+  if (function == v1::FUNCTION_WHERE || function == v1::FUNCTION_CLIP) return 2;
+  return function < v1::FUNCTION_WHERE || function == v1::FUNCTION_CAST ? 1 : 0;
+}
+
+class Composer {
+ public:
+  Composer(const Arguments& arguments, const Dataset& input, Format output)
+      : arguments_(arguments), input_(input), output_(output) {
+    work_.request.inputs.push_back({"input", input.array});
+  }
+
+  absl::Status Add(const StepArguments& step) {
+    if (!step.from.empty()) {
+      const auto named = names_.find(step.from);
+      if (named == names_.end()) {
+        return InvalidArgument("--from ", Quote(step.from),
+                               " is neither input nor a name that --as has given");
+      }
+      work_.keeps_layout = named->second;
+    }
+    v1::Step message = step.message;
+    message.set_input(step.from);
+    RETURN_IF_ERROR(Complete(step, message));
+    message.mutable_outputs()->Assign(step.as.begin(), step.as.end());
+    for (const std::string& name : step.as) names_[name] = work_.keeps_layout;
+    work_.request.steps.push_back(std::move(message));
+    return absl::OkStatus();
+  }
+
+  Work Finish() && { return std::move(work_); }
+
+ private:
+  // What the step reads is still the input's kind of thing.
+  bool sound() const { return work_.keeps_layout && input_.audio; }
+  bool image() const { return work_.keeps_layout && input_.image; }
+  bool table() const { return work_.keeps_layout && input_.table && input_.array.rank() == 2; }
+
+  absl::Status Complete(const StepArguments& step, v1::Step& message) {
+    if (message.has_transform()) return CompleteTransform(step, *message.mutable_transform());
+    if (message.has_generate()) return CompleteGenerate(step, *message.mutable_generate());
+    v1::Array* operand = message.has_gather()   ? message.mutable_gather()->mutable_indices()
+                         : message.has_filter() ? message.mutable_filter()->mutable_condition()
+                         : message.has_partition()
+                             ? message.mutable_partition()->mutable_condition()
+                             : nullptr;
+    const size_t operands = operand != nullptr ? 1 : 0;
+    RETURN_IF_ERROR(CheckOperands(step, operands, operands));
+    if (operand != nullptr || message.has_unique()) {
+      work_.keeps_layout = false;
+      return operand != nullptr ? Refer(step.operands[0], *operand) : absl::OkStatus();
+    }
+    if (message.has_convolve()) return CompleteConvolve(step, message);
+    if (message.has_sort()) return CompleteSort(step, message);
+    if (message.has_reduce()) return CompleteReduce(step, *message.mutable_reduce());
+    if (message.has_reverse() && !message.reverse().has_axis() && (image() || table())) {
+      return InvalidArgument("reverse needs --axis 0 for the rows or --axis 1 for the columns");
+    }
+    if (message.has_reverse()) AlongTime(*message.mutable_reverse());
+    if (message.has_scan()) AlongTime(*message.mutable_scan());
+    return absl::OkStatus();
+  }
+
+  void AlongTime(auto& how) {
+    if (!how.has_axis() && sound()) how.set_axis(0);
+    if (!how.has_axis() && input_.array.rank() > 1) work_.keeps_layout = false;
+    if (how.has_axis()) MoveAlong(how.axis());
+  }
+
+  // Names stay only above the columns that they named.
+  void MoveAlong(int axis) {
+    if (table() && axis % 2 != 0) work_.keeps_layout = false;
+  }
+
+  absl::Status CompleteTransform(const StepArguments& step, v1::Transform& how) {
+    RETURN_IF_ERROR(CheckOperands(step, OperandsOf(how.function()), OperandsOf(how.function())));
+    if (how.function() == v1::FUNCTION_CAST) {
+      ASSIGN_OR_RETURN(const Dtype dtype, ParseDtype(step.operands[0]));
+      how.set_dtype(dtype);
+      return absl::OkStatus();
+    }
+    for (const std::string& operand : step.operands) {
+      RETURN_IF_ERROR(Refer(operand, *how.add_operands()));
+      if (names_.contains(operand)) work_.keeps_layout |= names_[operand];
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompleteGenerate(const StepArguments& step, v1::Generate& how) {
+    RETURN_IF_ERROR(how.has_fill() ? CheckOperands(step, 1, 1) : CheckOperands(step, 0, 2));
+    std::vector<double> numbers = {0, 1};
+    for (size_t i = 0; i < step.operands.size(); ++i) {
+      if (!absl::SimpleAtod(step.operands[i], &numbers[i])) {
+        return InvalidArgument(Quote(step.operands[i]), " is not a number");
+      }
+    }
+    if (how.has_fill()) {
+      how.set_fill(numbers[0]);
+    } else {
+      how.mutable_sequence()->set_start(numbers[0]);
+      how.mutable_sequence()->set_step(numbers[1]);
+    }
+    if (!how.shape().empty()) work_.keeps_layout = false;
+    return absl::OkStatus();
+  }
+
+  absl::Status CompleteConvolve(const StepArguments& step, v1::Step& message) {
+    v1::Convolve& how = *message.mutable_convolve();
+    int mask_rank = 0;
+    if (names_.contains(step.mask)) {
+      how.mutable_mask()->set_ref(step.mask);
+    } else {
+      const auto rate = input_.audio ? std::optional(input_.audio->sample_rate) : std::nullopt;
+      ASSIGN_OR_RETURN(Dataset mask, LoadMask(arguments_, step.mask, rate));
+      if (mask.audio) RETURN_IF_ERROR(ApplyImpulseResponse(mask, how));
+      if (!mask.audio) mask_rank = mask.array.rank();
+      if (sound() && how.axes().empty() && mask_rank != 1) {
+        return InvalidArgument("the mask is ", mask.array.ToString(),
+                               ", but sound needs a 1-D mask");
+      }
+      // Samples and pixels are rounded far more coarsely than float32, which has the fastest
+      // kernels.
+      const bool coarse = output_ == Format::kWav || output_ == Format::kPng;
+      Attach(coarse ? mask.array.AsWeak() : mask.array, *how.mutable_mask());
+    }
+    if (image() && how.boundary() == v1::BOUNDARY_UNSPECIFIED)
+      how.set_boundary(v1::BOUNDARY_REFLECT);
+    if (how.axes().empty()) {
+      if (sound() || image()) how.add_axes(0);
+      if (image()) how.add_axes(1);
+    }
+
+    // A 1-D mask runs along each axis in turn. The last two make one separable step.
+    while (mask_rank == 1 && how.axes_size() > 2) {
+      v1::Step& earlier = work_.request.steps.emplace_back(message);
+      earlier.mutable_convolve()->mutable_axes()->Truncate(1);
+      how.mutable_axes()->erase(how.axes().begin());
+      message.clear_input();
+    }
+    if (mask_rank == 1 && how.axes_size() == 2) *how.mutable_second_mask() = how.mask();
+    return absl::OkStatus();
+  }
+
+  // A mask that is sound is an impulse response, with one mask for each channel.
+  absl::Status ApplyImpulseResponse(const Dataset& mask, v1::Convolve& how) {
+    if (input_.audio && mask.audio && input_.audio->sample_rate != mask.audio->sample_rate) {
+      return InvalidArgument("the mask has ", mask.audio->sample_rate,
+                             " samples a second but the input has ", input_.audio->sample_rate,
+                             "; resample one of them first");
+    }
+    if (how.mode() == v1::MODE_UNSPECIFIED) how.set_mode(v1::MODE_FULL);
+    if (how.axes().empty()) how.add_axes(0);
+    if (mask.array.rank() == 1) return absl::OkStatus();
+    how.set_channel_axis(-1);
+    if (Array& samples = work_.request.inputs[0].array; samples.rank() == 1) {
+      const int64_t channels = mask.array.shape()[1];
+      Say("the input has one channel and the mask ", channels, ", so the result has ", channels);
+      ASSIGN_OR_RETURN(
+          samples, Take(samples.Reshaped({samples.count(), 1}), 1, std::vector<int64_t>(channels)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompleteSort(const StepArguments& step, v1::Step& message) {
+    v1::Sort& how = *message.mutable_sort();
+    if (!how.has_axis() && sound()) how.set_axis(0);
+    if (!how.has_axis() && table()) {
+      return InvalidArgument(
+          "the table has ", input_.array.shape()[1],
+          " columns: sort whole rows with sort --by-column, each column with --axis 0, "
+          "each row with --axis 1, or pick one with --column");
+    }
+    MoveAlong(how.axis());
+    if (how.indices()) work_.keeps_layout = false;
+    // A second name asks for the keys as well.
+    how.set_omit_sorted((how.indices() || step.keys) && step.as.size() < 2);
+    if (!step.keys) return absl::OkStatus();
+
+    // The keys are what the daemon sorts, and the step's input goes along with them.
+    how.mutable_payload()->set_ref(step.from.empty() ? NameOfPrevious() : step.from);
+    v1::Array keys;
+    RETURN_IF_ERROR(ReferToFile(*step.keys, keys));
+    message.set_input(keys.ref());
+    const Array& sent = work_.request.inputs.back().array;
+    if (work_.request.steps.empty() && sent.shape() != input_.array.shape()) {
+      return InvalidArgument("--by has ", sent.ToString(), " but needs the shape of the input, ",
+                             input_.array.ToString());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompleteReduce(const StepArguments& step, v1::Reduce& how) {
+    if ((how.op() == v1::REDUCTION_DOT) != step.other.has_value()) {
+      return InvalidArgument("--op dot and --with FILE go together");
+    }
+    work_.keeps_layout = false;
+    return step.other ? ReferToFile(*step.other, *how.mutable_other()) : absl::OkStatus();
+  }
+
+  std::string NameOfPrevious() {
+    if (work_.request.steps.empty()) return "input";
+    v1::Step& previous = work_.request.steps.back();
+    if (previous.outputs().empty())
+      previous.add_outputs(absl::StrCat("step ", work_.request.steps.size()));
+    return previous.outputs(0);
+  }
+
+  // These make `field` refer to the value named `text`, or else to a further input.
+  absl::Status Refer(const std::string& text, v1::Array& field) {
+    if (names_.contains(text)) return ReferToFile(text, field);
+    ASSIGN_OR_RETURN(const Dataset operand, LoadOperand(arguments_, text));
+    Attach(operand.array, field);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReferToFile(const std::string& text, v1::Array& field) {
+    field.set_ref(text);
+    if (names_.contains(text)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Dataset file, LoadOther(arguments_, text));
+    Attach(file.array, field);
+    return absl::OkStatus();
+  }
+
+  void Attach(const Array& array, v1::Array& field) {
+    field.set_ref(absl::StrCat("operand ", work_.request.inputs.size()));
+    work_.request.inputs.push_back({field.ref(), array});
+  }
+
+  const Arguments& arguments_;
+  const Dataset& input_;
+  const Format output_;
+  Work work_;
+  // For each name, whether its value keeps the layout.
+  std::map<std::string, bool> names_ = {{"input", true}};
+};
+
 }  // namespace
 
-Request IncrementRequest(const Arguments& arguments, const Dataset& input) {
-  Request request = WithInput(input.array);
-  *request.steps.emplace_back().mutable_increment() = arguments.increment;
-  return request;
-}
-
-absl::StatusOr<Request> ConvolveRequest(const Arguments& arguments, const Dataset& input,
-                                        Format output) {
-  ASSIGN_OR_RETURN(Dataset mask, LoadMask(arguments));
-  Request request = WithInput(input.array);
-  v1::Convolve how = arguments.convolve;
-  if (mask.audio) {
-    RETURN_IF_ERROR(ApplyImpulseResponse(input, mask, request.inputs[0].array, how));
-  } else if (input.audio && how.axes().empty()) {
-    if (mask.array.rank() != 1)
-      return InvalidArgument("the mask is ", mask.array.ToString(), ", but sound needs a 1-D mask");
-    how.add_axes(0);
+absl::StatusOr<Work> ComposeWork(const Arguments& arguments, std::span<const StepArguments> steps,
+                                 const Dataset& input, Format output) {
+  Composer composer(arguments, input, output);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    RETURN_IF_ERROR(Within(LabelOf(i, steps.size()), composer.Add(steps[i])));
   }
-  if (input.image) {
-    if (how.boundary() == v1::BOUNDARY_UNSPECIFIED) how.set_boundary(v1::BOUNDARY_REFLECT);
-    if (how.axes().empty()) {
-      how.add_axes(0);
-      how.add_axes(1);
-    }
-  }
-  // Samples and pixels are rounded far more coarsely than float32, which has the fast kernels.
-  if (output == Format::kWav || output == Format::kPng) mask.array = mask.array.AsWeak();
-  Attach(request, "mask", mask.array, *how.mutable_mask());
-
-  if (mask.array.rank() != 1 || how.axes_size() < 2) {
-    *request.steps.emplace_back().mutable_convolve() = how;
-    return request;
-  }
-  // A 1-D mask along several axes is one pass for each.
-  for (const int axis : how.axes()) {
-    v1::Convolve& pass = *request.steps.emplace_back().mutable_convolve() = how;
-    pass.clear_axes();
-    pass.add_axes(axis);
-  }
-  return request;
-}
-
-absl::StatusOr<Request> SortRequest(const Arguments& arguments, const Dataset& input) {
-  Request request = WithInput(input.array);
-  v1::Sort& how = *request.steps.emplace_back().mutable_sort() = arguments.sort;
-  if (!how.has_axis() && input.audio) how.set_axis(0);
-  if (!how.has_axis() && input.table && input.array.rank() == 2) {
-    return InvalidArgument("the table has ", input.array.shape()[1],
-                           " columns: sort whole rows with --by-column, each column with --axis 0, "
-                           "each row with --axis 1, or pick one with --column");
-  }
-  if (arguments.sort_column) how.set_indices(true);
-  if (arguments.sort_keys) {
-    ASSIGN_OR_RETURN(const Dataset keys, LoadOther(arguments, *arguments.sort_keys));
-    if (keys.array.shape() != input.array.shape()) {
-      return InvalidArgument("--by has ", keys.array.ToString(),
-                             " but needs the shape of the input, ", input.array.ToString());
-    }
-    request.inputs[0].array = keys.array;
-    Attach(request, "payload", input.array, *how.mutable_payload());
-  }
-  how.set_omit_sorted(how.indices() || how.has_payload());
-  return request;
-}
-
-absl::StatusOr<Request> ReduceRequest(const Arguments& arguments, const Dataset& input) {
-  Request request = WithInput(input.array);
-  v1::Reduce& how = *request.steps.emplace_back().mutable_reduce() = arguments.reduce;
-  if ((how.op() == v1::REDUCTION_DOT) != arguments.dot_with.has_value()) {
-    return InvalidArgument("--op dot and --with FILE go together");
-  }
-  if (arguments.dot_with) {
-    ASSIGN_OR_RETURN(const Dataset other, LoadOther(arguments, *arguments.dot_with));
-    Attach(request, "other", other.array, *how.mutable_other());
-  }
-  return request;
+  return std::move(composer).Finish();
 }
 
 }  // namespace gpulane::cli

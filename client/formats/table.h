@@ -41,7 +41,7 @@ class Table {
   // otherwise float64.
   absl::StatusOr<Array> ToArray(std::optional<int64_t> column, const Warn& warn) const;
 
-  // Row i becomes what row order[i] was.
+  // Row i becomes what row order[i] was. Rows that `order` does not name are dropped.
   void Reorder(std::span<const int64_t> order);
 
  private:

@@ -83,6 +83,20 @@ absl::Status WriteText(const Array& array, std::span<const std::string> names, c
   return file.Write(text);
 }
 
+absl::Status WriteColumns(std::span<const std::string> names, std::span<const Array> columns,
+                          char delimiter, OutputFile& file) {
+  std::string text;
+  AppendRow(names, delimiter, text);
+  for (int64_t row = 0; row < columns[0].count(); ++row) {
+    for (const Array& column : columns) {
+      AppendElement(column, row, text);
+      text += &column == &columns.back() ? '\n' : delimiter;
+    }
+    RETURN_IF_ERROR(FlushIfFull(text, file));
+  }
+  return file.Write(text);
+}
+
 absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file) {
   std::string text;
   AppendRow(table.names(), delimiter, text);

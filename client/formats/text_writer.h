@@ -17,6 +17,10 @@ void AppendElement(const Array& array, int64_t index, std::string& text);
 absl::Status WriteText(const Array& array, std::span<const std::string> names, char delimiter,
                        OutputFile& file);
 
+// Arrays of one length, side by side under their names.
+absl::Status WriteColumns(std::span<const std::string> names, std::span<const Array> columns,
+                          char delimiter, OutputFile& file);
+
 // Every cell as it was read, but that text which a spreadsheet would run gets a leading '.
 absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file);
 

@@ -50,6 +50,12 @@ absl::Status Writer::Write(const Table& table) {
   return file_->Commit();
 }
 
+absl::Status Writer::Write(std::span<const std::string> names, std::span<const Array> columns) {
+  CHECK(format_ == Format::kText);
+  RETURN_IF_ERROR(WriteColumns(names, columns, delimiter_, *file_));
+  return file_->Commit();
+}
+
 absl::Status Writer::WriteAsText(const Dataset& dataset) {
   const Array& array = dataset.array;
   if (array.rank() > 2 && !standard_output_) {

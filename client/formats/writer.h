@@ -19,9 +19,10 @@ class Writer {
 
   Format format() const { return format_; }
 
-  // Call one of these, once.
+  // Call one of these, once. The last two are for text.
   absl::Status Write(const Dataset& dataset, const Warn& warn);
   absl::Status Write(const Table& table);
+  absl::Status Write(std::span<const std::string> names, std::span<const Array> columns);
 
  private:
   Writer() = default;

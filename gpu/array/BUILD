@@ -2,11 +2,13 @@ cc_library(
     name = "array",
     srcs = [
         "array_spec.cc",
+        "convert.cc",
         "dtype.cc",
     ],
     hdrs = [
         "array_spec.h",
         "convert.h",
+        "divisor.h",
         "dtype.h",
         "host_device.h",
         "order_key.h",

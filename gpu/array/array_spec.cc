@@ -44,9 +44,10 @@ std::string ArraySpec::ToString() const {
   return absl::StrCat(NameOf(dtype), "[", absl::StrJoin(shape, ", "), "]");
 }
 
-AxisLayout LayoutAround(const ArraySpec& spec, int axis) {
-  if (axis < 0) axis += spec.rank();
-  return {spec.Extent(0, axis), spec.shape[axis], spec.Extent(axis + 1, spec.rank())};
+AxisLayout LayoutAround(const ArraySpec& spec, std::optional<int> axis) {
+  if (!axis) return {.length = spec.count()};
+  const int at = *axis < 0 ? *axis + spec.rank() : *axis;
+  return {spec.Extent(0, at), spec.shape[at], spec.Extent(at + 1, spec.rank())};
 }
 
 }  // namespace gpulane

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -45,9 +46,16 @@ struct AxisLayout {
   int64_t outer = 1;
   int64_t length = 1;
   int64_t inner = 1;
+
+  constexpr int64_t lines() const { return outer * inner; }
+
+  // Where a line begins. Its elements are `inner` apart.
+  constexpr int64_t LineStart(int64_t line) const {
+    return inner == 1 ? line * length : line / inner * length * inner + line % inner;
+  }
 };
 
-// `axis` is in [-rank, rank).
-AxisLayout LayoutAround(const ArraySpec& spec, int axis);
+// `axis` is in [-rank, rank). With none, all elements are one line.
+AxisLayout LayoutAround(const ArraySpec& spec, std::optional<int> axis);
 
 }  // namespace gpulane

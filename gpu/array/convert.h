@@ -32,4 +32,7 @@ GPULANE_HOST_DEVICE To Convert(From value) {
   }
 }
 
+// The same for `count` elements in host memory.
+void ConvertAll(DType from, const void* input, DType to, void* output, int64_t count);
+
 }  // namespace gpulane

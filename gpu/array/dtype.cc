@@ -8,10 +8,6 @@
 
 namespace gpulane {
 
-int SizeOf(DType dtype) {
-  return Dispatch(dtype, []<typename T>() { return static_cast<int>(sizeof(T)); });
-}
-
 std::string_view NameOf(DType dtype) {
   static constexpr std::array kNames = {"bool",   "int8",   "int16",  "int32",   "int64",  "uint8",
                                         "uint16", "uint32", "uint64", "float32", "float64"};
@@ -33,8 +29,7 @@ absl::StatusOr<DType> Promote(DType a, DType b) {
 }
 
 DType PromoteWeak(DType typed, DType weak) {
-  if (IsFloat(typed)) return typed;
-  if (IsFloat(weak)) return SizeOf(typed) <= 2 ? DType::kFloat32 : DType::kFloat64;
+  if (IsFloat(typed) || IsFloat(weak)) return FloatFor(typed);
   return typed == DType::kUint64 ? typed : DType::kInt64;
 }
 

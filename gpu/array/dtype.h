@@ -56,13 +56,42 @@ constexpr bool IsSigned(DType dtype) { return dtype >= DType::kInt8 && dtype <= 
 constexpr bool IsUnsigned(DType dtype) { return dtype >= DType::kUint8 && dtype <= DType::kUint64; }
 
 // Bytes in an element.
-int SizeOf(DType dtype);
+constexpr int SizeOf(DType dtype) {
+  switch (dtype) {
+    case DType::kBool:
+    case DType::kInt8:
+    case DType::kUint8: return 1;
+    case DType::kInt16:
+    case DType::kUint16: return 2;
+    case DType::kInt32:
+    case DType::kUint32:
+    case DType::kFloat32: return 4;
+    default: return 8;
+  }
+}
+
+// For code that only moves elements: calls `visit.template operator()<Bits>()` with the unsigned
+// integer of their size.
+template <typename Visitor>
+decltype(auto) DispatchBits(DType dtype, Visitor&& visit) {
+  switch (SizeOf(dtype)) {
+    case 1: return visit.template operator()<uint8_t>();
+    case 2: return visit.template operator()<uint16_t>();
+    case 4: return visit.template operator()<uint32_t>();
+    default: return visit.template operator()<uint64_t>();
+  }
+}
 
 // NumPy's name.
 std::string_view NameOf(DType dtype);
 
 // NumPy 2's promotion, except that uint64 with a signed integer is an error, not float64.
 absl::StatusOr<DType> Promote(DType a, DType b);
+
+// The float type in which data of `dtype` is divided, say.
+constexpr DType FloatFor(DType dtype) {
+  return IsFloat(dtype) ? dtype : SizeOf(dtype) <= 2 ? DType::kFloat32 : DType::kFloat64;
+}
 
 // The type to compute in when data of `typed` meets weak numbers of `weak`'s kind.
 DType PromoteWeak(DType typed, DType weak);

@@ -9,6 +9,13 @@
 #define GPULANE_HOST_DEVICE inline
 #endif
 
+// Before a loop in such a function, where a kernel's array has to stay in registers.
+#ifdef __CUDA_ARCH__
+#define GPULANE_UNROLL _Pragma("unroll")
+#else
+#define GPULANE_UNROLL
+#endif
+
 namespace gpulane {
 
 GPULANE_HOST_DEVICE constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }

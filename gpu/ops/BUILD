@@ -1,19 +1,28 @@
 package(default_visibility = ["//gpu:users"])
 
 OPERATIONS = [
-    "cast",
     "convolve",
+    "filter",
+    "gather",
+    "generate",
     "increment",
     "reduce",
+    "scan",
     "sort",
+    "transform",
+    "unique",
 ]
 
 cc_library(
     name = "contract",
-    srcs = ["cut.cc"],
+    srcs = [
+        "contract.cc",
+        "cut.cc",
+    ],
     hdrs = [
         "contract.h",
         "cut.h",
+        "monoids.h",
     ],
     deps = ["//gpu/array"],
     alwayslink = True,

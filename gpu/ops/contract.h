@@ -23,14 +23,20 @@ struct Operand {
   bool weak = false;
   // The elements, in host memory, if they are few and came with the plan.
   const void* constant = nullptr;
+  // Its lengths depend on the data, and `spec` has only their upper bounds. The operation is asked
+  // again once they are known. Until then it lets pass what may yet turn out right, and gives upper
+  // bounds itself.
+  bool bounded = false;
+  // It held integers before the plan cast it to floats.
+  bool integral = false;
 };
 using Operands = std::span<const Operand>;
 
 // The type in which to combine two operands.
-inline absl::StatusOr<DType> CommonType(const Operand& a, const Operand& b) {
-  if (a.weak == b.weak) return Promote(a.spec.dtype, b.spec.dtype);
-  return a.weak ? PromoteWeak(b.spec.dtype, a.spec.dtype) : PromoteWeak(a.spec.dtype, b.spec.dtype);
-}
+absl::StatusOr<DType> CommonType(const Operand& a, const Operand& b);
+
+// Checks that the operand called `field` has the shape of the step's input.
+absl::Status CheckSameShape(std::string_view field, const Operand& operand, const Operand& input);
 
 // What an operation makes of its operands, on any device.
 struct Signature {
@@ -48,12 +54,17 @@ struct Signature {
   // An error that only the data can reveal. Unless this is OK, the kernel gets one more result, a
   // single int32, and the job fails with this status if the kernel leaves anything but 0 there.
   absl::Status data_error;
+  // The results have one axis, of a length that depends on the data and is at most that stated. The
+  // kernel gets one more result, a single int64, in which it leaves that length.
+  bool counted = false;
 };
 
 // How one device runs an operation.
 struct Method {
   std::string_view algorithm;
   int64_t scratch_bytes = 0;
+  // This algorithm waits for all of its operands, whatever the Cut allows.
+  bool whole = false;
 };
 
 // An array on the device.
@@ -66,7 +77,7 @@ struct View : Operand {
   }
 };
 
-// One launch. It always has at least one element to write.
+// One launch. It always has at least one element to write, if only a length or an error.
 struct Call {
   absl::InlinedVector<View, 2> operands;
   absl::InlinedVector<View, 3> results;

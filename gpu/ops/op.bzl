@@ -13,7 +13,7 @@ def operation(name, cpu_deps = []):
         name = name,
         srcs = native.glob(["*.cc"], exclude = ["*_cpu.cc"]),
         hdrs = native.glob(["*.h"]),
-        deps = ["//base:quote", "//gpu/ops:contract"],
+        deps = ["//base:byte_size", "//base:quote", "//gpu/ops:contract"],
         visibility = ["//gpu:__subpackages__"],
         alwayslink = True,
     )

@@ -3,6 +3,8 @@ package(default_visibility = ["//gpu:users"])
 cc_library(
     name = "plan",
     srcs = [
+        "fusion.cc",
+        "fusion.h",
         "placement.cc",
         "plan_builder.cc",
     ],

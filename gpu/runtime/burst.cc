@@ -106,7 +106,12 @@ absl::Status Burst::RunWave() {
   }
   // Some work needs no arrival: a result that waited for room, or an empty input's.
   RETURN_IF_ERROR(LaunchReady());
-  return DownloadReady();
+  RETURN_IF_ERROR(DownloadReady());
+  // Later kernels wait for a length, so it does not wait for the next wave.
+  const bool counted = std::ranges::any_of(downloads_, [](const Transfer& download) {
+    return download.departure->kind == Job::Departure::Kind::kLength;
+  });
+  return counted ? Deliver(0) : absl::OkStatus();
 }
 
 std::optional<std::pair<ValueId, absl::Cord>> Burst::NextArrival() {
@@ -130,7 +135,7 @@ absl::Status Burst::Upload(ValueId value, Transfer transfer) {
   Transfer& upload = uploads_.emplace_back(std::move(transfer));
   CHECK_LE(ready + upload.bytes, job_.SizeOf(value));
   ASSIGN_OR_RETURN(upload.done, crew_.Queue(
-                                    Activity::kCopyIn, 0,
+                                    Activity::kCopyIn, {},
                                     [&](Lane& lane) {
                                       return lane.CopyIn(job_.AddressOf(value) + ready,
                                                          *upload.slot, upload.bytes);
@@ -142,60 +147,84 @@ absl::Status Burst::Upload(ValueId value, Transfer transfer) {
 }
 
 absl::Status Burst::LaunchReady() {
-  const auto whole = [&](ValueId value) { return job_.ready_bytes[value] == job_.SizeOf(value); };
-  for (int index = 0; index < std::ssize(job_.plan.kernels); ++index) {
-    const Plan::Kernel& kernel = job_.plan.kernels[index];
-    if (std::ranges::all_of(kernel.results, whole)) continue;
-    if (!std::all_of(kernel.operands.begin() + 1, kernel.operands.end(), whole)) continue;
-    const ValueId first = kernel.operands.front();
-    const Range rows{job_.rows_done[index],
-                     kernel.cut.ReadyRows(job_.ready_bytes[first], job_.SizeOf(first))};
-    if (rows.size() == 0) continue;
-
-    Call call = job_.CallOf(index);
-    const auto launch = [&](Lane& lane) -> absl::Status {
-      for (const Part& part : kernel.cut.Parts(rows)) {
-        call.part = part;
-        RETURN_IF_ERROR(lane.Launch(kernel.op, call));
-      }
-      return absl::OkStatus();
-    };
-    RETURN_IF_ERROR(crew_.Queue(Activity::kKernel, kernel.step, launch).status());
-    job_.rows_done[index] = rows.end;
-    for (const ValueId result : kernel.results) {
-      job_.ready_bytes[result] = job_.SizeOf(result) / kernel.cut.total_rows() * rows.end;
-    }
-    ++moves_;
+  const std::vector<Placement::Kernel>& placed = job_.placement.kernels;
+  int& next = job_.next_kernel;
+  for (int index = next; index < std::ssize(placed) && placed[index].stage == placed[next].stage;
+       ++index) {
+    ASSIGN_OR_RETURN(const bool done, Launch(index));
+    if (done && index == next) ++next;
   }
   return absl::OkStatus();
 }
 
+absl::StatusOr<bool> Burst::Launch(int index) {
+  const Plan::Kernel& kernel = job_.plan.kernels[index];
+  const bool may_flow = !job_.placement.kernels[index].method.whole;
+  Range rows{job_.rows_done[index], kernel.cut.total_rows()};
+  bool done = true;
+  for (size_t i = 0; i < kernel.operands.size(); ++i) {
+    const ValueId operand = kernel.operands[i];
+    if (job_.Whole(operand)) continue;
+    if (!may_flow || !kernel.cut.Flows(i) || !job_.Settled(operand)) return false;
+    rows.end =
+        std::min(rows.end, kernel.cut.ReadyRows(job_.ready_bytes[operand], job_.SizeOf(operand)));
+    done = false;
+  }
+  const std::vector<ValueId> written = kernel.written();
+  if (rows.size() == 0 || std::ranges::all_of(written, [&](ValueId id) { return job_.Whole(id); }))
+    return done;
+
+  Call call = job_.CallOf(index);
+  const auto launch = [&](Lane& lane) -> absl::Status {
+    for (const Part& part : kernel.cut.Parts(rows)) {
+      call.part = part;
+      RETURN_IF_ERROR(lane.Launch(kernel.op, call));
+    }
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(crew_.Queue(Activity::kKernel, kernel.steps, launch).status());
+  job_.rows_done[index] = rows.end;
+  for (const ValueId id : written)
+    job_.ready_bytes[id] = job_.SizeOf(id) / kernel.cut.total_rows() * rows.end;
+  ++moves_;
+  return done;
+}
+
 absl::Status Burst::DownloadReady() {
+  for (int& port = job_.announced; port < std::ssize(job_.plan.outputs); ++port) {
+    const Plan::Port& output = job_.plan.outputs[port];
+    if (!job_.Settled(output.value)) break;
+    RETURN_IF_ERROR(job_.request.sink->Begin(port, job_.plan.SpecOf(output)));
+  }
+
   int64_t room = job_.request.sink->Room();
   for (const Transfer& download : downloads_) room -= download.bytes;
   for (Job::Departure& departure : job_.departures) {
+    const bool output = departure.kind == Job::Departure::Kind::kOutput;
+    if (output && departure.index >= job_.announced) break;
     const int64_t ready = job_.ready_bytes[departure.value];
     // Until the end, only full slots leave: small pieces cost as much to send as large ones.
-    const int64_t least = ready == job_.SizeOf(departure.value) ? 1 : kSlotBytes;
-    while (ready - departure.sent >= least && room > 0 && downloads_allowed_ > 0) {
-      ASSIGN_OR_RETURN(Slot slot, TakeSlot());
-      Transfer& download = downloads_.emplace_back(
-          std::move(slot), nullptr, std::min(kSlotBytes, ready - departure.sent), &departure);
-      ASSIGN_OR_RETURN(download.done, crew_.Queue(
-                                          Activity::kCopyOut, 0,
-                                          [&](Lane& lane) {
-                                            return lane.CopyOut(
-                                                *download.slot,
-                                                job_.AddressOf(departure.value) + departure.sent,
-                                                download.bytes);
-                                          }));
-      departure.sent += download.bytes;
-      room -= download.bytes;
-      job_.report.bytes_out += download.bytes;
-      --downloads_allowed_;
-      ++moves_;
+    const int64_t least = job_.Whole(departure.value) ? 1 : kSlotBytes;
+    while (ready - departure.sent >= least && (room > 0 || !output) && downloads_allowed_ > 0) {
+      const int64_t bytes = std::min(kSlotBytes, ready - departure.sent);
+      RETURN_IF_ERROR(Download(departure, bytes));
+      room -= bytes;
     }
   }
+  return absl::OkStatus();
+}
+
+absl::Status Burst::Download(Job::Departure& departure, int64_t bytes) {
+  ASSIGN_OR_RETURN(Slot slot, TakeSlot());
+  Transfer& download = downloads_.emplace_back(std::move(slot), nullptr, bytes, &departure);
+  const auto copy = [&](Lane& lane) {
+    return lane.CopyOut(*download.slot, job_.AddressOf(departure.value) + departure.sent, bytes);
+  };
+  ASSIGN_OR_RETURN(download.done, crew_.Queue(Activity::kCopyOut, {}, copy));
+  departure.sent += bytes;
+  job_.report.bytes_out += bytes;
+  --downloads_allowed_;
+  ++moves_;
   return absl::OkStatus();
 }
 
@@ -222,14 +251,25 @@ absl::Status Burst::Deliver(size_t keep) {
     const Job::Departure& departure = *downloads_.front().departure;
     idle_.push_back(std::move(downloads_.front().slot));
     downloads_.pop_front();
-    if (!departure.is_check) {
-      job_.request.sink->Put({departure.port, std::move(cord)});
-    } else if (cord != std::string(sizeof(int32_t), '\0')) {
-      return job_.plan.checks[departure.port].error;
-    }
+    RETURN_IF_ERROR(Receive(departure, std::move(cord)));
   }
   job_.report.stage_out_ms += MillisecondsSince(start);
   return absl::OkStatus();
+}
+
+absl::Status Burst::Receive(const Job::Departure& departure, absl::Cord bytes) {
+  if (departure.kind == Job::Departure::Kind::kOutput) {
+    job_.request.sink->Put({departure.index, std::move(bytes)});
+    return absl::OkStatus();
+  }
+  int64_t number = 0;
+  bytes.Flatten().copy(reinterpret_cast<char*>(&number), sizeof number);
+  if (departure.kind == Job::Departure::Kind::kLength) {
+    ++moves_;
+    return job_.SetLength(departure.index, number);
+  }
+  const Plan::Kernel& kernel = job_.plan.kernels[departure.index];
+  return number == 0 ? absl::OkStatus() : Within(job_.plan.LabelOf(kernel), kernel.error);
 }
 
 absl::StatusOr<Slot> Burst::TakeSlot() {

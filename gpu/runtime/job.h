@@ -52,23 +52,35 @@ class Job {
   bool Complete() const;
 
   int64_t SizeOf(ValueId value) const { return plan.values[value].spec.bytes(); }
-  char* AddressOf(ValueId value) const { return static_cast<char*>(buffers_[value].get()); }
+  // Whether its shape is known, and whether all of it is there besides.
+  bool Settled(ValueId value) const { return plan.values[value].bound == 0; }
+  bool Whole(ValueId value) const { return Settled(value) && ready_bytes[value] == SizeOf(value); }
+
+  char* AddressOf(ValueId value) const { return addresses_[value]; }
+  // After Start(), puts a value in device memory that is not the job's own, and outlives it.
+  void Bind(ValueId value, void* address) { addresses_[value] = static_cast<char*>(address); }
 
   // The arguments of kernel `index`, but for the part.
   Call CallOf(int index) const;
 
-  // An array to copy back: first the checks, so that a failed one stops the outputs.
+  // Takes the length that kernel `index` counted, and plans anew all that waited for it. Fails if a
+  // later step cannot take that length.
+  absl::Status SetLength(int index, int64_t length);
+
+  // An array to copy back. The outputs come last, so that a failed check stops them.
   struct Departure {
+    enum class Kind : uint8_t { kCheck, kLength, kOutput };
+
     ValueId value;
-    // A position in Plan::checks or Plan::outputs.
-    bool is_check;
-    int port;
+    Kind kind;
+    // A position in Plan::outputs, or for the other kinds in Plan::kernels.
+    int index;
     int64_t sent = 0;
   };
 
   JobRequest request;
   const Plan& plan = request.plan;
-  const Placement placement;
+  Placement placement;
   const Clock::time_point accepted_at = Clock::now();
   std::atomic<bool> cancelled = false;
 
@@ -76,12 +88,26 @@ class Job {
   // start that are there; for each kernel, the result rows that it has computed.
   std::vector<int64_t> ready_bytes;
   std::vector<int64_t> rows_done;
+  // The first kernel that is not done, and how many outputs the Sink has been told of.
+  int next_kernel = 0;
+  int announced = 0;
   std::vector<Departure> departures;
   Report report;
 
  private:
-  // One for each value, then the scratch.
+  char* AddressOfBuffer(int buffer) const {
+    return buffer == Placement::kNone ? nullptr : static_cast<char*>(buffers_[buffer].get());
+  }
+  bool AllSettled(std::span<const ValueId> values) const;
+  absl::Status SettleValue(ValueId id, const Shape& shape);
+  absl::Status SettleKernel(int index);
+  void NameAlgorithms();
+
+  Device* device_ = nullptr;
   std::vector<Buffer> buffers_;
+  std::vector<char*> addresses_;
+  // Kernels that were planned for upper bounds.
+  std::vector<int> unsettled_;
 };
 
 }  // namespace gpulane

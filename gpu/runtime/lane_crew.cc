@@ -6,7 +6,7 @@
 
 namespace gpulane {
 
-absl::StatusOr<const Event*> LaneCrew::Queue(Activity activity, int step,
+absl::StatusOr<const Event*> LaneCrew::Queue(Activity activity, Range steps,
                                              absl::FunctionRef<absl::Status(Lane&)> work) {
   const auto index = static_cast<size_t>(activity);
   auto& [number, lane] = LaneFor(index);
@@ -14,7 +14,7 @@ absl::StatusOr<const Event*> LaneCrew::Queue(Activity activity, int step,
     if (earlier != nullptr) RETURN_IF_ERROR(lane->After(*std::exchange(earlier, nullptr)));
   }
 
-  Work& queued = queued_.emplace_back(activity, number, step);
+  Work& queued = queued_.emplace_back(activity, number, steps);
   ASSIGN_OR_RETURN(queued.begin, lane->Record());
   RETURN_IF_ERROR(work(*lane));
   ASSIGN_OR_RETURN(queued.end, lane->Record());
@@ -39,11 +39,14 @@ absl::Status LaneCrew::AddTimes(Report& report, bool timeline) const {
       case Activity::kCopyOut: report.copy_out_ms += duration; break;
       case Activity::kKernel:
         report.kernel_ms += duration;
-        report.steps[work.step].kernel_ms += duration;
+        for (int64_t step = work.steps.begin; step < work.steps.end; ++step) {
+          report.steps[step].kernel_ms += duration / static_cast<double>(work.steps.size());
+        }
     }
     if (timeline && report.timeline.size() < Report::kMaxSpans) {
       ASSIGN_OR_RETURN(const double start, work.begin->Timestamp());
-      report.timeline.push_back({work.activity, work.lane, work.step, start, duration});
+      report.timeline.push_back(
+          {work.activity, work.lane, static_cast<int>(work.steps.begin), start, duration});
     }
   }
   return absl::OkStatus();

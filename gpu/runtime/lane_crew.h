@@ -25,8 +25,8 @@ class LaneCrew {
 
   // Lets `work` queue on the activity's lane, behind all earlier work of the activities before it:
   // kernels follow copies in, and copies out follow both. Gives the event at its end, which lives
-  // as long as the crew. `step` counts for kernels only.
-  absl::StatusOr<const Event*> Queue(Activity activity, int step,
+  // as long as the crew. Kernels alone have `steps`, which share their time.
+  absl::StatusOr<const Event*> Queue(Activity activity, Range steps,
                                      absl::FunctionRef<absl::Status(Lane&)> work);
 
   // Waits until the lanes are idle, whatever has failed. Call it before dropping the crew.
@@ -41,7 +41,7 @@ class LaneCrew {
   struct Work {
     Activity activity;
     int lane;
-    int step;
+    Range steps;
     std::unique_ptr<Event> begin;
     std::unique_ptr<Event> end;
   };

@@ -9,12 +9,26 @@
 namespace gpulane {
 
 // How one device would run a Plan.
+//
+// Kernels run in stages. Those of one stage take turns on each piece of their input as it arrives,
+// so all of their values are in use together. A stage begins once the one before is queued whole,
+// and then takes over the buffers of values that nothing reads any more.
 struct Placement {
-  // One for each kernel.
-  std::vector<Method> methods;
-  // Kernels run one after another, so they share their scratch memory.
-  int64_t scratch_bytes = 0;
-  // All the device memory that the job needs.
+  // Stands for no buffer, where there is nothing to hold.
+  static constexpr int kNone = -1;
+
+  struct Kernel {
+    Method method;
+    int stage = 0;
+    int scratch = kNone;
+  };
+
+  // For each of the plan's kernels and values.
+  std::vector<Kernel> kernels;
+  std::vector<int> buffer_of;
+
+  std::vector<int64_t> buffer_bytes;
+  // Their sum: all the device memory that the job needs.
   int64_t device_bytes = 0;
 };
 

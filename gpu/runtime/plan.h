@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,16 +17,23 @@ using ValueId = int;
 
 // A request, checked whole and independent of any device. PlanBuilder makes it.
 struct Plan {
-  // An array that lives on the device while the job runs.
+  // An array that lives on the device while the job needs it.
   struct Value {
     ArraySpec spec;
     bool weak = false;
     // Its elements, if they are few and were known when planning.
     std::optional<std::vector<std::byte>> constant;
-    // A constant that nothing reads is never copied to the device.
+    // Not 0 while its lengths depend on data that has yet to be computed, and `spec` has their
+    // upper bounds. Values with the same number and the same bounds will have the same shape.
+    int bound = 0;
+    // As Operand's.
+    bool integral = false;
+    // One that nothing reads never reaches the device's memory.
     bool used = false;
 
-    Operand AsOperand() const { return {spec, weak, constant ? constant->data() : nullptr}; }
+    Operand AsOperand() const {
+      return {spec, weak, constant ? constant->data() : nullptr, bound != 0, integral};
+    }
   };
 
   struct Port {
@@ -33,27 +41,34 @@ struct Plan {
     ValueId value;
   };
 
-  // One operation: a step's own, or a cast that it needs.
+  // One operation: a step's own, a cast that it needs, or several elementwise ones fused.
   struct Kernel {
     Op op;
-    int step;
+    // The steps whose time it is, and those of them that it names the algorithm of.
+    Range steps;
+    std::vector<int> owners;
     std::vector<ValueId> operands;
     std::vector<ValueId> results;
     Cut cut;
-  };
-
-  // The job fails with `error` unless the int32 `flag` comes out 0.
-  struct Check {
-    ValueId flag;
+    // Where it leaves its results' length, if they are counted.
+    std::optional<ValueId> length;
+    // The job fails with `error` unless this int32 comes out 0.
+    std::optional<ValueId> flag;
     absl::Status error;
+
+    // All that it writes, in the order that its operation expects.
+    std::vector<ValueId> written() const {
+      std::vector<ValueId> all = results;
+      if (length) all.push_back(*length);
+      if (flag) all.push_back(*flag);
+      return all;
+    }
   };
 
   struct Step {
     // What errors call it. Empty if it is the only one.
     std::string label;
     std::string_view operation;
-    // Its own kernel.
-    int kernel;
   };
 
   std::vector<Value> values;
@@ -62,10 +77,17 @@ struct Plan {
   std::vector<Port> outputs;
   // In an order in which they can run.
   std::vector<Kernel> kernels;
-  std::vector<Check> checks;
   std::vector<Step> steps;
 
   const ArraySpec& SpecOf(const Port& port) const { return values[port.value].spec; }
+  const std::string& LabelOf(const Kernel& kernel) const { return steps[kernel.steps.begin].label; }
+
+  std::vector<Operand> Describe(std::span<const ValueId> ids) const {
+    std::vector<Operand> operands;
+    operands.reserve(ids.size());
+    for (const ValueId id : ids) operands.push_back(values[id].AsOperand());
+    return operands;
+  }
 };
 
 }  // namespace gpulane

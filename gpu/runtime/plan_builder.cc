@@ -5,16 +5,24 @@
 
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "gpu/array/convert.h"
+#include "gpu/runtime/fusion.h"
 
 namespace gpulane {
 namespace {
 
 constexpr size_t kMaxNameBytes = 128;
 
+absl::StatusOr<Signature> Describe(const Operation& operation, Operands operands) {
+  if (const auto* transform = std::get_if<Transform>(&operation))
+    return transform->Describe(operands);
+  return std::visit([&](const auto& op) { return op.Describe(operands); }, std::get<Op>(operation));
+}
+
 }  // namespace
 
 ValueId PlanBuilder::AddInput(std::string_view name, const ArraySpec& spec, bool weak) {
-  const ValueId value = AddValue({.spec = spec, .weak = weak, .used = true});
+  const ValueId value = AddValue({.spec = spec, .weak = weak});
   plan_.inputs.push_back({std::string(name), value});
   return value;
 }
@@ -40,56 +48,54 @@ absl::StatusOr<ValueId> PlanBuilder::Find(std::string_view name) const {
   return InvalidArgument("no input or earlier step's output is named ", Quote(name));
 }
 
-absl::StatusOr<ValueId> PlanBuilder::AddStep(const Op& op, std::vector<ValueId> operands,
-                                             std::span<const std::string> names,
-                                             std::string label) {
-  std::vector<Operand> described(operands.size());
-  std::ranges::transform(operands, described.begin(),
-                         [&](ValueId operand) { return plan_.values[operand].AsOperand(); });
-  ASSIGN_OR_RETURN(const Signature signature,
-                   std::visit([&](const auto& each) { return each.Describe(described); }, op));
-  if (names.size() > signature.results.size()) {
-    return InvalidArgument("outputs has ", names.size(), " names but the step has ",
-                           signature.results.size(), " results");
-  }
+void PlanBuilder::BeginStep(Plan::Step step) { plan_.steps.push_back(std::move(step)); }
 
+absl::StatusOr<ValueId> PlanBuilder::Apply(const Operation& operation,
+                                           std::vector<ValueId> operands) {
+  ASSIGN_OR_RETURN(const Signature signature, Describe(operation, plan_.Describe(operands)));
   for (size_t i = 0; i < operands.size(); ++i) {
+    const DType from = plan_.values[operands[i]].spec.dtype;
     const DType wanted = signature.operand_types[i];
-    if (described[i].spec.dtype == wanted) continue;
-    // A small mask stays a constant, which its kernel can take as a parameter.
-    if (i > 0 && plan_.values[operands[i]].constant) {
+    if (from == wanted) continue;
+    // A small mask or a number stays a constant, which its kernel can take as a parameter.
+    if (const Plan::Value& value = plan_.values[operands[i]];
+        value.constant && (i > 0 || value.spec.count() == 1)) {
       operands[i] = CastConstant(operands[i], wanted);
     } else {
       ASSIGN_OR_RETURN(operands[i], CastOnDevice(operands[i], wanted));
     }
+    plan_.values[operands[i]].integral = !IsFloat(from);
   }
 
-  const auto kernel = static_cast<int>(plan_.kernels.size());
-  const std::vector<ValueId> results = AddKernel(op, std::move(operands), signature);
-  if (!signature.data_error.ok()) {
-    plan_.checks.push_back({AddValue({.spec = {DType::kInt32, {}}, .used = true}),
-                            Within(label, signature.data_error)});
-    plan_.kernels.back().results.push_back(plan_.checks.back().flag);
-  }
-
+  Plan::Kernel& kernel = AddKernel(operation, std::move(operands), signature);
+  kernel.owners = {static_cast<int>(kernel.steps.begin)};
+  const std::vector<ValueId> results = kernel.results;
   last_results_.clear();
   for (size_t i = 0; i < results.size(); ++i) {
     const Signature::Result& result = signature.results[i];
     ASSIGN_OR_RETURN(const ValueId value,
                      CastOnDevice(results[i], result.cast_to.value_or(result.spec.dtype)));
-    if (i < names.size()) RETURN_IF_ERROR(Name(value, names[i]));
-    last_results_.push_back({i < names.size() ? names[i] : std::string(result.name), value});
+    last_results_.push_back({std::string(result.name), value});
   }
-  plan_.steps.push_back(
-      {std::move(label), std::visit([](const auto& each) { return each.kName; }, op), kernel});
   return last_results_.front().value;
+}
+
+absl::Status PlanBuilder::NameResults(std::span<const std::string> names) {
+  if (names.size() > last_results_.size()) {
+    return InvalidArgument("outputs has ", names.size(), " names but the step has ",
+                           last_results_.size(), " results");
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    RETURN_IF_ERROR(Name(last_results_[i].value, names[i]));
+    last_results_[i].name = names[i];
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Plan> PlanBuilder::Build(std::span<const std::string> outputs) && {
   if (outputs.empty()) plan_.outputs = std::move(last_results_);
   for (const std::string& name : outputs) {
     ASSIGN_OR_RETURN(const ValueId value, Within("outputs", Find(name)));
-    plan_.values[value].used = true;
     plan_.outputs.push_back({name, value});
   }
   for (const Plan::Port& output : plan_.outputs) {
@@ -97,6 +103,8 @@ absl::StatusOr<Plan> PlanBuilder::Build(std::span<const std::string> outputs) &&
       return InvalidArgument("outputs has ", Quote(output.name), " twice");
     }
   }
+  FuseElementwise(plan_);
+  MarkUsed();
   return std::move(plan_);
 }
 
@@ -105,31 +113,63 @@ ValueId PlanBuilder::AddValue(Plan::Value value) {
   return static_cast<ValueId>(plan_.values.size()) - 1;
 }
 
-std::vector<ValueId> PlanBuilder::AddKernel(const Op& op, std::vector<ValueId> operands,
-                                            const Signature& signature) {
-  for (const ValueId operand : operands) plan_.values[operand].used = true;
-  Plan::Kernel& kernel =
-      plan_.kernels.emplace_back(op, static_cast<int>(plan_.steps.size()), std::move(operands),
-                                 std::vector<ValueId>(), signature.cut);
+Plan::Kernel& PlanBuilder::AddKernel(const Operation& operation, std::vector<ValueId> operands,
+                                     const Signature& signature) {
+  const auto* transform = std::get_if<Transform>(&operation);
+  Plan::Kernel kernel{.op = transform != nullptr ? Elementwise::Of(transform->function, signature)
+                                                 : std::get<Op>(operation),
+                      .steps = {std::ssize(plan_.steps) - 1, std::ssize(plan_.steps)},
+                      .operands = std::move(operands),
+                      .cut = signature.cut,
+                      .error = signature.data_error};
+  const int bound = BoundOf(kernel, signature);
   for (const Signature::Result& result : signature.results) {
-    kernel.results.push_back(AddValue({.spec = result.spec, .used = true}));
+    kernel.results.push_back(
+        AddValue({.spec = result.spec, .bound = result.spec.rank() > 0 ? bound : 0}));
   }
-  return kernel.results;
+  if (signature.counted) kernel.length = AddValue({.spec = {DType::kInt64, {}}});
+  if (!kernel.error.ok()) kernel.flag = AddValue({.spec = {DType::kInt32, {}}});
+  return plan_.kernels.emplace_back(std::move(kernel));
+}
+
+int PlanBuilder::BoundOf(const Plan::Kernel& kernel, const Signature& signature) {
+  // An elementwise result is sure to have the shape of its operands if they all share it, but for
+  // those with no axes.
+  bool shared = std::holds_alternative<Elementwise>(kernel.op) ||
+                std::holds_alternative<Increment>(kernel.op);
+  int bound = 0;
+  for (const ValueId id : kernel.operands) bound = std::max(bound, plan_.values[id].bound);
+  for (const ValueId id : kernel.operands) {
+    const Plan::Value& value = plan_.values[id];
+    shared &= value.spec.rank() == 0 ||
+              (value.bound == bound && value.spec.shape == signature.results[0].spec.shape);
+  }
+  return signature.counted || (bound != 0 && !shared) ? ++bounds_ : bound;
 }
 
 absl::StatusOr<ValueId> PlanBuilder::CastOnDevice(ValueId value, DType to) {
   if (plan_.values[value].spec.dtype == to) return value;
-  const Cast cast{to};
-  ASSIGN_OR_RETURN(const Signature signature, cast.Describe({{plan_.values[value].AsOperand()}}));
-  return AddKernel(cast, {value}, signature).front();
+  const Transform cast{Function::kCast, to};
+  ASSIGN_OR_RETURN(const Signature signature, cast.Describe(plan_.Describe({&value, 1})));
+  return AddKernel(cast, {value}, signature).results.front();
 }
 
 ValueId PlanBuilder::CastConstant(ValueId value, DType to) {
   const Operand from = plan_.values[value].AsOperand();
   const ArraySpec spec{to, from.spec.shape};
   std::vector<std::byte> elements(spec.bytes());
-  CastOnHost(from.spec.dtype, from.constant, to, elements.data(), spec.count());
+  ConvertAll(from.spec.dtype, from.constant, to, elements.data(), spec.count());
   return AddValue({.spec = spec, .constant = std::move(elements)});
+}
+
+void PlanBuilder::MarkUsed() {
+  for (const Plan::Kernel& kernel : plan_.kernels) {
+    for (const ValueId id : kernel.operands) plan_.values[id].used = true;
+    for (const ValueId id : kernel.written()) plan_.values[id].used = true;
+  }
+  for (const auto* ports : {&plan_.inputs, &plan_.outputs}) {
+    for (const Plan::Port& port : *ports) plan_.values[port.value].used = true;
+  }
 }
 
 }  // namespace gpulane

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -11,6 +12,9 @@
 #include "gpu/runtime/plan.h"
 
 namespace gpulane {
+
+// What a step can apply. A Transform becomes part of an Elementwise.
+using Operation = std::variant<Op, Transform>;
 
 // Checks a request piece by piece and makes its Plan. Errors are InvalidArgument; after one, drop
 // the builder.
@@ -29,24 +33,28 @@ class PlanBuilder {
   absl::Status Name(ValueId value, std::string_view name);
   absl::StatusOr<ValueId> Find(std::string_view name) const;
 
-  // Appends a step and the casts that it needs, and gives its first result. `names` are for its
-  // results; `label` goes before errors that turn up later.
-  absl::StatusOr<ValueId> AddStep(const Op& op, std::vector<ValueId> operands,
-                                  std::span<const std::string> names, std::string label);
+  // A step is BeginStep(), one Apply() or more, and perhaps NameResults().
+  void BeginStep(Plan::Step step);
+  // Appends the operation and the casts that it needs, and gives its first result.
+  absl::StatusOr<ValueId> Apply(const Operation& operation, std::vector<ValueId> operands);
+  absl::Status NameResults(std::span<const std::string> names);
 
   // With no `outputs`, the plan returns the results of the last step.
   absl::StatusOr<Plan> Build(std::span<const std::string> outputs) &&;
 
  private:
   ValueId AddValue(Plan::Value value);
-  std::vector<ValueId> AddKernel(const Op& op, std::vector<ValueId> operands,
-                                 const Signature& signature);
+  Plan::Kernel& AddKernel(const Operation& operation, std::vector<ValueId> operands,
+                          const Signature& signature);
+  int BoundOf(const Plan::Kernel& kernel, const Signature& signature);
   absl::StatusOr<ValueId> CastOnDevice(ValueId value, DType to);
   ValueId CastConstant(ValueId value, DType to);
+  void MarkUsed();
 
   Plan plan_;
   absl::flat_hash_map<std::string, ValueId> names_;
   std::vector<Plan::Port> last_results_;
+  int bounds_ = 0;
 };
 
 }  // namespace gpulane

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,7 +15,7 @@ enum class Activity : uint8_t { kCopyIn, kKernel, kCopyOut };
 struct Report {
   struct Step {
     std::string_view operation;
-    std::string_view algorithm;
+    std::string algorithm;
     double kernel_ms = 0;
   };
 

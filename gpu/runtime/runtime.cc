@@ -28,16 +28,25 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(
 }
 
 absl::StatusOr<JobHandle> Runtime::Submit(JobRequest request) {
-  if (!request.device) {
-    const auto& idlest = *std::ranges::min_element(schedulers_, {}, &Scheduler::load);
-    return idlest->Submit(std::move(request));
+  if (request.device && (*request.device < 0 || *request.device >= device_count())) {
+    return InvalidArgument("options.device is ", *request.device,
+                           " but the daemon has devices 0 to ", device_count() - 1);
   }
-  const int device = *request.device;
-  if (device < 0 || device >= device_count()) {
-    return InvalidArgument("options.device is ", device, " but the daemon has devices 0 to ",
-                           device_count() - 1);
+  absl::InlinedVector<std::pair<int64_t, int>, 8> by_load;
+  for (int device = 0; device < device_count(); ++device) {
+    if (request.device.value_or(device) == device)
+      by_load.emplace_back(schedulers_[device]->load(), device);
   }
-  return schedulers_[device]->Submit(std::move(request));
+  std::ranges::sort(by_load);
+
+  // Devices may differ in size. If the job fits none, the last one says so.
+  for (size_t i = 0;; ++i) {
+    Scheduler& scheduler = *schedulers_[by_load[i].second];
+    ASSIGN_OR_RETURN(Placement placement, Place(request.plan, scheduler.device()));
+    if (i + 1 == by_load.size() || placement.device_bytes <= scheduler.usage().max_job_bytes) {
+      return scheduler.Submit(std::move(request), std::move(placement));
+    }
+  }
 }
 
 }  // namespace gpulane

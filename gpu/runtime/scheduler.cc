@@ -37,8 +37,7 @@ Scheduler::~Scheduler() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request) {
-  ASSIGN_OR_RETURN(Placement placement, Place(request.plan, executor_->device()));
+absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
   const Admission::Need need{placement.device_bytes, request.host_bytes};
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
 

@@ -56,9 +56,10 @@ class Scheduler {
   ~Scheduler();
 
   // Accepts the job or refuses it at once. It never blocks, and never runs `done` itself.
-  absl::StatusOr<JobHandle> Submit(JobRequest request);
+  absl::StatusOr<JobHandle> Submit(JobRequest request, Placement placement);
 
-  const DeviceInfo& info() const { return executor_->device().info(); }
+  const Device& device() const { return executor_->device(); }
+  const DeviceInfo& info() const { return device().info(); }
   Usage usage() const;
 
   // The device memory that its unfinished jobs need.

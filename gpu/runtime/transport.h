@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/status/status.h"
 #include "absl/strings/cord.h"
+#include "gpu/array/array_spec.h"
 
 namespace gpulane {
 
@@ -27,6 +29,10 @@ class Source {
 class Sink {
  public:
   virtual ~Sink() = default;
+
+  // Tells it of each output in turn, once that one's shape is known and before any of its bytes. An
+  // error ends the job.
+  virtual absl::Status Begin(int port, const ArraySpec& spec) = 0;
 
   // How many more bytes it wants now. The last piece may overshoot that.
   virtual int64_t Room() = 0;

@@ -1,5 +1,6 @@
 #include "server/codec/request_codec.h"
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -24,7 +25,7 @@ absl::Status CheckCount(std::string_view field, int count, int least, int most) 
 class RequestDecoder {
  public:
   absl::StatusOr<DecodedRequest> Decode(const v1::RunRequest& request, bool streamed) && {
-    RETURN_IF_ERROR(CheckCount("inputs", request.inputs_size(), 1, kMaxInputs));
+    RETURN_IF_ERROR(CheckCount("inputs", request.inputs_size(), 0, kMaxInputs));
     RETURN_IF_ERROR(CheckCount("steps", request.steps_size(), 1, kMaxSteps));
     RETURN_IF_ERROR(CheckCount("outputs", request.outputs_size(), 0, kMaxOutputs));
 
@@ -32,7 +33,8 @@ class RequestDecoder {
       const v1::NamedArray& input = request.inputs(i);
       const std::string name = i == 0 && input.name().empty() ? "input" : input.name();
       const std::string label = name == "input" ? name : absl::StrCat("input ", Quote(name));
-      ASSIGN_OR_RETURN(const ValueId value, Within(label, AddArray(name, input.array(), streamed)));
+      ASSIGN_OR_RETURN(DecodedArray array, Within(label, DecodeArray(input.array(), streamed)));
+      const ValueId value = AddArray(name, std::move(array));
       RETURN_IF_ERROR(Within(absl::StrCat("inputs[", i, "]"), builder_.Name(value, name)));
       if (i == 0) previous_ = value;
     }
@@ -46,8 +48,7 @@ class RequestDecoder {
   }
 
  private:
-  absl::StatusOr<ValueId> AddArray(std::string_view name, const v1::Array& array, bool may_follow) {
-    ASSIGN_OR_RETURN(DecodedArray decoded, DecodeArray(array, may_follow));
+  ValueId AddArray(std::string_view name, DecodedArray decoded) {
     if (!decoded.elements.empty() && decoded.spec.bytes() <= PlanBuilder::kMaxConstantBytes) {
       return builder_.AddConstant(decoded.spec, decoded.weak, decoded.elements);
     }
@@ -55,8 +56,14 @@ class RequestDecoder {
     return builder_.AddInput(name, decoded.spec, decoded.weak);
   }
 
-  absl::StatusOr<ValueId> AddExtra(const v1::Array& array) {
-    if (array.ref().empty()) return AddArray("", array, /*may_follow=*/false);
+  absl::StatusOr<ValueId> AddExtra(const DecodedStep::Extra& extra) {
+    const v1::Array& array = *extra.array;
+    if (array.ref().empty()) {
+      ASSIGN_OR_RETURN(DecodedArray decoded, DecodeArray(array, /*may_follow=*/false));
+      if (extra.may_be_scalar && array.shape().empty() && decoded.spec.count() == 1)
+        decoded.spec.shape.clear();
+      return AddArray("", std::move(decoded));
+    }
     if (array.dtype() != v1::DTYPE_UNSPECIFIED || !array.shape().empty() || array.weak() ||
         !array.data().empty() || HasPlainNumbers(array)) {
       return InvalidArgument("with ref, leave the other fields unset");
@@ -66,21 +73,30 @@ class RequestDecoder {
 
   absl::Status AddStep(const v1::Step& message, const std::string& label) {
     ASSIGN_OR_RETURN(const DecodedStep step, DecodeStep(message));
-    std::vector<ValueId> operands = {previous_};
     if (!message.input().empty()) {
-      ASSIGN_OR_RETURN(operands[0], Within("input", builder_.Find(message.input())));
+      ASSIGN_OR_RETURN(previous_, Within("input", builder_.Find(message.input())));
     }
-    for (const auto& [field, array] : step.extras) {
-      ASSIGN_OR_RETURN(operands.emplace_back(), Within(field, AddExtra(*array)));
+    builder_.BeginStep({label, step.name});
+    for (const DecodedStep::Pass& pass : step.passes) {
+      std::vector<ValueId> operands;
+      if (pass.needs_input) {
+        if (!previous_)
+          return InvalidArgument("inputs has 0 entries, but ", step.name, " needs one");
+        operands.push_back(*previous_);
+      }
+      for (const DecodedStep::Extra& extra : pass.extras) {
+        ASSIGN_OR_RETURN(operands.emplace_back(), Within(extra.field, AddExtra(extra)));
+      }
+      if (pass.swap) std::swap(operands[0], operands[1]);
+      ASSIGN_OR_RETURN(previous_, builder_.Apply(pass.operation, std::move(operands)));
     }
-    const std::vector<std::string> names(message.outputs().begin(), message.outputs().end());
-    ASSIGN_OR_RETURN(previous_, builder_.AddStep(step.op, std::move(operands), names, label));
-    return absl::OkStatus();
+    return builder_.NameResults(
+        std::vector<std::string>(message.outputs().begin(), message.outputs().end()));
   }
 
   PlanBuilder builder_;
   std::vector<absl::Cord> elements_;
-  ValueId previous_ = 0;
+  std::optional<ValueId> previous_;
 };
 
 }  // namespace

@@ -8,11 +8,26 @@
 namespace gpulane::server {
 namespace {
 
+using Pass = DecodedStep::Pass;
+using Passes = std::vector<Pass>;
+
+static_assert(FollowsOrder(v1::Function_MAX, Function::kCast));
+static_assert(FollowsOrder(v1::REDUCTION_MAX, Scan::Kind::kMax));
 static_assert(FollowsOrder(v1::Mode_MAX, Convolve::Mode::kCausal));
 static_assert(FollowsOrder(v1::Boundary_MAX, Boundary::kWrap));
 static_assert(FollowsOrder(v1::Reduction_MAX, Reduce::Kind::kDot));
 
-absl::StatusOr<DecodedStep> Decode(const v1::Increment& message) {
+std::optional<int> AxisOf(const auto& message) {
+  return message.has_axis() ? std::optional(message.axis()) : std::nullopt;
+}
+
+absl::StatusOr<std::optional<DType>> DtypeOf(const auto& message) {
+  if (message.dtype() == v1::DTYPE_UNSPECIFIED) return std::nullopt;
+  ASSIGN_OR_RETURN(const DType dtype, DecodeEnum("dtype", message.dtype(), DType()));
+  return dtype;
+}
+
+absl::StatusOr<Passes> Decode(const v1::Increment& message) {
   Increment op;
   if (message.has_by()) op.by = message.by();
   if (message.has_by_integer()) {
@@ -23,10 +38,10 @@ absl::StatusOr<DecodedStep> Decode(const v1::Increment& message) {
     }
     op.by = by;
   }
-  return DecodedStep{op};
+  return Passes{{op}};
 }
 
-absl::StatusOr<DecodedStep> Decode(const v1::Convolve& message) {
+absl::StatusOr<Passes> Decode(const v1::Convolve& message) {
   if (!message.has_mask()) return InvalidArgument("convolve.mask is required");
   Convolve op{.correlate = message.correlate(),
               .axes = {message.axes().begin(), message.axes().end()}};
@@ -34,42 +49,131 @@ absl::StatusOr<DecodedStep> Decode(const v1::Convolve& message) {
   ASSIGN_OR_RETURN(op.boundary, DecodeEnum("boundary", message.boundary(), op.boundary));
   if (message.has_channel_axis()) op.channel_axis = message.channel_axis();
   if (message.algorithm() != "auto") op.algorithm = message.algorithm();
-  return DecodedStep{op, {{"mask", &message.mask()}}};
+  if (!message.has_second_mask()) return Passes{{op, {{"mask", &message.mask()}}}};
+  Convolve second = op;
+  op.half = 0;
+  second.half = 1;
+  return Passes{{op, {{"mask", &message.mask()}}},
+                {second, {{"second_mask", &message.second_mask()}}}};
 }
 
-absl::StatusOr<DecodedStep> Decode(const v1::Sort& message) {
-  DecodedStep step{Sort{.axis = message.has_axis() ? message.axis() : -1,
-                        .descending = message.descending(),
-                        .sorted = !message.omit_sorted(),
-                        .indices = message.indices()}};
-  if (message.has_payload()) step.extras.push_back({"payload", &message.payload()});
-  return step;
+absl::StatusOr<Passes> Decode(const v1::Sort& message) {
+  Pass pass{Sort{.axis = message.has_axis() ? message.axis() : -1,
+                 .descending = message.descending(),
+                 .sorted = !message.omit_sorted(),
+                 .indices = message.indices(),
+                 .top = message.has_top() ? message.top() : Sort().top}};
+  if (message.has_payload()) pass.extras.push_back({"payload", &message.payload()});
+  return Passes{pass};
 }
 
-absl::StatusOr<DecodedStep> Decode(const v1::Reduce& message) {
+absl::StatusOr<Passes> Decode(const v1::Reduce& message) {
   if (message.op() == v1::REDUCTION_UNSPECIFIED) {
     return InvalidArgument("reduce.op is required, such as REDUCTION_SUM");
   }
   Reduce op{
       .keep_dims = message.keep_dims(), .skip_nan = message.skip_nan(), .ddof = message.ddof()};
   ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", message.op(), op.kind));
-  if (message.has_axis()) op.axis = message.axis();
-  DecodedStep step{op};
-  if (message.has_other()) step.extras.push_back({"other", &message.other()});
-  return step;
+  op.axis = AxisOf(message);
+  Pass pass{op};
+  if (message.has_other()) pass.extras.push_back({"other", &message.other()});
+  return Passes{pass};
 }
 
-}  // namespace
+absl::StatusOr<Passes> Decode(const v1::Scan& message) {
+  if (message.op() < 0 || message.op() > v1::REDUCTION_MAX) {
+    return InvalidArgument(
+        "scan.op is ",
+        v1::Reduction_IsValid(message.op()) ? v1::Reduction_Name(message.op())
+                                            : absl::StrCat(message.op()),
+        " but must be REDUCTION_SUM, REDUCTION_PROD, REDUCTION_MIN or REDUCTION_MAX");
+  }
+  Scan op{.axis = AxisOf(message), .exclusive = message.exclusive()};
+  ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", message.op(), op.kind));
+  return Passes{{op}};
+}
 
-absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step) {
+absl::StatusOr<Passes> Decode(const v1::Transform& message) {
+  if (message.function() == v1::FUNCTION_UNSPECIFIED) {
+    return InvalidArgument("transform.function is required, such as FUNCTION_ADD");
+  }
+  if (message.operands_size() > 2) {
+    return InvalidArgument("operands has ", message.operands_size(),
+                           " entries but no function takes over 2");
+  }
+  if (message.swap() && message.operands().empty()) return InvalidArgument("swap needs an operand");
+  Transform op;
+  ASSIGN_OR_RETURN(op.function, DecodeEnum("function", message.function(), op.function));
+  ASSIGN_OR_RETURN(op.to, DtypeOf(message));
+  Pass pass{.operation = op, .swap = message.swap()};
+  for (const v1::Array& operand : message.operands()) {
+    pass.extras.push_back({absl::StrCat("operands[", pass.extras.size(), "]"), &operand, true});
+  }
+  return Passes{pass};
+}
+
+absl::StatusOr<Passes> Decode(const v1::Gather& message) {
+  if (!message.has_indices()) return InvalidArgument("gather.indices is required");
+  return Passes{{Gather{AxisOf(message)}, {{"indices", &message.indices()}}}};
+}
+
+absl::StatusOr<Passes> Decode(const v1::Filter& message) {
+  if (!message.has_condition()) return InvalidArgument("filter.condition is required");
+  return Passes{{Filter{message.indices()}, {{"condition", &message.condition()}}}};
+}
+
+absl::StatusOr<Passes> Decode(const v1::Partition& message) {
+  if (!message.has_condition()) return InvalidArgument("partition.condition is required");
+  return Passes{{Partition(), {{"condition", &message.condition()}}}};
+}
+
+absl::StatusOr<Passes> Decode(const v1::Unique& message) {
+  return Passes{{Sort{.axis = std::nullopt}}, {Runs{message.counts()}}};
+}
+
+absl::StatusOr<Passes> Decode(const v1::Reverse& message) {
+  return Passes{{Reverse{AxisOf(message)}}};
+}
+
+absl::StatusOr<Passes> Decode(const v1::Generate& message) {
+  Generate op{.start = message.fill()};
+  if (message.has_sequence()) {
+    op.start = message.sequence().start();
+    op.step = message.sequence().has_step() ? message.sequence().step() : 1;
+  } else if (!message.has_fill()) {
+    return InvalidArgument("generate needs one of fill and sequence");
+  }
+  ASSIGN_OR_RETURN(op.dtype, DtypeOf(message));
+  if (!message.shape().empty()) op.shape.emplace(message.shape().begin(), message.shape().end());
+  return Passes{{.operation = op, .needs_input = !op.shape}};
+}
+
+absl::StatusOr<Passes> DecodePasses(const v1::Step& step) {
   switch (step.operation_case()) {
     case v1::Step::kIncrement: return Decode(step.increment());
     case v1::Step::kConvolve: return Decode(step.convolve());
     case v1::Step::kSort: return Decode(step.sort());
     case v1::Step::kReduce: return Decode(step.reduce());
+    case v1::Step::kScan: return Decode(step.scan());
+    case v1::Step::kTransform: return Decode(step.transform());
+    case v1::Step::kGather: return Decode(step.gather());
+    case v1::Step::kFilter: return Decode(step.filter());
+    case v1::Step::kPartition: return Decode(step.partition());
+    case v1::Step::kUnique: return Decode(step.unique());
+    case v1::Step::kReverse: return Decode(step.reverse());
+    case v1::Step::kGenerate: return Decode(step.generate());
     case v1::Step::OPERATION_NOT_SET: break;
   }
-  return InvalidArgument("the step needs one of increment, convolve, sort and reduce");
+  return InvalidArgument(
+      "the step needs one of the operations that this daemon knows, such as convolve");
+}
+
+}  // namespace
+
+absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step) {
+  ASSIGN_OR_RETURN(Passes passes, DecodePasses(step));
+  return DecodedStep{step.descriptor()->FindFieldByNumber(step.operation_case())->name(),
+                     std::move(passes)};
 }
 
 }  // namespace gpulane::server

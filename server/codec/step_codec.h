@@ -1,22 +1,35 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include "gpu/ops/op.h"
+#include "gpu/runtime/plan_builder.h"
 #include "gpulane/v1/operations.pb.h"
 
 namespace gpulane::server {
 
 struct DecodedStep {
   struct Extra {
-    std::string_view field;
+    std::string field;
     const v1::Array* array;
+    // A single plain number without a shape has no axes, and not one.
+    bool may_be_scalar = false;
   };
 
-  Op op;
-  // The operands after the step's input. They point into the message.
-  std::vector<Extra> extras;
+  // Its first operand is the step's input, or the first result of the pass before.
+  struct Pass {
+    Operation operation;
+    // The operands after that. They point into the message.
+    std::vector<Extra> extras;
+    // The first two operands change places.
+    bool swap = false;
+    bool needs_input = true;
+  };
+
+  // That of its field in the message.
+  std::string_view name;
+  std::vector<Pass> passes;
 };
 
 absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step);

@@ -9,6 +9,7 @@ TESTS = glob(
     pytest_test(
         name = source.removesuffix(".py"),
         srcs = [source],
+        data = ["//examples:samples"] if source == "test_examples.py" else [],
         # Only one test at a time can hold the default address.
         tags = ["exclusive"] if source == "test_private_daemon.py" else [],
     )

@@ -6,6 +6,10 @@ import scipy.signal
 MODES = ["same", "full", "valid", "causal"]
 PADS = {"zero": "constant", "nearest": "edge", "reflect": "symmetric", "mirror": "reflect"}
 PADS["wrap"] = "wrap"
+ALGORITHMS = {
+    "cpu": ["direct", "fft"],
+    "cuda": ["basic", "tiled", "cached", "texture", "register", "fft"],
+}
 
 
 def reference(x, mask, mode="same", boundary="zero", correlate=False, axes=None, channel_axis=None):
@@ -31,6 +35,20 @@ def reference(x, mask, mode="same", boundary="zero", correlate=False, axes=None,
     if quick and np.isfinite(x).all() and np.isfinite(mask).all():
         return scipy.signal.fftconvolve(padded, weights, "valid", axes=axes)
     return scipy.signal.convolve(padded, weights, "valid", method="direct")
+
+
+def serves(algorithm, x, mask, axes=None, channel_axis=None, **_):
+    """What docs/operations.md promises of a named algorithm."""
+    taps = mask.shape[: mask.ndim - (channel_axis is not None)]
+    in_floats = "f" in x.dtype.kind + mask.dtype.kind
+    if algorithm != "register":
+        return {"texture": len(taps) == 2, "fft": in_floats}.get(algorithm, True)
+    exact = x.itemsize <= 2 and np.abs(mask.astype(float)).sum() * 256**x.itemsize <= 2**24
+    if channel_axis is not None and mask.shape[-1] > 1:
+        after = x.shape[max(axes) + 1 :]
+        if channel_axis < max(axes) or np.prod(after) != mask.shape[-1] or mask.shape[-1] > 32:
+            return False
+    return (in_floats or exact) and max(taps) <= [255, 15][len(taps) - 1]
 
 
 def step(mode="same", boundary="zero", mask=None, **fields):

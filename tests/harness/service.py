@@ -124,11 +124,11 @@ class Service:
     def apply(self, array: Array, /, **step: Any) -> Array:
         return self.run({"x": array}, step).result
 
-    def await_usage(self, **wanted: int) -> None:
-        """Waits until the first device's gauges read so."""
+    def await_usage(self, device: int = 0, **wanted: int) -> None:
+        """Waits until a device's gauges read so."""
         deadline = time.monotonic() + 30
         while True:
-            usage = self.call("ListDevices").devices[0].usage
+            usage = self.call("ListDevices").devices[device].usage
             if all(getattr(usage, gauge) == value for gauge, value in wanted.items()):
                 return
             assert time.monotonic() < deadline, f"wanted {wanted} but have {usage}"

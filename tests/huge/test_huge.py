@@ -8,6 +8,7 @@ import pytest
 from tests.harness.convolution import step
 from tests.harness.daemon import Daemon
 from tests.harness.data import CASES
+from tests.harness.elementwise import transform
 from tests.harness.service import chunks, collect, header, pack
 
 CHUNK = 2 << 20
@@ -61,6 +62,66 @@ def test_sort_past_2_to_the_31(gpu):
     for position, value in case["expected"]["at"]:
         assert result[position] == value
     assert np.count_nonzero(result == 1) == result.size - 2
+
+
+COUNT = 2**32 + 1007
+PLACES = np.array([0, 1, 2**31 - 1, 2**31, 2**32 - 1, 2**32, COUNT - 1])
+
+
+def counting(dtype, step=1):
+    """Made on the device, and wrapping as the type does."""
+    how = {"sequence": {"step": step}, "shape": [COUNT], "dtype": f"DTYPE_{dtype.upper()}"}
+    return {"generate": how, "outputs": ["x"]}
+
+
+def sampled(places):
+    return {"gather": {"indices": pack(places)}, "outputs": ["sample"]}
+
+
+def test_sort_past_2_to_the_32(gpu):
+    # Every uint32 once, and 1,007 of them twice, in a scrambled order.
+    step = 2654435761
+    twice = np.sort(np.arange(COUNT - 2**32) * step % 2**32)
+    places = np.concatenate([PLACES, np.random.default_rng(1).integers(0, COUNT, 5000)])
+    expected = places - np.searchsorted(twice + np.arange(twice.size), places)
+    assert (
+        gpu.run({}, counting("uint32", step), {"sort": {}}, sampled(places)).result.tolist()
+        == expected.tolist()
+    )
+
+
+def test_scan_past_2_to_the_32(gpu):
+    places = np.concatenate([PLACES, np.random.default_rng(2).integers(0, COUNT, 5000)])
+    rounds, rest = np.divmod(places + 1, 256)
+    expected = rounds * (255 * 128) + rest * (rest - 1) // 2
+    assert (
+        gpu.run({}, counting("uint8"), {"scan": {}}, sampled(places)).result.tolist()
+        == expected.tolist()
+    )
+
+
+def test_reordering_past_2_to_the_32(gpu):
+    zero = transform("equal", 0, input="x", outputs=["zero"])
+    found = {
+        "input": "x",
+        "filter": {"condition": {"ref": "zero"}, "indices": True},
+        "outputs": ["zeros", "places"],
+    }
+    outputs = gpu.run({}, counting("uint16"), zero, found).outputs
+    assert outputs["places"].tolist() == list(range(0, COUNT, 65536))
+
+    parted = {"input": "x", "partition": {"condition": {"ref": "zero"}}}
+    ends = gpu.run({}, counting("uint16"), zero, parted, sampled(np.array([65536, 65537, -1])))
+    assert ends.result.tolist() == [0, 1, 1006]
+
+    turned = gpu.run({}, counting("uint8"), {"reverse": {}}, sampled(PLACES)).result
+    assert turned.tolist() == ((COUNT - 1 - PLACES) % 256).tolist()
+
+    counts = gpu.run({}, counting("uint8"), {"unique": {"counts": True}}).outputs["counts"]
+    assert counts.tolist() == [len(range(value, COUNT, 256)) for value in range(256)]
+
+    top = {"sort": {"top": 2, "indices": True, "omit_sorted": True}}
+    assert gpu.run({}, counting("uint32"), top).result.tolist() == [0, 2**32]
 
 
 @pytest.mark.parametrize(("shape", "taps"), [((2**31 + 1001,), (3,)), ((46_400, 46_401), (3, 3))])

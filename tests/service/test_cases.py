@@ -1,11 +1,13 @@
+import grpc
 import numpy as np
 import pytest
 
 from tests.harness import convolution
 from tests.harness.data import CASES, assert_same, from_json, refused
+from tests.harness.elementwise import transform
 from tests.harness.service import pack
 
-# The others are files, in tests/cli, or huge, in tests/huge.
+# The others are files, in tests/cli, or large, in test_scan.py and tests/huge.
 SMALL = [name for name, case in CASES.items() if isinstance(case["input"], list)]
 
 
@@ -18,6 +20,12 @@ def step_of(case):
         return {
             "sort": {"indices": True, "omit_sorted": True, "descending": "descending" in params}
         }
+    if op == "clip":
+        return transform("clip", float(params["min"]), params["max"])
+    if op == "gather":
+        return {"gather": {"indices": {"values": params["indices"]}}}
+    if op in ["cumsum", "unique"]:
+        return {"scan": {}} if op == "cumsum" else {"unique": {"counts": True}}
     return {"reduce": {"op": f"REDUCTION_{op.upper()}"}}
 
 
@@ -27,7 +35,14 @@ def test_case(service, name, transport):
     case = CASES[name]
     inputs = {"x": from_json(case["input"], case["dtype"])}
     run = getattr(service, transport)
-    if isinstance(case["expected"], dict):
+    if case["op"] == "unique":
+        outputs = run(inputs, step_of(case)).outputs
+        assert_same(outputs["values"], from_json(case["expected"]["values"], case["dtype"]))
+        assert outputs["counts"].tolist() == case["expected"]["counts"]
+    elif case["expected"] == {"error": "IndexError"}:
+        with refused("outside", code=grpc.StatusCode.OUT_OF_RANGE):
+            run(inputs, step_of(case))
+    elif case["expected"] == {"error": "ValueError"}:
         with refused("empty"):
             run(inputs, step_of(case))
     else:

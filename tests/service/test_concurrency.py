@@ -27,17 +27,18 @@ def together(count, work):
 
 
 # On a CPU, overlap depends on how many cores are free.
-gpu_only = pytest.mark.parametrize("backend", ["cuda"], indirect=True)
+gpu_only = pytest.mark.gpu_only
 
 
-def test_32_callers_each_get_the_answer_to_their_own_mask(service, rng):
-    shapes = [((60_000,), (127,)), ((200, 300), (7, 7))] * 16
+def test_32_callers_each_get_the_answer_to_their_own_mask(service, rng, algorithm):
+    image = (200, 300), (7, 7)
+    shapes = [image if algorithm == "texture" else ((60_000,), (127,)), image] * 16
     calls = [(random_array(rng, "f4", x), random_array(rng, "f4", taps)) for x, taps in shapes]
 
     def call(index):
         x, mask = calls[index]
         runs = [service.run, service.run_stream] * 4
-        return [run({"x": x}, step(mask=pack(mask))).result for run in runs]
+        return [run({"x": x}, step(mask=pack(mask), algorithm=algorithm)).result for run in runs]
 
     for (x, mask), results in zip(calls, together(32, call), strict=True):
         expected = reference(x, mask)
@@ -50,7 +51,8 @@ def test_32_callers_each_get_the_answer_to_their_own_mask(service, rng):
 def test_kernels_of_concurrent_calls_overlap(service, rng):
     # Few outputs and many taps: each kernel runs long and leaves most of the GPU free.
     inputs = {"x": random_array(rng, "f4", 1024), "mask": random_array(rng, "f4", 200_000)}
-    reports = together(8, lambda _: service.run(inputs, step(), options=TIMELINE).report)
+    direct = step(algorithm="basic")
+    reports = together(8, lambda _: service.run(inputs, direct, options=TIMELINE).report)
     kernels = [span for report in reports for span in intervals(report, KERNEL)]
     assert len(kernels) == 8
     assert time_with(2, kernels) > 0

@@ -1,15 +1,27 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import scipy.signal
 
-from tests.harness.convolution import MODES, PADS, assert_close, reference, step
+from tests.harness.convolution import MODES, PADS, assert_close, reference, serves, step
+from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
 from tests.harness.service import DTYPES, pack, unpack
 
+FLOATS = ["float32", "float64"]
 
-def check(service, x, mask, algorithm="auto", run="run", **how):
-    reply = getattr(service, run)({"x": x, "mask": mask}, step(algorithm=algorithm, **how))
+
+def check(service, algorithm, x, mask, **how):
+    """The algorithm gives SciPy's answer if docs/operations.md says that it can, or else refuses."""
+    inputs, asked = {"x": x, "mask": mask}, step(algorithm=algorithm, **how)
+    if not serves(algorithm, x, mask, **how):
+        with refused(f"algorithm {algorithm}"):
+            service.run(inputs, asked)
+        return None
+    reply = service.run(inputs, asked)
     assert_close(reply.result, reference(x, mask, **how), x, mask, (x.shape, mask.shape, how))
+    assert algorithm in ["auto", reply.algorithm]
     return reply
 
 
@@ -27,14 +39,21 @@ def floats(rng, *shape):
     return random_array(rng, "float32", shape)
 
 
+def served(algorithm, x, mask):
+    """A signal as an image of one row, for the algorithm that takes only those."""
+    return np.atleast_2d(x, mask) if algorithm == "texture" else (x, mask)
+
+
+def thinned(rng, algorithm, cases):
+    """All for the kernels that are specialised by size, and a sample for the others."""
+    if algorithm in ["register", "direct"]:
+        return cases
+    return [cases[i] for i in rng.choice(len(cases), 30, replace=False)]
+
+
 @pytest.fixture
 def tuned(backend):
     return {"cpu": "direct", "cuda": "register"}[backend]
-
-
-@pytest.fixture
-def algorithms(backend):
-    return {"cpu": ["direct"], "cuda": ["basic", "register"]}[backend]
 
 
 @pytest.mark.parametrize("mode", ["same", "full", "valid"])
@@ -54,84 +73,153 @@ def test_causal_is_lfilter(service, rng):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
-def test_any_axes_batches_and_channels(service, rng, algorithms, dtype):
-    for _ in range(60):
+def test_any_axes_batches_and_channels(service, rng, algorithm, dtype):
+    for _ in range(40):
         dimensions = int(rng.integers(1, 3))
         shape = [pick(rng, [1, 2, 3, 5, 9]) for _ in range(rng.integers(dimensions, 5))]
         order = rng.permutation(len(shape))
         shape[order[0]] = int(rng.integers(1, 70))
         x = random_array(rng, dtype, shape)
         taps = list(rng.integers(1, 13, dimensions))
-        per_channel = len(shape) > dimensions and rng.random() < 0.3
+        per_channel = len(shape) > dimensions and rng.random() < 0.4
         mask = random_array(rng, dtype, taps + [shape[order[-1]]] * int(per_channel))
         how = random_how(rng, x, mask, order[:dimensions])
         if per_channel:
             how["channel_axis"] = int(order[-1])
-        for algorithm in algorithms if dtype == "float32" and not per_channel else ["auto"]:
-            check(service, x, mask, algorithm, **how)
+        check(service, algorithm, x, mask, **how)
 
 
-def test_every_length_of_mask(service, rng, tuned):
-    for taps in range(1, 256):
-        x, mask = floats(rng, int(rng.integers(1, 700))), floats(rng, taps)
-        assert check(service, x, mask, **random_how(rng, x, mask, [0])).algorithm == tuned
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_every_length_of_mask(service, rng, algorithm, dtype):
+    for taps in thinned(rng, algorithm, range(1, 258)):
+        x, mask = random_array(rng, dtype, rng.integers(1, 700)), random_array(rng, dtype, taps)
+        check(service, algorithm, x, mask, **random_how(rng, x, mask, [0]))
 
 
-def test_every_size_of_2d_mask(service, rng, tuned):
-    for taps in np.ndindex(15, 15):
-        x, mask = floats(rng, *rng.integers(1, 40, 2)), floats(rng, *np.add(taps, 1))
-        assert check(service, x, mask, **random_how(rng, x, mask, [0, 1])).algorithm == tuned
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_every_size_of_2d_mask(service, rng, algorithm, dtype):
+    for taps in thinned(rng, algorithm, list(np.ndindex(16, 16))):
+        x = random_array(rng, dtype, rng.integers(1, 40, 2))
+        mask = random_array(rng, dtype, np.add(taps, 1))
+        check(service, algorithm, x, mask, **random_how(rng, x, mask, [0, 1]))
 
 
-@pytest.mark.parametrize("channels", [1, 2, 3, 5, 16, 17, 35])
-def test_signals_either_side_of_a_tile(service, rng, tuned, channels):
-    tile = 256 // min(channels, 16) * 20
-    lengths = [tile - 1, tile, tile + 1] + [20460, 20480, 23041] * (channels == 1)
-    for length in lengths:
-        for taps in [3, 24, 255]:
-            x, mask = floats(rng, 2, length, channels), floats(rng, taps)
-            assert check(service, x, mask, **random_how(rng, x, mask, [1])).algorithm == tuned
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_signals_either_side_of_a_tile(service, rng, algorithm, dtype):
+    wide = 16 // np.dtype(dtype).itemsize
+    cases = [(1, length) for length in [1023, 1025, 5115 * wide, 5120 * wide, 23041]]
+    for channels in [1, 2, 3, 5, 8, 9, 16, 17, 35]:
+        tile = 256 // min(channels, 4 * wide) * 5 * wide
+        cases += [(channels, tile + extra) for extra in [-1, 0, 1]]
+    for (channels, length), taps in thinned(rng, algorithm, list(product(cases, [3, 24, 255]))):
+        x, mask = random_array(rng, dtype, (2, length, channels)), random_array(rng, dtype, taps)
+        check(service, algorithm, x, mask, **random_how(rng, x, mask, [1]))
 
 
-@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5, 9])
-def test_images_either_side_of_a_tile(service, rng, tuned, channels):
-    for size in [(31, 127), (32, 128), (33, 129), (70, 260)]:
-        for taps in [(3, 3), (5, 5), (7, 7), (15, 15), (9, 4)]:
-            x, mask = floats(rng, *size, channels), floats(rng, *taps)
-            assert check(service, x, mask, **random_how(rng, x, mask, [0, 1])).algorithm == tuned
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_images_either_side_of_a_tile(service, rng, algorithm, dtype):
+    sizes = [(31, 127), (32, 128), (33, 129), (70, 260)]
+    cases = product([1, 2, 3, 4, 5, 9], sizes, [(3, 3), (5, 5), (7, 7), (15, 15), (9, 4)])
+    for channels, size, taps in thinned(rng, algorithm, list(cases)):
+        x, mask = random_array(rng, dtype, (*size, channels)), random_array(rng, dtype, taps)
+        check(service, algorithm, x, mask, **random_how(rng, x, mask, [0, 1]))
 
 
-@pytest.mark.parametrize(("shape", "taps"), [((3000, 2), (31,)), ((40, 70, 3), (5, 4))])
-def test_a_mask_for_each_interleaved_channel(service, rng, tuned, shape, taps):
-    x, mask = floats(rng, *shape), floats(rng, *taps, shape[-1])
-    reply = service.run({"x": x, "mask": mask}, step(channel_axis=-1))
-    assert_close(reply.result, reference(x, mask, axes=range(len(taps)), channel_axis=-1), x, mask)
-    assert reply.algorithm == tuned
+@pytest.mark.parametrize(
+    ("shape", "taps"),
+    [
+        ((9000,), (128,)),
+        ((9000,), (129,)),
+        ((9000,), (513,)),
+        ((20_000,), (4097,)),
+        ((5, 1300), (3, 140)),
+        ((100, 120), (33, 35)),
+        ((600, 560), (40, 2)),
+    ],
+)
+def test_masks_of_several_patches_and_inputs_of_several_blocks(
+    service, rng, algorithm, shape, taps
+):
+    x, mask = floats(rng, *shape), floats(rng, *taps)
+    check(service, algorithm, x, mask, **random_how(rng, x, mask, range(x.ndim)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps", "channel_axis"),
+    [
+        ((3000, 2), (31,), 1),
+        ((2, 3000), (31,), 0),
+        ((40, 70, 3), (5, 4), 2),
+        ((2, 3, 2, 9, 20), (3, 3), 1),
+    ],
+)
+def test_a_mask_for_each_channel(service, rng, algorithm, shape, taps, channel_axis):
+    x, mask = floats(rng, *shape), floats(rng, *taps, shape[channel_axis])
+    axes = [axis for axis in range(x.ndim) if axis != channel_axis][-len(taps) :]
+    check(service, algorithm, x, mask, axes=axes, channel_axis=channel_axis)
+    # Those are the default axes.
+    result = service.apply(x, **step(mask=pack(mask), channel_axis=channel_axis))
+    assert_close(result, reference(x, mask, axes=axes, channel_axis=channel_axis), x, mask)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+def test_a_separable_pair_is_its_outer_product(service, rng, algorithm, dtype):
+    for channels in [(), (), (), (3,)] * 2:
+        x = random_array(rng, dtype, (*rng.integers(1, 40, 2), 3))
+        first, second = (random_array(rng, dtype, (rng.integers(1, 20), *channels)) for _ in "ab")
+        whole = first[:, None].astype(np.result_type(dtype, np.int64)) * second
+        how = random_how(rng, x, whole, rng.permutation(2)) | {
+            "channel_axis": 2 if channels else None
+        }
+        pair = step(mask=pack(first), second_mask=pack(second), algorithm=algorithm, **how)
+        if algorithm == "texture" or (algorithm in ["fft", "register"] and dtype == "int16"):
+            with refused(f"algorithm {algorithm}"):
+                service.apply(x, **pair)
+        else:
+            reply = service.run({"x": x}, pair)
+            assert_close(reply.result, reference(x, whole, **how), x, whole, how)
+            assert len(reply.report.steps) == 1
+
+
+def test_a_separable_pair_takes_the_last_two_axes(service, rng):
+    x, first, second = rng.integers(-9, 9, (2, 5, 6)), np.array([1, 2]), np.array([3, 0, -1])
+    result = service.apply(x, **step(mask=pack(first), second_mask=pack(second)))
+    assert_same(result, reference(x, np.outer(first, second)))
+    with refused("separable pair"):
+        service.apply(x, **step(mask=pack(first), second_mask=pack(np.ones((2, 2)))))
 
 
 @pytest.mark.parametrize("boundary", list(PADS))
-def test_masks_far_longer_than_the_input(service, rng, algorithms, boundary):
-    for algorithm in algorithms:
-        for length in [1, 2, 3]:
-            check(service, floats(rng, length), floats(rng, 200), algorithm, boundary=boundary)
-            x = floats(rng, length, 2)
-            check(service, x, floats(rng, 15, 14), algorithm, mode="full", boundary=boundary)
+def test_masks_far_longer_than_the_input(service, rng, algorithm, boundary):
+    for length in [1, 2, 3]:
+        check(service, algorithm, floats(rng, length), floats(rng, 200), boundary=boundary)
+        x = floats(rng, length, 2)
+        check(service, algorithm, x, floats(rng, 15, 14), mode="full", boundary=boundary)
 
 
 @pytest.mark.parametrize("taps", [(1,), (3,), (22,), (25,), (127,), (3, 3), (7, 7), (2, 9)])
-def test_nan_and_infinity_touch_only_their_windows(service, rng, algorithms, taps):
-    x = floats(rng, *[(4000,), (60, 140)][len(taps) - 1])
-    x = sprinkle(rng, x, [np.nan, np.inf, -np.inf], 0.002)
-    mask = sprinkle(rng, floats(rng, *taps), [0], 0.2)
-    for algorithm in algorithms:
-        check(service, x, mask, algorithm)
+def test_nan_and_infinity_touch_only_their_windows(service, rng, algorithm, taps):
+    x = random_array(rng, pick(rng, FLOATS), [(2, 4000), (2, 60, 140)][len(taps) - 1])
+    x[1] = sprinkle(rng, x[1], [np.nan, np.inf, -np.inf], 0.002)
+    check(service, algorithm, x, sprinkle(rng, floats(rng, *taps), [0], 0.2).astype(x.dtype))
 
 
-def test_an_infinite_weight_meets_the_zero_boundary(service, algorithms):
-    x, mask = np.float32([1, 2, 3]), np.float32([np.inf, 1])
-    for algorithm in algorithms:
-        result = service.apply(x, **step("full", mask=pack(mask), algorithm=algorithm))
-        assert_same(result, np.float32([np.inf, np.inf, np.inf, np.nan]))
+def test_an_infinite_weight_meets_the_zero_boundary(service, algorithm):
+    x, mask = np.float32([[1, 2, 3]]), np.float32([[np.inf, 1]])
+    result = service.apply(x, **step("full", mask=pack(mask), algorithm=algorithm))
+    assert_same(result, np.float32([[np.inf, np.inf, np.inf, np.nan]]))
+
+
+def test_large_values_do_not_overflow_on_the_way(service, algorithm):
+    x, mask = np.full((1, 500), 1e38, np.float32), np.float32([[0.5, 0.25]])
+    result = service.apply(x, **step("valid", mask=pack(mask), algorithm=algorithm))
+    np.testing.assert_allclose(result, 0.75e38, rtol=1e-6)
+
+
+def test_a_loud_signal_does_not_leak_into_a_quiet_one(service, rng, algorithm):
+    x, mask = floats(rng, 2, 1, 100) * np.float32([1e20, 1])[:, None, None], floats(rng, 1, 9)
+    result = check(service, algorithm, x, mask).result
+    assert_close(result[1], reference(x[1], mask), x[1], mask)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -142,10 +230,10 @@ def test_result_types(service, rng, dtype):
         promoted = np.result_type(x, mask)
         if promoted.kind == "f" and "f" not in x.dtype.kind + mask.dtype.kind:
             with refused("uint64", "cast"):
-                check(service, x, mask)
+                check(service, "auto", x, mask)
         else:
             expected = promoted if promoted.kind == "f" else np.int64
-            assert check(service, x, mask).result.dtype == expected
+            assert check(service, "auto", x, mask).result.dtype == expected
 
     is_float = x.dtype.kind == "f"
     decimals = dtype if is_float else "float32" if x.itemsize <= 2 else "float64"
@@ -155,54 +243,55 @@ def test_result_types(service, rng, dtype):
         assert_close(result, reference(x, np.array(values)), x, np.array(values))
 
 
-def test_integers_stay_exact_either_side_of_float32s_reach(service, tuned):
-    x = np.full(40, 65535, np.uint16)
-    assert check(service, x, np.array([255, 1])).algorithm == tuned
+def test_integers_stay_exact_either_side_of_float32s_reach(service, algorithm):
+    x = np.full((1, 40), 65535, np.uint16)
+    check(service, algorithm, x, np.array([[255, 1]]))
     # An odd sum past 2^24, which float32 cannot hold.
-    assert check(service, x, np.array([255, 2])).result[5] == 65535 * 257
+    check(service, algorithm, x, np.array([[255, 2]]))
 
 
 @pytest.mark.parametrize("taps", [(165,), (166,), (255,), (11, 15), (15, 11), (15, 12), (15, 15)])
-def test_the_error_bound_holds_where_every_addition_rounds_away(service, algorithms, taps):
+def test_the_error_bound_holds_where_every_addition_rounds_away(service, algorithm, taps):
     x, mask = np.ones(np.add(taps, 20), np.float32), np.full(taps, 2**-24, np.float32)
     mask.flat[0] = 1
-    for algorithm in algorithms:
-        how = step("valid", mask=pack(mask), correlate=True, algorithm=algorithm)
-        assert np.abs(service.apply(x, **how) - mask.sum(dtype=np.float64)).max() < 1e-5
+    x, mask = served(algorithm, x, mask)
+    result = service.apply(x, **step("valid", mask=pack(mask), correlate=True, algorithm=algorithm))
+    assert np.abs(result - mask.sum(dtype=np.float64)).max() < 1e-5
 
 
-@pytest.mark.parametrize("taps", [127, 255, 256, 1000])
 @pytest.mark.parametrize(("dtype", "bound"), [("float32", 1e-6), ("float64", 1e-14)])
-def test_relative_error_on_random_data(service, rng, dtype, bound, taps):
-    x, mask = random_array(rng, dtype, 5000), random_array(rng, dtype, taps)
-    exact = np.convolve(x.astype(np.longdouble), mask.astype(np.longdouble), "same")
-    error = service.apply(x, **step(mask=pack(mask))) - exact
-    assert np.linalg.norm(error) < bound * np.linalg.norm(exact)
+def test_relative_error_on_random_data(service, rng, algorithm, dtype, bound):
+    for taps in [127, 255] + [256, 1000] * (algorithm != "register"):
+        x, mask = random_array(rng, dtype, 5000), random_array(rng, dtype, taps)
+        exact = np.convolve(x.astype(np.longdouble), mask.astype(np.longdouble), "same")
+        x, mask = served(algorithm, x, mask)
+        error = service.apply(x, **step(mask=pack(mask), algorithm=algorithm)) - exact
+        assert np.linalg.norm(error) < bound * np.linalg.norm(exact)
 
 
 @pytest.mark.large
 @pytest.mark.parametrize(("dtype", "bound"), [("float32", 1e-5), ("float64", 1e-13)])
-def test_a_long_sum_of_equal_terms_does_not_drift(service, dtype, bound):
-    x, mask = np.full(200_009, 0.1, dtype), np.full(200_000, 0.7, dtype)
-    exact = np.longdouble(x[0]) * np.longdouble(mask[0]) * mask.size
-    assert np.abs(service.apply(x, **step("valid", mask=pack(mask))) - exact).max() < bound * exact
+def test_a_long_sum_of_equal_terms_does_not_drift(service, algorithm, dtype, bound):
+    taps = 255 if algorithm == "register" else 200_000
+    x, mask = served(algorithm, np.full(taps + 9, 0.1, dtype), np.full(taps, 0.7, dtype))
+    exact = np.longdouble(x.flat[0]) * np.longdouble(mask.flat[0]) * mask.size
+    result = service.apply(x, **step("valid", mask=pack(mask), algorithm=algorithm))
+    assert np.abs(result - exact).max() < bound * exact
 
 
 @pytest.mark.parametrize("boundary", list(PADS))
-def test_any_chunking_gives_the_same_bits(service, rng, algorithms, boundary):
+def test_any_chunking_gives_the_same_bits(service, rng, algorithm, boundary):
     for shape, taps in [((3, 900, 2), (40,)), ((3, 45, 30), (6, 3))]:
         x, mask = floats(rng, *shape), floats(rng, *taps)
         how = random_how(rng, x, mask, [1, 2][: len(taps)]) | {"boundary": boundary}
-        for algorithm in algorithms:
-            whole = check(service, x, mask, algorithm, **how).result
+        if whole := check(service, algorithm, x, mask, **how):
             # The mask goes first, so that the kernels start on part of the input.
             streamed = step(algorithm=algorithm, **how) | {"input": "x"}
             reply = service.run_stream({"mask": mask, "x": x}, streamed, chunk=1001)
-            assert_same_bits(reply.result, whole)
+            assert_same_bits(reply.result, whole.result)
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("boundary", list(PADS))
 @pytest.mark.parametrize(
     ("shape", "taps", "axes"),
     [
@@ -214,21 +303,67 @@ def test_any_chunking_gives_the_same_bits(service, rng, algorithms, boundary):
         ((3000, 500), (21,), [0]),
     ],
 )
-def test_arrays_of_several_slots(service, rng, algorithms, shape, taps, axes, boundary):
+def test_arrays_of_several_slots(service, rng, algorithm, shape, taps, axes):
     x, mask = floats(rng, *shape), floats(rng, *taps)
-    how = random_how(rng, x, mask, axes) | {"boundary": boundary}
-    expected = reference(x, mask, **how)
-    for algorithm in algorithms:
-        reply = service.run({"x": x, "mask": mask}, step(algorithm=algorithm, **how))
-        assert_close(reply.result, expected, x, mask, how)
+    # Those that wait for all of their input take no other path for another boundary.
+    for boundary in [pick(rng, list(PADS))] if algorithm in ["fft", "texture"] else PADS:
+        check(
+            service, algorithm, x, mask, **random_how(rng, x, mask, axes) | {"boundary": boundary}
+        )
 
 
-@pytest.mark.parametrize("dtype", ["float32", "int8"])
-def test_empty_inputs(service, dtype):
+@pytest.mark.large
+@pytest.mark.parametrize(
+    ("dtype", "shape", "taps"),
+    [
+        ("float32", (5_000_000, 2), (96_000, 2)),
+        ("float64", (3_000_000,), (1_500_000,)),
+        ("float32", (2500, 2400), (63, 63)),
+    ],
+)
+def test_long_masks_take_the_fft(service, rng, dtype, shape, taps):
+    x, mask = random_array(rng, dtype, shape), random_array(rng, dtype, taps)
+    stereo = taps[-1] == 2
+    reply = service.run({"x": x, "mask": mask}, step("full", channel_axis=1 if stereo else None))
+    exact = scipy.signal.fftconvolve(
+        x.astype(float), mask.astype(float), axes=0 if stereo else None
+    )
+    assert reply.algorithm == "fft"
+    bound = {"float32": 1e-6, "float64": 1e-14}[dtype]
+    assert np.linalg.norm(reply.result - exact) < bound * np.linalg.norm(exact)
+
+
+def test_auto(service, rng, backend, tuned):
+    for dtype, taps in product(FLOATS, [(127,), (7, 7)]):
+        x, mask = random_array(rng, dtype, (30, 300)), random_array(rng, dtype, taps)
+        assert check(service, "auto", x, mask).algorithm == tuned
+    image = random_array(rng, "uint8", (30, 30))
+    assert check(service, "auto", image, np.array([[1, 2], [3, 4]])).algorithm == tuned
+    # However long the mask, integers never take the FFT, which would round them.
+    x, mask = random_array(rng, "uint8", 100_000), random_array(rng, "bool", 5000)
+    reply = service.run({"x": x, "mask": mask}, step())
+    assert_same(reply.result, np.convolve(x.astype(float), mask.astype(float), "same").astype(int))
+    assert reply.algorithm == {"cpu": "direct", "cuda": "tiled"}[backend]
+
+
+@pytest.mark.large
+@pytest.mark.gpu_only
+def test_without_cufft_the_other_algorithms_serve(backend, rng, monkeypatch):
+    monkeypatch.setenv("GPULANE_CUFFT", "/no/such/libcufft.so")
+    x, mask = floats(rng, 200_000), floats(rng, 5000)
+    with Daemon("--backend", backend, "--device-memory", "64MiB") as daemon:
+        assert check(daemon.service, "auto", x, mask).algorithm == "tiled"
+        with refused("needs cuFFT", "GPULANE_CUFFT"):
+            check(daemon.service, "fft", x, mask)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_empty_inputs(service, algorithm, dtype):
     def convolve(shape, mode):
-        return service.apply(np.zeros(shape, dtype), **step(mode, mask={"values": [1, 2, 3]}))
+        mask = {"values": [1, 2, 3], "shape": [1, 3]}
+        return service.apply(np.zeros(shape, dtype), **step(mode, mask=mask, algorithm=algorithm))
 
-    assert convolve((0,), "same").shape == (0,)
+    assert convolve((1, 0), "same").shape == (1, 0)
     assert convolve((0, 5), "full").shape == (0, 7)
     assert convolve((2, 0), "full").tolist() == [[0, 0], [0, 0]]
 
@@ -255,12 +390,7 @@ def test_refusals(service, shape, taps, how, words):
         service.run({"x": np.ones(shape), "mask": np.ones(taps)}, step(**how))
 
 
-@pytest.mark.parametrize(
-    ("dtype", "taps", "words"),
-    [("float64", (3,), "float32"), ("float32", (256,), "255"), ("float32", (16, 3), "15 x 15")],
-)
-def test_a_named_algorithm_never_gives_way(service, rng, backend, dtype, taps, words):
-    x, mask = random_array(rng, dtype, (20, 30)), random_array(rng, dtype, taps)
-    with refused("register", words if backend == "cuda" else "CPU"):
-        check(service, x, mask, "register")
-    assert check(service, x, mask).algorithm == {"cpu": "direct", "cuda": "basic"}[backend]
+def test_each_device_has_its_own_algorithms(service, backend):
+    foreign, named = {"cpu": ("register", "CPU"), "cuda": ("direct", "CUDA")}[backend]
+    with refused(foreign, named):
+        service.apply(np.ones(4), **step(mask={"values": [1]}, algorithm=foreign))

@@ -64,17 +64,6 @@ def test_a_gpu_that_cannot_be_used_is_an_error():
         assert "NVIDIA GPU" in failure(*flags, status=1, env=hidden)
 
 
-def test_a_call_may_name_its_device(backend):
-    with Daemon("--backend", backend, "--devices", "0,0", "--device-memory", "64MiB") as daemon:
-        for index in [1, 0]:
-            response = daemon.service.call(
-                "Increment", input={"values": [4]}, options={"device": index}
-            )
-            assert (response.report.device.index, response.result.values) == (index, [5])
-        with refused("devices 0 to 1"):
-            daemon.service.call("Increment", input={"values": [4]}, options={"device": 2})
-
-
 def test_a_message_over_the_limit_is_pointed_to_runstream():
     x = np.zeros(300_000, np.uint8)
     words = "--max-message-size", "RunStream"

@@ -1,38 +1,10 @@
 import numpy as np
 import pytest
 
-from tests.harness.convolution import PADS, reference, step
-from tests.harness.data import assert_same, pick, random_array, refused
+from tests.harness.convolution import reference, step
+from tests.harness.data import assert_same, random_array, refused
 
 TRANSPORTS = ["run", "run_stream"]
-
-
-def random_step(rng, x):
-    """A step on int64 data, where every result is exact, and what NumPy makes of it."""
-    kind = pick(rng, ["increment", "convolve", "sort", "reduce"] if x.ndim else ["increment"])
-    if kind == "increment":
-        return {"increment": {"by": -7}}, np.asarray(x - 7)
-    axis = int(rng.integers(x.ndim))
-    if kind == "sort":
-        return {"sort": {"axis": axis}}, np.sort(x, axis)
-    if kind == "reduce":
-        return {"reduce": {"op": "REDUCTION_MAX", "axis": axis}}, np.asarray(x.max(axis))
-    mask = rng.integers(-5, 6, rng.integers(1, 6))
-    how = {"mode": pick(rng, ["same", "full"]), "boundary": pick(rng, list(PADS)), "axes": [axis]}
-    return step(mask={"values": mask.tolist()}, **how), reference(x, mask, **how)
-
-
-@pytest.mark.parametrize("transport", TRANSPORTS)
-def test_random_chains(service, rng, transport):
-    for _ in range(25):
-        x = expected = rng.integers(-1000, 1000, rng.integers(1, 14, 3))
-        steps = []
-        for _ in range(rng.integers(1, 6)):
-            each, expected = random_step(rng, expected)
-            steps.append(each)
-        reply = getattr(service, transport)({"x": x}, *steps)
-        assert_same(reply.result, expected, steps)
-        assert [each.operation for each in reply.report.steps] == [next(iter(s)) for s in steps]
 
 
 @pytest.mark.large

@@ -24,11 +24,11 @@ def random_keys(rng, dtype, shape, nan):
     return sprinkle(rng, sprinkle(rng, x, SPECIAL, 0.2), nans, 0.1 * nan)
 
 
-def check(service, rng, x, axis, descending):
-    context = (x.dtype, x.shape, axis, descending)
-    order = stable_order(x, axis, descending)
+def check(service, rng, x, axis, descending, top=None):
+    context = (x.dtype, x.shape, axis, descending, top)
+    order = np.take(stable_order(x, axis, descending), np.arange(x.shape[axis])[:top], axis)
     expected = np.take_along_axis(x, order, axis)
-    how = {"axis": axis, "descending": descending}
+    how = {"axis": axis, "descending": descending, "top": top}
     assert_same_bits(service.apply(x, sort=how), expected, context)
 
     payload = random_array(rng, pick(rng, DTYPES), x.shape)
@@ -54,6 +54,43 @@ def test_along_any_axis(service, rng, dtype):
         shape = [pick(rng, [1, 2, 3, 8, 21]) for _ in range(rng.integers(2, 4))]
         axis = int(rng.integers(-len(shape), len(shape)))
         check(service, rng, random_keys(rng, dtype, shape, True), axis, bool(rng.integers(2)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_top_k(service, rng, dtype):
+    # From 2,048 keys, up to a quarter are selected first, in tiles of 16,384.
+    for length, top in [
+        (5, 0),
+        (5, 9),
+        (2047, 3),
+        (2048, 512),
+        (2048, 513),
+        (35_000, 1),
+        (35_000, 5000),
+    ]:
+        check(service, rng, random_keys(rng, dtype, length, True), 0, bool(rng.integers(2)), top)
+    for shape, axis in [((3, 2500), 1), ((2, 2100, 3), 1), ((9, 4), 0)]:
+        check(service, rng, random_keys(rng, dtype, shape, True), axis, bool(rng.integers(2)), 7)
+
+
+@pytest.mark.parametrize("value", [0.0, np.nan])
+def test_top_k_of_equal_keys_is_the_first_k(service, rng, value):
+    x = np.full(40_000, value, np.float32)
+    x[[17, 39_000]] = 1
+    for descending in [False, True]:
+        check(service, rng, x, 0, descending, 9000)
+
+
+@pytest.mark.large
+def test_top_k_of_many_tiles(service, rng):
+    x = random_array(rng, "float32", 5_000_000)
+    reply = service.run({"x": x}, {"sort": {"top": 1000, "descending": True}})
+    assert_same(reply.result, np.sort(x)[::-1][:1000])
+
+
+def test_top_may_not_be_negative(service):
+    with refused("top is -1"):
+        service.apply(np.ones(3), sort={"top": -1})
 
 
 @pytest.mark.parametrize("nan", [np.nan, -np.nan])

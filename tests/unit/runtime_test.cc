@@ -18,6 +18,7 @@ struct Sevens final : Source, Sink {
     left -= bytes;
     return bytes > 0 ? std::optional(Piece{0, absl::Cord(std::string(bytes, 7))}) : std::nullopt;
   }
+  absl::Status Begin(int, const ArraySpec&) override { return absl::OkStatus(); }
   int64_t Room() override { return std::numeric_limits<int64_t>::max(); }
   void Put(Piece piece) override { eights += std::ranges::count(std::string(piece.bytes), 8); }
 
@@ -38,7 +39,8 @@ class RuntimeTest : public OnEachDevice {
                 Clock::time_point deadline = Clock::time_point::max()) {
     PlanBuilder builder;
     const ValueId input = builder.AddInput("x", {DType::kUint8, {bytes}}, false);
-    EXPECT_TRUE(builder.AddStep(Increment(), {input}, {}, "").ok());
+    builder.BeginStep({});
+    EXPECT_TRUE(builder.Apply(Increment(), {input}).ok());
     Started job{std::make_shared<Sevens>()};
     job.data->left = bytes - withheld;
     std::promise<absl::Status> ended;

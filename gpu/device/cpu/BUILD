@@ -1,6 +1,9 @@
 cc_library(
     name = "context",
-    hdrs = ["context.h"],
+    hdrs = [
+        "compaction.h",
+        "context.h",
+    ],
     visibility = ["//gpu/ops:__subpackages__"],
     deps = [
         "//gpu/host:thread_pool",

@@ -1,9 +1,13 @@
 cc_library(
     name = "context",
-    srcs = ["cuda_status.cc"],
+    srcs = [
+        "cuda_status.cc",
+        "cufft.cc",
+    ],
     hdrs = [
         "context.h",
         "cuda_status.h",
+        "cufft.h",
         "launch.cuh",
         "map.cuh",
     ],

@@ -4,10 +4,13 @@
 
 namespace gpulane {
 
+class Cufft;
+
 // What a CUDA device lends an operation. That device is the calling thread's current one.
 struct CudaContext {
   // Null in Choose().
   cudaStream_t stream = nullptr;
+  Cufft* cufft = nullptr;
 };
 
 }  // namespace gpulane

@@ -70,12 +70,14 @@ class CudaDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
-    return NewCudaLane(ordinal_, *events_);
+    return NewCudaLane(ordinal_, *events_, *cufft_);
   }
 
   absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
-    return std::visit([&](const auto& each) { return each.Choose(CudaContext(), operands); }, op);
+    return std::visit(
+        [&](const auto& each) { return each.Choose(CudaContext{.cufft = cufft_.get()}, operands); },
+        op);
   }
 
  private:
@@ -86,6 +88,7 @@ class CudaDevice final : public Device {
   PoolHandle pool_;
   StreamHandle pool_stream_;
   std::unique_ptr<CudaEvents> events_;
+  const std::unique_ptr<Cufft> cufft_ = std::make_unique<Cufft>();
 };
 
 absl::StatusOr<int> CountGpus() {

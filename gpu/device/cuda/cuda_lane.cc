@@ -11,8 +11,8 @@ namespace {
 // queues work sets it.
 class CudaLane final : public Lane {
  public:
-  CudaLane(int ordinal, StreamHandle stream, CudaEvents& events)
-      : ordinal_(ordinal), stream_(std::move(stream)), events_(events) {}
+  CudaLane(int ordinal, StreamHandle stream, CudaEvents& events, Cufft& cufft)
+      : ordinal_(ordinal), stream_(std::move(stream)), events_(events), cufft_(cufft) {}
 
   absl::Status CopyIn(void* device, const void* host, int64_t bytes) override {
     return Copy(device, host, bytes, cudaMemcpyHostToDevice);
@@ -24,7 +24,7 @@ class CudaLane final : public Lane {
 
   absl::Status Launch(const Op& op, const Call& call) override {
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
-    const CudaContext context{stream_.get()};
+    const CudaContext context{stream_.get(), &cufft_};
     return std::visit([&](const auto& each) { return each.Run(context, call); }, op);
   }
 
@@ -51,13 +51,14 @@ class CudaLane final : public Lane {
   const int ordinal_;
   const StreamHandle stream_;
   CudaEvents& events_;
+  Cufft& cufft_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int ordinal, CudaEvents& events) {
+absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int ordinal, CudaEvents& events, Cufft& cufft) {
   ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinal));
-  return std::make_unique<CudaLane>(ordinal, std::move(stream), events);
+  return std::make_unique<CudaLane>(ordinal, std::move(stream), events, cufft);
 }
 
 }  // namespace gpulane

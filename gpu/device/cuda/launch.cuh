@@ -29,6 +29,18 @@ __device__ inline int64_t ThreadIndex() {
   return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
 }
 
+// Zeroes `count` elements, in the stream's order.
+template <typename T>
+absl::Status Clear(const CudaContext& cuda, T* device, int64_t count = 1) {
+  return CudaStatus(cudaMemsetAsync(device, 0, count * sizeof(T), cuda.stream), "cudaMemsetAsync");
+}
+
+// CUB's own memory. With null `data`, one of its algorithms only sets `bytes`.
+struct Workspace {
+  void* data = nullptr;
+  size_t bytes = 0;
+};
+
 // Queues a kernel on the context's stream, and checks that it was accepted.
 template <typename... Parameters, typename... Arguments>
 absl::Status Launch(const CudaContext& cuda, Grid grid, void (*kernel)(Parameters...),
@@ -37,6 +49,17 @@ absl::Status Launch(const CudaContext& cuda, Grid grid, void (*kernel)(Parameter
   if (grid.blocks > kMaxBlocks) return absl::InternalError("a kernel needs over 2^31 blocks");
   kernel<<<grid.blocks, grid.threads, grid.shared_bytes, cuda.stream>>>(arguments...);
   return CudaStatus(cudaGetLastError(), "kernel launch");
+}
+
+template <typename Function>
+__global__ void EachIndexKernel(int64_t count, Function function) {
+  if (ThreadIndex() < count) function(ThreadIndex());
+}
+
+// Queues function(i) for each i below `count`, a thread for each.
+template <typename Function>
+absl::Status ForEachIndex(const CudaContext& cuda, int64_t count, const Function& function) {
+  return Launch(cuda, GridFor(count), EachIndexKernel<Function>, count, function);
 }
 
 // Waits for the stream and copies a few elements to the host, for a choice that depends on them.

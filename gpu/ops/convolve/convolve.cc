@@ -36,6 +36,7 @@ Cut CutOf(const Geometry& geometry) {
 absl::StatusOr<Signature> Convolve::Describe(Operands operands) const {
   const Operand& input = operands[0];
   const Operand& mask = operands[1];
+  if (mask.bounded) return InvalidArgument("the mask's length may not depend on the data");
   ASSIGN_OR_RETURN(const auto resolved, Resolve(*this, input.spec, mask.spec));
   ASSIGN_OR_RETURN(DType dtype, Within("input and mask", CommonType(input, mask)));
   std::optional<DType> cast_to;

@@ -11,8 +11,6 @@ namespace gpulane {
 
 // Convolution or correlation in one or two dimensions. Operands: the input and the mask.
 struct Convolve {
-  static constexpr std::string_view kName = "convolve";
-
   enum class Mode : uint8_t { kSame, kFull, kValid, kCausal };
 
   Mode mode = Mode::kSame;
@@ -24,6 +22,9 @@ struct Convolve {
   std::optional<int> channel_axis;
   // Empty lets the device choose.
   std::string algorithm;
+  // Makes this pass 0 or 1 of a separable convolution: its mask is 1-D, and runs along that one of
+  // the two axes.
+  std::optional<int> half;
 
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;

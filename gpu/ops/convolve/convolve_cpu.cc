@@ -1,169 +1,49 @@
-// The CPU's "direct" algorithm. A task computes one tile: a run of x positions of one output row,
-// for a few of the interleaved channels.
-#include <algorithm>
-#include <array>
-#include <vector>
+// Chooses among the CPU's convolution algorithms.
+#include <cmath>
 
 #include "base/quote.h"
 #include "base/status_macros.h"
-#include "gpu/device/cpu/context.h"
-#include "gpu/ops/convolve/accumulate.h"
-#include "gpu/ops/convolve/geometry.h"
+#include "gpu/ops/convolve/cpu_algorithms.h"
+#include "gpu/ops/convolve/overlap_save.h"
 
 namespace gpulane {
 namespace {
 
-// A tile's sums and samples fit the L1 cache.
-constexpr int64_t kTileElements = 2048;
-constexpr int64_t kMaxTileChannels = 16;
+constexpr std::string_view kDirect = "direct";
+constexpr std::string_view kFft = "fft";
 
-struct Tile {
-  int64_t group;
-  int64_t row;
-  int64_t mid;
-  Range x;
-  Range inner;
-};
+// One stage of a transform, for one element, takes as long as this many bytes of multiply-adds.
+// With AVX2 the two algorithms meet near 700 taps in float32.
+constexpr double kStageCost = 400;
 
-template <typename T>
-class TileConvolver {
- public:
-  TileConvolver(const Geometry& geometry, const Call& call)
-      : g_(geometry),
-        input_(call.operands[0].as<T>()),
-        mask_(call.operands[1].as<T>()),
-        output_(call.results[0].as<T>()) {}
-
-  void Compute(const Tile& tile) {
-    const int64_t width = tile.inner.size();
-    const int64_t count = tile.x.size() * width;
-    const int64_t first = g_.OutputRow(tile.group, tile.row, tile.mid) + tile.inner.begin;
-    sums_.assign(count + kAccumulateSlack, 0);
-    totals_.assign(count, 0);
-
-    int64_t chain = 0;
-    for (int64_t ty = 0; ty < g_.y.taps; ++ty) {
-      const T* taps = mask_ + g_.FirstTap(first) + ty * g_.y.mask_stride;
-      for (int64_t tx = 0; tx < g_.x.taps; tx += kChainLength<T>) {
-        const int64_t length = std::min<int64_t>(kChainLength<T>, g_.x.taps - tx);
-        if (chain + length > kChainLength<T>) {
-          EndChain();
-          chain = 0;
-        }
-        chain += length;
-        for (int64_t t = 0; t < length; ++t) weights_[t] = taps[(tx + t) * g_.x.mask_stride];
-        const int64_t x = tile.x.begin + g_.x.origin + tx;
-        Gather(tile, tile.row + g_.y.origin + ty, {x, x + tile.x.size() + length - 1});
-        Accumulate(samples_.data(), width, std::span<const T>(weights_.data(), length), count,
-                   sums_.data());
-      }
-    }
-    EndChain();
-
-    T* output = output_ + first + tile.x.begin * g_.inner;
-    const int64_t run = width == g_.inner ? count : width;
-    for (int64_t i = 0; i < count / run; ++i) {
-      std::copy_n(&totals_[i * run], run, output + i * g_.inner);
-    }
-  }
-
- private:
-  void EndChain() {
-    for (size_t i = 0; i < totals_.size(); ++i) totals_[i] += std::exchange(sums_[i], 0);
-  }
-
-  // Packs positions `x` of the extended input's row `y` into `samples_`.
-  void Gather(const Tile& tile, int64_t y, Range x) {
-    const int64_t width = tile.inner.size();
-    samples_.resize(x.size() * width + kAccumulateSlack);
-    const int64_t row = Extend(y, g_.y.length, g_.boundary);
-    if (row == kOutside) return std::fill(samples_.begin(), samples_.end(), T{0});
-
-    const T* source = input_ + g_.InputRow(tile.group, row, tile.mid) + tile.inner.begin;
-    for (int64_t position = x.begin, run = 1; position < x.end; position += run) {
-      const int64_t from = Extend(position, g_.x.length, g_.boundary);
-      const bool contiguous = from != kOutside && from == position && width == g_.inner;
-      run = contiguous ? std::min(x.end, g_.x.length) - position : 1;
-      T* to = &samples_[(position - x.begin) * width];
-      if (from == kOutside) {
-        std::fill_n(to, width, T{0});
-      } else {
-        std::copy_n(source + from * g_.inner, run * width, to);
-      }
-    }
-  }
-
-  const Geometry& g_;
-  const T* input_;
-  const T* mask_;
-  T* output_;
-  std::array<T, kChainLength<T>> weights_;
-  std::vector<T> samples_;
-  std::vector<T> sums_;
-  std::vector<Total<T>> totals_;
-};
-
-// Splits a launch into tiles, numbered from 0.
-class Tiling {
- public:
-  explicit Tiling(const Geometry& geometry)
-      : g_(geometry),
-        // A tile has one mask.
-        width_(g_.channels > 1 && g_.channel_stride < g_.inner
-                   ? 1
-                   : std::min(g_.inner, kMaxTileChannels)),
-        length_(std::min(g_.x.window.size(), kTileElements / width_)),
-        across_(CeilDiv(g_.inner, width_)),
-        along_(CeilDiv(g_.x.window.size(), length_)) {}
-
-  int64_t count() const {
-    return g_.groups.size() * g_.y.window.size() * g_.middle * along_ * across_;
-  }
-
-  // Enough tiles to be worth waking a thread for.
-  int64_t grain() const {
-    return CeilDiv(CpuContext::kGrain * 8,
-                   width_ * length_ * std::min(g_.x.taps * g_.y.taps, CpuContext::kGrain));
-  }
-
-  Tile At(int64_t index) const {
-    const auto next = [&](int64_t size) { return std::exchange(index, index / size) % size; };
-    const int64_t inner = next(across_) * width_;
-    const int64_t x = g_.x.window.begin + next(along_) * length_;
-    const int64_t mid = next(g_.middle);
-    const int64_t row = g_.y.window.begin + next(g_.y.window.size());
-    return {.group = g_.groups.begin + index,
-            .row = row,
-            .mid = mid,
-            .x = {x, std::min(x + length_, g_.x.window.end)},
-            .inner = {inner, std::min(inner + width_, g_.inner)}};
-  }
-
- private:
-  const Geometry& g_;
-  int64_t width_;
-  int64_t length_;
-  int64_t across_;
-  int64_t along_;
-};
+bool FftIsQuicker(const Geometry& g, DType dtype) {
+  const OverlapSave blocks(g);
+  const auto size = static_cast<double>(blocks.size());
+  const auto transforms = static_cast<double>(blocks.pairs() + g.channels);
+  return transforms * size * std::log2(size) * kStageCost < g.Products() * SizeOf(dtype);
+}
 
 }  // namespace
 
-absl::StatusOr<Method> Convolve::Choose(const CpuContext&, Operands) const {
-  if (algorithm.empty() || algorithm == "direct") return Method{"direct"};
-  return InvalidArgument("algorithm is ", Quote(algorithm),
-                         " but the CPU device has auto and direct");
+absl::StatusOr<Method> Convolve::Choose(const CpuContext& cpu, Operands operands) const {
+  if (algorithm == kDirect) return Method{kDirect};
+  if (!algorithm.empty() && algorithm != kFft) {
+    return InvalidArgument("algorithm is ", Quote(algorithm),
+                           " but the CPU device has auto, direct and fft");
+  }
+  ASSIGN_OR_RETURN(const auto resolved, Resolve(*this, operands[0].spec, operands[1].spec));
+  const Geometry& g = resolved.geometry;
+  const DType dtype = operands[0].spec.dtype;
+  const absl::Status fits = CheckOverlapSave(g, operands);
+  if (algorithm.empty() && !(fits.ok() && FftIsQuicker(g, dtype))) return Method{kDirect};
+  if (!fits.ok()) return InvalidArgument("algorithm fft ", fits.message());
+  return Method{kFft, FftScratchBytes(cpu, g, dtype), /*whole=*/true};
 }
 
 absl::Status Convolve::Run(const CpuContext& cpu, const Call& call) const {
-  ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(*this, call));
-  const Tiling tiling(geometry);
-  DispatchConvolved(call.results[0].spec.dtype, [&]<typename T>() {
-    cpu.pool.ParallelFor(tiling.count(), tiling.grain(), [&](int64_t begin, int64_t end) {
-      TileConvolver<T> convolver(geometry, call);
-      for (int64_t index = begin; index < end; ++index) convolver.Compute(tiling.At(index));
-    });
-  });
+  ASSIGN_OR_RETURN(const Geometry g, GeometryOf(*this, call));
+  call.method.algorithm == kFft ? ConvolveByFft(cpu, g, call)
+                                : ConvolveDirect(cpu, g, {0, g.middle}, {0, g.inner}, call);
   return absl::OkStatus();
 }
 

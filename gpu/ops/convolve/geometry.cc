@@ -62,8 +62,9 @@ absl::StatusOr<ConvolvedAxis> ResolveAxis(const Convolve& op, int64_t length, in
 absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec& input,
                                             const ArraySpec& mask) {
   const int dimensions = mask.rank() - (op.channel_axis ? 1 : 0);
-  if (dimensions < 1 || dimensions > 2) {
-    return InvalidArgument("mask is ", mask.ToString(), " but must have 1 or 2 axes",
+  if (dimensions < 1 || dimensions > (op.half ? 1 : 2)) {
+    return InvalidArgument("mask is ", mask.ToString(), " but must have ",
+                           op.half ? "1 axis, as one of a separable pair" : "1 or 2 axes",
                            op.channel_axis ? ", and then one for the channels" : "");
   }
   if (mask.count() == 0) return InvalidArgument("mask is empty; it needs at least one tap");
@@ -79,7 +80,8 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
     }
   }
 
-  ASSIGN_OR_RETURN(const std::vector<int> axes, ChooseAxes(op, input, dimensions, channel_axis));
+  ASSIGN_OR_RETURN(std::vector<int> axes, ChooseAxes(op, input, op.half ? 2 : dimensions, channel_axis));
+  if (op.half) axes = {axes[*op.half]};
   const auto [first, last] = std::ranges::minmax(axes);
   ArraySpec result{DType::kFloat64, input.shape};
   for (int dimension = 0; dimension < dimensions; ++dimension) {
@@ -97,7 +99,10 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
   geometry.middle = first == last ? 1 : input.Extent(first + 1, last);
   geometry.inner = input.Extent(last + 1, input.rank());
   geometry.groups = {0, geometry.outer};
-  if (channel_axis) geometry.channel_stride = result.Extent(*channel_axis + 1, result.rank());
+  for (int axis = channel_axis.value_or(result.rank()) + 1; axis < result.rank(); ++axis) {
+    geometry.channel_stride *= result.shape[axis];
+    if (axis != first && axis != last) geometry.channel_planes *= result.shape[axis];
+  }
   return ResolvedConvolution{geometry, result.shape};
 }
 

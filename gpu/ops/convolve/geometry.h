@@ -19,6 +19,15 @@ struct ConvolvedAxis {
   Range window;
 };
 
+// One signal or image of the batch, and where it begins in the input and in the result.
+struct Plane {
+  int64_t group;
+  int64_t mid;
+  int64_t inner;
+  int64_t input;
+  int64_t output;
+};
+
 // The input is [outer, y.length, middle, x.length, inner], and the result likewise. In one
 // dimension, y and `middle` have length 1.
 struct Geometry {
@@ -34,6 +43,8 @@ struct Geometry {
   // How many masks there are, and after how many elements of the result the next takes over.
   int64_t channels = 1;
   int64_t channel_stride = 1;
+  // The same, in planes.
+  int64_t channel_planes = 1;
   // The part of `outer` that this launch computes.
   Range groups;
 
@@ -43,6 +54,36 @@ struct Geometry {
   }
   GPULANE_HOST_DEVICE int64_t OutputRow(int64_t group, int64_t row, int64_t mid) const {
     return ((group * y.outputs + row) * middle + mid) * x.outputs * inner;
+  }
+
+  // Planes are numbered in the order of [outer, middle, inner].
+  int64_t planes() const { return outer * middle * inner; }
+  GPULANE_HOST_DEVICE Plane PlaneAt(int64_t group, int64_t mid, int64_t at) const {
+    return {group, mid, at, InputRow(group, 0, mid) + at, OutputRow(group, 0, mid) + at};
+  }
+  GPULANE_HOST_DEVICE Plane PlaneAt(int64_t plane) const {
+    if (middle * inner == 1) return PlaneAt(plane, 0, 0);
+    return PlaneAt(plane / inner / middle, plane / inner % middle, plane % inner);
+  }
+
+  // Where an element lies, from the beginning of its plane.
+  GPULANE_HOST_DEVICE int64_t InputOffset(int64_t row, int64_t column) const {
+    return row * InputRow(0, 1, 0) + column * inner;
+  }
+  GPULANE_HOST_DEVICE int64_t OutputOffset(int64_t row, int64_t column) const {
+    return row * OutputRow(0, 1, 0) + column * inner;
+  }
+  // The same for any position of the extended input, or kOutside for a 0.
+  GPULANE_HOST_DEVICE int64_t ExtendedOffset(int64_t row, int64_t column) const {
+    row = Extend(row, y.length, boundary);
+    column = Extend(column, x.length, boundary);
+    return row == kOutside || column == kOutside ? kOutside : InputOffset(row, column);
+  }
+
+  // How many multiplications the definition takes.
+  double Products() const {
+    return static_cast<double>(planes() * y.outputs * x.outputs) *
+           static_cast<double>(y.taps * x.taps);
   }
 
   // The mask's element for the first tap of the result's element `output`.

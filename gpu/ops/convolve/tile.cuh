@@ -3,13 +3,15 @@
 
 #include <cuda_pipeline.h>
 
+#include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/convolve/boundary.h"
 
 namespace gpulane {
 
 // Starts a copy into shared memory. It holds no register, so a whole tile can be in flight.
-__device__ inline void Fetch(float* shared, const float* global) {
-  __pipeline_memcpy_async(shared, global, sizeof(float));
+template <typename T>
+__device__ void Fetch(T* shared, const T* global) {
+  __pipeline_memcpy_async(shared, global, sizeof(T));
 }
 
 // Waits for every thread's Fetch().
@@ -32,11 +34,11 @@ __device__ inline int64_t Locate(int64_t position, int64_t length, Boundary boun
 
 // Fetches `count` positions of an extended line, `step` apart from `first`, to places `to_step`
 // apart. Neighbouring positions of `line` are `stride` elements apart.
-__device__ inline void FetchRun(float* to, int to_step, const float* line, int64_t stride,
-                                int64_t length, Boundary boundary, int64_t first, int step,
-                                int count) {
+template <typename T>
+__device__ void FetchRun(T* to, int to_step, const T* line, int64_t stride, int64_t length,
+                         Boundary boundary, int64_t first, int step, int count) {
   if (first >= 0 && first + int64_t{count - 1} * step < length) {
-    const float* from = line + first * stride;
+    const T* from = line + first * stride;
     stride *= step;
 #pragma unroll 8
     for (int i = 0; i < count; ++i, to += to_step, from += stride) Fetch(to, from);
@@ -54,30 +56,47 @@ __device__ inline void FetchRun(float* to, int to_step, const float* line, int64
 }
 
 // The reverse, for outputs.
-__device__ inline void StoreRun(const float* from, int from_step, float* to, int64_t to_step,
-                                int count) {
+template <typename T>
+__device__ void StoreRun(const T* from, int from_step, T* to, int64_t to_step, int count) {
 #pragma unroll 4
   for (int i = 0; i < count; ++i, from += from_step, to += to_step) *to = *from;
 }
 
-// 16-byte accesses; the address in memory must be aligned.
-__device__ inline void Load4(float* registers, const float* memory) {
-  const float4 quad = *reinterpret_cast<const float4*>(memory);
-  registers[0] = quad.x;
-  registers[1] = quad.y;
-  registers[2] = quad.z;
-  registers[3] = quad.w;
+// Elements in a 16-byte access. For those below, the address in memory must be aligned.
+template <typename T>
+inline constexpr int kWide = 16 / sizeof(T);
+
+template <typename T>
+__device__ void LoadWide(T* registers, const T* memory) {
+  const auto packet = *reinterpret_cast<const Packet<T, kWide<T>>*>(memory);
+#pragma unroll
+  for (int i = 0; i < kWide<T>; ++i) registers[i] = packet.elements[i];
 }
 
-__device__ inline void Store4(float* memory, const float* registers) {
-  *reinterpret_cast<float4*>(memory) = {registers[0], registers[1], registers[2], registers[3]};
+template <typename T>
+__device__ void StoreWide(T* memory, const T* registers) {
+  if constexpr (std::is_same_v<T, float>) {
+    *reinterpret_cast<float4*>(memory) = {registers[0], registers[1], registers[2], registers[3]};
+  } else {
+    *reinterpret_cast<double2*>(memory) = {registers[0], registers[1]};
+  }
+}
+
+// The block's dynamic shared memory.
+template <typename T>
+__device__ T* SharedMemory() {
+  extern __shared__ float4 shared_memory[];
+  return reinterpret_cast<T*>(shared_memory);
 }
 
 // Interleaved channels are split into planes in shared memory. This is the distance between planes
-// of `size` floats that keeps the threads of a warp, which alternate among them, in separate banks.
-inline int PlanePitch(int size, int planes) {
-  if (planes == 1) return RoundUp(size, 4);
-  return RoundUp(size, 32) + RoundUp(32 / planes, 4);
+// of `size` elements that keeps the threads of a warp, which alternate among them, in separate
+// banks.
+template <typename T>
+int PlanePitch(int size, int planes) {
+  constexpr int kBanks = 8 * kWide<T>;
+  if (planes == 1) return RoundUp(size, kWide<T>);
+  return RoundUp(size, kBanks) + RoundUp(kBanks / planes, kWide<T>);
 }
 
 }  // namespace gpulane

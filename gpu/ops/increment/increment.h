@@ -11,8 +11,6 @@ namespace gpulane {
 
 // x + by, in x's type.
 struct Increment {
-  static constexpr std::string_view kName = "increment";
-
   std::variant<double, absl::int128> by = 1.0;
 
   absl::StatusOr<Signature> Describe(Operands operands) const;

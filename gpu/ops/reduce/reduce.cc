@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
+#include "gpu/ops/monoids.h"
 
 namespace gpulane {
 namespace {
@@ -13,8 +14,7 @@ DType ResultType(Kind kind, DType input) {
   switch (kind) {
     case Kind::kSum:
     case Kind::kProd:
-    case Kind::kDot:
-      return IsFloat(input) ? input : IsUnsigned(input) ? DType::kUint64 : DType::kInt64;
+    case Kind::kDot: return TotalType(input);
     case Kind::kMin:
     case Kind::kMax: return input;
     case Kind::kMean:
@@ -35,7 +35,7 @@ Shape ResultShape(const Shape& input, std::optional<int> axis, bool keep_dims) {
 
 // Weak integers take the sign of the integers that they meet, and have to fit it.
 absl::StatusOr<DType> TypeWithWeakIntegers(const Operand& typed, const Operand& weak) {
-  const DType wide = ResultType(Kind::kSum, typed.spec.dtype);
+  const DType wide = TotalType(typed.spec.dtype);
   if (SizeOf(weak.spec.dtype) < 8 || weak.constant == nullptr || weak.spec.dtype == wide) {
     return Promote(wide, weak.spec.dtype);
   }
@@ -49,10 +49,7 @@ absl::StatusOr<DType> OperandType(Kind kind, Operands operands) {
     return InvalidArgument("other is for dot alone, and dot needs it");
   }
   if (kind != Kind::kDot) return operands[0].spec.dtype;
-  if (operands[1].spec.shape != operands[0].spec.shape) {
-    return InvalidArgument("other is ", operands[1].spec.ToString(),
-                           " but needs the shape of the input, ", operands[0].spec.ToString());
-  }
+  RETURN_IF_ERROR(CheckSameShape("other", operands[1], operands[0]));
   const Operand& a = operands[0];
   const Operand& b = operands[1];
   const bool integers = !IsFloat(a.spec.dtype) && !IsFloat(b.spec.dtype);
@@ -62,10 +59,6 @@ absl::StatusOr<DType> OperandType(Kind kind, Operands operands) {
 }
 
 }  // namespace
-
-AxisLayout Reduce::Layout(const ArraySpec& input) const {
-  return axis ? LayoutAround(input, *axis) : AxisLayout{.length = input.count()};
-}
 
 absl::StatusOr<Signature> Reduce::Describe(Operands operands) const {
   const ArraySpec& input = operands[0].spec;
@@ -78,7 +71,8 @@ absl::StatusOr<Signature> Reduce::Describe(Operands operands) const {
     return InvalidArgument("ddof is ", ddof, " but applies to var and std alone");
   }
   const bool position = kind == Kind::kArgmin || kind == Kind::kArgmax;
-  if ((position || kind == Kind::kMin || kind == Kind::kMax) && Layout(input).length == 0) {
+  if ((position || kind == Kind::kMin || kind == Kind::kMax) &&
+      LayoutAround(input, axis).length == 0) {
     return InvalidArgument("the input ", input.ToString(),
                            " is empty where it is reduced, so it has no minimum or maximum");
   }

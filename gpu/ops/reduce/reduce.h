@@ -8,8 +8,6 @@ namespace gpulane {
 
 // Reduces all elements or one axis. Operands: the input, and for kDot a second array.
 struct Reduce {
-  static constexpr std::string_view kName = "reduce";
-
   enum class Kind : uint8_t {
     kSum,
     kProd,
@@ -35,9 +33,6 @@ struct Reduce {
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const Call& call) const;
   absl::Status Run(const CudaContext& cuda, const Call& call) const;
-
-  // The input, seen around what is reduced.
-  AxisLayout Layout(const ArraySpec& input) const;
 };
 
 }  // namespace gpulane

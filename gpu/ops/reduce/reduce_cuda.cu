@@ -91,9 +91,7 @@ struct CudaBackend {
     return Launch(cuda, GridFor(count), FinishEach<State, Function>, count, states, finish);
   }
 
-  absl::Status Clear(int32_t* flag) const {
-    return CudaStatus(cudaMemsetAsync(flag, 0, sizeof *flag, cuda.stream), "cudaMemsetAsync");
-  }
+  absl::Status Clear(int32_t* flag) const { return gpulane::Clear(cuda, flag); }
 };
 
 }  // namespace

@@ -1,63 +1,18 @@
 // The pieces of which every reduction is made, for both devices:
 //
-//   a monoid   has a State, its Identity() and Combine();
+//   a monoid   as in gpu/ops/monoids.h;
 //   a load     makes the State of the element at `offset`, which is `position` along the axis and
 //              counts towards result `output`;
 //   a finish   writes result `output` from its State.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "gpu/array/order_key.h"
+#include "gpu/ops/monoids.h"
 
 namespace gpulane {
-
-// Floats accumulate in double. Integers accumulate as unsigned, which wraps to the same bits.
-template <typename T>
-using Accumulator = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
-
-template <typename Number>
-struct Sum {
-  using State = Number;
-  GPULANE_HOST_DEVICE static State Of(Number value) { return value; }
-  GPULANE_HOST_DEVICE static State Identity() { return 0; }
-  GPULANE_HOST_DEVICE static State Combine(State a, State b) { return a + b; }
-};
-
-template <typename Number>
-struct Product {
-  using State = Number;
-  GPULANE_HOST_DEVICE static State Of(Number value) { return value; }
-  GPULANE_HOST_DEVICE static State Identity() { return 1; }
-  GPULANE_HOST_DEVICE static State Combine(State a, State b) { return a * b; }
-};
-
-// The exponent is kept apart, or the tree's order could overflow one part and underflow another
-// where the whole product does neither.
-template <>
-struct Product<double> {
-  struct State {
-    double fraction;
-    int64_t exponent;
-
-    template <typename Float>
-    GPULANE_HOST_DEVICE explicit operator Float() const {
-      return static_cast<Float>(
-          std::ldexp(fraction, static_cast<int>(std::clamp<int64_t>(exponent, -9999, 9999))));
-    }
-  };
-  GPULANE_HOST_DEVICE static State Of(double value, int64_t exponent = 0) {
-    int more = 0;
-    const double fraction = std::frexp(value, &more);
-    return {fraction, exponent + more};
-  }
-  GPULANE_HOST_DEVICE static State Identity() { return {1, 0}; }
-  GPULANE_HOST_DEVICE static State Combine(State a, State b) {
-    return Of(a.fraction * b.fraction, a.exponent + b.exponent);
-  }
-};
 
 struct CountedSum {
   struct State {

@@ -20,7 +20,7 @@ template <typename Backend>
 class ReductionTree {
  public:
   ReductionTree(Backend backend, const Reduce& op, const ArraySpec& input, void* scratch = nullptr)
-      : backend_(backend), op_(op), layout_(op.Layout(input)) {
+      : backend_(backend), op_(op), layout_(LayoutAround(input, op.axis)) {
     ScratchCursor cursor(scratch);
     if (op.kind == Kind::kVar || op.kind == Kind::kStd) means_ = cursor.Take<double>(outputs());
     AxisLayout level = layout_;

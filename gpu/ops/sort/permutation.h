@@ -5,8 +5,10 @@
 
 namespace gpulane {
 
-// Whether the sorted keys are all that a sort returns.
-inline bool KeysOnly(const Sort& op, size_t operands) { return !op.indices && operands == 1; }
+// Whether a sort returns all of the sorted keys, and nothing else.
+inline bool KeysOnly(const Sort& op, const ArraySpec& keys, size_t operands) {
+  return !op.indices && operands == 1 && op.top >= LayoutAround(keys, op.axis).length;
+}
 
 // Writes a sort's results once the order is known.
 class Permutation {

@@ -8,12 +8,6 @@
 
 namespace gpulane {
 
-// CUB's own memory. With null `data`, a sort only sets `bytes`.
-struct Workspace {
-  void* data = nullptr;
-  size_t bytes = 0;
-};
-
 // For the unsigned types.
 template <typename Key>
 absl::Status RadixSortKeys(const CudaContext& cuda, Workspace& workspace,

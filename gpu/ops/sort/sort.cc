@@ -1,23 +1,27 @@
 #include "gpu/ops/sort/sort.h"
 
+#include <algorithm>
+
 #include "base/status_macros.h"
 
 namespace gpulane {
 
 absl::StatusOr<Signature> Sort::Describe(Operands operands) const {
   const ArraySpec& keys = operands[0].spec;
-  RETURN_IF_ERROR(keys.Axis(axis).status());
+  if (top < 0) return InvalidArgument("top is ", top, " but must be 0 or more");
+  Shape shape = {std::min(top, keys.count())};
+  if (axis) {
+    ASSIGN_OR_RETURN(const int along, keys.Axis(*axis));
+    shape = keys.shape;
+    shape[along] = std::min(top, shape[along]);
+  }
   Signature signature{.operand_types = {keys.dtype}};
-  if (sorted) signature.results.push_back({"sorted", keys});
-  if (indices) signature.results.push_back({"indices", {DType::kInt64, keys.shape}});
+  if (sorted) signature.results.push_back({"sorted", {keys.dtype, shape}});
+  if (indices) signature.results.push_back({"indices", {DType::kInt64, shape}});
   if (operands.size() > 1) {
-    const ArraySpec& payload = operands[1].spec;
-    if (payload.shape != keys.shape) {
-      return InvalidArgument("payload is ", payload.ToString(),
-                             " but needs the shape of the keys, ", keys.ToString());
-    }
-    signature.operand_types.push_back(payload.dtype);
-    signature.results.push_back({"payload", payload});
+    RETURN_IF_ERROR(CheckSameShape("payload", operands[1], operands[0]));
+    signature.operand_types.push_back(operands[1].spec.dtype);
+    signature.results.push_back({"payload", {operands[1].spec.dtype, shape}});
   }
   if (signature.results.empty()) {
     return InvalidArgument("omit_sorted leaves nothing to return; ask for indices or a payload");

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <limits>
+#include <optional>
+
 #include "gpu/ops/contract.h"
 
 namespace gpulane {
@@ -7,12 +10,13 @@ namespace gpulane {
 // A stable sort along one axis, with NaN last. Operands: the keys, and optionally a payload.
 // Results: those of the sorted keys, their indices and the reordered payload that are asked for.
 struct Sort {
-  static constexpr std::string_view kName = "sort";
-
-  int axis = -1;
+  // With none, all elements are one line, and the results have one axis.
+  std::optional<int> axis = -1;
   bool descending = false;
   bool sorted = true;
   bool indices = false;
+  // Only so many from the start of each sorted line are returned.
+  int64_t top = std::numeric_limits<int64_t>::max();
 
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;

@@ -49,22 +49,24 @@ int64_t PositionIn(uint64_t item) { return static_cast<uint32_t>(item); }
 int64_t PositionIn(hwy::uint128_t item) { return static_cast<int64_t>(item.lo); }
 
 template <typename T, typename Item>
-void SortPairs(const T* input, const Permutation& results, Line line, bool descending,
+void SortPairs(const T* input, const Permutation& results, Line line, Line kept, bool descending,
                Item* items) {
   for (int64_t i = 0; i < line.length; ++i) {
     items[i] = Pack(ToOrderKey(input[line[i]], descending), i, items);
   }
-  hwy::VQSort(items, line.length, hwy::SortAscending());
-  for (int64_t i = 0; i < line.length; ++i) {
+  if (kept.length < line.length)
+    hwy::VQSelect(items, line.length, kept.length, hwy::SortAscending());
+  hwy::VQSort(items, kept.length, hwy::SortAscending());
+  for (int64_t i = 0; i < kept.length; ++i) {
     const int64_t position = PositionIn(items[i]);
-    results.Place(line[position], position, line[i]);
+    results.Place(line[position], position, kept[i]);
   }
 }
 
 // Bytes of scratch for each element.
 int ItemBytes(const Sort& op, const ArraySpec& keys, size_t operands) {
   const int width = SizeOf(keys.dtype);
-  if (KeysOnly(op, operands)) return std::max(2, width);
+  if (KeysOnly(op, keys, operands)) return std::max(2, width);
   return width <= 4 && LayoutAround(keys, op.axis).length <= int64_t{1} << 32 ? 8 : 16;
 }
 
@@ -78,22 +80,24 @@ absl::StatusOr<Method> Sort::Choose(const CpuContext&, Operands operands) const 
 absl::Status Sort::Run(const CpuContext& cpu, const Call& call) const {
   const ArraySpec& keys = call.operands[0].spec;
   const AxisLayout layout = LayoutAround(keys, axis);
+  const AxisLayout result = LayoutAround(call.results[0].spec, axis);
+  const bool keys_only = KeysOnly(*this, keys, call.operands.size());
   const int item_bytes = ItemBytes(*this, keys, call.operands.size());
   const Permutation results(*this, call);
 
   const auto sort_line = [&]<typename T>(const T* input, int64_t index) {
-    const Line line{index / layout.inner * layout.length * layout.inner + index % layout.inner,
-                    layout.inner, layout.length};
+    const Line line{layout.LineStart(index), layout.inner, layout.length};
+    const Line kept{result.LineStart(index), result.inner, result.length};
     void* items = static_cast<char*>(call.scratch) + index * layout.length * item_bytes;
-    if (KeysOnly(*this, call.operands.size())) {
+    if (keys_only) {
       SortKeys(input, call.results[0].as<T>(), line, descending, static_cast<BareItem<T>*>(items));
     } else if (item_bytes == 8) {
-      SortPairs(input, results, line, descending, static_cast<uint64_t*>(items));
+      SortPairs(input, results, line, kept, descending, static_cast<uint64_t*>(items));
     } else {
-      SortPairs(input, results, line, descending, static_cast<hwy::uint128_t*>(items));
+      SortPairs(input, results, line, kept, descending, static_cast<hwy::uint128_t*>(items));
     }
   };
-  cpu.pool.ParallelFor(layout.outer * layout.inner, CeilDiv(CpuContext::kGrain / 4, layout.length),
+  cpu.pool.ParallelFor(layout.lines(), CeilDiv(CpuContext::kGrain / 4, layout.length),
                        [&](int64_t begin, int64_t end) {
                          Dispatch(keys.dtype, [&]<typename T>() {
                            for (int64_t i = begin; i < end; ++i)

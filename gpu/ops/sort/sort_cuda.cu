@@ -1,11 +1,13 @@
 // Three ways to sort, all on CUB's radix sort. Each is a class that takes its memory from the
 // scratch in Reserve(), which is also how the scratch is sized.
 #include <bit>
+#include <optional>
 
 #include "gpu/array/order_key.h"
 #include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/sort/permutation.h"
 #include "gpu/ops/sort/radix.cuh"
+#include "gpu/ops/sort/select.cuh"
 
 namespace gpulane {
 namespace {
@@ -22,13 +24,15 @@ struct Decode {
   __device__ T operator()(OrderKey<T> key) const { return FromOrderKey<T>(key, descending); }
 };
 
+// Of all elements, or of those at the offsets in `chosen`.
 template <typename T, typename Key, typename Index>
-__global__ void NumberKeys(const T* input, bool descending, int64_t count, Key* keys,
-                           Index* offsets) {
+__global__ void NumberKeys(const T* input, const int64_t* chosen, bool descending, int64_t count,
+                           Key* keys, Index* offsets) {
   const int64_t i = ThreadIndex();
   if (i >= count) return;
-  keys[i] = ToOrderKey(input[i], descending);
-  offsets[i] = i;
+  const int64_t offset = chosen != nullptr ? chosen[i] : i;
+  keys[i] = ToOrderKey(input[offset], descending);
+  offsets[i] = offset;
 }
 
 // Replaces each key with the number of the line that its element lies in.
@@ -39,23 +43,30 @@ __global__ void NumberLines(const Index* offsets, Index length, Index inner, int
   if (i < count) keys[i] = offsets[i] / inner / length * inner + offsets[i] % inner;
 }
 
-// `offsets` holds the lines one after another. A thread writes one offset of the results.
+// `offsets` holds the lines one after another, `sorted` of each, and the results have the first
+// `kept` of those. A thread writes one offset of the results.
 template <typename Index>
-__global__ void Permute(const Index* offsets, Index length, Index inner, int64_t count,
-                        Permutation results) {
+__global__ void Permute(const Index* offsets, Index length, Index inner, Index sorted, Index kept,
+                        int64_t count, Permutation results) {
   if (ThreadIndex() >= count) return;
   const Index to = ThreadIndex();
-  const Index line = to / inner / length * inner + to % inner;
-  const Index from = offsets[line * length + to / inner % length];
+  const Index line = to / inner / kept * inner + to % inner;
+  const Index from = offsets[line * sorted + to / inner % kept];
   results.Place(from, from / inner % length, to);
 }
 
-// Any sort. All elements are sorted together by key, with their offsets, and then stably by line,
-// which is as fast for many short lines as for a few long ones.
+// Any sort. All elements, or for a small top k those that a Selection finds, are sorted together by
+// key, with their offsets, and then stably by line. That is as fast for many short lines as for a
+// few long ones.
 template <typename T, typename Index>
 class PairSort {
  public:
-  absl::Status Reserve(const CudaContext& cuda, int64_t count, ScratchCursor& scratch) {
+  absl::Status Reserve(const CudaContext& cuda, const Sort& op, const ArraySpec& keys,
+                       ScratchCursor& scratch) {
+    layout_ = LayoutAround(keys, op.axis);
+    if (Selection::Pays(layout_, op.top)) selection_.emplace(layout_, op.top, scratch);
+    sorted_ = selection_ ? op.top : layout_.length;
+    const int64_t count = layout_.lines() * sorted_;
     keys_ = {scratch.Take<Key>(count), scratch.Take<Key>(count)};
     offsets_ = {scratch.Take<Index>(count), scratch.Take<Index>(count)};
     RETURN_IF_ERROR(RadixSortPairs(cuda, workspace_, keys_, offsets_, count, 8 * sizeof(Key)));
@@ -64,25 +75,33 @@ class PairSort {
   }
 
   absl::Status Run(const CudaContext& cuda, const Sort& op, const Call& call) {
-    const auto [outer, length, inner] = LayoutAround(call.operands[0].spec, op.axis);
-    const int64_t count = outer * length * inner;
-    const Grid grid = GridFor(count);
-    RETURN_IF_ERROR(Launch(cuda, grid, NumberKeys<T, Key, Index>, call.operands[0].as<T>(),
-                           op.descending, count, keys_.Current(), offsets_.Current()));
+    const int64_t* chosen = nullptr;
+    if (selection_) {
+      ASSIGN_OR_RETURN(chosen, selection_->Run(cuda, call.operands[0], op.descending));
+    }
+    const int64_t count = layout_.lines() * sorted_;
+    RETURN_IF_ERROR(Launch(cuda, GridFor(count), NumberKeys<T, Key, Index>,
+                           call.operands[0].as<T>(), chosen, op.descending, count, keys_.Current(),
+                           offsets_.Current()));
     RETURN_IF_ERROR(RadixSortPairs(cuda, workspace_, keys_, offsets_, count, 8 * sizeof(T)));
-    if (const uint64_t lines = outer * inner; lines > 1) {
-      RETURN_IF_ERROR(Launch(cuda, grid, NumberLines<Key, Index>, offsets_.Current(), length, inner,
-                             count, keys_.Current()));
+    if (const uint64_t lines = layout_.lines(); lines > 1) {
+      RETURN_IF_ERROR(Launch(cuda, GridFor(count), NumberLines<Key, Index>, offsets_.Current(),
+                             layout_.length, layout_.inner, count, keys_.Current()));
       RETURN_IF_ERROR(
           RadixSortPairs(cuda, workspace_, keys_, offsets_, count, std::bit_width(lines - 1)));
     }
-    return Launch(cuda, grid, Permute<Index>, offsets_.Current(), length, inner, count,
+    const int64_t results = call.results[0].spec.count();
+    return Launch(cuda, GridFor(results), Permute<Index>, offsets_.Current(), layout_.length,
+                  layout_.inner, sorted_, results / layout_.lines(), results,
                   Permutation(op, call));
   }
 
  private:
   using Key = Unsigned<std::max(sizeof(T), sizeof(Index))>;
 
+  AxisLayout layout_;
+  std::optional<Selection> selection_;
+  int64_t sorted_ = 0;
   cub::DoubleBuffer<Key> keys_;
   cub::DoubleBuffer<Index> offsets_;
   Workspace workspace_;
@@ -92,9 +111,10 @@ class PairSort {
 template <typename T>
 class IntegerSort {
  public:
-  absl::Status Reserve(const CudaContext& cuda, int64_t count, ScratchCursor& scratch) {
-    keys_ = {nullptr, scratch.Take<OrderKey<T>>(count)};
-    RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, count));
+  absl::Status Reserve(const CudaContext& cuda, const Sort&, const ArraySpec& keys,
+                       ScratchCursor& scratch) {
+    keys_ = {nullptr, scratch.Take<OrderKey<T>>(keys.count())};
+    RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, keys.count()));
     workspace_.data = scratch.Take<char>(workspace_.bytes);
     return absl::OkStatus();
   }
@@ -118,11 +138,12 @@ class IntegerSort {
 template <typename T, typename Index>
 class FloatSort {
  public:
-  absl::Status Reserve(const CudaContext& cuda, int64_t count, ScratchCursor& scratch) {
+  absl::Status Reserve(const CudaContext& cuda, const Sort& op, const ArraySpec& keys,
+                       ScratchCursor& scratch) {
     ScratchCursor shared = scratch;
-    RETURN_IF_ERROR(RadixSortFloats<T>(cuda, workspace_, nullptr, nullptr, count, false));
+    RETURN_IF_ERROR(RadixSortFloats<T>(cuda, workspace_, nullptr, nullptr, keys.count(), false));
     workspace_.data = shared.Take<char>(workspace_.bytes);
-    RETURN_IF_ERROR(pairs_.Reserve(cuda, count, scratch));
+    RETURN_IF_ERROR(pairs_.Reserve(cuda, op, keys, scratch));
     if (shared.used() > scratch.used()) scratch = shared;
     return absl::OkStatus();
   }
@@ -148,7 +169,8 @@ class FloatSort {
 // Calls visit() with the way that suits the request.
 template <typename Visitor>
 absl::Status DispatchSort(const Sort& op, const ArraySpec& keys, size_t operands, Visitor visit) {
-  const bool bare = KeysOnly(op, operands) && LayoutAround(keys, op.axis).length == keys.count();
+  const bool bare =
+      KeysOnly(op, keys, operands) && LayoutAround(keys, op.axis).length == keys.count();
   const auto with_types = [&]<typename T, typename Index>() {
     if (!bare) return visit(PairSort<T, Index>());
     return visit(
@@ -167,16 +189,17 @@ absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) 
   const ArraySpec& keys = operands[0].spec;
   ScratchCursor scratch;
   RETURN_IF_ERROR(DispatchSort(*this, keys, operands.size(), [&](auto sort) {
-    return sort.Reserve(cuda, keys.count(), scratch);
+    return sort.Reserve(cuda, *this, keys, scratch);
   }));
-  return Method{"radix", scratch.used()};
+  const bool selects = Selection::Pays(LayoutAround(keys, axis), top);
+  return Method{selects ? "radix-select" : "radix", scratch.used()};
 }
 
 absl::Status Sort::Run(const CudaContext& cuda, const Call& call) const {
   const ArraySpec& keys = call.operands[0].spec;
   return DispatchSort(*this, keys, call.operands.size(), [&](auto sort) -> absl::Status {
     ScratchCursor scratch(call.scratch);
-    RETURN_IF_ERROR(sort.Reserve(cuda, keys.count(), scratch));
+    RETURN_IF_ERROR(sort.Reserve(cuda, *this, keys, scratch));
     return sort.Run(cuda, *this, call);
   });
 }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "client/array.h"
+
+namespace gpulane::cli {
+
+inline constexpr std::string_view kPresetList =
+    "gaussian:SIGMA, box:N, sobel-x, sobel-y, sharpen, lowpass:HZ, highpass:HZ or bandpass:HZ:HZ";
+
+// The mask that `text` names, or nothing if it names no preset. Filters in hertz need the input's
+// `sample_rate`.
+std::optional<absl::StatusOr<client::Array>> Preset(std::string_view text,
+                                                    std::optional<int> sample_rate);
+
+}  // namespace gpulane::cli

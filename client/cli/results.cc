@@ -1,0 +1,84 @@
+#include "client/cli/results.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include "absl/strings/str_replace.h"
+#include "base/quote.h"
+#include "base/status_macros.h"
+#include "client/cli/files.h"
+#include "client/cli/printing.h"
+
+namespace gpulane::cli {
+namespace {
+
+constexpr std::string_view kPlaceholder = "{}";
+
+absl::Status WriteApart(Arguments arguments, std::span<const NamedArray> named,
+                        std::span<const Dataset> results) {
+  for (const NamedArray& each : named) {
+    if (each.name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+      return InvalidArgument("the output ", Quote(each.name), " cannot be part of a file's name");
+    }
+  }
+  const std::string pattern = arguments.output;
+  for (size_t i = 0; i < results.size(); ++i) {
+    arguments.output = absl::StrReplaceAll(pattern, {{kPlaceholder, named[i].name}});
+    ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments));
+    RETURN_IF_ERROR(WriteOutput(arguments, results[i], writer));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteSideBySide(const Arguments& arguments, std::span<const NamedArray> named,
+                             Writer& writer) {
+  std::vector<std::string> names;
+  std::vector<Array> columns;
+  std::string described;
+  bool alike = true;
+  for (const auto& [name, array] : named) {
+    names.push_back(name);
+    columns.push_back(array);
+    alike &= array.rank() <= 1 && array.count() == columns[0].count();
+    absl::StrAppend(&described, described.empty() ? "" : ", ", Quote(name), " ", array.ToString());
+  }
+  if (alike && writer.format() == Format::kText)
+    return Within(arguments.output, writer.Write(names, columns));
+  return InvalidArgument("the outputs are ", described,
+                         "; unless they are the columns of one table, use --json, or put {} for "
+                         "their names in -o, as in -o {}.npy");
+}
+
+}  // namespace
+
+absl::Status Print(std::string_view text) {
+  if (std::cout << text << std::flush) return absl::OkStatus();
+  return absl::DataLossError("cannot write to standard output");
+}
+
+bool ResultInJson(const Arguments& arguments) { return arguments.json && arguments.output == "-"; }
+
+absl::Status PrintReport(const Arguments& arguments, const Outcome& outcome,
+                         std::span<const NamedArray> results) {
+  if (arguments.timing) std::cerr << FormatTiming(outcome.reply, outcome.round_trip);
+  if (!arguments.json) return absl::OkStatus();
+  return Print(ToJson(outcome.reply, outcome.round_trip, results, ResultInJson(arguments)) + "\n");
+}
+
+absl::Status Deliver(const Arguments& arguments, const Outcome& outcome,
+                     std::vector<Dataset> results, Writer& writer) {
+  std::vector<NamedArray> named;
+  for (Dataset& result : results) {
+    ASSIGN_OR_RETURN(result, PrepareOutput(arguments, std::move(result), writer.format()));
+    named.push_back({outcome.reply.outputs[named.size()].name, result.array});
+  }
+  if (arguments.command == "run" && arguments.output.find(kPlaceholder) != std::string::npos) {
+    RETURN_IF_ERROR(WriteApart(arguments, named, results));
+  } else if (!ResultInJson(arguments)) {
+    RETURN_IF_ERROR(results.size() == 1 ? WriteOutput(arguments, results[0], writer)
+                                        : WriteSideBySide(arguments, named, writer));
+  }
+  return PrintReport(arguments, outcome, named);
+}
+
+}  // namespace gpulane::cli

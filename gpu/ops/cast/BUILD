@@ -1,3 +1,0 @@
-load("//gpu/ops:op.bzl", "operation")
-
-operation(name = "cast")

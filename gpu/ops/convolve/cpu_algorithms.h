@@ -1,0 +1,17 @@
+// The CPU's convolution algorithms.
+#pragma once
+
+#include "gpu/ops/convolve/geometry.h"
+
+namespace gpulane {
+
+// Tiles in the L1 cache, on vectors. Any type and size. Of the launch in `geometry`, it computes
+// these positions along `middle` and `inner`.
+void ConvolveDirect(const CpuContext& cpu, const Geometry& geometry, Range middle, Range inner,
+                    const Call& call);
+
+// Overlap-save, for floats. The launch covers the whole result.
+void ConvolveByFft(const CpuContext& cpu, const Geometry& geometry, const Call& call);
+int64_t FftScratchBytes(const CpuContext& cpu, const Geometry& geometry, DType dtype);
+
+}  // namespace gpulane

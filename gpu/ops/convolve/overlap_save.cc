@@ -1,0 +1,60 @@
+#include "gpu/ops/convolve/overlap_save.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "base/status_macros.h"
+
+namespace gpulane {
+namespace {
+
+constexpr int kMinBits = 4;
+// Both libraries index a transform in 32 bits.
+constexpr int kMaxBlockBits = 27;
+
+// Blocks this long still fit a cache. Only a long mask gets longer ones.
+constexpr int kCachedBits1d = 12;
+constexpr int kCachedBits2d = 8;
+
+int BitsFor(int64_t length) {
+  return std::max(kMinBits, static_cast<int>(std::bit_width(static_cast<uint64_t>(length - 1))));
+}
+
+// The block length with the least work. Blocks go in groups of `together`.
+OverlapSave::Axis Cheapest(const ConvolvedAxis& axis, int cached_bits, int together) {
+  OverlapSave::Axis best;
+  double least = std::numeric_limits<double>::infinity();
+  for (int bits = BitsFor(axis.taps); bits <= std::max(cached_bits, BitsFor(axis.taps) + 2);
+       ++bits) {
+    const int64_t step = (int64_t{1} << bits) - axis.taps + 1;
+    const int64_t blocks = CeilDiv(axis.outputs, step);
+    // Moving an element costs about as much as four stages of its transform.
+    const double work =
+        std::ldexp(static_cast<double>(RoundUp(blocks, together)) * (bits + 4), bits);
+    if (work < least) best = {bits, step, blocks};
+    least = std::min(least, work);
+  }
+  return best;
+}
+
+}  // namespace
+
+absl::Status CheckOverlapSave(const Geometry& geometry, Operands operands) {
+  if (!IsFloat(operands[0].spec.dtype) || (operands[0].integral && operands[1].integral)) {
+    return InvalidArgument("needs floats, because it rounds; cast the input or the mask");
+  }
+  if (const OverlapSave blocks(geometry); blocks.y().bits + blocks.x().bits > kMaxBlockBits) {
+    return InvalidArgument("takes blocks of up to 2^", kMaxBlockBits,
+                           " elements, and this mask needs larger ones");
+  }
+  return absl::OkStatus();
+}
+
+OverlapSave::OverlapSave(const Geometry& geometry)
+    : g_(geometry), x_(Cheapest(g_.x, g_.two_dimensional ? kCachedBits2d : kCachedBits1d, 2)) {
+  if (g_.two_dimensional) y_ = Cheapest(g_.y, kCachedBits2d, 1);
+}
+
+}  // namespace gpulane

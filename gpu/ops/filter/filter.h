@@ -1,0 +1,28 @@
+// Operations that pick by a condition. Operands: the input, and a bool array of its shape.
+#pragma once
+
+#include "gpu/ops/contract.h"
+
+namespace gpulane {
+
+// The elements where the condition holds and, if asked for, their positions.
+struct Filter {
+  bool indices = false;
+
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const Call& call) const;
+  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+};
+
+// Those elements and then the others, and how many the first are.
+struct Partition {
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const Call& call) const;
+  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+};
+
+}  // namespace gpulane

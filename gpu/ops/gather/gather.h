@@ -1,0 +1,32 @@
+// Operations in which each element of the result is one of the input's, found by position.
+#pragma once
+
+#include <optional>
+
+#include "gpu/ops/contract.h"
+
+namespace gpulane {
+
+// numpy.take. Operands: the input and the indices.
+struct Gather {
+  std::optional<int> axis;
+
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const Call& call) const;
+  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+};
+
+// numpy.flip.
+struct Reverse {
+  std::optional<int> axis;
+
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const Call& call) const;
+  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,41 @@
+#include "gpu/ops/generate/generate.h"
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "gpu/array/convert.h"
+
+namespace gpulane {
+namespace {
+
+bool IsExactInteger(double value) { return std::abs(value) < 0x1p53 && std::trunc(value) == value; }
+
+bool Holds(DType dtype, double value) {
+  return Dispatch(dtype, [&]<typename T>() {
+    const auto held = Convert<double>(Convert<T>(value));
+    return IsFloat(dtype) ? std::isinf(held) == std::isinf(value) : held == value;
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Signature> Generate::Describe(Operands operands) const {
+  const bool whole = IsExactInteger(start) && IsExactInteger(step);
+  const ArraySpec result{dtype.value_or(whole ? DType::kInt64 : DType::kFloat64),
+                         shape ? *shape : operands[0].spec.shape};
+  RETURN_IF_ERROR(result.Validate());
+  if (!IsFloat(result.dtype) && !whole) {
+    return InvalidArgument(NameOf(result.dtype), " needs whole numbers under 2^53 in size, not ",
+                           absl::StrFormat("%.17g", IsExactInteger(start) ? step : start));
+  }
+  if (!Holds(result.dtype, start)) {
+    return InvalidArgument(absl::StrFormat("%.17g", start), " does not fit ", NameOf(result.dtype));
+  }
+  if (result.dtype == DType::kBool && step != 0) return InvalidArgument("bool has no sequences");
+  Signature signature{.results = {{"result", result}}};
+  if (!shape) signature.operand_types = {operands[0].spec.dtype};
+  return signature;
+}
+
+}  // namespace gpulane

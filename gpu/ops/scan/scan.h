@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "gpu/ops/contract.h"
+
+namespace gpulane {
+
+// Running totals along one axis, or over all elements.
+struct Scan {
+  enum class Kind : uint8_t { kSum, kProd, kMin, kMax };
+
+  Kind kind = Kind::kSum;
+  std::optional<int> axis;
+  bool exclusive = false;
+
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const Call& call) const;
+  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,28 @@
+#include "gpu/device/cpu/context.h"
+#include "gpu/ops/scan/parts.h"
+
+namespace gpulane {
+
+absl::StatusOr<Method> Scan::Choose(const CpuContext&, Operands operands) const {
+  return Method{"parts", BytesForParts(*this, operands[0].spec)};
+}
+
+absl::Status Scan::Run(const CpuContext& cpu, const Call& call) const {
+  const auto for_each = [&](int64_t count, const auto& function) {
+    cpu.ForEach(
+        {0, count},
+        [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) function(i);
+        },
+        CpuContext::kGrain / kScanPartLength);
+    return absl::OkStatus();
+  };
+  const View& input = call.operands[0];
+  ScratchCursor scratch(call.scratch);
+  return DispatchScanner(
+      *this, input.spec.dtype, input.data, call.results[0].data, [&](const auto& scanner) {
+        return ScanInParts(scanner, LayoutAround(input.spec, axis), scratch, for_each);
+      });
+}
+
+}  // namespace gpulane

@@ -1,0 +1,35 @@
+#include "gpu/ops/scan/look_back.cuh"
+#include "gpu/ops/scan/parts.h"
+
+namespace gpulane {
+namespace {
+
+constexpr std::string_view kLookBack = "look-back";
+
+// Shorter rows would leave most of a block idle.
+constexpr int64_t kMinLookBackLength = 512;
+
+}  // namespace
+
+absl::StatusOr<Method> Scan::Choose(const CudaContext&, Operands operands) const {
+  const AxisLayout layout = LayoutAround(operands[0].spec, axis);
+  if (layout.inner == 1 && layout.length >= kMinLookBackLength) {
+    return Method{kLookBack, BytesForLookBack(layout)};
+  }
+  return Method{"parts", BytesForParts(*this, operands[0].spec)};
+}
+
+absl::Status Scan::Run(const CudaContext& cuda, const Call& call) const {
+  if (call.method.algorithm == kLookBack) return ScanByLookBack(cuda, *this, call);
+  const auto for_each = [&](int64_t count, const auto& function) {
+    return ForEachIndex(cuda, count, function);
+  };
+  const View& input = call.operands[0];
+  ScratchCursor scratch(call.scratch);
+  return DispatchScanner(
+      *this, input.spec.dtype, input.data, call.results[0].data, [&](const auto& scanner) {
+        return ScanInParts(scanner, LayoutAround(input.spec, axis), scratch, for_each);
+      });
+}
+
+}  // namespace gpulane

@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <array>
+
+#include "base/status_macros.h"
+#include "gpu/device/cpu/context.h"
+#include "gpu/ops/transform/interpreter.h"
+
+namespace gpulane {
+namespace {
+
+constexpr int kCount = 64;
+
+// Up to kCount neighbours.
+template <typename Word>
+struct Neighbours {
+  using Values = Words<Word, kCount>;
+
+  template <typename Bits>
+  void Load(const Bits* operand, const Broadcast& broadcast, Values& values) const {
+    if (count == kCount && broadcast.dense()) {
+      for (int i = 0; i < kCount; ++i) values.at[i] = operand[first + i];
+      return;
+    }
+    values = {};
+    for (int64_t i = 0; i < count;) {
+      const Broadcast::Stretch stretch = broadcast.From(first + i);
+      const int64_t end = std::min(count, i + stretch.length);
+      for (int64_t at = stretch.offset; i < end; ++i, at += stretch.step)
+        values.at[i] = operand[at];
+    }
+  }
+
+  template <typename Bits>
+  void Store(Bits* result, const Values& values) const {
+    std::copy_n(values.at, count, result + first);
+  }
+
+  void Keep(int temporary, const Values& values) { temporaries[temporary] = values; }
+  void Recall(int temporary, Values& values) const { values = temporaries[temporary]; }
+
+  int64_t first = 0;
+  int64_t count = 0;
+  std::array<Values, Program::kMaxTemporaries> temporaries = {};
+};
+
+template <typename Word>
+void Interpret(const Program& program, int64_t begin, int64_t end) {
+  Neighbours<Word> memory;
+  Interpreter<Word, kCount, Neighbours<Word>> interpreter(program, memory);
+  for (memory.first = begin; memory.first < end; memory.first += kCount) {
+    memory.count = std::min<int64_t>(kCount, end - memory.first);
+    interpreter.Run();
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Method> Elementwise::Choose(const CpuContext&, Operands) const {
+  return Method{"elementwise"};
+}
+
+absl::Status Elementwise::Run(const CpuContext& cpu, const Call& call) const {
+  ASSIGN_OR_RETURN(const Program program, Bind(*this, call));
+  cpu.ForEach(call.part.rows, [&](int64_t begin, int64_t end) {
+    (program.wide ? Interpret<uint64_t> : Interpret<uint32_t>)(program, begin, end);
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace gpulane

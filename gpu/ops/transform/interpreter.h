@@ -1,0 +1,100 @@
+// Runs a Program on kCount elements at once, on either device. Memory knows which they are:
+//
+//   Load<Bits>(operand, broadcast, words)    Keep(temporary, words)
+//   Store<Bits>(result, words)               Recall(temporary, words)
+#pragma once
+
+#include "gpu/ops/transform/program.h"
+#include "gpu/ops/transform/words.h"
+
+namespace gpulane {
+
+template <typename Word, int kCount, typename Memory>
+class Interpreter {
+ public:
+  GPULANE_HOST_DEVICE Interpreter(const Program& program, Memory& memory)
+      : program_(program), memory_(memory) {}
+
+  GPULANE_HOST_DEVICE void Run() {
+    for (int at = 0; at < program_.size; ++at) {
+      const Instruction instruction = program_.instructions[at];
+      if (instruction.action == Action::kKeep) {
+        memory_.Keep(instruction.index, accumulator_);
+      } else if (instruction.action == Action::kStore) {
+        BySize(instruction.type, [&](auto bits) {
+          using Bits = decltype(bits);
+          memory_.Store(static_cast<Bits*>(program_.results[instruction.index]), accumulator_);
+        });
+      } else {
+        Values argument;
+        Fetch(instruction, argument);
+        Execute(instruction, argument);
+      }
+    }
+  }
+
+ private:
+  using Action = Instruction::Action;
+  using Source = Instruction::Source;
+  using Values = Words<Word, kCount>;
+  using Conditions = Unsigned<(kCount > 32 ? 8 : 4)>;
+
+  template <typename Visitor>
+  GPULANE_HOST_DEVICE static void BySize(DType dtype, Visitor visit) {
+    const int size = SizeOf(dtype);
+    if constexpr (sizeof(Word) == 8) {
+      if (size == 8) return visit(uint64_t{});
+    }
+    return size == 4 ? visit(uint32_t{}) : size == 2 ? visit(uint16_t{}) : visit(uint8_t{});
+  }
+
+  GPULANE_HOST_DEVICE void Fetch(const Instruction& instruction, Values& argument) const {
+    switch (instruction.source) {
+      case Source::kAccumulator: argument = accumulator_; return;
+      case Source::kTemporary: return memory_.Recall(instruction.index, argument);
+      case Source::kImmediate:
+        GPULANE_UNROLL
+        for (Word& word : argument.at) word = static_cast<Word>(instruction.immediate);
+        break;
+      default:
+        BySize(instruction.type, [&](auto bits) {
+          using Bits = decltype(bits);
+          memory_.Load(static_cast<const Bits*>(program_.operands[instruction.index]),
+                       program_.broadcasts[instruction.index], argument);
+        });
+    }
+    if (!IsUnsigned(instruction.type)) argument.Wrap(instruction.type);
+  }
+
+  GPULANE_HOST_DEVICE void Execute(const Instruction& instruction, Values& argument) {
+    if (instruction.action == Action::kMove) {
+      accumulator_ = argument;
+    } else if (instruction.action == Action::kTest) {
+      conditions_ = 0;
+      GPULANE_UNROLL
+      for (int i = 0; i < kCount; ++i) conditions_ |= static_cast<Conditions>(argument.at[i]) << i;
+    } else if (instruction.function == Function::kWhere) {
+      const Conditions stays = instruction.swapped ? ~conditions_ : conditions_;
+      GPULANE_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        accumulator_.at[i] = (stays >> i & 1) != 0 ? accumulator_.at[i] : argument.at[i];
+      }
+    } else if (instruction.function == Function::kCast) {
+      accumulator_ = argument;
+      accumulator_.Cast(instruction.type, instruction.to);
+    } else if (instruction.function > Function::kWhere) {
+      accumulator_ = argument;
+      accumulator_.Unary(instruction.function, instruction.type);
+    } else {
+      if (instruction.swapped) std::swap(accumulator_, argument);
+      accumulator_.Binary(instruction.function, instruction.type, argument);
+    }
+  }
+
+  const Program& program_;
+  Memory& memory_;
+  Values accumulator_ = {};
+  Conditions conditions_ = 0;
+};
+
+}  // namespace gpulane

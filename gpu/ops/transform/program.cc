@@ -1,0 +1,146 @@
+#include "gpu/ops/transform/program.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace gpulane {
+namespace {
+
+using Action = Instruction::Action;
+using Argument = Elementwise::Argument;
+using Node = Elementwise::Node;
+using Source = Instruction::Source;
+
+class Compiler {
+ public:
+  explicit Compiler(const std::vector<Node>& nodes)
+      : nodes_(nodes), kept_until_(nodes.size()), temporary_(nodes.size()) {
+    for (int at = 0; at < std::ssize(nodes); ++at) {
+      for (const Argument& argument : nodes[at].arguments) {
+        // By the time clip reads its upper bound, the accumulator has moved on.
+        const bool late =
+            nodes[at].function == Function::kClip && &argument == &nodes[at].arguments[2];
+        if (argument.kind == Argument::Kind::kNode && (argument.index < at - 1 || late)) {
+          kept_until_[argument.index] = at;
+        }
+      }
+    }
+  }
+
+  std::optional<Program> Compile() && {
+    for (int at = 0; at < std::ssize(nodes_); ++at) {
+      const Node& node = nodes_[at];
+      Compute(node);
+      accumulated_ = at;
+      if (node.stored)
+        Emit({.action = Action::kStore, .index = Array(stores_++), .type = node.result});
+      if (kept_until_[at] > 0) Keep(at);
+      program_.wide |= SizeOf(node.type) == 8 || SizeOf(node.result) == 8;
+    }
+    program_.temporaries = static_cast<int>(busy_until_.size());
+    if (!fits_ || program_.temporaries > Program::kMaxTemporaries) return std::nullopt;
+    return program_;
+  }
+
+ private:
+  void Compute(const Node& node) {
+    const auto& a = node.arguments;
+    switch (node.function) {
+      case Function::kGreater: return Binary(Function::kLess, node, a[1], a[0]);
+      case Function::kGreaterEqual: return Binary(Function::kLessEqual, node, a[1], a[0]);
+      case Function::kSquare:
+        if (!InAccumulator(a[0])) Emit(Read(Action::kMove, a[0], node.type));
+        return Emit(
+            {Action::kApply, Source::kAccumulator, 0, Function::kMultiply, false, node.type});
+      case Function::kWhere:
+        Emit(Read(Action::kTest, a[0], DType::kBool));
+        return Binary(Function::kWhere, node, a[1], a[2]);
+      case Function::kClip:
+        Binary(Function::kMaximum, node, a[0], a[1]);
+        return Apply(Function::kMinimum, node, a[2]);
+      default:
+        return a.size() == 1 ? Apply(node.function, node, a[0])
+                             : Binary(node.function, node, a[0], a[1]);
+    }
+  }
+
+  void Binary(Function function, const Node& node, const Argument& left, const Argument& right) {
+    if (InAccumulator(left)) return Apply(function, node, right);
+    if (InAccumulator(right)) return Apply(function, node, left, /*swapped=*/true);
+    Emit(Read(Action::kMove, left, node.type));
+    Apply(function, node, right);
+  }
+
+  void Apply(Function function, const Node& node, const Argument& argument, bool swapped = false) {
+    Instruction instruction = Read(Action::kApply, argument, node.type);
+    instruction.function = function;
+    instruction.swapped = swapped;
+    instruction.to = node.result;
+    Emit(instruction);
+    accumulated_ = -1;
+  }
+
+  Instruction Read(Action action, const Argument& argument, DType type) {
+    Instruction instruction{.action = action, .type = type, .immediate = argument.bits};
+    if (argument.kind == Argument::Kind::kOperand) {
+      instruction.source = Source::kOperand;
+      instruction.index = Array(argument.index);
+    } else if (argument.kind == Argument::Kind::kImmediate) {
+      instruction.source = Source::kImmediate;
+    } else if (!InAccumulator(argument)) {
+      instruction.source = Source::kTemporary;
+      instruction.index = temporary_[argument.index];
+    }
+    return instruction;
+  }
+
+  void Keep(int at) {
+    auto free = std::ranges::find_if(busy_until_, [&](int until) { return until <= at; });
+    if (free == busy_until_.end()) free = busy_until_.emplace(free);
+    *free = kept_until_[at];
+    temporary_[at] = static_cast<uint8_t>(free - busy_until_.begin());
+    Emit({.action = Action::kKeep, .index = temporary_[at]});
+  }
+
+  bool InAccumulator(const Argument& argument) const {
+    return argument.kind == Argument::Kind::kNode && argument.index == accumulated_;
+  }
+
+  uint8_t Array(int index) {
+    fits_ &= index < Program::kMaxArrays;
+    return static_cast<uint8_t>(index);
+  }
+
+  void Emit(const Instruction& instruction) {
+    fits_ &= program_.size < Program::kMaxInstructions;
+    if (fits_) program_.instructions[program_.size++] = instruction;
+  }
+
+  const std::vector<Node>& nodes_;
+  // For each node, the last that reads it from a temporary (0 if none does), and which that is.
+  std::vector<int> kept_until_;
+  std::vector<uint8_t> temporary_;
+  // For each temporary, the last node that reads it.
+  std::vector<int> busy_until_;
+  int accumulated_ = -1;
+  int stores_ = 0;
+  bool fits_ = true;
+  Program program_ = {};
+};
+
+}  // namespace
+
+std::optional<Program> Compile(const Elementwise& op) { return Compiler(op.nodes).Compile(); }
+
+absl::StatusOr<Program> Bind(const Elementwise& op, const Call& call) {
+  std::optional<Program> program = Compile(op);
+  if (!program) return absl::InternalError("too many steps were fused");
+  for (size_t i = 0; i < call.operands.size(); ++i) {
+    program->operands[i] = call.operands[i].data;
+    program->broadcasts[i] = Broadcast(call.operands[i].spec.shape, call.results[0].spec.shape);
+  }
+  std::ranges::transform(call.results, program->results, &View::data);
+  return *program;
+}
+
+}  // namespace gpulane

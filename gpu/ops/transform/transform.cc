@@ -1,0 +1,96 @@
+#include "gpu/ops/transform/transform.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "absl/numeric/int128.h"
+#include "base/status_macros.h"
+#include "gpu/array/convert.h"
+#include "gpu/ops/transform/broadcast.h"
+
+namespace gpulane {
+namespace {
+
+size_t Arity(Function function) {
+  if (function == Function::kWhere || function == Function::kClip) return 3;
+  return function < Function::kWhere ? 2 : 1;
+}
+
+bool NeedsFloats(Function function) {
+  return function == Function::kDivide ||
+         (function >= Function::kSqrt && function <= Function::kLog);
+}
+
+// One of a constant's integers that the integer type `dtype` cannot hold.
+std::optional<absl::int128> Misfit(const Operand& weak, DType dtype) {
+  const absl::int128 span = absl::int128(1) << (8 * SizeOf(dtype));
+  const absl::int128 low = IsSigned(dtype) ? -span / 2 : 0;
+  return Dispatch(weak.spec.dtype, [&]<typename T>() -> std::optional<absl::int128> {
+    if constexpr (std::is_integral_v<T>) {
+      for (const T each : std::span(static_cast<const T*>(weak.constant), weak.spec.count())) {
+        if (absl::int128(each) < low || absl::int128(each) >= low + span) return absl::int128(each);
+      }
+    }
+    return std::nullopt;
+  });
+}
+
+// The type in which data of `typed` meets `weak` numbers.
+absl::StatusOr<DType> MeetWeak(Function function, DType typed, const Operand& weak) {
+  const DType numbers = weak.spec.dtype;
+  if (IsFloat(typed) || NeedsFloats(function)) return FloatFor(typed);
+  // In float32, 1000 < 1000.00001 would be false.
+  if (IsFloat(numbers)) return IsComparison(function) ? DType::kFloat64 : FloatFor(typed);
+  // Numbers that planning cannot read keep their own type.
+  if (typed == DType::kBool || weak.constant == nullptr) return Promote(typed, numbers);
+  const std::optional<absl::int128> misfit = Misfit(weak, typed);
+  if (!misfit) return typed;
+  if (IsComparison(function)) return Promote(typed, numbers);
+  return InvalidArgument(*misfit, " does not fit ", NameOf(typed), "; cast the data first");
+}
+
+// The type in which `function` combines `operands`.
+absl::StatusOr<DType> ComputeType(Function function, Operands operands) {
+  const bool all_weak = std::ranges::all_of(operands, &Operand::weak);
+  DType dtype = DType::kBool;
+  for (const Operand& operand : operands) {
+    if (operand.weak && !all_weak) continue;
+    ASSIGN_OR_RETURN(dtype, Promote(dtype, operand.spec.dtype));
+  }
+  // Decimals first: beside them, integers need not fit.
+  for (const bool decimals : {true, false}) {
+    for (const Operand& operand : operands) {
+      if (!operand.weak || all_weak || IsFloat(operand.spec.dtype) != decimals) continue;
+      ASSIGN_OR_RETURN(dtype, MeetWeak(function, dtype, operand));
+    }
+  }
+  if (NeedsFloats(function)) return FloatFor(dtype);
+  if (dtype != DType::kBool) return dtype;
+  if (function == Function::kSubtract || function == Function::kNegate) {
+    return InvalidArgument("bool cannot be subtracted or negated; compare it, or cast it first");
+  }
+  return function == Function::kSquare ? DType::kInt8 : dtype;
+}
+
+}  // namespace
+
+absl::StatusOr<Signature> Transform::Describe(Operands operands) const {
+  if (operands.size() != Arity(function)) {
+    return InvalidArgument("operands has ", operands.size() - 1, " entries but the function takes ",
+                           Arity(function) - 1, " beside the step's input");
+  }
+  if (to.has_value() != (function == Function::kCast)) {
+    return InvalidArgument("dtype is for cast alone, and cast needs it");
+  }
+  const bool conditional = function == Function::kWhere;
+  ASSIGN_OR_RETURN(const DType dtype, ComputeType(function, operands.subspan(conditional ? 1 : 0)));
+  ASSIGN_OR_RETURN(
+      Signature signature,
+      DescribeBroadcast(operands, {{to.value_or(IsComparison(function) ? DType::kBool : dtype)}}));
+  signature.operand_types.assign(operands.size(), dtype);
+  if (conditional) signature.operand_types[0] = DType::kBool;
+  return signature;
+}
+
+}  // namespace gpulane

@@ -1,0 +1,14 @@
+#include "gpu/ops/unique/runs.h"
+
+namespace gpulane {
+
+absl::StatusOr<Signature> Runs::Describe(Operands operands) const {
+  const ArraySpec& input = operands[0].spec;
+  Signature signature{.operand_types = {input.dtype},
+                      .results = {{"values", {input.dtype, {input.count()}}}},
+                      .counted = true};
+  if (counts) signature.results.push_back({"counts", {DType::kInt64, {input.count()}}});
+  return signature;
+}
+
+}  // namespace gpulane

@@ -1,0 +1,29 @@
+#include "gpu/device/cpu/compaction.h"
+#include "gpu/ops/unique/runs.h"
+
+namespace gpulane {
+
+absl::StatusOr<Method> Runs::Choose(const CpuContext&, Operands) const { return Method{"select"}; }
+
+absl::Status Runs::Run(const CpuContext& cpu, const Call& call) const {
+  const int64_t count = call.operands[0].spec.count();
+  int64_t* lengths = counts ? call.results[1].as<int64_t>() : nullptr;
+  int64_t& runs = *call.results.back().as<int64_t>();
+  DispatchEquality(call.operands[0].spec.dtype, [&]<typename T>() {
+    const T* input = call.operands[0].as<T>();
+    T* values = call.results[0].as<T>();
+    const Compaction heads(cpu, count, BeginsRun<T>{input});
+    runs = heads.total();
+    heads.Visit([=](int64_t position, bool head, int64_t run) {
+      if (head) values[run] = input[position];
+      if (head && lengths != nullptr) lengths[run] = position;
+    });
+  });
+  // Each run's start becomes the distance to the next.
+  for (int64_t run = 0; counts && run < runs; ++run) {
+    lengths[run] = (run + 1 < runs ? lengths[run + 1] : count) - lengths[run];
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpulane

@@ -1,0 +1,100 @@
+"""The scripts in examples/, against NumPy and SciPy."""
+
+import json
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.ndimage
+import scipy.signal
+import scipy.stats
+from PIL import Image
+from scipy.io import wavfile
+
+from tests.harness.cli import PROGRAM
+from tests.harness.data import assert_same, random_array
+
+EXAMPLES = Path("examples").absolute()
+SCRIPTS = sorted(path.name for path in EXAMPLES.glob("*.sh") if path.name != "demo.sh")
+
+
+def shell(cli, *command):
+    environment = cli.environment | {"PATH": f"{PROGRAM.parent}:{cli.environment['PATH']}"}
+    return subprocess.check_output(command, cwd=cli.folder, env=environment, text=True)
+
+
+def example(cli, name, *arguments):
+    """Runs it, and gives its outputs by name."""
+    # Two calls would print two objects, which is not JSON.
+    reply = json.loads(shell(cli, EXAMPLES / name, *arguments, "-o", "{}.npy", "--json"))
+    return {each: np.load(cli.folder / f"{each}.npy") for each in reply.get("outputs", ["result"])}
+
+
+def sound(cli, name, samples, rate=48000):
+    wavfile.write(cli.folder / name, rate, samples)
+    return name
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_the_command_in_its_header_works(cli, name):
+    (cli.folder / "examples").symlink_to(EXAMPLES)
+    command = shlex.split((EXAMPLES / name).read_text().splitlines()[3].removeprefix("#"))
+    printed = shell(cli, *command)
+    assert (cli.folder / command[-1]).stat().st_size > 1000 if "-o" in command else printed
+
+
+@pytest.mark.parametrize("channels", [(), (3,), (4,)])
+def test_edges(cli, rng, channels):
+    pixels = random_array(rng, "uint8", (70, 90, *channels))
+    Image.fromarray(pixels).save(cli.folder / "in.png")
+    planes = np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(float)
+    edges = [
+        np.hypot(scipy.ndimage.sobel(each, 0), scipy.ndimage.sobel(each, 1)) for each in planes
+    ]
+    expected = np.dstack([*edges[:3], *planes[3:]]).reshape(pixels.shape)
+    np.testing.assert_allclose(example(cli, "edges.sh", "in.png")["result"], expected, rtol=1e-15)
+
+
+def test_reverb(cli, rng):
+    dry = random_array(rng, "float32", (200_000, 2)) / 8
+    room = np.float32(rng.standard_normal((30_000, 2)) * np.geomspace(0.1, 1e-4, 30_000)[:, None])
+    files = sound(cli, "dry.wav", dry), sound(cli, "the room.wav", room)
+    wet = scipy.signal.fftconvolve(dry.astype(float), room.astype(float), axes=0)
+    result = example(cli, "reverb.sh", *files)["result"]
+    np.testing.assert_allclose(result, 0.9 * wet / np.abs(wet).max(), rtol=0, atol=1e-6)
+
+
+def test_envelope(cli, rng):
+    x = np.float32(rng.standard_normal((40_000, 2)) * np.hanning(40_000)[:, None] / 8)
+    band = scipy.signal.firwin(529, [300, 3000], pass_zero=False, fs=48000)
+    rectified = np.abs(scipy.signal.fftconvolve(x.astype(float), band[:, None], "same"))
+    smooth = scipy.ndimage.uniform_filter1d(rectified, 401, axis=0, mode="constant")
+    result = example(cli, "envelope.sh", sound(cli, "in.wav", x))["result"]
+    np.testing.assert_allclose(result, smooth / smooth.max(), rtol=0, atol=2e-6)
+    assert result.max() == 1
+
+
+def test_standardize(cli, rng):
+    x = rng.normal(1000, 5, (300, 701))
+    result = example(cli, "standardize.sh", cli.file("x.npy", x))["result"]
+    np.testing.assert_allclose(result, scipy.stats.zscore(x, axis=1), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("threshold", [1.5, 99])
+def test_peaks(cli, rng, threshold):
+    x = np.round(random_array(rng, "float32", 50_000), 2)
+    outputs = example(cli, "peaks.sh", cli.file("x.npy", x), str(threshold))
+    positions = np.flatnonzero(x > threshold)
+    positions = positions[np.argsort(-x[positions], kind="stable")]
+    assert_same(outputs["position"], positions)
+    assert_same(outputs["value"], x[positions])
+
+
+def test_distribution(cli, rng):
+    x = rng.poisson(40, 50_000)
+    outputs = example(cli, "distribution.sh", cli.file("x.npy", x))
+    expected = scipy.stats.ecdf(x).cdf
+    assert_same(outputs["value"], np.int64(expected.quantiles))
+    assert_same(outputs["share"], expected.probabilities)

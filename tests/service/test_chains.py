@@ -1,0 +1,246 @@
+"""Random chains that branch, against NumPy; lengths that depend on the data; memory."""
+
+import grpc
+import numpy as np
+import pytest
+
+from tests.harness import convolution, elementwise, scan
+from tests.harness.daemon import Daemon
+from tests.harness.data import assert_same, pick, random_array, refused
+from tests.harness.elementwise import transform
+from tests.harness.service import pack
+
+TRANSPORTS = ["run", "run_stream"]
+EXACT = [*elementwise.ARITHMETIC, *elementwise.COMPARISONS, "abs", "negate", "square", "sqrt"]
+
+
+class Chain:
+    """Steps whose results are exact, and what NumPy makes of each. Any may read any earlier one."""
+
+    def __init__(self, rng, inputs):
+        self.rng, self.values, self.steps = rng, dict(inputs), []
+
+    def grow(self, kinds):
+        names = list(self.values)
+        self.name = pick(self.rng, [*names, *names[-1:] * len(names)])
+        x = self.values[self.name]
+        try:
+            made = getattr(self, pick(self.rng, kinds))(x)
+        except (elementwise.RefusedError, LookupError):
+            return
+        if made is not None and all(np.size(each) < 20_000 for each in made[1:]):
+            names = [f"v{len(self.values) + i}" for i in range(len(made) - 1)]
+            self.steps.append(made[0] | {"input": self.name, "outputs": names})
+            self.values |= zip(names, map(np.asarray, made[1:]), strict=True)
+
+    def other(self, fits):
+        names = [name for name, value in self.values.items() if fits(value)]
+        if not names:
+            raise LookupError
+        return pick(self.rng, names)
+
+    def axis(self, x):
+        if x.ndim == 0:
+            raise LookupError
+        return int(self.rng.integers(-x.ndim, x.ndim))
+
+    def transform(self, x):
+        function = pick(self.rng, [*EXACT, "where", "clip"])
+        count = 0 if function in elementwise.UNARY else 2 if function in ["where", "clip"] else 1
+        operands, shape = [], x.shape
+        for _ in range(count):
+            name = self.other(lambda y, shape=shape: broadcasts(shape, y.shape))
+            operands.append(pick(self.rng, [name, name, 3, 0.25]))
+            shape = np.broadcast_shapes(shape, self.values[name].shape)
+        arrays = [self.values.get(each, each) for each in operands]
+        return transform(function, *operands), elementwise.reference(function, x, *arrays)
+
+    def cast(self, x):
+        dtype = pick(self.rng, ["bool", "int8", "uint16", "int32", "int64", "float32", "float64"])
+        return transform("cast", dtype=dtype), elementwise.cast(x, dtype)
+
+    def increment(self, x):
+        if x.dtype != bool:
+            return {"increment": {"by": 7}}, elementwise.reference("add", x, 7)
+        return None
+
+    def convolve(self, x):
+        if x.dtype.kind != "i" or x.size == 0:
+            return None
+        mask = self.rng.integers(-5, 6, self.rng.integers(1, 6))
+        how = {"mode": pick(self.rng, ["same", "full"]), "axes": [self.axis(x)]}
+        how["boundary"] = pick(self.rng, list(convolution.PADS))
+        return convolution.step(mask=pack(mask), **how), convolution.reference(x, mask, **how)
+
+    def sort(self, x):
+        axis, top = self.axis(x), pick(self.rng, [None, 3])
+        order = np.argsort(x, axis, kind="stable")
+        order = np.take(order, range(order.shape[axis])[:top], axis)
+        step = {"sort": {"axis": axis, "indices": True, "top": top}}
+        return step, np.take_along_axis(x, order, axis), order
+
+    def reduce(self, x):
+        if x.size == 0:
+            return None
+        op, axis = pick(self.rng, ["max", "argmin"]), pick(self.rng, [None, self.axis(x)])
+        keep = bool(self.rng.integers(2))
+        step = {"reduce": {"op": f"REDUCTION_{op.upper()}", "axis": axis, "keep_dims": keep}}
+        return step, getattr(np, op)(x, axis, keepdims=keep)
+
+    def scan(self, x):
+        how = "max" if x.dtype.kind == "f" else "sum", pick(self.rng, [None, self.axis(x)])
+        return scan.step(*how), scan.reference(x, *how)
+
+    def condition(self, x):
+        name = self.other(lambda y: y.dtype == bool and y.shape == x.shape)
+        return {"condition": {"ref": name}}, self.values[name]
+
+    def filter(self, x):
+        how, chosen = self.condition(x)
+        return {"filter": how | {"indices": True}}, x[chosen], np.flatnonzero(chosen)
+
+    def partition(self, x):
+        how, chosen = self.condition(x)
+        return {"partition": how}, np.concatenate([x[chosen], x[~chosen]]), chosen.sum()
+
+    def gather(self, x):
+        name = self.other(lambda y: y.dtype.kind == "i" and ((y >= -x.size) & (y < x.size)).all())
+        return {"gather": {"indices": {"ref": name}}}, np.take(x, self.values[name])
+
+    def unique(self, x):
+        return {"unique": {"counts": True}}, *np.unique(x, return_counts=True)
+
+    def reverse(self, x):
+        return {"reverse": {}}, np.flip(x)
+
+    def generate(self, x):
+        return {"generate": {"sequence": {}}}, np.arange(x.size).reshape(x.shape)
+
+
+def broadcasts(a, b):
+    return all(m == n or 1 in (m, n) for m, n in zip(a[::-1], b[::-1], strict=False))
+
+
+ELEMENTWISE = ["transform"] * 6 + ["cast", "increment"]
+EVERYTHING = ELEMENTWISE + ["convolve", "sort", "reduce", "scan", "partition", "gather", "unique"]
+EVERYTHING += ["reverse", "generate", "filter", "filter", "filter"]
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+@pytest.mark.parametrize("kinds", [ELEMENTWISE, EVERYTHING], ids=["elementwise", "everything"])
+def test_random_chains(service, rng, transport, kinds):
+    for _ in range(60):
+        shape = rng.integers(1, 14, rng.integers(1, 4))
+        inputs = {
+            "a": rng.integers(-20, 20, shape, pick(rng, ["int8", "int32", "int64"])),
+            "b": random_array(rng, pick(rng, ["float32", "float64"]), shape),
+            "c": random_array(rng, "bool", shape),
+        }
+        chain = Chain(rng, inputs)
+        while len(chain.steps) < 14:
+            chain.grow(kinds)
+        made = list(chain.values)[len(inputs) :]
+        wanted = [name for name in rng.permutation(made) if rng.random() < 0.3 or name == made[-1]]
+        reply = getattr(service, transport)(inputs, *chain.steps, outputs=wanted)
+        assert list(reply.outputs) == wanted
+        for name in wanted:
+            assert_same(reply.outputs[name], chain.values[name], (name, chain.steps))
+        assert [step.operation for step in reply.report.steps] == [
+            next(iter(s)) for s in chain.steps
+        ]
+        assert all(step.algorithm for step in reply.report.steps)
+
+
+def over(threshold, name="kept"):
+    """The steps that keep the elements of x over a threshold."""
+    condition = transform("greater", threshold, input="x", outputs=[f"is {name}"])
+    return condition, {
+        "input": "x",
+        "filter": {"condition": {"ref": f"is {name}"}},
+        "outputs": [name],
+    }
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_only_the_true_length_leaves_the_device(service, transport):
+    x = np.arange(100_000.0)
+    reply = getattr(service, transport)({"x": x}, *over(99_990), transform("sqrt"), {"reverse": {}})
+    assert_same(reply.result, np.sqrt(x[:99_990:-1]))
+    # And the length itself.
+    assert reply.report.timing.bytes_out == reply.result.nbytes + 8
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_found_length_may_match_an_array_of_another_bound(service, transport):
+    steps = *over(6), transform("add", np.array([10, 20, 30]))
+    assert getattr(service, transport)({"x": np.arange(10)}, *steps).result.tolist() == [17, 28, 39]
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ([*over(99), {"reduce": {"op": "REDUCTION_MIN"}}], "steps[2]: the input int64[0] is empty"),
+        (
+            [*over(7), convolution.step("valid", mask={"values": [1] * 3})],
+            "steps[2]: mask has 3 taps but the input has 2",
+        ),
+        (
+            [*over(7, "a"), *over(5), transform("abs"), transform("add", "a")],
+            "steps[5]: int64[4] and int64[2] cannot",
+        ),
+        ([*over(7), {"sort": {"payload": {"ref": "x"}}}], "steps[2]: payload is int64[10]"),
+        ([*over(7), convolution.step(mask={"ref": "kept"})], "steps[2]: the mask's length"),
+    ],
+)
+def test_a_length_that_does_not_suit_a_later_step(service, transport, steps, words):
+    with refused(words):
+        getattr(service, transport)({"x": np.arange(10)}, *steps)
+    service.await_idle()
+
+
+def test_an_index_is_checked_against_the_true_length(service):
+    with refused("steps[2]", "-2 to 1", code=grpc.StatusCode.OUT_OF_RANGE):
+        service.run({"x": np.arange(10)}, *over(7), {"gather": {"indices": {"values": [2]}}})
+
+
+def test_many_lengths_in_a_row(service):
+    steps = [{"unique": {}}, transform("maximum", 1), {"increment": {"by": -1}}] * 60
+    assert service.run({"x": np.arange(100)}, *steps).result.tolist() == [0, *range(40)]
+
+
+def test_a_shorter_array_may_need_more_scratch(service, rng):
+    # Top k selects from a long line, but sorts a short one whole, in more memory.
+    x = rng.permutation(2100).astype(np.float64)
+    reply = service.run({"x": x}, *over(99), {"sort": {"top": 2}})
+    assert reply.result.tolist() == [100, 101]
+
+
+def test_the_limit_on_replies_counts_the_true_length(backend):
+    with Daemon(
+        "--backend", backend, "--device-memory", "64MiB", "--max-message-size", "1MiB"
+    ) as daemon:
+        count = {"generate": {"sequence": {}, "shape": [10**6]}, "outputs": ["x"]}
+        assert daemon.service.run({}, count, *over(999_997)).result.tolist() == [999_998, 999_999]
+        with refused("--max-message-size", code=grpc.StatusCode.RESOURCE_EXHAUSTED):
+            daemon.service.run({}, count, *over(5))
+        daemon.service.await_idle()
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_intermediates_are_freed_at_their_last_use(backend, rng, transport):
+    x = rng.integers(-99, 99, 1 << 20).astype(np.float32)
+    delay = convolution.step("causal", "wrap", {"values": [0, 1]})
+    steps = [delay, delay, {"increment": {}}, {"reverse": {}}] * 10
+    expected = x
+    for _ in range(10):
+        expected = np.flip(np.roll(expected, 2) + 1)
+    # Room for three such arrays, of the 41.
+    with Daemon("--backend", backend, "--device-memory", "14MiB") as daemon:
+        run = getattr(daemon.service, transport)
+        assert_same(run({"x": x}, *steps).result, expected)
+        assert_same(run({"x": x}, *[delay] * 30).result, np.roll(x, 30))
+        kept = [step | {"outputs": [str(i)]} for i, step in enumerate(steps)]
+        with refused("--device-memory", code=grpc.StatusCode.RESOURCE_EXHAUSTED):
+            run({"x": x}, *kept, outputs=["0", "1", "2", "3"])
