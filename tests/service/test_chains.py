@@ -122,7 +122,7 @@ def broadcasts(a, b):
 
 
 ELEMENTWISE = ["transform"] * 6 + ["cast", "increment"]
-EVERYTHING = ELEMENTWISE + ["convolve", "sort", "reduce", "scan", "partition", "gather", "unique"]
+EVERYTHING = [*ELEMENTWISE, "convolve", "sort", "reduce", "scan", "partition", "gather", "unique"]
 EVERYTHING += ["reverse", "generate", "filter", "filter", "filter"]
 
 

@@ -13,7 +13,7 @@ FLOATS = ["float32", "float64"]
 
 
 def check(service, algorithm, x, mask, **how):
-    """The algorithm gives SciPy's answer if docs/operations.md says that it can, or else refuses."""
+    """The algorithm gives SciPy's answer if the manual says that it can, or else refuses."""
     inputs, asked = {"x": x, "mask": mask}, step(algorithm=algorithm, **how)
     if not serves(algorithm, x, mask, **how):
         with refused(f"algorithm {algorithm}"):
@@ -172,7 +172,10 @@ def test_a_separable_pair_is_its_outer_product(service, rng, algorithm, dtype):
             "channel_axis": 2 if channels else None
         }
         pair = step(mask=pack(first), second_mask=pack(second), algorithm=algorithm, **how)
-        if algorithm == "texture" or (algorithm in ["fft", "register"] and dtype == "int16"):
+        # The second pass of integers reads int64.
+        between = x.astype(np.int64) if dtype == "int16" else x
+        passes = zip([x, between], [first, second], how["axes"], strict=True)
+        if not all(serves(algorithm, *each, [axis], how["channel_axis"]) for *each, axis in passes):
             with refused(f"algorithm {algorithm}"):
                 service.apply(x, **pair)
         else:

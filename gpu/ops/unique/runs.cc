@@ -5,9 +5,9 @@ namespace gpulane {
 absl::StatusOr<Signature> Runs::Describe(Operands operands) const {
   const ArraySpec& input = operands[0].spec;
   Signature signature{.operand_types = {input.dtype},
-                      .results = {{"values", {input.dtype, {input.count()}}}},
+                      .results = {{"values", {input.dtype, {MostRuns(input)}}}},
                       .counted = true};
-  if (counts) signature.results.push_back({"counts", {DType::kInt64, {input.count()}}});
+  if (counts) signature.results.push_back({"counts", {DType::kInt64, {MostRuns(input)}}});
   return signature;
 }
 

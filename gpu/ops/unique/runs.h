@@ -1,12 +1,14 @@
 #pragma once
 
+#include <algorithm>
+
 #include "gpu/array/order_key.h"
 #include "gpu/ops/contract.h"
 
 namespace gpulane {
 
-// The first element of each run of equal ones and, if asked for, the run's length. After a Sort,
-// that is numpy.unique.
+// The first element of each run of equal ones in a sorted array and, if asked for, the run's
+// length. After a Sort, that is numpy.unique.
 struct Runs {
   bool counts = false;
 
@@ -16,6 +18,12 @@ struct Runs {
   absl::Status Run(const CpuContext& cpu, const Call& call) const;
   absl::Status Run(const CudaContext& cuda, const Call& call) const;
 };
+
+// The most runs that there can be.
+inline int64_t MostRuns(const ArraySpec& input) {
+  const int bits = 8 * SizeOf(input.dtype);
+  return bits < 64 ? std::min(input.count(), int64_t{1} << bits) : input.count();
+}
 
 // Whether a run begins at a position. NaNs are equal, and so are the two zeros.
 template <typename T>

@@ -29,11 +29,11 @@ __global__ void ReadRuns(const T* input, int64_t count, const int64_t* starts, c
 template <typename T>
 class RunFinder {
  public:
-  explicit RunFinder(int64_t count) : count_(count) {}
+  explicit RunFinder(const ArraySpec& input) : count_(input.count()), most_runs_(MostRuns(input)) {}
 
   absl::Status Reserve(const CudaContext& cuda, ScratchCursor& scratch) {
     RETURN_IF_ERROR(FindStarts(cuda, nullptr, nullptr));
-    starts_ = scratch.Take<int64_t>(count_);
+    starts_ = scratch.Take<int64_t>(most_runs_);
     workspace_.data = scratch.Take<char>(workspace_.bytes);
     return absl::OkStatus();
   }
@@ -41,8 +41,8 @@ class RunFinder {
   absl::Status Run(const CudaContext& cuda, const T* input, T* values, int64_t* lengths,
                    int64_t* runs) {
     RETURN_IF_ERROR(FindStarts(cuda, input, runs));
-    return Launch(cuda, GridFor(std::min(count_, kMaxThreads)), ReadRuns<T>, input, count_, starts_,
-                  runs, values, lengths);
+    return Launch(cuda, GridFor(std::min(most_runs_, kMaxThreads)), ReadRuns<T>, input, count_,
+                  starts_, runs, values, lengths);
   }
 
  private:
@@ -55,6 +55,7 @@ class RunFinder {
   }
 
   const int64_t count_;
+  const int64_t most_runs_;
   int64_t* starts_ = nullptr;
   Workspace workspace_;
 };
@@ -64,9 +65,8 @@ class RunFinder {
 absl::StatusOr<Method> Runs::Choose(const CudaContext& cuda, Operands operands) const {
   const ArraySpec& input = operands[0].spec;
   ScratchCursor scratch;
-  RETURN_IF_ERROR(DispatchEquality(input.dtype, [&]<typename T>() {
-    return RunFinder<T>(input.count()).Reserve(cuda, scratch);
-  }));
+  RETURN_IF_ERROR(DispatchEquality(
+      input.dtype, [&]<typename T>() { return RunFinder<T>(input).Reserve(cuda, scratch); }));
   return Method{"select", scratch.used()};
 }
 
@@ -75,7 +75,7 @@ absl::Status Runs::Run(const CudaContext& cuda, const Call& call) const {
   int64_t* runs = call.results.back().as<int64_t>();
   if (input.spec.count() == 0) return Clear(cuda, runs);
   return DispatchEquality(input.spec.dtype, [&]<typename T>() -> absl::Status {
-    RunFinder<T> finder(input.spec.count());
+    RunFinder<T> finder(input.spec);
     ScratchCursor scratch(call.scratch);
     RETURN_IF_ERROR(finder.Reserve(cuda, scratch));
     return finder.Run(cuda, input.as<T>(), call.results[0].as<T>(),
