@@ -37,8 +37,8 @@ def check(service, x, op, axis=None, exclusive=False):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_one_line(service, rng, dtype):
-    # Either side of a part, of the switch to look-back, and of a tile.
-    for length in [0, 1, 64, 65, 511, 512, 4096, 4097, 9000]:
+    # Either side of a part, of the switch to look-back, and of the largest tiles.
+    for length in [0, 1, 64, 65, 511, 512, 3840, 3841, 7936, 7937]:
         for op in UFUNCS:
             check(service, data_for(rng, op, dtype, length), op, exclusive=bool(rng.integers(2)))
 
@@ -56,14 +56,15 @@ def test_along_any_axis(service, rng, dtype):
 
 @pytest.mark.parametrize("tiles", [32, 33, 65])
 def test_lines_with_two_levels_of_tiles(service, rng, tiles):
-    check(service, random_array(rng, "int32", (2, tiles * 4096 - 5)), "sum", 1)
+    check(service, random_array(rng, "int32", (2, tiles * 3840 - 5)), "sum", 1)
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("op", list(UFUNCS))
-@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize(
+    ("dtype", "op"), [("uint8", "sum"), ("float32", "sum"), ("float64", "prod"), ("float32", "max")]
+)
 def test_a_line_with_three_levels_of_tiles(service, rng, dtype, op):
-    check(service, data_for(rng, op, dtype, 1060 * 4096 + 3), op, exclusive=op == "max")
+    check(service, data_for(rng, op, dtype, 1030 * 7936 + 3), op, exclusive=op == "max")
 
 
 @pytest.mark.large

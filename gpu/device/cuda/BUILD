@@ -10,6 +10,7 @@ cc_library(
         "cufft.h",
         "launch.cuh",
         "map.cuh",
+        "shared_memory.cuh",
     ],
     visibility = ["//gpu/ops:__subpackages__"],
     deps = [

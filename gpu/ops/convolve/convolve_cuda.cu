@@ -12,7 +12,8 @@ namespace {
 // With a mask for each channel, the register kernels take a launch for each.
 constexpr int64_t kMaxRegisterMasks = 32;
 
-// Rough times on an H100, in picoseconds.
+// Times on an H100, in picoseconds: a product of "tiled", an element of a pair of blocks, and the
+// launches for one mask.
 constexpr double kDirectProductTime = 0.25;
 constexpr double kFftElementTime = 30;
 constexpr double kFftChannelTime = 4e7;

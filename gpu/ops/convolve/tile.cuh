@@ -1,25 +1,11 @@
 // Moving tiles between global memory, shared memory and registers.
 #pragma once
 
-#include <cuda_pipeline.h>
-
 #include "gpu/device/cuda/map.cuh"
+#include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/convolve/boundary.h"
 
 namespace gpulane {
-
-// Starts a copy into shared memory. It holds no register, so a whole tile can be in flight.
-template <typename T>
-__device__ void Fetch(T* shared, const T* global) {
-  __pipeline_memcpy_async(shared, global, sizeof(T));
-}
-
-// Waits for every thread's Fetch().
-__device__ inline void AwaitTile() {
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
-  __syncthreads();
-}
 
 // Extend(), with the rare case and its 64-bit division kept out of line.
 static __device__ __noinline__ int64_t ExtendOutside(int64_t position, int64_t length,
@@ -80,13 +66,6 @@ __device__ void StoreWide(T* memory, const T* registers) {
   } else {
     *reinterpret_cast<double2*>(memory) = {registers[0], registers[1]};
   }
-}
-
-// The block's dynamic shared memory.
-template <typename T>
-__device__ T* SharedMemory() {
-  extern __shared__ float4 shared_memory[];
-  return reinterpret_cast<T*>(shared_memory);
 }
 
 // Interleaved channels are split into planes in shared memory. This is the distance between planes
