@@ -7,6 +7,8 @@
 #include "client/cli/alpha.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
+#include "client/cli/layout.h"
+#include "client/cli/messages.h"
 #include "client/cli/plan_file.h"
 #include "client/cli/printing.h"
 #include "client/cli/requests.h"
@@ -28,39 +30,49 @@ absl::StatusOr<Outcome> Send(const Arguments& arguments, const Request& request)
   return Outcome{*std::move(reply), absl::Now() - start};
 }
 
-absl::StatusOr<Work> WorkFor(const Arguments& arguments, const Dataset& input, Format output) {
-  Work work;
-  if (arguments.plan.empty()) {
-    ASSIGN_OR_RETURN(work, ComposeWork(arguments, arguments.steps, input, output));
-  } else {
-    ASSIGN_OR_RETURN(work.request, LoadPlan(arguments, input.array));
-  }
-  if (!arguments.outputs.empty()) work.request.outputs = arguments.outputs;
-  return work;
-}
-
 // A result as the same kind of thing as the input, as far as that still fits it.
-absl::StatusOr<Dataset> Like(Dataset input, const std::optional<Array>& alpha, const Work& work,
+absl::StatusOr<Dataset> Like(Dataset input, const std::optional<Array>& alpha, const Layout& layout,
                              const Array& result) {
-  if (!work.keeps_layout || !work.request.outputs.empty()) input.table.reset();
-  const bool colors = alpha && result.rank() == 3 && result.shape()[2] == input.array.shape()[2];
-  if (input.image)
-    input.image->alpha = colors && (work.keeps_layout || !work.request.outputs.empty());
-  ASSIGN_OR_RETURN(input.array, input.image && input.image->alpha ? AttachAlpha(result, *alpha) : result);
+  if (!layout.columns) input.table.reset();
+  const bool colors =
+      alpha && layout.in_place && result.rank() == 3 && result.shape()[2] == input.array.shape()[2];
+  if (alpha && !colors && layout.medium)
+    Say("warning: the alpha channel no longer fits, and is left out");
+  if (input.image) input.image->alpha = colors;
+  ASSIGN_OR_RETURN(input.array, colors ? AttachAlpha(result, *alpha) : result);
   return input;
 }
 
 absl::Status Compute(const Arguments& arguments, Writer& writer) {
   ASSIGN_OR_RETURN(Dataset input, LoadInput(arguments));
-  std::optional<Array> alpha;
-  if (arguments.command != "sort" && arguments.command != "reduce") {
-    ASSIGN_OR_RETURN(alpha, DetachAlpha(input));
+  Request request;
+  if (!arguments.plan.empty()) {
+    ASSIGN_OR_RETURN(request, LoadPlan(arguments));
   }
-  ASSIGN_OR_RETURN(const Work work, WorkFor(arguments, input, writer.format()));
-  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, work.request));
-  std::vector<Dataset> results;
-  for (const NamedArray& output : outcome.reply.outputs) {
-    ASSIGN_OR_RETURN(results.emplace_back(), Like(input, alpha, work, output.array));
+  // Steps that only move or reduce take an alpha channel along. Those that filter leave it alone.
+  const auto filters = [](const v1::Step& step) {
+    return step.has_increment() || step.has_convolve() || step.has_transform() || step.has_scan();
+  };
+  std::optional<Array> alpha;
+  if (std::ranges::any_of(request.steps, filters) ||
+      std::ranges::any_of(arguments.steps, filters, &StepArguments::message)) {
+    ASSIGN_OR_RETURN(alpha, DetachAlpha(input));
+  } else if (input.image) {
+    input.image->alpha = false;
+  }
+  if (arguments.plan.empty()) {
+    ASSIGN_OR_RETURN(request, ComposeRequest(arguments, arguments.steps, input, writer.format()));
+  } else {
+    request.inputs.insert(request.inputs.begin(), {"input", input.array});
+  }
+  if (!arguments.outputs.empty()) request.outputs = arguments.outputs;
+
+  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, request));
+  std::vector<Layout> layouts = LayoutsOfOutputs(input, request);
+  layouts.resize(outcome.reply.outputs.size());
+  std::vector<Dataset> results(layouts.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    ASSIGN_OR_RETURN(results[i], Like(input, alpha, layouts[i], outcome.reply.outputs[i].array));
   }
   return Deliver(arguments, outcome, std::move(results), writer);
 }
@@ -73,8 +85,9 @@ absl::Status SortRows(const Arguments& arguments, Writer& writer) {
     return InvalidArgument("--by-column needs an input of rows by columns");
   StepArguments step = arguments.steps[0];
   step.message.mutable_sort()->set_indices(true);
-  ASSIGN_OR_RETURN(const Work work, ComposeWork(arguments, {&step, 1}, keys, writer.format()));
-  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, work.request));
+  ASSIGN_OR_RETURN(const Request request,
+                   ComposeRequest(arguments, {&step, 1}, keys, writer.format()));
+  ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, request));
   const Array& order = outcome.reply.result();
   if (arguments.steps[0].message.sort().indices()) {
     return Deliver(arguments, outcome, {Dataset{order}}, writer);

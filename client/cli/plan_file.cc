@@ -24,10 +24,9 @@ absl::StatusOr<v1::RunRequest> ReadPlan(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<Request> LoadPlan(const Arguments& arguments, const Array& input) {
+absl::StatusOr<Request> LoadPlan(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::RunRequest plan, Within(arguments.plan, ReadPlan(arguments.plan)));
-  Request request{.inputs = {{"input", input}},
-                  .steps = {plan.steps().begin(), plan.steps().end()},
+  Request request{.steps = {plan.steps().begin(), plan.steps().end()},
                   .outputs = {plan.outputs().begin(), plan.outputs().end()}};
   for (const std::string& each : arguments.plan_inputs) {
     const size_t equals = each.find('=');

@@ -5,7 +5,7 @@
 namespace gpulane::cli {
 
 // Reads --plan: the `steps` and `outputs` of a RunRequest, in protobuf's JSON. Its inputs are
-// `input`, under that name, and the files of --input.
-absl::StatusOr<Request> LoadPlan(const Arguments& arguments, const Array& input);
+// the files of --input; IN has yet to go before them.
+absl::StatusOr<Request> LoadPlan(const Arguments& arguments);
 
 }  // namespace gpulane::cli

@@ -1,14 +1,15 @@
 #include "client/cli/requests.h"
 
-#include <algorithm>
-#include <map>
+#include <cmath>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "client/cli/alpha.h"
 #include "client/cli/chain.h"
 #include "client/cli/files.h"
+#include "client/cli/layout.h"
 #include "client/cli/messages.h"
 #include "client/cli/operand.h"
 #include "client/formats/elements.h"
@@ -32,36 +33,40 @@ size_t OperandsOf(v1::Function function) {
 
 class Composer {
  public:
-  Composer(const Arguments& arguments, const Dataset& input, Format output)
-      : arguments_(arguments), input_(input), output_(output) {
-    work_.request.inputs.push_back({"input", input.array});
+  Composer(const Arguments& arguments, const Dataset& input, Format output, size_t steps)
+      : arguments_(arguments), input_(input), output_(output), alone_(steps == 1), layouts_(input) {
+    request_.inputs.push_back({"input", input.array});
   }
 
   absl::Status Add(const StepArguments& step) {
-    if (!step.from.empty()) {
-      const auto named = names_.find(step.from);
-      if (named == names_.end()) {
-        return InvalidArgument("--from ", Quote(step.from),
-                               " is neither input nor a name that --as has given");
-      }
-      work_.keeps_layout = named->second;
+    if (!step.from.empty() && !layouts_.Knows(step.from)) {
+      return InvalidArgument("--from ", Quote(step.from),
+                             " is neither input nor a name that --as has given");
     }
     v1::Step message = step.message;
     message.set_input(step.from);
+    read_ = layouts_.Of(step.from);
     RETURN_IF_ERROR(Complete(step, message));
     message.mutable_outputs()->Assign(step.as.begin(), step.as.end());
-    for (const std::string& name : step.as) names_[name] = work_.keeps_layout;
-    work_.request.steps.push_back(std::move(message));
+    layouts_.Follow(message);
+    request_.steps.push_back(std::move(message));
     return absl::OkStatus();
   }
 
-  Work Finish() && { return std::move(work_); }
+  Request Finish() && { return std::move(request_); }
 
  private:
   // What the step reads is still the input's kind of thing.
-  bool sound() const { return work_.keeps_layout && input_.audio; }
-  bool image() const { return work_.keeps_layout && input_.image; }
-  bool table() const { return work_.keeps_layout && input_.table && input_.array.rank() == 2; }
+  bool sound() const { return read_.medium && input_.audio; }
+  bool image() const { return read_.medium && input_.image; }
+  bool table() const { return read_.medium && input_.table && read_.rank == 2; }
+
+  // The last axis is no safe default for what was sound or an image, and still has several axes.
+  absl::Status CheckAxisGiven(const StepArguments& step, bool given) const {
+    if (given || read_.medium || read_.rank < 2 || !(input_.audio || input_.image))
+      return absl::OkStatus();
+    return InvalidArgument(step.name, " needs --axis here, because earlier steps changed the axes");
+  }
 
   absl::Status Complete(const StepArguments& step, v1::Step& message) {
     if (message.has_transform()) return CompleteTransform(step, *message.mutable_transform());
@@ -73,30 +78,20 @@ class Composer {
                              : nullptr;
     const size_t operands = operand != nullptr ? 1 : 0;
     RETURN_IF_ERROR(CheckOperands(step, operands, operands));
-    if (operand != nullptr || message.has_unique()) {
-      work_.keeps_layout = false;
-      return operand != nullptr ? Refer(step.operands[0], *operand) : absl::OkStatus();
-    }
+    if (operand != nullptr) return Refer(step.operands[0], *operand);
     if (message.has_convolve()) return CompleteConvolve(step, message);
     if (message.has_sort()) return CompleteSort(step, message);
     if (message.has_reduce()) return CompleteReduce(step, *message.mutable_reduce());
     if (message.has_reverse() && !message.reverse().has_axis() && (image() || table())) {
       return InvalidArgument("reverse needs --axis 0 for the rows or --axis 1 for the columns");
     }
-    if (message.has_reverse()) AlongTime(*message.mutable_reverse());
-    if (message.has_scan()) AlongTime(*message.mutable_scan());
+    if (sound() && message.has_reverse()) AlongTime(*message.mutable_reverse());
+    if (sound() && message.has_scan()) AlongTime(*message.mutable_scan());
     return absl::OkStatus();
   }
 
-  void AlongTime(auto& how) {
-    if (!how.has_axis() && sound()) how.set_axis(0);
-    if (!how.has_axis() && input_.array.rank() > 1) work_.keeps_layout = false;
-    if (how.has_axis()) MoveAlong(how.axis());
-  }
-
-  // Names stay only above the columns that they named.
-  void MoveAlong(int axis) {
-    if (table() && axis % 2 != 0) work_.keeps_layout = false;
+  static void AlongTime(auto& how) {
+    if (!how.has_axis()) how.set_axis(0);
   }
 
   absl::Status CompleteTransform(const StepArguments& step, v1::Transform& how) {
@@ -108,7 +103,6 @@ class Composer {
     }
     for (const std::string& operand : step.operands) {
       RETURN_IF_ERROR(Refer(operand, *how.add_operands()));
-      if (names_.contains(operand)) work_.keeps_layout |= names_[operand];
     }
     return absl::OkStatus();
   }
@@ -120,6 +114,10 @@ class Composer {
       if (!absl::SimpleAtod(step.operands[i], &numbers[i])) {
         return InvalidArgument(Quote(step.operands[i]), " is not a number");
       }
+      if (absl::int128 whole;
+          absl::SimpleAtoi(step.operands[i], &whole) && std::abs(numbers[i]) >= 0x1p53) {
+        return InvalidArgument(whole, " would be rounded; start from 0 and add it");
+      }
     }
     if (how.has_fill()) {
       how.set_fill(numbers[0]);
@@ -127,19 +125,19 @@ class Composer {
       how.mutable_sequence()->set_start(numbers[0]);
       how.mutable_sequence()->set_step(numbers[1]);
     }
-    if (!how.shape().empty()) work_.keeps_layout = false;
     return absl::OkStatus();
   }
 
   absl::Status CompleteConvolve(const StepArguments& step, v1::Step& message) {
     v1::Convolve& how = *message.mutable_convolve();
     int mask_rank = 0;
-    if (names_.contains(step.mask)) {
+    if (layouts_.Knows(step.mask)) {
       how.mutable_mask()->set_ref(step.mask);
+      mask_rank = layouts_.Of(step.mask).rank;
     } else {
       const auto rate = input_.audio ? std::optional(input_.audio->sample_rate) : std::nullopt;
       ASSIGN_OR_RETURN(Dataset mask, LoadMask(arguments_, step.mask, rate));
-      if (mask.audio) RETURN_IF_ERROR(ApplyImpulseResponse(mask, how));
+      if (mask.audio) RETURN_IF_ERROR(ApplyImpulseResponse(mask, message));
       if (!mask.audio) mask_rank = mask.array.rank();
       if (sound() && how.axes().empty() && mask_rank != 1) {
         return InvalidArgument("the mask is ", mask.array.ToString(),
@@ -152,6 +150,7 @@ class Composer {
     }
     if (image() && how.boundary() == v1::BOUNDARY_UNSPECIFIED)
       how.set_boundary(v1::BOUNDARY_REFLECT);
+    RETURN_IF_ERROR(CheckAxisGiven(step, !how.axes().empty()));
     if (how.axes().empty()) {
       if (sound() || image()) how.add_axes(0);
       if (image()) how.add_axes(1);
@@ -159,7 +158,7 @@ class Composer {
 
     // A 1-D mask runs along each axis in turn. The last two make one separable step.
     while (mask_rank == 1 && how.axes_size() > 2) {
-      v1::Step& earlier = work_.request.steps.emplace_back(message);
+      v1::Step& earlier = request_.steps.emplace_back(message);
       earlier.mutable_convolve()->mutable_axes()->Truncate(1);
       how.mutable_axes()->erase(how.axes().begin());
       message.clear_input();
@@ -169,7 +168,8 @@ class Composer {
   }
 
   // A mask that is sound is an impulse response, with one mask for each channel.
-  absl::Status ApplyImpulseResponse(const Dataset& mask, v1::Convolve& how) {
+  absl::Status ApplyImpulseResponse(const Dataset& mask, v1::Step& message) {
+    v1::Convolve& how = *message.mutable_convolve();
     if (input_.audio && mask.audio && input_.audio->sample_rate != mask.audio->sample_rate) {
       return InvalidArgument("the mask has ", mask.audio->sample_rate,
                              " samples a second but the input has ", input_.audio->sample_rate,
@@ -179,26 +179,34 @@ class Composer {
     if (how.axes().empty()) how.add_axes(0);
     if (mask.array.rank() == 1) return absl::OkStatus();
     how.set_channel_axis(-1);
-    if (Array& samples = work_.request.inputs[0].array; samples.rank() == 1) {
-      const int64_t channels = mask.array.shape()[1];
-      Say("the input has one channel and the mask ", channels, ", so the result has ", channels);
-      ASSIGN_OR_RETURN(
-          samples, Take(samples.Reshaped({samples.count(), 1}), 1, std::vector<int64_t>(channels)));
+    if (read_.rank != 1) return absl::OkStatus();
+
+    const int64_t channels = mask.array.shape()[1];
+    if (message.input() != "input" && !(message.input().empty() && request_.steps.empty())) {
+      return InvalidArgument("one channel can take on the mask's ", channels,
+                             " only in a step that reads the input");
     }
+    Say("the input has one channel and the mask ", channels, ", so the result has ", channels);
+    const Array column = input_.array.Reshaped({input_.array.count(), 1});
+    ASSIGN_OR_RETURN(const Array widened, Take(column, 1, std::vector<int64_t>(channels)));
+    // Other steps may still read the input as it was.
+    if (alone_) request_.inputs.clear();
+    message.set_input(absl::StrCat("widened ", request_.inputs.size()));
+    request_.inputs.push_back({message.input(), widened});
+    layouts_.AddInput(message.input(), {.rank = 2, .medium = true});
     return absl::OkStatus();
   }
 
   absl::Status CompleteSort(const StepArguments& step, v1::Step& message) {
     v1::Sort& how = *message.mutable_sort();
-    if (!how.has_axis() && sound()) how.set_axis(0);
+    if (sound()) AlongTime(how);
     if (!how.has_axis() && table()) {
       return InvalidArgument(
           "the table has ", input_.array.shape()[1],
           " columns: sort whole rows with sort --by-column, each column with --axis 0, "
           "each row with --axis 1, or pick one with --column");
     }
-    MoveAlong(how.axis());
-    if (how.indices()) work_.keeps_layout = false;
+    RETURN_IF_ERROR(CheckAxisGiven(step, how.has_axis()));
     // A second name asks for the keys as well.
     how.set_omit_sorted((how.indices() || step.keys) && step.as.size() < 2);
     if (!step.keys) return absl::OkStatus();
@@ -208,8 +216,8 @@ class Composer {
     v1::Array keys;
     RETURN_IF_ERROR(ReferToFile(*step.keys, keys));
     message.set_input(keys.ref());
-    const Array& sent = work_.request.inputs.back().array;
-    if (work_.request.steps.empty() && sent.shape() != input_.array.shape()) {
+    const Array& sent = request_.inputs.back().array;
+    if (request_.steps.empty() && sent.shape() != input_.array.shape()) {
       return InvalidArgument("--by has ", sent.ToString(), " but needs the shape of the input, ",
                              input_.array.ToString());
     }
@@ -220,52 +228,59 @@ class Composer {
     if ((how.op() == v1::REDUCTION_DOT) != step.other.has_value()) {
       return InvalidArgument("--op dot and --with FILE go together");
     }
-    work_.keeps_layout = false;
     return step.other ? ReferToFile(*step.other, *how.mutable_other()) : absl::OkStatus();
   }
 
   std::string NameOfPrevious() {
-    if (work_.request.steps.empty()) return "input";
-    v1::Step& previous = work_.request.steps.back();
-    if (previous.outputs().empty())
-      previous.add_outputs(absl::StrCat("step ", work_.request.steps.size()));
+    if (request_.steps.empty()) return "input";
+    v1::Step& previous = request_.steps.back();
+    if (previous.outputs().empty()) {
+      previous.add_outputs(absl::StrCat("step ", request_.steps.size()));
+      layouts_.AddInput(previous.outputs(0), read_);
+    }
     return previous.outputs(0);
   }
 
   // These make `field` refer to the value named `text`, or else to a further input.
   absl::Status Refer(const std::string& text, v1::Array& field) {
-    if (names_.contains(text)) return ReferToFile(text, field);
-    ASSIGN_OR_RETURN(const Dataset operand, LoadOperand(arguments_, text));
+    if (layouts_.Knows(text)) return ReferToFile(text, field);
+    ASSIGN_OR_RETURN(Dataset operand, LoadOperand(arguments_, text));
+    // The input has come without its alpha channel.
+    if (input_.image && input_.image->alpha) RETURN_IF_ERROR(DetachAlpha(operand).status());
     Attach(operand.array, field);
     return absl::OkStatus();
   }
 
   absl::Status ReferToFile(const std::string& text, v1::Array& field) {
     field.set_ref(text);
-    if (names_.contains(text)) return absl::OkStatus();
+    if (layouts_.Knows(text)) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Dataset file, LoadOther(arguments_, text));
     Attach(file.array, field);
     return absl::OkStatus();
   }
 
   void Attach(const Array& array, v1::Array& field) {
-    field.set_ref(absl::StrCat("operand ", work_.request.inputs.size()));
-    work_.request.inputs.push_back({field.ref(), array});
+    field.set_ref(absl::StrCat("operand ", request_.inputs.size()));
+    request_.inputs.push_back({field.ref(), array});
+    layouts_.AddInput(field.ref(), {array.rank()});
   }
 
   const Arguments& arguments_;
   const Dataset& input_;
   const Format output_;
-  Work work_;
-  // For each name, whether its value keeps the layout.
-  std::map<std::string, bool> names_ = {{"input", true}};
+  const bool alone_;
+  Request request_;
+  LayoutTracker layouts_;
+  // Of what the current step reads.
+  Layout read_;
 };
 
 }  // namespace
 
-absl::StatusOr<Work> ComposeWork(const Arguments& arguments, std::span<const StepArguments> steps,
-                                 const Dataset& input, Format output) {
-  Composer composer(arguments, input, output);
+absl::StatusOr<Request> ComposeRequest(const Arguments& arguments,
+                                       std::span<const StepArguments> steps, const Dataset& input,
+                                       Format output) {
+  Composer composer(arguments, input, output, steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     RETURN_IF_ERROR(Within(LabelOf(i, steps.size()), composer.Add(steps[i])));
   }

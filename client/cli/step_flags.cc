@@ -64,7 +64,13 @@ void AddSort(CLI::App& command, StepArguments& step) {
   auto* indices = command.add_flag_callback(
       "--indices", [&] { how.set_indices(true); },
       "Give the positions, from 0, and not the values");
-  AddInteger(command, "--top", "Keep only the first N", 0, [&](int top) { how.set_top(top); });
+  AddParsed(command, "--top", "N", "Keep only the first N", [&](const std::string& text) {
+    int64_t top = 0;
+    if (!absl::SimpleAtoi(text, &top) || top < 0)
+      return InvalidArgument(Quote(text), " is not a count");
+    how.set_top(top);
+    return absl::OkStatus();
+  });
   AddAxis(command, "the last; time for sound", how);
   command.add_option("--by", step.keys, "Put IN in the order of the keys in this file")
       ->type_name("KEYS")

@@ -109,7 +109,7 @@ sf_count_t WriteSamples(SNDFILE* file, std::span<const double> samples, int bits
   std::ranges::transform(samples, levels.begin(), [&](double sample) {
     const double level = std::rint(sample * limit);
     // Exactly 1 loses one step, which is no clipping to speak of.
-    clipped += std::abs(level) <= limit ? 0 : 1;
+    clipped += std::abs(level) > limit ? 1 : 0;
     return static_cast<int32_t>(
         std::isnan(level) ? 0 : std::clamp(level, -limit, limit - 1) * (0x1p31 / limit));
   });
@@ -194,6 +194,7 @@ absl::Status WriteWav(const Dataset& dataset, OutputFile& file, const Warn& warn
   sf_command(sound.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
 
   int64_t clipped = 0;
+  int64_t undefined = 0;
   std::vector<double> block;
   for (int64_t first = 0; first < array.count(); first += std::ssize(block)) {
     Dispatch(array.dtype(), [&]<typename T>() {
@@ -202,11 +203,14 @@ absl::Status WriteWav(const Dataset& dataset, OutputFile& file, const Warn& warn
       block.assign(samples.begin(), samples.end());
     });
 
+    undefined += std::ranges::count_if(block, [](double sample) { return std::isnan(sample); });
     if (WriteSamples(sound.get(), block, bits, clipped) != std::ssize(block)) {
       return absl::DataLossError(absl::StrCat("cannot write: ", sf_strerror(sound.get())));
     }
   }
   if (sf_close(sound.release()) != 0) return absl::DataLossError("cannot finish the sound file");
+  if (undefined > 0)
+    warn(absl::StrCat(undefined, " samples are NaN", bits > 0 ? ", and became silence" : ""));
   if (clipped > 0)
     warn(absl::StrCat(clipped, bits > 0 ? " samples were clipped" : " samples are past full scale",
                       "; --normalize avoids that"));

@@ -14,7 +14,7 @@ class Divisor {
   // `value` is at least 1.
   explicit Divisor(int64_t value = 1)
       : value_(value),
-        shift_(static_cast<int>(std::bit_width(static_cast<uint64_t>(value - 1)))),
+        shift_(std::bit_width(static_cast<uint64_t>(value - 1))),
         inverse_(static_cast<uint64_t>((__uint128_t{1} << (63 + shift_)) / value + 1)) {}
 
   GPULANE_HOST_DEVICE int64_t value() const { return value_; }

@@ -1,5 +1,6 @@
 #include "gpu/runtime/scheduler.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -9,6 +10,14 @@ namespace gpulane {
 namespace {
 
 absl::Status Stopping() { return Unavailable(kDraining, "the daemon is stopping"); }
+
+// A small result can need much memory, which would puzzle its caller.
+absl::Status Explain(const absl::Status& refusal, const Plan& plan) {
+  const auto counted = [](const Plan::Kernel& kernel) { return kernel.length.has_value(); };
+  if (!absl::IsResourceExhausted(refusal) || std::ranges::none_of(plan.kernels, counted))
+    return refusal;
+  return Within("counting filter and unique as if they kept every element", refusal);
+}
 
 }  // namespace
 
@@ -44,7 +53,7 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
   const std::lock_guard lock(mutex_);
   if (stopping_) return Stopping();
   const JobId id = next_id_++;
-  RETURN_IF_ERROR(admission_.Enqueue(id, need, job->accepted_at));
+  RETURN_IF_ERROR(Explain(admission_.Enqueue(id, need, job->accepted_at), job->plan));
   jobs_[id].job = std::move(job);
   load_ += need.device_bytes;
   AdmitWaiting();

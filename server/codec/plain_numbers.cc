@@ -71,7 +71,11 @@ absl::StatusOr<std::string> Pack(const Numbers& numbers, std::string_view field,
 }  // namespace
 
 DType WeakTypeOf(const v1::Array& array) {
-  if (!std::ranges::all_of(array.values(), IsExactInteger)) return DType::kFloat64;
+  // As an integer, -0.0 would lose its sign.
+  const auto whole = [](double value) {
+    return IsExactInteger(value) && !(value == 0 && std::signbit(value));
+  };
+  if (!std::ranges::all_of(array.values(), whole)) return DType::kFloat64;
   const auto needs_unsigned = [](const std::string& text) {
     uint64_t value = 0;
     return absl::SimpleAtoi(text, &value) && value >> 63 != 0;

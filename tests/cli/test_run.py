@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import scipy.ndimage
 from PIL import Image
 from scipy.io import wavfile
 
@@ -135,6 +136,7 @@ def test_a_bad_plan(cli, text, words):
         ("add y", '"y" is not a number, a file, or a name'),
         ("abs --from y", '--from "y"'),
         ("cast real", "real"),
+        ("fill 9007199254740993", "would be rounded"),
         ("add 'x.npy", "never closed"),
         ("abs | add 1,2", "steps[1]: float64[7] and int64[2] cannot be broadcast"),
         ("abs | gather 7", "steps[1]: indices has an entry outside -7 to 6"),
@@ -172,8 +174,57 @@ def test_an_image_keeps_its_alpha(cli, rng):
     assert_same(np.asarray(Image.open(cli.folder / "out.png")), expected)
     assert "--axis" in cli.refusal("run", "in.png", "reverse")
 
+    assert_same(cli.array("run", "in.png", "reverse --axis 1"), pixels[:, ::-1])
+    assert_same(cli.array("run", "in.png", "subtract in.png"), pixels * np.uint8([0, 0, 0, 1]))
+    assert "alpha" in cli("run", "in.png", "reverse --axis 1 | abs", "-o", "out.png").stderr
+    assert_same(np.asarray(Image.open(cli.folder / "out.png")), pixels[:, ::-1, :3])
+
+
+def test_an_image_stays_one_without_its_channels(cli, rng):
+    pixels = random_array(rng, "uint8", (20, 30, 3))
+    Image.fromarray(pixels).save(cli.folder / "in.png")
+    result = cli.array("run", "in.png", "reduce --op mean --axis 2 | convolve --mask gaussian:1")
+    np.testing.assert_allclose(result, scipy.ndimage.gaussian_filter(pixels.mean(2), 1))
+    named = "fill 1 --shape 3 --as k | gather 0 --axis 2 --from input | convolve --mask k"
+    assert_same(
+        cli.array("run", "in.png", named),
+        scipy.ndimage.convolve(np.int64(pixels[..., 0]), np.ones((3, 3))),
+    )
+    assert "--axis" in cli.refusal(
+        "run", "in.png", "reduce --op max --axis 0 | convolve --mask 1,1"
+    )
+
+
+def test_sound_stays_sound_when_its_channels_change(cli, rng):
+    x = random_array(rng, "float32", (500, 2)) / 99
+    wavfile.write(cli.folder / "in.wav", 8000, x)
+    assert_same(
+        cli.array("run", "in.wav", "gather 1,0 --axis 1 | scan --op max"),
+        np.maximum.accumulate(x[:, ::-1]),
+    )
+
+
+def test_a_stereo_response_widens_only_its_own_step(cli):
+    wavfile.write(cli.folder / "in.wav", 8000, np.float32([0.25, 0.5]))
+    wavfile.write(cli.folder / "room.wav", 8000, np.float32([[1, 0.5]]))
+    chain = "reduce --op sum --as total | convolve --from input --mask room.wav --as wet"
+    outputs = cli.json("run", "in.wav", chain, "--outputs", "total,wet")["outputs"]
+    assert (outputs["total"]["values"], outputs["wet"]["values"]) == (
+        [0.75],
+        [0.25, 0.125, 0.5, 0.25],
+    )
+    assert "reads the input" in cli.refusal("run", "in.wav", "abs | convolve --mask room.wav")
+
+
+def test_nan_in_sound_is_not_called_clipping(cli):
+    wavfile.write(cli.folder / "in.wav", 8000, np.int16([0, 0, 5]))
+    assert "2 samples are NaN" in cli("run", "in.wav", "divide input", "-o", "out.wav").stderr
+
 
 def test_a_header_stays_only_above_its_own_columns(cli):
     table = cli.file("t.csv", "a,b\n1,2\n3,4\n")
     assert cli("run", table, "scan --axis 0 | negate").stdout == "a,b\n-1,-2\n-4,-6\n"
     assert cli("run", table, "reverse --axis 1").stdout == "2,1\n4,3\n"
+    assert cli("run", table, "abs --as y | unique", "--outputs", "y").stdout == "a,b\n1,2\n3,4\n"
+    plan = cli.file("p.json", '{"steps": [{"reverse": {"axis": 1}}]}')
+    assert cli("run", table, "--plan", plan).stdout == "2,1\n4,3\n"

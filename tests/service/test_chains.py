@@ -224,6 +224,8 @@ def test_the_limit_on_replies_counts_the_true_length(backend):
         assert daemon.service.run({}, count, *over(999_997)).result.tolist() == [999_998, 999_999]
         with refused("--max-message-size", code=grpc.StatusCode.RESOURCE_EXHAUSTED):
             daemon.service.run({}, count, *over(5))
+        with refused("as if they kept every element", code=grpc.StatusCode.RESOURCE_EXHAUSTED):
+            daemon.service.run({}, count, *over(999_997), transform("add", np.ones((99, 1))))
         daemon.service.await_idle()
 
 

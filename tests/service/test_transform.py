@@ -76,6 +76,19 @@ def test_weak_numbers_have_numpys_types_where_the_rules_agree(service):
         assert_same(service.apply(x, **transform("multiply", number)), x * number)
 
 
+@pytest.mark.parametrize("length", [2, 3000])
+@pytest.mark.parametrize("transport", ["run", "run_stream"])
+def test_several_weak_integers_are_int64_at_any_size(service, transport, length):
+    x, numbers = np.full(length, 200, np.uint8), [100] * length
+    step = {"transform": {"function": "FUNCTION_ADD", "operands": [{"values": numbers}]}}
+    assert_same(getattr(service, transport)({"x": x}, step).result, x + numbers)
+
+
+def test_a_plain_negative_zero_keeps_its_sign(service):
+    step = {"function": "FUNCTION_DIVIDE", "operands": [{"values": [-0.0]}]}
+    assert service.apply(np.ones(1), transform=step).tolist() == [-np.inf]
+
+
 def test_integers_compare_exactly_with_decimals(service):
     x = np.int16([999, 1000, 1001])
     assert service.apply(x, **transform("less", 1000.00001)).tolist() == [True, True, False]

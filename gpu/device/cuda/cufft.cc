@@ -101,7 +101,7 @@ class Cufft::Library {
     }
     cufftHandle handle = 0;
     RETURN_IF_ERROR(CufftStatus(create_(&handle), "cufftCreate"));
-    if (const absl::Status made = Configure(handle, batch); !made.ok()) {
+    if (absl::Status made = Configure(handle, batch); !made.ok()) {
       destroy_(handle);
       return made;
     }

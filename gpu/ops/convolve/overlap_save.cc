@@ -19,7 +19,7 @@ constexpr int kCachedBits1d = 12;
 constexpr int kCachedBits2d = 8;
 
 int BitsFor(int64_t length) {
-  return std::max(kMinBits, static_cast<int>(std::bit_width(static_cast<uint64_t>(length - 1))));
+  return std::max(kMinBits, std::bit_width(static_cast<uint64_t>(length - 1)));
 }
 
 // The block length with the least work. Blocks go in groups of `together`.

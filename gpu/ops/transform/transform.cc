@@ -22,18 +22,16 @@ bool NeedsFloats(Function function) {
          (function >= Function::kSqrt && function <= Function::kLog);
 }
 
-// One of a constant's integers that the integer type `dtype` cannot hold.
+// A weak integer, if the integer type `dtype` cannot hold it.
 std::optional<absl::int128> Misfit(const Operand& weak, DType dtype) {
+  const absl::int128 number = Dispatch(weak.spec.dtype, [&]<typename T>() {
+    const T element = *static_cast<const T*>(weak.constant);
+    return std::is_signed_v<T> ? absl::int128(Convert<int64_t>(element))
+                               : absl::int128(Convert<uint64_t>(element));
+  });
   const absl::int128 span = absl::int128(1) << (8 * SizeOf(dtype));
   const absl::int128 low = IsSigned(dtype) ? -span / 2 : 0;
-  return Dispatch(weak.spec.dtype, [&]<typename T>() -> std::optional<absl::int128> {
-    if constexpr (std::is_integral_v<T>) {
-      for (const T each : std::span(static_cast<const T*>(weak.constant), weak.spec.count())) {
-        if (absl::int128(each) < low || absl::int128(each) >= low + span) return absl::int128(each);
-      }
-    }
-    return std::nullopt;
-  });
+  return number < low || number >= low + span ? std::optional(number) : std::nullopt;
 }
 
 // The type in which data of `typed` meets `weak` numbers.
@@ -42,8 +40,10 @@ absl::StatusOr<DType> MeetWeak(Function function, DType typed, const Operand& we
   if (IsFloat(typed) || NeedsFloats(function)) return FloatFor(typed);
   // In float32, 1000 < 1000.00001 would be false.
   if (IsFloat(numbers)) return IsComparison(function) ? DType::kFloat64 : FloatFor(typed);
-  // Numbers that planning cannot read keep their own type.
-  if (typed == DType::kBool || weak.constant == nullptr) return Promote(typed, numbers);
+  // Several integers keep their own type, as a Python list does.
+  if (typed == DType::kBool || weak.spec.count() != 1) return Promote(typed, numbers);
+  if (weak.constant == nullptr)
+    return InvalidArgument("a weak integer has to come in the header, not in a chunk");
   const std::optional<absl::int128> misfit = Misfit(weak, typed);
   if (!misfit) return typed;
   if (IsComparison(function)) return Promote(typed, numbers);
