@@ -216,6 +216,7 @@ def test_a_shorter_array_may_need_more_scratch(service, rng):
     assert reply.result.tolist() == [100, 101]
 
 
+@pytest.mark.large
 def test_the_limit_on_replies_counts_the_true_length(backend):
     with Daemon(
         "--backend", backend, "--device-memory", "64MiB", "--max-message-size", "1MiB"
