@@ -35,6 +35,7 @@ archive(
     adds_to = ":dist",
     files = {
         "pyproject.toml": "check",
+        "//bench:empty_server": "check/bin",
         "//bench:libgpulane_bench.so": "lib",
         "//bench:scripts": "check",
         "//examples:samples": "check",

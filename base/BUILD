@@ -26,3 +26,19 @@ cc_library(
         ":status_macros",
     ],
 )
+
+cc_library(
+    name = "descriptor",
+    hdrs = ["descriptor.h"],
+)
+
+cc_library(
+    name = "token",
+    hdrs = ["token.h"],
+    deps = ["@env//:abseil"],
+)
+
+cc_library(
+    name = "heap",
+    hdrs = ["heap.h"],
+)

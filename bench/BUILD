@@ -15,3 +15,9 @@ filegroup(
     name = "scripts",
     srcs = glob(["*.py"]),
 )
+
+cc_binary(
+    name = "empty_server",
+    srcs = ["empty_server.cc"],
+    deps = ["//proto:service"],
+)

@@ -3,46 +3,55 @@
 #include "absl/time/clock.h"
 #include "base/byte_size.h"
 #include "base/status_macros.h"
+#include "client/mover.h"
 #include "client/transports.h"
-#include "client/wire.h"
 #include "grpc/health/v1/health.grpc.pb.h"
-#include "grpcpp/create_channel.h"
 
 namespace gpulane::client {
 namespace {
 
 // Up to one chunk, a stream has nothing to overlap.
 constexpr int64_t kMaxUnaryBytes = kMiB;
-
-bool IsOnThisHost(std::string_view address) {
-  return address.starts_with("127.") || address.starts_with("localhost:") ||
-         address.starts_with("[::1]:");
-}
+// Past this, several ranges at once repay their further calls.
+constexpr int64_t kMaxStreamBytes = 16 * kMiB;
 
 Request OneStep(const Array& input) {
   return {.inputs = {{"input", input}}, .steps = {v1::Step()}};
 }
 
+// Whether a call that failed so on its way through the store might yet work as one stream: the
+// store is full, a proxy spreads the ranges over several daemons, or it lets only some methods
+// pass.
+bool StoreIsClosed(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) || absl::IsNotFound(status) ||
+         absl::IsUnimplemented(status);
+}
+
+absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bool by_span) {
+  if (unshared_bytes <= kMaxUnaryBytes) {
+    // The daemon refuses a message or a reply that is too large for it.
+    absl::StatusOr<Reply> reply = RunUnary(errand, by_span);
+    if (!absl::IsResourceExhausted(reply.status())) return reply;
+  } else if (unshared_bytes > kMaxStreamBytes && !by_span) {
+    absl::StatusOr<Reply> reply = RunThroughStore(errand, Transport::kAuto);
+    if (!StoreIsClosed(reply.status())) return reply;
+  }
+  return RunStream(errand, by_span);
+}
+
+// For one stored array of this size.
+absl::StatusOr<std::unique_ptr<Mover>> MoverFor(Connections& connections, int64_t bytes,
+                                                const CallOptions& options) {
+  const bool small = options.transport == Transport::kAuto && bytes <= kMaxStreamBytes;
+  return Mover::Create(connections, small ? Transport::kStream : options.transport,
+                       absl::Now() + options.timeout);
+}
+
 }  // namespace
 
 absl::StatusOr<Client> Client::Connect(std::string_view address, absl::Duration timeout) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  // Or a failure to connect would be remembered by the next Client too.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  if (IsOnThisHost(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  auto channel = grpc::CreateCustomChannel(std::string(address), grpc::InsecureChannelCredentials(),
-                                           arguments);
-
-  const auto deadline = absl::ToChronoTime(absl::Now() + timeout);
-  while (true) {
-    const grpc_connectivity_state state = channel->GetState(/*try_to_connect=*/true);
-    if (state == GRPC_CHANNEL_READY) return Client(std::move(channel));
-    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE || state == GRPC_CHANNEL_SHUTDOWN ||
-        !channel->WaitForStateChange(state, deadline)) {
-      return absl::UnavailableError(absl::StrCat("no daemon answers at ", address));
-    }
-  }
+  ASSIGN_OR_RETURN(auto connections, Connections::Open(address, timeout));
+  return Client(std::move(connections));
 }
 
 absl::StatusOr<Reply> Client::Increment(const Array& input, const v1::Increment& how,
@@ -77,34 +86,90 @@ absl::StatusOr<Reply> Client::Reduce(const Array& input, const v1::Reduce& how,
 }
 
 absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& options) const {
-  int64_t bytes = 0;
-  for (const NamedArray& input : request.inputs) bytes += std::ssize(input.array.bytes());
-  Stub stub(channel_);
-  if (options.transport == Transport::kUnary) return RunUnary(stub, request, options);
-  if (options.transport == Transport::kAuto && bytes <= kMaxUnaryBytes) {
-    // The daemon refuses a message or a reply that is too large for it.
-    absl::StatusOr<Reply> reply = RunUnary(stub, request, options);
-    if (!absl::IsResourceExhausted(reply.status())) return reply;
+  const Errand errand{*connections_, request, options, absl::Now() + options.timeout};
+  if (options.into && !connections_->SpanOf(options.into->bytes())) {
+    return InvalidArgument("`into` has to come from this client's AllocateShared()");
   }
-  return RunStream(stub, request, options);
+  if (options.into && options.transport != Transport::kAuto &&
+      options.transport != Transport::kShared) {
+    return InvalidArgument(
+        "outputs can go into shared memory only with the transports auto and shared");
+  }
+  bool shares = options.into.has_value();
+  int64_t unshared_bytes = 0;
+  for (const NamedArray& input : request.inputs) {
+    if (!input.handle.empty()) continue;
+    const int64_t bytes = std::ssize(input.array.bytes());
+    const bool shared = bytes > kInlineBytes && connections_->SpanOf(input.array.bytes());
+    shares |= shared;
+    unshared_bytes += shared ? 0 : bytes;
+  }
+  switch (options.transport) {
+    case Transport::kUnary: return RunUnary(errand);
+    case Transport::kStream: return RunStream(errand);
+    case Transport::kParallel: return RunThroughStore(errand, Transport::kParallel);
+    case Transport::kShared:
+      if (!shares) return RunThroughStore(errand, Transport::kShared);
+      break;
+    case Transport::kAuto: break;
+  }
+  return RunAnyWay(errand, unshared_bytes, shares);
+}
+
+absl::StatusOr<v1::StoredArray> Client::Put(const Array& array, const CallOptions& options) const {
+  ASSIGN_OR_RETURN(const auto mover, MoverFor(*connections_, std::ssize(array.bytes()), options));
+  return mover->Put(array, options.device, options.expiry);
+}
+
+absl::StatusOr<Array> Client::Get(const std::string& handle, const CallOptions& options) const {
+  if (handle.empty()) return InvalidArgument("the handle is empty");
+  ASSIGN_OR_RETURN(const v1::ListArraysResponse listed, ListArrays(handle, options.timeout));
+  if (listed.arrays_size() != 1) return Malformed();
+  const v1::StoredArray& stored = listed.arrays(0);
+  ASSIGN_OR_RETURN(Array array,
+                   Array::Allocate(stored.dtype(), {stored.shape().begin(), stored.shape().end()}));
+  ASSIGN_OR_RETURN(const auto mover, MoverFor(*connections_, std::ssize(array.bytes()), options));
+  RETURN_IF_ERROR(mover->Get(handle, array));
+  return array;
+}
+
+absl::Status Client::Delete(const std::string& handle, absl::Duration timeout) const {
+  return DeleteArray(*connections_, handle, timeout);
+}
+
+absl::StatusOr<v1::ListArraysResponse> Client::ListArrays(const std::string& handle,
+                                                          absl::Duration timeout) const {
+  v1::ListArraysRequest request;
+  request.set_handle(handle);
+  v1::ListArraysResponse response;
+  RETURN_IF_ERROR(FromGrpc(connections_->stub().ListArrays(
+      ContextUntil(absl::Now() + timeout).get(), request, &response)));
+  return response;
+}
+
+absl::StatusOr<Array> Client::AllocateShared(Dtype dtype, Shape shape,
+                                             absl::Duration timeout) const {
+  ASSIGN_OR_RETURN(const int64_t bytes, BytesFor(dtype, shape));
+  ASSIGN_OR_RETURN(const auto region,
+                   connections_->OpenRegion(std::max<int64_t>(bytes, 1), absl::Now() + timeout));
+  return Array::Wrap(dtype, std::move(shape), {region, region->memory().data()});
 }
 
 absl::StatusOr<v1::ListDevicesResponse> Client::ListDevices(absl::Duration timeout) const {
-  grpc::ClientContext context;
-  SetTimeout(context, timeout);
   v1::ListDevicesResponse response;
-  RETURN_IF_ERROR(FromGrpc(Stub(channel_).ListDevices(&context, {}, &response)));
+  RETURN_IF_ERROR(FromGrpc(
+      connections_->stub().ListDevices(ContextUntil(absl::Now() + timeout).get(), {}, &response)));
   return response;
 }
 
 absl::StatusOr<bool> Client::Healthy(absl::Duration timeout) const {
   namespace health = grpc::health::v1;
-  grpc::ClientContext context;
-  SetTimeout(context, timeout);
   health::HealthCheckRequest request;
   request.set_service(v1::GpuLaneService::service_full_name());
   health::HealthCheckResponse response;
-  RETURN_IF_ERROR(FromGrpc(health::Health::Stub(channel_).Check(&context, request, &response)));
+  RETURN_IF_ERROR(
+      FromGrpc(health::Health::Stub(connections_->channel())
+                   .Check(ContextUntil(absl::Now() + timeout).get(), request, &response)));
   return response.status() == health::HealthCheckResponse::SERVING;
 }
 

@@ -11,19 +11,23 @@
 #include "client/array.h"
 #include "gpulane/v1/service.pb.h"
 
-namespace grpc {
-class Channel;
-}
-
 namespace gpulane::client {
 
 inline constexpr std::string_view kDefaultAddress = "127.0.0.1:7450";
 
 enum class Transport : uint8_t {
-  // kUnary for small inputs, otherwise kStream.
+  // By size: kUnary, kStream, and then kShared on the daemon's host or else kParallel. Where one of
+  // the last two turns out closed, the call goes by kStream.
   kAuto,
+  // One message.
   kUnary,
+  // Chunks over one connection, both ways at once.
   kStream,
+  // Through stored arrays, over several connections.
+  kParallel,
+  // Through shared memory: in place for arrays from AllocateShared(), and otherwise through stored
+  // arrays.
+  kShared,
 };
 
 struct CallOptions {
@@ -33,11 +37,21 @@ struct CallOptions {
   std::optional<int> device;
   // Fill the report's timeline.
   bool timeline = false;
+  // Leave the outputs on the device, for `expiry` after their last use; zero is the daemon's
+  // longest.
+  bool store = false;
+  absl::Duration expiry = absl::ZeroDuration();
+  // Memory from AllocateShared() for the outputs that fit it, which then share its bytes. Only
+  // with kAuto and kShared.
+  std::optional<Array> into;
 };
 
 struct NamedArray {
   std::string name;
   Array array;
+  // If this is set, the elements are a stored array's. In a reply, `array` then has only the type
+  // and the shape.
+  std::string handle;
 };
 
 // Steps, and the arrays that they read and return. proto/gpulane/v1 explains them.
@@ -57,6 +71,8 @@ struct Reply {
 
   const Array& result() const { return outputs.front().array; }
 };
+
+class Connections;
 
 // A connection to a daemon. Safe from any thread, and cheap to copy. Calls block, and return the
 // daemon's own status if it refuses. Inputs are sent without a copy, so leave their elements
@@ -83,6 +99,21 @@ class Client {
 
   absl::StatusOr<Reply> Run(const Request& request, const CallOptions& options = {}) const;
 
+  // Stored arrays, which stay on a device between calls. `options` name the transport, the timeout,
+  // and for Put() the device and the expiry.
+  absl::StatusOr<v1::StoredArray> Put(const Array& array, const CallOptions& options = {}) const;
+  absl::StatusOr<Array> Get(const std::string& handle, const CallOptions& options = {}) const;
+  absl::Status Delete(const std::string& handle, absl::Duration timeout = absl::Seconds(10)) const;
+  // All, or the one with this handle.
+  absl::StatusOr<v1::ListArraysResponse> ListArrays(
+      const std::string& handle = "", absl::Duration timeout = absl::Seconds(10)) const;
+
+  // An array of zeros in memory that the device copies from and to directly. Making one is slow, so
+  // reuse it, but not after a call that timed out, whose copies may still be landing in it. Only on
+  // the daemon's host.
+  absl::StatusOr<Array> AllocateShared(Dtype dtype, Shape shape,
+                                       absl::Duration timeout = absl::Seconds(60)) const;
+
   absl::StatusOr<v1::ListDevicesResponse> ListDevices(
       absl::Duration timeout = absl::Seconds(10)) const;
 
@@ -90,9 +121,10 @@ class Client {
   absl::StatusOr<bool> Healthy(absl::Duration timeout = absl::Seconds(10)) const;
 
  private:
-  explicit Client(std::shared_ptr<grpc::Channel> channel) : channel_(std::move(channel)) {}
+  explicit Client(std::shared_ptr<Connections> connections)
+      : connections_(std::move(connections)) {}
 
-  std::shared_ptr<grpc::Channel> channel_;
+  std::shared_ptr<Connections> connections_;
 };
 
 }  // namespace gpulane::client

@@ -1,7 +1,5 @@
-#include <ranges>
 #include <thread>
 
-#include "base/byte_size.h"
 #include "base/status_macros.h"
 #include "client/transports.h"
 #include "client/wire.h"
@@ -11,21 +9,18 @@ namespace {
 
 using Stream = grpc::ClientReaderWriter<v1::RunStreamRequest, v1::RunStreamResponse>;
 
-constexpr int64_t kChunkBytes = 2 * kMiB;
-
-// Masks go in the header, where planning can read them.
-constexpr int64_t kInlineBytes = 16 * kKiB;
-
 // Stops at a failed write: the reader then learns why.
-void WriteAll(Stream& stream, const Request& request, const CallOptions& options) {
+void WriteAll(Stream& stream, const Request& request, const v1::RunRequest& header) {
   v1::RunStreamRequest message;
-  *message.mutable_header() = ToMessage(request, options, kInlineBytes);
+  *message.mutable_header() = header;
   if (!stream.Write(message)) return;
   // The first input goes last, because steps can start on part of it once they have the others.
-  for (const auto& [name, array] : std::views::reverse(request.inputs)) {
-    const absl::Cord bytes = ToCord(array);
-    if (std::ssize(bytes) <= kInlineBytes) continue;
-    message.mutable_chunk()->set_name(name);
+  for (int i = header.inputs_size() - 1; i >= 0; --i) {
+    const v1::Array& described = header.inputs(i).array();
+    if (!described.data().empty() || !described.handle().empty() || described.has_region())
+      continue;
+    const absl::Cord bytes = ToCord(request.inputs[i].array);
+    message.mutable_chunk()->set_name(request.inputs[i].name);
     for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
       message.mutable_chunk()->set_data(bytes.Subcord(offset, kChunkBytes));
       if (!stream.Write(message)) return;
@@ -46,17 +41,18 @@ absl::Status ReadAll(Stream& stream, OutputCollector& collector, v1::Report& rep
 
 }  // namespace
 
-absl::StatusOr<Reply> RunStream(Stub& stub, const Request& request, const CallOptions& options) {
-  grpc::ClientContext context;
-  SetTimeout(context, options.timeout);
-  const std::unique_ptr<Stream> stream = stub.RunStream(&context);
+absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span) {
+  const v1::RunRequest header = errand.ToMessage(kInlineBytes, by_span);
+  const auto context = ContextUntil(errand.deadline);
+  const std::unique_ptr<Stream> stream = errand.connections.stub().RunStream(context.get());
 
   // Results come back while the input is still going out.
-  std::thread writer([&] { WriteAll(*stream, request, options); });
-  OutputCollector collector;
-  Reply reply{.transport = Transport::kStream};
+  std::thread writer([&] { WriteAll(*stream, errand.request, header); });
+  OutputCollector collector(errand.options.into.value_or(Array()),
+                            header.options().output_region());
+  Reply reply{.transport = by_span ? Transport::kShared : Transport::kStream};
   const absl::Status read = ReadAll(*stream, collector, reply.report);
-  if (!read.ok()) context.TryCancel();
+  if (!read.ok()) context->TryCancel();
   writer.join();
   const absl::Status finished = FromGrpc(stream->Finish());
 

@@ -1,14 +1,27 @@
 // The ways to carry a Request. Each gives the same Reply.
 #pragma once
 
-#include "client/client.h"
-#include "gpulane/v1/service.grpc.pb.h"
+#include "client/connections.h"
 
 namespace gpulane::client {
 
-using Stub = v1::GpuLaneService::Stub;
+// One call to the daemon. `deadline` stands for the options' timeout.
+struct Errand {
+  Connections& connections;
+  const Request& request;
+  const CallOptions& options;
+  absl::Time deadline;
 
-absl::StatusOr<Reply> RunUnary(Stub& stub, const Request& request, const CallOptions& options);
-absl::StatusOr<Reply> RunStream(Stub& stub, const Request& request, const CallOptions& options);
+  // The RunRequest. Large inputs in a region are named by their spans if `by_span`. Others that are
+  // larger than `inline_bytes` are left without their elements.
+  v1::RunRequest ToMessage(int64_t inline_bytes, bool by_span = false) const;
+};
+
+// With `by_span`, what lies in a region is not sent, and outputs go into the options' `into`.
+absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span = false);
+absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span = false);
+
+// Stores the inputs, runs on them there, and fetches the outputs. `way` is as a Mover's.
+absl::StatusOr<Reply> RunThroughStore(const Errand& errand, Transport way);
 
 }  // namespace gpulane::client

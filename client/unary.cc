@@ -7,21 +7,22 @@
 
 namespace gpulane::client {
 
-absl::StatusOr<Reply> RunUnary(Stub& stub, const Request& request, const CallOptions& options) {
-  const v1::RunRequest message = ToMessage(request, options, std::numeric_limits<int64_t>::max());
+absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span) {
+  const v1::RunRequest message = errand.ToMessage(std::numeric_limits<int64_t>::max(), by_span);
   if (const auto bytes = static_cast<int64_t>(message.ByteSizeLong()); bytes >= 2 * kGiB) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the request takes ", FormatBytes(bytes),
                      " but one message holds under 2 GiB; use the stream transport"));
   }
-  grpc::ClientContext context;
-  SetTimeout(context, options.timeout);
   v1::RunResponse response;
-  RETURN_IF_ERROR(FromGrpc(stub.Run(&context, message, &response)));
+  RETURN_IF_ERROR(FromGrpc(
+      errand.connections.stub().Run(ContextUntil(errand.deadline).get(), message, &response)));
 
-  OutputCollector collector;
+  OutputCollector collector(errand.options.into.value_or(Array()),
+                            message.options().output_region());
   for (const v1::NamedArray& output : response.outputs()) RETURN_IF_ERROR(collector.Begin(output));
-  Reply reply{.report = response.report(), .transport = Transport::kUnary};
+  Reply reply{.report = response.report(),
+              .transport = by_span ? Transport::kShared : Transport::kUnary};
   ASSIGN_OR_RETURN(reply.outputs, std::move(collector).Finish());
   return reply;
 }

@@ -6,15 +6,14 @@
 #include "base/status_macros.h"
 
 namespace gpulane::client {
-namespace {
+
+std::unique_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline) {
+  auto context = std::make_unique<grpc::ClientContext>();
+  context->set_deadline(absl::ToChronoTime(deadline));
+  return context;
+}
 
 absl::Status Malformed() { return absl::DataLossError("the daemon's reply is malformed"); }
-
-}  // namespace
-
-void SetTimeout(grpc::ClientContext& context, absl::Duration timeout) {
-  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
-}
 
 absl::Status FromGrpc(const grpc::Status& status) {
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
@@ -24,43 +23,40 @@ absl::Cord ToCord(const Array& array) {
   return absl::MakeCordFromExternal({array.bytes().data(), array.bytes().size()}, [array] {});
 }
 
-v1::RunRequest ToMessage(const Request& request, const CallOptions& options, int64_t inline_bytes) {
-  v1::RunRequest message;
-  for (const auto& [name, array] : request.inputs) {
-    v1::NamedArray& input = *message.add_inputs();
-    input.set_name(name);
-    v1::Array& described = *input.mutable_array();
-    described.set_dtype(array.dtype());
-    described.mutable_shape()->Assign(array.shape().begin(), array.shape().end());
-    described.set_weak(array.weak());
-    if (std::ssize(array.bytes()) <= inline_bytes) described.set_data(ToCord(array));
+absl::Status Fill(std::span<char>& unfilled, const absl::Cord& bytes) {
+  if (bytes.size() > unfilled.size()) return Malformed();
+  for (const std::string_view chunk : bytes.Chunks()) {
+    unfilled = unfilled.subspan(chunk.copy(unfilled.data(), chunk.size()));
   }
-  message.mutable_steps()->Assign(request.steps.begin(), request.steps.end());
-  message.mutable_outputs()->Assign(request.outputs.begin(), request.outputs.end());
-  if (options.device) message.mutable_options()->set_device(*options.device);
-  message.mutable_options()->set_timeline(options.timeline);
-  return message;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Array> OutputCollector::PlaceFor(const v1::Array& sent) const {
+  Shape shape(sent.shape().begin(), sent.shape().end());
+  const absl::StatusOr<int64_t> bytes = BytesFor(sent.dtype(), shape);
+  if (!bytes.ok()) return Malformed();
+  if (!sent.handle().empty()) return Array::Wrap(sent.dtype(), std::move(shape), nullptr);
+  if (!sent.has_region()) return Array::Allocate(sent.dtype(), std::move(shape));
+  const int64_t offset = sent.region().offset();
+  if (offset < span_.offset() || *bytes > span_.offset() + span_.length() - offset)
+    return Malformed();
+  return Array::Wrap(
+      sent.dtype(), std::move(shape),
+      {std::make_shared<Array>(into_), into_.bytes().data() + (offset - span_.offset())});
 }
 
 absl::Status OutputCollector::Begin(const v1::NamedArray& output) {
   const v1::Array& sent = output.array();
-  absl::StatusOr<Array> array =
-      Array::Allocate(sent.dtype(), {sent.shape().begin(), sent.shape().end()});
-  if (!array.ok()) return absl::IsInvalidArgument(array.status()) ? Malformed() : array.status();
-  unfilled_.push_back(array->bytes());
-  outputs_.push_back({output.name(), *std::move(array)});
-  return Append(output.name(), sent.data());
+  ASSIGN_OR_RETURN(Array array, PlaceFor(sent));
+  unfilled_.push_back(sent.handle().empty() && !sent.has_region() ? array.bytes()
+                                                                  : std::span<char>());
+  outputs_.push_back({output.name(), std::move(array), sent.handle()});
+  return Fill(unfilled_.back(), sent.data());
 }
 
 absl::Status OutputCollector::Append(std::string_view name, const absl::Cord& bytes) {
   const auto output = std::ranges::find(outputs_, name, &NamedArray::name);
-  if (output == outputs_.end()) return Malformed();
-  std::span<char>& rest = unfilled_[output - outputs_.begin()];
-  if (bytes.size() > rest.size()) return Malformed();
-  for (const std::string_view chunk : bytes.Chunks()) {
-    rest = rest.subspan(chunk.copy(rest.data(), chunk.size()));
-  }
-  return absl::OkStatus();
+  return output == outputs_.end() ? Malformed() : Fill(unfilled_[output - outputs_.begin()], bytes);
 }
 
 absl::StatusOr<std::vector<NamedArray>> OutputCollector::Finish() && {

@@ -7,7 +7,12 @@ cc_library(
         "input_queue.h",
         "listen_address.cc",
         "listen_address.h",
+        "output_router.cc",
+        "output_router.h",
+        "pumped_call.h",
         "service.cc",
+        "storage_calls.cc",
+        "storage_calls.h",
         "stream_call.cc",
         "stream_call.h",
         "unary_call.cc",
@@ -40,6 +45,7 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":daemon",
+        "//base:heap",
         "//gpu/device:discovery",
     ],
 )

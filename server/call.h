@@ -6,6 +6,7 @@
 #include "gpu/runtime/runtime.h"
 #include "gpulane/v1/service.pb.h"
 #include "grpcpp/server_context.h"
+#include "server/codec/holdings.h"
 #include "server/reply_budget.h"
 
 namespace gpulane::server {
@@ -15,6 +16,7 @@ struct Host {
   Runtime& runtime;
   int64_t max_message_bytes;
   std::unique_ptr<ReplyBudget> replies;
+  Holdings holdings;
   // Told, on any thread, of each call that ends in a device fault.
   std::function<void(const absl::Status&)> on_fault;
 };

@@ -39,9 +39,13 @@ void LimitHostMemory(grpc::ServerBuilder& builder, int64_t max_message_bytes, in
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(
     Runtime& runtime, const DaemonOptions& options,
     std::function<void(const absl::Status&)> on_fault) {
-  std::unique_ptr<Daemon> daemon(
-      new Daemon({runtime, options.max_message_bytes,
-                  std::make_unique<ReplyBudget>(options.reply_bytes), std::move(on_fault)}));
+  Holdings holdings{
+      std::make_unique<ArrayStore>(std::chrono::seconds(options.array_expiry_seconds))};
+  ASSIGN_OR_RETURN(holdings.regions, RegionServer::Start(runtime, options.region_bytes));
+  std::unique_ptr<Daemon> daemon(new Daemon({runtime, options.max_message_bytes,
+                                             std::make_unique<ReplyBudget>(options.reply_bytes),
+                                             std::move(holdings), std::move(on_fault)}));
+
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

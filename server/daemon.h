@@ -18,6 +18,8 @@ struct DaemonOptions {
   bool insecure = false;
   int64_t max_message_bytes = kGiB;
   int64_t reply_bytes = 8 * kGiB;
+  int64_t region_bytes = 4 * kGiB;
+  int64_t array_expiry_seconds = 3600;
 };
 
 // The gRPC server in front of a Runtime, with health and reflection.

@@ -68,6 +68,15 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   AddSize(app, "--reply-memory", flags.daemon.reply_bytes, Size(0),
           "Host memory that unary replies may hold until they are read [" +
               FormatBytes(flags.daemon.reply_bytes) + "]");
+  AddSize(app, "--stored-memory", flags.runtime.queue.stored_bytes, Size(0),
+          "The part of --device-memory that stored arrays may hold [half]");
+  app.add_option("--array-expiry", flags.daemon.array_expiry_seconds,
+                 "Seconds until an unused stored array is deleted")
+      ->check(CLI::Range(1, 1 << 30))
+      ->capture_default_str();
+  AddSize(app, "--region-memory", flags.daemon.region_bytes, Size(0),
+          "Pinned host memory that callers may share; 0 for none [" +
+              FormatBytes(flags.daemon.region_bytes) + "]");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

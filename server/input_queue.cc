@@ -8,32 +8,32 @@
 
 namespace gpulane::server {
 
-InputQueue::InputQueue(DecodedRequest& request) {
-  for (size_t i = 0; i < request.elements.size(); ++i) {
-    const Plan::Port& port = request.plan.inputs[i];
-    const ArraySpec& spec = request.plan.SpecOf(port);
-    const int64_t present = std::ssize(request.elements[i]);
+InputQueue::InputQueue(const Plan& plan, std::vector<absl::Cord> elements) {
+  elements.resize(plan.inputs.size());
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const Plan::Port& port = plan.inputs[i];
+    const ArraySpec& spec = plan.SpecOf(port);
+    const int64_t present = std::ssize(elements[i]);
     buffered_ += present;
-    inputs_.push_back({port.name, spec, spec.bytes() - present, std::move(request.elements[i])});
+    inputs_.push_back({port.name, spec, spec.bytes() - present, std::move(elements[i])});
   }
 }
 
-absl::Status InputQueue::Append(const v1::Chunk& chunk) {
-  const int64_t size = std::ssize(chunk.data());
+absl::Status InputQueue::Append(std::string_view name, const absl::Cord& bytes) {
+  const int64_t size = std::ssize(bytes);
   if (size == 0) return absl::OkStatus();
   const auto input = std::ranges::find_if(inputs_, [&](const Input& each) {
-    return chunk.name().empty() ? each.missing > 0 : each.name == chunk.name();
+    return name.empty() ? each.missing > 0 : each.name == name;
   });
   if (input == inputs_.end()) {
-    if (chunk.name().empty()) return InvalidArgument("a chunk came after every input was complete");
-    return InvalidArgument("chunk.name is ", Quote(chunk.name()),
-                           " but no such input awaits chunks");
+    if (name.empty()) return InvalidArgument("a chunk came after every input was complete");
+    return InvalidArgument("chunk.name is ", Quote(name), " but no such input awaits chunks");
   }
   if (size > input->missing) {
     return InvalidArgument("chunks bring ", size - input->missing, " bytes more than input ",
                            Quote(input->name), ", ", input->spec.ToString(), ", holds");
   }
-  input->bytes.Append(chunk.data());
+  input->bytes.Append(bytes);
   input->missing -= size;
   buffered_ += size;
   return absl::OkStatus();

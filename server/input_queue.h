@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/runtime/plan.h"
 #include "gpu/runtime/transport.h"
-#include "server/codec/request_codec.h"
 
 namespace gpulane::server {
 
@@ -15,11 +15,12 @@ class InputQueue final : public Source {
  public:
   InputQueue() = default;
 
-  // Starts with the elements that came in the request, which it takes from there.
-  explicit InputQueue(DecodedRequest& request);
+  // Starts with the `elements` that came in the request: for each input all or none.
+  InputQueue(const Plan& plan, std::vector<absl::Cord> elements);
 
-  // Refuses a chunk that no input has room for.
-  absl::Status Append(const v1::Chunk& chunk);
+  // Takes a chunk of the input with that name, or with none of the first that lacks bytes. Refuses
+  // one that it has no room for.
+  absl::Status Append(std::string_view name, const absl::Cord& bytes);
 
   // An error that names the first input that still lacks bytes, if one does.
   absl::Status CheckComplete() const;

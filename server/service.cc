@@ -1,7 +1,9 @@
 #include "server/service.h"
 
 #include "base/version.h"
+#include "server/codec/array_codec.h"
 #include "server/codec/report_codec.h"
+#include "server/storage_calls.h"
 #include "server/stream_call.h"
 #include "server/unary_call.h"
 
@@ -72,6 +74,48 @@ Service::Reactor* Service::Run(Context* context, const v1::RunRequest* request,
 
 StreamReactor* Service::RunStream(Context* context) { return StartStreamCall(host_, *context); }
 
+Service::Reactor* Service::CreateArray(Context* context, const v1::CreateArrayRequest* request,
+                                       v1::CreateArrayResponse* response) {
+  return StartCreateArray(host_, *context, *request, *response);
+}
+
+UploadReactor* Service::Upload(Context* context, v1::UploadResponse* response) {
+  return StartUpload(host_, *context, *response);
+}
+
+DownloadReactor* Service::Download(Context* context, const v1::DownloadRequest* request) {
+  return StartDownload(host_, *context, *request);
+}
+
+Service::Reactor* Service::ListArrays(Context* context, const v1::ListArraysRequest* request,
+                                      v1::ListArraysResponse* response) {
+  ArrayStore& store = *host_.holdings.arrays;
+  if (request->handle().empty()) {
+    for (const ArrayStore::Entry& entry : store.List())
+      *response->add_arrays() = EncodeStored(entry);
+    return Answer(context, absl::OkStatus());
+  }
+  const absl::StatusOr<ArrayStore::Entry> entry = store.Find(request->handle());
+  if (entry.ok()) *response->add_arrays() = EncodeStored(*entry);
+  return Answer(context, entry.status());
+}
+
+Service::Reactor* Service::DeleteArray(Context* context, const v1::DeleteArrayRequest* request,
+                                       v1::DeleteArrayResponse*) {
+  return Answer(context, host_.holdings.arrays->Delete(request->handle()));
+}
+
+Service::Reactor* Service::OpenRegion(Context* context, const v1::OpenRegionRequest* request,
+                                      v1::OpenRegionResponse* response) {
+  const absl::StatusOr<RegionServer::Offer> offer = host_.holdings.regions->Open(request->bytes());
+  if (offer.ok()) {
+    response->set_region(offer->region);
+    response->set_socket(host_.holdings.regions->socket());
+    response->set_ticket(offer->ticket);
+  }
+  return Answer(context, offer.status());
+}
+
 Service::Reactor* Service::ListDevices(Context* context, const v1::ListDevicesRequest*,
                                        v1::ListDevicesResponse* response) {
   const Runtime& runtime = host_.runtime;
@@ -84,9 +128,14 @@ Service::Reactor* Service::ListDevices(Context* context, const v1::ListDevicesRe
   limits.set_max_reply_bytes(host_.replies->limit());
   limits.set_max_queued_jobs(runtime.options().queue.jobs);
   limits.set_max_queued_bytes(runtime.options().queue.bytes);
+  limits.set_max_region_bytes(host_.holdings.regions->limit());
+  response->set_region_bytes(host_.holdings.regions->bytes_in_use());
+  return Answer(context, absl::OkStatus());
+}
 
+Service::Reactor* Service::Answer(Context* context, const absl::Status& status) const {
   Reactor* reactor = context->DefaultReactor();
-  reactor->Finish(grpc::Status::OK);
+  reactor->Finish(Call(host_, *context).Conclude(status));
   return reactor;
 }
 

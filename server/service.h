@@ -7,7 +7,7 @@
 
 namespace gpulane::server {
 
-// The RPCs. Each only translates its request into a Run.
+// The RPCs. Each only translates its request and hands it on.
 class Service final : public v1::GpuLaneService::CallbackService {
  public:
   explicit Service(Host host) : host_(std::move(host)) {}
@@ -27,8 +27,23 @@ class Service final : public v1::GpuLaneService::CallbackService {
   Reactor* Run(Context* context, const v1::RunRequest* request, v1::RunResponse* response) override;
   grpc::ServerBidiReactor<v1::RunStreamRequest, v1::RunStreamResponse>* RunStream(
       Context* context) override;
+  Reactor* CreateArray(Context* context, const v1::CreateArrayRequest* request,
+                       v1::CreateArrayResponse* response) override;
+  grpc::ServerReadReactor<v1::UploadRequest>* Upload(Context* context,
+                                                     v1::UploadResponse* response) override;
+  grpc::ServerWriteReactor<v1::DownloadResponse>* Download(
+      Context* context, const v1::DownloadRequest* request) override;
+  Reactor* ListArrays(Context* context, const v1::ListArraysRequest* request,
+                      v1::ListArraysResponse* response) override;
+  Reactor* DeleteArray(Context* context, const v1::DeleteArrayRequest* request,
+                       v1::DeleteArrayResponse* response) override;
+  Reactor* OpenRegion(Context* context, const v1::OpenRegionRequest* request,
+                      v1::OpenRegionResponse* response) override;
   Reactor* ListDevices(Context* context, const v1::ListDevicesRequest* request,
                        v1::ListDevicesResponse* response) override;
+
+  // Ends a call that needed no job.
+  Reactor* Answer(Context* context, const absl::Status& status) const;
 
   const Host host_;
 };

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "server/codec/array_codec.h"
 #include "server/input_queue.h"
+#include "server/output_router.h"
 
 namespace gpulane::server {
 namespace {
@@ -25,9 +26,9 @@ absl::Status CheckSize(const Host& host, std::string_view what, int64_t bytes) {
 // Collects whole outputs, within the limits on replies.
 struct MessageSink final : Sink {
   struct Output {
-    std::string name;
-    // Its size counts only once it is known.
-    bool bounded;
+    // Whether it is sure to come in the reply, at a size known beforehand.
+    bool foreseen;
+    v1::NamedArray message;
     ArraySpec spec;
     absl::Cord elements;
   };
@@ -45,14 +46,17 @@ struct MessageSink final : Sink {
     return absl::OkStatus();
   }
 
-  absl::Status Begin(int port, const ArraySpec& spec) override {
-    outputs[port].spec = spec;
-    return outputs[port].bounded ? Charge(BytesOf(spec)) : absl::OkStatus();
+  absl::StatusOr<char*> Begin(int port, const ArraySpec& spec) override {
+    Output& output = outputs[port];
+    char* place = router.Route(port, output.spec = spec, output.message);
+    if (!output.foreseen && Travels(output.message.array())) RETURN_IF_ERROR(Charge(BytesOf(spec)));
+    return place;
   }
   int64_t Room() override { return std::numeric_limits<int64_t>::max(); }
   void Put(Piece piece) override { outputs[piece.port].elements.Append(std::move(piece.bytes)); }
 
   const Host& host;
+  OutputRouter router;
   bool plain = false;
   std::vector<Output> outputs;
   int64_t bytes = 0;
@@ -74,18 +78,22 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   absl::Status Start(const v1::RunRequest& request) {
     const auto request_bytes = static_cast<int64_t>(request.ByteSizeLong());
     RETURN_IF_ERROR(CheckSize(call_.host(), "request", request_bytes));
-    ASSIGN_OR_RETURN(DecodedRequest decoded, DecodeRequest(request, /*streamed=*/false));
+    ASSIGN_OR_RETURN(DecodedRequest decoded,
+                     DecodeRequest(request, call_.host().holdings, /*streamed=*/false));
     sink_->plain = request.inputs_size() > 0 && HasPlainNumbers(request.inputs(0).array());
 
     int64_t reply_bytes = 0;
     for (const Plan::Port& output : decoded.plan.outputs) {
-      const bool bounded = decoded.plan.values[output.value].bound != 0;
-      sink_->outputs.push_back({output.name, bounded});
-      if (!bounded) reply_bytes += sink_->BytesOf(decoded.plan.SpecOf(output));
+      const Plan::Value& value = decoded.plan.values[output.value];
+      const bool foreseen =
+          value.bound == 0 && !value.kept && !request.options().has_output_region();
+      sink_->outputs.push_back({foreseen});
+      if (foreseen) reply_bytes += sink_->BytesOf(value.spec);
     }
     RETURN_IF_ERROR(sink_->Charge(reply_bytes));
 
-    auto source = std::make_shared<InputQueue>(decoded);
+    sink_->router = OutputRouter(call_.host().holdings, decoded);
+    auto source = std::make_shared<InputQueue>(decoded.plan, std::move(decoded.elements));
     JobRequest job{.plan = std::move(decoded.plan),
                    .source = std::move(source),
                    .sink = sink_,
@@ -96,17 +104,17 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   }
 
   void End(const absl::StatusOr<Report>& report) {
-    if (report.ok()) {
+    const absl::Status status = sink_->router.Commit(report);
+    if (status.ok()) {
       v1::RunResponse response;
       for (const MessageSink::Output& output : sink_->outputs) {
-        v1::NamedArray& named = *response.add_outputs();
-        named.set_name(output.name);
-        EncodeArray(output.spec, output.elements, sink_->plain, *named.mutable_array());
+        v1::Array& array = *(*response.add_outputs() = output.message).mutable_array();
+        if (Travels(array)) EncodeArray(output.spec, output.elements, sink_->plain, array);
       }
       *response.mutable_report() = call_.Encode(*report);
       reply_(response);
     }
-    Finish(call_.Conclude(report.status()));
+    Finish(call_.Conclude(status));
   }
 
   const Call call_;

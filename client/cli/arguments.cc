@@ -4,22 +4,26 @@
 #include <map>
 
 #include "absl/strings/str_split.h"
+#include "base/byte_size.h"
 #include "base/version.h"
 #include "client/cli/chain.h"
 #include "client/cli/flags.h"
+#include "client/cli/printing.h"
 #include "client/cli/step_flags.h"
+#include "client/cli/stored.h"
 
 namespace gpulane::cli {
 namespace {
 
 void AddFileFlags(CLI::App& command, Arguments& a) {
   const std::string group = "Files";
-  command.add_option("IN", a.input, ".npy, CSV or text, WAV or PNG; - is standard input")
+  command
+      .add_option("IN", a.input, ".npy, CSV or text, WAV or PNG; - for standard input; or @HANDLE")
       ->required()
       ->type_name("");
   command
       .add_option("-o,--output", a.output,
-                  ".npy, .csv, .tsv, .txt, .wav or .png [text on standard output]")
+                  ".npy, .csv, .tsv, .txt, .wav or .png; @ stores it [text on standard output]")
       ->type_name("FILE")
       ->group(group);
   command
@@ -73,45 +77,128 @@ void AddDaemonFlags(CLI::App& command, Arguments& a) {
   command
       .add_flag("--no-spawn", a.no_spawn, "Fail if no daemon is running, and start no private one")
       ->group(group);
-  AddParsed(command, "--timeout", "TIME", "Seconds, or such as 500ms or 2m [none]",
-            [&](const std::string& text) {
-              absl::Duration& timeout = a.call.timeout;
-              const bool read =
-                  absl::ParseDuration(text, &timeout) || absl::ParseDuration(text + "s", &timeout);
-              return read && timeout > absl::ZeroDuration()
-                         ? absl::OkStatus()
-                         : InvalidArgument(Quote(text), " is not a time, such as 30 or 500ms");
-            })
+  AddTime(command, "--timeout", "Seconds, or such as 500ms or 2m [none]", a.call.timeout)
       ->group(group);
   command.add_flag("--json", a.json, "Print one JSON object on standard output")->group(group);
 }
 
-CLI::App& AddComputeCommand(CLI::App& app, const std::string& name, const std::string& help,
-                            const std::string& example, Arguments& a) {
+void AddCallFlags(CLI::App& command, Arguments& a) {
   const std::string group = "Daemon";
-  CLI::App& command =
-      *app.add_subcommand(name, help)->footer("Example: gpulane " + name + " " + example);
-  AddFileFlags(command, a);
   AddDaemonFlags(command, a);
-  AddChoice<Transport>(
-      command, "--transport", "How the data travels",
-      {{"auto", Transport::kAuto}, {"unary", Transport::kUnary}, {"stream", Transport::kStream}},
-      [&](Transport transport) { a.call.transport = transport; })
-      ->group(group);
+  std::vector<std::pair<std::string, Transport>> transports;
+  for (const auto each : {Transport::kAuto, Transport::kUnary, Transport::kStream,
+                          Transport::kParallel, Transport::kShared}) {
+    transports.emplace_back(NameOf(each), each);
+  }
+  AddChoice(command, "--transport", "How the data travels", transports, [&](Transport transport) {
+    a.call.transport = transport;
+  })->group(group);
   AddInteger(command, "--device", "The daemon's device to use [the least loaded]", 0,
              [&](int device) { a.call.device = device; })
       ->group(group);
+}
+
+void AddExpiry(CLI::App& command, Arguments& a) {
+  AddTime(command, "--expiry", "Delete what is stored after this long unused [the daemon's limit]",
+          a.call.expiry)
+      ->group("Daemon");
+}
+
+CLI::App& AddComputeCommand(CLI::App& app, const std::string& name, const std::string& help,
+                            const std::string& example, Arguments& a) {
+  CLI::App& command =
+      *app.add_subcommand(name, help)->footer("Example: gpulane " + name + " " + example);
+  AddFileFlags(command, a);
+  AddCallFlags(command, a);
+  AddExpiry(command, a);
   command
       .add_flag("--timing", a.timing, "Print the device and where the time went, on standard error")
-      ->group(group);
+      ->group("Daemon");
   return command;
+}
+
+void AddArrays(CLI::App& app, Arguments& a) {
+  CLI::App& arrays =
+      *app.add_subcommand("arrays", "Keep arrays on a device between commands")
+           ->require_subcommand(1)
+           ->footer("Example: x=$(gpulane arrays put x.npy); gpulane reduce $x --op sum");
+  CLI::App& put = *arrays.add_subcommand("put", "Store IN, and print its @HANDLE");
+  AddFileFlags(put, a);
+  for (const char* flag : {"--output", "--normalize"}) put.remove_option(put.get_option(flag));
+  AddCallFlags(put, a);
+  AddExpiry(put, a);
+  CLI::App& get = *arrays.add_subcommand("get", "Fetch the stored array IN");
+  AddFileFlags(get, a);
+  AddCallFlags(get, a);
+  for (const char* flag : {"--device", "--json"}) get.remove_option(get.get_option(flag));
+  get.get_option("IN")->check(
+      [](const std::string& text) { return HandleIn(text) ? "" : "it must be @HANDLE"; });
+  AddDaemonFlags(*arrays.add_subcommand("list", "List the stored arrays"), a);
+  CLI::App& remove = *arrays.add_subcommand("delete", "Delete stored arrays");
+  remove.add_option("HANDLES", a.handles, "Each as @HANDLE")->required()->type_name("");
+  AddDaemonFlags(remove, a);
+}
+
+CLI::Option* AddShape(CLI::App& command, const std::string& flag, const std::string& help,
+                      Shape& shape) {
+  return AddParsed(command, flag, "N[,N]", help, [&shape](const std::string& text) {
+    shape.clear();
+    for (const std::string_view each : absl::StrSplit(text, absl::ByAnyChar(",x"))) {
+      if (!absl::SimpleAtoi(each, &shape.emplace_back()) || shape.back() < 1)
+        return InvalidArgument(Quote(each), " is not a length");
+    }
+    return absl::OkStatus();
+  });
+}
+
+void AddBench(CLI::App& app, Arguments& a) {
+  BenchArguments& bench = a.bench;
+  CLI::App& command =
+      *app.add_subcommand("bench", "Measure a daemon under load, on random data")
+           ->footer("Example: gpulane bench convolve --shape 4096,4096 --taps 9,9 --compare");
+  AddParsed(command, "STEPS", "",
+            "As for run. A bare convolve has a random mask, and a bare reduce sums",
+            [&](const std::string& text) -> absl::Status {
+              if (text == "convolve") return absl::OkStatus();
+              ASSIGN_OR_RETURN(a.steps, ParseChain(text == "reduce" ? "reduce --op sum" : text));
+              return absl::OkStatus();
+            })
+      ->required();
+  auto* size = AddParsed(command, "--size", "SIZE", "Of the input [1MiB]",
+                         [&](const std::string& text) -> absl::Status {
+    ASSIGN_OR_RETURN(bench.bytes, ParseBytes(text));
+                           return absl::OkStatus();
+                         });
+  AddShape(command, "--shape", "Of the input, in place of --size", bench.shape)->excludes(size);
+  AddChoice(command, "--dtype", "Of the input [float32]", ChoicesOf<Dtype>(),
+            [&](Dtype dtype) { a.dtype = dtype; });
+  AddShape(command, "--taps", "The shape of a bare convolve's mask [127]", bench.taps);
+  auto* callers = AddInteger(command, "--callers", "How many call at once [1; 32 with --rate]", 1,
+                             [&](int count) { bench.load.callers = count; });
+  AddParsed(command, "--rate", "N", "Begin this many calls a second, and not as many as can be",
+            [&bench, callers](const std::string& text) {
+              double rate = 0;
+              if (!absl::SimpleAtod(text, &rate) || !(rate > 0 && rate <= 1e7))
+                return InvalidArgument(Quote(text), " is not a rate");
+              bench.load.rate = rate;
+              if (callers->empty()) bench.load.callers = 32;
+              return absl::OkStatus();
+            });
+  AddTime(command, "--duration", "Of each measurement [3s]", bench.load.duration);
+  auto* shared = command.add_flag("--in-region", bench.in_region,
+                                  "Keep the input and the outputs in shared memory");
+  command
+      .add_flag("--compare", bench.compare,
+                "Rank the convolution algorithms by their kernels' time")
+      ->excludes(shared);
+  AddCallFlags(command, a);
 }
 
 constexpr std::string_view kStepsHelp = R"(Steps:
   increment, convolve, sort, reduce, scan: with the flags of those commands
   add A, subtract A, multiply A, divide A, minimum A, maximum A
   equal A, not_equal A, less A, less_equal A, greater A, greater_equal A
-  abs, negate, square, sqrt, exp, log, clip LOW HIGH, where A B, cast TYPE
+  abs, negate, square, sqrt, exp, log, clip LOW HIGH, where A B, cast TYPE, copy
   gather INDICES [--axis N], reverse [--axis N], unique [--counts]
   filter CONDITION [--indices], partition CONDITION
   fill VALUE, sequence [START [STEP]]: each with [--shape N,N] [--dtype TYPE]
@@ -173,6 +260,8 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   add("reduce", "Reduce all elements, or one axis", "sales.csv --column total --op sum");
   add("scan", "Running totals", "sales.csv --column total -o to-date.csv");
   AddRun(app, a);
+  AddArrays(app, a);
+  AddBench(app, a);
   AddFileFlags(*app.add_subcommand("convert", "Change a file's format; needs no daemon")
                     ->footer("Example: gpulane convert table.csv -o table.npy"),
                a);
@@ -190,6 +279,15 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
     return 2;
   }
   a.command = app.get_subcommands().front()->get_name();
+  if (a.command == "arrays")
+    a.command += " " + app.get_subcommand("arrays")->get_subcommands().front()->get_name();
+  a.call.store = a.output == kToStore;
+  if (a.call.store &&
+      (a.normalize || a.sort_column || !(steps.contains(a.command) || a.command == "run"))) {
+    std::cerr << "gpulane: -o @ keeps a result as the daemon computes it, so not with --normalize, "
+                 "--by-column, convert or get\n";
+    return 2;
+  }
   if (steps.contains(a.command)) a.steps = {steps[a.command]};
   return a;
 }

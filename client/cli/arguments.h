@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "client/cli/load.h"
 #include "client/client.h"
 #include "client/formats/table.h"
 
@@ -27,8 +28,18 @@ struct StepArguments {
   std::vector<std::string> as;
 };
 
+struct BenchArguments {
+  LoadShape load;
+  int64_t bytes = 1 << 20;
+  Shape shape;
+  Shape taps = {127};
+  bool in_region = false;
+  bool compare = false;
+};
+
 // The command line, parsed. docs/command-line.md explains each flag.
 struct Arguments {
+  // Such as "sort" or "arrays put".
   std::string command;
 
   std::string input;
@@ -51,6 +62,9 @@ struct Arguments {
   std::vector<std::string> outputs;
   std::string plan;
   std::vector<std::string> plan_inputs;
+
+  std::vector<std::string> handles;
+  BenchArguments bench;
 };
 
 // The arguments, or the status to exit with after having printed help or an error.

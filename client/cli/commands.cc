@@ -5,6 +5,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/cli/alpha.h"
+#include "client/cli/bench.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
 #include "client/cli/layout.h"
@@ -13,6 +14,7 @@
 #include "client/cli/printing.h"
 #include "client/cli/requests.h"
 #include "client/cli/results.h"
+#include "client/cli/stored.h"
 #include "client/formats/elements.h"
 
 namespace gpulane::cli {
@@ -33,6 +35,7 @@ absl::StatusOr<Outcome> Send(const Arguments& arguments, const Request& request)
 // A result as the same kind of thing as the input, as far as that still fits it.
 absl::StatusOr<Dataset> Like(Dataset input, const std::optional<Array>& alpha, const Layout& layout,
                              const Array& result) {
+  input.handle.clear();
   if (!layout.columns) input.table.reset();
   const bool colors =
       alpha && layout.in_place && result.rank() == 3 && result.shape()[2] == input.array.shape()[2];
@@ -44,7 +47,7 @@ absl::StatusOr<Dataset> Like(Dataset input, const std::optional<Array>& alpha, c
 }
 
 absl::Status Compute(const Arguments& arguments, Writer& writer) {
-  ASSIGN_OR_RETURN(Dataset input, LoadInput(arguments));
+  ASSIGN_OR_RETURN(Dataset input, LoadOrRefer(arguments));
   Request request;
   if (!arguments.plan.empty()) {
     ASSIGN_OR_RETURN(request, LoadPlan(arguments));
@@ -63,11 +66,12 @@ absl::Status Compute(const Arguments& arguments, Writer& writer) {
   if (arguments.plan.empty()) {
     ASSIGN_OR_RETURN(request, ComposeRequest(arguments, arguments.steps, input, writer.format()));
   } else {
-    request.inputs.insert(request.inputs.begin(), {"input", input.array});
+    request.inputs.insert(request.inputs.begin(), {"input", input.array, input.handle});
   }
   if (!arguments.outputs.empty()) request.outputs = arguments.outputs;
 
   ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, request));
+  if (arguments.call.store) return PrintHandles(arguments, outcome);
   std::vector<Layout> layouts = LayoutsOfOutputs(input, request);
   layouts.resize(outcome.reply.outputs.size());
   std::vector<Dataset> results(layouts.size());
@@ -113,12 +117,6 @@ absl::Status Convert(const Arguments& arguments, Writer& writer) {
   return WriteOutput(arguments, data, writer);
 }
 
-// A question about the daemon should never hang.
-absl::Duration Patience(const Arguments& arguments) {
-  return arguments.call.timeout == absl::InfiniteDuration() ? absl::Seconds(10)
-                                                            : arguments.call.timeout;
-}
-
 absl::Status Devices(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   ASSIGN_OR_RETURN(const auto devices, connection.client.ListDevices(Patience(arguments)));
@@ -141,8 +139,18 @@ absl::Status RunCommand(const Arguments& arguments) {
   const std::string& command = arguments.command;
   if (command == "devices") return Devices(arguments);
   if (command == "health") return Health(arguments);
+  if (command == "bench") return Bench(arguments);
+  if (command == "arrays list") return ListArrays(arguments);
+  if (command == "arrays delete") return DeleteArrays(arguments);
+  if (command == "arrays put") {
+    ASSIGN_OR_RETURN(const Dataset input, LoadInput(arguments));
+    return PutArray(arguments, input.array);
+  }
+  if (command == "convert" && HandleIn(arguments.input)) {
+    return InvalidArgument("convert uses no daemon; fetch a stored array with arrays get");
+  }
   ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments));
-  if (command == "convert") return Convert(arguments, writer);
+  if (command == "convert" || command == "arrays get") return Convert(arguments, writer);
   return arguments.sort_column ? SortRows(arguments, writer) : Compute(arguments, writer);
 }
 

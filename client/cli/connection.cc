@@ -42,9 +42,9 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   for (const std::string& address : addresses) {
     const auto client =
         Client::Connect(address, std::min(arguments.call.timeout, absl::Seconds(10)));
-    if (client.ok()) return Connection{nullptr, *client};
+    if (client.ok()) return Connection{nullptr, *client, address};
   }
-  if (named || arguments.no_spawn) {
+  if (named || arguments.no_spawn || arguments.call.store) {
     return absl::UnavailableError(
         absl::StrCat("no daemon answers at ", absl::StrJoin(addresses, " or ")));
   }
@@ -53,6 +53,11 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   ASSIGN_OR_RETURN(auto daemon, PrivateDaemon::Start(program));
   const Client client = daemon->client();
   return Connection{std::move(daemon), client};
+}
+
+absl::Duration Patience(const Arguments& arguments) {
+  return arguments.call.timeout == absl::InfiniteDuration() ? absl::Seconds(10)
+                                                            : arguments.call.timeout;
 }
 
 }  // namespace gpulane::cli

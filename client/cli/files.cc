@@ -3,6 +3,7 @@
 #include "base/status_macros.h"
 #include "client/cli/messages.h"
 #include "client/cli/normalize.h"
+#include "client/cli/stored.h"
 #include "client/formats/audio.h"
 #include "client/formats/elements.h"
 
@@ -21,6 +22,10 @@ absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate) {
 }  // namespace
 
 absl::StatusOr<Content> ReadInput(const Arguments& arguments) {
+  if (const auto handle = HandleIn(arguments.input)) {
+    ASSIGN_OR_RETURN(Dataset stored, Within(arguments.input, FetchStored(arguments, *handle)));
+    return stored;
+  }
   const std::string name = InputName(arguments.input);
   return Within(name, ReadContent(arguments.input, arguments.table, WarnAbout(name)));
 }
@@ -51,12 +56,19 @@ absl::StatusOr<Dataset> LoadInput(const Arguments& arguments) {
   return SelectInput(arguments, content, arguments.column);
 }
 
+absl::StatusOr<Dataset> LoadOrRefer(const Arguments& arguments) {
+  const auto handle = HandleIn(arguments.input);
+  if (!handle || arguments.column || arguments.dtype || arguments.rate) return LoadInput(arguments);
+  return Within(arguments.input, DescribeStored(arguments, *handle));
+}
+
 absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string& path) {
+  if (const auto handle = HandleIn(path)) return Within(path, DescribeStored(arguments, *handle));
   return LoadInput({.input = path, .table = {arguments.table.delimiter, arguments.table.decimal}});
 }
 
 absl::StatusOr<Writer> OpenOutput(const Arguments& arguments) {
-  return Within(arguments.output, Writer::Open(arguments.output));
+  return Within(arguments.output, Writer::Open(arguments.call.store ? "-" : arguments.output));
 }
 
 absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset dataset, Format format) {

@@ -18,7 +18,10 @@ absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& c
 // Both of those, with --column.
 absl::StatusOr<Dataset> LoadInput(const Arguments& arguments);
 
-// A second file, such as a mask, to which only --delimiter and --decimal apply.
+// The same, except that a stored array that needs no change stays where it is.
+absl::StatusOr<Dataset> LoadOrRefer(const Arguments& arguments);
+
+// A second file or stored array, such as a mask, to which only --delimiter and --decimal apply.
 absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string& path);
 
 // Opens -o.

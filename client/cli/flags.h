@@ -10,6 +10,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/time/time.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "google/protobuf/descriptor.h"
@@ -71,6 +72,16 @@ inline CLI::Option* AddInteger(CLI::App& command, const std::string& flag, const
     if (value < least) return InvalidArgument(value, " is less than ", least);
     store(value);
     return absl::OkStatus();
+  });
+}
+
+inline CLI::Option* AddTime(CLI::App& command, const std::string& flag, const std::string& help,
+                            absl::Duration& time) {
+  return AddParsed(command, flag, "TIME", help, [&time](const std::string& text) {
+    const bool read = absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time);
+    return read && time > absl::ZeroDuration()
+               ? absl::OkStatus()
+               : InvalidArgument(Quote(text), " is not a time, such as 30 or 500ms");
   });
 }
 

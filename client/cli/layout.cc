@@ -94,7 +94,7 @@ Layout LayoutTracker::Reduced(Layout layout, const v1::Reduce& how) const {
 
 std::vector<Layout> LayoutsOfOutputs(const Dataset& input, const Request& request) {
   LayoutTracker tracker(input);
-  for (const auto& [name, array] : request.inputs) {
+  for (const auto& [name, array, handle] : request.inputs) {
     if (!tracker.Knows(name)) tracker.AddInput(name, {array.rank()});
   }
   for (const v1::Step& step : request.steps) tracker.Follow(step);

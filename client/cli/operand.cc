@@ -11,6 +11,7 @@
 #include "base/status_macros.h"
 #include "client/cli/files.h"
 #include "client/cli/presets.h"
+#include "client/cli/stored.h"
 #include "client/formats/cell.h"
 
 namespace gpulane::cli {
@@ -59,7 +60,8 @@ absl::StatusOr<Dataset> TypedOrFile(const Arguments& arguments, const std::strin
                                     const absl::StatusOr<Array>& typed) {
   if (typed.ok()) return Dataset{typed->AsWeak()};
   std::error_code ignored;
-  if (text != "-" && !std::filesystem::exists(text, ignored)) return typed.status();
+  if (text != "-" && !HandleIn(text) && !std::filesystem::exists(text, ignored))
+    return typed.status();
   ASSIGN_OR_RETURN(Dataset file, LoadOther(arguments, text));
   if (file.table) file.array = file.array.AsWeak();
   return file;

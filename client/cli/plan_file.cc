@@ -33,7 +33,7 @@ absl::StatusOr<Request> LoadPlan(const Arguments& arguments) {
     if (equals == std::string::npos)
       return InvalidArgument("--input is ", Quote(each), " but must be NAME=FILE");
     ASSIGN_OR_RETURN(const Dataset file, LoadOther(arguments, each.substr(equals + 1)));
-    request.inputs.push_back({each.substr(0, equals), file.array});
+    request.inputs.push_back({each.substr(0, equals), file.array, file.handle});
   }
   return request;
 }

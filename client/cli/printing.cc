@@ -1,5 +1,7 @@
 #include "client/cli/printing.h"
 
+#include <array>
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/byte_size.h"
@@ -9,10 +11,6 @@
 
 namespace gpulane::cli {
 namespace {
-
-const char* NameOf(client::Transport transport) {
-  return transport == client::Transport::kUnary ? "unary" : "stream";
-}
 
 std::string Headline(const v1::Device& device) {
   return absl::StrCat(device.name(), " (", device.kind(), " device ", device.index(), ")");
@@ -30,14 +28,27 @@ std::string JsonValues(const client::Array& array) {
   return list;
 }
 
-std::string JsonArray(const client::Array& array, bool with_values) {
+std::string JsonArray(const client::NamedArray& output, bool with_values) {
+  const client::Array& array = output.array;
   std::string json = absl::StrFormat(R"({"dtype":"%s","shape":[%s])", client::NameOf(array.dtype()),
                                      absl::StrJoin(array.shape(), ","));
+  if (!output.handle.empty()) absl::StrAppend(&json, R"(,"handle":)", JsonString(output.handle));
   if (with_values) absl::StrAppend(&json, R"(,"values":[)", JsonValues(array), "]");
   return json + "}";
 }
 
 }  // namespace
+
+const char* NameOf(client::Transport transport) {
+  return std::array{"auto", "unary", "stream", "parallel",
+                    "shared"}[static_cast<size_t>(transport)];
+}
+
+std::string JsonString(const std::string& text) {
+  google::protobuf::StringValue value;
+  value.set_value(text);
+  return ToJson(value);
+}
 
 std::string FormatTiming(const client::Reply& reply, absl::Duration round_trip) {
   const v1::Report& report = reply.report;
@@ -81,6 +92,8 @@ std::string FormatDevices(const v1::ListDevicesResponse& response) {
     line("memory", FormatBytes(usage.memory_reserved_bytes()), " reserved of ",
          FormatBytes(usage.memory_budget_bytes()), " for jobs; ",
          FormatBytes(device.memory_bytes()), " in all");
+    line("stored", FormatBytes(usage.stored_bytes()), " of ",
+         FormatBytes(usage.max_stored_bytes()));
     line("pinned", FormatBytes(usage.pinned_in_use_bytes()), " in use of ",
          FormatBytes(usage.pinned_bytes()));
     line("lanes", usage.lanes_in_use(), " in use of ", usage.lanes());
@@ -105,12 +118,10 @@ std::string ToJson(const client::Reply& reply, absl::Duration round_trip,
   json.pop_back();
   absl::StrAppendFormat(&json, R"(,"transport":"%s","round_trip_ms":%.3f,"result":%s)",
                         NameOf(reply.transport), absl::ToDoubleMilliseconds(round_trip),
-                        JsonArray(results[0].array, with_values));
+                        JsonArray(results[0], with_values));
   if (results.size() == 1) return json + "}";
   const auto append = [&](std::string* list, const client::NamedArray& each) {
-    google::protobuf::StringValue name;
-    name.set_value(each.name);
-    absl::StrAppend(list, ToJson(name), ":", JsonArray(each.array, with_values));
+    absl::StrAppend(list, JsonString(each.name), ":", JsonArray(each, with_values));
   };
   return absl::StrCat(json, R"(,"outputs":{)", absl::StrJoin(results, ",", append), "}}");
 }

@@ -9,6 +9,12 @@
 
 namespace gpulane::cli {
 
+// As --transport has it.
+const char* NameOf(client::Transport transport);
+
+// In quotes.
+std::string JsonString(const std::string& text);
+
 // The device and where the time went. `round_trip` is as the client measured it.
 std::string FormatTiming(const client::Reply& reply, absl::Duration round_trip);
 

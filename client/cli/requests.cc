@@ -35,7 +35,7 @@ class Composer {
  public:
   Composer(const Arguments& arguments, const Dataset& input, Format output, size_t steps)
       : arguments_(arguments), input_(input), output_(output), alone_(steps == 1), layouts_(input) {
-    request_.inputs.push_back({"input", input.array});
+    request_.inputs.push_back({"input", input.array, input.handle});
   }
 
   absl::Status Add(const StepArguments& step) {
@@ -146,7 +146,8 @@ class Composer {
       // Samples and pixels are rounded far more coarsely than float32, which has the fastest
       // kernels.
       const bool coarse = output_ == Format::kWav || output_ == Format::kPng;
-      Attach(coarse ? mask.array.AsWeak() : mask.array, *how.mutable_mask());
+      if (coarse) mask.array = mask.array.AsWeak();
+      Attach(mask, *how.mutable_mask());
     }
     if (image() && how.boundary() == v1::BOUNDARY_UNSPECIFIED)
       how.set_boundary(v1::BOUNDARY_REFLECT);
@@ -182,9 +183,11 @@ class Composer {
     if (read_.rank != 1) return absl::OkStatus();
 
     const int64_t channels = mask.array.shape()[1];
-    if (message.input() != "input" && !(message.input().empty() && request_.steps.empty())) {
+    const bool reads_input =
+        message.input().empty() ? request_.steps.empty() : message.input() == "input";
+    if (!reads_input || !input_.handle.empty()) {
       return InvalidArgument("one channel can take on the mask's ", channels,
-                             " only in a step that reads the input");
+                             " only in a step that reads the input from a file");
     }
     Say("the input has one channel and the mask ", channels, ", so the result has ", channels);
     const Array column = input_.array.Reshaped({input_.array.count(), 1});
@@ -247,7 +250,7 @@ class Composer {
     ASSIGN_OR_RETURN(Dataset operand, LoadOperand(arguments_, text));
     // The input has come without its alpha channel.
     if (input_.image && input_.image->alpha) RETURN_IF_ERROR(DetachAlpha(operand).status());
-    Attach(operand.array, field);
+    Attach(operand, field);
     return absl::OkStatus();
   }
 
@@ -255,14 +258,14 @@ class Composer {
     field.set_ref(text);
     if (layouts_.Knows(text)) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Dataset file, LoadOther(arguments_, text));
-    Attach(file.array, field);
+    Attach(file, field);
     return absl::OkStatus();
   }
 
-  void Attach(const Array& array, v1::Array& field) {
+  void Attach(const Dataset& operand, v1::Array& field) {
     field.set_ref(absl::StrCat("operand ", request_.inputs.size()));
-    request_.inputs.push_back({field.ref(), array});
-    layouts_.AddInput(field.ref(), {array.rank()});
+    request_.inputs.push_back({field.ref(), operand.array, operand.handle});
+    layouts_.AddInput(field.ref(), {operand.array.rank()});
   }
 
   const Arguments& arguments_;

@@ -36,7 +36,7 @@ absl::Status WriteSideBySide(const Arguments& arguments, std::span<const NamedAr
   std::vector<Array> columns;
   std::string described;
   bool alike = true;
-  for (const auto& [name, array] : named) {
+  for (const auto& [name, array, handle] : named) {
     names.push_back(name);
     columns.push_back(array);
     alike &= array.rank() <= 1 && array.count() == columns[0].count();
@@ -63,6 +63,13 @@ absl::Status PrintReport(const Arguments& arguments, const Outcome& outcome,
   if (arguments.timing) std::cerr << FormatTiming(outcome.reply, outcome.round_trip);
   if (!arguments.json) return absl::OkStatus();
   return Print(ToJson(outcome.reply, outcome.round_trip, results, ResultInJson(arguments)) + "\n");
+}
+
+absl::Status PrintHandles(const Arguments& arguments, const Outcome& outcome) {
+  for (const NamedArray& output : outcome.reply.outputs) {
+    if (!arguments.json) RETURN_IF_ERROR(Print(absl::StrCat("@", output.handle, "\n")));
+  }
+  return PrintReport(arguments, outcome, outcome.reply.outputs);
 }
 
 absl::Status Deliver(const Arguments& arguments, const Outcome& outcome,

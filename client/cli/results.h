@@ -22,6 +22,9 @@ bool ResultInJson(const Arguments& arguments);
 absl::Status PrintReport(const Arguments& arguments, const Outcome& outcome,
                          std::span<const NamedArray> results);
 
+// For outputs that stayed on the device.
+absl::Status PrintHandles(const Arguments& arguments, const Outcome& outcome);
+
 // Writes `results`, one for each of the reply's outputs, and prints the report. Several go side by
 // side into one table, or into a file each if -o has {} to stand for their names.
 absl::Status Deliver(const Arguments& arguments, const Outcome& outcome,

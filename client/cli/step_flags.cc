@@ -143,6 +143,8 @@ bool AddStepFlags(CLI::App& command, StepArguments& step) {
   } else if (name == "unique") {
     command.add_flag_callback("--counts",
                               [how = message.mutable_unique()] { how->set_counts(true); });
+  } else if (name == "copy") {
+    message.mutable_copy();
   } else if (name == "partition") {
     message.mutable_partition();
   } else if (name == "fill" || name == "sequence") {

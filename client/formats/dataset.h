@@ -39,6 +39,8 @@ struct Dataset {
   std::optional<AudioInfo> audio;
   std::optional<ImageInfo> image;
   std::optional<TableInfo> table;
+  // If this is set, the elements are a stored array's, and `array` has only the type and the shape.
+  std::string handle;
 };
 
 }  // namespace gpulane::client

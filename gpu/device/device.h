@@ -28,6 +28,10 @@ class Device {
   // Host memory that lanes copy from and to without staging. Slow: for start-up only.
   virtual absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) = 0;
 
+  // Makes other host memory as good, for every device of this kind, until the result is dropped.
+  // Slow.
+  virtual absl::StatusOr<Buffer> Pin(void* memory, int64_t bytes) = 0;
+
   // For start-up only.
   virtual absl::StatusOr<std::unique_ptr<Lane>> NewLane() = 0;
 

@@ -29,7 +29,7 @@ class Lane {
  public:
   virtual ~Lane() = default;
 
-  // `host` comes from Device::AllocatePinned.
+  // `host` is pinned. CopyIn() also takes the memory of another device of this kind there.
   virtual absl::Status CopyIn(void* device, const void* host, int64_t bytes) = 0;
   virtual absl::Status CopyOut(void* host, const void* device, int64_t bytes) = 0;
 

@@ -21,6 +21,14 @@ constexpr int kMaxWaves = 16;
 // Below this, a copy costs less than a slot is worth or a thread takes to wake.
 constexpr int64_t kLargePiece = kSlotBytes / 8;
 
+// Pinned memory that is the caller's own needs no slots, and is copied in these. They are small
+// enough for the two directions to overlap nearly throughout, and large enough to be queued faster
+// than they are copied.
+constexpr int64_t kDirectPiece = 8 * kMiB;
+// So that a halo does not leave copies out at odd addresses.
+constexpr int64_t kDirectAlignment = 64 * kKiB;
+constexpr int kDirectPiecesPerWave = 16;
+
 // How many pieces have yet to be copied, in either direction.
 int PiecesLeft(const Job& job) {
   int64_t pieces = 1;
@@ -28,13 +36,14 @@ int PiecesLeft(const Job& job) {
     pieces += CeilDiv(job.SizeOf(input.value) - job.ready_bytes[input.value], kSlotBytes);
   }
   for (const Job::Departure& departure : job.departures) {
-    pieces += CeilDiv(job.SizeOf(departure.value) - departure.sent, kSlotBytes);
+    if (departure.place == nullptr)
+      pieces += CeilDiv(job.SizeOf(departure.value) - departure.sent, kSlotBytes);
   }
   return static_cast<int>(std::min<int64_t>(pieces, int64_t{kMaxWidth} * kSlotsPerPiece));
 }
 
 // A job of a few pieces has nothing to overlap.
-int LanesWanted(const Job& job) { return job.placement.device_bytes > 2 * kSlotBytes ? 3 : 1; }
+bool Overlaps(const Job& job) { return job.placement.device_bytes > 2 * kSlotBytes; }
 
 absl::Cord CopyToHeap(const char* data, int64_t bytes) {
   auto copy = std::make_unique_for_overwrite<char[]>(bytes);
@@ -48,7 +57,7 @@ Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
     : job_(job),
       slot_pool_(slots),
       copiers_(copiers),
-      crew_(lanes.AcquireUpTo(LanesWanted(job))),
+      crew_(lanes, Overlaps(job)),
       idle_(slots.AcquireUpTo(PiecesLeft(job))),
       width_(CeilDiv(std::ssize(idle_), kSlotsPerPiece)) {}
 
@@ -104,6 +113,7 @@ absl::Status Burst::RunWave() {
     RETURN_IF_ERROR(LaunchReady());
     RETURN_IF_ERROR(DownloadReady());
   }
+  RETURN_IF_ERROR(FetchDirectly());
   // Some work needs no arrival: a result that waited for room, or an empty input's.
   RETURN_IF_ERROR(LaunchReady());
   RETURN_IF_ERROR(DownloadReady());
@@ -112,6 +122,27 @@ absl::Status Burst::RunWave() {
     return download.departure->kind == Job::Departure::Kind::kLength;
   });
   return counted ? Deliver(0) : absl::OkStatus();
+}
+
+absl::Status Burst::FetchDirectly() {
+  int pieces = 0;
+  for (const ValueId value : job_.fetched) {
+    const Outside& origin = *job_.plan.values[value].origin;
+    for (int64_t& ready = job_.ready_bytes[value];
+         !job_.Whole(value) && pieces < kDirectPiecesPerWave; ++pieces) {
+      const int64_t bytes = std::min(kDirectPiece, job_.SizeOf(value) - ready);
+      const auto copy = [&](Lane& lane) {
+        return lane.CopyIn(job_.AddressOf(value) + ready, origin.address.get() + ready, bytes);
+      };
+      RETURN_IF_ERROR(crew_.Queue(Activity::kCopyIn, {}, copy).status());
+      ready += bytes;
+      job_.report.bytes_in += bytes;
+      ++moves_;
+      RETURN_IF_ERROR(LaunchReady());
+      RETURN_IF_ERROR(DownloadReady());
+    }
+  }
+  return absl::OkStatus();
 }
 
 std::optional<std::pair<ValueId, absl::Cord>> Burst::NextArrival() {
@@ -194,7 +225,9 @@ absl::Status Burst::DownloadReady() {
   for (int& port = job_.announced; port < std::ssize(job_.plan.outputs); ++port) {
     const Plan::Port& output = job_.plan.outputs[port];
     if (!job_.Settled(output.value)) break;
-    RETURN_IF_ERROR(job_.request.sink->Begin(port, job_.plan.SpecOf(output)));
+    ASSIGN_OR_RETURN(char* const place, job_.request.sink->Begin(port, job_.plan.SpecOf(output)));
+    if (place != nullptr)
+      std::ranges::find(job_.departures, output.value, &Job::Departure::value)->place = place;
   }
 
   int64_t room = job_.request.sink->Room();
@@ -205,6 +238,15 @@ absl::Status Burst::DownloadReady() {
     const int64_t ready = job_.ready_bytes[departure.value];
     // Until the end, only full slots leave: small pieces cost as much to send as large ones.
     const int64_t least = job_.Whole(departure.value) ? 1 : kSlotBytes;
+    if (departure.place != nullptr) {
+      const int64_t end =
+          job_.Whole(departure.value) ? ready : ready / kDirectAlignment * kDirectAlignment;
+      if (end - departure.sent >= least) {
+        RETURN_IF_ERROR(
+            CopyOut(departure, departure.place + departure.sent, end - departure.sent).status());
+      }
+      continue;
+    }
     while (ready - departure.sent >= least && (room > 0 || !output) && downloads_allowed_ > 0) {
       const int64_t bytes = std::min(kSlotBytes, ready - departure.sent);
       RETURN_IF_ERROR(Download(departure, bytes));
@@ -217,15 +259,18 @@ absl::Status Burst::DownloadReady() {
 absl::Status Burst::Download(Job::Departure& departure, int64_t bytes) {
   ASSIGN_OR_RETURN(Slot slot, TakeSlot());
   Transfer& download = downloads_.emplace_back(std::move(slot), nullptr, bytes, &departure);
-  const auto copy = [&](Lane& lane) {
-    return lane.CopyOut(*download.slot, job_.AddressOf(departure.value) + departure.sent, bytes);
-  };
-  ASSIGN_OR_RETURN(download.done, crew_.Queue(Activity::kCopyOut, {}, copy));
+  ASSIGN_OR_RETURN(download.done, CopyOut(departure, *download.slot, bytes));
+  --downloads_allowed_;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const Event*> Burst::CopyOut(Job::Departure& departure, char* host, int64_t bytes) {
+  const char* from = job_.AddressOf(departure.value) + departure.sent;
   departure.sent += bytes;
   job_.report.bytes_out += bytes;
-  --downloads_allowed_;
   ++moves_;
-  return absl::OkStatus();
+  return crew_.Queue(Activity::kCopyOut, {},
+                     [&](Lane& lane) { return lane.CopyOut(host, from, bytes); });
 }
 
 absl::Status Burst::Deliver(size_t keep) {

@@ -48,11 +48,13 @@ class Burst {
 
   std::optional<std::pair<ValueId, absl::Cord>> NextArrival();
   absl::Status Upload(ValueId value, Transfer transfer);
+  absl::Status FetchDirectly();
   absl::Status LaunchReady();
   // Queues what is ready of one kernel, and tells whether it has then read all of its operands.
   absl::StatusOr<bool> Launch(int index);
   absl::Status DownloadReady();
   absl::Status Download(Job::Departure& departure, int64_t bytes);
+  absl::StatusOr<const Event*> CopyOut(Job::Departure& departure, char* host, int64_t bytes);
   // Hands the oldest downloads to the Sink, until `keep` are left.
   absl::Status Deliver(size_t keep);
   absl::Status Receive(const Job::Departure& departure, absl::Cord bytes);

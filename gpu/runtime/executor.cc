@@ -3,27 +3,28 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "gpu/runtime/mapped_run.h"
 
 namespace gpulane {
 
 absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::unique_ptr<Device> device,
                                                            int lanes, int64_t pinned_bytes,
                                                            ThreadPool& copiers) {
-  std::vector<NumberedLane> numbered(lanes);
-  for (int number = 0; number < lanes; ++number) {
-    numbered[number].number = number;
-    ASSIGN_OR_RETURN(numbered[number].lane, device->NewLane());
-  }
+  ASSIGN_OR_RETURN(std::unique_ptr<LanePool> pool, LanePool::Create(*device, lanes));
   ASSIGN_OR_RETURN(std::shared_ptr<SlotPool> slots,
                    Within("--pinned-memory", SlotPool::Create(*device, pinned_bytes)));
   return std::unique_ptr<Executor>(
-      new Executor(std::move(device), std::move(numbered), std::move(slots), copiers));
+      new Executor(std::move(device), std::move(pool), std::move(slots), copiers));
 }
 
 absl::StatusOr<Progress> Executor::Advance(Job& job) {
   RETURN_IF_ERROR(job.Interruption());
+  if (RunsMapped(job)) {
+    RETURN_IF_ERROR(RunMapped(job, *lanes_, *slots_));
+    return Progress::kDone;
+  }
   RETURN_IF_ERROR(job.Start(*device_));
-  return Burst(job, lanes_, *slots_, copiers_).Run();
+  return Burst(job, *lanes_, *slots_, copiers_).Run();
 }
 
 }  // namespace gpulane

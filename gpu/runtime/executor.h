@@ -20,12 +20,12 @@ class Executor {
   // status, the device has no work for the job.
   absl::StatusOr<Progress> Advance(Job& job);
 
-  const Device& device() const { return *device_; }
-  const LanePool& lanes() const { return lanes_; }
+  Device& device() const { return *device_; }
+  const LeasePool<NumberedLane>& lanes() const { return lanes_->general; }
   const SlotPool& slots() const { return *slots_; }
 
  private:
-  Executor(std::unique_ptr<Device> device, std::vector<NumberedLane> lanes,
+  Executor(std::unique_ptr<Device> device, std::unique_ptr<LanePool> lanes,
            std::shared_ptr<SlotPool> slots, ThreadPool& copiers)
       : device_(std::move(device)),
         lanes_(std::move(lanes)),
@@ -33,7 +33,7 @@ class Executor {
         copiers_(copiers) {}
 
   const std::unique_ptr<Device> device_;
-  LanePool lanes_;
+  const std::unique_ptr<LanePool> lanes_;
   const std::shared_ptr<SlotPool> slots_;
   ThreadPool& copiers_;
 };

@@ -22,7 +22,18 @@ Job::Job(JobRequest accepted, Placement placed, const DeviceInfo& device)
     if (!AllSettled(kernel.operands)) unsettled_.push_back(index);
   }
   for (int port = 0; port < std::ssize(plan.outputs); ++port) {
-    departures.push_back({plan.outputs[port].value, Kind::kOutput, port});
+    const ValueId value = plan.outputs[port].value;
+    if (!plan.values[value].kept) departures.push_back({value, Kind::kOutput, port});
+  }
+  // Later ones first: a step can start on part of its data only once it has all of its mask.
+  for (ValueId id = static_cast<ValueId>(plan.values.size()) - 1; id >= 0; --id) {
+    const Plan::Value& value = plan.values[id];
+    if (!value.origin || !value.used) continue;
+    if (value.origin->device == device.index) {
+      ready_bytes[id] = SizeOf(id);
+    } else {
+      fetched.push_back(id);
+    }
   }
   for (const Plan::Step& step : plan.steps) report.steps.push_back({step.operation});
   NameAlgorithms();
@@ -34,10 +45,34 @@ absl::Status Job::Start(Device& device) {
   for (const int64_t bytes : placement.buffer_bytes) {
     ASSIGN_OR_RETURN(buffers_.emplace_back(), device.Allocate(bytes));
   }
-  for (size_t value = 0; value < addresses_.size(); ++value) {
-    addresses_[value] = AddressOfBuffer(placement.buffer_of[value]);
-  }
+  LocateValues();
   return absl::OkStatus();
+}
+
+void Job::StartIn(char* memory) {
+  report.queue_ms = MillisecondsSince(accepted_at);
+  for (const int64_t bytes : placement.buffer_bytes) {
+    buffers_.emplace_back(std::exchange(memory, memory + bytes), [](void*) {});
+  }
+  LocateValues();
+}
+
+void Job::LocateValues() {
+  for (size_t value = 0; value < addresses_.size(); ++value) {
+    const Outside* home = plan.values[value].HomeOn(report.device->index);
+    addresses_[value] =
+        home != nullptr ? home->address.get() : AddressOfBuffer(placement.buffer_of[value]);
+  }
+}
+
+Buffer Job::TakeBuffer(ValueId value) {
+  const int buffer = placement.buffer_of[value];
+  return buffer == Placement::kNone ? Buffer() : std::move(buffers_[buffer]);
+}
+
+void Job::Release() {
+  buffers_.clear();
+  for (Plan::Value& value : request.plan.values) value.origin = value.target = std::nullopt;
 }
 
 absl::Status Job::Interruption() const {
@@ -47,9 +82,11 @@ absl::Status Job::Interruption() const {
 }
 
 bool Job::Complete() const {
+  // Every value, so that no output can be kept with what its memory held before.
+  for (ValueId value = 0; value < std::ssize(plan.values); ++value) {
+    if (plan.values[value].used && !Whole(value) && !plan.only_allocates) return false;
+  }
   return next_kernel == std::ssize(plan.kernels) && announced == std::ssize(plan.outputs) &&
-         std::ranges::all_of(plan.inputs,
-                             [&](const Plan::Port& input) { return Whole(input.value); }) &&
          std::ranges::all_of(departures, [&](const Departure& departure) {
            return departure.sent == SizeOf(departure.value);
          });

@@ -42,8 +42,14 @@ class Job {
   // Gets its device memory, unless it has it.
   absl::Status Start(Device& device);
 
-  // Frees that memory. No lane may have work on it.
-  void Release() { buffers_.clear(); }
+  // In place of that, lays its buffers out in `memory`, which holds `placement.device_bytes`.
+  void StartIn(char* memory);
+
+  // Takes a kept output's buffer out of the job, which is complete. Null if that is empty.
+  Buffer TakeBuffer(ValueId value);
+
+  // Frees that memory, and lets go of all from outside. No lane may have work on it.
+  void Release();
 
   // Not OK once the job should stop.
   absl::Status Interruption() const;
@@ -76,6 +82,8 @@ class Job {
     // A position in Plan::outputs, or for the other kinds in Plan::kernels.
     int index;
     int64_t sent = 0;
+    // Pinned memory that the Sink gave for it.
+    char* place = nullptr;
   };
 
   JobRequest request;
@@ -92,12 +100,15 @@ class Job {
   int next_kernel = 0;
   int announced = 0;
   std::vector<Departure> departures;
+  // The values that have to be copied from their origin.
+  std::vector<ValueId> fetched;
   Report report;
 
  private:
   char* AddressOfBuffer(int buffer) const {
     return buffer == Placement::kNone ? nullptr : static_cast<char*>(buffers_[buffer].get());
   }
+  void LocateValues();
   bool AllSettled(std::span<const ValueId> values) const;
   absl::Status SettleValue(ValueId id, const Shape& shape);
   absl::Status SettleKernel(int index);

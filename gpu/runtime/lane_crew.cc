@@ -6,6 +6,13 @@
 
 namespace gpulane {
 
+LaneCrew::LaneCrew(LanePool& pool, bool overlap) {
+  lanes_[static_cast<size_t>(Activity::kKernel)] = std::move(pool.general.AcquireUpTo(1)[0]);
+  if (!overlap) return;
+  lanes_[static_cast<size_t>(Activity::kCopyIn)] = pool.inbound.TryAcquire();
+  lanes_[static_cast<size_t>(Activity::kCopyOut)] = pool.outbound.TryAcquire();
+}
+
 absl::StatusOr<const Event*> LaneCrew::Queue(Activity activity, Range steps,
                                              absl::FunctionRef<absl::Status(Lane&)> work) {
   const auto index = static_cast<size_t>(activity);
@@ -27,7 +34,9 @@ absl::StatusOr<const Event*> LaneCrew::Queue(Activity activity, Range steps,
 
 absl::Status LaneCrew::Drain() {
   absl::Status status;
-  for (const LanePool::Lease& leased : lanes_) status.Update(leased->lane->Drain());
+  for (const LaneLease& leased : lanes_) {
+    if (leased != nullptr) status.Update(leased->lane->Drain());
+  }
   return status;
 }
 

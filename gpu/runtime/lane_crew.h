@@ -5,23 +5,18 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "gpu/device/lane.h"
-#include "gpu/runtime/lease_pool.h"
+#include "gpu/runtime/lane_pool.h"
 #include "gpu/runtime/report.h"
 
 namespace gpulane {
-
-struct NumberedLane {
-  int number;
-  std::unique_ptr<Lane> lane;
-};
-using LanePool = LeasePool<NumberedLane>;
 
 // One to three leased lanes that share out a job's copies in, kernels and copies out. It keeps
 // those in order, and times each with events.
 class LaneCrew {
  public:
-  explicit LaneCrew(std::vector<LanePool::Lease> lanes) : lanes_(std::move(lanes)) {}
+  // Waits for a general lane. To `overlap` the copies, it also takes one for each direction if any
+  // is idle.
+  LaneCrew(LanePool& pool, bool overlap);
 
   // Lets `work` queue on the activity's lane, behind all earlier work of the activities before it:
   // kernels follow copies in, and copies out follow both. Gives the event at its end, which lives
@@ -47,10 +42,11 @@ class LaneCrew {
   };
 
   NumberedLane& LaneFor(size_t activity) const {
-    return *lanes_[std::min(activity, lanes_.size() - 1)];
+    return *lanes_[lanes_[activity] != nullptr ? activity : static_cast<size_t>(Activity::kKernel)];
   }
 
-  std::vector<LanePool::Lease> lanes_;
+  // By activity. One that has none uses that of the kernels.
+  std::array<LaneLease, kActivities> lanes_;
   std::vector<Work> queued_;
   // [a][b] is the end of activity b's latest work, if activity a has yet to wait for it.
   std::array<std::array<const Event*, kActivities>, kActivities> owed_ = {};

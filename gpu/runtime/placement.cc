@@ -16,9 +16,12 @@ namespace {
 constexpr int64_t kOverlapShare = 4;
 
 // Puts neighbouring kernels in one stage while each can work on what has arrived so far.
-void StageForOverlap(const Plan& plan, Placement& placement) {
+void StageForOverlap(const Plan& plan, int device, Placement& placement) {
   std::vector<bool> arriving(plan.values.size());
   for (const Plan::Port& input : plan.inputs) arriving[input.value] = true;
+  for (size_t id = 0; id < arriving.size(); ++id) {
+    if (plan.values[id].origin && plan.values[id].HomeOn(device) == nullptr) arriving[id] = true;
+  }
   int stage = -1;
   bool flowing = false;
   for (size_t index = 0; index < plan.kernels.size(); ++index) {
@@ -38,14 +41,16 @@ void StageForOverlap(const Plan& plan, Placement& placement) {
 // Gives each value and each stage's scratch a buffer, and reuses those that have become free.
 class BufferPlanner {
  public:
-  BufferPlanner(const Plan& plan, Placement& placement) : placement_(placement) {
+  BufferPlanner(const Plan& plan, int device, Placement& placement) : placement_(placement) {
     placement.buffer_of.assign(plan.values.size(), Placement::kNone);
     placement.buffer_bytes.clear();
+    placement.kept_bytes = 0;
     // Inputs may arrive at any time, and whatever leaves may have to wait for its reader.
     for (ValueId id = 0; id < std::ssize(plan.values); ++id) {
       const Plan::Value& value = plan.values[id];
+      const bool own = value.used && value.HomeOn(device) == nullptr;
       needs_.push_back(
-          {value.used ? value.spec.bytes() : 0, 0, kForever, &placement.buffer_of[id]});
+          {own ? value.spec.bytes() : 0, 0, kForever, &placement.buffer_of[id], value.kept});
     }
     for (size_t index = 0; index < plan.kernels.size(); ++index) {
       const Plan::Kernel& kernel = plan.kernels[index];
@@ -66,7 +71,9 @@ class BufferPlanner {
       for (; !busy_.empty() && busy_.begin()->first < need.first; busy_.erase(busy_.begin())) {
         free_.emplace(placement_.buffer_bytes[busy_.begin()->second], busy_.begin()->second);
       }
-      *need.buffer = Take(RoundUp(need.bytes, kAlignment));
+      const int64_t bytes = RoundUp(need.bytes, kAlignment);
+      *need.buffer = Take(bytes, need.kept);
+      if (need.kept) placement_.kept_bytes += bytes;
       busy_.emplace(need.last, *need.buffer);
     }
     placement_.device_bytes =
@@ -82,14 +89,16 @@ class BufferPlanner {
     int first;
     int last;
     int* buffer;
+    bool kept = false;
   };
 
   // The smallest free buffer that is large enough, or else the largest, grown. A small value leaves
-  // a much larger buffer for the large ones to come.
-  int Take(int64_t bytes) {
+  // a much larger buffer for the large ones to come, and a kept one takes none
+  // that is larger than itself.
+  int Take(int64_t bytes, bool kept) {
     auto found = free_.lower_bound({bytes, 0});
     if (found == free_.end() && !free_.empty()) --found;
-    if (found == free_.end() || found->first / 16 > bytes) {
+    if (found == free_.end() || found->first / (kept ? 1 : 16) > bytes) {
       placement_.buffer_bytes.push_back(bytes);
       return static_cast<int>(placement_.buffer_bytes.size()) - 1;
     }
@@ -115,14 +124,14 @@ absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
         Within(plan.LabelOf(kernel), device.Choose(kernel.op, plan.Describe(kernel.operands))));
     placement.kernels.push_back({method});
   }
-  StageForOverlap(plan, placement);
-  BufferPlanner(plan, placement).Assign();
+  StageForOverlap(plan, device.info().index, placement);
+  BufferPlanner(plan, device.info().index, placement).Assign();
   if (placement.device_bytes <= device.info().memory_budget / kOverlapShare) return placement;
 
   Placement frugal = placement;
   for (int index = 0; index < std::ssize(frugal.kernels); ++index)
     frugal.kernels[index].stage = index;
-  BufferPlanner(plan, frugal).Assign();
+  BufferPlanner(plan, device.info().index, frugal).Assign();
   return frugal.device_bytes < placement.device_bytes ? frugal : placement;
 }
 

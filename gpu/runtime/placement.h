@@ -30,6 +30,8 @@ struct Placement {
   std::vector<int64_t> buffer_bytes;
   // Their sum: all the device memory that the job needs.
   int64_t device_bytes = 0;
+  // The part of that which kept outputs take with them.
+  int64_t kept_bytes = 0;
 };
 
 // Fails if the device lacks an algorithm that the plan names.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,18 @@ namespace gpulane {
 // A position in Plan::values.
 using ValueId = int;
 
+// Memory that is not a job's own: a stored array's, or pinned host memory. It stays valid while
+// this is held.
+struct Outside {
+  static constexpr int kHost = -1;
+
+  std::shared_ptr<char> address;
+  // The index of its device.
+  int device = kHost;
+
+  Outside At(int64_t offset) const { return {{address, address.get() + offset}, device}; }
+};
+
 // A request, checked whole and independent of any device. PlanBuilder makes it.
 struct Plan {
   // An array that lives on the device while the job needs it.
@@ -23,6 +36,12 @@ struct Plan {
     bool weak = false;
     // Its elements, if they are few and were known when planning.
     std::optional<std::vector<std::byte>> constant;
+    // Where its elements are already. On the job's own device, they are read in place.
+    std::optional<Outside> origin;
+    // Device memory to fill with it, in place of a buffer of the job's.
+    std::optional<Outside> target;
+    // An output that stays on the device. Its memory goes to the caller in Report::kept.
+    bool kept = false;
     // Not 0 while its lengths depend on data that has yet to be computed, and `spec` has their
     // upper bounds. Values with the same number and the same bounds will have the same shape.
     int bound = 0;
@@ -30,6 +49,11 @@ struct Plan {
     bool integral = false;
     // One that nothing reads never reaches the device's memory.
     bool used = false;
+
+    // Where it lies on `device`, if not in a buffer of the job's.
+    const Outside* HomeOn(int device) const {
+      return target ? &*target : origin && origin->device == device ? &*origin : nullptr;
+    }
 
     Operand AsOperand() const {
       return {spec, weak, constant ? constant->data() : nullptr, bound != 0, integral};
@@ -78,6 +102,8 @@ struct Plan {
   // In an order in which they can run.
   std::vector<Kernel> kernels;
   std::vector<Step> steps;
+  // Its kept output is left unwritten, for uploads to fill.
+  bool only_allocates = false;
 
   const ArraySpec& SpecOf(const Port& port) const { return values[port.value].spec; }
   const std::string& LabelOf(const Kernel& kernel) const { return steps[kernel.steps.begin].label; }

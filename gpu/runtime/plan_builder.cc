@@ -33,6 +33,10 @@ ValueId PlanBuilder::AddConstant(const ArraySpec& spec, bool weak, const absl::C
   return AddValue({.spec = spec, .weak = weak, .constant = std::move(elements)});
 }
 
+ValueId PlanBuilder::AddOutside(const ArraySpec& spec, bool weak, Outside origin) {
+  return AddValue({.spec = spec, .weak = weak, .origin = std::move(origin)});
+}
+
 absl::Status PlanBuilder::Name(ValueId value, std::string_view name) {
   if (name.empty() || name.size() > kMaxNameBytes) {
     return InvalidArgument("name ", Quote(name), " must have 1 to ", kMaxNameBytes, " bytes");
@@ -92,7 +96,8 @@ absl::Status PlanBuilder::NameResults(std::span<const std::string> names) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Plan> PlanBuilder::Build(std::span<const std::string> outputs) && {
+absl::StatusOr<Plan> PlanBuilder::Build(std::span<const std::string> outputs,
+                                        std::optional<std::span<const std::string>> kept) && {
   if (outputs.empty()) plan_.outputs = std::move(last_results_);
   for (const std::string& name : outputs) {
     ASSIGN_OR_RETURN(const ValueId value, Within("outputs", Find(name)));
@@ -103,6 +108,7 @@ absl::StatusOr<Plan> PlanBuilder::Build(std::span<const std::string> outputs) &&
       return InvalidArgument("outputs has ", Quote(output.name), " twice");
     }
   }
+  if (kept) RETURN_IF_ERROR(Keep(*kept));
   FuseElementwise(plan_);
   MarkUsed();
   return std::move(plan_);
@@ -160,6 +166,25 @@ ValueId PlanBuilder::CastConstant(ValueId value, DType to) {
   std::vector<std::byte> elements(spec.bytes());
   ConvertAll(from.spec.dtype, from.constant, to, elements.data(), spec.count());
   return AddValue({.spec = spec, .constant = std::move(elements)});
+}
+
+absl::Status PlanBuilder::Keep(std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    if (std::ranges::count(plan_.outputs, name, &Plan::Port::name) == 0) {
+      return InvalidArgument("options.store names ", Quote(name),
+                             ", which is not one of the outputs");
+    }
+  }
+  for (const Plan::Port& output : plan_.outputs) {
+    if (!names.empty() && std::ranges::count(names, output.name) == 0) continue;
+    Plan::Value& value = plan_.values[output.value];
+    if (value.origin && value.origin->device != Outside::kHost) {
+      return InvalidArgument("the output ", Quote(output.name),
+                             " is stored already; store a copy step's result");
+    }
+    value.kept = true;
+  }
+  return absl::OkStatus();
 }
 
 void PlanBuilder::MarkUsed() {

@@ -29,6 +29,11 @@ class PlanBuilder {
   // An array whose elements are at hand. `bytes` has the size that `spec` says.
   ValueId AddConstant(const ArraySpec& spec, bool weak, const absl::Cord& bytes);
 
+  // An array that is in a store or a region.
+  ValueId AddOutside(const ArraySpec& spec, bool weak, Outside origin);
+
+  DType TypeOf(ValueId value) const { return plan_.values[value].spec.dtype; }
+
   // Lets Find() and Build() refer to a value.
   absl::Status Name(ValueId value, std::string_view name);
   absl::StatusOr<ValueId> Find(std::string_view name) const;
@@ -39,8 +44,10 @@ class PlanBuilder {
   absl::StatusOr<ValueId> Apply(const Operation& operation, std::vector<ValueId> operands);
   absl::Status NameResults(std::span<const std::string> names);
 
-  // With no `outputs`, the plan returns the results of the last step.
-  absl::StatusOr<Plan> Build(std::span<const std::string> outputs) &&;
+  // With no `outputs`, the plan returns the results of the last step. Those named in `kept`, or all
+  // if that is empty, stay on the device.
+  absl::StatusOr<Plan> Build(std::span<const std::string> outputs,
+                             std::optional<std::span<const std::string>> kept = std::nullopt) &&;
 
  private:
   ValueId AddValue(Plan::Value value);
@@ -49,6 +56,7 @@ class PlanBuilder {
   int BoundOf(const Plan::Kernel& kernel, const Signature& signature);
   absl::StatusOr<ValueId> CastOnDevice(ValueId value, DType to);
   ValueId CastConstant(ValueId value, DType to);
+  absl::Status Keep(std::span<const std::string> names);
   void MarkUsed();
 
   Plan plan_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gpu/device/device_info.h"
+#include "gpu/runtime/plan.h"
 
 namespace gpulane {
 
@@ -41,6 +42,9 @@ struct Report {
   int64_t bytes_out = 0;
   std::vector<Step> steps;
   std::vector<Span> timeline;
+
+  // The memory of each kept output, in their order. It must not outlive the Runtime.
+  std::vector<Outside> kept;
 };
 
 }  // namespace gpulane

@@ -1,6 +1,7 @@
 #include "gpu/runtime/runtime.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -10,6 +11,18 @@ namespace {
 
 // About as many as it takes to fill a host's memory bandwidth.
 constexpr int kMaxCopiers = 8;
+
+// The device that has most of the bytes of the stored arrays that `plan` reads, if it reads any.
+std::optional<int> HomeOf(const Plan& plan) {
+  std::map<int, int64_t> bytes;
+  for (const Plan::Value& value : plan.values) {
+    if (value.used && value.origin && value.origin->device != Outside::kHost) {
+      bytes[value.origin->device] += value.spec.bytes();
+    }
+  }
+  if (bytes.empty()) return std::nullopt;
+  return std::ranges::max_element(bytes, {}, [](const auto& each) { return each.second; })->first;
+}
 
 }  // namespace
 
@@ -27,7 +40,13 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(
   return runtime;
 }
 
+Runtime::~Runtime() {
+  // All stop before any goes, because a job may hold another device's memory.
+  for (const auto& scheduler : schedulers_) scheduler->Stop();
+}
+
 absl::StatusOr<JobHandle> Runtime::Submit(JobRequest request) {
+  if (!request.device) request.device = HomeOf(request.plan);
   if (request.device && (*request.device < 0 || *request.device >= device_count())) {
     return InvalidArgument("options.device is ", *request.device,
                            " but the daemon has devices 0 to ", device_count() - 1);
@@ -43,7 +62,11 @@ absl::StatusOr<JobHandle> Runtime::Submit(JobRequest request) {
   for (size_t i = 0;; ++i) {
     Scheduler& scheduler = *schedulers_[by_load[i].second];
     ASSIGN_OR_RETURN(Placement placement, Place(request.plan, scheduler.device()));
-    if (i + 1 == by_load.size() || placement.device_bytes <= scheduler.usage().max_job_bytes) {
+    const auto fits = [&](const Usage& usage) {
+      return placement.device_bytes <= usage.max_job_bytes &&
+             placement.kept_bytes <= usage.max_stored_bytes - usage.stored_bytes;
+    };
+    if (i + 1 == by_load.size() || fits(scheduler.usage())) {
       return scheduler.Submit(std::move(request), std::move(placement));
     }
   }

@@ -22,9 +22,16 @@ class Runtime {
   static absl::StatusOr<std::unique_ptr<Runtime>> Create(
       std::vector<std::unique_ptr<Device>> devices, const RuntimeOptions& options);
 
-  // Gives the job to the device that it names, or else the least loaded that it fits, or refuses
-  // it. It never blocks. If it accepts, `request.done` runs exactly once, perhaps before it
-  // returns.
+  ~Runtime();
+
+  // As Device's, for all devices.
+  absl::StatusOr<Buffer> Pin(void* memory, int64_t bytes) {
+    return schedulers_[0]->device().Pin(memory, bytes);
+  }
+
+  // Gives the job to the device that it names, or that has most of its stored inputs, or else the
+  // least loaded that it fits, or refuses it. It never blocks. If it accepts, `request.done` runs
+  // exactly once, perhaps before it returns.
   absl::StatusOr<JobHandle> Submit(JobRequest request);
 
   int device_count() const { return static_cast<int>(schedulers_.size()); }

@@ -34,7 +34,7 @@ Scheduler::Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits)
   for (int i = 0; i < executor_->lanes().size(); ++i) workers_.emplace_back([this] { Work(); });
 }
 
-Scheduler::~Scheduler() {
+void Scheduler::Stop() {
   std::vector<JobId> left;
   {
     const std::lock_guard lock(mutex_);
@@ -43,11 +43,11 @@ Scheduler::~Scheduler() {
   }
   for (const JobId id : left) Cancel(id, Stopping());
   work_added_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : std::exchange(workers_, {})) worker.join();
 }
 
 absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
-  const Admission::Need need{placement.device_bytes, request.host_bytes};
+  const Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes};
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
 
   const std::lock_guard lock(mutex_);
@@ -69,12 +69,14 @@ Usage Scheduler::usage() const {
           .pinned_bytes = executor_->slots().bytes(),
           .pinned_in_use_bytes = executor_->slots().bytes_in_use(),
           .jobs_running = admission_.running(),
-          .jobs_queued = admission_.queued()};
+          .jobs_queued = admission_.queued(),
+          .stored_bytes = admission_.stored_bytes(),
+          .max_stored_bytes = admission_.max_stored_bytes()};
 }
 
 int64_t Scheduler::load() const {
   const std::lock_guard lock(mutex_);
-  return load_;
+  return load_ + admission_.stored_bytes();
 }
 
 void Scheduler::Wake(JobId id) {
@@ -137,7 +139,33 @@ void Scheduler::MakeRunnable(JobId id) {
 }
 
 void Scheduler::AdmitWaiting() {
-  for (const JobId id : admission_.Admit(Clock::now())) MakeRunnable(id);
+  // An evicted job goes to a worker too, which ends it at once.
+  std::vector<JobId> admitted;
+  do {
+    for (const auto& [id, reason] : admission_.Evict()) {
+      jobs_.at(id).cancellation = reason;
+      jobs_.at(id).job->cancelled = true;
+      MakeRunnable(id);
+    }
+    admitted = admission_.Admit(Clock::now());
+    for (const JobId id : admitted) MakeRunnable(id);
+  } while (!admitted.empty());
+}
+
+void Scheduler::HandOverKept(Job& job) {
+  for (const Plan::Port& output : job.plan.outputs) {
+    if (!job.plan.values[output.value].kept) continue;
+    const int buffer = job.placement.buffer_of[output.value];
+    const int64_t bytes = buffer == Placement::kNone ? 0 : job.placement.buffer_bytes[buffer];
+    const auto free = [this, bytes,
+                       memory = std::make_shared<Buffer>(job.TakeBuffer(output.value))](char*) {
+      memory->reset();
+      const std::lock_guard lock(mutex_);
+      admission_.Unstore(bytes);
+      AdmitWaiting();
+    };
+    job.report.kept.push_back({{job.AddressOf(output.value), free}, info().index});
+  }
 }
 
 void Scheduler::Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl::Status& status) {
@@ -147,14 +175,16 @@ void Scheduler::Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl:
   // and must leave the queue before the mutex is let go.
   if (admitted) {
     lock.unlock();
+    if (status.ok()) HandOverKept(*job);
     job->Release();
     lock.lock();
   }
-  admission_.Remove(id);
+  admission_.Remove(id, status.ok());
   load_ -= job->placement.device_bytes;
   AdmitWaiting();
 
   lock.unlock();
+  job->Release();
   job->report.total_ms = MillisecondsSince(job->accepted_at);
   job->request.done(status.ok() ? absl::StatusOr<Report>(std::move(job->report)) : status);
   job.reset();

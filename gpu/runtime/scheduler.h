@@ -44,6 +44,8 @@ struct Usage {
   int64_t pinned_in_use_bytes = 0;
   int jobs_running = 0;
   int jobs_queued = 0;
+  int64_t stored_bytes = 0;
+  int64_t max_stored_bytes = 0;
 };
 
 // Owns the jobs of one device from submission to their end, and the workers, one for each lane,
@@ -52,17 +54,20 @@ class Scheduler {
  public:
   Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits);
 
+  ~Scheduler() { Stop(); }
+
   // Cancels the jobs that are left, and waits for them.
-  ~Scheduler();
+  void Stop();
+
+  Device& device() const { return executor_->device(); }
 
   // Accepts the job or refuses it at once. It never blocks, and never runs `done` itself.
   absl::StatusOr<JobHandle> Submit(JobRequest request, Placement placement);
 
-  const Device& device() const { return executor_->device(); }
   const DeviceInfo& info() const { return device().info(); }
   Usage usage() const;
 
-  // The device memory that its unfinished jobs need.
+  // The device memory that its unfinished jobs need, and its stored arrays hold.
   int64_t load() const;
 
  private:
@@ -81,6 +86,7 @@ class Scheduler {
   void Wake(JobId id);
   void Cancel(JobId id, const absl::Status& reason);
   void Work();
+  void HandOverKept(Job& job);
 
   // These need the mutex. Finish() lets go of it meanwhile.
   void MakeRunnable(JobId id);

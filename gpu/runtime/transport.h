@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "gpu/array/array_spec.h"
 
@@ -31,8 +31,9 @@ class Sink {
   virtual ~Sink() = default;
 
   // Tells it of each output in turn, once that one's shape is known and before any of its bytes. An
-  // error ends the job.
-  virtual absl::Status Begin(int port, const ArraySpec& spec) = 0;
+  // error ends the job. It may give pinned memory to copy the output straight into, in place of
+  // Put(), which it keeps valid until the job is done.
+  virtual absl::StatusOr<char*> Begin(int /*port*/, const ArraySpec& /*spec*/) { return nullptr; }
 
   // How many more bytes it wants now. The last piece may overshoot that.
   virtual int64_t Room() = 0;

@@ -12,6 +12,7 @@ cc_library(
     ],
     hdrs = [
         "array_codec.h",
+        "holdings.h",
         "report_codec.h",
         "request_codec.h",
     ],
@@ -22,5 +23,6 @@ cc_library(
     deps = [
         "//gpu/runtime",
         "//proto:messages",
+        "//server/regions",
     ],
 )

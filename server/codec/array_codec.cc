@@ -1,5 +1,8 @@
 #include "server/codec/array_codec.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/status_macros.h"
 #include "server/codec/enum_codec.h"
 #include "server/codec/plain_numbers.h"
@@ -9,13 +12,67 @@ namespace gpulane::server {
 static_assert(FollowsOrder(v1::DTYPE_UINT8, DType::kUint8) &&
               FollowsOrder(v1::Dtype_MAX, DType::kFloat64));
 
-absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, bool may_follow) {
+namespace {
+
+absl::StatusOr<DecodedArray> DecodeStored(const v1::Array& array, const Holdings& holdings) {
+  ASSIGN_OR_RETURN(const ArrayStore::Entry entry, holdings.arrays->Find(array.handle()));
+  const ArraySpec& spec = entry.array->spec();
+  if (array.dtype() != v1::DTYPE_UNSPECIFIED || !array.shape().empty()) {
+    ASSIGN_OR_RETURN(const ArraySpec said, DecodeSpec(array.dtype(), array.shape()));
+    if (said.dtype != spec.dtype || said.shape != spec.shape) {
+      return InvalidArgument("dtype and shape say ", said.ToString(), " but the stored array is ",
+                             spec.ToString());
+    }
+  }
+  ASSIGN_OR_RETURN(Outside origin, entry.array->Read());
+  return DecodedArray{.spec = spec, .weak = array.weak(), .origin = std::move(origin)};
+}
+
+absl::StatusOr<DecodedArray> DecodeShared(const v1::Array& array, const Holdings& holdings) {
+  ASSIGN_OR_RETURN(const ArraySpec spec, DecodeSpec(array.dtype(), array.shape()));
+  if (array.region().length() != spec.bytes()) {
+    return InvalidArgument("region.length is ", array.region().length(), " but ", spec.ToString(),
+                           " needs ", spec.bytes());
+  }
+  ASSIGN_OR_RETURN(Outside origin, Within("region", holdings.Find(array.region())));
+  return DecodedArray{.spec = spec, .weak = array.weak(), .origin = std::move(origin)};
+}
+
+}  // namespace
+
+absl::StatusOr<ArraySpec> DecodeSpec(v1::Dtype dtype,
+                                     const google::protobuf::RepeatedField<int64_t>& shape) {
+  if (dtype == v1::DTYPE_UNSPECIFIED) return InvalidArgument("dtype is required");
+  ArraySpec spec{.shape = {shape.begin(), shape.end()}};
+  ASSIGN_OR_RETURN(spec.dtype, DecodeEnum("dtype", dtype, spec.dtype));
+  RETURN_IF_ERROR(spec.Validate());
+  return spec;
+}
+
+v1::StoredArray EncodeStored(const ArrayStore::Entry& entry) {
+  const ArraySpec& spec = entry.array->spec();
+  v1::StoredArray message;
+  message.set_handle(entry.handle);
+  message.set_dtype(EncodeEnum<v1::Dtype>(spec.dtype));
+  message.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
+  message.set_device(entry.array->device());
+  message.set_missing_bytes(entry.array->missing_bytes());
+  message.set_expiry_seconds(std::chrono::duration<double>(entry.expiry).count());
+  return message;
+}
+
+absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const Holdings& holdings,
+                                         bool may_follow) {
   if (!array.ref().empty())
     return InvalidArgument("ref is allowed only in an operation's own arrays");
-  if (int{!array.data().empty()} + int{!array.values().empty()} + int{!array.integers().empty()} >
-      1) {
-    return InvalidArgument("give only one of data, values and integers");
+  const std::array sources = {!array.data().empty(), !array.values().empty(),
+                              !array.integers().empty(), !array.handle().empty(),
+                              array.has_region()};
+  if (std::ranges::count(sources, true) > 1) {
+    return InvalidArgument("give only one of data, values, integers, handle and region");
   }
+  if (!array.handle().empty()) return DecodeStored(array, holdings);
+  if (array.has_region()) return DecodeShared(array, holdings);
   const int numbers = array.values_size() + array.integers_size();
   if (numbers > kMaxPlainNumbers) {
     return InvalidArgument("has ", numbers, " plain numbers; past ", kMaxPlainNumbers,

@@ -3,7 +3,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "gpu/array/array_spec.h"
-#include "gpulane/v1/array.pb.h"
+#include "server/codec/holdings.h"
 
 namespace gpulane::server {
 
@@ -12,6 +12,8 @@ struct DecodedArray {
   bool weak = false;
   // All of the elements, or none if they are to follow in chunks.
   absl::Cord elements;
+  // Where they are instead, for a handle or a region.
+  std::optional<Outside> origin;
 };
 
 inline bool HasPlainNumbers(const v1::Array& array) {
@@ -19,7 +21,13 @@ inline bool HasPlainNumbers(const v1::Array& array) {
 }
 
 // Checks an array that is not a `ref`. With `may_follow`, its elements may be missing.
-absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, bool may_follow);
+absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const Holdings& holdings,
+                                         bool may_follow);
+
+absl::StatusOr<ArraySpec> DecodeSpec(v1::Dtype dtype,
+                                     const google::protobuf::RepeatedField<int64_t>& shape);
+
+v1::StoredArray EncodeStored(const ArrayStore::Entry& entry);
 
 // Sets the dtype and the shape.
 void EncodeSpec(const ArraySpec& spec, v1::Array& array);

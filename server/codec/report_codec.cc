@@ -45,6 +45,8 @@ void Encode(const Usage& usage, v1::DeviceUsage& message) {
   message.set_pinned_in_use_bytes(usage.pinned_in_use_bytes);
   message.set_jobs_running(usage.jobs_running);
   message.set_jobs_queued(usage.jobs_queued);
+  message.set_stored_bytes(usage.stored_bytes);
+  message.set_max_stored_bytes(usage.max_stored_bytes);
 }
 
 void Encode(const Report& report, v1::Timing& timing) {

@@ -148,7 +148,7 @@ absl::StatusOr<Passes> Decode(const v1::Generate& message) {
   return Passes{{.operation = op, .needs_input = !op.shape}};
 }
 
-absl::StatusOr<Passes> DecodePasses(const v1::Step& step) {
+absl::StatusOr<Passes> DecodePasses(const v1::Step& step, DType input) {
   switch (step.operation_case()) {
     case v1::Step::kIncrement: return Decode(step.increment());
     case v1::Step::kConvolve: return Decode(step.convolve());
@@ -162,6 +162,7 @@ absl::StatusOr<Passes> DecodePasses(const v1::Step& step) {
     case v1::Step::kUnique: return Decode(step.unique());
     case v1::Step::kReverse: return Decode(step.reverse());
     case v1::Step::kGenerate: return Decode(step.generate());
+    case v1::Step::kCopy: return Passes{{Transform{Function::kCast, input}}};
     case v1::Step::OPERATION_NOT_SET: break;
   }
   return InvalidArgument(
@@ -170,8 +171,8 @@ absl::StatusOr<Passes> DecodePasses(const v1::Step& step) {
 
 }  // namespace
 
-absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step) {
-  ASSIGN_OR_RETURN(Passes passes, DecodePasses(step));
+absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, DType input) {
+  ASSIGN_OR_RETURN(Passes passes, DecodePasses(step, input));
   return DecodedStep{step.descriptor()->FindFieldByNumber(step.operation_case())->name(),
                      std::move(passes)};
 }

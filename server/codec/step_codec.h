@@ -32,6 +32,7 @@ struct DecodedStep {
   std::vector<Pass> passes;
 };
 
-absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step);
+// `input` is the type of the step's input.
+absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, DType input);
 
 }  // namespace gpulane::server

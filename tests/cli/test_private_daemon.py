@@ -58,3 +58,16 @@ def test_it_ends_when_the_command_is_killed(alone):
         process.kill()
     await_true(lambda: has_ended(daemon))
     assert not (alone.folder / "out.npy").exists()
+
+
+def test_stored_arrays_never_start_a_private_daemon(offline, no_default_daemon):
+    del offline.environment["GPULANE_SERVER"]
+    file = offline.file("x.txt", "1 2")
+    for command in [
+        ("arrays", "put", file),
+        ("arrays", "list"),
+        ("sort", file, "-o", "@"),
+        ("sort", "@" + "0" * 32),
+    ]:
+        assert "no daemon answers" in offline(*command, status=1).stderr
+    assert "--normalize" in offline.refusal("sort", file, "-o", "@", "--normalize")

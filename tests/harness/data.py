@@ -3,6 +3,7 @@
 import contextlib
 import json
 import queue
+import time
 from pathlib import Path
 
 import grpc
@@ -50,6 +51,16 @@ def assert_same(actual, expected, context=""):
 def assert_same_bits(actual, expected, context=""):
     assert_same(actual, expected, context)
     assert actual.tobytes() == expected.tobytes(), context
+
+
+def eventually(attempt):
+    """Repeats it until it passes, for what the daemon finds out a moment later."""
+    deadline = time.monotonic() + 30
+    while time.monotonic() < deadline:
+        with contextlib.suppress(AssertionError, grpc.RpcError, pytest.fail.Exception):
+            return attempt()
+        time.sleep(0.01)
+    return attempt()
 
 
 @contextlib.contextmanager

@@ -1,3 +1,5 @@
+from functools import partial
+
 import grpc
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from tests.harness import convolution
 from tests.harness.data import CASES, assert_same, from_json, refused
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
+from tests.harness.storage import WAYS
 
 # The others are files, in tests/cli, or large, in test_scan.py and tests/huge.
 SMALL = [name for name, case in CASES.items() if isinstance(case["input"], list)]
@@ -29,12 +32,12 @@ def step_of(case):
     return {"reduce": {"op": f"REDUCTION_{op.upper()}"}}
 
 
-@pytest.mark.parametrize("transport", ["run", "run_stream"])
+@pytest.mark.parametrize("transport", WAYS)
 @pytest.mark.parametrize("name", SMALL)
 def test_case(service, name, transport):
     case = CASES[name]
     inputs = {"x": from_json(case["input"], case["dtype"])}
-    run = getattr(service, transport)
+    run = partial(WAYS[transport], service)
     if case["op"] == "unique":
         outputs = run(inputs, step_of(case)).outputs
         assert_same(outputs["values"], from_json(case["expected"]["values"], case["dtype"]))

@@ -9,6 +9,7 @@ from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, pick, random_array, refused
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
+from tests.harness.storage import WAYS
 
 TRANSPORTS = ["run", "run_stream"]
 EXACT = [*elementwise.ARITHMETIC, *elementwise.COMPARISONS, "abs", "negate", "square", "sqrt"]
@@ -126,7 +127,7 @@ EVERYTHING = [*ELEMENTWISE, "convolve", "sort", "reduce", "scan", "partition", "
 EVERYTHING += ["reverse", "generate", "filter", "filter", "filter"]
 
 
-@pytest.mark.parametrize("transport", TRANSPORTS)
+@pytest.mark.parametrize("transport", WAYS)
 @pytest.mark.parametrize("kinds", [ELEMENTWISE, EVERYTHING], ids=["elementwise", "everything"])
 def test_random_chains(service, rng, transport, kinds):
     for _ in range(60):
@@ -141,7 +142,7 @@ def test_random_chains(service, rng, transport, kinds):
             chain.grow(kinds)
         made = list(chain.values)[len(inputs) :]
         wanted = [name for name in rng.permutation(made) if rng.random() < 0.3 or name == made[-1]]
-        reply = getattr(service, transport)(inputs, *chain.steps, outputs=wanted)
+        reply = WAYS[transport](service, inputs, *chain.steps, outputs=wanted)
         assert list(reply.outputs) == wanted
         for name in wanted:
             assert_same(reply.outputs[name], chain.values[name], (name, chain.steps))

@@ -49,6 +49,15 @@ def test_every_reply_has_the_device_and_the_timing(service, backend, transport):
     assert not report.timeline
 
 
+@pytest.mark.parametrize(("count", "copied"), [(2048, False), (2049, True)])
+def test_a_tiny_elementwise_call_needs_no_copies(service, count, copied):
+    x = np.arange(count)
+    reply = service.run({"x": x}, {"increment": {}}, options={"timeline": True})
+    assert_same(reply.result, x + 1)
+    assert [span.activity for span in reply.report.timeline] == ([1, 2, 3] if copied else [2])
+    assert reply.report.timing.bytes_in == reply.report.timing.bytes_out == x.nbytes
+
+
 @pytest.mark.parametrize(
     ("steps", "outputs", "words"),
     [

@@ -3,6 +3,7 @@
 
 #include <latch>
 #include <numeric>
+#include <ranges>
 
 #include "gmock/gmock.h"
 #include "gpu/device/unavailable.h"
@@ -36,7 +37,8 @@ TEST_P(ClientTest, TheEverydayCallsOnEachTransport) {
   const Array x = Array::Of<float>({3, 1, 2});
   v1::Reduce sum;
   sum.set_op(v1::REDUCTION_SUM);
-  for (const Transport transport : {Transport::kUnary, Transport::kStream}) {
+  for (const Transport transport :
+       {Transport::kUnary, Transport::kStream, Transport::kParallel, Transport::kShared}) {
     const client::CallOptions options{.transport = transport};
     EXPECT_THAT(gpu.Increment(x, {}, options)->result().elements<float>(), ElementsAre(4, 2, 3));
     EXPECT_THAT(gpu.Convolve(x, Array::Of<double>({1, 2, 1}).AsWeak(), {}, options)
@@ -67,6 +69,36 @@ TEST_P(ClientTest, StreamsWhenTheInputOrTheReplyIsLarge) {
   EXPECT_EQ(used(400'000, false), Transport::kUnary);
   EXPECT_EQ(used(400'000, true), Transport::kStream);
   EXPECT_EQ(used(3'000'000, false), Transport::kStream);
+}
+
+TEST_P(ClientTest, SharedArraysAreReadAndWrittenInPlace) {
+  const client::Client gpu = Connect();
+  const Array x = *gpu.AllocateShared(v1::DTYPE_INT32, {50'000});
+  std::iota(x.elements<int32_t>().rbegin(), x.elements<int32_t>().rend(), 0);
+  const Array into = *gpu.AllocateShared(v1::DTYPE_INT32, {50'000});
+  v1::Sort how;
+  how.set_indices(true);
+  const client::Reply reply = *gpu.Sort(x, how, {.into = into});
+  EXPECT_EQ(reply.transport, Transport::kShared);
+  EXPECT_EQ(reply.result().bytes().data(), into.bytes().data());
+  EXPECT_TRUE(std::ranges::equal(into.elements<int32_t>(), std::views::iota(0, 50'000)));
+  // The indices did not fit.
+  EXPECT_TRUE(
+      std::ranges::equal(reply.outputs[1].array.elements<int64_t>(), x.elements<int32_t>()));
+  EXPECT_TRUE(absl::IsInvalidArgument(gpu.Sort(x, how, {.into = Array::Of<float>({1})}).status()));
+}
+
+TEST_P(ClientTest, StoredArraysStayBetweenCalls) {
+  const client::Client gpu = Connect();
+  client::Request request{
+      .inputs = {{.name = "x", .handle = gpu.Put(Array::Of<float>({3, 1, 2}))->handle()}},
+      .steps = {v1::Step()}};
+  request.steps[0].mutable_sort();
+  const std::string sorted = gpu.Run(request, {.store = true})->outputs[0].handle;
+  EXPECT_EQ(gpu.Delete(request.inputs[0].handle), absl::OkStatus());
+  EXPECT_THAT(gpu.Get(sorted)->elements<float>(), ElementsAre(1, 2, 3));
+  EXPECT_EQ(gpu.ListArrays()->arrays_size(), 1);
+  EXPECT_TRUE(absl::IsNotFound(gpu.Run(request).status()));
 }
 
 TEST_P(ClientTest, GivesUpAtItsTimeout) {

@@ -18,7 +18,6 @@ struct Sevens final : Source, Sink {
     left -= bytes;
     return bytes > 0 ? std::optional(Piece{0, absl::Cord(std::string(bytes, 7))}) : std::nullopt;
   }
-  absl::Status Begin(int, const ArraySpec&) override { return absl::OkStatus(); }
   int64_t Room() override { return std::numeric_limits<int64_t>::max(); }
   void Put(Piece piece) override { eights += std::ranges::count(std::string(piece.bytes), 8); }
 

@@ -86,6 +86,9 @@ class WatchedDevice final : public Device {
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
     return real_->AllocatePinned(bytes);
   }
+  absl::StatusOr<Buffer> Pin(void* memory, int64_t bytes) override {
+    return real_->Pin(memory, bytes);
+  }
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
     ASSIGN_OR_RETURN(auto lane, real_->NewLane());
     return std::make_unique<WatchedLane>(std::move(lane), watch_);

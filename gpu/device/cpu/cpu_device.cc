@@ -57,6 +57,8 @@ class CpuDevice final : public Device {
 
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override { return Allocate(bytes); }
 
+  absl::StatusOr<Buffer> Pin(void*, int64_t) override { return Buffer(); }
+
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override { return NewCpuLane(context_); }
 
   absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {

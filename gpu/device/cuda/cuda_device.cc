@@ -36,13 +36,23 @@ absl::StatusOr<PoolHandle> NewPool(int ordinal, int64_t budget) {
   return pool;
 }
 
+// Lets another GPU copy straight from the pool. Without that, the driver stages through the host.
+void OpenToPeer(cudaMemPool_t pool, int peer) {
+  const cudaMemAccessDesc access{{.type = cudaMemLocationTypeDevice, .id = peer},
+                                 cudaMemAccessFlagsProtReadWrite};
+  CudaStatus(cudaMemPoolSetAccess(pool, &access, 1), "cudaMemPoolSetAccess").IgnoreError();
+}
+
 class CudaDevice final : public Device {
  public:
-  static absl::StatusOr<std::unique_ptr<Device>> Open(int ordinal, DeviceInfo info) {
+  static absl::StatusOr<std::unique_ptr<Device>> Open(std::span<const int> ordinals,
+                                                      DeviceInfo info) {
+    const int ordinal = ordinals[info.index];
     std::unique_ptr<CudaDevice> device(new CudaDevice(ordinal, std::move(info)));
     const int64_t budget = device->info_.memory_budget;
     ASSIGN_OR_RETURN(device->pool_stream_, NewStream(ordinal));
     ASSIGN_OR_RETURN(device->pool_, NewPool(ordinal, budget));
+    for (const int peer : device->info_.peers) OpenToPeer(device->pool_.get(), ordinals[peer]);
     ASSIGN_OR_RETURN(device->events_, CudaEvents::Create(ordinal));
     RETURN_IF_ERROR(device->Allocate(std::min(budget, kWarmBytes)).status());
     return device;
@@ -67,6 +77,12 @@ class CudaDevice final : public Device {
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
     RETURN_IF_CUDA_ERROR(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable));
     return Buffer(memory, CudaDeleter<cudaFreeHost>());
+  }
+
+  absl::StatusOr<Buffer> Pin(void* memory, int64_t bytes) override {
+    RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
+    RETURN_IF_CUDA_ERROR(cudaHostRegister(memory, bytes, cudaHostRegisterPortable));
+    return Buffer(memory, CudaDeleter<cudaHostUnregister>());
   }
 
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
@@ -137,7 +153,7 @@ absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenCudaDevices(
     const int64_t times = std::ranges::count(ordinals, ordinal);
     ASSIGN_OR_RETURN(DeviceInfo info, ReadCudaProperties(ordinals, index));
     ASSIGN_OR_RETURN(info.memory_budget, Budget(ordinal, times, memory_budget));
-    ASSIGN_OR_RETURN(devices[index], CudaDevice::Open(ordinal, std::move(info)));
+    ASSIGN_OR_RETURN(devices[index], CudaDevice::Open(ordinals, std::move(info)));
   }
   return devices;
 }

@@ -15,7 +15,7 @@ class CudaLane final : public Lane {
       : ordinal_(ordinal), stream_(std::move(stream)), events_(events), cufft_(cufft) {}
 
   absl::Status CopyIn(void* device, const void* host, int64_t bytes) override {
-    return Copy(device, host, bytes, cudaMemcpyHostToDevice);
+    return Copy(device, host, bytes, cudaMemcpyDefault);
   }
 
   absl::Status CopyOut(void* host, const void* device, int64_t bytes) override {

@@ -1,0 +1,191 @@
+#include "client/cli/bench.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/byte_size.h"
+#include "base/status_macros.h"
+#include "client/cli/connection.h"
+#include "client/cli/load.h"
+#include "client/cli/printing.h"
+#include "client/cli/reference.h"
+#include "client/cli/requests.h"
+#include "client/cli/results.h"
+
+namespace gpulane::cli {
+namespace {
+
+constexpr std::array kAlgorithms = {"basic",    "tiled",  "cached", "texture",
+                                    "register", "direct", "fft"};
+
+struct Measurement {
+  LoadResult load;
+  // The first answer, without its outputs.
+  Reply first;
+  int64_t bytes;
+  bool by_definition;
+};
+
+absl::StatusOr<Array> RandomArray(Dtype dtype, const Shape& shape) {
+  ASSIGN_OR_RETURN(Array array, Array::Allocate(dtype, shape));
+  FillRandomly(array);
+  return array;
+}
+
+absl::StatusOr<Request> Workload(const Arguments& arguments) {
+  const BenchArguments& bench = arguments.bench;
+  const Dtype dtype = arguments.dtype.value_or(v1::DTYPE_FLOAT32);
+  const Shape shape =
+      bench.shape.empty() ? Shape{std::max<int64_t>(1, bench.bytes / SizeOf(dtype))} : bench.shape;
+  ASSIGN_OR_RETURN(const Array input, RandomArray(dtype, shape));
+  if (!arguments.steps.empty())
+    return ComposeRequest(arguments, arguments.steps, Dataset{input}, Format::kNpy);
+  // A bare "convolve" has a random mask.
+  ASSIGN_OR_RETURN(const Array mask, RandomArray(v1::DTYPE_FLOAT32, bench.taps));
+  Request request{.inputs = {{"input", input}, {"mask", mask.AsWeak()}}, .steps = {v1::Step()}};
+  request.steps[0].mutable_convolve()->mutable_mask()->set_ref("mask");
+  return request;
+}
+
+// Each caller has a connection of its own, as separate programs would, and with --in-region its own
+// shared memory. Its first call warms those up, and does not count.
+absl::StatusOr<Caller> NewCaller(const Arguments& arguments, const Client& client, Request request,
+                                 const Reply& first) {
+  CallOptions options = arguments.call;
+  if (arguments.bench.in_region) {
+    Array& input = request.inputs[0].array;
+    ASSIGN_OR_RETURN(const Array shared, client.AllocateShared(input.dtype(), input.shape()));
+    std::ranges::copy(input.bytes(), shared.bytes().begin());
+    input = shared;
+    int64_t bytes = 0;
+    for (const NamedArray& output : first.outputs) bytes += std::ssize(output.array.bytes()) + 64;
+    ASSIGN_OR_RETURN(options.into, client.AllocateShared(v1::DTYPE_UINT8, {bytes}));
+  }
+  const auto check = [&first, into = options.into](const Reply& reply) {
+    const auto same = [](const NamedArray& a, const NamedArray& b) {
+      return a.array.shape() == b.array.shape() &&
+             std::memcmp(a.array.bytes().data(), b.array.bytes().data(), a.array.bytes().size()) ==
+                 0;
+    };
+    const bool right = std::ranges::equal(reply.outputs, first.outputs, same);
+    // Or an answer that never came would pass for the one before it.
+    if (into) std::ranges::fill(into->bytes(), '\xff');
+    return right ? absl::OkStatus()
+                 : absl::DataLossError("the daemon gave two answers to one request");
+  };
+  return Caller{[=] { return client.Run(request, options); }, check};
+}
+
+absl::StatusOr<Measurement> Measure(const Arguments& arguments, const Connection& connection,
+                                    const Request& request) {
+  ASSIGN_OR_RETURN(Reply first, connection.client.Run(request, arguments.call));
+  const std::optional<absl::Status> checked = CheckByDefinition(request, first.result());
+  RETURN_IF_ERROR(checked.value_or(absl::OkStatus()));
+
+  std::vector<Caller> callers(arguments.bench.load.callers);
+  for (Caller& caller : callers) {
+    // A private daemon's socket has no name any more.
+    ASSIGN_OR_RETURN(const Client client, connection.daemon ? connection.client : Client::Connect(connection.address));
+    ASSIGN_OR_RETURN(caller, NewCaller(arguments, client, request, first));
+    ASSIGN_OR_RETURN(const Reply warm, caller.call());
+    RETURN_IF_ERROR(caller.check(warm));
+    first.transport = warm.transport;
+  }
+  ASSIGN_OR_RETURN(const LoadResult load, RunLoad(callers, arguments.bench.load));
+  return Measurement{load,
+                     {.report = first.report, .transport = first.transport},
+                     std::ssize(request.inputs[0].array.bytes()),
+                     checked.has_value()};
+}
+
+std::string AlgorithmsOf(const Measurement& m) {
+  return absl::StrJoin(
+      m.first.report.steps(), " | ",
+      [](std::string* text, const v1::StepReport& step) { *text += step.algorithm(); });
+}
+
+double GigabytesPerSecond(const Measurement& m) {
+  return m.load.calls_per_second * static_cast<double>(m.bytes) / 1e9;
+}
+
+std::string AsJson(const Measurement& m) {
+  return absl::StrFormat(
+      R"({"device":%s,"transport":"%s","algorithm":%s,"bytes":%d,"checked":"%s","calls":%d,"refused":%d,)"
+      R"("calls_per_second":%.6g,"gb_per_second":%.6g,"p50_ms":%.6g,"p99_ms":%.6g,"timing":%s})",
+      ToJson(m.first.report.device()), NameOf(m.first.transport), JsonString(AlgorithmsOf(m)),
+      m.bytes, m.by_definition ? "definition" : "repetition", m.load.calls, m.load.refused,
+      m.load.calls_per_second, GigabytesPerSecond(m), m.load.p50_ms, m.load.p99_ms,
+      ToJson(m.load.timing));
+}
+
+std::string AsTable(std::span<const Measurement> rows) {
+  const Measurement& top = rows.front();
+  std::string text = absl::StrCat(
+      FormatBytes(top.bytes), " by ", NameOf(top.first.transport), " on ",
+      top.first.report.device().name(), "; answers checked ",
+      top.by_definition ? "against the definition" : "against the first", "; times in ms\n\n");
+  absl::StrAppendFormat(&text, "%10s%8s%10s%10s%10s%10s%10s%10s%10s%10s  algorithm\n", "calls/s",
+                        "GB/s", "p50", "p99", "queue", "stage in", "copy in", "kernel", "copy out",
+                        "stage out");
+  for (const Measurement& m : rows) {
+    const v1::Timing& t = m.load.timing;
+    absl::StrAppendFormat(&text, "%10.1f%8.3f", m.load.calls_per_second, GigabytesPerSecond(m));
+    for (const double ms : {m.load.p50_ms, m.load.p99_ms, t.queue_ms(), t.stage_in_ms(),
+                            t.copy_in_ms(), t.kernel_ms(), t.copy_out_ms(), t.stage_out_ms()}) {
+      absl::StrAppendFormat(&text, "%10.3f", ms);
+    }
+    absl::StrAppend(&text, "  ", AlgorithmsOf(m),
+                    m.load.refused > 0 ? absl::StrCat("; ", m.load.refused, " refused") : "", "\n");
+  }
+  return text;
+}
+
+// The fastest kernel first. The input is stored, so that no kernel is cut into pieces or waits.
+absl::StatusOr<std::vector<Measurement>> Compare(const Arguments& arguments,
+                                                 const Connection& connection, Request request) {
+  if (request.steps.size() != 1 || !request.steps[0].has_convolve())
+    return InvalidArgument("--compare needs one convolve step");
+  CallOptions brief = arguments.call;
+  brief.expiry = absl::Minutes(5);
+  ASSIGN_OR_RETURN(const v1::StoredArray stored,
+                   connection.client.Put(request.inputs[0].array, brief));
+  request.inputs[0].handle = stored.handle();
+
+  std::vector<Measurement> rows;
+  absl::Status status;
+  for (const char* algorithm : kAlgorithms) {
+    request.steps[0].mutable_convolve()->set_algorithm(algorithm);
+    const absl::StatusOr<Measurement> row = Measure(arguments, connection, request);
+    if (row.ok()) rows.push_back(*row);
+    // The device lacks it, or it cannot serve this shape.
+    if (!absl::IsInvalidArgument(row.status()) || !row.status().message().starts_with("algorithm "))
+      status.Update(row.status());
+  }
+  status.Update(connection.client.Delete(stored.handle()));
+  RETURN_IF_ERROR(status);
+  if (rows.empty())
+    return absl::FailedPreconditionError(
+        "the daemon has none of the algorithms that this program knows");
+  std::ranges::sort(rows, {}, [](const Measurement& m) { return m.load.timing.kernel_ms(); });
+  return rows;
+}
+
+}  // namespace
+
+absl::Status Bench(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Request request, Workload(arguments));
+  ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  if (!arguments.bench.compare) {
+    ASSIGN_OR_RETURN(const Measurement row, Measure(arguments, connection, request));
+    return Print(arguments.json ? AsJson(row) + "\n" : AsTable({&row, 1}));
+  }
+  ASSIGN_OR_RETURN(const std::vector<Measurement> rows, Compare(arguments, connection, request));
+  const auto append = [](std::string* list, const Measurement& row) { *list += AsJson(row); };
+  return Print(arguments.json
+                   ? absl::StrCat(R"({"ranking":[)", absl::StrJoin(rows, ",", append), "]}\n")
+                   : AsTable(rows));
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "client/connections.h"
+
+namespace gpulane::client {
+
+// Arrays that a call stores on its way. They last while this does, however slow the transfers are.
+class Temporaries {
+ public:
+  // To store them with. If this process dies, they are gone this soon.
+  static constexpr absl::Duration kExpiry = absl::Minutes(1);
+
+  explicit Temporaries(Connections& connections);
+  // Deletes them.
+  ~Temporaries();
+
+  void Add(const std::string& handle);
+
+ private:
+  void KeepAlive(const std::stop_token& stop);
+
+  Connections& connections_;
+  std::mutex mutex_;
+  std::condition_variable_any pause_;
+  std::vector<std::string> handles_;
+  std::jthread keeper_;
+};
+
+}  // namespace gpulane::client

@@ -1,0 +1,80 @@
+#include "gpu/runtime/mapped_run.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/status_macros.h"
+
+namespace gpulane {
+namespace {
+
+constexpr int64_t kMaxMappedBytes = 128 * kKiB;
+
+absl::Status LaunchAll(Job& job, LaneCrew& crew) {
+  for (int index = 0; index < std::ssize(job.plan.kernels); ++index) {
+    const Plan::Kernel& kernel = job.plan.kernels[index];
+    if (kernel.cut.total_rows() == 0) continue;
+    Call call = job.CallOf(index);
+    call.part.rows = {0, kernel.cut.result_rows};
+    const auto launch = [&](Lane& lane) { return lane.Launch(kernel.op, call); };
+    RETURN_IF_ERROR(crew.Queue(Activity::kKernel, kernel.steps, launch).status());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Deliver(Job& job) {
+  for (int port = 0; port < std::ssize(job.plan.outputs); ++port) {
+    const Plan::Port& output = job.plan.outputs[port];
+    const std::string_view bytes(job.AddressOf(output.value), job.SizeOf(output.value));
+    ASSIGN_OR_RETURN(char* const place, job.request.sink->Begin(port, job.plan.SpecOf(output)));
+    if (place != nullptr) {
+      std::ranges::copy(bytes, place);
+    } else if (!bytes.empty()) {
+      job.request.sink->Put({port, absl::Cord(bytes)});
+    }
+    job.report.bytes_out += std::ssize(bytes);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool RunsMapped(const Job& job) {
+  const auto elementwise = [](const Plan::Kernel& kernel) {
+    return std::holds_alternative<Increment>(kernel.op) ||
+           std::holds_alternative<Elementwise>(kernel.op);
+  };
+  const auto own = [](const Plan::Value& value) {
+    return !value.origin && !value.target && !value.kept;
+  };
+  return job.placement.device_bytes <= kMaxMappedBytes && job.plan.inputs.empty() &&
+         std::ranges::all_of(job.plan.kernels, elementwise) &&
+         std::ranges::all_of(job.plan.values, own);
+}
+
+absl::Status RunMapped(Job& job, LanePool& lanes, SlotPool& slots) {
+  LaneCrew crew(lanes, /*overlap=*/false);
+  const std::vector<Slot> slot = slots.AcquireUpTo(1);
+  job.StartIn(*slot[0]);
+
+  auto start = Clock::now();
+  for (ValueId id = 0; id < std::ssize(job.plan.values); ++id) {
+    const Plan::Value& value = job.plan.values[id];
+    if (!value.constant || !value.used) continue;
+    std::ranges::copy(*value.constant, reinterpret_cast<std::byte*>(job.AddressOf(id)));
+    job.report.bytes_in += job.SizeOf(id);
+  }
+  job.report.stage_in_ms = MillisecondsSince(start);
+
+  absl::Status launched = LaunchAll(job, crew);
+  RETURN_IF_ERROR(crew.Drain());
+  if (!launched.ok()) return launched;
+  RETURN_IF_ERROR(crew.AddTimes(job.report, job.request.timeline));
+
+  start = Clock::now();
+  RETURN_IF_ERROR(Deliver(job));
+  job.report.stage_out_ms = MillisecondsSince(start);
+  return absl::OkStatus();
+}
+
+}  // namespace gpulane

@@ -1,0 +1,188 @@
+#include "server/regions/region_server.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <array>
+#include <cstring>
+#include <future>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/status_macros.h"
+#include "base/token.h"
+#include "gpu/device/unavailable.h"
+#include "server/regions/region.h"
+
+namespace gpulane::server {
+namespace {
+
+constexpr std::chrono::seconds kTicketLife{10};
+constexpr size_t kMaxTickets = 4096;
+constexpr size_t kMaxConnections = 256;
+constexpr int kTicketWaitMs = 500;
+constexpr int kForever = -1;
+
+absl::Status SendDescriptor(int connection, int descriptor) {
+  char zero = 0;
+  iovec payload{&zero, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control = {};
+  msghdr message{.msg_iov = &payload,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  header->cmsg_len = CMSG_LEN(sizeof(int));
+  std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
+  return sendmsg(connection, &message, MSG_NOSIGNAL) == 1 ? absl::OkStatus()
+                                                          : absl::ErrnoToStatus(errno, "sendmsg");
+}
+
+void SendError(int connection, std::string_view text) {
+  send(connection, text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+}  // namespace
+
+RegionServer::RegionServer(Runtime& runtime, int64_t limit)
+    : runtime_(runtime), limit_(limit), socket_("gpulane-" + NewToken()) {}
+
+absl::StatusOr<std::unique_ptr<RegionServer>> RegionServer::Start(Runtime& runtime, int64_t limit) {
+  std::unique_ptr<RegionServer> server(new RegionServer(runtime, limit));
+  if (limit == 0) return server;
+  server->stopping_ = Descriptor(eventfd(0, EFD_CLOEXEC));
+  server->listener_ = Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const AbstractAddress address(server->socket_);
+  if (!server->stopping_ || bind(server->listener_.get(), address.get(), address.size()) != 0 ||
+      listen(server->listener_.get(), SOMAXCONN) != 0) {
+    return absl::ErrnoToStatus(errno,
+                               "no socket for shared regions (--region-memory 0 needs none)");
+  }
+  server->acceptor_ = std::jthread([raw = server.get()] { raw->Accept(); });
+  return server;
+}
+
+RegionServer::~RegionServer() {
+  if (stopping_) eventfd_write(stopping_.get(), 1);
+}
+
+int64_t RegionServer::bytes_in_use() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_in_use_;
+}
+
+absl::StatusOr<RegionServer::Offer> RegionServer::Open(int64_t bytes) {
+  if (bytes < 1) return InvalidArgument("bytes is ", bytes, " but must be 1 or more");
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(CheckRoom(bytes));
+  const Clock::time_point now = Clock::now();
+  absl::erase_if(tickets_, [&](const auto& ticket) { return ticket.second.deadline < now; });
+  if (tickets_.size() >= kMaxTickets)
+    return Unavailable(kQueueFull, "too many tickets are unused; try again");
+  Offer offer{NewToken(), NewToken()};
+  tickets_[offer.ticket] = {offer.region, bytes, now + kTicketLife};
+  return offer;
+}
+
+absl::StatusOr<Outside> RegionServer::Find(std::string_view region, int64_t offset,
+                                           int64_t length) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = regions_.find(region);
+  if (found == regions_.end()) {
+    return absl::NotFoundError(
+        "no such region: its connection has closed, or it is another daemon's");
+  }
+  const auto& [memory, bytes] = found->second;
+  if (offset < 0 || length < 0 || offset > bytes || length > bytes - offset) {
+    return InvalidArgument(length, " bytes from offset ", offset,
+                           " do not lie within the region's ", bytes);
+  }
+  return memory.At(offset);
+}
+
+absl::Status RegionServer::CheckRoom(int64_t bytes) const {
+  if (bytes <= limit_ - bytes_in_use_) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "a region of ", FormatBytes(bytes), " does not fit: ", FormatBytes(bytes_in_use_),
+      " are in use of ", FormatBytes(limit_), " (--region-memory); use RunStream"));
+}
+
+bool RegionServer::Await(int descriptor, int timeout_ms) const {
+  std::array<pollfd, 2> waits = {{{descriptor, POLLIN}, {stopping_.get(), POLLIN}}};
+  while (poll(waits.data(), waits.size(), timeout_ms) < 0 && errno == EINTR) continue;
+  return waits[0].revents != 0 && waits[1].revents == 0;
+}
+
+void RegionServer::Accept() {
+  while (Await(listener_.get(), kForever)) {
+    Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    visits_.remove_if([](const Visit& visit) { return visit.over.load(); });
+    if (!connection) {
+      // Out of descriptors, most likely, and the listener stays readable.
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    } else if (visits_.size() >= kMaxConnections) {
+      SendError(connection.get(),
+                absl::StrCat("the daemon has at most ", kMaxConnections, " regions"));
+    } else {
+      Visit& visit = visits_.emplace_back();
+      visit.thread = std::jthread([this, &visit, connection = std::move(connection)] {
+        if (const absl::Status served = Serve(connection.get()); !served.ok()) {
+          SendError(connection.get(), served.message());
+        }
+        visit.over = true;
+      });
+    }
+  }
+}
+
+absl::StatusOr<RegionServer::Promise> RegionServer::Redeem(const std::string& ticket) {
+  const std::lock_guard lock(mutex_);
+  const auto promise = tickets_.extract(ticket);
+  if (!promise || promise.mapped().deadline < Clock::now()) {
+    return absl::NotFoundError("the ticket is unknown, used or expired");
+  }
+  RETURN_IF_ERROR(CheckRoom(promise.mapped().bytes));
+  bytes_in_use_ += promise.mapped().bytes;
+  return promise.mapped();
+}
+
+absl::Status RegionServer::Serve(int connection) {
+  std::string ticket(kTokenLength, '\0');
+  for (size_t have = 0; have < ticket.size();) {
+    const ssize_t more = Await(connection, kTicketWaitMs)
+                             ? recv(connection, &ticket[have], ticket.size() - have, 0)
+                             : 0;
+    if (more <= 0) return InvalidArgument("no ticket came");
+    have += more;
+  }
+  ASSIGN_OR_RETURN(const Promise promise, Redeem(ticket));
+  const absl::Cleanup refund = [&] {
+    const std::lock_guard lock(mutex_);
+    bytes_in_use_ -= promise.bytes;
+  };
+  ASSIGN_OR_RETURN(const std::unique_ptr<Region> region, Region::Create(runtime_, promise.bytes));
+
+  // Whoever lets go last only says so. Unpinning is slow, and is left to this thread.
+  const auto unused = std::make_shared<std::promise<void>>();
+  const std::future<void> released = unused->get_future();
+  {
+    const std::lock_guard lock(mutex_);
+    regions_[promise.region] = {{{region->data(), [unused](char*) { unused->set_value(); }}},
+                                promise.bytes};
+  }
+  absl::Status sent = SendDescriptor(connection, region->descriptor());
+  // The caller has nothing more to say, so anything from it is the end.
+  const bool closed = !sent.ok() || Await(connection, kForever);
+  {
+    const std::lock_guard lock(mutex_);
+    regions_.erase(promise.region);
+  }
+  released.wait();
+  // If it is the daemon that stops, the caller may still be reading its results.
+  if (closed) region->Revoke();
+  return sent;
+}
+
+}  // namespace gpulane::server

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/descriptor.h"
+#include "gpu/runtime/runtime.h"
+
+namespace gpulane::server {
+
+// Hands shared regions to callers on this host, over a Unix socket, and takes each back when its
+// connection closes. OpenRegionResponse in proto/gpulane/v1/storage.proto has the protocol. Safe
+// from any thread.
+class RegionServer {
+ public:
+  struct Offer {
+    std::string region;
+    std::string ticket;
+  };
+
+  // `runtime` must outlive it. With a `limit` of 0 bytes, it opens no socket.
+  static absl::StatusOr<std::unique_ptr<RegionServer>> Start(Runtime& runtime, int64_t limit);
+
+  // Waits for the jobs that still use a region.
+  ~RegionServer();
+
+  const std::string& socket() const { return socket_; }
+  int64_t limit() const { return limit_; }
+  int64_t bytes_in_use() const;
+
+  // Makes nothing until the ticket is shown.
+  absl::StatusOr<Offer> Open(int64_t bytes);
+
+  // The memory of a span, which stays valid for as long as it is held.
+  absl::StatusOr<Outside> Find(std::string_view region, int64_t offset, int64_t length) const;
+
+ private:
+  struct Promise {
+    std::string region;
+    int64_t bytes;
+    Clock::time_point deadline;
+  };
+  struct Lent {
+    Outside memory;
+    int64_t bytes;
+  };
+  struct Visit {
+    std::atomic<bool> over = false;
+    std::jthread thread;
+  };
+
+  RegionServer(Runtime& runtime, int64_t limit);
+
+  void Accept();
+  absl::Status Serve(int connection);
+  absl::StatusOr<Promise> Redeem(const std::string& ticket);
+  absl::Status CheckRoom(int64_t bytes) const;
+  // Whether `descriptor` became readable, or closed, in time and before the server stopped.
+  bool Await(int descriptor, int timeout_ms) const;
+
+  Runtime& runtime_;
+  const int64_t limit_;
+  const std::string socket_;
+  Descriptor listener_;
+  // Readable once the server stops.
+  Descriptor stopping_;
+
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<std::string, Promise> tickets_;
+  absl::flat_hash_map<std::string, Lent> regions_;
+  int64_t bytes_in_use_ = 0;
+
+  // Only `acceptor_` touches these. A thread for each keeps a slow caller, and the making of a
+  // large region, out of the others' way.
+  std::list<Visit> visits_;
+  std::jthread acceptor_;
+};
+
+}  // namespace gpulane::server
