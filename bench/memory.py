@@ -1,0 +1,60 @@
+"""Host memory of the daemon and of the command line, as an array grows."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from tests.harness.daemon import Daemon
+
+MIB = 1 << 20
+SIZES = [256, 1024]
+# What the command line may need beyond its input and output, and the daemon beyond what the smaller
+# array took, in MiB.
+CLIENT_TARGET = 256
+DAEMON_TARGET = 128
+
+
+def resident(pid: int) -> float:
+    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
+def peaks(daemon: Daemon, folder: str, transport: str) -> tuple[float, float]:
+    """Of the command line and of the daemon during one increment, read every 2 ms."""
+    command = [os.environ["GPULANE"], "increment", "x.npy", "-o", "y.npy", "--transport", transport]
+    client, server = 0.0, 0.0
+    with subprocess.Popen([*command, "--server", daemon.address], cwd=folder) as process:
+        while process.poll() is None:
+            client, server = max(client, resident(process.pid)), max(server, resident(daemon.pid))
+            time.sleep(0.002)
+    if process.returncode != 0 or not (np.load(Path(folder, "y.npy"), "r") == 8).all():
+        raise SystemExit("the daemon gave a wrong result")
+    return client, server
+
+
+def run() -> bool:
+    """Tells whether the targets were met."""
+    ways = ["stream", "parallel", "shared"]
+    measured = {}
+    with Daemon("--backend", "cuda") as daemon, tempfile.TemporaryDirectory() as folder:
+        for size in SIZES:
+            np.save(Path(folder, "x.npy"), np.full(size * MIB, 7, np.uint8))
+            measured |= {(size, way): peaks(daemon, folder, way) for way in ways}
+
+    small, large = SIZES
+    print(f"\nPeak resident MiB for an increment of {large} MiB.\n")
+    print(f"| Way | Command line, beyond input and output | Daemon, beyond {small} MiB's peak |")
+    print("| --- | --: | --: |")
+    all_met = True
+    for way in ways:
+        client = measured[large, way][0] - 2 * large
+        growth = measured[large, way][1] - measured[small, way][1]
+        met = client <= CLIENT_TARGET and growth <= DAEMON_TARGET
+        all_met &= met
+        print(f"| {way} | {client:.0f} | {growth:.0f} |{'' if met else ' MISSED'}")
+    return all_met
