@@ -1,5 +1,5 @@
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
-load(":config.bzl", "LIBRARIES", "PREFIX")
+load(":config.bzl", "COMPILE_FLAGS", "LIBRARIES", "PREFIX")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -28,13 +28,9 @@ cc_toolchain_config(
     name = "gcc_config",
     abi_libc_version = "2.28",
     abi_version = "gcc",
-    compile_flags = [
+    compile_flags = COMPILE_FLAGS + [
         "-isystem",
         PREFIX + "/include",
-        "-pthread",
-        "-fstack-protector-strong",
-        # The packaged Abseil has another ABI without it. Use CHECK, not assert.
-        "-DNDEBUG",
         "-Wall",
         "-Wextra",
         "-Werror",
@@ -78,10 +74,15 @@ cc_toolchain_config(
 
 filegroup(name = "nothing")
 
+filegroup(
+    name = "precompiled",
+    srcs = glob(["precompiled/*"]),
+)
+
 cc_toolchain(
     name = "gcc",
     all_files = ":nothing",
-    compiler_files = ":nothing",
+    compiler_files = ":precompiled",
     dwp_files = ":nothing",
     linker_files = ":nothing",
     objcopy_files = ":nothing",

@@ -22,6 +22,26 @@ _LIBRARIES = {
     "sndfile": ["sndfile"],
 }
 
+# What every C++ source is compiled with. A precompiled header is used only if these match.
+_COMPILE_FLAGS = [
+    "-pthread",
+    "-fstack-protector-strong",
+    # The packaged Abseil has another ABI without it. Use CHECK, not assert.
+    "-DNDEBUG",
+]
+
+def _precompile(ctx, prefix):
+    headers = ["precompiled/common.h", "precompiled/rpc.h"]
+    for header in headers:
+        ctx.file(header, ctx.read(Label("//bazel:" + header)), executable = False)
+    compiler = [prefix + "/bin/x86_64-conda-linux-gnu-gcc", "-isystem", prefix + "/include"]
+    flags = _COMPILE_FLAGS + ["-std=c++20", "-O2", "-fPIC", "-x", "c++-header"]
+    ctx.report_progress("Precompiling headers")
+    side_by_side = "printf '%s\\n' {} | xargs -P 2 -n 1 \"$@\"".format(" ".join(headers))
+    result = ctx.execute(["sh", "-c", side_by_side, "sh"] + compiler + flags)
+    if result.return_code:
+        fail(result.stderr)
+
 def _link_flags(ctx, prefix, packages):
     result = ctx.execute(
         [prefix + "/bin/pkg-config", "--libs-only-l"] + packages,
@@ -36,11 +56,13 @@ def _conda_environment(ctx):
     if not prefix or not ctx.path(prefix + "/bin/nvcc").exists:
         fail("run Bazel through ./bazelw, which sets up the toolchain")
     ctx.symlink(prefix + "/targets/x86_64-linux", "cuda")
-    ctx.file("config.bzl", "PREFIX = {}\nCUDA_ARCHS = {}\nLIBRARIES = {}\n".format(
+    ctx.file("config.bzl", "PREFIX = {}\nCOMPILE_FLAGS = {}\nCUDA_ARCHS = {}\nLIBRARIES = {}\n".format(
         repr(prefix),
+        repr(_COMPILE_FLAGS),
         repr((ctx.getenv("GPULANE_CUDA_ARCHS") or "90").split(",")),
         repr({name: _link_flags(ctx, prefix, pcs) for name, pcs in _LIBRARIES.items()}),
     ))
     ctx.symlink(Label("//bazel:env.BUILD"), "BUILD")
+    _precompile(ctx, prefix)
 
 conda_environment = repository_rule(implementation = _conda_environment)
