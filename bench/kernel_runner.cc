@@ -43,7 +43,7 @@ absl::Status LaunchAll(Job& job, Lane& lane, int64_t* pinned) {
 absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* arrays,
                                     int repeats) {
   ASSIGN_OR_RETURN(Device* const device, TheGpu());
-  ASSIGN_OR_RETURN(auto decoded, server::DecodeRequest(request, {}, /*streamed=*/true));
+  ASSIGN_OR_RETURN(auto decoded, server::DecodeRequest(request, {}, server::Delivery::kStream));
   ASSIGN_OR_RETURN(Placement placement, Place(decoded.plan, *device));
   Job job({.plan = std::move(decoded.plan)}, std::move(placement), device->info());
   RETURN_IF_ERROR(job.Start(*device));

@@ -1,7 +1,6 @@
 """Host memory of the daemon and of the command line, as an array grows."""
 
 import os
-import re
 import subprocess
 import tempfile
 import time
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.harness.daemon import Daemon
+from tests.harness.daemon import Daemon, resident_mib
 
 MIB = 1 << 20
 SIZES = [256, 1024]
@@ -19,18 +18,16 @@ CLIENT_TARGET = 256
 DAEMON_TARGET = 128
 
 
-def resident(pid: int) -> float:
-    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) / 1024 if found else 0
-
-
 def peaks(daemon: Daemon, folder: str, transport: str) -> tuple[float, float]:
     """Of the command line and of the daemon during one increment, read every 2 ms."""
     command = [os.environ["GPULANE"], "increment", "x.npy", "-o", "y.npy", "--transport", transport]
     client, server = 0.0, 0.0
     with subprocess.Popen([*command, "--server", daemon.address], cwd=folder) as process:
         while process.poll() is None:
-            client, server = max(client, resident(process.pid)), max(server, resident(daemon.pid))
+            client, server = (
+                max(client, resident_mib(process.pid)),
+                max(server, resident_mib(daemon.pid)),
+            )
             time.sleep(0.002)
     if process.returncode != 0 or not (np.load(Path(folder, "y.npy"), "r") == 8).all():
         raise SystemExit("the daemon gave a wrong result")
@@ -39,7 +36,7 @@ def peaks(daemon: Daemon, folder: str, transport: str) -> tuple[float, float]:
 
 def run() -> bool:
     """Tells whether the targets were met."""
-    ways = ["stream", "parallel", "shared"]
+    ways = ["stream", "parallel", "shared", "flow"]
     measured = {}
     with Daemon("--backend", "cuda") as daemon, tempfile.TemporaryDirectory() as folder:
         for size in SIZES:

@@ -17,6 +17,7 @@ cc_library(
         "client.cc",
         "connections.cc",
         "connections.h",
+        "flow.cc",
         "mover.cc",
         "mover.h",
         "shared_region.cc",
@@ -31,10 +32,14 @@ cc_library(
         "wire.cc",
         "wire.h",
     ],
-    hdrs = ["client.h"],
+    hdrs = [
+        "client.h",
+        "flow.h",
+    ],
     deps = [
         ":array",
         "//base:descriptor",
+        "//base:quote",
         "//proto:health_service",
         "//proto:service",
     ],

@@ -36,7 +36,15 @@ absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bo
     absl::StatusOr<Reply> reply = RunThroughStore(errand, Transport::kAuto);
     if (!StoreIsClosed(reply.status())) return reply;
   }
-  return RunStream(errand, by_span);
+  absl::StatusOr<Reply> reply = RunStream(errand, by_span);
+  const bool may_flow =
+      !errand.options.store && !errand.options.into && unshared_bytes > kInlineBytes;
+  if (!absl::IsResourceExhausted(reply.status()) || !may_flow) return reply;
+  absl::StatusOr<Reply> flowed = RunFlow(errand);
+  if (!absl::IsInvalidArgument(flowed.status()) && !absl::IsResourceExhausted(flowed.status()))
+    return flowed;
+  return absl::ResourceExhaustedError(
+      absl::StrCat(reply.status().message(), ". As a flow: ", flowed.status().message()));
 }
 
 // For one stored array of this size.
@@ -107,6 +115,7 @@ absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& opt
   switch (options.transport) {
     case Transport::kUnary: return RunUnary(errand);
     case Transport::kStream: return RunStream(errand);
+    case Transport::kFlow: return RunFlow(errand);
     case Transport::kParallel: return RunThroughStore(errand, Transport::kParallel);
     case Transport::kShared:
       if (!shares) return RunThroughStore(errand, Transport::kShared);

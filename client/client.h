@@ -17,7 +17,8 @@ inline constexpr std::string_view kDefaultAddress = "127.0.0.1:7450";
 
 enum class Transport : uint8_t {
   // By size: kUnary, kStream, and then kShared on the daemon's host or else kParallel. Where one of
-  // the last two turns out closed, the call goes by kStream.
+  // the last two turns out closed, the call goes by kStream, and if it is too large for the device,
+  // by kFlow.
   kAuto,
   // One message.
   kUnary,
@@ -28,6 +29,10 @@ enum class Transport : uint8_t {
   // Through shared memory: in place for arrays from AllocateShared(), and otherwise through stored
   // arrays.
   kShared,
+  // Row by row along the first input's first axis, so that the device never holds all of it. Only
+  // for
+  // steps that can flow.
+  kFlow,
 };
 
 struct CallOptions {
@@ -121,6 +126,8 @@ class Client {
   absl::StatusOr<bool> Healthy(absl::Duration timeout = absl::Seconds(10)) const;
 
  private:
+  friend class Flow;
+
   explicit Client(std::shared_ptr<Connections> connections)
       : connections_(std::move(connections)) {}
 

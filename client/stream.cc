@@ -1,32 +1,44 @@
+#include <algorithm>
+#include <limits>
 #include <thread>
 
+#include "absl/functional/function_ref.h"
 #include "base/status_macros.h"
 #include "client/transports.h"
-#include "client/wire.h"
 
 namespace gpulane::client {
 namespace {
 
 using Stream = grpc::ClientReaderWriter<v1::RunStreamRequest, v1::RunStreamResponse>;
 
-// Stops at a failed write: the reader then learns why.
-void WriteAll(Stream& stream, const Request& request, const v1::RunRequest& header) {
-  v1::RunStreamRequest message;
-  *message.mutable_header() = header;
-  if (!stream.Write(message)) return;
-  // The first input goes last, because steps can start on part of it once they have the others.
+// These two stop at a failed write: the reader then learns why.
+
+// The first input goes last, because steps can start on part of it once they have the others.
+void WriteEachWhole(Stream& stream, const Request& request, const v1::RunRequest& header) {
   for (int i = header.inputs_size() - 1; i >= 0; --i) {
     const v1::Array& described = header.inputs(i).array();
     if (!described.data().empty() || !described.handle().empty() || described.has_region())
       continue;
     const absl::Cord bytes = ToCord(request.inputs[i].array);
-    message.mutable_chunk()->set_name(request.inputs[i].name);
     for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
-      message.mutable_chunk()->set_data(bytes.Subcord(offset, kChunkBytes));
-      if (!stream.Write(message)) return;
+      if (!stream.Write(ChunkOf(request.inputs[i].name, bytes.Subcord(offset, kChunkBytes))))
+        return;
     }
   }
-  stream.WritesDone();
+}
+
+// Each turn sends the same share of every input.
+void WriteInTurns(Stream& stream, const std::vector<const NamedArray*>& inputs) {
+  int64_t turns = 0;
+  for (const NamedArray* input : inputs)
+    turns = std::max(turns, std::ssize(input->array.bytes()) / kChunkBytes + 1);
+  for (int64_t turn = 0; turn < turns; ++turn) {
+    for (const NamedArray* input : inputs) {
+      const absl::Cord bytes = ToCord(input->array);
+      const int64_t share = std::ssize(bytes) / turns + 1;
+      if (!stream.Write(ChunkOf(input->name, bytes.Subcord(turn * share, share)))) return;
+    }
+  }
 }
 
 absl::Status ReadAll(Stream& stream, OutputCollector& collector, v1::Report& report) {
@@ -39,18 +51,23 @@ absl::Status ReadAll(Stream& stream, OutputCollector& collector, v1::Report& rep
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span) {
-  const v1::RunRequest header = errand.ToMessage(kInlineBytes, by_span);
+absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& header, Transport way,
+                               absl::FunctionRef<void(Stream&)> write_chunks) {
   const auto context = ContextUntil(errand.deadline);
-  const std::unique_ptr<Stream> stream = errand.connections.stub().RunStream(context.get());
+  Stub& stub = errand.connections.stub();
+  const std::unique_ptr<Stream> stream =
+      way == Transport::kFlow ? stub.Flow(context.get()) : stub.RunStream(context.get());
 
   // Results come back while the input is still going out.
-  std::thread writer([&] { WriteAll(*stream, errand.request, header); });
+  std::thread writer([&] {
+    v1::RunStreamRequest message;
+    *message.mutable_header() = header;
+    if (stream->Write(message)) write_chunks(*stream);
+    stream->WritesDone();
+  });
   OutputCollector collector(errand.options.into.value_or(Array()),
                             header.options().output_region());
-  Reply reply{.transport = by_span ? Transport::kShared : Transport::kStream};
+  Reply reply{.transport = way};
   const absl::Status read = ReadAll(*stream, collector, reply.report);
   if (!read.ok()) context->TryCancel();
   writer.join();
@@ -59,6 +76,46 @@ absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span) {
   RETURN_IF_ERROR(read);
   RETURN_IF_ERROR(finished);
   ASSIGN_OR_RETURN(reply.outputs, std::move(collector).Finish());
+  return reply;
+}
+
+// The first input's rows flow, and with them those of each that has as many, unless it is a mask.
+bool FlowsAlong(const Request& request, const NamedArray& input) {
+  const Array& first = request.inputs[0].array;
+  const auto is_mask = [&](const v1::Step& step) {
+    return step.convolve().mask().ref() == input.name ||
+           step.convolve().second_mask().ref() == input.name;
+  };
+  return input.handle.empty() && first.rank() > 0 && input.array.rank() == first.rank() &&
+         input.array.shape()[0] == first.shape()[0] &&
+         (&input.array == &first || std::ranges::none_of(request.steps, is_mask));
+}
+
+}  // namespace
+
+absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span) {
+  const v1::RunRequest header = errand.ToMessage(kInlineBytes, by_span);
+  return Exchange(errand, header, by_span ? Transport::kShared : Transport::kStream,
+                  [&](Stream& stream) { WriteEachWhole(stream, errand.request, header); });
+}
+
+absl::StatusOr<Reply> RunFlow(const Errand& errand) {
+  const Request& request = errand.request;
+  v1::RunRequest header = errand.ToMessage(std::numeric_limits<int64_t>::max());
+  std::vector<const NamedArray*> flowing;
+  for (int i = 0; i < header.inputs_size(); ++i) {
+    if (!FlowsAlong(request, request.inputs[i])) continue;
+    header.mutable_inputs(i)->mutable_array()->clear_data();
+    flowing.push_back(&request.inputs[i]);
+  }
+  RETURN_IF_ERROR(CheckFitsMessage(header));
+  ASSIGN_OR_RETURN(Reply reply, Exchange(
+                                    errand, header, Transport::kFlow,
+                                    [&](Stream& stream) { WriteInTurns(stream, flowing); }));
+  // Those that flow have come first.
+  std::ranges::stable_sort(reply.outputs, {}, [&](const NamedArray& output) {
+    return std::ranges::find(request.outputs, output.name);
+  });
   return reply;
 }
 

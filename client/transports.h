@@ -21,6 +21,8 @@ struct Errand {
 absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span = false);
 absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span = false);
 
+absl::StatusOr<Reply> RunFlow(const Errand& errand);
+
 // Stores the inputs, runs on them there, and fetches the outputs. `way` is as a Mover's.
 absl::StatusOr<Reply> RunThroughStore(const Errand& errand, Transport way);
 

@@ -1,6 +1,5 @@
 #include <limits>
 
-#include "base/byte_size.h"
 #include "base/status_macros.h"
 #include "client/transports.h"
 #include "client/wire.h"
@@ -9,11 +8,7 @@ namespace gpulane::client {
 
 absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span) {
   const v1::RunRequest message = errand.ToMessage(std::numeric_limits<int64_t>::max(), by_span);
-  if (const auto bytes = static_cast<int64_t>(message.ByteSizeLong()); bytes >= 2 * kGiB) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the request takes ", FormatBytes(bytes),
-                     " but one message holds under 2 GiB; use the stream transport"));
-  }
+  RETURN_IF_ERROR(CheckFitsMessage(message));
   v1::RunResponse response;
   RETURN_IF_ERROR(FromGrpc(
       errand.connections.stub().Run(ContextUntil(errand.deadline).get(), message, &response)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/time/clock.h"
+#include "base/byte_size.h"
 #include "base/status_macros.h"
 
 namespace gpulane::client {
@@ -21,6 +22,21 @@ absl::Status FromGrpc(const grpc::Status& status) {
 
 absl::Cord ToCord(const Array& array) {
   return absl::MakeCordFromExternal({array.bytes().data(), array.bytes().size()}, [array] {});
+}
+
+v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes) {
+  v1::RunStreamRequest message;
+  message.mutable_chunk()->set_name(name);
+  message.mutable_chunk()->set_data(bytes);
+  return message;
+}
+
+absl::Status CheckFitsMessage(const v1::RunRequest& request) {
+  const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
+  if (bytes < 2 * kGiB) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the request takes ", FormatBytes(bytes),
+                   " but one message holds under 2 GiB; use the stream transport"));
 }
 
 absl::Status Fill(std::span<char>& unfilled, const absl::Cord& bytes) {

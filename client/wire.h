@@ -23,6 +23,11 @@ absl::Status FromGrpc(const grpc::Status& status);
 // The array's bytes, shared and not copied.
 absl::Cord ToCord(const Array& array);
 
+v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes);
+
+// Refuses a request that protobuf cannot send.
+absl::Status CheckFitsMessage(const v1::RunRequest& request);
+
 // Copies `bytes` to the start of `unfilled`, and takes them off that.
 absl::Status Fill(std::span<char>& unfilled, const absl::Cord& bytes);
 

@@ -27,6 +27,7 @@ cc_shared_library(
     ],
     deps = [
         "//gpu/device:discovery",
+        "//gpu/flow",
         "//gpu/runtime",
     ],
 )

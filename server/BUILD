@@ -3,6 +3,8 @@ cc_library(
     srcs = [
         "call.cc",
         "daemon.cc",
+        "flow_call.cc",
+        "flow_call.h",
         "input_queue.cc",
         "input_queue.h",
         "listen_address.cc",
@@ -15,6 +17,7 @@ cc_library(
         "storage_calls.h",
         "stream_call.cc",
         "stream_call.h",
+        "stream_pump.h",
         "unary_call.cc",
         "unary_call.h",
     ],

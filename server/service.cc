@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "server/codec/array_codec.h"
 #include "server/codec/report_codec.h"
+#include "server/flow_call.h"
 #include "server/storage_calls.h"
 #include "server/stream_call.h"
 #include "server/unary_call.h"
@@ -73,6 +74,8 @@ Service::Reactor* Service::Run(Context* context, const v1::RunRequest* request,
 }
 
 StreamReactor* Service::RunStream(Context* context) { return StartStreamCall(host_, *context); }
+
+StreamReactor* Service::Flow(Context* context) { return StartFlowCall(host_, *context); }
 
 Service::Reactor* Service::CreateArray(Context* context, const v1::CreateArrayRequest* request,
                                        v1::CreateArrayResponse* response) {

@@ -27,6 +27,8 @@ class Service final : public v1::GpuLaneService::CallbackService {
   Reactor* Run(Context* context, const v1::RunRequest* request, v1::RunResponse* response) override;
   grpc::ServerBidiReactor<v1::RunStreamRequest, v1::RunStreamResponse>* RunStream(
       Context* context) override;
+  grpc::ServerBidiReactor<v1::RunStreamRequest, v1::RunStreamResponse>* Flow(
+      Context* context) override;
   Reactor* CreateArray(Context* context, const v1::CreateArrayRequest* request,
                        v1::CreateArrayResponse* response) override;
   grpc::ServerReadReactor<v1::UploadRequest>* Upload(Context* context,

@@ -30,17 +30,15 @@ class StreamCall final
 
  private:
   absl::Status Accept(const v1::RunStreamRequest& message) override {
+    RETURN_IF_ERROR(CheckOrder(message, has_header_));
     if (message.has_header()) {
-      if (std::exchange(has_header_, true)) return InvalidArgument("header may come only once");
       const Holdings& holdings = call().host().holdings;
       ASSIGN_OR_RETURN(DecodedRequest decoded,
-                       DecodeRequest(message.header(), holdings, /*streamed=*/true));
+                       DecodeRequest(message.header(), holdings, Delivery::kStream));
       router_ = OutputRouter(holdings, decoded);
       InputQueue inputs(decoded.plan, std::move(decoded.elements));
       return Submit(std::move(decoded.plan), std::move(inputs), message.header().options());
     }
-    if (!has_header_) return InvalidArgument("the first message must be a header");
-    if (!message.has_chunk()) return InvalidArgument("a message has neither header nor chunk");
     return Append(message.chunk().name(), message.chunk().data());
   }
 
@@ -59,6 +57,15 @@ class StreamCall final
 };
 
 }  // namespace
+
+absl::Status CheckOrder(const v1::RunStreamRequest& message, bool& has_header) {
+  if (message.has_header())
+    return std::exchange(has_header, true) ? InvalidArgument("header may come only once")
+                                           : absl::OkStatus();
+  if (!has_header) return InvalidArgument("the first message must be a header");
+  return message.has_chunk() ? absl::OkStatus()
+                             : InvalidArgument("a message has neither header nor chunk");
+}
 
 StreamReactor* StartStreamCall(const Host& host, grpc::CallbackServerContext& context) {
   return StreamCall::Start<StreamCall>(host, context);

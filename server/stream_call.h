@@ -7,6 +7,9 @@ namespace gpulane::server {
 
 using StreamReactor = grpc::ServerBidiReactor<v1::RunStreamRequest, v1::RunStreamResponse>;
 
+// Checks that a header comes first, and then only chunks. `has_header` starts out false.
+absl::Status CheckOrder(const v1::RunStreamRequest& message, bool& has_header);
+
 // Serves one RunStream. The reactor deletes itself.
 StreamReactor* StartStreamCall(const Host& host, grpc::CallbackServerContext& context);
 

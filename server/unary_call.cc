@@ -79,7 +79,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
     const auto request_bytes = static_cast<int64_t>(request.ByteSizeLong());
     RETURN_IF_ERROR(CheckSize(call_.host(), "request", request_bytes));
     ASSIGN_OR_RETURN(DecodedRequest decoded,
-                     DecodeRequest(request, call_.host().holdings, /*streamed=*/false));
+                     DecodeRequest(request, call_.host().holdings, Delivery::kMessage));
     sink_->plain = request.inputs_size() > 0 && HasPlainNumbers(request.inputs(0).array());
 
     int64_t reply_bytes = 0;

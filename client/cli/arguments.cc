@@ -39,8 +39,16 @@ void AddFileFlags(CLI::App& command, Arguments& a) {
   command
       .add_flag("--normalize", a.normalize, "Scale sound to its peak, or stretch an image's range")
       ->group(group);
-  AddInteger(command, "--rate", "Take IN as sound, with this many samples a second", 1,
-             [&](int rate) { a.rate = rate; })
+  auto* rate_flag =
+      AddInteger(command, "--rate", "Take IN as sound, with this many samples a second", 1,
+                 [&](int rate) { a.rate = rate; })
+          ->group(group);
+  auto* raw = AddChoice(command, "--raw", "IN has only little-endian elements, of this type",
+                        ChoicesOf<Dtype>(), [&](Dtype dtype) { a.raw = dtype; })
+                  ->group(group);
+  AddInteger(command, "--channels", "Of raw sound, interleaved [1]", 1,
+             [&](int channels) { a.channels = channels; })
+      ->needs(raw, rate_flag)
       ->group(group);
   AddChoice<char>(command, "--delimiter", "Between a table's cells, if not as guessed",
                   {{",", ','},
@@ -87,7 +95,7 @@ void AddCallFlags(CLI::App& command, Arguments& a) {
   AddDaemonFlags(command, a);
   std::vector<std::pair<std::string, Transport>> transports;
   for (const auto each : {Transport::kAuto, Transport::kUnary, Transport::kStream,
-                          Transport::kParallel, Transport::kShared}) {
+                          Transport::kParallel, Transport::kShared, Transport::kFlow}) {
     transports.emplace_back(NameOf(each), each);
   }
   AddChoice(command, "--transport", "How the data travels", transports, [&](Transport transport) {
@@ -111,6 +119,10 @@ CLI::App& AddComputeCommand(CLI::App& app, const std::string& name, const std::s
   AddFileFlags(command, a);
   AddCallFlags(command, a);
   AddExpiry(command, a);
+  AddInteger(command, "--block", "Frames at a time, from raw to raw [4096 from a pipe]", 1,
+             [&](int frames) { a.block = frames; })
+      ->needs("--raw")
+      ->group("Files");
   command
       .add_flag("--timing", a.timing, "Print the device and where the time went, on standard error")
       ->group("Daemon");
@@ -286,6 +298,10 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
       (a.normalize || a.sort_column || !(steps.contains(a.command) || a.command == "run"))) {
     std::cerr << "gpulane: -o @ keeps a result as the daemon computes it, so not with --normalize, "
                  "--by-column, convert or get\n";
+    return 2;
+  }
+  if (a.raw && HandleIn(a.input)) {
+    std::cerr << "gpulane: --raw describes a file, and a stored array has a type already\n";
     return 2;
   }
   if (steps.contains(a.command)) a.steps = {steps[a.command]};

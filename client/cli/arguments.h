@@ -49,6 +49,9 @@ struct Arguments {
   TableOptions table;
   std::optional<int> rate;
   bool normalize = false;
+  std::optional<Dtype> raw;
+  int channels = 1;
+  std::optional<int> block;
 
   std::vector<std::string> servers;
   bool no_spawn = false;

@@ -10,6 +10,7 @@
 #include "client/cli/files.h"
 #include "client/cli/layout.h"
 #include "client/cli/messages.h"
+#include "client/cli/pipe.h"
 #include "client/cli/plan_file.h"
 #include "client/cli/printing.h"
 #include "client/cli/requests.h"
@@ -23,13 +24,9 @@ namespace {
 absl::StatusOr<Outcome> Send(const Arguments& arguments, const Request& request) {
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   const absl::Time start = absl::Now();
-  absl::StatusOr<Reply> reply = connection.client.Run(request, arguments.call);
-  if (absl::IsDeadlineExceeded(reply.status())) {
-    return absl::DeadlineExceededError("the call took longer than --timeout " +
-                                       absl::FormatDuration(arguments.call.timeout));
-  }
-  RETURN_IF_ERROR(reply.status());
-  return Outcome{*std::move(reply), absl::Now() - start};
+  ASSIGN_OR_RETURN(Reply reply,
+                   Explained(arguments, connection.client.Run(request, arguments.call)));
+  return Outcome{std::move(reply), absl::Now() - start};
 }
 
 // A result as the same kind of thing as the input, as far as that still fits it.
@@ -149,8 +146,12 @@ absl::Status RunCommand(const Arguments& arguments) {
   if (command == "convert" && HandleIn(arguments.input)) {
     return InvalidArgument("convert uses no daemon; fetch a stored array with arrays get");
   }
+  const bool converts = command == "convert" || command == "arrays get";
+  if (!converts && IsPipe(arguments)) return RunPipe(arguments);
+  if (arguments.block)
+    return InvalidArgument("--block is for raw output: to standard output, .raw or .pcm");
   ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments));
-  if (command == "convert" || command == "arrays get") return Convert(arguments, writer);
+  if (converts) return Convert(arguments, writer);
   return arguments.sort_column ? SortRows(arguments, writer) : Compute(arguments, writer);
 }
 

@@ -18,6 +18,14 @@ struct Connection {
 // private one.
 absl::StatusOr<Connection> Connect(const Arguments& arguments);
 
+// `result`, with a passed deadline put in the flag's terms.
+template <typename T>
+absl::StatusOr<T> Explained(const Arguments& arguments, absl::StatusOr<T> result) {
+  if (!absl::IsDeadlineExceeded(result.status())) return result;
+  return absl::DeadlineExceededError("the call took longer than --timeout " +
+                                     absl::FormatDuration(arguments.call.timeout));
+}
+
 // How long to wait for the answer to a question about the daemon, which should never hang.
 absl::Duration Patience(const Arguments& arguments);
 

@@ -6,11 +6,10 @@
 #include "client/cli/stored.h"
 #include "client/formats/audio.h"
 #include "client/formats/elements.h"
+#include "client/formats/raw.h"
 
 namespace gpulane::cli {
 namespace {
-
-std::string InputName(const std::string& path) { return path == "-" ? "standard input" : path; }
 
 absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate) {
   if (!dataset.audio) return AsSound(dataset.array, rate);
@@ -21,12 +20,18 @@ absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate) {
 
 }  // namespace
 
+std::string InputName(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+std::string OutputName(const std::string& path) { return path == "-" ? "standard output" : path; }
+
 absl::StatusOr<Content> ReadInput(const Arguments& arguments) {
   if (const auto handle = HandleIn(arguments.input)) {
     ASSIGN_OR_RETURN(Dataset stored, Within(arguments.input, FetchStored(arguments, *handle)));
     return stored;
   }
   const std::string name = InputName(arguments.input);
+  if (arguments.raw)
+    return Within(name, ReadRaw(arguments.input, {*arguments.raw, arguments.channels}));
   return Within(name, ReadContent(arguments.input, arguments.table, WarnAbout(name)));
 }
 
@@ -76,7 +81,7 @@ absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset datase
 }
 
 absl::Status WriteOutput(const Arguments& arguments, const Dataset& dataset, Writer& writer) {
-  const std::string name = arguments.output == "-" ? "standard output" : arguments.output;
+  const std::string name = OutputName(arguments.output);
   return Within(name, writer.Write(dataset, WarnAbout(name)));
 }
 

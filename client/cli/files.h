@@ -9,6 +9,10 @@
 
 namespace gpulane::cli {
 
+// What messages call them.
+std::string InputName(const std::string& path);
+std::string OutputName(const std::string& path);
+
 absl::StatusOr<Content> ReadInput(const Arguments& arguments);
 
 // All of `content`, or one `column`, after --rate and --dtype.

@@ -40,8 +40,8 @@ std::string JsonArray(const client::NamedArray& output, bool with_values) {
 }  // namespace
 
 const char* NameOf(client::Transport transport) {
-  return std::array{"auto", "unary", "stream", "parallel",
-                    "shared"}[static_cast<size_t>(transport)];
+  return std::array{
+      "auto", "unary", "stream", "parallel", "shared", "flow"}[static_cast<size_t>(transport)];
 }
 
 std::string JsonString(const std::string& text) {

@@ -9,6 +9,7 @@ OPERATIONS = [
     "reduce",
     "scan",
     "sort",
+    "splice",
     "transform",
     "unique",
 ]

@@ -10,6 +10,7 @@
 #include "gpu/ops/reduce/reduce.h"
 #include "gpu/ops/scan/scan.h"
 #include "gpu/ops/sort/sort.h"
+#include "gpu/ops/splice/splice.h"
 #include "gpu/ops/transform/elementwise.h"
 #include "gpu/ops/unique/runs.h"
 
@@ -24,6 +25,6 @@ namespace gpulane {
 //
 // Choose and Run have one overload for each kind of device.
 using Op = std::variant<Increment, Elementwise, Convolve, Sort, Reduce, Scan, Gather, Reverse,
-                        Filter, Partition, Runs, Generate>;
+                        Filter, Partition, Runs, Generate, Splice>;
 
 }  // namespace gpulane

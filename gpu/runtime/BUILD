@@ -32,6 +32,7 @@ cc_library(
         "lane_pool.cc",
         "mapped_run.cc",
         "mapped_run.h",
+        "report.cc",
         "runtime.cc",
         "scheduler.cc",
         "slot_pool.cc",

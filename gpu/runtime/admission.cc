@@ -20,7 +20,7 @@ absl::Status Admission::CheckCanFit(int64_t bytes) const {
       "this call needs ", FormatBytes(bytes), " of device memory, and one call may use ",
       FormatBytes(max_job_bytes()),
       stored_ > 0 ? " beside " + FormatBytes(stored_) + " of stored arrays; delete some," : ";",
-      " split the array or raise the daemon's --device-memory"));
+      " use Flow or raise the daemon's --device-memory"));
 }
 
 absl::Status Admission::Enqueue(JobId id, Need need, Clock::time_point now) {
@@ -32,7 +32,7 @@ absl::Status Admission::Enqueue(JobId id, Need need, Clock::time_point now) {
   }
   RETURN_IF_ERROR(CheckCanFit(need.device_bytes));
   std::deque<Waiter>& waiting = ClassOf(need.device_bytes).waiting;
-  if (!waiting.empty() || !Fits(need.device_bytes, now)) {
+  if (!need.continues && (!waiting.empty() || !Fits(need.device_bytes, now))) {
     if (queued() >= limits_.jobs) {
       return Unavailable(kQueueFull,
                          absl::StrCat("the queue is full: ", queued(),

@@ -39,6 +39,8 @@ class Admission {
     int64_t host_bytes = 0;
     // The part of `device_bytes` that stays stored if the job succeeds.
     int64_t kept_bytes = 0;
+    // It may wait however full the queue is.
+    bool continues = false;
   };
 
   Admission(int64_t budget, QueueLimits limits);

@@ -70,12 +70,13 @@ class Fuser {
 
   // One kernel for those in [begin, end).
   Plan::Kernel Merge(int begin, int end) const {
-    Plan::Kernel merged{
-        .steps = {plan_.kernels[begin].steps.begin, plan_.kernels[end - 1].steps.end}};
+    Plan::Kernel merged{.steps = plan_.kernels[begin].steps};
     Elementwise pass;
     std::vector<ValueId> made;
     for (int index = begin; index < end; ++index) {
       const Plan::Kernel& kernel = plan_.kernels[index];
+      merged.steps = {std::min(merged.steps.begin, kernel.steps.begin),
+                      std::max(merged.steps.end, kernel.steps.end)};
       Elementwise::Node& node = pass.nodes.emplace_back(NodeOf(index));
       for (Argument& argument : node.arguments) {
         if (argument.kind != Argument::Kind::kOperand) continue;

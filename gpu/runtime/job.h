@@ -31,6 +31,8 @@ struct JobRequest {
   // Empty means the least loaded.
   std::optional<int> device;
   bool timeline = false;
+  // It is the next part of a call that is under way, which a full queue must not end.
+  bool continues = false;
 };
 
 // An accepted request on its device, and how far it has come. Only the thread that runs it touches

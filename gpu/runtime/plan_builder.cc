@@ -52,10 +52,13 @@ absl::StatusOr<ValueId> PlanBuilder::Find(std::string_view name) const {
   return InvalidArgument("no input or earlier step's output is named ", Quote(name));
 }
 
-void PlanBuilder::BeginStep(Plan::Step step) { plan_.steps.push_back(std::move(step)); }
+void PlanBuilder::BeginStep(Plan::Step step) {
+  step_ = static_cast<int>(plan_.steps.size());
+  plan_.steps.push_back(std::move(step));
+}
 
 absl::StatusOr<ValueId> PlanBuilder::Apply(const Operation& operation,
-                                           std::vector<ValueId> operands) {
+                                           std::vector<ValueId> operands, bool names_algorithm) {
   ASSIGN_OR_RETURN(const Signature signature, Describe(operation, plan_.Describe(operands)));
   for (size_t i = 0; i < operands.size(); ++i) {
     const DType from = plan_.values[operands[i]].spec.dtype;
@@ -72,7 +75,7 @@ absl::StatusOr<ValueId> PlanBuilder::Apply(const Operation& operation,
   }
 
   Plan::Kernel& kernel = AddKernel(operation, std::move(operands), signature);
-  kernel.owners = {static_cast<int>(kernel.steps.begin)};
+  if (names_algorithm) kernel.owners = {step_};
   const std::vector<ValueId> results = kernel.results;
   last_results_.clear();
   for (size_t i = 0; i < results.size(); ++i) {
@@ -98,6 +101,19 @@ absl::Status PlanBuilder::NameResults(std::span<const std::string> names) {
 
 absl::StatusOr<Plan> PlanBuilder::Build(std::span<const std::string> outputs,
                                         std::optional<std::span<const std::string>> kept) && {
+  RETURN_IF_ERROR(ChooseOutputs(outputs));
+  if (kept) RETURN_IF_ERROR(Keep(*kept));
+  FuseElementwise(plan_);
+  MarkUsed();
+  return std::move(plan_);
+}
+
+absl::StatusOr<Plan> PlanBuilder::BuildUnfused(std::span<const std::string> outputs) && {
+  RETURN_IF_ERROR(ChooseOutputs(outputs));
+  return std::move(plan_);
+}
+
+absl::Status PlanBuilder::ChooseOutputs(std::span<const std::string> outputs) {
   if (outputs.empty()) plan_.outputs = std::move(last_results_);
   for (const std::string& name : outputs) {
     ASSIGN_OR_RETURN(const ValueId value, Within("outputs", Find(name)));
@@ -108,10 +124,7 @@ absl::StatusOr<Plan> PlanBuilder::Build(std::span<const std::string> outputs,
       return InvalidArgument("outputs has ", Quote(output.name), " twice");
     }
   }
-  if (kept) RETURN_IF_ERROR(Keep(*kept));
-  FuseElementwise(plan_);
-  MarkUsed();
-  return std::move(plan_);
+  return absl::OkStatus();
 }
 
 ValueId PlanBuilder::AddValue(Plan::Value value) {
@@ -124,7 +137,7 @@ Plan::Kernel& PlanBuilder::AddKernel(const Operation& operation, std::vector<Val
   const auto* transform = std::get_if<Transform>(&operation);
   Plan::Kernel kernel{.op = transform != nullptr ? Elementwise::Of(transform->function, signature)
                                                  : std::get<Op>(operation),
-                      .steps = {std::ssize(plan_.steps) - 1, std::ssize(plan_.steps)},
+                      .steps = {step_, step_ + 1},
                       .operands = std::move(operands),
                       .cut = signature.cut,
                       .error = signature.data_error};

@@ -23,6 +23,10 @@ class PlanBuilder {
   // The most that AddConstant() should be given. Planning reads constants, and must stay quick.
   static constexpr int64_t kMaxConstantBytes = 16 << 10;
 
+  PlanBuilder() = default;
+  // With steps to resume.
+  explicit PlanBuilder(std::vector<Plan::Step> steps) : plan_{.steps = std::move(steps)} {}
+
   // An array that the job's Source will supply, as the next of Plan::inputs. `spec` is valid.
   ValueId AddInput(std::string_view name, const ArraySpec& spec, bool weak);
 
@@ -32,7 +36,10 @@ class PlanBuilder {
   // An array that is in a store or a region.
   ValueId AddOutside(const ArraySpec& spec, bool weak, Outside origin);
 
-  DType TypeOf(ValueId value) const { return plan_.values[value].spec.dtype; }
+  const ArraySpec& SpecOf(ValueId value) const { return plan_.values[value].spec; }
+
+  // As Operand::integral, for a value that another plan has cast.
+  void MarkIntegral(ValueId value) { plan_.values[value].integral = true; }
 
   // Lets Find() and Build() refer to a value.
   absl::Status Name(ValueId value, std::string_view name);
@@ -40,8 +47,11 @@ class PlanBuilder {
 
   // A step is BeginStep(), one Apply() or more, and perhaps NameResults().
   void BeginStep(Plan::Step step);
+  void ResumeStep(int step) { step_ = step; }
   // Appends the operation and the casts that it needs, and gives its first result.
-  absl::StatusOr<ValueId> Apply(const Operation& operation, std::vector<ValueId> operands);
+  absl::StatusOr<ValueId> Apply(const Operation& operation, std::vector<ValueId> operands,
+                                bool names_algorithm = true);
+  const std::vector<Plan::Port>& last_results() const { return last_results_; }
   absl::Status NameResults(std::span<const std::string> names);
 
   // With no `outputs`, the plan returns the results of the last step. Those named in `kept`, or all
@@ -49,7 +59,11 @@ class PlanBuilder {
   absl::StatusOr<Plan> Build(std::span<const std::string> outputs,
                              std::optional<std::span<const std::string>> kept = std::nullopt) &&;
 
+  // The same with a kernel for each operation and each cast, for other plans to be made from.
+  absl::StatusOr<Plan> BuildUnfused(std::span<const std::string> outputs) &&;
+
  private:
+  absl::Status ChooseOutputs(std::span<const std::string> outputs);
   ValueId AddValue(Plan::Value value);
   Plan::Kernel& AddKernel(const Operation& operation, std::vector<ValueId> operands,
                           const Signature& signature);
@@ -63,6 +77,7 @@ class PlanBuilder {
   absl::flat_hash_map<std::string, ValueId> names_;
   std::vector<Plan::Port> last_results_;
   int bounds_ = 0;
+  int step_ = 0;
 };
 
 }  // namespace gpulane

@@ -29,6 +29,9 @@ struct Report {
   };
   static constexpr size_t kMaxSpans = 16384;
 
+  // Takes in a later job of the same steps, but for its total time and what it kept.
+  void Add(const Report& later);
+
   // Lives as long as the Runtime.
   const DeviceInfo* device = nullptr;
   double queue_ms = 0;

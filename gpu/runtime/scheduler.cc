@@ -47,7 +47,8 @@ void Scheduler::Stop() {
 }
 
 absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
-  const Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes};
+  const Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes,
+                             request.continues};
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
 
   const std::lock_guard lock(mutex_);

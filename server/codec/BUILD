@@ -3,6 +3,7 @@ cc_library(
     srcs = [
         "array_codec.cc",
         "enum_codec.h",
+        "flow_codec.cc",
         "plain_numbers.cc",
         "plain_numbers.h",
         "report_codec.cc",
@@ -12,6 +13,7 @@ cc_library(
     ],
     hdrs = [
         "array_codec.h",
+        "flow_codec.h",
         "holdings.h",
         "report_codec.h",
         "request_codec.h",
@@ -21,6 +23,7 @@ cc_library(
         "//server:__pkg__",
     ],
     deps = [
+        "//gpu/flow",
         "//gpu/runtime",
         "//proto:messages",
         "//server/regions",

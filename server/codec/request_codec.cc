@@ -27,7 +27,7 @@ class RequestDecoder {
  public:
   explicit RequestDecoder(const Holdings& holdings) : holdings_(holdings) {}
 
-  absl::StatusOr<DecodedRequest> Decode(const v1::RunRequest& request, bool streamed) && {
+  absl::StatusOr<DecodedRequest> Decode(const v1::RunRequest& request, Delivery delivery) && {
     RETURN_IF_ERROR(CheckCount("inputs", request.inputs_size(), 0, kMaxInputs));
     RETURN_IF_ERROR(CheckCount("steps", request.steps_size(), 1, kMaxSteps));
     RETURN_IF_ERROR(CheckCount("outputs", request.outputs_size(), 0, kMaxOutputs));
@@ -38,7 +38,8 @@ class RequestDecoder {
       const v1::NamedArray& input = request.inputs(i);
       const std::string name = i == 0 && input.name().empty() ? "input" : input.name();
       const std::string label = name == "input" ? name : absl::StrCat("input ", Quote(name));
-      ASSIGN_OR_RETURN(DecodedArray array, Within(label, Decode(input.array(), streamed)));
+      ASSIGN_OR_RETURN(DecodedArray array,
+                       Within(label, Decode(input.array(), delivery != Delivery::kMessage)));
       const ValueId value = AddArray(name, std::move(array));
       RETURN_IF_ERROR(Within(absl::StrCat("inputs[", i, "]"), builder_.Name(value, name)));
       if (i == 0) previous_ = value;
@@ -52,7 +53,7 @@ class RequestDecoder {
     if (const v1::Store& store = request.options().store(); request.options().has_store()) {
       kept.emplace(store.names().begin(), store.names().end());
     }
-    ASSIGN_OR_RETURN(decoded_.plan, std::move(builder_).Build(outputs, kept));
+    ASSIGN_OR_RETURN(decoded_.plan, delivery == Delivery::kFlow ? std::move(builder_).BuildUnfused(outputs) : std::move(builder_).Build(outputs, kept));
     return std::move(decoded_);
   }
 
@@ -116,7 +117,7 @@ class RequestDecoder {
     if (!message.input().empty()) {
       ASSIGN_OR_RETURN(previous_, Within("input", builder_.Find(message.input())));
     }
-    ASSIGN_OR_RETURN(const DecodedStep step, DecodeStep(message, previous_ ? builder_.TypeOf(*previous_) : DType()));
+    ASSIGN_OR_RETURN(const DecodedStep step, DecodeStep(message, previous_ ? builder_.SpecOf(*previous_).dtype : DType()));
     builder_.BeginStep({label, step.name});
     for (const DecodedStep::Pass& pass : step.passes) {
       std::vector<ValueId> operands;
@@ -144,8 +145,8 @@ class RequestDecoder {
 }  // namespace
 
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
-                                             const Holdings& holdings, bool streamed) {
-  return RequestDecoder(holdings).Decode(request, streamed);
+                                             const Holdings& holdings, Delivery delivery) {
+  return RequestDecoder(holdings).Decode(request, delivery);
 }
 
 }  // namespace gpulane::server

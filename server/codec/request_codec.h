@@ -20,8 +20,11 @@ struct DecodedRequest {
   Outside output_place;
 };
 
-// Checks the whole request and plans it. With `streamed`, inputs may lack their elements.
+// Beyond a single message, inputs may lack their elements. A flow's plan is left unfused.
+enum class Delivery : uint8_t { kMessage, kStream, kFlow };
+
+// Checks the whole request and plans it.
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
-                                             const Holdings& holdings, bool streamed);
+                                             const Holdings& holdings, Delivery delivery);
 
 }  // namespace gpulane::server

@@ -1,6 +1,7 @@
 """A real gpulaned, for as long as a `with` block."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -15,6 +16,12 @@ PROGRAM = Path(os.environ["GPULANED"]).absolute()
 
 def host_has_gpu() -> bool:
     return any(Path("/dev").glob("nvidia[0-9]*"))
+
+
+def resident_mib(pid: int) -> float:
+    """0 once the process has ended."""
+    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
 
 
 class Daemon:

@@ -65,7 +65,7 @@ class Reply:
 
 
 def collect(responses: Iterable[Any]) -> Reply:
-    """Reads a RunStream to its end."""
+    """Reads a RunStream or a Flow to its end."""
     specs, data, report = {}, {}, None
     for response in responses:
         assert report is None, "the report comes last"
@@ -99,9 +99,11 @@ class Service:
     def call(self, name: str, /, **fields: Any) -> Any:
         return self.method(name)(fields, timeout=120)
 
-    def stream(self, requests: Iterable[Fields], timeout: float = 300) -> Any:
+    def stream(
+        self, requests: Iterable[Fields], timeout: float = 300, method: str = "RunStream"
+    ) -> Any:
         return self.default_channel.stream_stream(
-            f"{SERVICE}/RunStream",
+            f"{SERVICE}/{method}",
             lambda fields: message("RunStreamRequest", **fields).SerializeToString(),
             MESSAGES["gpulane.v1.RunStreamResponse"].FromString,
         )(iter(requests), timeout=timeout)

@@ -1,5 +1,6 @@
 #include "gpu/ops/convolve/convolve.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/status_macros.h"
@@ -23,12 +24,13 @@ bool ExactInFloat32(const Operand& input, const Operand& mask) {
 }
 
 Cut CutOf(const Geometry& geometry) {
-  const ConvolvedAxis& rows = geometry.two_dimensional ? geometry.y : geometry.x;
+  const ConvolvedAxis& rows = geometry.rows();
+  const int64_t lookahead = rows.taps - 1 + std::max<int64_t>(rows.origin, 0);
   return {.groups = geometry.outer,
           .operand_rows = rows.length,
           .result_rows = rows.outputs,
           // With wrap, the first outputs read the last inputs.
-          .lookahead = geometry.boundary == Boundary::kWrap ? rows.length : rows.taps - 1};
+          .lookahead = geometry.boundary == Boundary::kWrap ? rows.length : lookahead};
 }
 
 }  // namespace

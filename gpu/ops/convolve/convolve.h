@@ -25,6 +25,13 @@ struct Convolve {
   // Makes this pass 0 or 1 of a separable convolution: its mask is 1-D, and runs along that one of
   // the two axes.
   std::optional<int> half;
+  // In place of what the mode says for the first of the convolved axes, as in ConvolvedAxis. The
+  // input is then a window of a longer one.
+  struct Excerpt {
+    int64_t origin;
+    int64_t outputs;
+  };
+  std::optional<Excerpt> excerpt;
 
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;

@@ -88,6 +88,10 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
     const int axis = axes[dimension];
     ConvolvedAxis& along = axis == last ? geometry.x : geometry.y;
     ASSIGN_OR_RETURN(along, ResolveAxis(op, input.shape[axis], mask.shape[dimension]));
+    if (op.excerpt && axis == first) {
+      along.origin = op.excerpt->origin;
+      along.window.end = along.outputs = op.excerpt->outputs;
+    }
     const int64_t stride = mask.Extent(dimension + 1, mask.rank());
     along.mask_stride = op.correlate ? stride : -stride;
     if (!op.correlate) geometry.mask_first += (along.taps - 1) * stride;
@@ -103,7 +107,7 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
     geometry.channel_stride *= result.shape[axis];
     if (axis != first && axis != last) geometry.channel_planes *= result.shape[axis];
   }
-  return ResolvedConvolution{geometry, result.shape};
+  return ResolvedConvolution{geometry, result.shape, first};
 }
 
 absl::StatusOr<Geometry> GeometryOf(const Convolve& op, const Call& call) {

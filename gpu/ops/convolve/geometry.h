@@ -48,6 +48,9 @@ struct Geometry {
   // The part of `outer` that this launch computes.
   Range groups;
 
+  // The first of the convolved axes.
+  const ConvolvedAxis& rows() const { return two_dimensional ? y : x; }
+
   // Where a row along x begins.
   GPULANE_HOST_DEVICE int64_t InputRow(int64_t group, int64_t row, int64_t mid) const {
     return ((group * y.length + row) * middle + mid) * x.length * inner;
@@ -95,6 +98,8 @@ struct Geometry {
 struct ResolvedConvolution {
   Geometry geometry;
   Shape result_shape;
+  // The input's axis that Geometry::rows() runs along.
+  int first_axis;
 };
 
 // Checks `op` against the shapes. The geometry covers the whole result.

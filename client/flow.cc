@@ -1,0 +1,108 @@
+#include "client/flow.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/quote.h"
+#include "base/status_macros.h"
+#include "client/transports.h"
+
+namespace gpulane::client {
+namespace {
+
+constexpr int64_t kUnknownRows = -1;
+
+}  // namespace
+
+Flow::Flow(const Client& client, const Request& request, const CallOptions& options)
+    : client_(client),
+      context_(ContextUntil(absl::Now() + options.timeout)),
+      stream_(client_.connections_->stub().Flow(context_.get())) {
+  v1::RunStreamRequest message;
+  v1::RunRequest& header = *message.mutable_header() =
+      Errand{*client_.connections_, request, options}.ToMessage(
+          std::numeric_limits<int64_t>::max());
+  for (int i = 0; i < header.inputs_size(); ++i) {
+    v1::Array& described = *header.mutable_inputs(i)->mutable_array();
+    if (described.shape().empty() || described.shape(0) != 0) continue;
+    described.set_shape(0, kUnknownRows);
+    inputs_.push_back(request.inputs[i]);
+  }
+  stream_->Write(message);
+}
+
+Flow::~Flow() {
+  if (stream_ == nullptr) return;
+  Cancel();
+  for (v1::RunStreamResponse unread; stream_->Read(&unread);) continue;
+  stream_->Finish();
+}
+
+absl::Status Flow::Write(const Array& rows, std::string_view name) {
+  const auto input =
+      name.empty() ? inputs_.begin() : std::ranges::find(inputs_, name, &NamedArray::name);
+  if (input == inputs_.end()) return InvalidArgument("no input ", Quote(name), " flows");
+  const Shape& shape = input->array.shape();
+  if (rows.dtype() != input->array.dtype() || rows.rank() != input->array.rank() ||
+      !std::equal(shape.begin() + 1, shape.end(), rows.shape().begin() + 1)) {
+    return InvalidArgument(rows.ToString(), " does not continue ", input->array.ToString());
+  }
+  const absl::Cord bytes = ToCord(rows);
+  for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
+    if (!stream_->Write(ChunkOf(input->name, bytes.Subcord(offset, kChunkBytes))))
+      return absl::AbortedError("the flow has ended");
+  }
+  return absl::OkStatus();
+}
+
+void Flow::Close() { stream_->WritesDone(); }
+
+std::optional<Flow::Part> Flow::Read() {
+  for (v1::RunStreamResponse message; stream_->Read(&message);) {
+    if (message.has_report()) report_ = message.report();
+    if (!read_.ok() || !(message.has_output() || message.has_chunk())) continue;
+    absl::StatusOr<std::optional<Part>> part = Take(message);
+    read_ = part.status();
+    if (!part.ok()) {
+      Cancel();
+    } else if (*part) {
+      return *std::move(part);
+    }
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<std::optional<Flow::Part>> Flow::Take(const v1::RunStreamResponse& message) {
+  const std::string& name = message.has_output() ? message.output().name() : message.chunk().name();
+  if (const v1::Array& sent = message.output().array(); message.has_output())
+    outputs_[name] = {sent.dtype(), {sent.shape().begin(), sent.shape().end()}};
+  if (!outputs_.contains(name)) return Malformed();
+  auto& [dtype, described, bytes] = outputs_[name];
+  bytes.Append(message.chunk().data());
+
+  Shape shape = described;
+  const bool flows = !shape.empty() && shape[0] == kUnknownRows;
+  if (flows) shape[0] = 1;
+  const absl::StatusOr<int64_t> least = BytesFor(dtype, shape);
+  if (!least.ok()) return Malformed();
+  if (std::ssize(bytes) < *least || (flows && *least == 0)) return std::nullopt;
+  if (flows) shape[0] = std::ssize(bytes) / *least;
+  ASSIGN_OR_RETURN(const Array array, Array::Allocate(dtype, std::move(shape)));
+  std::span<char> unfilled = array.bytes();
+  RETURN_IF_ERROR(Fill(unfilled, bytes.Subcord(0, unfilled.size())));
+  bytes.RemovePrefix(array.bytes().size());
+  return Part{name, array, flows};
+}
+
+absl::StatusOr<v1::Report> Flow::Finish() {
+  const absl::Status finished = FromGrpc(std::exchange(stream_, nullptr)->Finish());
+  RETURN_IF_ERROR(read_);
+  RETURN_IF_ERROR(finished);
+  const auto cut_short = [](const auto& output) { return !output.second.bytes.empty(); };
+  if (std::ranges::any_of(outputs_, cut_short)) return Malformed();
+  return report_;
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "client/client.h"
+#include "grpcpp/client_context.h"
+#include "grpcpp/support/sync_stream.h"
+
+namespace gpulane::client {
+
+// A call whose results come back while its input is being written. One thread may write and close
+// while another reads. The daemon holds only so much, so a writer has to have a reader.
+class Flow {
+ public:
+  struct Part {
+    std::string name;
+    // The output's next rows or, unless it `flows`, all of it.
+    Array array;
+    bool flows = false;
+  };
+
+  // The inputs whose first length is 0 flow; they give the type and the shape of the rows. Of the
+  // options, it takes the timeout, the device and the timeline.
+  Flow(const Client& client, const Request& request, const CallOptions& options = {});
+  Flow(const Flow&) = delete;
+  Flow& operator=(const Flow&) = delete;
+  ~Flow();
+
+  // To the input with that name, or with none the first. Aborted if the call has ended, and
+  // Finish() then tells why. The rows are sent without a copy, so leave their elements unchanged.
+  absl::Status Write(const Array& rows, std::string_view name = "");
+  void Close();
+
+  // Waits. Nothing once the call has ended.
+  std::optional<Part> Read();
+
+  // Safe from any thread.
+  void Cancel() { context_->TryCancel(); }
+
+  // Once, after Read() has given nothing and no thread writes any more.
+  absl::StatusOr<v1::Report> Finish();
+
+ private:
+  struct Output {
+    Dtype dtype;
+    Shape shape;
+    absl::Cord bytes;
+  };
+
+  // What is complete of the output that `message` is about.
+  absl::StatusOr<std::optional<Part>> Take(const v1::RunStreamResponse& message);
+
+  const Client client_;
+  const std::unique_ptr<grpc::ClientContext> context_;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::RunStreamRequest, v1::RunStreamResponse>> stream_;
+  std::vector<NamedArray> inputs_;
+  std::map<std::string, Output> outputs_;
+  absl::Status read_;
+  v1::Report report_;
+};
+
+}  // namespace gpulane::client

@@ -1,0 +1,42 @@
+#include "client/formats/raw.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/status_macros.h"
+#include "client/formats/elements.h"
+#include "client/formats/input_file.h"
+
+namespace gpulane::client {
+
+absl::Status RawFormat::CheckSize(int64_t bytes) const {
+  if (bytes % frame_bytes() == 0) return absl::OkStatus();
+  return InvalidArgument("it ends ", bytes % frame_bytes(), " bytes into a frame of ",
+                         frame_bytes(), "; check --raw and --channels");
+}
+
+absl::StatusOr<Dataset> ReadRaw(const std::string& path, const RawFormat& format) {
+  ASSIGN_OR_RETURN(const InputFile file, ReadInputFile(path));
+  const auto bytes = static_cast<int64_t>(file.size);
+  RETURN_IF_ERROR(format.CheckSize(bytes));
+  return Dataset{
+      Array::Wrap(format.dtype, format.ShapeOf(bytes / format.frame_bytes()), file.data)};
+}
+
+absl::StatusOr<Array> ToRaw(const Array& values, Dtype dtype, bool sound, int64_t& clipped) {
+  const bool floats = values.dtype() == v1::DTYPE_FLOAT32 || values.dtype() == v1::DTYPE_FLOAT64;
+  if (!sound || !floats || (dtype != v1::DTYPE_INT16 && dtype != v1::DTYPE_INT32))
+    return ConvertTo(values, dtype, &clipped);
+  ASSIGN_OR_RETURN(const Array levels, Array::Allocate(v1::DTYPE_FLOAT64, values.shape()));
+  const double full = std::ldexp(1.0, 8 * SizeOf(dtype) - 1);
+  Dispatch(values.dtype(), [&]<typename T>() {
+    std::ranges::transform(values.elements<T>(), levels.elements<double>().begin(), [&](T sample) {
+      // Exactly 1 loses one step, which is no clipping to speak of.
+      const double level = std::rint(static_cast<double>(sample) * full);
+      return level == full ? full - 1 : level;
+    });
+  });
+  return ConvertTo(levels, dtype, &clipped);
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "gpu/runtime/plan.h"
+
+namespace gpulane {
+
+// Stands for a first length that is known only once the flow has ended.
+inline constexpr int64_t kUnknownRows = -1;
+
+// The size of one position along the first axis.
+inline int64_t RowBytes(const ArraySpec& spec) {
+  return spec.Extent(1, spec.rank()) * SizeOf(spec.dtype);
+}
+
+// What a flow computes: the plan of its request as if all rows were there at once, and what becomes
+// of each part of that when they come a few at a time.
+struct FlowModel {
+  enum class Role : uint8_t {
+    // Known from the header.
+    kFixed,
+    // Its rows pass through.
+    kFlowing,
+    // Known only at the end, because it depends on a reduction of rows.
+    kLate,
+  };
+
+  // `plan` is not fused. `elements` are those of each of its inputs, and one that has none flows.
+  // Unless `rows_known`, their first length only stands in for the true one. Refuses what cannot
+  // flow.
+  static absl::StatusOr<FlowModel> Of(Plan plan, std::vector<absl::Cord> elements, bool rows_known);
+
+  bool Flows(ValueId value) const { return roles[value] == Role::kFlowing; }
+
+  // Whether a kernel that reads flowing values combines different rows of them.
+  bool CrossesRows(const Plan::Kernel& kernel) const;
+
+  // As the caller knows it, perhaps with kUnknownRows.
+  ArraySpec SpecOf(const Plan::Port& port) const;
+
+  // How many rows a block may have on a device with this much memory.
+  int64_t BlockRows(int64_t memory_budget) const;
+
+  Plan plan;
+  std::vector<absl::Cord> elements;
+  bool rows_known = false;
+  std::vector<Role> roles;
+  // The inputs that flow.
+  std::vector<Plan::Port> streams;
+  // What all flowing values together have for each row of those.
+  int64_t row_bytes = 0;
+};
+
+// A convolution's geometry along the input's first axis, if it runs along that.
+struct RowReach {
+  int64_t taps;
+  int64_t origin;
+  // The result's rows less the input's.
+  int64_t growth;
+};
+std::optional<RowReach> ReachOf(const Plan& plan, const Plan::Kernel& convolution);
+
+}  // namespace gpulane

@@ -1,0 +1,64 @@
+#include "gpu/flow/running.h"
+
+#include <limits>
+
+namespace gpulane {
+
+using enum Function;
+
+ValueId FiniteOrZero(Block& block, ValueId value) {
+  const ValueId size = block.Do(kAbs, {value});
+  const ValueId finite =
+      block.Do(kLess, {size, block.Real(std::numeric_limits<double>::infinity())});
+  return block.Do(kWhere, {finite, value, block.Real(0)});
+}
+
+void RunningSum::Add(Block& block, ValueId term) {
+  const std::optional<ValueId> before = block.Get(sum_);
+  const ValueId sum = before ? block.Do(kAdd, {*before, term}) : term;
+  block.Set(sum_, sum);
+  if (!before || !floats_) return;
+
+  // Knuth's two-sum: exactly what that addition lost.
+  const ValueId taken = block.Do(kSubtract, {sum, *before});
+  const ValueId left = block.Do(kSubtract, {sum, taken});
+  const ValueId lost = FiniteOrZero(block, block.Do(kAdd, {block.Do(kSubtract, {*before, left}),
+                                                           block.Do(kSubtract, {term, taken})}));
+  const std::optional<ValueId> earlier = block.Get(lost_);
+  block.Set(lost_, earlier ? block.Do(kAdd, {*earlier, lost}) : lost);
+}
+
+std::optional<ValueId> RunningSum::Value(Block& block) const {
+  const std::optional<ValueId> sum = block.Get(sum_);
+  const std::optional<ValueId> lost = block.Get(lost_);
+  return sum && lost ? block.Do(kAdd, {*sum, *lost}) : sum;
+}
+
+bool RunningTotal::Sums() const {
+  using enum Reduce::Kind;
+  return op_.kind == kSum || op_.kind == kDot || op_.kind == kCountNonzero;
+}
+
+void RunningTotal::Add(Block& block, std::vector<ValueId> rows) {
+  if (Sums()) {
+    sum_.Add(block, block.Do(op_, std::move(rows)));
+    return;
+  }
+  Reduce op = op_;
+  ValueId x = rows[0];
+  // A product can become NaN by itself, and must then not be skipped.
+  if (op.kind == Reduce::Kind::kProd && std::exchange(op.skip_nan, false))
+    x = block.Do(kWhere, {block.Do(kEqual, {x, x}), x, block.Real(1)});
+  // The total goes in with the rows, whose product alone might overflow where the whole does not.
+  if (const std::optional<ValueId> before = block.Get(other_)) {
+    x = block.Join(*before, x, shape_);
+    op.axis = 0;
+  }
+  block.Set(other_, block.Do(op, {x}));
+}
+
+std::optional<ValueId> RunningTotal::Value(Block& block) const {
+  return Sums() ? sum_.Value(block) : block.Get(other_);
+}
+
+}  // namespace gpulane

@@ -1,0 +1,16 @@
+#include <cstring>
+
+#include "gpu/ops/splice/splice.h"
+
+namespace gpulane {
+
+absl::StatusOr<Method> Splice::Choose(const CpuContext&, Operands) const { return Method{"copy"}; }
+
+absl::Status Splice::Run(const CpuContext&, const Call& call) const {
+  return ForEachRun(call, [](char* to, const char* from, int64_t bytes) {
+    std::memcpy(to, from, bytes);
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace gpulane

@@ -1,0 +1,16 @@
+#include "gpu/device/cuda/context.h"
+#include "gpu/device/cuda/cuda_status.h"
+#include "gpu/ops/splice/splice.h"
+
+namespace gpulane {
+
+absl::StatusOr<Method> Splice::Choose(const CudaContext&, Operands) const { return Method{"copy"}; }
+
+absl::Status Splice::Run(const CudaContext& cuda, const Call& call) const {
+  return ForEachRun(call, [&](char* to, const char* from, int64_t bytes) {
+    return CudaStatus(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, cuda.stream),
+                      "cudaMemcpyAsync");
+  });
+}
+
+}  // namespace gpulane

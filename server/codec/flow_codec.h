@@ -1,0 +1,12 @@
+#pragma once
+
+#include "gpu/flow/model.h"
+#include "gpulane/v1/service.pb.h"
+#include "server/codec/holdings.h"
+
+namespace gpulane::server {
+
+// Checks the header of a Flow.
+absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const Holdings& holdings);
+
+}  // namespace gpulane::server
