@@ -20,6 +20,8 @@ cc_library(
         "flow.cc",
         "mover.cc",
         "mover.h",
+        "outputs.cc",
+        "outputs.h",
         "shared_region.cc",
         "shared_region.h",
         "stream.cc",

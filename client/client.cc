@@ -1,7 +1,11 @@
 #include "client/client.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "absl/time/clock.h"
 #include "base/byte_size.h"
+#include "base/quote.h"
 #include "base/status_macros.h"
 #include "client/mover.h"
 #include "client/transports.h"
@@ -17,6 +21,12 @@ constexpr int64_t kMaxStreamBytes = 16 * kMiB;
 
 Request OneStep(const Array& input) {
   return {.inputs = {{"input", input}}, .steps = {v1::Step()}};
+}
+
+bool Overlap(std::span<const char> a, std::span<const char> b) {
+  const std::less before;
+  return before(std::max(a.data(), b.data(), before),
+                std::min(a.data() + a.size(), b.data() + b.size(), before));
 }
 
 // Whether a call that failed so on its way through the store might yet work as one stream: the
@@ -37,8 +47,7 @@ absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bo
     if (!StoreIsClosed(reply.status())) return reply;
   }
   absl::StatusOr<Reply> reply = RunStream(errand, by_span);
-  const bool may_flow =
-      !errand.options.store && !errand.options.into && unshared_bytes > kInlineBytes;
+  const bool may_flow = !errand.options.store && unshared_bytes > kInlineBytes;
   if (!absl::IsResourceExhausted(reply.status()) || !may_flow) return reply;
   absl::StatusOr<Reply> flowed = RunFlow(errand);
   if (!absl::IsInvalidArgument(flowed.status()) && !absl::IsResourceExhausted(flowed.status()))
@@ -95,18 +104,12 @@ absl::StatusOr<Reply> Client::Reduce(const Array& input, const v1::Reduce& how,
 
 absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& options) const {
   const Errand errand{*connections_, request, options, absl::Now() + options.timeout};
-  if (options.into && !connections_->SpanOf(options.into->bytes())) {
-    return InvalidArgument("`into` has to come from this client's AllocateShared()");
-  }
-  if (options.into && options.transport != Transport::kAuto &&
-      options.transport != Transport::kShared) {
-    return InvalidArgument(
-        "outputs can go into shared memory only with the transports auto and shared");
-  }
-  bool shares = options.into.has_value();
+  bool shares = options.into && connections_->SpanOf(options.into->bytes());
   int64_t unshared_bytes = 0;
   for (const NamedArray& input : request.inputs) {
     if (!input.handle.empty()) continue;
+    if (options.into && Overlap(options.into->bytes(), input.array.bytes()))
+      return InvalidArgument("`into` overlaps the input ", Quote(input.name));
     const int64_t bytes = std::ssize(input.array.bytes());
     const bool shared = bytes > kInlineBytes && connections_->SpanOf(input.array.bytes());
     shares |= shared;

@@ -30,8 +30,7 @@ enum class Transport : uint8_t {
   // arrays.
   kShared,
   // Row by row along the first input's first axis, so that the device never holds all of it. Only
-  // for
-  // steps that can flow.
+  // for steps that can flow.
   kFlow,
 };
 
@@ -46,8 +45,9 @@ struct CallOptions {
   // longest.
   bool store = false;
   absl::Duration expiry = absl::ZeroDuration();
-  // Memory from AllocateShared() for the outputs that fit it, which then share its bytes. Only
-  // with kAuto and kShared.
+  // Memory for the outputs that fit it, which then share its bytes. Reusing it saves the page
+  // faults of new memory, and if it is from AllocateShared(), a copy too. It may not overlap an
+  // input.
   std::optional<Array> into;
 };
 

@@ -4,6 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/status_macros.h"
+#include "client/outputs.h"
 #include "client/transports.h"
 
 namespace gpulane::client {
@@ -65,8 +66,7 @@ absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& heade
     if (stream->Write(message)) write_chunks(*stream);
     stream->WritesDone();
   });
-  OutputCollector collector(errand.options.into.value_or(Array()),
-                            header.options().output_region());
+  OutputCollector collector(errand.options.into, header.options());
   Reply reply{.transport = way};
   const absl::Status read = ReadAll(*stream, collector, reply.report);
   if (!read.ok()) context->TryCancel();

@@ -5,6 +5,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/mover.h"
+#include "client/outputs.h"
 #include "client/temporaries.h"
 #include "client/transports.h"
 
@@ -35,8 +36,9 @@ absl::StatusOr<Reply> RunThroughStore(const Errand& errand, Transport way) {
 
   if (!errand.options.store) {
     for (const NamedArray& output : reply.outputs) made.Add(output.handle);
+    OutputSpace space(options.into);
     for (NamedArray& output : reply.outputs) {
-      ASSIGN_OR_RETURN(output.array, Array::Allocate(output.array.dtype(), output.array.shape()));
+      ASSIGN_OR_RETURN(output.array, space.Take(output.array.dtype(), output.array.shape()));
       RETURN_IF_ERROR(mover->Get(std::exchange(output.handle, {}), output.array));
     }
   }

@@ -17,7 +17,8 @@ struct Errand {
   v1::RunRequest ToMessage(int64_t inline_bytes, bool by_span = false) const;
 };
 
-// With `by_span`, what lies in a region is not sent, and outputs go into the options' `into`.
+// With `by_span`, what lies in a region is not sent, and the daemon fills an `into` that lies in
+// one.
 absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span = false);
 absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span = false);
 

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "base/status_macros.h"
+#include "client/outputs.h"
 #include "client/transports.h"
 #include "client/wire.h"
 
@@ -13,8 +14,7 @@ absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span) {
   RETURN_IF_ERROR(FromGrpc(
       errand.connections.stub().Run(ContextUntil(errand.deadline).get(), message, &response)));
 
-  OutputCollector collector(errand.options.into.value_or(Array()),
-                            message.options().output_region());
+  OutputCollector collector(errand.options.into, message.options());
   for (const v1::NamedArray& output : response.outputs()) RETURN_IF_ERROR(collector.Begin(output));
   Reply reply{.report = response.report(),
               .transport = by_span ? Transport::kShared : Transport::kUnary};

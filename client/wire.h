@@ -31,25 +31,4 @@ absl::Status CheckFitsMessage(const v1::RunRequest& request);
 // Copies `bytes` to the start of `unfilled`, and takes them off that.
 absl::Status Fill(std::span<char>& unfilled, const absl::Cord& bytes);
 
-// Builds a Reply's outputs from what the daemon sends, and trusts none of it.
-class OutputCollector {
- public:
-  // Outputs may lie in `into`, which is this span of a region.
-  OutputCollector(Array into, v1::RegionSpan span)
-      : into_(std::move(into)), span_(std::move(span)) {}
-
-  // Starts an output, with the elements that it has.
-  absl::Status Begin(const v1::NamedArray& output);
-  absl::Status Append(std::string_view name, const absl::Cord& bytes);
-  absl::StatusOr<std::vector<NamedArray>> Finish() &&;
-
- private:
-  absl::StatusOr<Array> PlaceFor(const v1::Array& sent) const;
-
-  Array into_;
-  v1::RegionSpan span_;
-  std::vector<NamedArray> outputs_;
-  std::vector<std::span<char>> unfilled_;
-};
-
 }  // namespace gpulane::client

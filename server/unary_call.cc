@@ -68,8 +68,11 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   UnaryCall(const Host& host, grpc::CallbackServerContext& context, const v1::RunRequest& request,
             absl::AnyInvocable<void(v1::RunResponse&)> reply)
       : call_(host, context), reply_(std::move(reply)), sink_(std::make_shared<MessageSink>(host)) {
-    if (const absl::Status started = Start(request); !started.ok()) Finish(call_.Conclude(started));
+    if (const absl::Status started = Start(request); !started.ok()) Conclude(started);
   }
+
+  // Null unless the call came to its end in the constructor, on that thread.
+  const grpc::Status* ended_at_once() const { return job_.empty() ? &outcome_ : nullptr; }
 
   void OnCancel() override { job_.Cancel(absl::CancelledError("the call was cancelled")); }
   void OnDone() override { delete this; }
@@ -98,7 +101,8 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
                    .source = std::move(source),
                    .sink = sink_,
                    .done = [this](const absl::StatusOr<Report>& report) { End(report); },
-                   .host_bytes = request_bytes};
+                   .host_bytes = request_bytes,
+                   .may_run_in_submit = true};
     ASSIGN_OR_RETURN(job_, call_.Submit(std::move(job), request.options()));
     return absl::OkStatus();
   }
@@ -114,14 +118,17 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
       *response.mutable_report() = call_.Encode(*report);
       reply_(response);
     }
-    Finish(call_.Conclude(status));
+    Conclude(status);
   }
+
+  void Conclude(const absl::Status& status) { Finish(outcome_ = call_.Conclude(status)); }
 
   const Call call_;
   absl::AnyInvocable<void(v1::RunResponse&)> reply_;
   const std::shared_ptr<MessageSink> sink_;
   // gRPC calls OnCancel only after the handler has returned, and so after this is set.
   JobHandle job_;
+  grpc::Status outcome_;
 };
 
 }  // namespace
@@ -129,7 +136,13 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
 grpc::ServerUnaryReactor* StartUnaryCall(const Host& host, grpc::CallbackServerContext& context,
                                          const v1::RunRequest& request,
                                          absl::AnyInvocable<void(v1::RunResponse&)> reply) {
-  return new UnaryCall(host, context, request, std::move(reply));
+  auto call = std::make_unique<UnaryCall>(host, context, request, std::move(reply));
+  const grpc::Status* outcome = call->ended_at_once();
+  if (outcome == nullptr) return call.release();
+  // gRPC wakes another thread to end any reactor but its own.
+  grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
+  reactor->Finish(*outcome);
+  return reactor;
 }
 
 }  // namespace gpulane::server

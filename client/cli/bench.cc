@@ -49,21 +49,22 @@ absl::StatusOr<Request> Workload(const Arguments& arguments) {
   return request;
 }
 
-// Each caller has a connection of its own, as separate programs would, and with --in-region its own
-// shared memory. Its first call warms those up, and does not count.
+// Each caller has a connection of its own, as separate programs would, and its own memory for
+// results, which with --in-region is shared, as is its input. Its first call warms those up, and
+// does not count.
 absl::StatusOr<Caller> NewCaller(const Arguments& arguments, const Client& client, Request request,
                                  const Reply& first) {
   CallOptions options = arguments.call;
+  int64_t bytes = 0;
+  for (const NamedArray& output : first.outputs) bytes += std::ssize(output.array.bytes()) + 64;
+  ASSIGN_OR_RETURN(options.into, arguments.bench.in_region ? client.AllocateShared(v1::DTYPE_UINT8, {bytes}) : Array::Allocate(v1::DTYPE_UINT8, {bytes}));
   if (arguments.bench.in_region) {
     Array& input = request.inputs[0].array;
     ASSIGN_OR_RETURN(const Array shared, client.AllocateShared(input.dtype(), input.shape()));
     std::ranges::copy(input.bytes(), shared.bytes().begin());
     input = shared;
-    int64_t bytes = 0;
-    for (const NamedArray& output : first.outputs) bytes += std::ssize(output.array.bytes()) + 64;
-    ASSIGN_OR_RETURN(options.into, client.AllocateShared(v1::DTYPE_UINT8, {bytes}));
   }
-  const auto check = [&first, into = options.into](const Reply& reply) {
+  const auto check = [&first, into = *options.into](const Reply& reply) {
     const auto same = [](const NamedArray& a, const NamedArray& b) {
       return a.array.shape() == b.array.shape() &&
              std::memcmp(a.array.bytes().data(), b.array.bytes().data(), a.array.bytes().size()) ==
@@ -71,7 +72,7 @@ absl::StatusOr<Caller> NewCaller(const Arguments& arguments, const Client& clien
     };
     const bool right = std::ranges::equal(reply.outputs, first.outputs, same);
     // Or an answer that never came would pass for the one before it.
-    if (into) std::ranges::fill(into->bytes(), '\xff');
+    std::ranges::fill(into.bytes(), '\xff');
     return right ? absl::OkStatus()
                  : absl::DataLossError("the daemon gave two answers to one request");
   };
@@ -175,6 +176,9 @@ absl::StatusOr<std::vector<Measurement>> Compare(const Arguments& arguments,
 }  // namespace
 
 absl::Status Bench(const Arguments& arguments) {
+  if (const Transport way = arguments.call.transport;
+      arguments.bench.in_region && way != Transport::kAuto && way != Transport::kShared)
+    return InvalidArgument("--in-region goes only with the transports auto and shared");
   ASSIGN_OR_RETURN(const Request request, Workload(arguments));
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   if (!arguments.bench.compare) {

@@ -64,7 +64,8 @@ Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
 absl::StatusOr<Progress> Burst::Run() && {
   absl::StatusOr<Progress> progress = RunWaves();
   RETURN_IF_ERROR(crew_.Drain());
-  if (progress.ok()) RETURN_IF_ERROR(crew_.AddTimes(job_.report, job_.request.timeline));
+  if (progress.ok())
+    RETURN_IF_ERROR(crew_.AddTimes({0, crew_.queued()}, job_.report, job_.request.timeline));
   return progress;
 }
 

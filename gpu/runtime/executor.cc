@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "gpu/runtime/mapped_run.h"
 
 namespace gpulane {
 
@@ -19,10 +18,6 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::unique_ptr<Devic
 
 absl::StatusOr<Progress> Executor::Advance(Job& job) {
   RETURN_IF_ERROR(job.Interruption());
-  if (RunsMapped(job)) {
-    RETURN_IF_ERROR(RunMapped(job, *lanes_, *slots_));
-    return Progress::kDone;
-  }
   RETURN_IF_ERROR(job.Start(*device_));
   return Burst(job, *lanes_, *slots_, copiers_).Run();
 }

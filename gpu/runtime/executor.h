@@ -5,6 +5,7 @@
 #include "gpu/device/device.h"
 #include "gpu/host/thread_pool.h"
 #include "gpu/runtime/burst.h"
+#include "gpu/runtime/mapped_run.h"
 
 namespace gpulane {
 
@@ -19,6 +20,11 @@ class Executor {
   // Takes `job` as far as it can go without waiting for its caller. When this returns, with any
   // status, the device has no work for the job.
   absl::StatusOr<Progress> Advance(Job& job);
+
+  // For jobs of which RunsMapped() holds.
+  std::vector<absl::Status> RunBatch(std::span<Job* const> jobs) {
+    return RunMapped(jobs, *lanes_, *slots_);
+  }
 
   Device& device() const { return *device_; }
   const LeasePool<NumberedLane>& lanes() const { return lanes_->general; }

@@ -33,6 +33,9 @@ struct JobRequest {
   bool timeline = false;
   // It is the next part of a call that is under way, which a full queue must not end.
   bool continues = false;
+  // The submitting thread holds no lock, and may run the job itself if that is tiny and the device
+  // has no other work. That is quicker than waking a worker.
+  bool may_run_in_submit = false;
 };
 
 // An accepted request on its device, and how far it has come. Only the thread that runs it touches

@@ -1,5 +1,6 @@
 #include "gpu/runtime/lane_crew.h"
 
+#include <span>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -40,8 +41,8 @@ absl::Status LaneCrew::Drain() {
   return status;
 }
 
-absl::Status LaneCrew::AddTimes(Report& report, bool timeline) const {
-  for (const Work& work : queued_) {
+absl::Status LaneCrew::AddTimes(Range calls, Report& report, bool timeline) const {
+  for (const Work& work : std::span(queued_).subspan(calls.begin, calls.size())) {
     ASSIGN_OR_RETURN(const double duration, work.end->MillisecondsSince(*work.begin));
     switch (work.activity) {
       case Activity::kCopyIn: report.copy_in_ms += duration; break;

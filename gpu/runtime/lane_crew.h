@@ -27,8 +27,11 @@ class LaneCrew {
   // Waits until the lanes are idle, whatever has failed. Call it before dropping the crew.
   absl::Status Drain();
 
-  // After Drain(), adds the times to `report`.
-  absl::Status AddTimes(Report& report, bool timeline) const;
+  // How many times Queue() has been called.
+  int64_t queued() const { return std::ssize(queued_); }
+
+  // After Drain(), adds the times of those of these calls to `report`.
+  absl::Status AddTimes(Range calls, Report& report, bool timeline) const;
 
  private:
   static constexpr size_t kActivities = 3;

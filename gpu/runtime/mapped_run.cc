@@ -1,6 +1,7 @@
 #include "gpu/runtime/mapped_run.h"
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 #include "base/status_macros.h"
@@ -8,9 +9,23 @@
 namespace gpulane {
 namespace {
 
-constexpr int64_t kMaxMappedBytes = 128 * kKiB;
+constexpr int64_t kMaxMappedBytes = kSlotBytes / kMaxMappedJobs;
 
-absl::Status LaunchAll(Job& job, LaneCrew& crew) {
+void Stage(Job& job) {
+  const auto start = Clock::now();
+  for (ValueId id = 0; id < std::ssize(job.plan.values); ++id) {
+    const Plan::Value& value = job.plan.values[id];
+    if (!value.constant || !value.used) continue;
+    std::ranges::copy(*value.constant, reinterpret_cast<std::byte*>(job.AddressOf(id)));
+    job.report.bytes_in += job.SizeOf(id);
+  }
+  job.report.stage_in_ms = MillisecondsSince(start);
+}
+
+absl::Status Launch(Job& job, char* memory, LaneCrew& crew) {
+  RETURN_IF_ERROR(job.Interruption());
+  job.StartIn(memory);
+  Stage(job);
   for (int index = 0; index < std::ssize(job.plan.kernels); ++index) {
     const Plan::Kernel& kernel = job.plan.kernels[index];
     if (kernel.cut.total_rows() == 0) continue;
@@ -22,7 +37,9 @@ absl::Status LaunchAll(Job& job, LaneCrew& crew) {
   return absl::OkStatus();
 }
 
-absl::Status Deliver(Job& job) {
+absl::Status Deliver(Job& job, const LaneCrew& crew, Range launches) {
+  RETURN_IF_ERROR(crew.AddTimes(launches, job.report, job.request.timeline));
+  const auto start = Clock::now();
   for (int port = 0; port < std::ssize(job.plan.outputs); ++port) {
     const Plan::Port& output = job.plan.outputs[port];
     const std::string_view bytes(job.AddressOf(output.value), job.SizeOf(output.value));
@@ -34,6 +51,7 @@ absl::Status Deliver(Job& job) {
     }
     job.report.bytes_out += std::ssize(bytes);
   }
+  job.report.stage_out_ms = MillisecondsSince(start);
   return absl::OkStatus();
 }
 
@@ -52,29 +70,22 @@ bool RunsMapped(const Job& job) {
          std::ranges::all_of(job.plan.values, own);
 }
 
-absl::Status RunMapped(Job& job, LanePool& lanes, SlotPool& slots) {
+std::vector<absl::Status> RunMapped(std::span<Job* const> jobs, LanePool& lanes, SlotPool& slots) {
   LaneCrew crew(lanes, /*overlap=*/false);
   const std::vector<Slot> slot = slots.AcquireUpTo(1);
-  job.StartIn(*slot[0]);
-
-  auto start = Clock::now();
-  for (ValueId id = 0; id < std::ssize(job.plan.values); ++id) {
-    const Plan::Value& value = job.plan.values[id];
-    if (!value.constant || !value.used) continue;
-    std::ranges::copy(*value.constant, reinterpret_cast<std::byte*>(job.AddressOf(id)));
-    job.report.bytes_in += job.SizeOf(id);
+  std::vector<absl::Status> outcomes(jobs.size());
+  std::array<Range, kMaxMappedJobs> launches;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    launches[i].begin = crew.queued();
+    outcomes[i] = Launch(*jobs[i], *slot[0] + i * kMaxMappedBytes, crew);
+    launches[i].end = crew.queued();
   }
-  job.report.stage_in_ms = MillisecondsSince(start);
-
-  absl::Status launched = LaunchAll(job, crew);
-  RETURN_IF_ERROR(crew.Drain());
-  if (!launched.ok()) return launched;
-  RETURN_IF_ERROR(crew.AddTimes(job.report, job.request.timeline));
-
-  start = Clock::now();
-  RETURN_IF_ERROR(Deliver(job));
-  job.report.stage_out_ms = MillisecondsSince(start);
-  return absl::OkStatus();
+  const absl::Status drained = crew.Drain();
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (!drained.ok()) outcomes[i] = drained;
+    if (outcomes[i].ok()) outcomes[i] = Deliver(*jobs[i], crew, launches[i]);
+  }
+  return outcomes;
 }
 
 }  // namespace gpulane

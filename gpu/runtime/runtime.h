@@ -30,8 +30,8 @@ class Runtime {
   }
 
   // Gives the job to the device that it names, or that has most of its stored inputs, or else the
-  // least loaded that it fits, or refuses it. It never blocks. If it accepts, `request.done` runs
-  // exactly once, perhaps before it returns.
+  // least loaded that it fits, or refuses it. It waits for no other job. If it accepts,
+  // `request.done` runs exactly once, perhaps before it returns.
   absl::StatusOr<JobHandle> Submit(JobRequest request);
 
   int device_count() const { return static_cast<int>(schedulers_.size()); }

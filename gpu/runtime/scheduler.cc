@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "base/status_macros.h"
 #include "gpu/device/unavailable.h"
 
@@ -50,14 +51,25 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
   const Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes,
                              request.continues};
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
+  const bool tiny = RunsMapped(*job);
+  const bool may_run_here = tiny && job->request.may_run_in_submit;
 
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (stopping_) return Stopping();
   const JobId id = next_id_++;
   RETURN_IF_ERROR(Explain(admission_.Enqueue(id, need, job->accepted_at), job->plan));
-  jobs_[id].job = std::move(job);
+  jobs_[id] = {.job = std::move(job), .tiny = tiny};
   load_ += need.device_bytes;
+
+  // Beside a burst, a tiny kernel may wait long for its turn on the device.
+  const bool here = may_run_here && !batch_pending_ && bursts_ == 0 && runnable_.empty();
+  batch_pending_ |= here;
   AdmitWaiting();
+  if (here && tiny_.size() == 1 && tiny_.front() == id) {
+    RunBatch(lock);
+    return JobHandle();
+  }
+  if (here) OfferBatch();
   return JobHandle(this, id);
 }
 
@@ -98,7 +110,7 @@ void Scheduler::Cancel(JobId id, const absl::Status& reason) {
     entry.cancellation.Update(reason);
     entry.job->cancelled = true;
   } else {
-    std::erase(runnable_, id);
+    std::erase(entry.tiny ? tiny_ : runnable_, id);
     Finish(lock, id, reason);
   }
 }
@@ -110,32 +122,76 @@ void Scheduler::Work() {
     if (stopping_) return;
     const JobId id = runnable_.front();
     runnable_.pop_front();
-    Entry* entry = &jobs_.at(id);
-    entry->state = State::kRunning;
-    entry->woken = false;
-    Job& job = *entry->job;
+    id == kBatch ? RunBatch(lock) : RunBurst(lock, id);
+  }
+}
 
-    lock.unlock();
-    const absl::StatusOr<Progress> progress = executor_->Advance(job);
-    lock.lock();
+Job& Scheduler::MarkRunning(JobId id) {
+  Entry& entry = jobs_.at(id);
+  entry.state = State::kRunning;
+  entry.woken = false;
+  return *entry.job;
+}
 
-    entry = &jobs_.at(id);
-    // A cancellation must not hide a device fault.
-    if (!progress.ok() && !absl::IsCancelled(progress.status())) {
-      Finish(lock, id, progress.status());
-    } else if (job.cancelled || *progress == Progress::kDone) {
-      Finish(lock, id, absl::Status(entry->cancellation));
-    } else if (*progress == Progress::kYielded || entry->woken) {
-      MakeRunnable(id);
-    } else {
-      entry->state = State::kWaiting;
-    }
+void Scheduler::RunBurst(std::unique_lock<std::mutex>& lock, JobId id) {
+  Job& job = MarkRunning(id);
+  ++bursts_;
+  lock.unlock();
+  const absl::StatusOr<Progress> progress = executor_->Advance(job);
+  lock.lock();
+  --bursts_;
+  Settle(lock, id, progress);
+}
+
+void Scheduler::RunBatch(std::unique_lock<std::mutex>& lock) {
+  absl::InlinedVector<JobId, kMaxMappedJobs> ids;
+  absl::InlinedVector<Job*, kMaxMappedJobs> jobs;
+  for (; !tiny_.empty() && ids.size() < kMaxMappedJobs; tiny_.pop_front()) {
+    jobs.push_back(&MarkRunning(ids.emplace_back(tiny_.front())));
+  }
+  lock.unlock();
+  std::vector<absl::Status> outcomes;
+  if (!jobs.empty()) outcomes = executor_->RunBatch(jobs);
+  lock.lock();
+  // Answering takes longer than computing, so the next batch need not wait for it.
+  OfferBatch();
+  for (size_t i = 0; i < ids.size(); ++i) {
+    Settle(lock, ids[i],
+           outcomes[i].ok() ? absl::StatusOr<Progress>(Progress::kDone) : outcomes[i]);
+  }
+}
+
+void Scheduler::Settle(std::unique_lock<std::mutex>& lock, JobId id,
+                       const absl::StatusOr<Progress>& progress) {
+  Entry& entry = jobs_.at(id);
+  // A cancellation must not hide a device fault.
+  if (!progress.ok() && !absl::IsCancelled(progress.status())) {
+    Finish(lock, id, progress.status());
+  } else if (entry.job->cancelled || *progress == Progress::kDone) {
+    Finish(lock, id, absl::Status(entry.cancellation));
+  } else if (*progress == Progress::kYielded || entry.woken) {
+    MakeRunnable(id);
+  } else {
+    entry.state = State::kWaiting;
   }
 }
 
 void Scheduler::MakeRunnable(JobId id) {
-  jobs_.at(id).state = State::kRunnable;
-  runnable_.push_back(id);
+  Entry& entry = jobs_.at(id);
+  entry.state = State::kRunnable;
+  if (entry.tiny) {
+    tiny_.push_back(id);
+    if (!batch_pending_) OfferBatch();
+  } else {
+    runnable_.push_back(id);
+    work_added_.notify_one();
+  }
+}
+
+void Scheduler::OfferBatch() {
+  batch_pending_ = !tiny_.empty();
+  if (!batch_pending_) return;
+  runnable_.push_back(kBatch);
   work_added_.notify_one();
 }
 

@@ -22,6 +22,9 @@ class JobHandle {
   JobHandle() = default;
   JobHandle(Scheduler* scheduler, JobId id) : scheduler_(scheduler), id_(id) {}
 
+  // As one from a Submit() that ran the job to its end itself.
+  bool empty() const { return scheduler_ == nullptr; }
+
   // The job's Source has more, or its Sink has room.
   void Wake() const;
 
@@ -49,7 +52,8 @@ struct Usage {
 };
 
 // Owns the jobs of one device from submission to their end, and the workers, one for each lane,
-// that take turns running them. Safe from any thread.
+// that take turns running them. Tiny jobs go in batches of all that are waiting, one batch at a
+// time. Safe from any thread.
 class Scheduler {
  public:
   Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits);
@@ -61,7 +65,7 @@ class Scheduler {
 
   Device& device() const { return executor_->device(); }
 
-  // Accepts the job or refuses it at once. It never blocks, and never runs `done` itself.
+  // Accepts the job or refuses it at once. Only with `may_run_in_submit` may it run `done` itself.
   absl::StatusOr<JobHandle> Submit(JobRequest request, Placement placement);
 
   const DeviceInfo& info() const { return device().info(); }
@@ -77,6 +81,7 @@ class Scheduler {
 
   struct Entry {
     std::unique_ptr<Job> job;
+    bool tiny = false;
     State state = State::kQueued;
     // A Wake() came while it ran, so its worker may have missed something.
     bool woken = false;
@@ -88,9 +93,15 @@ class Scheduler {
   void Work();
   void HandOverKept(Job& job);
 
-  // These need the mutex. Finish() lets go of it meanwhile.
+  // These need the mutex. Those that are given its lock let go of it meanwhile.
   void MakeRunnable(JobId id);
+  void OfferBatch();
   void AdmitWaiting();
+  Job& MarkRunning(JobId id);
+  void RunBurst(std::unique_lock<std::mutex>& lock, JobId id);
+  void RunBatch(std::unique_lock<std::mutex>& lock);
+  void Settle(std::unique_lock<std::mutex>& lock, JobId id,
+              const absl::StatusOr<Progress>& progress);
   void Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl::Status& status);
 
   const std::unique_ptr<Executor> executor_;
@@ -99,7 +110,13 @@ class Scheduler {
   std::condition_variable work_added_;
   Admission admission_;
   absl::flat_hash_map<JobId, Entry> jobs_;
+  // The tiny jobs wait apart, and take their turn here together, as kBatch.
+  static constexpr JobId kBatch = -1;
   std::deque<JobId> runnable_;
+  std::deque<JobId> tiny_;
+  // A batch is in `runnable_` or on the device.
+  bool batch_pending_ = false;
+  int bursts_ = 0;
   JobId next_id_ = 0;
   int64_t load_ = 0;
   bool stopping_ = false;

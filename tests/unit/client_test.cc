@@ -85,7 +85,30 @@ TEST_P(ClientTest, SharedArraysAreReadAndWrittenInPlace) {
   // The indices did not fit.
   EXPECT_TRUE(
       std::ranges::equal(reply.outputs[1].array.elements<int64_t>(), x.elements<int32_t>()));
-  EXPECT_TRUE(absl::IsInvalidArgument(gpu.Sort(x, how, {.into = Array::Of<float>({1})}).status()));
+}
+
+TEST_P(ClientTest, EveryTransportFillsTheCallersMemoryWithTheOutputsThatFit) {
+  const client::Client gpu = Connect();
+  client::Request request{.inputs = {{"x", Array::Of<int8_t>({3, 1, 2})}},
+                          .steps = {v1::Step(), v1::Step(), v1::Step()},
+                          .outputs = {"bytes", "sums", "more"}};
+  request.steps[0].mutable_increment();
+  request.steps[1].mutable_scan();
+  request.steps[2].mutable_increment();
+  for (int i = 0; i < 3; ++i) request.steps[i].add_outputs(request.outputs[i]);
+  for (const Transport transport : {Transport::kUnary, Transport::kStream, Transport::kParallel,
+                                    Transport::kShared, Transport::kFlow}) {
+    const Array into = Array::Of(std::vector<int64_t>(5, -1));
+    const absl::StatusOr<client::Reply> reply =
+        gpu.Run(request, {.transport = transport, .into = into});
+    ASSERT_EQ(reply.status(), absl::OkStatus());
+    EXPECT_EQ(reply->result().bytes().data(), into.bytes().data());
+    EXPECT_THAT(reply->result().elements<int8_t>(), ElementsAre(4, 2, 3));
+    EXPECT_THAT(into.elements<int64_t>(), ElementsAre(testing::_, 4, 6, 9, -1));
+    EXPECT_THAT(reply->outputs[2].array.elements<int64_t>(), ElementsAre(5, 7, 10));
+  }
+  EXPECT_EQ(gpu.Run(request, {.into = request.inputs[0].array}).status(),
+            absl::InvalidArgumentError("`into` overlaps the input \"x\""));
 }
 
 TEST_P(ClientTest, StoredArraysStayBetweenCalls) {
