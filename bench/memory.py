@@ -18,9 +18,9 @@ CLIENT_TARGET = 256
 DAEMON_TARGET = 128
 
 
-def peaks(daemon: Daemon, folder: str, transport: str) -> tuple[float, float]:
+def peaks(daemon: Daemon, folder: str, size: int, way: str) -> tuple[float, float]:
     """Of the command line and of the daemon during one increment, read every 2 ms."""
-    command = [os.environ["GPULANE"], "increment", "x.npy", "-o", "y.npy", "--transport", transport]
+    command = [os.environ["GPULANE"], "increment", f"{size}.npy", "-o", "y.npy", "--transport", way]
     client, server = 0.0, 0.0
     with subprocess.Popen([*command, "--server", daemon.address], cwd=folder) as process:
         while process.poll() is None:
@@ -38,10 +38,12 @@ def run() -> bool:
     """Tells whether the targets were met."""
     ways = ["stream", "parallel", "shared", "flow"]
     measured = {}
-    with Daemon("--backend", "cuda") as daemon, tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
         for size in SIZES:
-            np.save(Path(folder, "x.npy"), np.full(size * MIB, 7, np.uint8))
-            measured |= {(size, way): peaks(daemon, folder, way) for way in ways}
+            np.save(Path(folder, f"{size}.npy"), np.full(size * MIB, 7, np.uint8))
+        for way in ways:
+            with Daemon("--backend", "cuda") as daemon:
+                measured |= {(size, way): peaks(daemon, folder, size, way) for size in SIZES}
 
     small, large = SIZES
     print(f"\nPeak resident MiB for an increment of {large} MiB.\n")

@@ -19,6 +19,7 @@ namespace gpulane::server {
 namespace {
 
 constexpr std::chrono::seconds kDrainTime{10};
+constexpr int kReadAheadBytes = 4 * kMiB;
 constexpr int kMaxConnections = 4096;
 constexpr int kMaxCallsPerConnection = 1024;
 
@@ -30,6 +31,10 @@ void LimitHostMemory(grpc::ServerBuilder& builder, int64_t max_message_bytes, in
       static_cast<int>(std::min<int64_t>(received, std::numeric_limits<int>::max())));
   builder.SetResourceQuota(
       grpc::ResourceQuota().Resize(queue_bytes + 4 * std::max(received, kGiB)));
+  // Left to itself, it lets each call buffer more and more that nobody has asked for yet.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kReadAheadBytes);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kReadAheadBytes);
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, kMaxConnections);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
 }

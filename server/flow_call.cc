@@ -114,6 +114,7 @@ class FlowCall final
                          Conclude(last, report.status());
                          Steer();
                        },
+                   .flows = true,
                    .continues = std::exchange(has_run_, true)};
     ASSIGN_OR_RETURN(job_, call().Submit(std::move(job), options_));
     return true;

@@ -71,6 +71,8 @@ class Receiver {
     return absl::OkStatus();
   }
 
+  int64_t frames() const { return shape_[0]; }
+
   absl::Status Finish(Outcome outcome) {
     if (totals_.empty()) {
       RETURN_IF_ERROR(Within(OutputName(arguments_.output), file_.Commit()));
@@ -137,6 +139,9 @@ absl::Status RunPipe(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Request request, RequestFor(arguments, raw));
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
 
+  const bool keeps_part = source.live() && arguments.output != "-";
+  if (keeps_part) RawSource::EndOnSignal();
+
   const absl::Time start = absl::Now();
   Flow flow(connection.client, request, arguments.call);
   absl::Status sent;
@@ -151,10 +156,17 @@ absl::Status RunPipe(const Arguments& arguments) {
   sender.join();
 
   if (!received.ok()) return received;
-  if (!absl::IsAborted(sent)) RETURN_IF_ERROR(sent);
-  ASSIGN_OR_RETURN(v1::Report report, Explained(arguments, flow.Finish()));
-  return receiver.Finish(
-      {{.report = std::move(report), .transport = Transport::kFlow}, absl::Now() - start});
+  const bool cut_short = !sent.ok() && !absl::IsAborted(sent);
+  const absl::StatusOr<v1::Report> report = Explained(arguments, flow.Finish());
+  if (cut_short && !(keeps_part && report.ok() && receiver.frames() > 0)) return sent;
+  if (absl::StrContains(report.status().message(), "cannot flow"))
+    return InvalidArgument(report.status().message(), "; with -o FILE.npy the input is read whole");
+  RETURN_IF_ERROR(report.status());
+  RETURN_IF_ERROR(
+      receiver.Finish({{.report = *report, .transport = Transport::kFlow}, absl::Now() - start}));
+  if (!cut_short) return absl::OkStatus();
+  return {sent.code(), absl::StrCat(sent.message(), "; ", arguments.output, " has the ",
+                                    receiver.frames(), " frames so far")};
 }
 
 }  // namespace gpulane::cli

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <csignal>
 #include <cstring>
 
 #include "base/byte_size.h"
@@ -20,6 +22,9 @@ constexpr int64_t kPipeFrames = 4096;
 constexpr int64_t kFileBytes = 2 * kMiB;
 constexpr int64_t kMaxBlockBytes = 64 * kMiB;
 
+// Readable once a signal has come.
+std::atomic<int> signal_event = -1;
+
 }  // namespace
 
 absl::StatusOr<RawSource> RawSource::Open(const std::string& path, const client::RawFormat& format,
@@ -31,9 +36,10 @@ absl::StatusOr<RawSource> RawSource::Open(const std::string& path, const client:
   struct stat facts = {};
   if (!source.interruption_ || fstat(source.file_.get(), &facts) != 0)
     return InvalidArgument(std::strerror(errno));
+  source.live_ = !S_ISREG(facts.st_mode);
   const int64_t in_a_file = std::max<int64_t>(kFileBytes / format.frame_bytes(), 1);
   source.block_frames_ =
-      block_frames.value_or(S_ISREG(facts.st_mode) ? in_a_file : std::min(kPipeFrames, in_a_file));
+      block_frames.value_or(source.live_ ? std::min(kPipeFrames, in_a_file) : in_a_file);
   if (source.block_frames_ * format.frame_bytes() > kMaxBlockBytes)
     return InvalidArgument("a block may have up to ", FormatBytes(kMaxBlockBytes),
                            "; lower --block");
@@ -42,14 +48,17 @@ absl::StatusOr<RawSource> RawSource::Open(const std::string& path, const client:
 
 absl::StatusOr<client::Array> RawSource::Next() {
   // The frames before a broken one have gone out first.
-  if (ended_) RETURN_IF_ERROR(format_.CheckSize(bytes_read_));
+  if (ended_) RETURN_IF_ERROR(Ending());
   ASSIGN_OR_RETURN(const auto block,
                    client::Array::Allocate(format_.dtype, format_.ShapeOf(block_frames_)));
   std::span<char> unfilled = block.bytes();
   while (!ended_ && !unfilled.empty()) {
-    std::array<pollfd, 2> watched = {{{file_.get(), POLLIN}, {interruption_.get(), POLLIN}}};
+    std::array<pollfd, 3> watched = {
+        {{file_.get(), POLLIN}, {interruption_.get(), POLLIN}, {signal_event, POLLIN}}};
     if (poll(watched.data(), watched.size(), -1) < 0) continue;
     if (watched[1].revents != 0) return absl::AbortedError("interrupted");
+    ended_ = signalled_ = watched[2].revents != 0;
+    if (ended_) break;
     const ssize_t count = read(file_.get(), unfilled.data(), unfilled.size());
     if (count < 0 && errno != EINTR && errno != EAGAIN)
       return InvalidArgument(std::strerror(errno));
@@ -58,11 +67,27 @@ absl::StatusOr<client::Array> RawSource::Next() {
   }
   const int64_t bytes = unfilled.data() - block.bytes().data();
   bytes_read_ += bytes;
-  if (bytes < format_.frame_bytes()) RETURN_IF_ERROR(format_.CheckSize(bytes_read_));
+  if (bytes < format_.frame_bytes()) RETURN_IF_ERROR(Ending());
   return client::Array::Wrap(format_.dtype, format_.ShapeOf(bytes / format_.frame_bytes()),
                              {std::make_shared<client::Array>(block), block.bytes().data()});
 }
 
+absl::Status RawSource::Ending() const {
+  return signalled_ ? absl::CancelledError("interrupted") : format_.CheckSize(bytes_read_);
+}
+
 void RawSource::Interrupt() const { eventfd_write(interruption_.get(), 1); }
+
+void RawSource::EndOnSignal() {
+  signal_event = eventfd(0, EFD_CLOEXEC);
+  if (signal_event < 0) return;
+  for (const int number : {SIGINT, SIGTERM}) {
+    struct sigaction action = {};
+    if (sigaction(number, nullptr, &action) != 0 || action.sa_handler == SIG_IGN) continue;
+    action.sa_handler = [](int) { eventfd_write(signal_event, 1); };
+    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    sigaction(number, &action, nullptr);
+  }
+}
 
 }  // namespace gpulane::cli

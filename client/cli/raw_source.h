@@ -20,14 +20,26 @@ class RawSource {
   // From another thread, makes Next() fail and wait no longer.
   void Interrupt() const;
 
+  // Whether what it reads cannot be read again.
+  bool live() const { return live_; }
+
+  // Makes the first SIGINT or SIGTERM end the input. Next() is then Cancelled after the last
+  // frames.
+  static void EndOnSignal();
+
  private:
   explicit RawSource(const client::RawFormat& format) : format_(format) {}
+
+  // Why there are no more frames.
+  absl::Status Ending() const;
 
   client::RawFormat format_;
   int64_t block_frames_ = 0;
   Descriptor file_;
   Descriptor interruption_;
+  bool live_ = false;
   bool ended_ = false;
+  bool signalled_ = false;
   int64_t bytes_read_ = 0;
 };
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "client/formats/elements.h"
+#include "client/formats/pcm.h"
 
 namespace gpulane::client {
 namespace {
@@ -150,18 +151,19 @@ absl::StatusOr<Dataset> ReadAudio(std::string_view bytes) {
 }
 
 absl::StatusOr<Dataset> AsSound(const Array& samples, int sample_rate) {
-  const bool narrow = samples.dtype() == v1::DTYPE_INT16;
-  if (!narrow && samples.dtype() != v1::DTYPE_INT32) {
-    return Dataset{.array = samples, .audio = AudioInfo{sample_rate, SF_FORMAT_FLOAT}};
-  }
-  ASSIGN_OR_RETURN(const Array scaled, ConvertTo(samples, narrow ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64));
-  if (narrow) {
-    for (float& sample : scaled.elements<float>()) sample *= 0x1p-15F;
-  } else {
-    for (double& sample : scaled.elements<double>()) sample *= 0x1p-31;
-  }
-  return Dataset{.array = scaled,
-                 .audio = AudioInfo{sample_rate, narrow ? SF_FORMAT_PCM_16 : SF_FORMAT_PCM_32}};
+  const std::optional<Pcm> pcm = Pcm::Of(samples.dtype());
+  if (!pcm) return Dataset{.array = samples, .audio = AudioInfo{sample_rate, SF_FORMAT_FLOAT}};
+  const int bytes = SizeOf(samples.dtype());
+  ASSIGN_OR_RETURN(const Array scaled, ConvertTo(samples, bytes < 4 ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64));
+  const auto scale = [silence = pcm->silence,
+                      step = 1 / pcm->full]<typename T>(std::span<T> levels) {
+    for (T& level : levels) level = static_cast<T>((level - silence) * step);
+  };
+  bytes < 4 ? scale(scaled.elements<float>()) : scale(scaled.elements<double>());
+  const int encoding = bytes == 1   ? SF_FORMAT_PCM_U8
+                       : bytes == 2 ? SF_FORMAT_PCM_16
+                                    : SF_FORMAT_PCM_32;
+  return Dataset{.array = scaled, .audio = AudioInfo{sample_rate, encoding}};
 }
 
 absl::Status WriteWav(const Dataset& dataset, OutputFile& file, const Warn& warn) {

@@ -11,7 +11,7 @@ namespace gpulane::client {
 // float32 from -1 to 1: frames, or frames by channels.
 absl::StatusOr<Dataset> ReadAudio(std::string_view bytes);
 
-// Takes an array as sound. int16 and int32 are PCM, and are scaled to floats from -1 to 1.
+// Takes an array as sound. Pcm is scaled to floats from -1 to 1.
 absl::StatusOr<Dataset> AsSound(const Array& samples, int sample_rate);
 
 // Writes a WAV file at the dataset's rate and depth.

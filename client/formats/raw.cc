@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "client/formats/elements.h"
 #include "client/formats/input_file.h"
+#include "client/formats/pcm.h"
 
 namespace gpulane::client {
 
@@ -25,15 +26,16 @@ absl::StatusOr<Dataset> ReadRaw(const std::string& path, const RawFormat& format
 
 absl::StatusOr<Array> ToRaw(const Array& values, Dtype dtype, bool sound, int64_t& clipped) {
   const bool floats = values.dtype() == v1::DTYPE_FLOAT32 || values.dtype() == v1::DTYPE_FLOAT64;
-  if (!sound || !floats || (dtype != v1::DTYPE_INT16 && dtype != v1::DTYPE_INT32))
-    return ConvertTo(values, dtype, &clipped);
+  const std::optional<Pcm> pcm = Pcm::Of(dtype);
+  if (!sound || !floats || !pcm) return ConvertTo(values, dtype, &clipped);
   ASSIGN_OR_RETURN(const Array levels, Array::Allocate(v1::DTYPE_FLOAT64, values.shape()));
-  const double full = std::ldexp(1.0, 8 * SizeOf(dtype) - 1);
+  const double full = pcm->full;
+  const double silence = pcm->silence;
   Dispatch(values.dtype(), [&]<typename T>() {
     std::ranges::transform(values.elements<T>(), levels.elements<double>().begin(), [&](T sample) {
       // Exactly 1 loses one step, which is no clipping to speak of.
       const double level = std::rint(static_cast<double>(sample) * full);
-      return level == full ? full - 1 : level;
+      return silence + (level == full ? full - 1 : level);
     });
   });
   return ConvertTo(levels, dtype, &clipped);

@@ -100,12 +100,22 @@ absl::Status AssignRoles(FlowModel& model) {
 }
 
 absl::Status Measure(FlowModel& model) {
-  // A flattened value has many rows for each of the input's.
-  const int64_t rows = std::max<int64_t>(model.plan.SpecOf(model.streams[0]).shape[0], 1);
+  // Each factor stops just past the limit, so that nothing overflows.
+  const auto capped = [](int64_t number) { return std::min(number, kMaxHeldBytes + 1); };
+  // A scan with no axis flattens, and its result has many rows for each of the input's.
+  std::vector<int64_t> rows(model.roles.size(), 1);
+  for (const Plan::Kernel& kernel : model.plan.kernels) {
+    int64_t most = 1;
+    for (const ValueId id : kernel.operands) most = std::max(most, model.Flows(id) ? rows[id] : 1);
+    if (const auto* scan = std::get_if<Scan>(&kernel.op); scan != nullptr && !scan->axis) {
+      const ArraySpec& flattened = model.plan.values[kernel.operands[0]].spec;
+      most = capped(most * capped(RowBytes(flattened) / SizeOf(flattened.dtype)));
+    }
+    for (const ValueId id : kernel.results) rows[id] = most;
+  }
   for (ValueId id = 0; id < std::ssize(model.roles); ++id) {
-    const ArraySpec& spec = model.plan.values[id].spec;
     if (model.Flows(id))
-      model.row_bytes += RowBytes(spec) * std::max<int64_t>(spec.shape[0] / rows, 1);
+      model.row_bytes += capped(capped(RowBytes(model.plan.values[id].spec)) * rows[id]);
   }
   // A branch may have to wait for every convolution in another.
   int64_t held_rows = 1;
@@ -115,9 +125,9 @@ absl::Status Measure(FlowModel& model) {
   }
   if (held_rows <= kMaxHeldBytes / model.row_bytes) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      absl::StrCat("this flow would hold ", held_rows, " rows of ", FormatBytes(model.row_bytes),
-                   " over all steps, and one may hold ", FormatBytes(kMaxHeldBytes),
-                   "; make the long axis the first, or use RunStream"));
+      absl::StrCat("this flow would hold ", held_rows, " rows of at least ",
+                   FormatBytes(model.row_bytes), " over all steps, and one may hold ",
+                   FormatBytes(kMaxHeldBytes), "; make the long axis the first, or use RunStream"));
 }
 
 }  // namespace

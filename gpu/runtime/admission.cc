@@ -14,13 +14,14 @@ Admission::Admission(int64_t budget, QueueLimits limits)
       limits_(limits),
       max_stored_(std::min(limits.stored_bytes.value_or(budget / 2), budget - reserve_)) {}
 
-absl::Status Admission::CheckCanFit(int64_t bytes) const {
+absl::Status Admission::CheckCanFit(const Need& need) const {
+  const int64_t bytes = need.device_bytes;
   if (bytes <= max_job_bytes() || IsSmall(bytes)) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat(
-      "this call needs ", FormatBytes(bytes), " of device memory, and one call may use ",
-      FormatBytes(max_job_bytes()),
+      need.flows ? "one block, with the rows that its masks reach," : "this call", " needs ",
+      FormatBytes(bytes), " of device memory, and one call may use ", FormatBytes(max_job_bytes()),
       stored_ > 0 ? " beside " + FormatBytes(stored_) + " of stored arrays; delete some," : ";",
-      " use Flow or raise the daemon's --device-memory"));
+      " raise the daemon's --device-memory", need.flows ? "" : ", or use Flow"));
 }
 
 absl::Status Admission::Enqueue(JobId id, Need need, Clock::time_point now) {
@@ -30,7 +31,7 @@ absl::Status Admission::Enqueue(JobId id, Need need, Clock::time_point now) {
         FormatBytes(stored_ + promised_), " and may hold ", FormatBytes(max_stored_),
         " (--stored-memory); delete some, or use RunStream"));
   }
-  RETURN_IF_ERROR(CheckCanFit(need.device_bytes));
+  RETURN_IF_ERROR(CheckCanFit(need));
   std::deque<Waiter>& waiting = ClassOf(need.device_bytes).waiting;
   if (!need.continues && (!waiting.empty() || !Fits(need.device_bytes, now))) {
     if (queued() >= limits_.jobs) {
@@ -71,7 +72,7 @@ std::vector<std::pair<JobId, absl::Status>> Admission::Evict() {
   std::vector<std::pair<JobId, absl::Status>> evicted;
   // Only the first can hold the others up.
   while (!large_.waiting.empty()) {
-    absl::Status fits = CheckCanFit(large_.waiting.front().need.device_bytes);
+    absl::Status fits = CheckCanFit(large_.waiting.front().need);
     if (fits.ok()) break;
     Remove(evicted.emplace_back(large_.waiting.front().id, std::move(fits)).first);
   }

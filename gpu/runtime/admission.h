@@ -41,6 +41,7 @@ class Admission {
     int64_t kept_bytes = 0;
     // It may wait however full the queue is.
     bool continues = false;
+    bool flows = false;
   };
 
   Admission(int64_t budget, QueueLimits limits);
@@ -80,7 +81,7 @@ class Admission {
 
   bool IsSmall(int64_t bytes) const { return bytes <= reserve_ / 4; }
   SizeClass& ClassOf(int64_t bytes) { return IsSmall(bytes) ? small_ : large_; }
-  absl::Status CheckCanFit(int64_t bytes) const;
+  absl::Status CheckCanFit(const Need& need) const;
   bool Fits(int64_t bytes, Clock::time_point now) const;
 
   const int64_t budget_;

@@ -31,6 +31,8 @@ struct JobRequest {
   // Empty means the least loaded.
   std::optional<int> device;
   bool timeline = false;
+  // It is a block of a flow.
+  bool flows = false;
   // It is the next part of a call that is under way, which a full queue must not end.
   bool continues = false;
   // The submitting thread holds no lock, and may run the job itself if that is tiny and the device

@@ -49,7 +49,7 @@ void Scheduler::Stop() {
 
 absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
   const Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes,
-                             request.continues};
+                             request.continues, request.flows};
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
   const bool tiny = RunsMapped(*job);
   const bool may_run_here = tiny && job->request.may_run_in_submit;
@@ -146,9 +146,11 @@ void Scheduler::RunBurst(std::unique_lock<std::mutex>& lock, JobId id) {
 void Scheduler::RunBatch(std::unique_lock<std::mutex>& lock) {
   absl::InlinedVector<JobId, kMaxMappedJobs> ids;
   absl::InlinedVector<Job*, kMaxMappedJobs> jobs;
+  if (owed_ == 0) owed_ = tiny_.size();
   for (; !tiny_.empty() && ids.size() < kMaxMappedJobs; tiny_.pop_front()) {
     jobs.push_back(&MarkRunning(ids.emplace_back(tiny_.front())));
   }
+  owed_ = std::min(owed_ - std::min(owed_, ids.size()), tiny_.size());
   lock.unlock();
   std::vector<absl::Status> outcomes;
   if (!jobs.empty()) outcomes = executor_->RunBatch(jobs);
@@ -191,7 +193,7 @@ void Scheduler::MakeRunnable(JobId id) {
 void Scheduler::OfferBatch() {
   batch_pending_ = !tiny_.empty();
   if (!batch_pending_) return;
-  runnable_.push_back(kBatch);
+  runnable_.insert(owed_ > 0 ? runnable_.begin() : runnable_.end(), kBatch);
   work_added_.notify_one();
 }
 

@@ -60,7 +60,7 @@ class Scheduler {
 
   ~Scheduler() { Stop(); }
 
-  // Cancels the jobs that are left, and waits for them.
+  // Cancels the jobs that are left, and waits for them. No Submit() may be under way.
   void Stop();
 
   Device& device() const { return executor_->device(); }
@@ -116,6 +116,8 @@ class Scheduler {
   std::deque<JobId> tiny_;
   // A batch is in `runnable_` or on the device.
   bool batch_pending_ = false;
+  // How many more of the tiny jobs were waiting when their turn came, and need not queue again.
+  size_t owed_ = 0;
   int bursts_ = 0;
   JobId next_id_ = 0;
   int64_t load_ = 0;

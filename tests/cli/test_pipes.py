@@ -1,5 +1,6 @@
 """Raw frames, block by block, and files that are larger than the device."""
 
+import signal
 import subprocess
 
 import numpy as np
@@ -41,13 +42,47 @@ def test_each_block_comes_back_before_the_next_goes_in(cli, rng):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=0.51)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16", "int32", "float32", "float64"])
 @pytest.mark.parametrize("sound", [[], ["--rate", 8000]])
 def test_the_output_has_the_format_of_the_input(cli, rng, dtype, sound):
     x = random_array(rng, dtype, 5000)
     actual, errors = piped(cli, x, "convolve", "-", "--raw", dtype, *sound, "--mask", "0,0,1")
-    assert_same(actual, np.r_[x[:1] * 0, x[:-1]])
+    silence = np.array([128 if sound and dtype == "uint8" else 0], dtype)
+    assert_same(actual, np.r_[silence, x[:-1]])
     assert errors == ""
+
+
+def test_unsigned_sound_swings_around_128(cli):
+    x, flags = np.uint8([128, 178, 78, 255]), ("--raw", "uint8", "--rate", 8000)
+    assert piped(cli, x, "run", "-", "negate", *flags)[0].tolist() == [128, 78, 178, 1]
+    cli("convert", "-", *flags, "-o", "x.wav", stdin=x.tobytes())
+    assert_same(scipy.io.wavfile.read(cli.folder / "x.wav")[1], x)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_pipe_keeps_its_frames(cli, rng, ending):
+    x = random_array(rng, "int16", 200_000)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with started(cli, "increment", "-", "--raw", "int16", "-o", "y.raw") as process:
+        signal.signal(signal.SIGINT, before)
+        # A pipe holds 64 KiB, so the rest has been read by then.
+        process.stdin.write(x.tobytes())
+        process.stdin.flush()
+        process.send_signal(ending)
+        assert process.wait(60) == 1
+        y = np.fromfile(cli.folder / "y.raw", np.int16)
+        assert f"interrupted; y.raw has the {y.size} frames" in process.stderr.read().decode()
+    assert y.nbytes >= x.nbytes - 65536
+    assert_same(y, x[: y.size] + 1)
+
+
+def test_a_broken_last_frame_costs_a_pipe_no_others(cli):
+    flags = "--raw", "int16", "-o", "y.raw"
+    cli.refusal("increment", cli.file("x.raw", bytes(7)), *flags)
+    assert (
+        "y.raw has the 3 frames" in cli("increment", "-", *flags, stdin=bytes(7), status=2).stderr
+    )
+    assert np.fromfile(cli.folder / "y.raw", np.int16).tolist() == [1, 1, 1]
 
 
 def test_clipping_is_counted(cli):
@@ -81,9 +116,9 @@ def test_totals_are_printed_and_other_formats_take_the_whole(cli, rng):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["sort", "-o", "y.raw"], "sort cannot flow"),
+        (["sort", "-o", "y.raw"], "sort cannot flow: it needs all rows at once; with -o FILE.npy"),
         (["convolve", "--mask", "1,1", "--boundary", "wrap"], "boundary wrap"),
-        (["increment", "--channels", 3, "--rate", 9, "-o", "y.raw"], "2 bytes into a frame of 6"),
+        (["increment", "--channels", 30, "--rate", 9, "-o", "y.raw"], "20 bytes into a frame"),
         (["increment", "--channels", 3, "--rate", 9, "-o", "y.npy"], "2 bytes into a frame of 6"),
         (["increment", "--channels", 2], "--rate"),
         (["increment", "--normalize"], "--normalize"),
@@ -127,3 +162,7 @@ def test_a_file_larger_than_the_device_flows_by_itself(backend, tmp_path, rng):
         errors = cli("sort", "x.npy", "--axis", 0, status=1).stderr
         assert "--device-memory" in errors
         assert "sort cannot flow" in errors
+
+        errors = cli("increment", cli.file("wide.npy", x.reshape(1, -1)), status=1).stderr
+        assert "As a flow: one block, with the rows that its masks reach, needs" in errors
+        assert errors.count("use Flow") == 1

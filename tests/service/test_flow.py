@@ -63,6 +63,13 @@ def test_long_masks_and_chunks_larger_than_a_block(service, rng):
     check_convolution(service, x, mask, [3_000_001, 999], mode="full", axes=[0], channel_axis=1)
 
 
+@pytest.mark.large
+def test_a_mask_far_longer_than_a_signal_of_known_length(service, rng):
+    x, mask = random_array(rng, "float32", 10), random_array(rng, "float32", 100_000)
+    reply = flow.run(service, {"x": x}, convolution.step("full"), fixed={"mask": mask}, known=True)
+    convolution.assert_close(reply.result, np.convolve(x.astype(float), mask), x, mask)
+
+
 def test_an_integer_filter_stays_exact(service, rng):
     x, mask = random_array(rng, "int8", 6000), rng.integers(-9, 9, 2000).astype(np.int8)
     assert "fft" not in check_convolution(service, x, mask, [2500]).algorithm
