@@ -21,6 +21,7 @@ dependencies:
   - libgrpc=1.78.1
   - libprotobuf=6.33.5
   - libabseil=20260107.1
+  - gperftools=2.18.1
   - libhwy=1.4.0
   - eigen=5.0.1
   - libiconv=1.18

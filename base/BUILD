@@ -37,8 +37,3 @@ cc_library(
     hdrs = ["token.h"],
     deps = ["@env//:abseil"],
 )
-
-cc_library(
-    name = "heap",
-    hdrs = ["heap.h"],
-)

@@ -12,6 +12,13 @@ package(default_visibility = ["//visibility:public"])
     for name, flags in LIBRARIES.items()
 ]
 
+# For the `malloc` of a server. gRPC's buffers pass from thread to thread, and glibc would keep a
+# heap of them for each.
+cc_library(
+    name = "tcmalloc",
+    linkopts = ["-Wl,--push-state,--no-as-needed,-ltcmalloc_minimal,--pop-state"],
+)
+
 cc_library(
     name = "cudart",
     srcs = ["cuda/lib/libcudart_static.a"],

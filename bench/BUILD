@@ -19,5 +19,6 @@ filegroup(
 cc_binary(
     name = "empty_server",
     srcs = ["empty_server.cc"],
+    malloc = "@env//:tcmalloc",
     deps = ["//proto:service"],
 )

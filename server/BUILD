@@ -45,10 +45,10 @@ cc_binary(
         "main.cc",
     ],
     dynamic_deps = ["//gpu:shared"],
+    malloc = "@env//:tcmalloc",
     visibility = ["//visibility:public"],
     deps = [
         ":daemon",
-        "//base:heap",
         "//gpu/device:discovery",
     ],
 )

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/log/initialize.h"
-#include "base/heap.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "server/flags.h"
@@ -65,7 +64,6 @@ absl::Status Serve(const Flags& flags) {
 
 int main(int argc, char** argv) {
   absl::InitializeLog();
-  gpulane::KeepMessageBuffers();
   const auto parsed = gpulane::server::ParseFlags(argc, argv);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const absl::Status status = gpulane::server::Serve(std::get<gpulane::server::Flags>(parsed));

@@ -6,7 +6,6 @@ cc_binary(
     ]),
     visibility = ["//visibility:public"],
     deps = [
-        "//base:heap",
         "//base:version",
         "//client",
         "//client:private_daemon",
