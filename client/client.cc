@@ -34,15 +34,18 @@ bool Overlap(std::span<const char> a, std::span<const char> b) {
 // pass.
 bool StoreIsClosed(const absl::Status& status) {
   return absl::IsResourceExhausted(status) || absl::IsNotFound(status) ||
-         absl::IsUnimplemented(status);
+         absl::IsUnimplemented(status) || absl::IsPermissionDenied(status);
 }
 
 absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bool by_span) {
   if (unshared_bytes <= kMaxUnaryBytes) {
-    // The daemon refuses a message or a reply that is too large for it.
-    absl::StatusOr<Reply> reply = RunUnary(errand, by_span);
+    // Small or stored inputs may give a large result, which only the daemon can tell.
+    Errand modest = errand;
+    modest.max_reply_bytes = kMaxStreamBytes;
+    absl::StatusOr<Reply> reply = RunUnary(modest, by_span);
     if (!absl::IsResourceExhausted(reply.status())) return reply;
-  } else if (unshared_bytes > kMaxStreamBytes && !by_span) {
+  }
+  if ((unshared_bytes <= kMaxUnaryBytes || unshared_bytes > kMaxStreamBytes) && !by_span) {
     absl::StatusOr<Reply> reply = RunThroughStore(errand, Transport::kAuto);
     if (!StoreIsClosed(reply.status())) return reply;
   }
@@ -56,12 +59,23 @@ absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bo
       absl::StrCat(reply.status().message(), ". As a flow: ", flowed.status().message()));
 }
 
-// For one stored array of this size.
-absl::StatusOr<std::unique_ptr<Mover>> MoverFor(Connections& connections, int64_t bytes,
-                                                const CallOptions& options) {
-  const bool small = options.transport == Transport::kAuto && bytes <= kMaxStreamBytes;
-  return Mover::Create(connections, small ? Transport::kStream : options.transport,
-                       absl::Now() + options.timeout);
+// Has `move` put or get one stored array of this size.
+absl::Status MoveStored(Connections& connections, int64_t bytes, const CallOptions& options,
+                        absl::FunctionRef<absl::Status(Mover&)> move) {
+  if (options.transport == Transport::kUnary || options.transport == Transport::kFlow)
+    return InvalidArgument(
+        "a stored array moves only by the transports stream, parallel and shared");
+  const absl::Time deadline = absl::Now() + options.timeout;
+  const auto by = [&](Transport way) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto mover, Mover::Create(connections, way, deadline));
+    return move(*mover);
+  };
+  if (options.transport != Transport::kAuto) return by(options.transport);
+  if (bytes > kMaxStreamBytes) {
+    // Through a proxy, the other connections may lead to other daemons.
+    if (absl::Status status = by(Transport::kAuto); !absl::IsNotFound(status)) return status;
+  }
+  return by(Transport::kStream);
 }
 
 }  // namespace
@@ -129,8 +143,12 @@ absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& opt
 }
 
 absl::StatusOr<v1::StoredArray> Client::Put(const Array& array, const CallOptions& options) const {
-  ASSIGN_OR_RETURN(const auto mover, MoverFor(*connections_, std::ssize(array.bytes()), options));
-  return mover->Put(array, options.device, options.expiry);
+  absl::StatusOr<v1::StoredArray> stored;
+  const auto put = [&](Mover& mover) {
+    return (stored = mover.Put(array, options.device, options.expiry)).status();
+  };
+  RETURN_IF_ERROR(MoveStored(*connections_, std::ssize(array.bytes()), options, put));
+  return stored;
 }
 
 absl::StatusOr<Array> Client::Get(const std::string& handle, const CallOptions& options) const {
@@ -140,8 +158,8 @@ absl::StatusOr<Array> Client::Get(const std::string& handle, const CallOptions& 
   const v1::StoredArray& stored = listed.arrays(0);
   ASSIGN_OR_RETURN(Array array,
                    Array::Allocate(stored.dtype(), {stored.shape().begin(), stored.shape().end()}));
-  ASSIGN_OR_RETURN(const auto mover, MoverFor(*connections_, std::ssize(array.bytes()), options));
-  RETURN_IF_ERROR(mover->Get(handle, array));
+  const auto get = [&](Mover& mover) { return mover.Get(handle, array); };
+  RETURN_IF_ERROR(MoveStored(*connections_, std::ssize(array.bytes()), options, get));
   return array;
 }
 

@@ -108,6 +108,9 @@ absl::StatusOr<Reply> RunFlow(const Errand& errand) {
     header.mutable_inputs(i)->mutable_array()->clear_data();
     flowing.push_back(&request.inputs[i]);
   }
+  if (flowing.empty())
+    return InvalidArgument(
+        "the transport flow needs a first input that has rows and is not stored");
   RETURN_IF_ERROR(CheckFitsMessage(header));
   ASSIGN_OR_RETURN(Reply reply, Exchange(
                                     errand, header, Transport::kFlow,

@@ -27,6 +27,7 @@ v1::RunRequest Errand::ToMessage(int64_t inline_bytes, bool by_span) const {
   v1::Options& chosen = *message.mutable_options();
   if (options.device) chosen.set_device(*options.device);
   chosen.set_timeline(options.timeline);
+  chosen.set_max_reply_bytes(max_reply_bytes);
   if (options.store)
     chosen.mutable_store()->set_expiry_seconds(absl::ToDoubleSeconds(options.expiry));
   if (const auto span =

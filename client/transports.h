@@ -11,6 +11,8 @@ struct Errand {
   const Request& request;
   const CallOptions& options;
   absl::Time deadline;
+  // As v1::Options'.
+  int64_t max_reply_bytes = 0;
 
   // The RunRequest. Large inputs in a region are named by their spans if `by_span`. Others that are
   // larger than `inline_bytes` are left without their elements.

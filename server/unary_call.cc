@@ -41,6 +41,11 @@ struct MessageSink final : Sink {
 
   absl::Status Charge(int64_t more) {
     RETURN_IF_ERROR(CheckSize(host, "reply", bytes += more));
+    if (max_bytes > 0 && std::cmp_greater(bytes, max_bytes)) {
+      return absl::ResourceExhaustedError(absl::StrCat("the reply takes ", bytes,
+                                                       " bytes but options.max_reply_bytes is ",
+                                                       max_bytes, "; use RunStream"));
+    }
     memory.reset();
     ASSIGN_OR_RETURN(memory, host.replies->Take(bytes));
     return absl::OkStatus();
@@ -58,6 +63,7 @@ struct MessageSink final : Sink {
   const Host& host;
   OutputRouter router;
   bool plain = false;
+  uint64_t max_bytes = 0;
   std::vector<Output> outputs;
   int64_t bytes = 0;
   ReplyBudget::Share memory;
@@ -85,6 +91,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
                      DecodeRequest(request, call_.host().holdings, Delivery::kMessage));
     sink_->plain = request.inputs_size() > 0 && HasPlainNumbers(request.inputs(0).array());
 
+    sink_->max_bytes = request.options().max_reply_bytes();
     int64_t reply_bytes = 0;
     for (const Plan::Port& output : decoded.plan.outputs) {
       const Plan::Value& value = decoded.plan.values[output.value];

@@ -59,6 +59,8 @@ class Load {
       if (reply.ok()) tally.samples.push_back(SampleOf(answered - due, reply->report.timing()));
       checking += Clock::now() - answered;
     }
+    // While one of several callers checks, the others have the daemon to themselves.
+    if (shape_.callers > 1) checking = {};
     tally.elapsed =
         shape_.rate ? std::max(Clock::now(), end_) - start_ : Clock::now() - start_ - checking;
     return tally;

@@ -1,5 +1,6 @@
 """How the data travels: each way, the choice among them, and stored arrays."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -56,6 +57,22 @@ def test_the_way_goes_by_size(cli):
     ]
 
 
+def test_a_large_result_of_a_small_request_is_no_single_message(cli):
+    for size, taken in [(16 * MIB, "unary"), (16 * MIB + 1, "shared")]:
+        chain = f"fill 7 --shape {size} --dtype uint8"
+        stored = cli("run", "-", chain, "-o", "@", stdin=b"0").stdout.strip()
+        assert cli.json("increment", stored, "-o", "y.npy")["transport"] == taken
+        assert_same(np.load(cli.folder / "y.npy"), np.full(size, 8, np.uint8))
+        assert "not stored" in cli.refusal("increment", stored, "--transport", "flow")
+        assert "moves only by" in cli.refusal("arrays", "get", stored, "--transport", "unary")
+        cli("arrays", "delete", stored)
+
+
+def test_a_flow_gives_the_same(cli):
+    for size in [0, 100, 2 * MIB, 70 * MIB + 3]:
+        assert increment(cli, size, "--transport", "flow") == "flow"
+
+
 @pytest.mark.parametrize(
     ("flags", "taken"),
     [(["--region-memory", "0"], "parallel"), (["--stored-memory", "30MiB"], "stream")],
@@ -69,7 +86,7 @@ def test_a_way_that_the_daemon_has_closed(backend, tmp_path, flags, taken):
 
 
 class Proxy(grpc.GenericRpcHandler):
-    """Passes each call to the daemon that `route` picks. Its regions' socket is out of reach."""
+    """Passes each call to the daemon that `route` picks, if any. Regions are out of its reach."""
 
     def __init__(self, route):
         self.route = route
@@ -78,8 +95,11 @@ class Proxy(grpc.GenericRpcHandler):
         name = details.method.rsplit("/", 1)[1]
 
         def forward(requests, context):
+            daemon = self.route(name, context.peer())
+            if daemon is None:
+                context.abort(grpc.StatusCode.PERMISSION_DENIED, "not through here")
             try:
-                for response in self.route(name).channel.stream_stream(details.method)(requests):
+                for response in daemon.service.channel.stream_stream(details.method)(requests):
                     if name == "OpenRegion":
                         offer = MESSAGES["gpulane.v1.OpenRegionResponse"].FromString(response)
                         offer.socket += "-elsewhere"
@@ -92,22 +112,52 @@ class Proxy(grpc.GenericRpcHandler):
         return grpc.stream_stream_rpc_method_handler(forward)
 
 
+@contextlib.contextmanager
+def proxied(folder, route):
+    server = grpc.server(ThreadPoolExecutor(16), [Proxy(route)])
+    cli = Cli(folder, f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}")
+    server.start()
+    try:
+        yield cli
+    finally:
+        server.stop(None).wait()
+
+
 @pytest.mark.parametrize(("spreads", "taken"), [(False, "parallel"), (True, "stream")])
 def test_behind_a_proxy(tmp_path, spreads, taken):
     with Daemon("--backend", "cpu") as first, Daemon("--backend", "cpu") as second:
-        proxy = Proxy(lambda name: (second if spreads and name == "Upload" else first).service)
-        server = grpc.server(ThreadPoolExecutor(16), [proxy])
-        cli = Cli(tmp_path, f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}")
-        server.start()
-        try:
+        with proxied(
+            tmp_path, lambda name, _: second if spreads and name == "Upload" else first
+        ) as cli:
             assert increment(cli, 20 * MIB) == taken
-            assert (
-                "another host"
-                in cli("increment", "x.npy", "--transport", "shared", status=1).stderr
-            )
-        finally:
-            server.stop(None).wait()
+            refusal = cli("increment", "x.npy", "--transport", "shared", status=1)
+            assert "another host" in refusal.stderr
         assert not first.service.call("ListArrays").arrays
+
+
+def test_a_proxy_that_denies_the_store(tmp_path):
+    with (
+        Daemon("--backend", "cpu") as daemon,
+        proxied(tmp_path, lambda name, _: daemon if "Run" in name else None) as cli,
+    ):
+        assert increment(cli, 20 * MIB) == "stream"
+
+
+def test_arrays_through_a_proxy_that_spreads_connections(tmp_path, rng):
+    x = random_array(rng, "uint8", 20 * MIB)
+    with Daemon("--backend", "cpu") as first, Daemon("--backend", "cpu") as second:
+        peers = []
+
+        def route(_, peer):
+            peers.append(peer)
+            return first if peer == peers[0] else second
+
+        with proxied(tmp_path, route) as cli:
+            stored = cli("arrays", "put", cli.file("x.npy", x)).stdout.strip()
+            peers.clear()
+            assert_same(cli.array("arrays", "get", stored), x)
+        assert len(set(peers)) > 1
+        assert len(first.service.call("ListArrays").arrays) == 1
 
 
 def test_arrays(cli, rng):

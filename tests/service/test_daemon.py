@@ -75,6 +75,13 @@ def test_a_message_over_the_limit_is_pointed_to_runstream():
         assert daemon.service.run_stream({"x": np.tile(x, 40)}, {"increment": {}}).result.all()
 
 
+def test_a_caller_may_set_a_lower_limit_on_its_reply(service):
+    x = pack(np.zeros(100, np.uint8))
+    assert service.call("Sort", input=x, options={"max_reply_bytes": 100}).sorted.data == bytes(100)
+    with refused("max_reply_bytes is 99", code=grpc.StatusCode.RESOURCE_EXHAUSTED):
+        service.call("Sort", input=x, options={"max_reply_bytes": 99})
+
+
 def test_a_port_in_use_is_an_error():
     with Daemon(*CPU) as daemon:
         assert "in use" in failure(*CPU, "--listen", daemon.address, status=1)

@@ -54,7 +54,7 @@ TEST_P(ClientTest, TheEverydayCallsOnEachTransport) {
   EXPECT_EQ(gpu.ListDevices()->devices(0).usage().lanes(), 6);
 }
 
-TEST_P(ClientTest, StreamsWhenTheInputOrTheReplyIsLarge) {
+TEST_P(ClientTest, LeavesUnaryWhenTheInputOrTheReplyIsLarge) {
   const client::Client gpu = Connect();
   const auto used = [&](int count, bool indices) {
     std::vector<int16_t> keys(count);
@@ -67,7 +67,7 @@ TEST_P(ClientTest, StreamsWhenTheInputOrTheReplyIsLarge) {
     return reply.transport;
   };
   EXPECT_EQ(used(400'000, false), Transport::kUnary);
-  EXPECT_EQ(used(400'000, true), Transport::kStream);
+  EXPECT_EQ(used(400'000, true), Transport::kShared);
   EXPECT_EQ(used(3'000'000, false), Transport::kStream);
 }
 
