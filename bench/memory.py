@@ -37,7 +37,7 @@ def peaks(daemon: Daemon, folder: str, size: int, way: str) -> tuple[float, floa
 def run() -> bool:
     """Tells whether the targets were met."""
     ways = ["stream", "parallel", "shared", "flow"]
-    measured = {}
+    measured: dict[tuple[int, str], tuple[float, float]] = {}
     with tempfile.TemporaryDirectory() as folder:
         for size in SIZES:
             np.save(Path(folder, f"{size}.npy"), np.full(size * MIB, 7, np.uint8))

@@ -39,7 +39,7 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
   bool submitted() const { return this->begun(); }
 
   // Once. If this succeeds, Conclude() will run.
-  absl::Status Submit(Plan plan, InputQueue inputs, const v1::Options& options) {
+  absl::Status Submit(Plan&& plan, InputQueue inputs, const v1::Options& options) {
     const auto lock = this->Hold();
     RETURN_IF_ERROR(this->failure());
     inputs_ = std::move(inputs);

@@ -29,7 +29,8 @@ class StreamPump : public Reactor {
     return call.get();
   }
 
-  // NOLINTBEGIN(modernize-use-override): not every Reactor has both.
+  // Not every Reactor has both.
+  // NOLINTBEGIN(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
   void OnReadDone(bool ok) {
     const absl::Status status = ok ? Accept(request_) : EndInput();
     request_.Clear();
@@ -44,7 +45,7 @@ class StreamPump : public Reactor {
     unsent_bytes_ -= std::exchange(response_, {}).bytes;
     Settle(std::move(lock), ok ? absl::OkStatus() : Cancelled());
   }
-  // NOLINTEND(modernize-use-override)
+  // NOLINTEND(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
 
   void OnCancel() override { Settle(Hold(), Cancelled()); }
 

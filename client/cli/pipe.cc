@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "absl/log/check.h"
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
@@ -131,7 +132,8 @@ absl::Status RunPipe(const Arguments& arguments) {
   if (const Transport way = arguments.call.transport;
       way != Transport::kAuto && way != Transport::kFlow)
     return InvalidArgument("a pipe takes the transport flow, and no other");
-  const RawFormat raw{arguments.raw.value(), arguments.channels};
+  CHECK(arguments.raw.has_value());
+  const RawFormat raw{*arguments.raw, arguments.channels};
   ASSIGN_OR_RETURN(const auto file, Within(arguments.output, OutputFile::Create(arguments.output)));
   ASSIGN_OR_RETURN(
       RawSource source,

@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/log/check.h"
 #include "gpu/flow/running.h"
 
 namespace gpulane {
@@ -10,6 +11,12 @@ namespace {
 
 using enum Function;
 using Kind = Reduce::Kind;
+
+// For what the first rows have set.
+ValueId Known(std::optional<ValueId> value) {
+  CHECK(value.has_value());
+  return *value;
+}
 
 class ReduceStage : public Stage {
  public:
@@ -69,7 +76,7 @@ class TotalStage final : public ReduceStage {
     total_.Add(block, std::move(rows));
   }
 
-  ValueId Result(Block& block) override { return total_.Value(block).value(); }
+  ValueId Result(Block& block) override { return Known(total_.Value(block)); }
 
   RunningTotal total_{op(), shape(), floats()};
 };
@@ -85,7 +92,7 @@ class MeanStage final : public ReduceStage {
   }
 
   ValueId Result(Block& block) override {
-    return block.Do(kDivide, {sum_.Value(block).value(), count_.Value(block).value()});
+    return block.Do(kDivide, {Known(sum_.Value(block)), Known(count_.Value(block))});
   }
 
   RunningSum sum_{/*floats=*/true};
@@ -113,7 +120,7 @@ class VarianceStage final : public ReduceStage {
       const ValueId mean = FiniteOrZero(block, block.Do(Alike(Kind::kMean), {x}));
       block.Set(origin_, block.Do(kWhere, {earlier, block.Get(origin_).value_or(zero), mean}));
     }
-    const ValueId y = block.Do(kSubtract, {x, block.Get(origin_).value()});
+    const ValueId y = block.Do(kSubtract, {x, Known(block.Get(origin_))});
     const ValueId mean = block.Get(mean_).value_or(zero);
     const ValueId gap = block.Do(kSubtract, {block.Do(Alike(Kind::kMean), {y}), mean});
     const ValueId shift = block.Do(kMultiply, {gap, block.Do(kDivide, {own, count})});
@@ -126,8 +133,8 @@ class VarianceStage final : public ReduceStage {
   ValueId Result(Block& block) override {
     const ValueId ddof = block.Real(static_cast<double>(op().ddof));
     const ValueId freedom =
-        block.Do(kMaximum, {block.Do(kSubtract, {block.Get(count_).value(), ddof}), block.Real(0)});
-    ValueId variance = block.Do(kDivide, {squares_.Value(block).value(), freedom});
+        block.Do(kMaximum, {block.Do(kSubtract, {Known(block.Get(count_)), ddof}), block.Real(0)});
+    ValueId variance = block.Do(kDivide, {Known(squares_.Value(block)), freedom});
     if (skips())
       variance = block.Do(
           kWhere, {freedom, variance, block.Real(std::numeric_limits<double>::quiet_NaN())});
@@ -164,7 +171,7 @@ class PositionStage final : public ReduceStage {
     if (const std::optional<ValueId> before = block.Get(value_)) {
       const Winner of_two = Find(block, block.Join(*before, best.value, shape()), 0);
       best = {of_two.value,
-              block.Do(kWhere, {of_two.position, best.position, block.Get(position_).value()})};
+              block.Do(kWhere, {of_two.position, best.position, Known(block.Get(position_))})};
     }
     block.Set(value_, best.value);
     block.Set(position_, best.position);
@@ -173,11 +180,11 @@ class PositionStage final : public ReduceStage {
   ValueId Result(Block& block) override {
     if (skips()) {
       // Only for its error, where the best is still NaN.
-      const ValueId best = block.Get(value_).value();
+      const ValueId best = Known(block.Get(value_));
       block.Do(Reduce{.kind = op().kind, .axis = 0, .skip_nan = true},
                {block.Join(best, best, shape())});
     }
-    return block.Get(position_).value();
+    return Known(block.Get(position_));
   }
 
   Carry value_;

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/log/check.h"
 #include "gpu/flow/reduce_stage.h"
 #include "gpu/flow/running.h"
 #include "gpu/ops/monoids.h"
@@ -134,7 +135,9 @@ std::unique_ptr<Stage> NewStage(const FlowModel& model, const Plan::Kernel& kern
   if (std::holds_alternative<Scan>(kernel.op))
     return std::make_unique<ScanStage>(kernel, signals, result.dtype);
   if (std::holds_alternative<Reduce>(kernel.op)) return NewReduceStage(kernel, signals, result);
-  return std::make_unique<ConvolveStage>(kernel, signals, ReachOf(model.plan, kernel).value());
+  const std::optional<RowReach> reach = ReachOf(model.plan, kernel);
+  CHECK(reach.has_value());
+  return std::make_unique<ConvolveStage>(kernel, signals, *reach);
 }
 
 }  // namespace gpulane

@@ -128,12 +128,14 @@ absl::Status Burst::RunWave() {
 absl::Status Burst::FetchDirectly() {
   int pieces = 0;
   for (const ValueId value : job_.fetched) {
-    const Outside& origin = *job_.plan.values[value].origin;
+    const std::optional<Outside>& origin = job_.plan.values[value].origin;
+    CHECK(origin.has_value());
+    const char* from = origin->address.get();
     for (int64_t& ready = job_.ready_bytes[value];
          !job_.Whole(value) && pieces < kDirectPiecesPerWave; ++pieces) {
       const int64_t bytes = std::min(kDirectPiece, job_.SizeOf(value) - ready);
       const auto copy = [&](Lane& lane) {
-        return lane.CopyIn(job_.AddressOf(value) + ready, origin.address.get() + ready, bytes);
+        return lane.CopyIn(job_.AddressOf(value) + ready, from + ready, bytes);
       };
       RETURN_IF_ERROR(crew_.Queue(Activity::kCopyIn, {}, copy).status());
       ready += bytes;
