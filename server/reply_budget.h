@@ -16,15 +16,15 @@ namespace gpulane::server {
 // can be far larger than their requests. Safe from any thread.
 class ReplyBudget {
  public:
-  // Gives its bytes back when dropped. It must not outlive the budget.
+  // Gives its bytes back when dropped. A job may do that after the daemon has gone.
   using Share = std::unique_ptr<ReplyBudget, std::function<void(ReplyBudget*)>>;
 
   explicit ReplyBudget(int64_t limit) : limit_(limit) {}
 
   // A reply that is alone, or tiny, is always let through.
   absl::StatusOr<Share> Take(int64_t bytes) {
-    const int64_t before = held_.fetch_add(bytes);
-    Share share(this, [bytes](ReplyBudget* budget) { budget->held_ -= bytes; });
+    const int64_t before = held_->fetch_add(bytes);
+    Share share(this, [bytes, held = held_](ReplyBudget*) { *held -= bytes; });
     if (before == 0 || bytes <= kTinyBytes || before + bytes <= limit_) return share;
     return Unavailable(kQueueFull, absl::StrCat("unary replies may hold ", FormatBytes(limit_),
                                                 " (--reply-memory); try again, or use RunStream"));
@@ -37,7 +37,7 @@ class ReplyBudget {
   static constexpr int64_t kTinyBytes = 16 * kKiB;
 
   const int64_t limit_;
-  std::atomic<int64_t> held_ = 0;
+  const std::shared_ptr<std::atomic<int64_t>> held_ = std::make_shared<std::atomic<int64_t>>(0);
 };
 
 }  // namespace gpulane::server
