@@ -49,12 +49,8 @@ absl::Status Flow::Write(const Array& rows, std::string_view name) {
       !std::equal(shape.begin() + 1, shape.end(), rows.shape().begin() + 1)) {
     return InvalidArgument(rows.ToString(), " does not continue ", input->array.ToString());
   }
-  const absl::Cord bytes = ToCord(rows);
-  for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
-    if (!stream_->Write(ChunkOf(input->name, bytes.Subcord(offset, kChunkBytes))))
-      return absl::AbortedError("the flow has ended");
-  }
-  return absl::OkStatus();
+  return WriteInChunks(*stream_, input->name, rows) ? absl::OkStatus()
+                                                    : absl::AbortedError("the flow has ended");
 }
 
 void Flow::Close() { stream_->WritesDone(); }

@@ -10,8 +10,6 @@
 namespace gpulane::client {
 namespace {
 
-using Stream = grpc::ClientReaderWriter<v1::RunStreamRequest, v1::RunStreamResponse>;
-
 // These two stop at a failed write: the reader then learns why.
 
 // The first input goes last, because steps can start on part of it once they have the others.
@@ -20,11 +18,7 @@ void WriteEachWhole(Stream& stream, const Request& request, const v1::RunRequest
     const v1::Array& described = header.inputs(i).array();
     if (!described.data().empty() || !described.handle().empty() || described.has_region())
       continue;
-    const absl::Cord bytes = ToCord(request.inputs[i].array);
-    for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
-      if (!stream.Write(ChunkOf(request.inputs[i].name, bytes.Subcord(offset, kChunkBytes))))
-        return;
-    }
+    if (!WriteInChunks(stream, request.inputs[i].name, request.inputs[i].array)) return;
   }
 }
 

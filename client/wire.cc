@@ -28,6 +28,14 @@ v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes) {
   return message;
 }
 
+bool WriteInChunks(Stream& stream, const std::string& name, const Array& array) {
+  const absl::Cord bytes = ToCord(array);
+  for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
+    if (!stream.Write(ChunkOf(name, bytes.Subcord(offset, kChunkBytes)))) return false;
+  }
+  return true;
+}
+
 absl::Status CheckFitsMessage(const v1::RunRequest& request) {
   const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
   if (bytes < 2 * kGiB) return absl::OkStatus();

@@ -8,6 +8,7 @@
 namespace gpulane::client {
 
 using Stub = v1::GpuLaneService::Stub;
+using Stream = grpc::ClientReaderWriter<v1::RunStreamRequest, v1::RunStreamResponse>;
 
 inline constexpr int64_t kChunkBytes = 2 << 20;
 
@@ -24,6 +25,9 @@ absl::Status FromGrpc(const grpc::Status& status);
 absl::Cord ToCord(const Array& array);
 
 v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes);
+
+// Stops at a failed write, and tells whether there was none.
+bool WriteInChunks(Stream& stream, const std::string& name, const Array& array);
 
 // Refuses a request that protobuf cannot send.
 absl::Status CheckFitsMessage(const v1::RunRequest& request);

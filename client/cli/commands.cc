@@ -45,27 +45,20 @@ absl::StatusOr<Dataset> Like(Dataset input, const std::optional<Array>& alpha, c
 
 absl::Status Compute(const Arguments& arguments, Writer& writer) {
   ASSIGN_OR_RETURN(Dataset input, LoadOrRefer(arguments));
-  Request request;
-  if (!arguments.plan.empty()) {
-    ASSIGN_OR_RETURN(request, LoadPlan(arguments));
-  }
+  ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
   // Steps that only move or reduce take an alpha channel along. Those that filter leave it alone.
   const auto filters = [](const v1::Step& step) {
     return step.has_increment() || step.has_convolve() || step.has_transform() || step.has_scan();
   };
   std::optional<Array> alpha;
-  if (std::ranges::any_of(request.steps, filters) ||
+  if (std::ranges::any_of(plan.steps, filters) ||
       std::ranges::any_of(arguments.steps, filters, &StepArguments::message)) {
     ASSIGN_OR_RETURN(alpha, DetachAlpha(input));
   } else if (input.image) {
     input.image->alpha = false;
   }
-  if (arguments.plan.empty()) {
-    ASSIGN_OR_RETURN(request, ComposeRequest(arguments, arguments.steps, input, writer.format()));
-  } else {
-    request.inputs.insert(request.inputs.begin(), {"input", input.array, input.handle});
-  }
-  if (!arguments.outputs.empty()) request.outputs = arguments.outputs;
+  ASSIGN_OR_RETURN(const Request request,
+                   RequestFor(arguments, std::move(plan), input, writer.format()));
 
   ASSIGN_OR_RETURN(const Outcome outcome, Send(arguments, request));
   if (arguments.call.store) return PrintHandles(arguments, outcome);

@@ -19,17 +19,12 @@
 namespace gpulane::cli {
 namespace {
 
-absl::StatusOr<Request> RequestFor(const Arguments& arguments, const RawFormat& raw) {
+absl::StatusOr<Request> RequestForFrames(const Arguments& arguments, const RawFormat& raw) {
   ASSIGN_OR_RETURN(const Array no_frames, Array::Allocate(raw.dtype, raw.ShapeOf(0)));
   ASSIGN_OR_RETURN(const Dataset input,
                    SelectInput(arguments, Dataset{no_frames}, arguments.column));
-  ASSIGN_OR_RETURN(Request request, arguments.plan.empty()
-                       ? ComposeRequest(arguments, arguments.steps, input, input.audio ? Format::kWav : Format::kNpy)
-                       : LoadPlan(arguments));
-  if (!arguments.plan.empty())
-    request.inputs.insert(request.inputs.begin(), {"input", input.array});
-  if (!arguments.outputs.empty()) request.outputs = arguments.outputs;
-  return request;
+  ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
+  return RequestFor(arguments, std::move(plan), input, input.audio ? Format::kWav : Format::kNpy);
 }
 
 absl::Status SendAll(const Arguments& arguments, const Request& request, RawSource& source,
@@ -138,7 +133,7 @@ absl::Status RunPipe(const Arguments& arguments) {
   ASSIGN_OR_RETURN(
       RawSource source,
       Within(InputName(arguments.input), RawSource::Open(arguments.input, raw, arguments.block)));
-  ASSIGN_OR_RETURN(const Request request, RequestFor(arguments, raw));
+  ASSIGN_OR_RETURN(const Request request, RequestForFrames(arguments, raw));
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
 
   const bool keeps_part = source.live() && arguments.output != "-";

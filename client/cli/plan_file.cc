@@ -25,6 +25,7 @@ absl::StatusOr<v1::RunRequest> ReadPlan(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<Request> LoadPlan(const Arguments& arguments) {
+  if (arguments.plan.empty()) return Request();
   ASSIGN_OR_RETURN(const v1::RunRequest plan, Within(arguments.plan, ReadPlan(arguments.plan)));
   Request request{.steps = {plan.steps().begin(), plan.steps().end()},
                   .outputs = {plan.outputs().begin(), plan.outputs().end()}};

@@ -290,4 +290,16 @@ absl::StatusOr<Request> ComposeRequest(const Arguments& arguments,
   return std::move(composer).Finish();
 }
 
+absl::StatusOr<Request> RequestFor(const Arguments& arguments, Request plan, const Dataset& input,
+                                   Format output) {
+  Request request = std::move(plan);
+  if (arguments.plan.empty()) {
+    ASSIGN_OR_RETURN(request, ComposeRequest(arguments, arguments.steps, input, output));
+  } else {
+    request.inputs.insert(request.inputs.begin(), {"input", input.array, input.handle});
+  }
+  if (!arguments.outputs.empty()) request.outputs = arguments.outputs;
+  return request;
+}
+
 }  // namespace gpulane::cli

@@ -12,4 +12,8 @@ absl::StatusOr<Request> ComposeRequest(const Arguments& arguments,
                                        std::span<const StepArguments> steps, const Dataset& input,
                                        Format output);
 
+// All that a command asks about `input`: LoadPlan()'s `plan` or else its own steps, and --outputs.
+absl::StatusOr<Request> RequestFor(const Arguments& arguments, Request plan, const Dataset& input,
+                                   Format output);
+
 }  // namespace gpulane::cli

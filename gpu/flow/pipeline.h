@@ -24,8 +24,6 @@ class Pipeline {
   // `outlet` must outlive it.
   Pipeline(FlowModel model, Outlet& outlet);
 
-  const FlowModel& model() const { return model_; }
-
   // Build the block, run its job if it has one, and deliver it, before asking for the next.
   std::shared_ptr<Block> Next(const Portion& portion);
 

@@ -7,17 +7,13 @@ import pytest
 
 from tests.harness import convolution, flow, scan
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.elementwise import transform
 from tests.harness.reduce import OPS, assert_reduced, data_for
 from tests.harness.service import pack
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 BOUNDARIES = ["zero", "nearest", "reflect", "mirror"]
-
-
-def transform(function, *operands):
-    arrays = [{"ref": x} if isinstance(x, str) else {"values": [x]} for x in operands]
-    return {"transform": {"function": f"FUNCTION_{function.upper()}", "operands": arrays}}
 
 
 def reduce(op, **how):
