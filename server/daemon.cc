@@ -19,7 +19,8 @@ namespace gpulane::server {
 namespace {
 
 constexpr std::chrono::seconds kDrainTime{10};
-constexpr int kReadAheadBytes = 4 * kMiB;
+constexpr int kReadAheadBytes = 8 * kMiB;
+constexpr int kMaxFrameBytes = 4 * kMiB;
 constexpr int kMaxConnections = 4096;
 constexpr int kMaxCallsPerConnection = 1024;
 
@@ -34,7 +35,7 @@ void LimitHostMemory(grpc::ServerBuilder& builder, int64_t max_message_bytes, in
   // Left to itself, it lets each call buffer more and more that nobody has asked for yet.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kReadAheadBytes);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kReadAheadBytes);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kMaxFrameBytes);
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, kMaxConnections);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
 }

@@ -29,7 +29,8 @@ ValueId PlanBuilder::AddInput(std::string_view name, const ArraySpec& spec, bool
 
 ValueId PlanBuilder::AddConstant(const ArraySpec& spec, bool weak, const absl::Cord& bytes) {
   std::vector<std::byte> elements(bytes.size());
-  std::copy(bytes.char_begin(), bytes.char_end(), reinterpret_cast<char*>(elements.data()));
+  char* to = reinterpret_cast<char*>(elements.data());
+  for (const std::string_view chunk : bytes.Chunks()) to = std::ranges::copy(chunk, to).out;
   return AddValue({.spec = spec, .weak = weak, .constant = std::move(elements)});
 }
 
