@@ -65,6 +65,8 @@ struct Method {
   int64_t scratch_bytes = 0;
   // This algorithm waits for all of its operands, whatever the Cut allows.
   bool whole = false;
+  // A launch's rows of a group begin at a multiple of this, and end at one or at the group's end.
+  int64_t granule = 1;
 };
 
 // An array on the device.

@@ -46,6 +46,11 @@ struct Cut {
   // How many result rows can be computed from the first `ready` of the operand's `total` bytes.
   int64_t ReadyRows(int64_t ready, int64_t total) const;
 
+  // The most rows, up to `rows`, that end at a multiple of `granule` within a group.
+  int64_t RoundDown(int64_t rows, int64_t granule) const {
+    return rows - rows % result_rows % granule;
+  }
+
   // The launches that compute `rows`: the rest of a group, whole groups, the start of another.
   absl::InlinedVector<Part, 3> Parts(Range rows) const;
 };

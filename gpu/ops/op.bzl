@@ -2,12 +2,13 @@
 
 load("//bazel:cuda.bzl", "cuda_library")
 
-def operation(name, cpu_deps = []):
+def operation(name, cpu_deps = [], cuda_deps = []):
     """Declares :`name` (the contract), :cpu (the *_cpu.cc files) and :cuda (the *.cu files).
 
     Args:
       name: the folder's name.
       cpu_deps: further libraries for the CPU code.
+      cuda_deps: the same for the CUDA code.
     """
     native.cc_library(
         name = name,
@@ -28,6 +29,6 @@ def operation(name, cpu_deps = []):
         name = "cuda",
         srcs = native.glob(["*.cu"]),
         private_hdrs = native.glob(["*.cuh"], allow_empty = True),
-        deps = [name, "//gpu/device/cuda:context"],
+        deps = [name, "//gpu/device/cuda:context"] + cuda_deps,
         visibility = ["//gpu/ops:__pkg__"],
     )

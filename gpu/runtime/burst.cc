@@ -193,15 +193,15 @@ absl::Status Burst::LaunchReady() {
 
 absl::StatusOr<bool> Burst::Launch(int index) {
   const Plan::Kernel& kernel = job_.plan.kernels[index];
-  const bool may_flow = !job_.placement.kernels[index].method.whole;
+  const Method& method = job_.placement.kernels[index].method;
   Range rows{job_.rows_done[index], kernel.cut.total_rows()};
   bool done = true;
   for (size_t i = 0; i < kernel.operands.size(); ++i) {
     const ValueId operand = kernel.operands[i];
     if (job_.Whole(operand)) continue;
-    if (!may_flow || !kernel.cut.Flows(i) || !job_.Settled(operand)) return false;
-    rows.end =
-        std::min(rows.end, kernel.cut.ReadyRows(job_.ready_bytes[operand], job_.SizeOf(operand)));
+    if (method.whole || !kernel.cut.Flows(i) || !job_.Settled(operand)) return false;
+    const int64_t ready = kernel.cut.ReadyRows(job_.ready_bytes[operand], job_.SizeOf(operand));
+    rows.end = std::min(rows.end, ready > 0 ? kernel.cut.RoundDown(ready, method.granule) : 0);
     done = false;
   }
   const std::vector<ValueId> written = kernel.written();

@@ -11,6 +11,8 @@ struct CudaContext {
   // Null in Choose().
   cudaStream_t stream = nullptr;
   Cufft* cufft = nullptr;
+  // The most shared memory that a block can ask for.
+  int max_shared_bytes = 0;
 };
 
 }  // namespace gpulane

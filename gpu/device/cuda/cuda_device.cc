@@ -12,6 +12,7 @@
 #include "gpu/device/cuda/cuda_events.h"
 #include "gpu/device/cuda/cuda_lane.h"
 #include "gpu/device/cuda/cuda_properties.h"
+#include "gpu/device/cuda/cufft.h"
 
 namespace gpulane {
 namespace {
@@ -53,6 +54,8 @@ class CudaDevice final : public Device {
     ASSIGN_OR_RETURN(device->pool_stream_, NewStream(ordinal));
     ASSIGN_OR_RETURN(device->pool_, NewPool(ordinal, budget));
     for (const int peer : device->info_.peers) OpenToPeer(device->pool_.get(), ordinals[peer]);
+    RETURN_IF_CUDA_ERROR(cudaDeviceGetAttribute(&device->context_.max_shared_bytes,
+                                                cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal));
     ASSIGN_OR_RETURN(device->events_, CudaEvents::Create(ordinal));
     RETURN_IF_ERROR(device->Allocate(std::min(budget, kWarmBytes)).status());
     return device;
@@ -86,14 +89,12 @@ class CudaDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
-    return NewCudaLane(ordinal_, *events_, *cufft_);
+    return NewCudaLane(ordinal_, *events_, context_);
   }
 
   absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
-    return std::visit(
-        [&](const auto& each) { return each.Choose(CudaContext{.cufft = cufft_.get()}, operands); },
-        op);
+    return std::visit([&](const auto& each) { return each.Choose(context_, operands); }, op);
   }
 
  private:
@@ -105,6 +106,7 @@ class CudaDevice final : public Device {
   StreamHandle pool_stream_;
   std::unique_ptr<CudaEvents> events_;
   const std::unique_ptr<Cufft> cufft_ = std::make_unique<Cufft>();
+  CudaContext context_{.cufft = cufft_.get()};
 };
 
 absl::StatusOr<int> CountGpus() {

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "gpu/device/cuda/context.h"
-
 namespace gpulane {
 namespace {
 
@@ -11,8 +9,10 @@ namespace {
 // queues work sets it.
 class CudaLane final : public Lane {
  public:
-  CudaLane(int ordinal, StreamHandle stream, CudaEvents& events, Cufft& cufft)
-      : ordinal_(ordinal), stream_(std::move(stream)), events_(events), cufft_(cufft) {}
+  CudaLane(int ordinal, StreamHandle stream, CudaEvents& events, CudaContext context)
+      : ordinal_(ordinal), stream_(std::move(stream)), events_(events), context_(context) {
+    context_.stream = stream_.get();
+  }
 
   absl::Status CopyIn(void* device, const void* host, int64_t bytes) override {
     return Copy(device, host, bytes, cudaMemcpyDefault);
@@ -24,8 +24,7 @@ class CudaLane final : public Lane {
 
   absl::Status Launch(const Op& op, const Call& call) override {
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
-    const CudaContext context{stream_.get(), &cufft_};
-    return std::visit([&](const auto& each) { return each.Run(context, call); }, op);
+    return std::visit([&](const auto& each) { return each.Run(context_, call); }, op);
   }
 
   absl::StatusOr<std::unique_ptr<Event>> Record() override {
@@ -51,14 +50,15 @@ class CudaLane final : public Lane {
   const int ordinal_;
   const StreamHandle stream_;
   CudaEvents& events_;
-  Cufft& cufft_;
+  CudaContext context_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int ordinal, CudaEvents& events, Cufft& cufft) {
+absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int ordinal, CudaEvents& events,
+                                                  CudaContext context) {
   ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinal));
-  return std::make_unique<CudaLane>(ordinal, std::move(stream), events, cufft);
+  return std::make_unique<CudaLane>(ordinal, std::move(stream), events, context);
 }
 
 }  // namespace gpulane

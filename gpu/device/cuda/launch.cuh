@@ -13,6 +13,9 @@ namespace gpulane {
 
 inline constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 
+// Every GPU gives a block this much shared memory unasked.
+inline constexpr int kDefaultSharedBytes = 48 << 10;
+
 struct Grid {
   int64_t blocks;
   dim3 threads;
@@ -41,12 +44,18 @@ struct Workspace {
   size_t bytes = 0;
 };
 
-// Queues a kernel on the context's stream, and checks that it was accepted.
+// Queues a kernel on the context's stream, and checks that it was accepted. One that needs more
+// than kDefaultSharedBytes may have no static shared memory.
 template <typename... Parameters, typename... Arguments>
 absl::Status Launch(const CudaContext& cuda, Grid grid, void (*kernel)(Parameters...),
                     const Arguments&... arguments) {
   if (grid.blocks == 0) return absl::OkStatus();
   if (grid.blocks > kMaxBlocks) return absl::InternalError("a kernel needs over 2^31 blocks");
+  if (grid.shared_bytes > kDefaultSharedBytes) {
+    // Always the same limit, because other threads may be launching this kernel.
+    RETURN_IF_CUDA_ERROR(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                              cuda.max_shared_bytes));
+  }
   kernel<<<grid.blocks, grid.threads, grid.shared_bytes, cuda.stream>>>(arguments...);
   return CudaStatus(cudaGetLastError(), "kernel launch");
 }

@@ -2,6 +2,8 @@
 
 #include <cuda_pipeline.h>
 
+#include <type_traits>
+
 namespace gpulane {
 
 // The block's dynamic shared memory.
@@ -11,11 +13,11 @@ __device__ T* SharedMemory() {
   return reinterpret_cast<T*>(shared_memory);
 }
 
-// Starts a copy into shared memory. From 4 bytes it holds no register, so a whole tile can be in
-// flight.
-template <typename T>
-__device__ void Fetch(T* shared, const T* global) {
-  if constexpr (sizeof(T) >= 4) {
+// Starts a copy into shared memory. From 4 bytes, and with nothing to convert, it holds no
+// register, so a whole tile can be in flight.
+template <typename T, typename From>
+__device__ void Fetch(T* shared, const From* global) {
+  if constexpr (std::is_same_v<T, From> && sizeof(T) >= 4) {
     __pipeline_memcpy_async(shared, global, sizeof(T));
   } else {
     *shared = *global;
