@@ -17,8 +17,8 @@
 namespace gpulane::cli {
 namespace {
 
-constexpr std::array kAlgorithms = {"basic",    "tiled",  "cached", "texture",
-                                    "register", "direct", "fft"};
+constexpr std::array kAlgorithms = {"basic",    "tiled",  "cached",    "texture",
+                                    "register", "direct", "separable", "fft"};
 
 struct Measurement {
   LoadResult load;

@@ -52,9 +52,9 @@ void AddConvolve(CLI::App& command, StepArguments& step) {
               "From 0; a 1-D mask runs along each [the last; time; rows and columns]",
               *how.mutable_axes());
   command
-      .add_option(
-          "--algorithm", *how.mutable_algorithm(),
-          "auto; basic, tiled, cached, texture, register or fft on a GPU; direct or fft on the CPU")
+      .add_option("--algorithm", *how.mutable_algorithm(),
+                  "auto, separable or fft; basic, tiled, cached, texture or register on a GPU; "
+                  "direct on the CPU")
       ->type_name("NAME");
 }
 

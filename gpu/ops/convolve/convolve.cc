@@ -46,7 +46,9 @@ absl::StatusOr<Signature> Convolve::Describe(Operands operands) const {
     cast_to = DType::kInt64;
     dtype = ExactInFloat32(input, mask) ? DType::kFloat32 : DType::kInt64;
   }
-  return Signature{.operand_types = {dtype, dtype},
+  // Images come as bytes, and a pass to widen them would take nearly as long as a small mask does.
+  const bool bytes = input.spec.dtype == DType::kUint8 && dtype == DType::kFloat32;
+  return Signature{.operand_types = {bytes ? DType::kUint8 : dtype, dtype},
                    .results = {{"result", {dtype, resolved.result_shape}, cast_to}},
                    .cut = CutOf(resolved.geometry)};
 }

@@ -1,10 +1,12 @@
 // Chooses among the CUDA convolution algorithms.
-#include <vector>
+#include <limits>
 
 #include "base/quote.h"
 #include "gpu/device/cuda/cufft.h"
+#include "gpu/device/cuda/map.cuh"
+#include "gpu/ops/convolve/gpu_times.h"
 #include "gpu/ops/convolve/kernels.cuh"
-#include "gpu/ops/convolve/overlap_save.h"
+#include "gpu/ops/convolve/separable.h"
 
 namespace gpulane {
 namespace {
@@ -12,51 +14,90 @@ namespace {
 // With a mask for each channel, the register kernels take a launch for each.
 constexpr int64_t kMaxRegisterMasks = 32;
 
-// Times on an H100, in picoseconds: a product of "tiled", an element of a pair of blocks, and the
-// launches for one mask.
-constexpr double kDirectProductTime = 0.25;
-constexpr double kFftElementTime = 30;
-constexpr double kFftChannelTime = 4e7;
+// The time of an algorithm that is there only to be compared.
+constexpr double kNever = std::numeric_limits<double>::infinity();
 
 // What an algorithm is asked to serve.
 struct Request {
   const CudaContext& cuda;
   const Geometry& g;
-  Operands operands;
+  const Operand& input;
+  const Operand& mask;
 
-  DType dtype() const { return operands[0].spec.dtype; }
+  DType dtype() const { return mask.spec.dtype; }
 };
 
-// Each of these is OK, or says what its algorithm would need.
-
-absl::Status CheckNothing(const Request&) { return absl::OkStatus(); }
+// How it would do so.
+struct Offer {
+  double time = kNever;
+  int64_t scratch_bytes = 0;
+  bool whole = false;
+  int64_t granule = 1;
+};
 
 absl::Status CheckBlocks(int64_t blocks) {
   if (blocks <= kMaxBlocks) return absl::OkStatus();
   return InvalidArgument("takes fewer than 2^31 tiles, and this batch has more");
 }
 
-absl::Status CheckSweep(const Request& request) { return CheckBlocks(SweepBlocks(request.g)); }
+// Only the tuned kernels read bytes. For the others, floats are put at the front of the scratch.
+int64_t WidenedBytes(const Operand& input) {
+  return input.spec.dtype == DType::kUint8 ? RoundUp(input.spec.count() * sizeof(float), 256) : 0;
+}
 
-absl::Status CheckTexture(const Request& request) {
+Offer Widening(const Request& request, Offer offer) {
+  offer.scratch_bytes += WidenedBytes(request.input);
+  offer.whole |= WidenedBytes(request.input) > 0;
+  return offer;
+}
+
+struct ToFloat {
+  __device__ float operator()(uint8_t value) const { return value; }
+};
+
+using Runner = absl::Status (*)(const CudaContext&, const Geometry&, const Call&);
+
+template <Runner kRun>
+absl::Status Widened(const CudaContext& cuda, const Geometry& g, const Call& call) {
+  const View& bytes = call.operands[0];
+  if (bytes.spec.dtype != DType::kUint8) return kRun(cuda, g, call);
+  Call wide = call;
+  wide.operands[0].spec.dtype = DType::kFloat32;
+  wide.operands[0].data = call.scratch;
+  wide.scratch = static_cast<char*>(call.scratch) + WidenedBytes(bytes);
+  RETURN_IF_ERROR(Map(cuda, bytes.as<const uint8_t>(), wide.operands[0].as<float>(),
+                      {0, bytes.spec.count()}, ToFloat()));
+  return kRun(cuda, g, wide);
+}
+
+// Each of these makes an offer, or says what its algorithm would need.
+
+absl::StatusOr<Offer> OfferBasic(const Request& request) {
+  return Widening(request, {BasicTime(request.g, request.dtype())});
+}
+
+absl::StatusOr<Offer> OfferCached(const Request& request) {
+  RETURN_IF_ERROR(CheckBlocks(SweepBlocks(request.g)));
+  return Widening(request, {});
+}
+
+absl::StatusOr<Offer> OfferTiled(const Request& request) {
+  RETURN_IF_ERROR(CheckBlocks(SweepBlocks(request.g)));
+  return Widening(request, {TiledTime(request.g, request.dtype())});
+}
+
+absl::StatusOr<Offer> OfferTexture(const Request& request) {
   if (!request.g.two_dimensional) return InvalidArgument("needs a 2-D mask");
   ASSIGN_OR_RETURN(const int64_t most, MaxTextureElements());
-  if (const int64_t count = request.operands[0].spec.count(); count > most) {
+  if (const int64_t count = request.input.spec.count(); count > most) {
     return InvalidArgument("takes up to ", most, " elements on this GPU, but the input has ",
                            count);
   }
-  return CheckSweep(request);
+  RETURN_IF_ERROR(CheckBlocks(SweepBlocks(request.g)));
+  return Widening(request, {.whole = true});
 }
 
-absl::Status CheckFft(const Request& request) {
-  if (const absl::Status& loaded = request.cuda.cufft->status(); !loaded.ok()) {
-    return InvalidArgument("needs cuFFT, which the daemon could not load (see GPULANE_CUFFT): ",
-                           loaded.message());
-  }
-  return CheckOverlapSave(request.g, request.operands);
-}
-
-absl::Status CheckRegister(const Request& request) {
+absl::StatusOr<Offer> OfferRegister(const Request& request) {
   const Geometry& g = request.g;
   if (!IsFloat(request.dtype())) {
     return InvalidArgument("needs floats, but this convolution is in ", NameOf(request.dtype()));
@@ -74,87 +115,106 @@ absl::Status CheckRegister(const Request& request) {
     return InvalidArgument("takes a mask for each channel only for up to ", kMaxRegisterMasks,
                            " channels that are the one axis after the convolved ones");
   }
-  // More than the blocks of any launch: a tile has at least 8 x 32 outputs of one channel.
-  return CheckBlocks(g.planes() * CeilDiv(g.y.outputs, 8) * CeilDiv(g.x.outputs, 32));
+  // More than the blocks of any launch: a tile has at least 8 x 16 outputs of one channel.
+  RETURN_IF_ERROR(CheckBlocks(g.planes() * CeilDiv(g.y.outputs, 8) * CeilDiv(g.x.outputs, 16)));
+  return Offer{RegisterTime(g, request.dtype())};
 }
 
-template <typename T>
-absl::Status RunRegisterAs(const CudaContext& cuda, const Geometry& g, const Call& call) {
-  const View& mask = call.operands[1];
-  const auto* taps = static_cast<const T*>(mask.constant);
-  std::vector<T> fetched;
-  if (taps == nullptr) {
-    // The mask was streamed or computed, and a kernel parameter has to come from the host.
-    fetched.resize(mask.spec.count());
-    RETURN_IF_ERROR(ReadBack(cuda, mask.as<T>(), std::span(fetched)));
-    taps = fetched.data();
+absl::StatusOr<Offer> OfferSeparable(const Request& request) {
+  RETURN_IF_ERROR(CheckMayRound(request.input, request.mask));
+  RETURN_IF_ERROR(Factorize(request.g, request.mask).status());
+  const Passes passes(request.g);
+  for (const Geometry* pass : {&passes.down, &passes.across}) {
+    RETURN_IF_ERROR(OfferRegister({request.cuda, *pass, request.input, request.mask}).status());
   }
-  for (int64_t channel = 0; channel < g.channels; ++channel) {
-    const RegisterArrays<T> arrays{.input = call.operands[0].as<T>() + channel,
-                                   .output = call.results[0].as<T>() + channel,
-                                   .mask = taps + g.mask_first + channel,
-                                   .channels = g.channels > 1 ? 1 : g.inner};
-    RETURN_IF_ERROR(
-        (g.two_dimensional ? ConvolveRegister2d<T> : ConvolveRegister1d<T>)(cuda, g, arrays));
-  }
-  return absl::OkStatus();
+  return Offer{SeparableTime(request.g, request.dtype()), passes.between * SizeOf(request.dtype())};
 }
 
-absl::Status RunRegister(const CudaContext& cuda, const Geometry& g, const Call& call) {
-  const bool single = call.results[0].spec.dtype == DType::kFloat32;
-  return (single ? RunRegisterAs<float> : RunRegisterAs<double>)(cuda, g, call);
+absl::StatusOr<FftWay> FftWayFor(const CudaContext& cuda, const Geometry& g, DType dtype) {
+  const absl::Status& loaded = cuda.cufft->status();
+  const std::optional<FftWay> way = QuickestFft(g, dtype, cuda.max_shared_bytes, loaded.ok());
+  if (way) return *way;
+  if (loaded.ok()) return TooLargeForFft();
+  return InvalidArgument(
+      "needs cuFFT for a mask this large, which the daemon could not load (see GPULANE_CUFFT): ",
+      loaded.message());
+}
+
+absl::StatusOr<Offer> OfferFft(const Request& request) {
+  RETURN_IF_ERROR(CheckMayRound(request.input, request.mask));
+  ASSIGN_OR_RETURN(const FftWay way, FftWayFor(request.cuda, request.g, request.dtype()));
+  const OverlapSave& blocks = way.blocks;
+  if (!way.fused)
+    return Widening(request,
+                    {way.time, CufftScratchBytes(blocks, request.dtype()), /*whole=*/true});
+  // Blocks lie where they would in one launch, so the bits do not depend on how the input arrives.
+  return Offer{.time = way.time,
+               .scratch_bytes = FusedFftScratchBytes(blocks, request.dtype()),
+               .granule = request.g.two_dimensional ? blocks.y().step : 2 * blocks.x().step};
+}
+
+absl::Status RunFft(const CudaContext& cuda, const Geometry& g, const Call& call) {
+  const DType dtype = call.results[0].spec.dtype;
+  ASSIGN_OR_RETURN(const FftWay way, FftWayFor(cuda, g, dtype));
+  if (!way.fused) return Widened<ConvolveByCufft>(cuda, g, call);
+  return dtype == DType::kFloat32 ? ConvolveByFusedFft<float>(cuda, way.blocks, call)
+                                  : ConvolveByFusedFft<double>(cuda, way.blocks, call);
 }
 
 struct Algorithm {
   std::string_view name;
-  absl::Status (*check)(const Request&);
-  absl::Status (*run)(const CudaContext&, const Geometry&, const Call&);
-  bool whole = false;
+  absl::StatusOr<Offer> (*offer)(const Request&);
+  Runner run;
 };
 
-constexpr Algorithm kBasic{"basic", CheckNothing, ConvolveBasic};
-constexpr Algorithm kTiled{"tiled", CheckSweep, ConvolveTiled};
-constexpr Algorithm kCached{"cached", CheckSweep, ConvolveCached};
-constexpr Algorithm kTexture{"texture", CheckTexture, ConvolveTexture, /*whole=*/true};
-constexpr Algorithm kRegister{"register", CheckRegister, RunRegister};
-constexpr Algorithm kFft{"fft", CheckFft, ConvolveByFft, /*whole=*/true};
+constexpr Algorithm kAlgorithms[] = {
+    {"register", OfferRegister, ConvolveRegister},
+    {"separable", OfferSeparable, ConvolveSeparable},
+    {"fft", OfferFft, RunFft},
+    {"tiled", OfferTiled, Widened<ConvolveTiled>},
+    {"basic", OfferBasic, Widened<ConvolveBasic>},
+    {"cached", OfferCached, Widened<ConvolveCached>},
+    {"texture", OfferTexture, Widened<ConvolveTexture>},
+};
 
 absl::StatusOr<const Algorithm*> Named(std::string_view name) {
-  for (const Algorithm* each : {&kBasic, &kTiled, &kCached, &kTexture, &kRegister, &kFft}) {
-    if (each->name == name) return each;
+  for (const Algorithm& each : kAlgorithms) {
+    if (each.name == name) return &each;
   }
   return InvalidArgument("algorithm is ", Quote(name),
-                         " but the CUDA device has auto, basic, tiled, cached, texture, register "
-                         "and fft");
+                         " but the CUDA device has auto, basic, tiled, cached, texture, register, "
+                         "separable and fft");
 }
 
-const Algorithm& Fastest(const Request& request) {
-  const Geometry& g = request.g;
-  if (CheckRegister(request).ok()) return kRegister;
-  if (CheckFft(request).ok()) {
-    const OverlapSave blocks(g);
-    const double time = kFftElementTime * static_cast<double>(blocks.pairs()) * blocks.size() +
-                        kFftChannelTime * g.channels;
-    if (time < kDirectProductTime * g.Products()) return kFft;
+Method MethodOf(const Algorithm& algorithm, const Offer& offer) {
+  return {algorithm.name, offer.scratch_bytes, offer.whole, offer.granule};
+}
+
+// There always is one, because "basic" serves everything.
+Method Fastest(const Request& request) {
+  Method best;
+  double least = kNever;
+  for (const Algorithm& each : kAlgorithms) {
+    const absl::StatusOr<Offer> offer = each.offer(request);
+    if (!offer.ok() || offer->time >= least) continue;
+    best = MethodOf(each, *offer);
+    least = offer->time;
   }
-  // Small planes would leave most of each tile idle.
-  const bool fills_tiles = g.y.outputs * g.x.outputs >= 256 && g.x.outputs >= 8;
-  return fills_tiles && CheckSweep(request).ok() ? kTiled : kBasic;
+  return best;
 }
 
 }  // namespace
 
 absl::StatusOr<Method> Convolve::Choose(const CudaContext& cuda, Operands operands) const {
   ASSIGN_OR_RETURN(const auto resolved, Resolve(*this, operands[0].spec, operands[1].spec));
-  const Request request{cuda, resolved.geometry, operands};
-  ASSIGN_OR_RETURN(const Algorithm* chosen, algorithm.empty() ? &Fastest(request) : Named(algorithm));
-  if (const absl::Status fits = chosen->check(request); !fits.ok()) {
-    return absl::IsInvalidArgument(fits)
-               ? InvalidArgument("algorithm ", chosen->name, " ", fits.message())
-               : fits;
-  }
-  return Method{chosen->name, chosen == &kFft ? FftScratchBytes(request.g, request.dtype()) : 0,
-                chosen->whole};
+  const Request request{cuda, resolved.geometry, operands[0], operands[1]};
+  if (algorithm.empty()) return Fastest(request);
+  ASSIGN_OR_RETURN(const Algorithm* named, Named(algorithm));
+  const absl::StatusOr<Offer> offer = named->offer(request);
+  if (absl::IsInvalidArgument(offer.status()))
+    return InvalidArgument("algorithm ", named->name, " ", offer.status().message());
+  RETURN_IF_ERROR(offer.status());
+  return MethodOf(*named, *offer);
 }
 
 absl::Status Convolve::Run(const CudaContext& cuda, const Call& call) const {

@@ -28,7 +28,7 @@ class TileConvolver {
  public:
   TileConvolver(const Geometry& geometry, const Call& call)
       : g_(geometry),
-        input_(call.operands[0].as<T>()),
+        input_(call.operands[0]),
         mask_(call.operands[1].as<T>()),
         output_(call.results[0].as<T>()) {}
 
@@ -51,7 +51,10 @@ class TileConvolver {
         chain += length;
         for (int64_t t = 0; t < length; ++t) weights_[t] = taps[(tx + t) * g_.x.mask_stride];
         const int64_t x = tile.x.begin + g_.x.origin + tx;
-        Gather(tile, tile.row + g_.y.origin + ty, {x, x + tile.x.size() + length - 1});
+        const int64_t y = tile.row + g_.y.origin + ty;
+        const Range reach{x, x + tile.x.size() + length - 1};
+        input_.spec.dtype == DType::kUint8 ? Gather(input_.as<uint8_t>(), tile, y, reach)
+                                           : Gather(input_.as<T>(), tile, y, reach);
         Accumulate(samples_.data(), width, std::span<const T>(weights_.data(), length), count,
                    sums_.data());
       }
@@ -71,13 +74,14 @@ class TileConvolver {
   }
 
   // Packs positions `x` of the extended input's row `y` into `samples_`.
-  void Gather(const Tile& tile, int64_t y, Range x) {
+  template <typename Input>
+  void Gather(const Input* input, const Tile& tile, int64_t y, Range x) {
     const int64_t width = tile.inner.size();
     samples_.resize(x.size() * width + kAccumulateSlack);
     const int64_t row = Extend(y, g_.y.length, g_.boundary);
     if (row == kOutside) return std::fill(samples_.begin(), samples_.end(), T{0});
 
-    const T* source = input_ + g_.InputRow(tile.group, row, tile.mid) + tile.inner.begin;
+    const Input* source = input + g_.InputRow(tile.group, row, tile.mid) + tile.inner.begin;
     for (int64_t position = x.begin, run = 1; position < x.end; position += run) {
       const int64_t from = Extend(position, g_.x.length, g_.boundary);
       const bool contiguous = from != kOutside && from == position && width == g_.inner;
@@ -92,7 +96,7 @@ class TileConvolver {
   }
 
   const Geometry& g_;
-  const T* input_;
+  const View& input_;
   const T* mask_;
   T* output_;
   std::array<T, kChainLength<T>> weights_;

@@ -40,10 +40,8 @@ class Worker {
 
   // False if an output came out NaN or infinite.
   bool Convolve(const OverlapSave::Pair& pair, const Complex* spectrum) {
-    const T* input = call_.operands[0].as<T>();
-    for (int64_t at = 0; at < blocks_.size(); ++at) {
-      block_[at] = {blocks_.Sample(input, pair, 0, at), blocks_.Sample(input, pair, 1, at)};
-    }
+    const View& input = call_.operands[0];
+    input.spec.dtype == DType::kUint8 ? Load(input.as<uint8_t>(), pair) : Load(input.as<T>(), pair);
     // The inverse transform is the forward one between two conjugations, which saves a table.
     Forward();
     for (int64_t at = 0; at < blocks_.size(); ++at)
@@ -65,6 +63,13 @@ class Worker {
   }
 
  private:
+  template <typename Input>
+  void Load(const Input* input, const OverlapSave::Pair& pair) {
+    for (int64_t at = 0; at < blocks_.size(); ++at) {
+      block_[at] = Complex(blocks_.Sample(input, pair, 0, at), blocks_.Sample(input, pair, 1, at));
+    }
+  }
+
   void Forward() {
     const int64_t rows = blocks_.y().size();
     const int64_t columns = blocks_.x().size();

@@ -110,6 +110,12 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
   return ResolvedConvolution{geometry, result.shape, first};
 }
 
+absl::Status CheckMayRound(const Operand& input, const Operand& mask) {
+  const auto whole = [](const Operand& each) { return each.integral || !IsFloat(each.spec.dtype); };
+  if (!whole(input) || !whole(mask)) return absl::OkStatus();
+  return InvalidArgument("needs floats, because it rounds; cast the input or the mask");
+}
+
 absl::StatusOr<Geometry> GeometryOf(const Convolve& op, const Call& call) {
   ASSIGN_OR_RETURN(auto resolved, Resolve(op, call.operands[0].spec, call.operands[1].spec));
   Geometry& geometry = resolved.geometry;

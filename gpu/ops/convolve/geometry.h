@@ -109,6 +109,9 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
 // The geometry of one launch.
 absl::StatusOr<Geometry> GeometryOf(const Convolve& op, const Call& call);
 
+// For an algorithm that is not exact on integers: OK, or what it would need.
+absl::Status CheckMayRound(const Operand& input, const Operand& mask);
+
 // Calls `visit.template operator()<T>()` with one of the three types that convolutions compute in.
 // int64 computes as unsigned, which wraps.
 template <typename Visitor>

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "gpu/device/cuda/launch.cuh"
-#include "gpu/ops/convolve/geometry.h"
+#include "gpu/ops/convolve/overlap_save.h"
+#include "gpu/ops/convolve/samples.cuh"
 
 namespace gpulane {
 
@@ -18,9 +19,22 @@ int64_t SweepBlocks(const Geometry& geometry);
 // The largest input of a texture on the current device.
 absl::StatusOr<int64_t> MaxTextureElements();
 
-// Overlap-save. The launch covers the whole result.
-absl::Status ConvolveByFft(const CudaContext& cuda, const Geometry& geometry, const Call& call);
-int64_t FftScratchBytes(const Geometry& geometry, DType dtype);
+// Overlap-save on cuFFT. The launch covers the whole result.
+absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype);
+
+// The same in one kernel, for the blocks of QuickestFft(). The launch covers whole pairs.
+template <typename T>
+absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks,
+                                const Call& call);
+// A table of roots of unity, and each mask's transform.
+inline int64_t FusedFftScratchBytes(const OverlapSave& blocks, DType dtype) {
+  return (1 + blocks.geometry().channels) * blocks.size() * 2 * SizeOf(dtype);
+}
+
+// By the kernels below. The scratch of a separable mask is for what lies between its passes.
+absl::Status ConvolveRegister(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+absl::Status ConvolveSeparable(const CudaContext& cuda, const Geometry& geometry, const Call& call);
 
 inline constexpr int kMaxRegisterTaps1d = 255;
 inline constexpr int kMaxRegisterTaps2d = 15;
@@ -34,7 +48,7 @@ inline constexpr int kMaxChain = std::is_same_v<T, float> ? 165 : kMaxRegisterTa
 template <typename T>
 struct RegisterArrays {
   // On the device, at the first channel to compute.
-  const T* input;
+  Samples<T> input;
   T* output;
   // On the host, at the first tap.
   const T* mask;
@@ -47,6 +61,9 @@ struct RegisterArrays {
 template <typename T>
 absl::Status ConvolveRegister1d(const CudaContext& cuda, const Geometry& geometry,
                                 const RegisterArrays<T>& arrays);
+template <typename T>
+absl::Status ConvolveRegisterColumns(const CudaContext& cuda, const Geometry& geometry,
+                                     const RegisterArrays<T>& arrays);
 template <typename T>
 absl::Status ConvolveRegister2d(const CudaContext& cuda, const Geometry& geometry,
                                 const RegisterArrays<T>& arrays);

@@ -22,18 +22,22 @@ int BitsFor(int64_t length) {
   return std::max(kMinBits, std::bit_width(static_cast<uint64_t>(length - 1)));
 }
 
+OverlapSave::Axis CutInto(const ConvolvedAxis& axis, int bits) {
+  const int64_t step = (int64_t{1} << bits) - axis.taps + 1;
+  return {bits, step, CeilDiv(axis.outputs, step)};
+}
+
 // The block length with the least work. Blocks go in groups of `together`.
 OverlapSave::Axis Cheapest(const ConvolvedAxis& axis, int cached_bits, int together) {
   OverlapSave::Axis best;
   double least = std::numeric_limits<double>::infinity();
   for (int bits = BitsFor(axis.taps); bits <= std::max(cached_bits, BitsFor(axis.taps) + 2);
        ++bits) {
-    const int64_t step = (int64_t{1} << bits) - axis.taps + 1;
-    const int64_t blocks = CeilDiv(axis.outputs, step);
+    const OverlapSave::Axis cut = CutInto(axis, bits);
     // Moving an element costs about as much as four stages of its transform.
     const double work =
-        std::ldexp(static_cast<double>(RoundUp(blocks, together)) * (bits + 4), bits);
-    if (work < least) best = {bits, step, blocks};
+        std::ldexp(static_cast<double>(RoundUp(cut.blocks, together)) * (bits + 4), bits);
+    if (work < least) best = cut;
     least = std::min(least, work);
   }
   return best;
@@ -41,16 +45,15 @@ OverlapSave::Axis Cheapest(const ConvolvedAxis& axis, int cached_bits, int toget
 
 }  // namespace
 
-absl::Status CheckOverlapSave(const Geometry& geometry, Operands operands) {
-  if (!IsFloat(operands[0].spec.dtype) || (operands[0].integral && operands[1].integral)) {
-    return InvalidArgument("needs floats, because it rounds; cast the input or the mask");
-  }
-  if (const OverlapSave blocks(geometry); blocks.y().bits + blocks.x().bits > kMaxBlockBits) {
-    return InvalidArgument("takes blocks of up to 2^", kMaxBlockBits,
-                           " elements, and this mask needs larger ones");
-  }
-  return absl::OkStatus();
+absl::Status TooLargeForFft() {
+  return InvalidArgument("takes blocks of up to 2^", kMaxBlockBits,
+                         " elements, and this mask needs larger ones");
 }
+
+bool OverlapSave::FitsLibraries() const { return y_.bits + x_.bits <= kMaxBlockBits; }
+
+OverlapSave::OverlapSave(const Geometry& geometry, int y_bits, int x_bits)
+    : g_(geometry), y_(CutInto(g_.y, y_bits)), x_(CutInto(g_.x, x_bits)) {}
 
 OverlapSave::OverlapSave(const Geometry& geometry)
     : g_(geometry), x_(Cheapest(g_.x, g_.two_dimensional ? kCachedBits2d : kCachedBits1d, 2)) {

@@ -10,8 +10,8 @@
 
 namespace gpulane {
 
-// OK, or what the FFT would need.
-absl::Status CheckOverlapSave(const Geometry& geometry, Operands operands);
+// What the FFT would need, where its blocks do not fit the libraries.
+absl::Status TooLargeForFft();
 
 class OverlapSave {
  public:
@@ -31,8 +31,11 @@ class OverlapSave {
     int64_t x;
   };
 
-  // For the whole result.
+  // With the blocks that suit a library's transform, or with these, which must hold the mask.
   explicit OverlapSave(const Geometry& geometry);
+  OverlapSave(const Geometry& geometry, int y_bits, int x_bits);
+
+  bool FitsLibraries() const;
 
   GPULANE_HOST_DEVICE const Geometry& geometry() const { return g_; }
   GPULANE_HOST_DEVICE const Axis& y() const { return y_; }

@@ -18,16 +18,35 @@ __device__ inline int64_t Locate(int64_t position, int64_t length, Boundary boun
   return ExtendOutside(position, length, boundary);
 }
 
+template <typename T>
+__device__ void FetchInside(T* to, int to_step, const T* from, int64_t from_step, int count) {
+#pragma unroll 8
+  for (int i = 0; i < count; ++i, to += to_step, from += from_step) Fetch(to, from);
+}
+
+// Bytes pass through registers, many at a time to keep as many loads in flight.
+__device__ inline void FetchInside(float* to, int to_step, const uint8_t* from, int64_t from_step,
+                                   int count) {
+  constexpr int kAtOnce = 12;
+#pragma unroll 1
+  for (; count > 0; count -= kAtOnce) {
+    unsigned bytes[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i, from += from_step) bytes[i] = i < count ? *from : 0;
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i, to += to_step) {
+      if (i < count) *to = bytes[i];
+    }
+  }
+}
+
 // Fetches `count` positions of an extended line, `step` apart from `first`, to places `to_step`
 // apart. Neighbouring positions of `line` are `stride` elements apart.
-template <typename T>
-__device__ void FetchRun(T* to, int to_step, const T* line, int64_t stride, int64_t length,
+template <typename T, typename Input>
+__device__ void FetchRun(T* to, int to_step, const Input* line, int64_t stride, int64_t length,
                          Boundary boundary, int64_t first, int step, int count) {
   if (first >= 0 && first + int64_t{count - 1} * step < length) {
-    const T* from = line + first * stride;
-    stride *= step;
-#pragma unroll 8
-    for (int i = 0; i < count; ++i, to += to_step, from += stride) Fetch(to, from);
+    FetchInside(to, to_step, line + first * stride, stride * step, count);
     return;
   }
 #pragma unroll 1
@@ -66,6 +85,38 @@ __device__ void StoreWide(T* memory, const T* registers) {
   } else {
     *reinterpret_cast<double2*>(memory) = {registers[0], registers[1]};
   }
+}
+
+__device__ inline unsigned BlockThreads() { return blockDim.x * blockDim.y * blockDim.z; }
+__device__ inline unsigned ThreadInBlock() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+
+// Calls move(global, shared) for this thread's share of the 16-byte packets of a rectangle. Its
+// rows are aligned in both memories, and are rounded up to whole packets.
+template <typename Global, typename Shared, typename Move>
+__device__ void ForOwnPackets(Global* global, int64_t stride, Shared* shared, int pitch, int rows,
+                              int columns, Move move) {
+  const unsigned packets = (columns + kWide<Global> - 1) / kWide<Global>;
+  const unsigned at_once = max(1U, BlockThreads() / packets);
+#pragma unroll 1
+  for (unsigned i = ThreadInBlock(); i < at_once * packets; i += BlockThreads()) {
+    int row = i / packets;
+    const int column = (i - row * packets) * kWide<Global>;
+    Global* far = global + row * stride + column;
+    Shared* near = shared + row * pitch + column;
+#pragma unroll 4
+    for (; row < rows; row += at_once, far += at_once * stride, near += at_once * pitch)
+      move(far, near);
+  }
+}
+
+template <typename T>
+__device__ void FetchWide(T* tile, int pitch, const T* corner, int64_t stride, int rows,
+                          int columns) {
+  ForOwnPackets(corner, stride, tile, pitch, rows, columns, [](const T* from, T* to) {
+    Fetch(reinterpret_cast<float4*>(to), reinterpret_cast<const float4*>(from));
+  });
 }
 
 // Interleaved channels are split into planes in shared memory. This is the distance between planes

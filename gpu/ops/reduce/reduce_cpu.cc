@@ -16,8 +16,8 @@ struct CpuBackend {
     return std::max<int64_t>(1, CeilDiv(layout.length, kPartLength));
   }
 
-  template <typename Monoid, typename Load, typename State>
-  absl::Status Fold(AxisLayout layout, Load load, State* states) const {
+  template <typename Monoid, typename Load, typename State, typename Finish>
+  absl::Status Fold(AxisLayout layout, Load load, State* states, Finish finish) const {
     const int64_t parts = Parts(layout);
     const int64_t grain = CpuContext::kGrain / std::clamp<int64_t>(layout.length, 1, kPartLength);
     cpu.pool.ParallelFor(layout.outer * parts * layout.inner, grain, [&](int64_t at, int64_t end) {
@@ -44,15 +44,10 @@ struct CpuBackend {
             }
           }
         }
+        for (int64_t i = at; parts == 1 && i < at + width; ++i) finish(states[i], i);
         at += width;
       }
     });
-    return absl::OkStatus();
-  }
-
-  template <typename State, typename Function>
-  absl::Status Finish(int64_t count, const State* states, Function finish) const {
-    for (int64_t i = 0; i < count; ++i) finish(states[i], i);
     return absl::OkStatus();
   }
 

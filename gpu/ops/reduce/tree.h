@@ -5,8 +5,8 @@
 // A device supplies a Backend with:
 //
 //   int64_t Parts(AxisLayout)                         at least 1, and fewer than a length over 1
-//   Status Fold<Monoid>(AxisLayout, load, State*)     one level
-//   Status Finish(count, const State*, finish)
+//   Status Fold<Monoid>(AxisLayout, load, State*, finish)
+//                                                     one level; the last calls finish
 //   Status Clear(int32_t*)
 #pragma once
 
@@ -88,13 +88,13 @@ class ReductionTree {
     static_assert(sizeof(State) <= kMaxStateBytes);
     const auto states = [&](size_t level) { return static_cast<State*>(levels_[level]); };
     AxisLayout layout = layout_;
-    RETURN_IF_ERROR(backend_.template Fold<Monoid>(layout, load, states(0)));
+    RETURN_IF_ERROR(backend_.template Fold<Monoid>(layout, load, states(0), finish));
     for (size_t level = 1; level < levels_.size(); ++level) {
       layout.length = Backend::Parts(layout);
       RETURN_IF_ERROR(backend_.template Fold<Monoid>(layout, LoadState<State>{states(level - 1)},
-                                                     states(level)));
+                                                     states(level), finish));
     }
-    return backend_.Finish(outputs(), states(levels_.size() - 1), finish);
+    return absl::OkStatus();
   }
 
   Backend backend_;

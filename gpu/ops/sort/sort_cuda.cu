@@ -1,5 +1,5 @@
-// Three ways to sort, all on CUB's radix sort. Each is a class that takes its memory from the
-// scratch in Reserve(), which is also how the scratch is sized.
+// Three ways to sort lines that do not fit a block, all on CUB's radix sort. Each is a class that
+// takes its memory from the scratch in Reserve(), which is also how the scratch is sized.
 #include <bit>
 #include <optional>
 
@@ -7,6 +7,7 @@
 #include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/sort/permutation.h"
 #include "gpu/ops/sort/radix.cuh"
+#include "gpu/ops/sort/rows.cuh"
 #include "gpu/ops/sort/select.cuh"
 
 namespace gpulane {
@@ -24,15 +25,33 @@ struct Decode {
   __device__ T operator()(OrderKey<T> key) const { return FromOrderKey<T>(key, descending); }
 };
 
+// The kernels around a sort take this many elements a thread, to keep enough loads in flight.
+constexpr int kItems = 4;
+constexpr int kThreads = 256;
+
+Grid GridOfItems(int64_t count) { return {CeilDiv(count, kItems * kThreads), dim3(kThreads)}; }
+
+// This thread's i-th element. Past the end, it does the last one again.
+__device__ int64_t OwnItem(int i, int64_t count) {
+  return min((int64_t{blockIdx.x} * kItems + i) * kThreads + threadIdx.x, count - 1);
+}
+
 // Of all elements, or of those at the offsets in `chosen`.
 template <typename T, typename Key, typename Index>
 __global__ void NumberKeys(const T* input, const int64_t* chosen, bool descending, int64_t count,
                            Key* keys, Index* offsets) {
-  const int64_t i = ThreadIndex();
-  if (i >= count) return;
-  const int64_t offset = chosen != nullptr ? chosen[i] : i;
-  keys[i] = ToOrderKey(input[offset], descending);
-  offsets[i] = offset;
+  Index from[kItems];
+  T values[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    from[i] = chosen != nullptr ? chosen[OwnItem(i, count)] : OwnItem(i, count);
+    values[i] = input[from[i]];
+  }
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    keys[OwnItem(i, count)] = ToOrderKey(values[i], descending);
+    offsets[OwnItem(i, count)] = from[i];
+  }
 }
 
 // Replaces each key with the number of the line that its element lies in.
@@ -53,6 +72,16 @@ __global__ void Permute(const Index* offsets, Index length, Index inner, Index s
   const Index line = to / inner / kept * inner + to % inner;
   const Index from = offsets[line * sorted + to / inner % kept];
   results.Place(from, from / inner % length, to);
+}
+
+// The same for one line.
+template <typename Index>
+__global__ void PermuteLine(const Index* offsets, int64_t count, Permutation results) {
+  Index from[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) from[i] = offsets[OwnItem(i, count)];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) results.Place(from[i], from[i], OwnItem(i, count));
 }
 
 // Any sort. All elements, or for a small top k those that a Selection finds, are sorted together by
@@ -80,17 +109,19 @@ class PairSort {
       ASSIGN_OR_RETURN(chosen, selection_->Run(cuda, call.operands[0], op.descending));
     }
     const int64_t count = layout_.lines() * sorted_;
-    RETURN_IF_ERROR(Launch(cuda, GridFor(count), NumberKeys<T, Key, Index>,
+    RETURN_IF_ERROR(Launch(cuda, GridOfItems(count), NumberKeys<T, Key, Index>,
                            call.operands[0].as<T>(), chosen, op.descending, count, keys_.Current(),
                            offsets_.Current()));
     RETURN_IF_ERROR(RadixSortPairs(cuda, workspace_, keys_, offsets_, count, 8 * sizeof(T)));
-    if (const uint64_t lines = layout_.lines(); lines > 1) {
-      RETURN_IF_ERROR(Launch(cuda, GridFor(count), NumberLines<Key, Index>, offsets_.Current(),
-                             layout_.length, layout_.inner, count, keys_.Current()));
-      RETURN_IF_ERROR(
-          RadixSortPairs(cuda, workspace_, keys_, offsets_, count, std::bit_width(lines - 1)));
-    }
     const int64_t results = call.results[0].spec.count();
+    const uint64_t lines = layout_.lines();
+    if (lines == 1)
+      return Launch(cuda, GridOfItems(results), PermuteLine<Index>, offsets_.Current(), results,
+                    Permutation(op, call));
+    RETURN_IF_ERROR(Launch(cuda, GridFor(count), NumberLines<Key, Index>, offsets_.Current(),
+                           layout_.length, layout_.inner, count, keys_.Current()));
+    RETURN_IF_ERROR(
+        RadixSortPairs(cuda, workspace_, keys_, offsets_, count, std::bit_width(lines - 1)));
     return Launch(cuda, GridFor(results), Permute<Index>, offsets_.Current(), layout_.length,
                   layout_.inner, sorted_, results / layout_.lines(), results,
                   Permutation(op, call));
@@ -187,6 +218,7 @@ absl::Status DispatchSort(const Sort& op, const ArraySpec& keys, size_t operands
 
 absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) const {
   const ArraySpec& keys = operands[0].spec;
+  if (SortsInBlock(keys, LayoutAround(keys, axis))) return Method{"bitonic"};
   ScratchCursor scratch;
   RETURN_IF_ERROR(DispatchSort(*this, keys, operands.size(), [&](auto sort) {
     return sort.Reserve(cuda, *this, keys, scratch);
@@ -197,6 +229,7 @@ absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) 
 
 absl::Status Sort::Run(const CudaContext& cuda, const Call& call) const {
   const ArraySpec& keys = call.operands[0].spec;
+  if (SortsInBlock(keys, LayoutAround(keys, axis))) return SortInBlocks(cuda, *this, call);
   return DispatchSort(*this, keys, call.operands.size(), [&](auto sort) -> absl::Status {
     ScratchCursor scratch(call.scratch);
     RETURN_IF_ERROR(sort.Reserve(cuda, *this, keys, scratch));

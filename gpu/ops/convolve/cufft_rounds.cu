@@ -5,6 +5,7 @@
 
 #include "base/byte_size.h"
 #include "gpu/device/cuda/cufft.h"
+#include "gpu/fft/block_fft.cuh"
 #include "gpu/ops/convolve/direct_sum.cuh"
 #include "gpu/ops/convolve/kernels.cuh"
 #include "gpu/ops/convolve/overlap_save.h"
@@ -16,12 +17,6 @@ constexpr int kItems = 8;
 
 // A round's five passes then stay in the L2 cache.
 constexpr int64_t kRoundBytes = 16 * kMiB;
-
-template <typename T>
-struct alignas(2 * sizeof(T)) Complex {
-  T real;
-  T imaginary;
-};
 
 template <typename T>
 struct Round {
@@ -94,11 +89,7 @@ __global__ void Multiply(const Complex<T>* __restrict__ spectrum, int size, int 
   const int at[] = {index, index + count / 2};
   const Complex<T> a[] = {batch[at[0]], batch[at[1]]};
 #pragma unroll
-  for (int i = 0; i < 2; ++i) {
-    const Complex<T> b = spectrum[at[i] & (size - 1)];
-    batch[at[i]] = {a[i].real * b.real - a[i].imaginary * b.imaginary,
-                    a[i].real * b.imaginary + a[i].imaginary * b.real};
-  }
+  for (int i = 0; i < 2; ++i) batch[at[i]] = a[i] * spectrum[at[i] & (size - 1)];
 }
 
 // A transform spreads a NaN over its block, where it should touch only the windows that hold it.
@@ -181,8 +172,8 @@ absl::Status ConvolveAs(const CudaContext& cuda, const OverlapSave& blocks, cons
 
 }  // namespace
 
-int64_t FftScratchBytes(const Geometry& geometry, DType dtype) {
-  const Cufft::Batch batch = BatchFor(OverlapSave(geometry), dtype);
+int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype) {
+  const Cufft::Batch batch = BatchFor(blocks, dtype);
   ScratchCursor scratch;
   for (const int64_t bytes : {batch.bytes() / batch.count, batch.bytes(), batch.bytes()}) {
     scratch.Take<char>(bytes);
@@ -190,7 +181,7 @@ int64_t FftScratchBytes(const Geometry& geometry, DType dtype) {
   return scratch.used();
 }
 
-absl::Status ConvolveByFft(const CudaContext& cuda, const Geometry& geometry, const Call& call) {
+absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry, const Call& call) {
   const bool single = call.results[0].spec.dtype == DType::kFloat32;
   return (single ? ConvolveAs<float> : ConvolveAs<double>)(cuda, OverlapSave(geometry), call);
 }

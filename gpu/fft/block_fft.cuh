@@ -1,0 +1,178 @@
+// The Fourier transform of 2^kBits complex numbers by one block of threads, inside a kernel. cuFFT
+// works only from global memory to global memory.
+//
+// Each thread holds kRadix numbers in registers. There are three passes of small transforms, and
+// between them the threads exchange numbers through shared memory. Frequencies are left in the
+// order in which they fall, which a convolution does not mind.
+#pragma once
+
+#include <cstdint>
+
+namespace gpulane {
+
+template <typename T>
+struct alignas(2 * sizeof(T)) Complex {
+  T real;
+  T imaginary;
+
+  __device__ Complex operator*(Complex b) const {
+    return {real * b.real - imaginary * b.imaginary, real * b.imaginary + imaginary * b.real};
+  }
+  __device__ Complex Conjugate() const { return {real, -imaginary}; }
+};
+
+// (a, b) becomes (a + wb, a - wb), where w is `turn` 32nds of a circle clockwise, and under half.
+template <typename T>
+__device__ __forceinline__ void Butterfly(Complex<T>& a, Complex<T>& b, int turn) {
+  constexpr double kCosines[] = {1,
+                                 0.98078528040323044913,
+                                 0.92387953251128675613,
+                                 0.83146961230254523708,
+                                 0.70710678118654752440,
+                                 0.55557023301960222474,
+                                 0.38268343236508977173,
+                                 0.19509032201612826785,
+                                 0};
+  if (turn % 8 == 0) {
+    const Complex<T> turned = turn == 0 ? b : Complex<T>{b.imaginary, -b.real};
+    b = {a.real - turned.real, a.imaginary - turned.imaginary};
+    a = {a.real + turned.real, a.imaginary + turned.imaginary};
+    return;
+  }
+  const T cosine = turn < 8 ? kCosines[turn] : -kCosines[16 - turn];
+  const T sine = kCosines[turn < 8 ? 8 - turn : turn - 8];
+  const Complex<T> sum{fma(sine, b.imaginary, fma(cosine, b.real, a.real)),
+                       fma(-sine, b.real, fma(cosine, b.imaginary, a.imaginary))};
+  b = {fma(T{2}, a.real, -sum.real), fma(T{2}, a.imaginary, -sum.imaginary)};
+  a = sum;
+}
+
+// The transform of up to 32 registers, which are kStride apart in `in`.
+template <int kSize, int kStride = 1, typename T>
+__device__ __forceinline__ void SmallTransform(const Complex<T>* in, Complex<T>* out) {
+  if constexpr (kSize == 1) {
+    *out = *in;
+  } else {
+    SmallTransform<kSize / 2, 2 * kStride>(in, out);
+    SmallTransform<kSize / 2, 2 * kStride>(in + kStride, out + kSize / 2);
+#pragma unroll
+    for (int k = 0; k < kSize / 2; ++k) Butterfly(out[k], out[k + kSize / 2], k * 32 / kSize);
+  }
+}
+
+// Without kPadded, threads meet in the same banks of shared memory. Only the benchmark asks for
+// that.
+template <typename T, int kBits, bool kPadded = true>
+class BlockFft {
+ public:
+  static constexpr int kSize = 1 << kBits;
+  static constexpr int kRadix = kBits > 12 ? 32 : 16;
+  static constexpr int kThreads = kSize / kRadix;
+  static constexpr int kSharedBytes = (kSize + kThreads) * sizeof(Complex<T>);
+
+  // A thread's k-th number is element threadIdx.x + k * kThreads.
+  using Registers = Complex<T>[kRadix];
+
+ private:
+  static constexpr int kLastRadix = kThreads / kRadix;
+  static_assert(kLastRadix >= 2 && kLastRadix <= kRadix);
+  // Of the powers of a thread's root of unity, the table has 1, 2, 3 and the multiples of 4. Any
+  // other is one product away, and so is nearly as exact.
+  static constexpr int kPowers = 2 + kRadix / 4;
+
+ public:
+  static constexpr int kTableSize = kPowers * (kThreads + kLastRadix);
+
+  // A block fills the table once, for any number of transforms.
+  __device__ static void FillTable(Complex<T>* table) {
+#pragma unroll 1
+    for (int i = threadIdx.x; i < kTableSize; i += kThreads) {
+      const int stride = i < kPowers * kThreads ? kThreads : kLastRadix;
+      const int row = i % (kPowers * kThreads) / stride;
+      const int power = row < 3 ? row + 1 : 4 * (row - 2);
+      double sine = 0;
+      double cosine = 0;
+      sincospi(-2.0 * (power * (i % stride)) / (stride * kRadix), &sine, &cosine);
+      table[i] = {static_cast<T>(cosine), static_cast<T>(sine)};
+    }
+    __syncthreads();
+  }
+
+  __device__ BlockFft(Complex<T>* shared, const Complex<T>* table)
+      : shared_(shared), table_(table) {}
+
+  // Until Forward(), the thread may use this place for its k-th number.
+  __device__ Complex<T>& Own(int k) const { return At<kThreads>(k); }
+
+  __device__ __forceinline__ void Forward(Registers& v) const {
+    Transform<kRadix>(v);
+    Twiddle<kThreads>(v);
+    Exchange<kThreads, kLastRadix>(v);
+    Transform<kRadix>(v);
+    Twiddle<kLastRadix>(v);
+    Exchange<kLastRadix, 1>(v);
+    Transform<kLastRadix>(v);
+  }
+
+  // The same transform, from the order that Forward() leaves to the one that it takes. Between two
+  // conjugations, it is kSize times the inverse.
+  __device__ __forceinline__ void Backward(Registers& v) const {
+    Transform<kLastRadix>(v);
+    Exchange<1, kLastRadix>(v);
+    Twiddle<kLastRadix>(v);
+    Transform<kRadix>(v);
+    Exchange<kLastRadix, kThreads>(v);
+    Twiddle<kThreads>(v);
+    Transform<kRadix>(v);
+  }
+
+ private:
+  __device__ static constexpr unsigned Pad(unsigned i) { return kPadded ? i + i / kRadix : i; }
+
+  // In a pass, a thread has numbers that lie kStride apart.
+  template <int kStride>
+  __device__ Complex<T>& At(int k) const {
+    const unsigned first = threadIdx.x / kStride * kStride * kRadix + threadIdx.x % kStride;
+    return shared_[Pad(first) + Pad(k * kStride)];
+  }
+
+  // A thread writes only the places that it read last, so one barrier is enough.
+  template <int kFrom, int kTo>
+  __device__ __forceinline__ void Exchange(Registers& v) const {
+#pragma unroll
+    for (int k = 0; k < kRadix; ++k) At<kFrom>(k) = v[k];
+    kFrom == kThreads || kTo == kThreads ? __syncthreads() : __syncwarp();
+#pragma unroll
+    for (int k = 0; k < kRadix; ++k) v[k] = At<kTo>(k);
+  }
+
+  template <int kLength>
+  __device__ __forceinline__ static void Transform(Registers& v) {
+    Registers out;
+#pragma unroll
+    for (int k = 0; k < kRadix; k += kLength) SmallTransform<kLength>(v + k, out + k);
+#pragma unroll
+    for (int k = 0; k < kRadix; ++k) v[k] = out[k];
+  }
+
+  template <int kStride>
+  __device__ __forceinline__ void Twiddle(Registers& v) const {
+    const Complex<T>* own =
+        table_ + (kStride == kThreads ? 0 : kPowers * kThreads) + threadIdx.x % kStride;
+    const Complex<T> low[] = {own[0], own[kStride], own[2 * kStride]};
+#pragma unroll
+    for (int k = 1; k < 4; ++k) v[k] = v[k] * low[k - 1];
+#pragma unroll
+    for (int k = 4; k < kRadix; k += 4) {
+      const Complex<T> high = own[(k / 4 + 2) * kStride];
+      v[k] = v[k] * high;
+#pragma unroll
+      for (int i = 1; i < 4; ++i) v[k + i] = v[k + i] * (high * low[i - 1]);
+    }
+  }
+
+  Complex<T>* shared_;
+  const Complex<T>* table_;
+};
+
+}  // namespace gpulane

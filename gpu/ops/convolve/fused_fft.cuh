@@ -1,0 +1,319 @@
+// Overlap-save in one kernel. A block of threads reads a pair of blocks, transforms it, multiplies
+// by the mask's transform, transforms back and writes what is right, so the data crosses device
+// memory once.
+//
+// Two dimensions need no transform of their own. With a block's rows laid end to end, and the
+// mask's rows at the same distance, a 1-D convolution gives the 2-D one wherever the mask does not
+// hang over the block's edge.
+#pragma once
+
+#include <algorithm>
+
+#include "gpu/fft/block_fft.cuh"
+#include "gpu/ops/convolve/kernels.cuh"
+#include "gpu/ops/convolve/overlap_save.h"
+#include "gpu/ops/convolve/tile.cuh"
+
+namespace gpulane {
+namespace fused_fft {
+
+template <typename T>
+struct Parameters {
+  OverlapSave blocks;
+  Samples<T> input;
+  const T* mask;
+  T* output;
+  Complex<T>* table;
+  // For each channel, in the order of the threads' registers.
+  Complex<T>* spectra;
+  // The grid is [groups, middle, down, across, inner].
+  int64_t down;
+  int64_t across;
+  // From one of a thread's elements to the next.
+  int64_t input_step;
+  int64_t output_step;
+};
+
+// A block for each channel. All write the same table.
+template <typename T, int kBits>
+__global__ void __launch_bounds__(BlockFft<T, kBits>::kThreads)
+    TransformMasks(const __grid_constant__ Parameters<T> p) {
+  using Fft = BlockFft<T, kBits>;
+  const Geometry& g = p.blocks.geometry();
+  Fft::FillTable(p.table);
+  typename Fft::Registers v;
+#pragma unroll
+  for (int k = 0; k < Fft::kRadix; ++k) {
+    const int at = threadIdx.x + k * Fft::kThreads;
+    const int ty = at >> p.blocks.x().bits;
+    const int tx = at - (ty << p.blocks.x().bits);
+    const int64_t tap = g.mask_first + blockIdx.x + ty * g.y.mask_stride + tx * g.x.mask_stride;
+    v[k] = {ty < g.y.taps && tx < g.x.taps ? p.mask[tap] * (T{1} / Fft::kSize) : 0, 0};
+  }
+  Fft(SharedMemory<Complex<T>>(), p.table).Forward(v);
+  Complex<T>* spectrum = p.spectra + int64_t{blockIdx.x} * Fft::kSize + threadIdx.x;
+#pragma unroll
+  for (int k = 0; k < Fft::kRadix; ++k) spectrum[k * Fft::kThreads] = v[k];
+}
+
+template <typename T>
+__device__ __forceinline__ OverlapSave::Pair FindPair(const Parameters<T>& p) {
+  const Geometry& g = p.blocks.geometry();
+  unsigned index = blockIdx.x;
+  const int64_t inner = NextCoordinate(index, g.inner);
+  const int64_t x = g.x.window.begin + NextCoordinate(index, p.across) * 2 * p.blocks.x().step;
+  const int64_t y = g.y.window.begin + NextCoordinate(index, p.down) * p.blocks.y().step;
+  const int64_t mid = NextCoordinate(index, g.middle);
+  return {g.PlaneAt(g.groups.begin + index, mid, inner), y, x};
+}
+
+// Where a thread's elements lie along one axis of one block. Sets of them have a bit for each.
+class Positions {
+ public:
+  // The k-th is at `first` + (k << `step_bits`), or all are at `first` if that is negative. The
+  // block's first output is `start`.
+  __device__ Positions(const ConvolvedAxis& axis, const OverlapSave::Axis& block, int64_t start,
+                       int first, int step_bits)
+      : axis_(axis), block_(block), start_(start), first_(first), step_bits_(step_bits) {}
+
+  __device__ int64_t Output(int k = 0) const {
+    return start_ + first_ + (step_bits_ < 0 ? 0 : k << step_bits_);
+  }
+  __device__ int64_t Input(int k = 0) const { return Output(k) + axis_.origin; }
+
+  __device__ bool AllInside() const {
+    return start_ + axis_.origin >= 0 && start_ + axis_.origin + block_.size() <= axis_.length &&
+           start_ + block_.step <= axis_.outputs;
+  }
+  __device__ unsigned Inside() const {
+    return Before(axis_.length - start_ - axis_.origin) & ~Before(-start_ - axis_.origin);
+  }
+  __device__ unsigned Needed() const {
+    return start_ < axis_.outputs ? Before(axis_.outputs - start_ + axis_.taps - 1) : 0;
+  }
+  __device__ unsigned Kept() const { return Before(min(block_.step, axis_.outputs - start_)); }
+
+ private:
+  __device__ unsigned Before(int64_t end) const {
+    const int left = static_cast<int>(max(int64_t{0}, min(end, block_.size()))) - first_;
+    const int count = left <= 0 ? 0 : step_bits_ < 0 ? 32 : ((left - 1) >> step_bits_) + 1;
+    return count >= 32 ? ~0U : (1U << count) - 1;
+  }
+
+  const ConvolvedAxis& axis_;
+  const OverlapSave::Axis& block_;
+  int64_t start_;
+  int first_;
+  int step_bits_;
+};
+
+// A thread's elements of a pair. They run down one column, or along the row if there is only one.
+template <typename T, int kBits>
+class Share {
+ public:
+  using Fft = BlockFft<T, kBits>;
+
+  __device__ explicit Share(const Parameters<T>& p)
+      : p_(p), g_(p.blocks.geometry()), pair_(FindPair(p)) {}
+
+  __device__ int64_t channel() const { return g_.FirstTap(pair_.plane.output) - g_.mask_first; }
+
+  template <typename Input>
+  __device__ __forceinline__ void Load(const Input* input, const Fft& fft,
+                                       typename Fft::Registers& v) const {
+    input += pair_.plane.input;
+    const Positions y = Down();
+    unsigned inside[] = {~0U, ~0U};
+    unsigned extended[] = {0, 0};
+    if (!(y.AllInside() && Across(0).AllInside() && Across(1).AllInside())) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const Positions x = Across(half);
+        const unsigned needed = y.Needed() & x.Needed() & (~0U >> (32 - Fft::kRadix));
+        inside[half] = needed & y.Inside() & x.Inside();
+        if (g_.boundary != Boundary::kZero) extended[half] = needed & ~inside[half];
+        // Registers cannot be indexed, so these few go through shared memory.
+#pragma unroll 1
+        for (unsigned left = extended[half]; left != 0; left &= left - 1) {
+          const int k = __ffs(left) - 1;
+          Fetch(&PartOf(fft.Own(k), half),
+                input + g_.InputOffset(Locate(y.Input(k), g_.y.length, g_.boundary),
+                                       Locate(x.Input(k), g_.x.length, g_.boundary)));
+        }
+      }
+    }
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const Input* from = input + g_.InputOffset(y.Input(), Across(half).Input());
+#pragma unroll
+      for (int k = 0; k < Fft::kRadix; ++k, from += p_.input_step) {
+        PartOf(v[k], half) = (inside[half] >> k & 1) != 0 ? *from : 0;
+      }
+    }
+    if ((extended[0] | extended[1]) == 0) return;
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+#pragma unroll
+    for (int i = 0; i < 2 * Fft::kRadix; ++i) {
+      if ((extended[i % 2] >> i / 2 & 1) != 0)
+        PartOf(v[i / 2], i % 2) = PartOf(fft.Own(i / 2), i % 2);
+    }
+  }
+
+  __device__ __forceinline__ void Store(typename Fft::Registers& v) const {
+    const Positions y = Down();
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const Positions x = Across(half);
+      const unsigned kept = y.Kept() & x.Kept();
+      T* to = p_.output + pair_.plane.output + g_.OutputOffset(y.Output(), x.Output());
+#pragma unroll
+      for (int k = 0; k < Fft::kRadix; ++k, to += p_.output_step) {
+        if ((kept >> k & 1) != 0) *to = PartOf(v[k], half);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kThreadBits = kBits - (Fft::kRadix == 16 ? 4 : 5);
+
+  __device__ static T& PartOf(Complex<T>& number, int half) {
+    return half == 0 ? number.real : number.imaginary;
+  }
+
+  __device__ Positions Down() const {
+    const int bits = p_.blocks.x().bits;
+    return Positions(g_.y, p_.blocks.y(), pair_.y, threadIdx.x >> bits, kThreadBits - bits);
+  }
+  __device__ Positions Across(int half) const {
+    const OverlapSave::Axis& x = p_.blocks.x();
+    return Positions(g_.x, x, pair_.x + half * x.step, threadIdx.x & ((1 << x.bits) - 1),
+                     x.bits == kBits ? kThreadBits : -1);
+  }
+
+  const Parameters<T>& p_;
+  const Geometry& g_;
+  const OverlapSave::Pair pair_;
+};
+
+// A transform spreads a NaN over its block, where it should touch only the windows that hold it.
+template <typename T>
+__device__ __noinline__ void RecomputeDirectly(const Parameters<T>& p) {
+  constexpr int kAtOnce = 4;
+  const OverlapSave& blocks = p.blocks;
+  const Geometry& g = blocks.geometry();
+  const OverlapSave::Pair pair = FindPair(p);
+  const int size = blocks.size();
+  T* tile = SharedMemory<T>();
+  p.input.Visit([&](const auto* input) {
+#pragma unroll 1
+    for (int i = threadIdx.x; i < 2 * size; i += blockDim.x)
+      tile[i] = blocks.Sample(input, pair, i >= size, i & (size - 1));
+  });
+  __syncthreads();
+
+  // The outputs that are kept lie before this, and their windows within the block.
+  const int end = size - ((g.y.taps - 1) << blocks.x().bits) - (g.x.taps - 1);
+  const T* mask = p.mask + g.FirstTap(pair.plane.output);
+#pragma unroll 1
+  for (int first = threadIdx.x; first < 2 * end; first += kAtOnce * blockDim.x) {
+    int at[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const int index = min(first + i * int(blockDim.x), 2 * end - 1);
+      at[i] = index < end ? index : index - end + size;
+    }
+    Total<T> totals[kAtOnce] = {};
+    for (int ty = 0; ty < g.y.taps; ++ty) {
+      for (int chain = 0; chain < g.x.taps; chain += kChainLength<T>) {
+        const T* samples = tile + (ty << blocks.x().bits) + chain;
+        const T* weight = mask + ty * g.y.mask_stride + chain * g.x.mask_stride;
+        const int taps = min(int64_t{kChainLength<T>}, g.x.taps - chain);
+        T sums[kAtOnce] = {};
+#pragma unroll 4
+        for (int t = 0; t < taps; ++t, weight += g.x.mask_stride) {
+#pragma unroll
+          for (int i = 0; i < kAtOnce; ++i) sums[i] = fma(*weight, samples[at[i] + t], sums[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < kAtOnce; ++i) totals[i] += sums[i];
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const auto [y, x, kept] = blocks.PlaceOf(pair, at[i] >= size, at[i] & (size - 1));
+      if (kept) p.output[pair.plane.output + g.OutputOffset(y, x)] = totals[i];
+    }
+  }
+}
+
+// As many blocks as leave each thread twice the registers that its numbers take.
+template <typename T, int kBits>
+inline constexpr int kResidentBlocks = std::min<int>(16, (1 << 16 >> kBits) / sizeof(T));
+
+template <typename T, int kBits>
+__global__ void __launch_bounds__(BlockFft<T, kBits>::kThreads, kResidentBlocks<T, kBits>)
+    ConvolvePairs(const __grid_constant__ Parameters<T> p) {
+  using Fft = BlockFft<T, kBits>;
+  const Fft fft(SharedMemory<Complex<T>>(), p.table);
+  const Share<T, kBits> share(p);
+  const Complex<T>* spectrum = p.spectra + share.channel() * Fft::kSize + threadIdx.x;
+  typename Fft::Registers v;
+  p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
+
+  // The taps run forwards, so the product is with the conjugate of the mask's transform.
+  fft.Forward(v);
+#pragma unroll
+  for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate() * spectrum[k * Fft::kThreads];
+  fft.Backward(v);
+
+  T poison = 0;
+#pragma unroll
+  for (int k = 0; k < Fft::kRadix; ++k) {
+    v[k] = v[k].Conjugate();
+    poison = fma(v[k].real, T{0}, fma(v[k].imaginary, T{0}, poison));
+  }
+  share.Store(v);
+  if (__syncthreads_or(poison != 0)) RecomputeDirectly(p);
+}
+
+template <typename T, int kBits>
+absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, const Call& call) {
+  using Fft = BlockFft<T, kBits>;
+  const Geometry& g = blocks.geometry();
+  const int rows = Fft::kThreads >> blocks.x().bits;
+  const int columns = rows > 0 ? 0 : Fft::kThreads;
+  auto* scratch = static_cast<Complex<T>*>(call.scratch);
+  static_assert(Fft::kTableSize <= Fft::kSize);
+  const Parameters<T> p{.blocks = blocks,
+                        .input = Samples<T>(call.operands[0]),
+                        .mask = call.operands[1].as<T>(),
+                        .output = call.results[0].as<T>(),
+                        .table = scratch,
+                        .spectra = scratch + Fft::kSize,
+                        .down = CeilDiv(g.y.window.size(), blocks.y().step),
+                        .across = CeilDiv(g.x.window.size(), 2 * blocks.x().step),
+                        .input_step = g.InputOffset(rows, columns),
+                        .output_step = g.OutputOffset(rows, columns)};
+  Grid grid{g.channels, dim3(Fft::kThreads), Fft::kSharedBytes};
+  RETURN_IF_ERROR(Launch(cuda, grid, TransformMasks<T, kBits>, p));
+  grid.blocks = g.groups.size() * g.middle * p.down * p.across * g.inner;
+  return Launch(cuda, grid, ConvolvePairs<T, kBits>, p);
+}
+
+}  // namespace fused_fft
+
+template <typename T>
+absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks,
+                                const Call& call) {
+  const int bits = blocks.y().bits + blocks.x().bits;
+  if constexpr (std::is_same_v<T, float>) {
+    if (bits == 14) return fused_fft::Run<T, 14>(cuda, blocks, call);
+    if (bits == 13) return fused_fft::Run<T, 13>(cuda, blocks, call);
+  }
+  if (bits == 12) return fused_fft::Run<T, 12>(cuda, blocks, call);
+  if (bits == 11) return fused_fft::Run<T, 11>(cuda, blocks, call);
+  return fused_fft::Run<T, 10>(cuda, blocks, call);
+}
+
+}  // namespace gpulane

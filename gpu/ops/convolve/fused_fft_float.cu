@@ -1,0 +1,9 @@
+// One type's kernels, which take long to compile.
+#include "gpu/ops/convolve/fused_fft.cuh"
+
+namespace gpulane {
+
+template absl::Status ConvolveByFusedFft<float>(const CudaContext&, const OverlapSave&,
+                                                const Call&);
+
+}  // namespace gpulane

@@ -1,0 +1,246 @@
+// Short lines sort inside a block, by a bitonic network. Each key carries its position, which
+// breaks ties and so makes the sort stable. A line is padded to a power of two, and a block takes
+// as many as fill its tile.
+//
+// A thread holds kItems items and applies four of the network's stages to them in registers. Then
+// the threads trade items through shared memory.
+#include "gpu/ops/sort/rows.cuh"
+
+#include <bit>
+
+#include "gpu/array/divisor.h"
+#include "gpu/array/order_key.h"
+#include "gpu/device/cuda/shared_memory.cuh"
+#include "gpu/ops/sort/permutation.h"
+
+namespace gpulane {
+namespace {
+
+constexpr int kItemBits = 4;
+constexpr int kItems = 1 << kItemBits;
+constexpr int kWarpBits = kItemBits + 5;
+
+// For keys of up to 32 bits.
+struct NarrowItem {
+  static constexpr int kTileBits = 12;
+
+  __device__ static NarrowItem Of(uint64_t key, int position) { return {key << 32 | position}; }
+  __device__ int position() const { return static_cast<int>(bits); }
+  __device__ bool operator<(NarrowItem other) const { return bits < other.bits; }
+
+  uint64_t bits;
+};
+
+struct alignas(16) WideItem {
+  static constexpr int kTileBits = 11;
+
+  __device__ static WideItem Of(uint64_t key, int position) { return {key, position}; }
+  __device__ int position() const { return at; }
+  __device__ bool operator<(WideItem other) const {
+    return key < other.key || (key == other.key && at < other.at);
+  }
+
+  uint64_t key;
+  int at;
+};
+
+template <typename Item>
+constexpr int kThreads = 1 << (Item::kTileBits - kItemBits);
+
+struct Parameters {
+  const void* keys;
+  DType dtype;
+  bool descending;
+  AxisLayout layout;
+  AxisLayout result;
+  Divisor inner;
+  // Of a padded line's length.
+  int bits;
+  Permutation permutation;
+};
+
+// Keeps threads in separate banks, however far apart their items are.
+__device__ constexpr int Pad(int index) { return index + (index >> kItemBits); }
+
+template <typename Item>
+__device__ __forceinline__ void Order(Item& low, Item& high) {
+  const bool swap = high < low;
+  const Item least = swap ? high : low;
+  high = swap ? low : high;
+  low = least;
+}
+
+// The last kStages stages of a merge. With kFirst they are all of its stages, of which the first
+// compares each item with its mirror image.
+template <int kStages, bool kFirst, typename Item>
+__device__ __forceinline__ void ApplyStages(Item (&items)[kItems]) {
+#pragma unroll
+  for (int stage = kStages - 1; stage >= 0; --stage) {
+    const int partner = kFirst && stage == kStages - 1 ? (2 << stage) - 1 : 1 << stage;
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if ((i >> stage & 1) == 0) Order(items[i], items[i ^ partner]);
+    }
+  }
+}
+
+// Stages kTop - 1 down to 0 of the merge that makes sorted runs of 2^kLevel.
+template <int kLevel, int kTop, typename Item>
+__device__ __forceinline__ void Merge(Item* tile) {
+  constexpr int kShift = kTop > kItemBits ? kTop - kItemBits : 0;
+  constexpr int kLowBits = (1 << kShift) - 1;
+  const int first = (threadIdx.x >> kShift << (kShift + kItemBits)) + (threadIdx.x & kLowBits);
+  Item* lower = tile + Pad(first);
+  Item* upper = tile + Pad(kTop == kLevel ? first ^ kLowBits : first);
+  const auto place = [&](int i) -> Item& {
+    return (i < kItems / 2 ? lower : upper)[Pad(i << kShift)];
+  };
+
+  kLevel > kWarpBits ? __syncthreads() : __syncwarp();
+  Item items[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) items[i] = place(i);
+  ApplyStages<kTop - kShift, kTop == kLevel>(items);
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) place(i) = items[i];
+  if constexpr (kShift > 0) Merge<kLevel, kShift>(tile);
+}
+
+template <int kLevel, typename Item>
+__device__ __forceinline__ void MergeUpTo(int bits, Item* tile) {
+  if constexpr (kLevel <= Item::kTileBits) {
+    if (kLevel > bits) return;
+    Merge<kLevel, kLevel>(tile);
+    MergeUpTo<kLevel + 1>(bits, tile);
+  }
+}
+
+template <typename Item>
+__device__ void SortTile(int bits, Item* tile) {
+  Item* own = tile + Pad(threadIdx.x * kItems);
+  Item items[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) items[i] = own[i];
+  if (bits >= 1) ApplyStages<1, true>(items);
+  if (bits >= 2) ApplyStages<2, true>(items);
+  if (bits >= 3) ApplyStages<3, true>(items);
+  if (bits >= 4) ApplyStages<4, true>(items);
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) own[i] = items[i];
+  MergeUpTo<kItemBits + 1>(bits, tile);
+}
+
+// One of the tile's items, as global memory has it: neighbouring threads get neighbouring
+// addresses.
+template <typename Item>
+struct Cell {
+  __device__ Cell(const Parameters& p, int i) {
+    const int line_bits = Item::kTileBits - p.bits;
+    const int index = threadIdx.x + i * kThreads<Item>;
+    const int row = p.layout.inner == 1 ? index >> p.bits : index & ((1 << line_bits) - 1);
+    position = p.layout.inner == 1 ? index & ((1 << p.bits) - 1) : index >> line_bits;
+    line = (int64_t{blockIdx.x} << line_bits) + row;
+    slot = Pad((row << p.bits) + position);
+    outer = p.layout.inner == 1 ? line : p.inner.Quotient(line);
+  }
+
+  // Of position `at` of its line.
+  __device__ int64_t Offset(const AxisLayout& layout, int at) const {
+    return line + (outer * (layout.length - 1) + at) * layout.inner;
+  }
+
+  __device__ bool Within(const AxisLayout& layout) const {
+    return outer < layout.outer && position < layout.length;
+  }
+
+  int64_t line;
+  int64_t outer;
+  int position;
+  int slot;
+};
+
+template <typename Bits>
+__device__ uint64_t KeyOf(const Parameters& p, Bits bits) {
+  if constexpr (sizeof(Bits) >= 4) {
+    using Float = std::conditional_t<sizeof(Bits) == 4, float, double>;
+    if (IsFloat(p.dtype)) return ToOrderKey(std::bit_cast<Float>(bits), p.descending);
+  }
+  if (p.dtype == DType::kBool) bits = bits != 0;
+  return IsSigned(p.dtype) ? ToOrderKey(static_cast<std::make_signed_t<Bits>>(bits), p.descending)
+                           : ToOrderKey(bits, p.descending);
+}
+
+template <typename Bits, typename Item>
+__device__ void LoadTile(const Parameters& p, Item* tile) {
+  constexpr int kAtOnce = 8;
+#pragma unroll 1
+  for (int first = 0; first < kItems; first += kAtOnce) {
+    Bits keys[kAtOnce] = {};
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const Cell<Item> cell(p, first + i);
+      if (!cell.Within(p.layout)) continue;
+      keys[i] = static_cast<const Bits*>(p.keys)[cell.Offset(p.layout, cell.position)];
+    }
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const Cell<Item> cell(p, first + i);
+      const uint64_t key = cell.position < p.layout.length ? KeyOf(p, keys[i]) : ~uint64_t{0};
+      tile[cell.slot] = Item::Of(key, cell.position);
+    }
+  }
+}
+
+template <typename Item>
+__global__ void __launch_bounds__(kThreads<Item>) SortLines(const __grid_constant__ Parameters p) {
+  Item* tile = SharedMemory<Item>();
+  if constexpr (std::is_same_v<Item, WideItem>) {
+    LoadTile<uint64_t>(p, tile);
+  } else if (SizeOf(p.dtype) == 4) {
+    LoadTile<uint32_t>(p, tile);
+  } else {
+    SizeOf(p.dtype) == 2 ? LoadTile<uint16_t>(p, tile) : LoadTile<uint8_t>(p, tile);
+  }
+  __syncthreads();
+  SortTile(p.bits, tile);
+  __syncthreads();
+#pragma unroll 4
+  for (int i = 0; i < kItems; ++i) {
+    const Cell<Item> cell(p, i);
+    if (!cell.Within(p.result)) continue;
+    const int position = tile[cell.slot].position();
+    p.permutation.Place(cell.Offset(p.layout, position), position,
+                        cell.Offset(p.result, cell.position));
+  }
+}
+
+template <typename Item>
+absl::Status SortAs(const CudaContext& cuda, const Parameters& p) {
+  const Grid grid{CeilDiv(p.layout.lines(), 1 << (Item::kTileBits - p.bits)), dim3(kThreads<Item>),
+                  (kItems + 1) * kThreads<Item> * sizeof(Item)};
+  return Launch(cuda, grid, SortLines<Item>, p);
+}
+
+}  // namespace
+
+bool SortsInBlock(const ArraySpec& keys, AxisLayout layout) {
+  return layout.length <=
+         1 << (SizeOf(keys.dtype) == 8 ? WideItem::kTileBits : NarrowItem::kTileBits);
+}
+
+absl::Status SortInBlocks(const CudaContext& cuda, const Sort& op, const Call& call) {
+  const View& keys = call.operands[0];
+  const AxisLayout layout = LayoutAround(keys.spec, op.axis);
+  const Parameters p{
+      .keys = keys.data,
+      .dtype = keys.spec.dtype,
+      .descending = op.descending,
+      .layout = layout,
+      .result = LayoutAround(call.results[0].spec, op.axis),
+      .inner = Divisor(layout.inner),
+      .bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(layout.length - 1))),
+      .permutation = Permutation(op, call)};
+  return SizeOf(p.dtype) == 8 ? SortAs<WideItem>(cuda, p) : SortAs<NarrowItem>(cuda, p);
+}
+
+}  // namespace gpulane
