@@ -36,6 +36,7 @@ archive(
     files = {
         "pyproject.toml": "check",
         "//bench:empty_server": "check/bin",
+        "//bench:libgpulane_banks.so": "lib",
         "//bench:libgpulane_bench.so": "lib",
         "//bench:scripts": "check",
         "//examples:samples": "check",

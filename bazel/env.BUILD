@@ -28,7 +28,10 @@ cc_library(
         "cuda/include/crt/*",
     ]),
     includes = ["cuda/include"],
-    visibility = ["@gpulane//gpu:__subpackages__"],
+    visibility = [
+        "@gpulane//bench:__pkg__",
+        "@gpulane//gpu:__subpackages__",
+    ],
 )
 
 cc_toolchain_config(

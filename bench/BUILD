@@ -1,3 +1,5 @@
+load("//bazel:cuda.bzl", "cuda_library")
+
 package(default_visibility = ["//:__pkg__"])
 
 cc_binary(
@@ -21,4 +23,17 @@ cc_binary(
     srcs = ["empty_server.cc"],
     malloc = "@env//:tcmalloc",
     deps = ["//proto:service"],
+)
+
+cuda_library(
+    name = "banks",
+    srcs = ["banks.cu"],
+    deps = ["//gpu/fft"],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "libgpulane_banks.so",
+    linkshared = True,
+    deps = [":banks"],
 )

@@ -1,7 +1,7 @@
 """The rows of convolution."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import cupy as cp
 import cupyx.scipy.ndimage
@@ -10,22 +10,24 @@ import numpy as np
 import torch
 
 from bench import npp
-from bench.work import COUNT, SIDE, Peer, Work, random
+from bench.work import COUNT, SIDE, Peer, Row, Variant, Work, random
+from tests.harness.convolution import PADS, step
 from tests.harness.service import pack
 
 # Past this many taps, direct peers take seconds and cannot be the fastest.
 MAX_DIRECT_TAPS = 300
 
 
-def exact_convolution(x: cp.ndarray, mask: cp.ndarray) -> cp.ndarray:
+def exact_convolution(x: cp.ndarray, mask: cp.ndarray, boundary: str = "zero") -> cp.ndarray:
     """Over the leading axes, in float64: by the definition, or for a long mask by CuPy's FFT."""
+    mask = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim)).astype(cp.float64)
+    pads = [(taps // 2, (taps - 1) // 2) for taps in mask.shape]
+    padded = cp.pad(x.astype(cp.float64), pads, PADS[boundary])
     if mask.size > MAX_DIRECT_TAPS:
-        return cupyx.scipy.signal.fftconvolve(x.astype(cp.float64), mask.astype(cp.float64), "same")
-    pads = [(taps // 2, taps // 2) for taps in mask.shape] + [(0, 0)] * (x.ndim - mask.ndim)
-    padded = cp.pad(x.astype(cp.float64), pads)
+        return cupyx.scipy.signal.fftconvolve(padded, mask, "valid")
     total = cp.zeros(x.shape)
     for offset, weight in np.ndenumerate(np.flip(mask.get())):
-        window = tuple(slice(at, at + n) for at, n in zip(offset, x.shape, strict=False))
+        window = tuple(slice(at, at + n) for at, n in zip(offset, x.shape, strict=True))
         total += float(weight) * padded[window]
     return total
 
@@ -64,16 +66,37 @@ def npp_peers(x: cp.ndarray, mask: cp.ndarray) -> list[Peer]:
     return []
 
 
-def convolution(
-    shape: tuple[int, ...], taps: tuple[int, ...], algorithm: str = "auto", dtype: str = "float32"
-) -> Work:
-    """Mode same, boundary zero. An axis past the mask's holds interleaved channels."""
-    x, mask = random(*shape, dtype=dtype), random(*taps, dtype=dtype)
+def all_peers(x: cp.ndarray, mask: cp.ndarray) -> list[Peer]:
     peers = fft_peers(x, mask)
     if mask.size <= MAX_DIRECT_TAPS:
-        peers += direct_peers(x, mask) + (npp_peers(x, mask) if dtype == "float32" else [])
-    how = {"mask": pack(mask.get()), "axes": range(mask.ndim), "algorithm": algorithm}
-    return Work({"x": x}, [{"convolve": how}], exact_convolution(x, mask), [dtype], peers)
+        peers += direct_peers(x, mask) + (npp_peers(x, mask) if x.dtype == "float32" else [])
+    return peers
+
+
+def convolution(shape: tuple[int, ...], taps: tuple[int, ...], dtype: str = "float32") -> Work:
+    """Mode same, boundary zero. An axis past the mask's holds interleaved channels."""
+    x, mask = random(*shape, dtype=dtype), random(*taps, dtype=dtype)
+    steps = [step(mask=pack(mask.get()), axes=range(mask.ndim))]
+    expected = exact_convolution(x, mask)
+    return Work({"x": x}, steps, expected, [dtype], all_peers(x, mask), products=x.size * mask.size)
+
+
+def alone(
+    shape: tuple[int, ...],
+    taps: tuple[int, ...],
+    boundary: str = "zero",
+    axis: int = 0,
+    dtype: str = "float32",
+    algorithm: str = "auto",
+    outer_product: bool = False,
+) -> Work:
+    """The same from `axis` on, with no peers: it is compared with another of our rows."""
+    x = cp.random.randint(0, 256, shape, dtype) if dtype == "uint8" else random(*shape)
+    mask = cp.outer(*map(random, taps)) if outer_product else random(*taps)
+    axes = range(axis, axis + mask.ndim)
+    steps = [step("same", boundary, pack(mask.get()), axes=axes, algorithm=algorithm)]
+    expected = exact_convolution(x, mask.reshape((1,) * axis + taps), boundary)
+    return Work({"x": x}, steps, expected, ["float32"], [], products=x.size * mask.size)
 
 
 def separable(taps: int) -> Work:
@@ -90,29 +113,60 @@ def separable(taps: int) -> Work:
             lambda: conv(conv(image[None], down.view(1, 1, -1, 1)), across.view(1, 1, 1, -1)),
         ),
     ]
-    step = {"convolve": {"mask": pack(first.get()), "second_mask": pack(second.get())}}
+    pair = step(mask=pack(first.get()), second_mask=pack(second.get()))
     expected = exact_convolution(x, cp.outer(first.astype(cp.float64), second))
-    return Work({"x": x}, [step], expected, ["float32"], peers)
+    return Work({"x": x}, [pair], expected, ["float32"], peers)
 
 
 SIGNAL, IMAGE = (COUNT,), (SIDE, SIDE)
+RGB_4K = (2160, 3840, 3)
 
-SHORT: dict[str, Callable[[], Work]] = {
-    **{f"1-D, {k} taps": partial(convolution, SIGNAL, (k,)) for k in [5, 15, 31, 63, 127, 255]},
-    "stereo, 127 taps": partial(convolution, (COUNT // 2, 2), (127,)),
-    **{f"2-D, {k} x {k}": partial(convolution, IMAGE, (k, k)) for k in [3, 5, 7, 11, 15]},
-    "RGB, 7 x 7": partial(convolution, (4096, 5461, 3), (7, 7)),
-}
 
-OTHERS: dict[str, Callable[[], Work]] = {
-    **{f"1-D, {k} taps": partial(convolution, SIGNAL, (k,)) for k in [1023, 4095]},
-    **{f"2-D, {k} x {k}": partial(convolution, IMAGE, (k, k)) for k in [31, 63]},
-    "separable, 31": partial(separable, 31),
-    "float64, 127 taps": partial(convolution, (COUNT // 2,), (127,), dtype="float64"),
-    "float64, 7 x 7": partial(convolution, (SIDE // 2, SIDE), (7, 7), dtype="float64"),
-}
+def named(*taps: int) -> str:
+    return f"1-D, {taps[0]} taps" if len(taps) == 1 else f"2-D, {taps[0]} x {taps[1]}"
 
-BY_NAME: dict[str, Callable[[], Work]] = {
-    f"7 x 7 by {name}": partial(convolution, IMAGE, (7, 7), name)
-    for name in ["basic", "tiled", "cached", "texture", "fft"]
-}
+
+# The least ratio to the fastest peer, by the mask's size.
+SIGNAL_TARGETS = {5: 1.0, 15: 2.6, 31: 2.8, 63: 4.3, 127: 6.0, 255: 5.0, 1023: 5.0, 4095: 4.0}
+IMAGE_TARGETS = {3: 1.1, 5: 1.35, 7: 6.5, 11: 6.5, 15: 6.5, 31: 2.0, 63: 2.0}
+
+ROWS = [
+    *(Row(named(k), partial(convolution, SIGNAL, (k,)), t) for k, t in SIGNAL_TARGETS.items()),
+    *(Row(named(k, k), partial(convolution, IMAGE, (k, k)), t) for k, t in IMAGE_TARGETS.items()),
+    Row("separable pair, 31", partial(separable, 31), 0.9),
+    Row("float64, 127 taps", partial(convolution, (COUNT // 2,), (127,), "float64"), 0.9),
+    Row("float64, 1023 taps", partial(convolution, (COUNT // 2,), (1023,), "float64"), 0.9),
+    Row("float64, 7 x 7", partial(convolution, (SIDE // 2, SIDE), (7, 7), "float64"), 0.9),
+]
+
+
+def between(shape: tuple[int, ...], taps: tuple[int, ...], boundary: str = "zero") -> Variant:
+    """A size with no row of its own, against the next that has one."""
+    sizes = [SIGNAL_TARGETS, IMAGE_TARGETS][len(taps) - 1]
+    up = min(size for size in sizes if size >= max(taps))
+    notes = [] if shape in [SIGNAL, IMAGE] else ["odd size"]
+    name = ", ".join([named(*taps), *notes, *[boundary] * (boundary != "zero")])
+    return Variant(name, partial(alone, shape, taps, boundary), named(*[up] * len(taps)), 1.3)
+
+
+def brought(name: str, shape: tuple[int, ...], *taps: int, **how: Any) -> Variant:
+    """A shape that people bring, against the same mask on the plain one."""
+    like = named(*taps)
+    return Variant(
+        name + like.removeprefix(like[:3]), partial(alone, shape, taps, **how), like, 1.5
+    )
+
+
+ODD = (SIDE - 1, SIDE + 3)
+VARIANTS = [
+    *(between(SIGNAL, (k,)) for k in [2, 16, 64, 100, 128, 256, 1024, 2500]),
+    between((COUNT - 3,), (31,), "wrap"),
+    *(between(IMAGE, k) for k in [(2, 2), (4, 4), (6, 6), (9, 4), (2, 15), (12, 12), (16, 16)]),
+    between(IMAGE, (40, 40)),
+    *(between(ODD, (k, k), "reflect") for k in [3, 7, 15, 31]),
+    *(brought("stereo", (COUNT // 2, 2), k) for k in [15, 127, 1023]),
+    *(brought("10,000 x 4,096", (10_000, 4096), k, axis=1) for k in [15, 127, 1023]),
+    *(brought("columns", IMAGE, k) for k in [15, 127, 1023]),
+    *(brought("4K RGB uint8", RGB_4K, k, k, dtype="uint8", boundary="reflect") for k in [3, 7, 15]),
+    brought("outer product", IMAGE, 63, 63, outer_product=True),
+]

@@ -1,4 +1,4 @@
-// Lets the Python benchmark time our kernels on its own device arrays, beside the peers and in the
+// Lets the Python benchmark time our kernels on its own arrays, beside the peers and in the
 // same process. A request is planned exactly as the daemon plans it.
 #include <memory>
 #include <string>
@@ -18,9 +18,10 @@ struct Measurement {
   int64_t count;
 };
 
-absl::StatusOr<Device*> TheGpu() {
+template <Backend kBackend>
+absl::StatusOr<Device*> TheDevice() {
   // Never destroyed: at exit, CUDA may be gone first.
-  static const auto& devices = *new auto(OpenDevices({.backend = Backend::kCuda, .ordinals = {0}}));
+  static const auto& devices = *new auto(OpenDevices({.backend = kBackend, .ordinals = {0}}));
   RETURN_IF_ERROR(devices.status());
   return devices->front().get();
 }
@@ -40,9 +41,9 @@ absl::Status LaunchAll(Job& job, Lane& lane, int64_t* pinned) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* arrays,
+absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* arrays, bool on_gpu,
                                     int repeats) {
-  ASSIGN_OR_RETURN(Device* const device, TheGpu());
+  ASSIGN_OR_RETURN(Device* const device, on_gpu ? TheDevice<Backend::kCuda>() : TheDevice<Backend::kCpu>());
   ASSIGN_OR_RETURN(auto decoded, server::DecodeRequest(request, {}, server::Delivery::kStream));
   ASSIGN_OR_RETURN(Placement placement, Place(decoded.plan, *device));
   Job job({.plan = std::move(decoded.plan)}, std::move(placement), device->info());
@@ -82,11 +83,12 @@ absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* 
 // first output's number of elements in `count`, or gives -1 and puts the error there. `text` comes
 // filled with zeros.
 extern "C" double GpulaneMeasure(const char* request, int request_size, void* const* arrays,
-                                 int repeats, int64_t* count, char* text, int text_size) {
+                                 bool on_gpu, int repeats, int64_t* count, char* text,
+                                 int text_size) {
   gpulane::v1::RunRequest message;
   const absl::StatusOr<gpulane::Measurement> measured =
       message.ParseFromArray(request, request_size)
-          ? gpulane::Measure(message, arrays, repeats)
+          ? gpulane::Measure(message, arrays, on_gpu, repeats)
           : absl::InvalidArgumentError("not a RunRequest");
   (measured.ok() ? std::string_view(measured->algorithm) : measured.status().message())
       .copy(text, text_size - 1);

@@ -1,27 +1,27 @@
 """The benchmark. tests/run starts it; docs/performance.md has the method."""
 
 import argparse
+import importlib
 import os
 import sys
 
-from bench import kernels, memory, round_trip, transports
-
-WHOLE_CALLS = {"daemon": round_trip.run, "transports": transports.run, "memory": memory.run}
+# Each part's module. They are imported as needed, because "cpu" runs without CUDA's libraries.
+IN_PROCESS = {name: name for name in ["kernels", "sweep", "techniques", "cpu"]}
+THROUGH_A_DAEMON = {"daemon": "round_trip", "transports": "transports", "memory": "memory"}
+PARTS = IN_PROCESS | THROUGH_A_DAEMON
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    words = f"a pattern in the names of kernels' rows, or one of {', '.join(WHOLE_CALLS)}"
-    parser.add_argument("filter", nargs="?", default="", help=words)
-    only = parser.parse_args().filter
+    words = f"one of {', '.join(PARTS)}, or a pattern in the names of kernels' rows"
+    parser.add_argument("parts", nargs="*", default=list(PARTS), metavar="PART", help=words)
 
-    # Our library would have CUDA load all kernels at once, and with them all of the peers'.
-    os.environ["CUDA_MODULE_LOADING"] = "LAZY"
-    all_met = only in WHOLE_CALLS or kernels.run(only)
-    del os.environ["CUDA_MODULE_LOADING"]
-    for name, run in WHOLE_CALLS.items():
-        if only in ["", name]:
-            all_met &= run()
+    all_met = True
+    for part in parser.parse_args().parts:
+        # Our library would have CUDA load all kernels at once, and with them all of the peers'.
+        os.environ["CUDA_MODULE_LOADING"] = "EAGER" if part in THROUGH_A_DAEMON else "LAZY"
+        module = importlib.import_module(f"bench.{PARTS.get(part, 'kernels')}")
+        all_met &= module.run() if part in PARTS else module.run(part)
     return 0 if all_met else 1
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import cupy as cp
 import torch
 
-from bench.work import COUNT, SIDE, Peer, Work, random
+from bench.work import COUNT, SIDE, Peer, Row, Work, random
 from tests.harness.service import Fields
 
 Function = Callable[..., Any]
@@ -58,6 +58,20 @@ def row(*steps: Fields) -> Callable[..., Callable[[], Work]]:
 
 CONDITION = {"condition": {"ref": "y"}}
 MATRIX = (SIDE, SIDE)
+SHORT_ROWS = (COUNT // 1024, 1024)
+
+
+def rows_with_indices() -> Work:
+    both = work(
+        [{"sort": {"indices": True}}],
+        lambda x: cp.take_along_axis(x, cp.argsort(x), -1),
+        lambda x: x.sort(stable=True).values,
+        shape=SHORT_ROWS,
+        also="int64",
+    )
+    both.second = cp.argsort(both.inputs["x"])
+    return both
+
 
 EVERYDAY: dict[str, Callable[[], Work]] = {
     "sort": row({"sort": {}})(cp.sort, lambda x: x.sort().values),
@@ -66,6 +80,36 @@ EVERYDAY: dict[str, Callable[[], Work]] = {
     ),
     "sum": row({"reduce": {"op": "REDUCTION_SUM"}})(lambda x: x.sum(), rounded=True),
     "increment": row({"increment": {}})(lambda x: x + 1),
+    "sort rows, indices": rows_with_indices,
+}
+
+
+def along(op: str, axis: int, shape: tuple[int, int]) -> Callable[[], Work]:
+    return row({"reduce": {"op": f"REDUCTION_{op.upper()}", "axis": axis}})(
+        lambda x: getattr(x, op)(axis),
+        lambda x: getattr(torch, {"max": "amax"}.get(op, op))(x, axis),
+        shape=shape,
+        rounded=op == "sum",
+    )
+
+
+ALONG_AXES: dict[str, Callable[[], Work]] = {
+    **{
+        f"{op} {lines}": along(op, axis, MATRIX)
+        for op in ["sum", "max"]
+        for axis, lines in enumerate(["columns", "rows"])
+    },
+    "sum rows of 64": along("sum", 1, (COUNT // 64, 64)),
+    "sum 3 columns": along("sum", 0, (COUNT // 3, 3)),
+    "sort rows of 100": row({"sort": {}})(
+        cp.sort, lambda x: x.sort().values, shape=(COUNT // 100, 100)
+    ),
+    "top 10 of rows": row({"sort": {"top": 10, "indices": True}})(
+        lambda x: cp.sort(x)[:, :10],
+        lambda x: x.topk(10, largest=False).values,
+        shape=SHORT_ROWS,
+        also="int64",
+    ),
 }
 
 CHAINED: dict[str, Callable[[], Work]] = {
@@ -131,3 +175,10 @@ CHAINED: dict[str, Callable[[], Work]] = {
         lambda x: torch.arange(COUNT, dtype=torch.int32, device=x.device),
     ),
 }
+
+TARGETS = {"sort": 1.15, "argsort": 1.2, "sort rows, indices": 1.5}
+TARGETS |= dict.fromkeys(["sum", "increment", f"top {TOP}", "top 10 of rows"], 1.0)
+ROWS = [
+    Row(name, make, TARGETS.get(name, 0.9))
+    for name, make in (EVERYDAY | ALONG_AXES | CHAINED).items()
+]

@@ -1,30 +1,50 @@
-"""Our kernels, on CuPy's arrays."""
+"""Our kernels, on CuPy's arrays or on NumPy's."""
 
 import ctypes
 import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import cupy as cp
 import numpy as np
 
-from bench.work import Work
-from tests.harness.service import header, message
+from tests.harness.service import Fields, header, message
 
-_library = ctypes.CDLL(os.environ["GPULANE_BENCH_LIBRARY"])
+LIBRARY = Path(os.environ["GPULANE_BENCH_LIBRARY"])
+_library = ctypes.CDLL(LIBRARY)
 _library.GpulaneMeasure.restype = ctypes.c_double
 
 
-def measure(work: Work, outputs: list[cp.ndarray], repeats: int) -> tuple[float, str, int]:
-    """Gives the milliseconds of one run, the algorithm, and the first output's length."""
-    inputs = work.inputs.items()
-    described = {name: np.broadcast_to(np.zeros((), x.dtype), x.shape) for name, x in inputs}
-    request = message("RunRequest", **header(described, *work.steps)["header"]).SerializeToString()
-    arrays = [each.data.ptr for each in [*work.inputs.values(), *outputs]]
+class Sample(NamedTuple):
+    milliseconds: float
+    algorithm: str
+    # Of the first output's elements.
+    length: int
+
+
+class RefusedError(Exception):
+    pass
+
+
+def measure(
+    inputs: dict[str, Any], steps: Sequence[Fields], outputs: Sequence[Any], repeats: int
+) -> Sample:
+    """The mean of `repeats` runs, on the device that has the arrays."""
+    described = {
+        name: np.broadcast_to(np.zeros((), x.dtype), x.shape) for name, x in inputs.items()
+    }
+    request = message("RunRequest", **header(described, *steps)["header"]).SerializeToString()
+    on_gpu = not isinstance(outputs[0], np.ndarray)
+    if on_gpu:
+        outputs[0].device.synchronize()
+    arrays = [
+        each.data.ptr if on_gpu else each.ctypes.data for each in [*inputs.values(), *outputs]
+    ]
     addresses = (ctypes.c_void_p * len(arrays))(*arrays)
     count, text = ctypes.c_int64(), ctypes.create_string_buffer(512)
-    cp.cuda.Device().synchronize()
     milliseconds = _library.GpulaneMeasure(
-        request, len(request), addresses, repeats, ctypes.byref(count), text, len(text)
+        request, len(request), addresses, on_gpu, repeats, ctypes.byref(count), text, len(text)
     )
     if milliseconds < 0:
-        raise RuntimeError(text.value.decode())
-    return milliseconds, text.value.decode(), count.value
+        raise RefusedError(text.value.decode())
+    return Sample(milliseconds, text.value.decode(), count.value)

@@ -29,6 +29,27 @@ class Work:
     # The type of each result.
     dtypes: list[str]
     peers: list[Peer]
+    # The second result, where that is checked too.
+    second: cp.ndarray | None = None
+    # Multiply-adds by the definition.
+    products: int = 0
+
+
+@dataclass
+class Row:
+    name: str
+    make: Callable[[], Work]
+    # The least ratio of the fastest peer's time to ours.
+    target: float
+
+
+@dataclass
+class Variant:
+    name: str
+    make: Callable[[], Work]
+    # The name of a Row, and how many times its time for an element this one may take.
+    like: str
+    target: float
 
 
 def random(*shape: int, dtype: str = "float32") -> cp.ndarray:

@@ -6,8 +6,6 @@
 // order in which they fall, which a convolution does not mind.
 #pragma once
 
-#include <cstdint>
-
 namespace gpulane {
 
 template <typename T>

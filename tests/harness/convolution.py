@@ -3,9 +3,12 @@
 import numpy as np
 import scipy.signal
 
+from tests.harness.data import pick, random_array, refused
+
 MODES = ["same", "full", "valid", "causal"]
 PADS = {"zero": "constant", "nearest": "edge", "reflect": "symmetric", "mirror": "reflect"}
 PADS["wrap"] = "wrap"
+# But for "separable", which serves few masks and has tests of its own.
 ALGORITHMS = {
     "cpu": ["direct", "fft"],
     "cuda": ["basic", "tiled", "cached", "texture", "register", "fft"],
@@ -72,3 +75,30 @@ def assert_close(actual, expected, x, mask, context=""):
 
     bound = 8 * np.finfo(actual.dtype).eps * finite(mask).sum() * finite(x).max(initial=0)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=bound, err_msg=str(context))
+
+
+def check(service, algorithm, x, mask, **how):
+    """The algorithm gives SciPy's answer if the manual says that it can, or else refuses."""
+    inputs, asked = {"x": x, "mask": mask}, step(algorithm=algorithm, **how)
+    if not serves(algorithm, x, mask, **how):
+        with refused(f"algorithm {algorithm}"):
+            service.run(inputs, asked)
+        return None
+    reply = service.run(inputs, asked)
+    assert_close(reply.result, reference(x, mask, **how), x, mask, (x.shape, mask.shape, how))
+    assert algorithm in ["auto", reply.algorithm]
+    return reply
+
+
+def random_how(rng, x, mask, axes):
+    fits = all(x.shape[axis] >= taps for axis, taps in zip(axes, mask.shape, strict=False))
+    return {
+        "mode": pick(rng, [mode for mode in MODES if fits or mode != "valid"]),
+        "boundary": pick(rng, list(PADS)),
+        "correlate": bool(rng.integers(2)),
+        "axes": [int(axis) for axis in axes],
+    }
+
+
+def floats(rng, *shape):
+    return random_array(rng, "float32", shape)

@@ -4,39 +4,21 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from tests.harness.convolution import MODES, PADS, assert_close, reference, serves, step
+from tests.harness.convolution import (
+    PADS,
+    assert_close,
+    check,
+    floats,
+    random_how,
+    reference,
+    serves,
+    step,
+)
 from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
 from tests.harness.service import DTYPES, pack, unpack
 
 FLOATS = ["float32", "float64"]
-
-
-def check(service, algorithm, x, mask, **how):
-    """The algorithm gives SciPy's answer if the manual says that it can, or else refuses."""
-    inputs, asked = {"x": x, "mask": mask}, step(algorithm=algorithm, **how)
-    if not serves(algorithm, x, mask, **how):
-        with refused(f"algorithm {algorithm}"):
-            service.run(inputs, asked)
-        return None
-    reply = service.run(inputs, asked)
-    assert_close(reply.result, reference(x, mask, **how), x, mask, (x.shape, mask.shape, how))
-    assert algorithm in ["auto", reply.algorithm]
-    return reply
-
-
-def random_how(rng, x, mask, axes):
-    fits = all(x.shape[axis] >= taps for axis, taps in zip(axes, mask.shape, strict=False))
-    return {
-        "mode": pick(rng, [mode for mode in MODES if fits or mode != "valid"]),
-        "boundary": pick(rng, list(PADS)),
-        "correlate": bool(rng.integers(2)),
-        "axes": [int(axis) for axis in axes],
-    }
-
-
-def floats(rng, *shape):
-    return random_array(rng, "float32", shape)
 
 
 def served(algorithm, x, mask):
@@ -108,9 +90,11 @@ def test_every_size_of_2d_mask(service, rng, algorithm, dtype):
 def test_signals_either_side_of_a_tile(service, rng, algorithm, dtype):
     wide = 16 // np.dtype(dtype).itemsize
     cases = [(1, length) for length in [1023, 1025, 5115 * wide, 5120 * wide, 23041]]
-    for channels in [1, 2, 3, 5, 8, 9, 16, 17, 35]:
-        tile = 256 // min(channels, 4 * wide) * 5 * wide
+    # From 24 channels they are columns, in bands of 8 * wide.
+    for channels in [1, 2, 3, 5, 8, 9, 16, 17, 23, 24, 35]:
+        tile = 256 // min(channels, 4 * wide) * 5 * wide if channels < 24 else 160
         cases += [(channels, tile + extra) for extra in [-1, 0, 1]]
+    cases += [(32, 700), (68, 500)]
     for (channels, length), taps in thinned(rng, algorithm, list(product(cases, [3, 24, 255]))):
         x, mask = random_array(rng, dtype, (2, length, channels)), random_array(rng, dtype, taps)
         check(service, algorithm, x, mask, **random_how(rng, x, mask, [1]))
@@ -118,11 +102,37 @@ def test_signals_either_side_of_a_tile(service, rng, algorithm, dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_images_either_side_of_a_tile(service, rng, algorithm, dtype):
-    sizes = [(31, 127), (32, 128), (33, 129), (70, 260)]
+    sizes = [(31, 127), (32, 128), (33, 129), (70, 260), (7, 600)]
     cases = product([1, 2, 3, 4, 5, 9], sizes, [(3, 3), (5, 5), (7, 7), (15, 15), (9, 4)])
     for channels, size, taps in thinned(rng, algorithm, list(cases)):
         x, mask = random_array(rng, dtype, (*size, channels)), random_array(rng, dtype, taps)
         check(service, algorithm, x, mask, **random_how(rng, x, mask, [0, 1]))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_tiles_that_are_read_16_bytes_at_a_time(service, rng, tuned, dtype):
+    for width, mode in product(range(1, 16), ["same", "valid"]):
+        x = random_array(rng, dtype, (70, 272))
+        check(service, tuned, x, random_array(rng, dtype, (rng.integers(1, 4), width)), mode=mode)
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps", "axes"),
+    [
+        ((6000,), (31,), [0]),
+        ((900, 2), (9,), [0]),
+        ((400, 40), (20,), [0]),
+        ((70, 272), (5, 5), [0, 1]),
+        ((2, 80, 150, 3), (7, 4), [1, 2]),
+        ((9, 700), (2, 600), [0, 1]),
+    ],
+)
+def test_bytes_give_the_bits_that_their_floats_do(service, rng, algorithm, shape, taps, axes):
+    x, mask = random_array(rng, "uint8", shape), floats(rng, *taps)
+    how = random_how(rng, x, mask, axes)
+    if widened := check(service, algorithm, x.astype(np.float32), mask, **how):
+        reply = service.run({"x": x, "mask": mask}, step(algorithm=algorithm, **how))
+        assert_same_bits(reply.result, widened.result)
 
 
 @pytest.mark.parametrize(
@@ -308,8 +318,8 @@ def test_any_chunking_gives_the_same_bits(service, rng, algorithm, boundary):
 )
 def test_arrays_of_several_slots(service, rng, algorithm, shape, taps, axes):
     x, mask = floats(rng, *shape), floats(rng, *taps)
-    # Those that wait for all of their input take no other path for another boundary.
-    for boundary in [pick(rng, list(PADS))] if algorithm in ["fft", "texture"] else PADS:
+    # It waits for all of its input, and so takes no other path for another boundary.
+    for boundary in [pick(rng, list(PADS))] if algorithm == "texture" else PADS:
         check(
             service, algorithm, x, mask, **random_how(rng, x, mask, axes) | {"boundary": boundary}
         )
@@ -353,9 +363,10 @@ def test_auto(service, rng, backend, tuned):
 @pytest.mark.gpu_only
 def test_without_cufft_the_other_algorithms_serve(backend, rng, monkeypatch):
     monkeypatch.setenv("GPULANE_CUFFT", "/no/such/libcufft.so")
-    x, mask = floats(rng, 200_000), floats(rng, 5000)
+    x, mask = floats(rng, 200_000), floats(rng, 17_000)
     with Daemon("--backend", backend, "--device-memory", "64MiB") as daemon:
         assert check(daemon.service, "auto", x, mask).algorithm == "tiled"
+        assert check(daemon.service, "auto", x, mask[:5000]).algorithm == "fft"
         with refused("needs cuFFT", "GPULANE_CUFFT"):
             check(daemon.service, "fft", x, mask)
 

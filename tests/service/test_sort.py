@@ -41,8 +41,8 @@ def check(service, rng, x, axis, descending, top=None):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_one_line(service, rng, dtype):
-    # CUB sorts up to a few thousand keys in one block, and more in several passes.
-    for length in [0, 1, 2, 300, 9001]:
+    # Up to 4,096 keys, or 2,048 wide ones, sort in a block. CUB takes a few more in one pass.
+    for length in [0, 1, 2, 300, 2049, 4097, 9001]:
         for descending in [False, True]:
             for nan in [False, True][: 1 + dtype.startswith("float")]:
                 check(service, rng, random_keys(rng, dtype, length, nan), 0, descending)
@@ -56,20 +56,29 @@ def test_along_any_axis(service, rng, dtype):
         check(service, rng, random_keys(rng, dtype, shape, True), axis, bool(rng.integers(2)))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "float32", "int64", "float64"])
+def test_short_lines_either_side_of_each_power_of_two(service, rng, dtype):
+    for length in sorted({2**bits + more for bits in range(1, 13) for more in [-1, 0, 1]}):
+        lines = 5000 // length + 1
+        shape, axis = pick(rng, [((lines, length), 1), ((length, lines), 0), ((2, length, 3), 1)])
+        top = pick(rng, [None, None, length // 3])
+        check(service, rng, random_keys(rng, dtype, shape, True), axis, bool(rng.integers(2)), top)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_top_k(service, rng, dtype):
-    # From 2,048 keys, up to a quarter are selected first, in tiles of 16,384.
+    # Of longer lines than fit a block, up to a quarter are selected first, in tiles of 16,384.
     for length, top in [
         (5, 0),
         (5, 9),
-        (2047, 3),
-        (2048, 512),
-        (2048, 513),
+        (2048, 3),
+        (4100, 1025),
+        (4100, 1026),
         (35_000, 1),
         (35_000, 5000),
     ]:
         check(service, rng, random_keys(rng, dtype, length, True), 0, bool(rng.integers(2)), top)
-    for shape, axis in [((3, 2500), 1), ((2, 2100, 3), 1), ((9, 4), 0)]:
+    for shape, axis in [((3, 4500), 1), ((2, 4100, 3), 1), ((9, 4), 0)]:
         check(service, rng, random_keys(rng, dtype, shape, True), axis, bool(rng.integers(2)), 7)
 
 
@@ -97,11 +106,14 @@ def test_top_may_not_be_negative(service):
 @pytest.mark.parametrize("descending", [False, True])
 def test_a_single_nan_of_either_sign(service, rng, nan, descending):
     check(service, rng, np.float32([2, nan, -1, 5]), 0, descending)
+    check(service, rng, np.float32([2, nan, *range(5000)]), 0, descending)
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "uint64", "float32", "float64"])
-@pytest.mark.parametrize(("shape", "axis"), [((600_001,), 0), ((70_000, 5), 1), ((300, 1000), 0)])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((600_001,), 0), ((70_000, 5), 1), ((300, 1000), 0), ((5000, 60), 0)]
+)
 def test_large(service, rng, dtype, shape, axis):
     for descending in [False, True]:
         check(service, rng, random_keys(rng, dtype, shape, descending), axis, descending)

@@ -26,6 +26,14 @@ TEST(Cut, WhatCannotBeCutWaitsForEverything) {
   EXPECT_EQ(Cut().ReadyRows(0, 0), 1);
 }
 
+TEST(Cut, GranulesCountFromTheirGroupAndEndWithIt) {
+  EXPECT_EQ(kHalo.RoundDown(4, 5), 0);
+  EXPECT_EQ(kHalo.RoundDown(11, 5), 10);
+  EXPECT_EQ(kHalo.RoundDown(12, 5), 12);
+  EXPECT_EQ(kHalo.RoundDown(16, 5), 12);
+  EXPECT_EQ(kHalo.RoundDown(17, 5), 17);
+}
+
 TEST(Cut, PartsFollowTheGroups) {
   EXPECT_THAT(kHalo.Parts({0, 36}), ElementsAre(Part{{0, 3}, {0, 12}}));
   EXPECT_THAT(kHalo.Parts({13, 15}), ElementsAre(Part{{1, 2}, {1, 3}}));

@@ -1,0 +1,19 @@
+"""Tables in Markdown, which remember whether their targets were met."""
+
+
+class Table:
+    def __init__(self, *columns: str, words: int = 1) -> None:
+        """The first `words` columns hold text, and the others figures."""
+        self.all_met = True
+        print()
+        self.row(*columns)
+        self.row(*["---"] * words, *["--:"] * (len(columns) - words))
+
+    def row(self, *cells: str) -> None:
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+    def judge(self, ratio: float, target: float, at_most: bool = False) -> tuple[str, str]:
+        """The cells of a ratio and its target."""
+        met = ratio <= target if at_most else ratio >= target
+        self.all_met &= met
+        return f"{ratio:.2f}", f"{'at most ' * at_most}{target:g}{'' if met else ', MISSED'}"

@@ -1,0 +1,87 @@
+"""Overlap-save, whose blocks on a GPU have 2^10 to 2^14 elements, or go through cuFFT."""
+
+import numpy as np
+import pytest
+
+from tests.harness.convolution import PADS, assert_close, check, floats, random_how, reference, step
+from tests.harness.data import assert_same_bits, pick, random_array, sprinkle
+from tests.harness.timeline import KERNEL, intervals
+
+SIGNALS = [
+    ((9000,), (30,)),
+    ((3, 3900), (129,)),
+    ((40_000,), (700,)),
+    ((30_000, 2), (1500,)),
+    ((70_000,), (3000,)),
+    ((90_000,), (7000,)),
+    ((50_000,), (16_384,)),
+    ((50_000,), (16_385,)),
+]
+IMAGES = [
+    ((90, 200), (3, 3)),
+    ((200, 300), (11, 11)),
+    ((300, 400), (31, 20)),
+    ((130, 260, 3), (15, 9)),
+    ((300, 300), (63, 63)),
+    ((900, 40), (200, 3)),
+    ((20, 2000), (3, 200)),
+    ((6, 5000), (1, 900)),
+    ((300, 300), (130, 130)),
+]
+
+
+def axes_of(x, mask):
+    return [int(np.argmax(x.shape))] if mask.ndim == 1 else [0, 1]
+
+
+@pytest.mark.parametrize(("shape", "taps"), SIGNALS + IMAGES)
+def test_blocks_of_every_size_at_every_boundary(service, rng, shape, taps):
+    x, mask = floats(rng, *shape), floats(rng, *taps)
+    for boundary in PADS:
+        how = random_how(rng, x, mask, axes_of(x, mask)) | {"boundary": boundary}
+        result = check(service, "fft", x, mask, **how).result
+        # With so many taps, one that is missing could hide in the bound on each output.
+        exact = reference(x, mask, **how)
+        assert np.linalg.norm(result - exact) < 1e-6 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("taps", [30, 300, 1500, 4096, 4097])
+def test_blocks_of_float64(service, rng, taps):
+    x, mask = random_array(rng, "float64", 12_000), random_array(rng, "float64", taps)
+    check(service, "fft", x, mask, **random_how(rng, x, mask, [0]))
+
+
+def test_lengths_either_side_of_a_block_and_of_a_pair(service, rng):
+    mask = floats(rng, 25)
+    for step_of_block in [1000, 2024, 4072]:
+        for length in np.add.outer([step_of_block, 2 * step_of_block], [-1, 0, 1]).flat:
+            check(service, "fft", floats(rng, length), mask, boundary=pick(rng, list(PADS)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps"), [((20_000,), (600,)), ((30_000,), (5000,)), ((90, 150), (17, 20))]
+)
+def test_a_block_with_a_nan_is_computed_directly(service, rng, shape, taps):
+    x, mask = floats(rng, *shape), floats(rng, *taps)
+    x = sprinkle(rng, x, [np.nan, np.inf], 1 / x.size)
+    x.flat[x.size // 3] = -np.inf
+    check(service, "fft", x, mask, **random_how(rng, x, mask, range(x.ndim)))
+
+
+@pytest.mark.parametrize(("shape", "taps"), [((2, 30_000), (300,)), ((2, 300, 70), (12, 9))])
+def test_blocks_do_not_move_with_the_chunks(service, rng, shape, taps):
+    x, mask = floats(rng, *shape), floats(rng, *taps)
+    how = step(boundary="reflect", algorithm="fft") | {"input": "x"}
+    whole = service.run({"mask": mask, "x": x}, how).result
+    assert_close(whole, reference(x, mask, boundary="reflect"), x, mask)
+    assert_same_bits(service.run_stream({"mask": mask, "x": x}, how, chunk=3001).result, whole)
+
+
+@pytest.mark.large
+@pytest.mark.gpu_only
+def test_long_masks_start_before_their_input_has_all_arrived(service, rng):
+    x, mask = floats(rng, 6_000_000), floats(rng, 1023)
+    reply = service.run({"x": x, "mask": mask}, step(), options={"timeline": True})
+    assert reply.algorithm == "fft"
+    assert_close(reply.result, reference(x, mask), x, mask)
+    assert len(intervals(reply.report, KERNEL)) > 1
