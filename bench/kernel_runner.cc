@@ -1,6 +1,7 @@
 // Lets the Python benchmark time our kernels on its own arrays, beside the peers and in the
 // same process. A request is planned exactly as the daemon plans it.
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,15 +42,19 @@ absl::Status LaunchAll(Job& job, Lane& lane, int64_t* pinned) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* arrays, bool on_gpu,
-                                    int repeats) {
+absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, std::span<void* const> arrays,
+                                    bool on_gpu, int repeats) {
   ASSIGN_OR_RETURN(Device* const device, on_gpu ? TheDevice<Backend::kCuda>() : TheDevice<Backend::kCpu>());
   ASSIGN_OR_RETURN(auto decoded, server::DecodeRequest(request, {}, server::Delivery::kStream));
   ASSIGN_OR_RETURN(Placement placement, Place(decoded.plan, *device));
   Job job({.plan = std::move(decoded.plan)}, std::move(placement), device->info());
   RETURN_IF_ERROR(job.Start(*device));
+  if (arrays.size() != job.plan.inputs.size() + job.plan.outputs.size())
+    return InvalidArgument(
+        "each input and output needs an array, and so does a mask of over 16 KiB");
+  auto next = arrays.begin();
   for (const auto* ports : {&job.plan.inputs, &job.plan.outputs}) {
-    for (const Plan::Port& port : *ports) job.Bind(port.value, *arrays++);
+    for (const Plan::Port& port : *ports) job.Bind(port.value, *next++);
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, device->NewLane());
   ASSIGN_OR_RETURN(const Buffer pinned, device->AllocatePinned(sizeof(int64_t)));
@@ -83,12 +88,12 @@ absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, void* const* 
 // first output's number of elements in `count`, or gives -1 and puts the error there. `text` comes
 // filled with zeros.
 extern "C" double GpulaneMeasure(const char* request, int request_size, void* const* arrays,
-                                 bool on_gpu, int repeats, int64_t* count, char* text,
-                                 int text_size) {
+                                 unsigned array_count, bool on_gpu, int repeats, int64_t* count,
+                                 char* text, int text_size) {
   gpulane::v1::RunRequest message;
   const absl::StatusOr<gpulane::Measurement> measured =
       message.ParseFromArray(request, request_size)
-          ? gpulane::Measure(message, arrays, on_gpu, repeats)
+          ? gpulane::Measure(message, {arrays, array_count}, on_gpu, repeats)
           : absl::InvalidArgumentError("not a RunRequest");
   (measured.ok() ? std::string_view(measured->algorithm) : measured.status().message())
       .copy(text, text_size - 1);

@@ -23,7 +23,7 @@ class Sample(NamedTuple):
 
 
 class RefusedError(Exception):
-    pass
+    """The named algorithm does not serve the request."""
 
 
 def measure(
@@ -43,8 +43,17 @@ def measure(
     addresses = (ctypes.c_void_p * len(arrays))(*arrays)
     count, text = ctypes.c_int64(), ctypes.create_string_buffer(512)
     milliseconds = _library.GpulaneMeasure(
-        request, len(request), addresses, on_gpu, repeats, ctypes.byref(count), text, len(text)
+        request,
+        len(request),
+        addresses,
+        len(arrays),
+        on_gpu,
+        repeats,
+        ctypes.byref(count),
+        text,
+        len(text),
     )
     if milliseconds < 0:
-        raise RefusedError(text.value.decode())
+        words = text.value.decode()
+        raise RefusedError(words) if words.startswith("algorithm ") else RuntimeError(words)
     return Sample(milliseconds, text.value.decode(), count.value)

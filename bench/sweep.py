@@ -56,12 +56,14 @@ def sweep(shape: tuple[int, ...], masks: list[tuple[int, ...]], dropped: set[str
     for taps in masks:
         x, mask = random(*shape), random(*taps)
         places, expected = some_outputs(x, mask)
+        inline = pack(mask.get()) if mask.nbytes <= 16 << 10 else None
+        inputs = {"x": x} if inline else {"x": x, "mask": mask}
         times = {}
         for name in [each for each in NAMES if each not in dropped]:
-            steps = [step(mask=pack(mask.get()), algorithm=name)]
+            steps = [step(mask=inline, algorithm=name)]
             output.fill(cp.nan)
             with contextlib.suppress(ours.RefusedError):
-                times[name] = min(ours.measure({"x": x}, steps, [output], REPEATS) for _ in "ab")
+                times[name] = min(ours.measure(inputs, steps, [output], REPEATS) for _ in "ab")
                 check(f"{taps} by {name}", output[places], expected, 2e-6)
         auto, best = times.pop("auto"), min(times.values())
         dropped |= {

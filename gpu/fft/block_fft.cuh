@@ -68,7 +68,7 @@ class BlockFft {
   static constexpr int kThreads = kSize / kRadix;
   static constexpr int kSharedBytes = (kSize + kThreads) * sizeof(Complex<T>);
 
-  // A thread's k-th number is element threadIdx.x + k * kThreads.
+  // A thread's k-th number is element lane + k * kThreads.
   using Registers = Complex<T>[kRadix];
 
  private:
@@ -96,8 +96,11 @@ class BlockFft {
     __syncthreads();
   }
 
-  __device__ BlockFft(Complex<T>* shared, const Complex<T>* table)
-      : shared_(shared), table_(table) {}
+  // A block may do several transforms at once, each in its own shared memory. This thread is then
+  // `lane` of its transform's kThreads, which may be `scattered` over the warps.
+  __device__ BlockFft(Complex<T>* shared, const Complex<T>* table, unsigned lane = threadIdx.x,
+                      bool scattered = false)
+      : shared_(shared), table_(table), lane_(lane), scattered_(scattered) {}
 
   // Until Forward(), the thread may use this place for its k-th number.
   __device__ Complex<T>& Own(int k) const { return At<kThreads>(k); }
@@ -130,7 +133,7 @@ class BlockFft {
   // In a pass, a thread has numbers that lie kStride apart.
   template <int kStride>
   __device__ Complex<T>& At(int k) const {
-    const unsigned first = threadIdx.x / kStride * kStride * kRadix + threadIdx.x % kStride;
+    const unsigned first = lane_ / kStride * kStride * kRadix + lane_ % kStride;
     return shared_[Pad(first) + Pad(k * kStride)];
   }
 
@@ -139,7 +142,7 @@ class BlockFft {
   __device__ __forceinline__ void Exchange(Registers& v) const {
 #pragma unroll
     for (int k = 0; k < kRadix; ++k) At<kFrom>(k) = v[k];
-    kFrom == kThreads || kTo == kThreads ? __syncthreads() : __syncwarp();
+    kFrom == kThreads || kTo == kThreads || scattered_ ? __syncthreads() : __syncwarp();
 #pragma unroll
     for (int k = 0; k < kRadix; ++k) v[k] = At<kTo>(k);
   }
@@ -156,7 +159,7 @@ class BlockFft {
   template <int kStride>
   __device__ __forceinline__ void Twiddle(Registers& v) const {
     const Complex<T>* own =
-        table_ + (kStride == kThreads ? 0 : kPowers * kThreads) + threadIdx.x % kStride;
+        table_ + (kStride == kThreads ? 0 : kPowers * kThreads) + lane_ % kStride;
     const Complex<T> low[] = {own[0], own[kStride], own[2 * kStride]};
 #pragma unroll
     for (int k = 1; k < 4; ++k) v[k] = v[k] * low[k - 1];
@@ -171,6 +174,8 @@ class BlockFft {
 
   Complex<T>* shared_;
   const Complex<T>* table_;
+  unsigned lane_;
+  bool scattered_;
 };
 
 }  // namespace gpulane

@@ -12,6 +12,10 @@ SIGNALS = [
     ((3, 3900), (129,)),
     ((40_000,), (700,)),
     ((30_000, 2), (1500,)),
+    ((20_000, 2), (4000,)),
+    ((5000, 3), (100,)),
+    ((6000, 4), (600,)),
+    ((3000, 21), (200,)),
     ((70_000,), (3000,)),
     ((90_000,), (7000,)),
     ((50_000,), (16_384,)),
@@ -47,7 +51,8 @@ def test_blocks_of_every_size_at_every_boundary(service, rng, shape, taps):
 
 @pytest.mark.parametrize("taps", [30, 300, 1500, 4096, 4097])
 def test_blocks_of_float64(service, rng, taps):
-    x, mask = random_array(rng, "float64", 12_000), random_array(rng, "float64", taps)
+    x = random_array(rng, "float64", 12_000 if taps > 300 else (3000, 5))
+    mask = random_array(rng, "float64", taps)
     check(service, "fft", x, mask, **random_how(rng, x, mask, [0]))
 
 
@@ -59,13 +64,14 @@ def test_lengths_either_side_of_a_block_and_of_a_pair(service, rng):
 
 
 @pytest.mark.parametrize(
-    ("shape", "taps"), [((20_000,), (600,)), ((30_000,), (5000,)), ((90, 150), (17, 20))]
+    ("shape", "taps"),
+    [((20_000,), (600,)), ((30_000,), (5000,)), ((90, 150), (17, 20)), ((2500, 11), (90,))],
 )
 def test_a_block_with_a_nan_is_computed_directly(service, rng, shape, taps):
     x, mask = floats(rng, *shape), floats(rng, *taps)
     x = sprinkle(rng, x, [np.nan, np.inf], 1 / x.size)
     x.flat[x.size // 3] = -np.inf
-    check(service, "fft", x, mask, **random_how(rng, x, mask, range(x.ndim)))
+    check(service, "fft", x, mask, **random_how(rng, x, mask, axes_of(x, mask)))
 
 
 @pytest.mark.parametrize(("shape", "taps"), [((2, 30_000), (300,)), ((2, 300, 70), (12, 9))])

@@ -61,7 +61,7 @@ def test_short_lines_either_side_of_each_power_of_two(service, rng, dtype):
     for length in sorted({2**bits + more for bits in range(1, 13) for more in [-1, 0, 1]}):
         lines = 5000 // length + 1
         shape, axis = pick(rng, [((lines, length), 1), ((length, lines), 0), ((2, length, 3), 1)])
-        top = pick(rng, [None, None, length // 3])
+        top = pick(rng, [None, None, length // 3, 1, 16, 17])
         check(service, rng, random_keys(rng, dtype, shape, True), axis, bool(rng.integers(2)), top)
 
 

@@ -20,7 +20,8 @@ GPULANE_HOST_DEVICE int64_t Extend(int64_t position, int64_t length, Boundary bo
   const int64_t period = boundary == Boundary::kWrap      ? length
                          : boundary == Boundary::kReflect ? 2 * length
                                                           : 2 * length - 2;
-  int64_t phase = position % period;
+  // A division is slow, and only a mask longer than the input needs one.
+  int64_t phase = position >= -period && position < period ? position : position % period;
   if (phase < 0) phase += period;
   if (phase < length) return phase;
   return period - phase - (boundary == Boundary::kReflect ? 1 : 0);

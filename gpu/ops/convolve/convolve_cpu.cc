@@ -17,9 +17,9 @@ constexpr std::string_view kSeparable = "separable";
 constexpr std::string_view kFft = "fft";
 
 // Costs are in bytes of multiply-adds. These are of one stage of a transform for an element, and of
-// gathering a row's worth of samples for an output. With AVX2, "direct" and "fft" meet near 700
+// gathering a row's worth of samples for an output. With AVX2, "direct" and "fft" meet near 150
 // taps in float32.
-constexpr double kStageCost = 400;
+constexpr double kStageCost = 25;
 constexpr double kGatherCost = 40;
 
 struct Offer {
@@ -47,7 +47,7 @@ absl::StatusOr<Offer> OfferFft(const CpuContext& cpu, const Geometry& g, Operand
   const auto size = static_cast<double>(blocks.size());
   const auto transforms = static_cast<double>(blocks.pairs() + g.channels);
   return Offer{{kFft, FftScratchBytes(cpu, g, operands[1].spec.dtype), /*whole=*/true},
-               transforms * size * std::log2(size) * kStageCost};
+               transforms * size * std::log2(size) * kStageCost * SizeOf(operands[1].spec.dtype)};
 }
 
 void ConvolveAll(const CpuContext& cpu, const Geometry& g, const Call& call) {

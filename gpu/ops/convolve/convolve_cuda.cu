@@ -144,7 +144,7 @@ absl::StatusOr<Offer> OfferFft(const Request& request) {
   RETURN_IF_ERROR(CheckMayRound(request.input, request.mask));
   ASSIGN_OR_RETURN(const FftWay way, FftWayFor(request.cuda, request.g, request.dtype()));
   const OverlapSave& blocks = way.blocks;
-  if (!way.fused)
+  if (way.fused_channels == 0)
     return Widening(request,
                     {way.time, CufftScratchBytes(blocks, request.dtype()), /*whole=*/true});
   // Blocks lie where they would in one launch, so the bits do not depend on how the input arrives.
@@ -156,9 +156,10 @@ absl::StatusOr<Offer> OfferFft(const Request& request) {
 absl::Status RunFft(const CudaContext& cuda, const Geometry& g, const Call& call) {
   const DType dtype = call.results[0].spec.dtype;
   ASSIGN_OR_RETURN(const FftWay way, FftWayFor(cuda, g, dtype));
-  if (!way.fused) return Widened<ConvolveByCufft>(cuda, g, call);
-  return dtype == DType::kFloat32 ? ConvolveByFusedFft<float>(cuda, way.blocks, call)
-                                  : ConvolveByFusedFft<double>(cuda, way.blocks, call);
+  if (way.fused_channels == 0) return Widened<ConvolveByCufft>(cuda, g, call);
+  return dtype == DType::kFloat32
+             ? ConvolveByFusedFft<float>(cuda, way.blocks, way.fused_channels, call)
+             : ConvolveByFusedFft<double>(cuda, way.blocks, way.fused_channels, call);
 }
 
 struct Algorithm {

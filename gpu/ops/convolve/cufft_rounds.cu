@@ -46,7 +46,7 @@ struct Share {
 template <typename T>
 __global__ void SpreadMask(const __grid_constant__ Round<T> r) {
   const int64_t at = ThreadIndex();
-  if (at < r.blocks.size()) r.spectrum[at] = {r.blocks.Weight(r.mask, r.channel, at), 0};
+  if (at < r.blocks.size()) r.spectrum[at] = {r.blocks.Tap(r.mask, r.channel, at), 0};
 }
 
 template <typename T>
@@ -89,7 +89,7 @@ __global__ void Multiply(const Complex<T>* __restrict__ spectrum, int size, int 
   const int at[] = {index, index + count / 2};
   const Complex<T> a[] = {batch[at[0]], batch[at[1]]};
 #pragma unroll
-  for (int i = 0; i < 2; ++i) batch[at[i]] = a[i] * spectrum[at[i] & (size - 1)];
+  for (int i = 0; i < 2; ++i) batch[at[i]] = a[i] * spectrum[at[i] & (size - 1)].Conjugate();
 }
 
 // A transform spreads a NaN over its block, where it should touch only the windows that hold it.

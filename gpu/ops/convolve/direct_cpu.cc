@@ -37,7 +37,8 @@ class TileConvolver {
     const int64_t count = tile.x.size() * width;
     const int64_t first = g_.OutputRow(tile.group, tile.row, tile.mid) + tile.inner.begin;
     sums_.assign(count + kAccumulateSlack, 0);
-    totals_.assign(count, 0);
+    const bool one_chain = g_.y.taps * g_.x.taps <= kChainLength<T>;
+    totals_.assign(one_chain ? 0 : count, 0);
 
     int64_t chain = 0;
     for (int64_t ty = 0; ty < g_.y.taps; ++ty) {
@@ -64,7 +65,8 @@ class TileConvolver {
     T* output = output_ + first + tile.x.begin * g_.inner;
     const int64_t run = width == g_.inner ? count : width;
     for (int64_t i = 0; i < count / run; ++i) {
-      std::copy_n(&totals_[i * run], run, output + i * g_.inner);
+      one_chain ? std::copy_n(&sums_[i * run], run, output + i * g_.inner)
+                : std::copy_n(&totals_[i * run], run, output + i * g_.inner);
     }
   }
 

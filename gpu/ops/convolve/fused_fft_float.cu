@@ -3,7 +3,7 @@
 
 namespace gpulane {
 
-template absl::Status ConvolveByFusedFft<float>(const CudaContext&, const OverlapSave&,
+template absl::Status ConvolveByFusedFft<float>(const CudaContext&, const OverlapSave&, int,
                                                 const Call&);
 
 }  // namespace gpulane

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <limits>
 
@@ -15,9 +16,18 @@ constexpr double kLaunch = 4e6;
 // Reading and writing one float32.
 constexpr double kCopy = 2.75;
 
-// The fused kernels have blocks of 2^10 elements and up. These are their times for an element.
+// The fused kernels' blocks have 2^10 elements and up. The larger they are, the fewer share a
+// multiprocessor, and the less of their waiting for memory is hidden.
+struct FusedCosts {
+  // For an element of a block, where arithmetic is the limit.
+  double arithmetic;
+  // Otherwise, for that and for an output.
+  double element;
+  double output;
+};
 constexpr int kMinFusedBits = 10;
-constexpr std::array kFusedElement = {6.3, 6.3, 6.5, 7.5, 9.5};
+constexpr std::array<FusedCosts, 5> kFusedCosts = {
+    {{4.4, 2.35, 1.9}, {4.6, 3.0, 1.76}, {4.9, 2.95, 2.23}, {5.6, 3.9, 2.0}, {6.5, 2.4, 3.85}}};
 
 double Width(DType dtype) { return SizeOf(dtype) / 4.0; }
 
@@ -32,14 +42,19 @@ double Elements(const OverlapSave& blocks) {
   return static_cast<double>(blocks.pairs()) * static_cast<double>(blocks.size());
 }
 
-double FusedTime(const OverlapSave& blocks, DType dtype) {
+double FusedTime(const OverlapSave& blocks, int channels, DType dtype) {
   const Geometry& g = blocks.geometry();
-  const double element = kFusedElement[blocks.y().bits + blocks.x().bits - kMinFusedBits];
-  // A block reads one channel, and so only part of each 32-byte sector.
-  const double scattered = 1 + 0.3 * static_cast<double>(std::min<int64_t>(g.inner, 8) - 1);
-  const auto masks = static_cast<double>(g.channels * blocks.size());
-  return 3 * kLaunch + Width(dtype) * scattered *
-                           std::max(element * (Elements(blocks) + masks), kCopy * Outputs(g));
+  const auto elements_of_block = static_cast<uint64_t>(blocks.size() * channels);
+  const FusedCosts& costs = kFusedCosts[std::bit_width(elements_of_block - 1) - kMinFusedBits];
+  const double elements = Elements(blocks) * static_cast<double>(RoundUp(g.inner, channels)) /
+                              static_cast<double>(std::max<int64_t>(g.inner, 1)) +
+                          static_cast<double>(g.channels * blocks.size());
+  // How many blocks share each 32-byte sector.
+  const auto sharing =
+      static_cast<double>(CeilDiv(std::min<int64_t>(g.inner, 32 / SizeOf(dtype)), channels));
+  const double moving =
+      (costs.element * elements + costs.output * Outputs(g)) * (0.6 + 0.4 * sharing);
+  return 3 * kLaunch + Width(dtype) * std::max(costs.arithmetic * elements, moving);
 }
 
 double CufftTime(const OverlapSave& blocks, DType dtype) {
@@ -80,22 +95,28 @@ std::optional<FftWay> QuickestFft(const Geometry& g, DType dtype, int max_shared
   };
   if (const char* knob = getenv("X_BITS"); knob && *knob) {  // KNOB
     const int v = atoi(knob);                                // KNOB
-    return v ? FftWay{OverlapSave(g, v / 100, v % 100), true, 0}
-             : FftWay{OverlapSave(g), false, 0};  // KNOB
+    return v ? FftWay{OverlapSave(g, v / 100 % 100, v % 100), std::max(1, v / 10000), 0}
+             : FftWay{OverlapSave(g), 0, 0};  // KNOB
   }  // KNOB
   if (const OverlapSave blocks(g); has_cufft && blocks.FitsLibraries())
-    consider({blocks, false, CufftTime(blocks, dtype)});
+    consider({blocks, 0, CufftTime(blocks, dtype)});
 
-  for (int bits = kMinFusedBits; bits <= (dtype == DType::kFloat32 ? 14 : 12); ++bits) {
-    // With its padding.
-    if ((2 * SizeOf(dtype) << bits) / 16 * 17 > max_shared_bytes) break;
+  for (int bits = kMinFusedBits; 2 * SizeOf(dtype) << bits <= kMaxFusedBytes; ++bits) {
+    const int bytes = 2 * SizeOf(dtype) << bits;
+    // Radix 32 would not leave registers for float64.
+    if (dtype != DType::kFloat32 && bits > 12) break;
+    // In shared memory, a block is padded.
+    const int64_t room = std::min<int64_t>(
+        {kMaxFusedBytes / bytes, max_shared_bytes / (bytes / 16 * 17 + 128), g.inner});
     // A block is one row, or has rows of at most as many elements as there are threads.
     for (int x_bits = bits; x_bits >= 4;
          x_bits = std::min(x_bits - 1, bits - (bits > 12 ? 5 : 4))) {
       if (g.x.taps > 1 << x_bits || g.y.taps > 1 << (bits - x_bits)) continue;
       const OverlapSave blocks(g, bits - x_bits, x_bits);
-      if (blocks.pairs() <= std::numeric_limits<int32_t>::max())
-        consider({blocks, true, FusedTime(blocks, dtype)});
+      if (blocks.pairs() > std::numeric_limits<int32_t>::max()) continue;
+      for (const int channels : {1, 2, 3, 4, 8}) {
+        if (channels <= room) consider({blocks, channels, FusedTime(blocks, channels, dtype)});
+      }
     }
   }
   return best;

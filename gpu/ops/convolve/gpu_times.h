@@ -13,10 +13,14 @@ double SeparableTime(const Geometry& g, DType dtype);
 double TiledTime(const Geometry& g, DType dtype);
 double BasicTime(const Geometry& g, DType dtype);
 
-// One way to do overlap-save: in a single kernel, or on cuFFT.
+// The most that a block of the fused kernel can hold in its registers: half of a multiprocessor's.
+inline constexpr int kMaxFusedBytes = 128 << 10;
+
+// One way to do overlap-save.
 struct FftWay {
   OverlapSave blocks;
-  bool fused;
+  // How many interleaved channels a block of the fused kernel takes, or 0 for cuFFT.
+  int fused_channels;
   double time;
 };
 

@@ -23,9 +23,9 @@ absl::StatusOr<int64_t> MaxTextureElements();
 absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry, const Call& call);
 int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype);
 
-// The same in one kernel, for the blocks of QuickestFft(). The launch covers whole pairs.
+// The same in one kernel, as QuickestFft() has chosen. The launch covers whole pairs.
 template <typename T>
-absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks,
+absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks, int channels,
                                 const Call& call);
 // A table of roots of unity, and each mask's transform.
 inline int64_t FusedFftScratchBytes(const OverlapSave& blocks, DType dtype) {

@@ -11,7 +11,7 @@ namespace gpulane {
 namespace {
 
 constexpr int kMinBits = 4;
-// Both libraries index a transform in 32 bits.
+// cuFFT indexes a transform in 32 bits.
 constexpr int kMaxBlockBits = 27;
 
 // Blocks this long still fit a cache. Only a long mask gets longer ones.

@@ -4,6 +4,10 @@
 // each axis, so blocks overlap by that much. The mask is real, so two blocks go through one complex
 // transform, as its real and its imaginary part. Such a pair is always neighbours along x: one
 // signal's rounding errors never reach another.
+//
+// Two dimensions need no transform of their own. With a block's rows laid end to end, and the
+// mask's rows at the same distance, a 1-D convolution gives the 2-D one wherever the mask does not
+// hang over the block's edge.
 #pragma once
 
 #include "gpu/ops/convolve/geometry.h"
@@ -59,15 +63,15 @@ class OverlapSave {
     return {g_.PlaneAt(plane), y, (index - row * across) * 2 * x_.step};
   }
 
-  // Element `at` of the block whose transform, times a pair's, is that of the outputs. It includes
-  // the inverse transform's 1 / size.
+  // Element `at` of the block that a pair is correlated with. It includes the inverse transform's
+  // 1 / size.
   template <typename T>
-  GPULANE_HOST_DEVICE T Weight(const T* mask, int64_t channel, int64_t at) const {
-    const int64_t ty = -(at >> x_.bits) & (y_.size() - 1);
-    const int64_t tx = -at & (x_.size() - 1);
+  GPULANE_HOST_DEVICE T Tap(const T* mask, int64_t channel, int64_t at) const {
+    const int64_t ty = at >> x_.bits;
+    const int64_t tx = at & (x_.size() - 1);
     if (ty >= g_.y.taps || tx >= g_.x.taps) return 0;
-    return mask[g_.mask_first + channel + ty * g_.y.mask_stride + tx * g_.x.mask_stride] /
-           static_cast<T>(size());
+    return mask[g_.mask_first + channel + ty * g_.y.mask_stride + tx * g_.x.mask_stride] *
+           (1 / static_cast<T>(size()));
   }
 
   // Where element `at` of a pair's first or second block lies among the outputs.

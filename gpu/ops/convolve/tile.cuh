@@ -45,19 +45,19 @@ __device__ inline void FetchInside(float* to, int to_step, const uint8_t* from, 
 template <typename T, typename Input>
 __device__ void FetchRun(T* to, int to_step, const Input* line, int64_t stride, int64_t length,
                          Boundary boundary, int64_t first, int step, int count) {
-  if (first >= 0 && first + int64_t{count - 1} * step < length) {
-    FetchInside(to, to_step, line + first * stride, stride * step, count);
-    return;
-  }
+  // Those that lie outside are taken off either end.
 #pragma unroll 1
-  for (int i = 0; i < count; ++i, to += to_step, first += step) {
-    const int64_t position = Locate(first, length, boundary);
-    if (position == kOutside) {
-      *to = 0;
-    } else {
-      Fetch(to, line + position * stride);
-    }
+  while (count > 0 && (first < 0 || first + int64_t{count - 1} * step >= length)) {
+    const int i = first < 0 ? 0 : count - 1;
+    const int64_t position = ExtendOutside(first + int64_t{i} * step, length, boundary);
+    position == kOutside ? void(to[i * to_step] = 0)
+                         : Fetch(to + i * to_step, line + position * stride);
+    --count;
+    if (i > 0) continue;
+    first += step;
+    to += to_step;
   }
+  FetchInside(to, to_step, line + first * stride, stride * step, count);
 }
 
 // The reverse, for outputs.

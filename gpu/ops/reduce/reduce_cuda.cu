@@ -10,7 +10,7 @@ namespace {
 constexpr int kWarp = 32;
 constexpr int kThreads = 256;
 constexpr int kElementsPerThread = 64;
-constexpr int kElementsPerBlock = kThreads * kElementsPerThread;
+constexpr int kElementsPerBlock = kThreads * 128;
 
 // Where a level leaves each part's state. The last has no `states`.
 template <typename State, typename Finish>

@@ -130,17 +130,41 @@ __device__ void SortTile(int bits, Item* tile) {
   MergeUpTo<kItemBits + 1>(bits, tile);
 }
 
+// From sorted runs of kItems, keeps the least of each line: of every two runs the lower half, until
+// one is left. Line i's are then run i.
+template <typename Item>
+__device__ void KeepLeast(int bits, Item* tile) {
+#pragma unroll 1
+  for (int runs = kThreads<Item> / 2; bits > kItemBits; --bits, runs /= 2) {
+    const bool works = int(threadIdx.x) < runs;
+    Item items[kItems];
+    __syncthreads();
+    if (works) {
+      const Item* two = tile + Pad(2 * threadIdx.x * kItems);
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        Item mirrored = two[Pad(2 * kItems - 1 - i)];
+        Order(items[i] = two[i], mirrored);
+      }
+      ApplyStages<kItemBits, false>(items);
+    }
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kItems && works; ++i) tile[Pad(threadIdx.x * kItems) + i] = items[i];
+  }
+}
+
 // One of the tile's items, as global memory has it: neighbouring threads get neighbouring
 // addresses.
 template <typename Item>
 struct Cell {
-  __device__ Cell(const Parameters& p, int i) {
+  // The tile has 2^bits items of each line.
+  __device__ Cell(const Parameters& p, int bits, int index) {
     const int line_bits = Item::kTileBits - p.bits;
-    const int index = threadIdx.x + i * kThreads<Item>;
-    const int row = p.layout.inner == 1 ? index >> p.bits : index & ((1 << line_bits) - 1);
-    position = p.layout.inner == 1 ? index & ((1 << p.bits) - 1) : index >> line_bits;
+    const int row = p.layout.inner == 1 ? index >> bits : index & ((1 << line_bits) - 1);
+    position = p.layout.inner == 1 ? index & ((1 << bits) - 1) : index >> line_bits;
     line = (int64_t{blockIdx.x} << line_bits) + row;
-    slot = Pad((row << p.bits) + position);
+    slot = Pad((row << bits) + position);
     outer = p.layout.inner == 1 ? line : p.inner.Quotient(line);
   }
 
@@ -178,13 +202,13 @@ __device__ void LoadTile(const Parameters& p, Item* tile) {
     Bits keys[kAtOnce] = {};
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i) {
-      const Cell<Item> cell(p, first + i);
+      const Cell<Item> cell(p, p.bits, threadIdx.x + (first + i) * kThreads<Item>);
       if (!cell.Within(p.layout)) continue;
       keys[i] = static_cast<const Bits*>(p.keys)[cell.Offset(p.layout, cell.position)];
     }
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i) {
-      const Cell<Item> cell(p, first + i);
+      const Cell<Item> cell(p, p.bits, threadIdx.x + (first + i) * kThreads<Item>);
       const uint64_t key = cell.position < p.layout.length ? KeyOf(p, keys[i]) : ~uint64_t{0};
       tile[cell.slot] = Item::Of(key, cell.position);
     }
@@ -202,11 +226,14 @@ __global__ void __launch_bounds__(kThreads<Item>) SortLines(const __grid_constan
     SizeOf(p.dtype) == 2 ? LoadTile<uint16_t>(p, tile) : LoadTile<uint8_t>(p, tile);
   }
   __syncthreads();
-  SortTile(p.bits, tile);
+  const int sorted_bits = p.result.length <= kItems ? min(p.bits, int{kItemBits}) : p.bits;
+  SortTile(sorted_bits, tile);
+  if (sorted_bits < p.bits) KeepLeast(p.bits, tile);
   __syncthreads();
 #pragma unroll 4
-  for (int i = 0; i < kItems; ++i) {
-    const Cell<Item> cell(p, i);
+  for (int i = threadIdx.x; i < 1 << (Item::kTileBits - p.bits + sorted_bits);
+       i += kThreads<Item>) {
+    const Cell<Item> cell(p, sorted_bits, i);
     if (!cell.Within(p.result)) continue;
     const int position = tile[cell.slot].position();
     p.permutation.Place(cell.Offset(p.layout, position), position,
