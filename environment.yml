@@ -23,7 +23,6 @@ dependencies:
   - libabseil=20260107.1
   - gperftools=2.18.1
   - libhwy=1.4.0
-  - eigen=5.0.1
   - libiconv=1.18
   - libsndfile=1.2.2
   - libpng=1.6.59

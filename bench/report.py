@@ -16,4 +16,6 @@ class Table:
         """The cells of a ratio and its target."""
         met = ratio <= target if at_most else ratio >= target
         self.all_met &= met
-        return f"{ratio:.2f}", f"{'at most ' * at_most}{target:g}{'' if met else ', MISSED'}"
+        # A near miss should not read as its target.
+        digits = 3 if abs(ratio - target) < 0.005 else 2
+        return f"{ratio:.{digits}f}", f"{'at most ' * at_most}{target:g}{'' if met else ', MISSED'}"

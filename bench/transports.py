@@ -19,6 +19,7 @@ import numpy as np
 import pyarrow.flight as flight
 
 from bench.peer_services import UNLIMITED, through_flight
+from bench.report import Table
 from bench.work import COUNT
 from tests.harness.daemon import Daemon
 from tests.harness.service import Array
@@ -114,27 +115,19 @@ def pinned(x: Array) -> tuple[float, float]:
     return speed(both_ways), speed(sort)
 
 
-class Table:
+class Comparisons(Table):
     def __init__(self) -> None:
-        self.all_met = True
-        print("\n| Work | gpulane | Peer | Its figure | Ratio | Target |")
-        print("| --- | --: | --- | --: | --: | --: |")
+        super().__init__("Work", "Peer", "gpulane", "Its figure", "Ratio", "Target", words=2)
 
-    def row(
+    def add(
         self, work: str, ours: float, peer: str, theirs: float, target: float, unit: str
     ) -> None:
         """Times may be at most `target` times the peer's, and speeds at least."""
-        ratio, is_time = ours / theirs, unit == "ms"
-        met = ratio <= target if is_time else ratio >= target
-        self.all_met &= met
-        wanted = f"{'at most ' * is_time}{target:g}{'' if met else ' MISSED'}"
-        print(
-            f"| {work} | {ours:.3g} {unit} | {peer} | {theirs:.3g} | {ratio:.2f} | {wanted} |",
-            flush=True,
-        )
+        verdict = self.judge(ours / theirs, target, at_most=unit == "ms")
+        self.row(work, peer, f"{ours:.3g} {unit}", f"{theirs:.3g}", *verdict)
 
 
-def large_arrays(table: Table, address: str) -> None:
+def large_arrays(table: Comparisons, address: str) -> None:
     x = np.random.default_rng().standard_normal(COUNT, np.float32)
     python, arrow, (pcie, in_turn) = grpcio_and_cupy(x), arrow_flight(x), pinned(x)
 
@@ -143,18 +136,18 @@ def large_arrays(table: Table, address: str) -> None:
 
     for op in ["increment", "sort"]:
         parallel, stream = (ours(op, "--transport", way) for way in ["parallel", "stream"])
-        table.row(f"{op}, 8 connections", parallel, "grpcio and CuPy", python[op], 30, "GB/s")
-        table.row(f"{op}, 8 connections", parallel, "Flight, 8 connections", arrow[8], 1.1, "GB/s")
-        table.row(f"{op}, one stream", stream, "Flight, one", arrow[1], 1.25, "GB/s")
+        table.add(f"{op}, 8 connections", parallel, "grpcio and CuPy", python[op], 30, "GB/s")
+        table.add(f"{op}, 8 connections", parallel, "Flight, 8 connections", arrow[8], 1.1, "GB/s")
+        table.add(f"{op}, one stream", stream, "Flight, one", arrow[1], 1.25, "GB/s")
     for op, work in [("increment", "increment"), ("convolve", "127 taps")]:
-        table.row(
+        table.add(
             f"{work}, in a region", ours(op, "--in-region"), "PCIe both ways", pcie, 0.85, "GB/s"
         )
-    table.row(
+    table.add(
         "sort, in a region", ours("sort", "--in-region"), "copy, sort, copy", in_turn, 0.85, "GB/s"
     )
     pageable = speed(lambda: cp.sort(cp.asarray(x)).get())
-    table.row(
+    table.add(
         "sort, ordinary array, shared",
         ours("sort", "--transport", "shared"),
         "CuPy in process",
@@ -164,14 +157,14 @@ def large_arrays(table: Table, address: str) -> None:
     )
 
 
-def small_calls(table: Table, address: str) -> None:
+def small_calls(table: Comparisons, address: str) -> None:
     many = "--callers", "64"
     with serving(os.environ["GPULANE_EMPTY_SERVER"]) as empty:
         empty_one, empty_many = load(empty, "copy", *SMALL), load(empty, "copy", *SMALL, *many)
     one, crowd = load(address, "increment", *SMALL), load(address, "increment", *SMALL, *many)
-    table.row("4 KiB, latency", one["p50_ms"], "the empty call", empty_one["p50_ms"], 1.25, "ms")
+    table.add("4 KiB, latency", one["p50_ms"], "the empty call", empty_one["p50_ms"], 1.25, "ms")
     rates = [each["calls_per_second"] / 1e3 for each in [crowd, empty_many]]
-    table.row("4 KiB, 64 callers", rates[0], "the empty call", rates[1], 0.7, "calls/ms")
+    table.add("4 KiB, 64 callers", rates[0], "the empty call", rates[1], 0.7, "calls/ms")
 
     with ThreadPoolExecutor(1) as pool:
         sorts = pool.submit(
@@ -182,12 +175,12 @@ def small_calls(table: Table, address: str) -> None:
         while not sorts.done():
             p99 = max(p99, load(address, "increment", *SMALL, *many, seconds=1)["p99_ms"])
         sorts.result()
-    table.row("4 KiB, 64 callers, p99 beside sorts", p99, "itself, idle", crowd["p99_ms"], 5, "ms")
+    table.add("4 KiB, 64 callers, p99 beside sorts", p99, "itself, idle", crowd["p99_ms"], 5, "ms")
 
 
 def run() -> bool:
     """Tells whether all targets were met."""
-    table = Table()
+    table = Comparisons()
     with Daemon("--backend", "cuda", "--device-memory", "16GiB") as daemon:
         large_arrays(table, daemon.address)
         small_calls(table, daemon.address)

@@ -89,7 +89,7 @@ def test_every_size_of_2d_mask(service, rng, algorithm, dtype):
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_signals_either_side_of_a_tile(service, rng, algorithm, dtype):
     wide = 16 // np.dtype(dtype).itemsize
-    cases = [(1, length) for length in [1023, 1025, 5115 * wide, 5120 * wide, 23041]]
+    cases = [(1, length) for length in [315 * wide, 320 * wide, 1023, 1025, 641 * wide, 23041]]
     # From 24 channels they are columns, in bands of 8 * wide.
     for channels in [1, 2, 3, 5, 8, 9, 16, 17, 23, 24, 35]:
         tile = 256 // min(channels, 4 * wide) * 5 * wide if channels < 24 else 160
@@ -124,6 +124,9 @@ def test_tiles_that_are_read_16_bytes_at_a_time(service, rng, tuned, dtype):
         ((400, 40), (20,), [0]),
         ((70, 272), (5, 5), [0, 1]),
         ((2, 80, 150, 3), (7, 4), [1, 2]),
+        ((2, 80, 152, 3), (7, 6), [1, 2]),
+        ((80, 210, 2), (3, 15), [0, 1]),
+        ((80, 101, 4), (2, 2), [0, 1]),
         ((9, 700), (2, 600), [0, 1]),
     ],
 )

@@ -17,9 +17,9 @@ constexpr std::string_view kSeparable = "separable";
 constexpr std::string_view kFft = "fft";
 
 // Costs are in bytes of multiply-adds. These are of one stage of a transform for an element, and of
-// gathering a row's worth of samples for an output. With AVX2, "direct" and "fft" meet near 150
+// gathering a row's worth of samples for an output. With AVX2, "direct" and "fft" meet near 100
 // taps in float32.
-constexpr double kStageCost = 25;
+constexpr double kStageCost = 15;
 constexpr double kGatherCost = 40;
 
 struct Offer {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <limits>
 
 #include "gpu/ops/convolve/separable.h"
@@ -16,6 +15,9 @@ constexpr double kLaunch = 4e6;
 // Reading and writing one float32.
 constexpr double kCopy = 2.75;
 
+// With fewer, "tiled" leaves multiprocessors idle and takes no less time.
+constexpr double kFillingOutputs = 135e3;
+
 // The fused kernels' blocks have 2^10 elements and up. The larger they are, the fewer share a
 // multiprocessor, and the less of their waiting for memory is hidden.
 struct FusedCosts {
@@ -27,7 +29,7 @@ struct FusedCosts {
 };
 constexpr int kMinFusedBits = 10;
 constexpr std::array<FusedCosts, 5> kFusedCosts = {
-    {{4.4, 2.35, 1.9}, {4.6, 3.0, 1.76}, {4.9, 2.95, 2.23}, {5.6, 3.9, 2.0}, {6.5, 2.4, 3.85}}};
+    {{4.8, 2.35, 1.9}, {4.9, 3.0, 1.76}, {5.1, 2.95, 2.23}, {5.5, 3.9, 2.0}, {6.4, 2.4, 3.85}}};
 
 double Width(DType dtype) { return SizeOf(dtype) / 4.0; }
 
@@ -49,23 +51,34 @@ double FusedTime(const OverlapSave& blocks, int channels, DType dtype) {
   const double elements = Elements(blocks) * static_cast<double>(RoundUp(g.inner, channels)) /
                               static_cast<double>(std::max<int64_t>(g.inner, 1)) +
                           static_cast<double>(g.channels * blocks.size());
-  // How many blocks share each 32-byte sector.
-  const auto sharing =
-      static_cast<double>(CeilDiv(std::min<int64_t>(g.inner, 32 / SizeOf(dtype)), channels));
-  const double moving =
-      (costs.element * elements + costs.output * Outputs(g)) * (0.6 + 0.4 * sharing);
-  return 3 * kLaunch + Width(dtype) * std::max(costs.arithmetic * elements, moving);
+  // Three channels leave a quarter of the threads' room unused.
+  const double fused =
+      (channels == 3 ? 1.15 : 1) *
+      std::max(costs.arithmetic * elements, costs.element * elements + costs.output * Outputs(g));
+
+  // A block that takes only some of the channels uses part of each sector, or of each cache line.
+  const auto sharing = [&](int bytes) {
+    return static_cast<double>(
+        CeilDiv(std::min<int64_t>(g.inner, bytes / SizeOf(dtype)), channels));
+  };
+  const double scattered =
+      sharing(128) == 1 ? 0 : Outputs(g) * std::max(3.4 + 0.75 * sharing(32), 1.25 * sharing(128));
+  return 3 * kLaunch +
+         Width(dtype) * (std::max(fused, scattered) + 0.1 * std::min(fused, scattered));
 }
 
 double CufftTime(const OverlapSave& blocks, DType dtype) {
   return 10 * kLaunch * static_cast<double>(blocks.geometry().channels) +
-         30 * Width(dtype) * Elements(blocks);
+         38 * Width(dtype) * Elements(blocks);
 }
 
 }  // namespace
 
 double RegisterTime(const Geometry& g, DType dtype) {
-  const double each = g.two_dimensional ? 1.0 + 0.036 * Taps(g) : 0.75 + 0.033 * Taps(g);
+  double each = g.two_dimensional ? 0.95 + 0.034 * Taps(g) : 0.75 + 0.033 * Taps(g);
+  // Where memory and arithmetic take about as long, neither hides the other completely.
+  if (dtype == DType::kFloat32)
+    each = std::max(each, 2.3 + (g.two_dimensional ? 0.0195 : 0.0155) * Taps(g));
   const double outputs = g.two_dimensional ? Outputs(g, 8, 32) : Outputs(g);
   // With a mask for each channel, each launch moves all of the sectors.
   const auto launches = static_cast<double>(g.channels);
@@ -80,11 +93,12 @@ double SeparableTime(const Geometry& g, DType dtype) {
 
 double TiledTime(const Geometry& g, DType dtype) {
   const double outputs = g.y.outputs > 8 ? Outputs(g, 32, 32) : Outputs(g, 1, 1024);
-  return kLaunch + Width(dtype) * outputs * (5 + 0.25 * Taps(g));
+  return kLaunch + Width(dtype) * std::max(outputs, kFillingOutputs) * (7 + 0.16 * Taps(g));
 }
 
 double BasicTime(const Geometry& g, DType dtype) {
-  return kLaunch + Width(dtype) * Outputs(g) * (10 + 1.2 * Taps(g));
+  return kLaunch + Width(dtype) * std::max(Outputs(g), kFillingOutputs / 2) *
+                       (14 + (g.two_dimensional ? 1.1 : 0.35) * Taps(g));
 }
 
 std::optional<FftWay> QuickestFft(const Geometry& g, DType dtype, int max_shared_bytes,
@@ -93,11 +107,6 @@ std::optional<FftWay> QuickestFft(const Geometry& g, DType dtype, int max_shared
   const auto consider = [&](const FftWay& way) {
     if (!best || way.time < best->time) best = way;
   };
-  if (const char* knob = getenv("X_BITS"); knob && *knob) {  // KNOB
-    const int v = atoi(knob);                                // KNOB
-    return v ? FftWay{OverlapSave(g, v / 100 % 100, v % 100), std::max(1, v / 10000), 0}
-             : FftWay{OverlapSave(g), 0, 0};  // KNOB
-  }  // KNOB
   if (const OverlapSave blocks(g); has_cufft && blocks.FitsLibraries())
     consider({blocks, 0, CufftTime(blocks, dtype)});
 

@@ -59,7 +59,8 @@ __global__ void __launch_bounds__(kMaxThreads) Register1d(const __grid_constant_
   T* own = tile + (kPlanar ? threadIdx.x * kOutputs<T>
                            : threadIdx.x / lanes * p.pitch + threadIdx.x % lanes * kOutputs<T>);
   T sums[kOutputs<T>] = {};
-  sliding::ApplyMask<1, kTwoChains>(p.mask, own, sums);
+  if (!kPlanar || int(threadIdx.x) * kOutputs<T> < outputs)
+    sliding::ApplyMask<1, kTwoChains>(p.mask, own, sums);
 
   // The sums go out through the tile, so that a warp writes neighbouring addresses.
   __syncthreads();
@@ -68,11 +69,12 @@ __global__ void __launch_bounds__(kMaxThreads) Register1d(const __grid_constant_
   __syncthreads();
 
   T* output = p.arrays.output + (signal * g.x.outputs + x) * stride + channel;
-  if (kPlanar && outputs == lanes * kOutputs<T> && reinterpret_cast<uintptr_t>(output) % 16 == 0) {
+  if (kPlanar && outputs % kWide<T> == 0 && reinterpret_cast<uintptr_t>(output) % 16 == 0) {
 #pragma unroll
     for (int i = 0; i < kOutputs<T> / kWide<T>; ++i) {
       const int at = i * lanes + lane;
-      reinterpret_cast<float4*>(output)[at] = reinterpret_cast<const float4*>(tile)[at];
+      if (at * kWide<T> < outputs)
+        reinterpret_cast<float4*>(output)[at] = reinterpret_cast<const float4*>(tile)[at];
     }
   } else if (moves) {
     StoreRun(moved, lanes, output + lane * stride, lanes * stride, share_of(outputs));
@@ -90,7 +92,7 @@ absl::Status ConvolveRegister1d(const CudaContext& cuda, const Geometry& g,
   p.plane_groups = CeilDiv(arrays.channels, kMaxPlanes<T>);
   p.planes = CeilDiv(arrays.channels, p.plane_groups);
   const int64_t lanes_in_all = CeilDiv(g.x.window.size(), kOutputs<T>);
-  const bool planar = g.inner == 1 && 8 * lanes_in_all >= 7 * RoundUp(lanes_in_all, kPlanarThreads);
+  const bool planar = g.inner == 1 && lanes_in_all >= kPlanarThreads / 2;
   p.tiles = CeilDiv(lanes_in_all, planar ? kPlanarThreads : kMaxThreads / p.planes);
   p.lanes = planar ? kPlanarThreads : CeilDiv(lanes_in_all, p.tiles);
   p.pitch = PlanePitch<T>(p.mask.Reach(p.lanes * kOutputs<T>), p.planes);

@@ -38,7 +38,7 @@ struct Parameters {
   int row_pitch;
   int plane_pitch;
   int mask_rows;
-  // Whether the tile's rows are aligned for 16-byte accesses.
+  // Whether the tile's rows are aligned for accesses of four elements, or two of float64.
   bool wide_input;
   bool wide_output;
   alignas(16) T weights[kMaxRegisterTaps2d][16];
@@ -98,8 +98,15 @@ __device__ void LoadTile(const Parameters<T>& p, const Place& place, int mask_co
 
   if (p.wide_input && top >= 0 && top + rows <= g.y.length && left >= 0 &&
       left + columns <= g.x.length) {
-    const T* corner = static_cast<const T*>(p.arrays.input.data) + image + top * row_stride + left;
-    FetchWide(tile, p.row_pitch, corner - lead, row_stride, rows, lead + columns);
+    p.arrays.input.Visit([&]<typename Input>(const Input* input) {
+      const Input* corner = input + image + top * row_stride + left * g.inner;
+      if constexpr (std::is_same_v<Input, T>) {
+        FetchWide(tile, p.row_pitch, corner - lead, row_stride, rows, lead + columns);
+      } else {
+        FetchBytes(tile + lead, p.row_pitch, p.plane_pitch, corner, row_stride, rows, columns,
+                   place.planes);
+      }
+    });
     return;
   }
   ForOwnColumns(place, columns, [&](int column, int plane) {
@@ -170,8 +177,16 @@ __device__ void StoreTile(const Parameters<T>& p, const Place& place, const T* t
   });
 }
 
+// Enough for the sums. Left to itself, the compiler takes twice as many for the loads, and half as
+// many blocks are resident.
 template <typename T, int kWidth>
-__global__ void __launch_bounds__(kMaxThreads) Register2d(const __grid_constant__ Parameters<T> p) {
+inline constexpr int kRegisters = kWidth * kMaxRegisterTaps2d > kMaxChain<T> ? 96
+                                  : sizeof(T) == 4                           ? 48
+                                                                             : 64;
+
+template <typename T, int kWidth>
+__global__ void __maxnreg__((kRegisters<T, kWidth>))
+    Register2d(const __grid_constant__ Parameters<T> p) {
   T* tile = SharedMemory<T>();
   const Place place = FindPlace(p);
   LoadTile(p, place, kWidth, tile);
@@ -204,13 +219,15 @@ absl::Status ConvolveRegister2d(const CudaContext& cuda, const Geometry& g,
                                 const RegisterArrays<T>& arrays) {
   using register_2d::kOutputs;
   const int lead = register_2d::Lead<T>(g.x.taps);
-  register_2d::Parameters<T> p{.g = g,
-                               .arrays = arrays,
-                               .mask_rows = static_cast<int>(g.y.taps),
-                               .wide_input = g.inner == 1 && !arrays.input.bytes &&
-                                             g.x.length % kWide<T> == 0 &&
-                                             (g.x.origin - lead) % kWide<T> == 0,
-                               .wide_output = g.inner == 1 && g.x.outputs % kWide<T> == 0};
+  register_2d::Parameters<T> p{
+      .g = g,
+      .arrays = arrays,
+      .mask_rows = static_cast<int>(g.y.taps),
+      .wide_input =
+          g.x.length * g.inner % kWide<T> == 0 &&
+          (arrays.input.bytes ? arrays.channels == g.inner && g.inner <= register_2d::kMaxPlanes
+                              : g.inner == 1 && (g.x.origin - lead) % kWide<T> == 0),
+      .wide_output = g.inner == 1 && g.x.outputs % kWide<T> == 0};
   for (int y = 0; y < g.y.taps; ++y) {
     for (int x = 0; x < g.x.taps; ++x) {
       p.weights[y][x] = arrays.mask[y * g.y.mask_stride + x * g.x.mask_stride];
@@ -219,7 +236,9 @@ absl::Status ConvolveRegister2d(const CudaContext& cuda, const Geometry& g,
 
   p.plane_groups = CeilDiv(arrays.channels, register_2d::kMaxPlanes);
   const int planes = CeilDiv(arrays.channels, p.plane_groups);
-  const int rows = std::min<int64_t>(32, RoundUp(g.y.window.size(), 8));
+  // A small mask waits for memory, which likes long rows better than it minds their halo.
+  const int most_rows = planes == 1 && g.y.taps <= 5 ? 16 : 32;
+  const int rows = std::min<int64_t>(most_rows, RoundUp(g.y.window.size(), 8));
   int strips = std::min<int64_t>((planes == 1 ? 128 : register_2d::kMaxThreads) / rows / planes,
                                  CeilDiv(g.x.outputs, kOutputs<T>));
   // One strip takes at most 50 KiB, which every supported GPU has.

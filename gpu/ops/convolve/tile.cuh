@@ -27,7 +27,7 @@ __device__ void FetchInside(T* to, int to_step, const T* from, int64_t from_step
 // Bytes pass through registers, many at a time to keep as many loads in flight.
 __device__ inline void FetchInside(float* to, int to_step, const uint8_t* from, int64_t from_step,
                                    int count) {
-  constexpr int kAtOnce = 12;
+  constexpr int kAtOnce = 8;
 #pragma unroll 1
   for (; count > 0; count -= kAtOnce) {
     unsigned bytes[kAtOnce];
@@ -117,6 +117,42 @@ __device__ void FetchWide(T* tile, int pitch, const T* corner, int64_t stride, i
   ForOwnPackets(corner, stride, tile, pitch, rows, columns, [](const T* from, T* to) {
     Fetch(reinterpret_cast<float4*>(to), reinterpret_cast<const float4*>(from));
   });
+}
+
+// A rectangle of bytes, four at a time, into a plane for each of its interleaved channels. `stride`
+// is a multiple of four.
+__device__ inline void FetchBytes(float* tile, int pitch, int plane_pitch, const uint8_t* corner,
+                                  int64_t stride, int rows, unsigned columns, unsigned planes) {
+  constexpr int kAtOnce = 7;
+  const unsigned skipped = reinterpret_cast<uintptr_t>(corner) % 4;
+  const unsigned words = (skipped + columns * planes + 3) / 4;
+  const int step = max(1U, BlockThreads() / words);
+#pragma unroll 1
+  for (unsigned i = ThreadInBlock(); i < step * words; i += BlockThreads()) {
+    int row = i / words;
+    const unsigned first = 4 * (i - row * words) - skipped;
+    int places[4];
+#pragma unroll
+    for (unsigned b = 0; b < 4; ++b) {
+      const unsigned at = first + b;
+      places[b] = at < columns * planes ? int(at % planes * plane_pitch + at / planes) : -1;
+    }
+    const uint8_t* from = corner + row * stride + static_cast<int>(first);
+#pragma unroll 1
+    while (row < rows) {
+      unsigned loaded[kAtOnce];
+#pragma unroll
+      for (int j = 0; j < kAtOnce; ++j, from += step * stride)
+        loaded[j] = row + j * step < rows ? *reinterpret_cast<const unsigned*>(from) : 0;
+#pragma unroll
+      for (int j = 0; j < kAtOnce && row < rows; ++j, row += step) {
+#pragma unroll
+        for (int b = 0; b < 4; ++b) {
+          if (places[b] >= 0) tile[row * pitch + places[b]] = loaded[j] >> 8 * b & 0xff;
+        }
+      }
+    }
+  }
 }
 
 // Interleaved channels are split into planes in shared memory. This is the distance between planes

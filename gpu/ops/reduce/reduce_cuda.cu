@@ -1,6 +1,7 @@
 #include <bit>
 #include <cub/util_ptx.cuh>
 
+#include "gpu/array/divisor.h"
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/ops/reduce/tree.h"
 
@@ -10,7 +11,7 @@ namespace {
 constexpr int kWarp = 32;
 constexpr int kThreads = 256;
 constexpr int kElementsPerThread = 64;
-constexpr int kElementsPerBlock = kThreads * 128;
+constexpr int kElementsPerBlock = kThreads * kElementsPerThread;
 
 // Where a level leaves each part's state. The last has no `states`.
 template <typename State, typename Finish>
@@ -60,35 +61,52 @@ __global__ void __launch_bounds__(kThreads)
   if (lane == 0 && row < layout.outer) outlet(state, index);
 }
 
-// For any layout: a thread folds one part, which is every `parts`-th element along the axis, so
-// that neighbouring threads read neighbouring addresses however small `inner` is.
+// For lines that lie side by side: a block folds one part of each of some neighbours. Its threads
+// are [rows, lines]: y and x of threadIdx. The grid is [parts, bands of lines].
 template <typename Monoid, typename Load, typename Out>
-__global__ void FoldStrided(AxisLayout layout, int64_t parts, Load load, Out outlet) {
-  const int64_t index = ThreadIndex();
-  const int64_t stride = parts * layout.inner;
-  const int64_t outer = index / stride;
-  if (outer >= layout.outer) return;
-  const int64_t within = index - outer * stride;
-  int64_t position = within / layout.inner;
-  int64_t offset = outer * layout.length * layout.inner + within;
-  const int64_t output = (outer - position) * layout.inner + within;
-  const int count = CeilDiv(layout.length - position, parts);
+__global__ void __launch_bounds__(kThreads)
+    FoldColumns(AxisLayout layout, Divisor inner, unsigned bands, int64_t parts, Load load,
+                Out outlet) {
+  const int rows = blockDim.y;
+  const int64_t part = blockIdx.x / bands;
+  const int64_t line = (blockIdx.x - part * bands) * blockDim.x + threadIdx.x;
+  int64_t outer = line;
+  const int64_t column = inner.Split(outer);
+  const int64_t first = part * rows * kElementsPerThread;
+  const int count =
+      outer < layout.outer ? min(int64_t{rows} * kElementsPerThread, layout.length - first) : 0;
+  int64_t offset = (outer * layout.length + first + threadIdx.y) * layout.inner + column;
   auto state = Monoid::Identity();
 #pragma unroll 8
-  for (int i = 0; i < count; ++i, position += parts, offset += stride) {
-    state = Monoid::Combine(state, load(offset, position, output));
+  for (int i = threadIdx.y; i < count; i += rows, offset += rows * layout.inner) {
+    state = Monoid::Combine(state, load(offset, first + i, line));
   }
-  outlet(state, index);
+
+  __shared__ typename Monoid::State states[kThreads];
+  const int own = threadIdx.y * blockDim.x + threadIdx.x;
+#pragma unroll 1
+  for (unsigned left = rows; left > 1; left = (left + 1) / 2) {
+    const unsigned half = (left + 1) / 2;
+    if (threadIdx.y >= half && threadIdx.y < left) states[own] = state;
+    __syncthreads();
+    if (threadIdx.y + half < left) state = Monoid::Combine(state, states[own + half * blockDim.x]);
+  }
+  if (threadIdx.y == 0 && outer < layout.outer)
+    outlet(state, (outer * parts + part) * layout.inner + column);
 }
 
 struct CudaBackend {
   const CudaContext& cuda;
 
+  // Of a block of FoldColumns. A short axis gets few, so that each thread has some loads in flight.
+  static int Rows(AxisLayout layout) {
+    return std::clamp<int64_t>(layout.length / 8, 1,
+                               kThreads / std::clamp<int64_t>(layout.inner, 1, kWarp));
+  }
+
   static int64_t Parts(AxisLayout layout) {
-    // A small level has too few threads to hide a long loop's latency.
-    const bool small = layout.lines() * layout.length <= 1 << 22;
-    const int part = layout.inner == 1 ? kElementsPerBlock : small ? 16 : kElementsPerThread;
-    return std::max<int64_t>(1, CeilDiv(layout.length, part));
+    const int threads = layout.inner == 1 ? kThreads : Rows(layout);
+    return std::max<int64_t>(1, CeilDiv(layout.length, threads * kElementsPerThread));
   }
 
   // A short row gets few threads, so that each has some loads in flight.
@@ -104,9 +122,12 @@ struct CudaBackend {
     const int64_t parts = Parts(layout);
     const int64_t count = layout.lines() * parts;
     const Out outlet{parts > 1 ? states : nullptr, finish};
-    if (layout.inner > 1)
-      return Launch(cuda, GridFor(count), FoldStrided<Monoid, Load, Out>, layout, parts, load,
-                    outlet);
+    if (layout.inner > 1) {
+      const dim3 threads(kThreads / Rows(layout), Rows(layout));
+      const int64_t bands = CeilDiv(layout.lines(), threads.x);
+      return Launch(cuda, {bands * parts, threads}, FoldColumns<Monoid, Load, Out>, layout,
+                    Divisor(layout.inner), bands, parts, load, outlet);
+    }
     const int bits = LaneBits(layout.length);
     return Launch(cuda, GridFor(count << bits, kThreads), FoldRuns<Monoid, Load, Out>, layout,
                   parts, bits, load, outlet);

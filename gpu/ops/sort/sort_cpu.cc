@@ -24,11 +24,39 @@ struct Line {
 template <typename T>
 using BareItem = Unsigned<std::max<int>(2, sizeof(T))>;
 
+// Calls body(i) for each i below `count`. A short line is not worth a word with the pool.
+template <typename Body>
+void ForEachItem(const CpuContext& cpu, int64_t count, Body body) {
+  const auto run = [&](int64_t i, int64_t end) {
+    for (; i < end; ++i) body(i);
+  };
+  count > CpuContext::kGrain ? cpu.ForEach({0, count}, run) : run(0, count);
+}
+
+// A long line is split at its median until each of `threads` has a piece.
+template <typename Item>
+void SortItems(const CpuContext& cpu, Item* items, int64_t count, int threads) {
+  if (threads == 1 || count < 2 * CpuContext::kGrain)
+    return hwy::VQSort(items, count, hwy::SortAscending());
+  const int lower_threads = threads / 2;
+  const int64_t lower = count / threads * lower_threads;
+  hwy::VQSelect(items, count, lower, hwy::SortAscending());
+  cpu.pool.ParallelFor(2, 1, [&](int64_t side, int64_t end) {
+    for (; side < end; ++side) {
+      side == 0 ? SortItems(cpu, items, lower, lower_threads)
+                : SortItems(cpu, items + lower, count - lower, threads - lower_threads);
+    }
+  });
+}
+
 template <typename T>
-void SortKeys(const T* input, T* output, Line line, bool descending, BareItem<T>* items) {
-  for (int64_t i = 0; i < line.length; ++i) items[i] = ToOrderKey(input[line[i]], descending);
-  hwy::VQSort(items, line.length, hwy::SortAscending());
-  for (int64_t i = 0; i < line.length; ++i) output[line[i]] = FromOrderKey<T>(items[i], descending);
+void SortKeys(const CpuContext& cpu, const T* input, T* output, Line line, bool descending,
+              BareItem<T>* items) {
+  ForEachItem(cpu, line.length,
+              [=](int64_t i) { items[i] = ToOrderKey(input[line[i]], descending); });
+  SortItems(cpu, items, line.length, cpu.pool.threads());
+  ForEachItem(cpu, line.length,
+              [=](int64_t i) { output[line[i]] = FromOrderKey<T>(items[i], descending); });
 
   if constexpr (std::is_floating_point_v<T>) {
     // Zeros and NaNs get their own bits back, in their first order.
@@ -49,18 +77,18 @@ int64_t PositionIn(uint64_t item) { return static_cast<uint32_t>(item); }
 int64_t PositionIn(hwy::uint128_t item) { return static_cast<int64_t>(item.lo); }
 
 template <typename T, typename Item>
-void SortPairs(const T* input, const Permutation& results, Line line, Line kept, bool descending,
-               Item* items) {
-  for (int64_t i = 0; i < line.length; ++i) {
+void SortPairs(const CpuContext& cpu, const T* input, const Permutation& results, Line line,
+               Line kept, bool descending, Item* items) {
+  ForEachItem(cpu, line.length, [=](int64_t i) {
     items[i] = Pack(ToOrderKey(input[line[i]], descending), i, items);
-  }
+  });
   if (kept.length < line.length)
     hwy::VQSelect(items, line.length, kept.length, hwy::SortAscending());
-  hwy::VQSort(items, kept.length, hwy::SortAscending());
-  for (int64_t i = 0; i < kept.length; ++i) {
+  SortItems(cpu, items, kept.length, cpu.pool.threads());
+  ForEachItem(cpu, kept.length, [&](int64_t i) {
     const int64_t position = PositionIn(items[i]);
     results.Place(line[position], position, kept[i]);
-  }
+  });
 }
 
 // Bytes of scratch for each element.
@@ -90,11 +118,12 @@ absl::Status Sort::Run(const CpuContext& cpu, const Call& call) const {
     const Line kept{result.LineStart(index), result.inner, result.length};
     void* items = static_cast<char*>(call.scratch) + index * layout.length * item_bytes;
     if (keys_only) {
-      SortKeys(input, call.results[0].as<T>(), line, descending, static_cast<BareItem<T>*>(items));
+      SortKeys(cpu, input, call.results[0].as<T>(), line, descending,
+               static_cast<BareItem<T>*>(items));
     } else if (item_bytes == 8) {
-      SortPairs(input, results, line, kept, descending, static_cast<uint64_t*>(items));
+      SortPairs(cpu, input, results, line, kept, descending, static_cast<uint64_t*>(items));
     } else {
-      SortPairs(input, results, line, kept, descending, static_cast<hwy::uint128_t*>(items));
+      SortPairs(cpu, input, results, line, kept, descending, static_cast<hwy::uint128_t*>(items));
     }
   };
   cpu.pool.ParallelFor(layout.lines(), CeilDiv(CpuContext::kGrain / 4, layout.length),
