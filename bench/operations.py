@@ -23,10 +23,11 @@ def work(
     shape: tuple[int, ...] = (COUNT,),
     rounded: bool = False,
     also: str | None = None,
+    second: Function | None = None,
     first: Function = lambda x: x,
 ) -> Work:
     """On random data, x, and `others`, y and z. CuPy's answer, from float64 if it is `rounded`, is
-    the right one. `also` is the type of a second result."""
+    the right one. `also` is the type of a second result, and `second` its right answer."""
     arrays = [first(random(*shape)), *others()]
     peers = [
         Peer("CuPy", partial(cupys, *arrays)),
@@ -34,8 +35,9 @@ def work(
     ]
     dtypes = [cupys(*arrays).dtype.name] + [also] * (also is not None)
     expected = cupys(arrays[0].astype(cp.float64) if rounded else arrays[0], *arrays[1:])
+    inputs = dict(zip("xyz", arrays, strict=False))
     return Work(
-        dict(zip("xyz", arrays, strict=False)), steps, expected, list(map(str, dtypes)), peers
+        inputs, steps, expected, list(map(str, dtypes)), peers, second(*arrays) if second else None
     )
 
 
@@ -61,18 +63,6 @@ MATRIX = (SIDE, SIDE)
 SHORT_ROWS = (COUNT // 1024, 1024)
 
 
-def rows_with_indices() -> Work:
-    both = work(
-        [{"sort": {"indices": True}}],
-        lambda x: cp.take_along_axis(x, cp.argsort(x), -1),
-        lambda x: x.sort(stable=True).values,
-        shape=SHORT_ROWS,
-        also="int64",
-    )
-    both.second = cp.argsort(both.inputs["x"])
-    return both
-
-
 EVERYDAY: dict[str, Callable[[], Work]] = {
     "sort": row({"sort": {}})(cp.sort, lambda x: x.sort().values),
     "argsort": row({"sort": {"indices": True, "omit_sorted": True}})(
@@ -80,7 +70,13 @@ EVERYDAY: dict[str, Callable[[], Work]] = {
     ),
     "sum": row({"reduce": {"op": "REDUCTION_SUM"}})(lambda x: x.sum(), rounded=True),
     "increment": row({"increment": {}})(lambda x: x + 1),
-    "sort rows, indices": rows_with_indices,
+    "sort rows, indices": row({"sort": {"indices": True}})(
+        lambda x: cp.take_along_axis(x, cp.argsort(x), -1),
+        lambda x: x.sort(stable=True).values,
+        shape=SHORT_ROWS,
+        also="int64",
+        second=cp.argsort,
+    ),
 }
 
 
@@ -107,6 +103,7 @@ ALONG_AXES: dict[str, Callable[[], Work]] = {
     "top 10 of rows": row({"sort": {"top": 10, "indices": True}})(
         lambda x: cp.sort(x)[:, :10],
         lambda x: x.topk(10, largest=False).values,
+        second=lambda x: cp.argsort(x)[:, :10],
         shape=SHORT_ROWS,
         also="int64",
     ),
@@ -116,6 +113,7 @@ CHAINED: dict[str, Callable[[], Work]] = {
     f"top {TOP}": row({"sort": {"top": TOP, "indices": True}})(
         lambda x: cp.sort(cp.partition(x, TOP)[:TOP]),
         lambda x: x.topk(TOP, largest=False).values,
+        second=lambda x: cp.argsort(x)[:TOP],
         also="int64",
     ),
     "scan": row({"scan": {}})(lambda x: x.cumsum(0), rounded=True),

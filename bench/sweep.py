@@ -49,12 +49,14 @@ def some_outputs(x: cp.ndarray, mask: cp.ndarray) -> tuple[tuple[cp.ndarray, ...
     return places, (windows.astype(cp.float64) * cp.flip(mask).ravel()).sum(1)
 
 
-def sweep(shape: tuple[int, ...], masks: list[tuple[int, ...]], dropped: set[str]) -> list[Point]:
+def sweep(
+    shape: tuple[int, ...], masks: list[tuple[int, ...]], dropped: set[str], outer: bool = False
+) -> list[Point]:
     """Adds the hopeless to `dropped`."""
     points = []
     output = cp.empty(shape, cp.float32)
     for taps in masks:
-        x, mask = random(*shape), random(*taps)
+        x, mask = random(*shape), cp.outer(*map(random, taps)) if outer else random(*taps)
         places, expected = some_outputs(x, mask)
         inline = pack(mask.get()) if mask.nbytes <= 16 << 10 else None
         inputs = {"x": x} if inline else {"x": x, "mask": mask}
@@ -68,7 +70,7 @@ def sweep(shape: tuple[int, ...], masks: list[tuple[int, ...]], dropped: set[str
         auto, best = times.pop("auto"), min(times.values())
         dropped |= {
             name for name, each in times.items() if each.milliseconds > HOPELESS * best.milliseconds
-        } - {"fft"}
+        } - {"fft", "separable"}
         points.append(Point(taps, auto, best))
     return points
 
@@ -92,7 +94,8 @@ def run() -> bool:
     swept = {
         "1-D": sweep(SIGNAL, SIGNAL_MASKS, set()),
         "Square": sweep(IMAGE, SQUARE_MASKS, dropped),
-        "Oblong": sweep(IMAGE, OBLONG_MASKS, dropped - {"register", "tiled", "separable"}),
+        "Oblong": sweep(IMAGE, OBLONG_MASKS, dropped - {"register", "tiled"}),
+        "Outer products": sweep(IMAGE, SQUARE_MASKS[2::2], set(), outer=True),
     }
     for name, points in swept.items():
         firsts: dict[str, tuple[int, ...]] = {}

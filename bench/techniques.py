@@ -91,7 +91,7 @@ def run() -> bool:
         "Textures": (basic, by("texture", 7, 7)),
         "Many outputs a thread": (tiled, by("register", 7, 7)),
         "No bank conflicts": (there_and_back(False), there_and_back(True)),
-        "FFT in one kernel": (by("register", 255), by("fft", 255)),
+        "Overlap-save in shared memory": (by("register", 255), by("fft", 255)),
         "Separable passes": (
             by("fft", 63, 63, outer_product=True),
             by("separable", 63, 63, outer_product=True),

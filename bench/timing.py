@@ -76,7 +76,8 @@ def time_ours(name: str, work: Work) -> Timing:
     _, algorithm, length = samples[0]
     for output, expected in zip(outputs, [work.expected, work.second], strict=False):
         if expected is not None:
-            check(f"{name}: gpulane", output[:length].reshape(expected.shape), expected, 1e-6)
+            tolerance = 1e-14 if output.dtype == cp.float64 else 1e-6
+            check(f"{name}: gpulane", output[:length].reshape(expected.shape), expected, tolerance)
 
     times = sorted(sample.milliseconds for sample in samples)
     median = statistics.median(times)

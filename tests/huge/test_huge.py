@@ -124,17 +124,18 @@ def test_reordering_past_2_to_the_32(gpu):
     assert gpu.run({}, counting("uint32"), top).result.tolist() == [0, 2**32]
 
 
+@pytest.mark.parametrize("name", ["auto", "fft"])
 @pytest.mark.parametrize(("shape", "taps"), [((2**31 + 1001,), (3,)), ((46_400, 46_401), (3, 3))])
-def test_convolution_past_2_to_the_31(gpu, shape, taps):
+def test_convolution_past_2_to_the_31(gpu, shape, taps, name):
     x = np.zeros(shape, np.uint8)
     x[(-5,) * x.ndim] = 200
     mask = np.arange(1, 1 + np.prod(taps), dtype=np.float32).reshape(taps)
     reply = gpu.run_stream(
         {"x": x},
-        step(mask=pack(mask)) | {"outputs": ["y"]},
+        step(mask=pack(mask), algorithm=name) | {"outputs": ["y"]},
         *[reduction(op) | {"input": "y"} for op in ["sum", "argmax"]],
         outputs=["sum", "argmax"],
     )
-    assert reply.algorithm == "register"
-    assert reply.outputs["sum"] == 200 * mask.sum()
+    assert reply.algorithm == {"auto": "register"}.get(name, name)
+    assert reply.outputs["sum"] == pytest.approx(200 * mask.sum(), rel=1e-5 * (name == "fft"))
     assert np.unravel_index(reply.outputs["argmax"], shape) == tuple(n - 4 for n in shape)

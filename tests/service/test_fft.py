@@ -91,3 +91,25 @@ def test_long_masks_start_before_their_input_has_all_arrived(service, rng):
     assert reply.algorithm == "fft"
     assert_close(reply.result, reference(x, mask), x, mask)
     assert len(intervals(reply.report, KERNEL)) > 1
+
+
+@pytest.mark.large
+def test_auto_keeps_silence_silent_after_short_masks_for_each_channel(service, rng):
+    x = floats(rng, 4_000_000, 2)
+    x[1000:] = 0
+    reply = service.run({"x": x, "mask": floats(rng, 3, 2)}, step(channel_axis=1))
+    assert reply.result[:1000].all()
+    assert not reply.result[1001:].any()
+
+
+@pytest.mark.large
+@pytest.mark.gpu_only
+def test_many_masks_are_transformed_once_and_only_where_that_repays_their_memory(service, rng):
+    x, masks = floats(rng, 600, 4096), floats(rng, 200, 600)
+    how = step(channel_axis=0) | {"input": "x"}
+    reply = service.run({"x": x, "mask": masks}, how, options={"timeline": True})
+    assert_close(reply.result, reference(x, masks, axes=[1], channel_axis=0), x, masks[:, 0])
+    assert reply.algorithm == "fft"
+    assert len(intervals(reply.report, KERNEL)) == 1
+    short = service.run({"x": floats(rng, 20_000, 128), "mask": floats(rng, 255, 20_000)}, how)
+    assert short.algorithm == "basic"

@@ -40,6 +40,22 @@ def test_large_values_do_not_overflow_between_the_passes(service):
     np.testing.assert_allclose(result, 3e38 * 80 / 128, rtol=1e-6)
 
 
+def test_the_error_bound_holds_where_every_addition_rounds_away(service):
+    down, across = np.full(125, 2**-24, np.float32), np.full(31, 2**-24, np.float32)
+    down[0] = across[0] = 1
+    mask = np.outer(down, across)
+    how = step("valid", mask=pack(mask), correlate=True, algorithm="separable")
+    result = service.apply(np.ones((130, 40), np.float32), **how)
+    assert np.abs(result - mask.sum(dtype=np.float64)).max() < 1e-5
+
+
+@pytest.mark.large
+@pytest.mark.gpu_only
+def test_auto_keeps_many_tiny_images_in_one_pass(service, rng):
+    reply = check(service, "auto", floats(rng, 50_000, 8, 8), np.ones((3, 3), np.float32))
+    assert reply.algorithm == "register"
+
+
 def test_empty_inputs(service):
     how = step("full", mask=pack(np.ones((2, 3))), algorithm="separable")
     assert service.apply(np.zeros((1, 0)), **how).tolist() == [[0, 0], [0, 0]]
@@ -64,6 +80,8 @@ def test_auto_finds_a_gaussian_and_nothing_that_is_only_near_one(service, rng):
         ("float32", np.float32([[1, 1e-20], [1e-20, 0]]), "product of a column and a row"),
         ("float32", np.float32([[0, np.nan]]), "product of a column and a row"),
         ("float32", np.float32([[1, np.inf]]), "product of a column and a row"),
+        ("float32", np.pad(np.float32([[1]]), 31, constant_values=3.8e-9), "product of a column"),
+        ("float32", np.ones((140, 17), np.float32), "156 rows and columns"),
         ("float32", np.float32([1, 2]), "one 2-D mask"),
         ("float32", np.ones((65, 65), np.float32), "16 KiB"),
         ("uint8", np.ones((3, 3), np.uint8), "needs floats"),

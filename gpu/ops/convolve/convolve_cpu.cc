@@ -45,9 +45,18 @@ absl::StatusOr<Offer> OfferFft(const CpuContext& cpu, const Geometry& g, Operand
   const OverlapSave blocks(g);
   if (!blocks.FitsLibraries()) return TooLargeForFft();
   const auto size = static_cast<double>(blocks.size());
-  const auto transforms = static_cast<double>(blocks.pairs() + g.channels);
-  return Offer{{kFft, FftScratchBytes(cpu, g, operands[1].spec.dtype), /*whole=*/true},
-               transforms * size * std::log2(size) * kStageCost * SizeOf(operands[1].spec.dtype)};
+  // Masks take turns, so each has only as many cores as it has pairs. "direct" has one for each
+  // tile.
+  const int64_t cores =
+      std::clamp<int64_t>(g.planes() * g.y.outputs * g.x.outputs / 2048, 1, cpu.pool.threads());
+  const auto transforms =
+      static_cast<double>(g.channels * cores * (1 + CeilDiv(blocks.pairs_per_channel(), cores)));
+  // A block of one among many interleaved channels takes a cache line for each element.
+  const double stages = std::log2(size) + (g.inner > 8 ? 24 : 0);
+  const DType dtype = operands[1].spec.dtype;
+  const bool small = g.y.taps * g.x.taps < kMinAutoFftTaps;
+  return Offer{{kFft, FftScratchBytes(cpu, g, dtype), /*whole=*/true},
+               small ? HUGE_VAL : transforms * size * stages * kStageCost * SizeOf(dtype)};
 }
 
 void ConvolveAll(const CpuContext& cpu, const Geometry& g, const Call& call) {

@@ -1,6 +1,7 @@
 // Chooses among the CUDA convolution algorithms.
 #include <limits>
 
+#include "base/byte_size.h"
 #include "base/quote.h"
 #include "gpu/device/cuda/cufft.h"
 #include "gpu/device/cuda/map.cuh"
@@ -13,6 +14,9 @@ namespace {
 
 // With a mask for each channel, the register kernels take a launch for each.
 constexpr int64_t kMaxRegisterMasks = 32;
+
+// The fused kernel transforms every mask for each launch, which up to here is one wave of blocks.
+constexpr int64_t kMaxFlowingMasks = 128;
 
 // The time of an algorithm that is there only to be compared.
 constexpr double kNever = std::numeric_limits<double>::infinity();
@@ -144,12 +148,13 @@ absl::StatusOr<Offer> OfferFft(const Request& request) {
   RETURN_IF_ERROR(CheckMayRound(request.input, request.mask));
   ASSIGN_OR_RETURN(const FftWay way, FftWayFor(request.cuda, request.g, request.dtype()));
   const OverlapSave& blocks = way.blocks;
+  const double time = request.g.y.taps * request.g.x.taps < kMinAutoFftTaps ? kNever : way.time;
   if (way.fused_channels == 0)
-    return Widening(request,
-                    {way.time, CufftScratchBytes(blocks, request.dtype()), /*whole=*/true});
+    return Widening(request, {time, CufftScratchBytes(blocks, request.dtype()), /*whole=*/true});
   // Blocks lie where they would in one launch, so the bits do not depend on how the input arrives.
-  return Offer{.time = way.time,
+  return Offer{.time = time,
                .scratch_bytes = FusedFftScratchBytes(blocks, request.dtype()),
+               .whole = request.g.channels > kMaxFlowingMasks,
                .granule = request.g.two_dimensional ? blocks.y().step : 2 * blocks.x().step};
 }
 
@@ -195,11 +200,15 @@ Method MethodOf(const Algorithm& algorithm, const Offer& offer) {
 Method Fastest(const Request& request) {
   Method best;
   double least = kNever;
+  const int64_t modest_bytes = 64 * kMiB + 2 * request.input.spec.count() * SizeOf(request.dtype());
   for (const Algorithm& each : kAlgorithms) {
     const absl::StatusOr<Offer> offer = each.offer(request);
-    if (!offer.ok() || offer->time >= least) continue;
+    if (!offer.ok()) continue;
+    // Far more scratch than data could keep a job from fitting, so that has to gain much.
+    const double time = offer->time * (offer->scratch_bytes > modest_bytes ? 4 : 1);
+    if (time >= least) continue;
     best = MethodOf(each, *offer);
-    least = offer->time;
+    least = time;
   }
   return best;
 }

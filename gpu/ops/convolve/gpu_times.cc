@@ -15,6 +15,9 @@ constexpr double kLaunch = 4e6;
 // Reading and writing one float32.
 constexpr double kCopy = 2.75;
 
+// A block of the register kernels, however little it does.
+constexpr double kBlock = 600;
+
 // With fewer, "tiled" leaves multiprocessors idle and takes no less time.
 constexpr double kFillingOutputs = 135e3;
 
@@ -82,8 +85,12 @@ double RegisterTime(const Geometry& g, DType dtype) {
   const double outputs = g.two_dimensional ? Outputs(g, 8, 32) : Outputs(g);
   // With a mask for each channel, each launch moves all of the sectors.
   const auto launches = static_cast<double>(g.channels);
-  return kLaunch * launches + Width(dtype) * outputs * (g.inner > 1 ? 1.15 : 1) *
-                                  std::max(each, kCopy * std::min(launches, 8.0));
+  const double work = Width(dtype) * outputs * (g.inner > 1 ? 1.15 : 1) *
+                      std::max(each, kCopy * std::min(launches, 8.0));
+  // A block has only one signal or image of the batch.
+  const auto blocks =
+      static_cast<double>(g.outer * g.middle * CeilDiv(g.inner, g.two_dimensional ? 4 : 32));
+  return kLaunch * launches + std::max(work, kBlock * blocks * launches);
 }
 
 double SeparableTime(const Geometry& g, DType dtype) {

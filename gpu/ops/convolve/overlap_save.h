@@ -14,6 +14,9 @@
 
 namespace gpulane {
 
+// "auto" leaves smaller masks to the algorithms whose rounding errors stay within a window.
+inline constexpr int64_t kMinAutoFftTaps = 16;
+
 // What the FFT would need, where its blocks do not fit the libraries.
 absl::Status TooLargeForFft();
 

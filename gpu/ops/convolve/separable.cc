@@ -13,7 +13,21 @@ namespace {
 // its columns, in units of epsilon.
 constexpr double kTolerance = 2;
 
+// Each addition of either pass can lose 2^-24 of a float32 sum, and all together must stay under
+// 1e-5.
+constexpr int64_t kMaxTapsOfPasses = 156;
+
 int SignOf(long double value) { return value > 0 ? 1 : value < 0 ? -1 : 0; }
+
+struct Norms {
+  void Add(long double value) {
+    l1 += std::abs(value);
+    l2_squared += value * value;
+  }
+
+  long double l1 = 0;
+  long double l2_squared = 0;
+};
 
 template <typename T>
 absl::StatusOr<Factors> FactorizeAs(const Geometry& g, const T* mask) {
@@ -40,20 +54,23 @@ absl::StatusOr<Factors> FactorizeAs(const Geometry& g, const T* mask) {
   for (int64_t x = 0; x < g.x.taps; ++x)
     factors.across.push_back(static_cast<T>(std::ldexp(tap(row, x) / pivot, exponent)));
 
-  long double error = 0;
-  long double norm = 0;
+  // The L1 norm bounds the error on any data, and the L2 norm that on random data.
+  Norms error;
+  Norms size;
   bool same_signs = true;
   for (int64_t i = 0; i < count; ++i) {
     const long double given = tap(i / g.x.taps, i % g.x.taps);
     const long double product =
         static_cast<long double>(factors.down[i / g.x.taps]) * factors.across[i % g.x.taps];
-    error += (product - given) * (product - given);
-    norm += given * given;
+    error.Add(product - given);
+    size.Add(given);
     // Or an infinity would meet another weight.
     same_signs &= SignOf(product) == SignOf(given);
   }
   const long double allowed = kTolerance * std::numeric_limits<T>::epsilon();
-  if (same_signs && std::isfinite(error) && error <= allowed * allowed * norm) return factors;
+  if (same_signs && std::isfinite(error.l1) && error.l1 <= allowed * size.l1 &&
+      error.l2_squared <= allowed * allowed * size.l2_squared)
+    return factors;
   return InvalidArgument(
       "needs a mask that is the product of a column and a row, to rounding error");
 }
@@ -70,6 +87,11 @@ absl::StatusOr<Factors> Factorize(const Geometry& geometry, const Operand& mask)
   if (!geometry.two_dimensional || geometry.channels != 1 || mask.constant == nullptr) {
     return InvalidArgument(
         "needs one 2-D mask of up to 16 KiB that comes in the request's message");
+  }
+  if (geometry.y.taps + geometry.x.taps > kMaxTapsOfPasses) {
+    return InvalidArgument("takes up to ", kMaxTapsOfPasses,
+                           " rows and columns together, but the mask has ", geometry.y.taps, " x ",
+                           geometry.x.taps);
   }
   return mask.spec.dtype == DType::kFloat32
              ? FactorizeAs(geometry, static_cast<const float*>(mask.constant))
