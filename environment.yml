@@ -16,12 +16,15 @@ dependencies:
   - cuda-cudart-dev=13.0.96
   - cuda-cudart-static=13.0.96
   - cuda-cccl=13.0.85
+  - cuda-nvtx-dev=13.0.85
   - libcufft-dev=12.0.0.61
   # Libraries
   - libgrpc=1.78.1
   - libprotobuf=6.33.5
   - libabseil=20260107.1
   - gperftools=2.18.1
+  - openssl=3.6.5
+  - prometheus-cpp=1.3.0
   - libhwy=1.4.0
   - libiconv=1.18
   - libsndfile=1.2.2

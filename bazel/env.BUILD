@@ -34,6 +34,13 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "nvtx",
+    hdrs = glob(["cuda/include/nvtx3/**"]),
+    includes = ["cuda/include"],
+    visibility = ["@gpulane//gpu:__subpackages__"],
+)
+
 cc_toolchain_config(
     name = "gcc_config",
     abi_libc_version = "2.28",

@@ -14,10 +14,12 @@ _LIBRARIES = {
         "absl_str_format",
         "absl_time",
     ],
+    "crypto": ["libcrypto"],
     "grpc": ["grpc++", "protobuf"],
     "gtest": ["gtest_main", "gmock"],
     "highway": ["libhwy-contrib", "libhwy"],
     "png": ["libpng"],
+    "prometheus": ["prometheus-cpp-pull", "prometheus-cpp-core"],
     "protobuf": ["protobuf"],
     "sndfile": ["sndfile"],
 }
