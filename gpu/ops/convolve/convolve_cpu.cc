@@ -5,6 +5,7 @@
 
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "gpu/device/cpu/context.h"
 #include "gpu/ops/convolve/cpu_algorithms.h"
 #include "gpu/ops/convolve/overlap_save.h"
 #include "gpu/ops/convolve/separable.h"
