@@ -6,7 +6,7 @@ import pytest
 import scipy.ndimage
 from PIL import Image
 
-from tests.harness.convolution import reference
+from tests.harness.convolution import TUNED, reference
 from tests.harness.data import assert_same, random_array
 
 
@@ -66,7 +66,7 @@ def test_an_rgb_image_is_filtered_on_the_tuned_kernels(cli, rng, backend):
     ]:
         reply = cli.json("convolve", source, "--mask", given, "-o", "out.png")
         algorithms = {step["algorithm"] for step in reply["steps"]}
-        assert algorithms == {{"cpu": "direct", "cuda": "register"}[backend]}
+        assert algorithms <= TUNED[backend]
         # Half a step of rounding, and float32's error.
         np.testing.assert_allclose(load(cli), expected.clip(0, 255), rtol=0, atol=0.501)
 

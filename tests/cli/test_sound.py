@@ -5,6 +5,8 @@ import pytest
 import scipy.signal
 from scipy.io import wavfile
 
+from tests.harness.convolution import TUNED
+
 
 def write_pcm(path, levels, width, rate=44100):
     """`levels` are signed integers, frames by channels."""
@@ -45,7 +47,7 @@ def test_a_stereo_recording_is_filtered_along_time_on_the_tuned_kernel(cli, rng,
     levels, taps = noise(rng, 400_000, 2), scipy.signal.firwin(127, 0.2)
     source = write_pcm(cli.folder / "in.wav", levels, 2)
     reply = cli.json("convolve", source, "--mask", cli.file("fir.npy", taps), "-o", "out.wav")
-    assert reply["steps"][0]["algorithm"] == {"cpu": "direct", "cuda": "register"}[backend]
+    assert reply["steps"][0]["algorithm"] in TUNED[backend]
     rate, samples = wavfile.read(cli.folder / "out.wav")
     assert (rate, samples.dtype) == (44100, np.int16)
     # Half a step of rounding, and float32's error.

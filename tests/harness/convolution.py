@@ -13,6 +13,8 @@ ALGORITHMS = {
     "cpu": ["direct", "fft"],
     "cuda": ["basic", "tiled", "cached", "texture", "register", "fft"],
 }
+# What `auto` may take for a mask of middling size. On the CPU that depends on the number of cores.
+TUNED = {"cpu": {"direct", "fft"}, "cuda": {"register"}}
 
 
 def reference(x, mask, mode="same", boundary="zero", correlate=False, axes=None, channel_axis=None):

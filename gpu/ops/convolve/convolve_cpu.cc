@@ -22,6 +22,8 @@ constexpr std::string_view kFft = "fft";
 // taps in float32.
 constexpr double kStageCost = 15;
 constexpr double kGatherCost = 40;
+// Of an element that goes to memory between two passes.
+constexpr double kBetweenCost = 100;
 
 struct Offer {
   Method method;
@@ -38,7 +40,8 @@ absl::StatusOr<Offer> OfferSeparable(const Geometry& g, Operands operands) {
   const DType dtype = operands[1].spec.dtype;
   const Passes passes(g);
   return Offer{{kSeparable, passes.between * SizeOf(dtype)},
-               2 * (DirectCost(passes.down, dtype) + DirectCost(passes.across, dtype))};
+               DirectCost(passes.down, dtype) + DirectCost(passes.across, dtype) +
+                   kBetweenCost * static_cast<double>(passes.between)};
 }
 
 absl::StatusOr<Offer> OfferFft(const CpuContext& cpu, const Geometry& g, Operands operands) {
