@@ -1,4 +1,4 @@
-"""`auto` against the named algorithms at every size of mask, and a plot of that beside the peers."""
+"""`auto` against the named algorithms at every size of mask, and a plot of it beside the peers."""
 
 import contextlib
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Checks and times a piece of work on the GPU: ours, the peers', and the least that it could take."""
+"""Checks and times work on the GPU: ours, the peers', and the least that it could take."""
 
 import functools
 import statistics

@@ -95,7 +95,9 @@ double RegisterTime(const Geometry& g, DType dtype) {
 
 double SeparableTime(const Geometry& g, DType dtype) {
   const Passes passes(g);
-  return RegisterTime(passes.down, dtype) + RegisterTime(passes.across, dtype);
+  // Measured against the FFT, which is what it competes with.
+  constexpr double kPairing = 0.88;
+  return kPairing * (RegisterTime(passes.down, dtype) + RegisterTime(passes.across, dtype));
 }
 
 double TiledTime(const Geometry& g, DType dtype) {

@@ -98,12 +98,13 @@ absl::StatusOr<Factors> Factorize(const Geometry& geometry, const Operand& mask)
              : FactorizeAs(geometry, static_cast<const double*>(mask.constant));
 }
 
-Passes::Passes(const Geometry& g)
-    : down(Pass(g, g.y, g.outer, g.InputRow(0, 1, 0), g.groups)),
+Passes::Passes(const Geometry& whole)
+    : down(Pass(whole, whole.y, whole.outer, whole.InputRow(0, 1, 0), whole.groups)),
       // A launch has either one group or all rows, so its rows are neighbours.
-      across(Pass(g, g.x, g.outer * g.y.outputs * g.middle, g.inner,
-                  {(g.groups.begin * g.y.outputs + g.y.window.begin) * g.middle,
-                   ((g.groups.end - 1) * g.y.outputs + g.y.window.end) * g.middle})),
-      between(g.outer * g.y.outputs * down.inner) {}
+      across(
+          Pass(whole, whole.x, whole.outer * whole.y.outputs * whole.middle, whole.inner,
+               {(whole.groups.begin * whole.y.outputs + whole.y.window.begin) * whole.middle,
+                ((whole.groups.end - 1) * whole.y.outputs + whole.y.window.end) * whole.middle})),
+      between(whole.outer * whole.y.outputs * down.inner) {}
 
 }  // namespace gpulane

@@ -258,15 +258,14 @@ bool SortsInBlock(const ArraySpec& keys, AxisLayout layout) {
 absl::Status SortInBlocks(const CudaContext& cuda, const Sort& op, const Call& call) {
   const View& keys = call.operands[0];
   const AxisLayout layout = LayoutAround(keys.spec, op.axis);
-  const Parameters p{
-      .keys = keys.data,
-      .dtype = keys.spec.dtype,
-      .descending = op.descending,
-      .layout = layout,
-      .result = LayoutAround(call.results[0].spec, op.axis),
-      .inner = Divisor(layout.inner),
-      .bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(layout.length - 1))),
-      .permutation = Permutation(op, call)};
+  const Parameters p{.keys = keys.data,
+                     .dtype = keys.spec.dtype,
+                     .descending = op.descending,
+                     .layout = layout,
+                     .result = LayoutAround(call.results[0].spec, op.axis),
+                     .inner = Divisor(layout.inner),
+                     .bits = std::bit_width(static_cast<uint64_t>(layout.length - 1)),
+                     .permutation = Permutation(op, call)};
   return SizeOf(p.dtype) == 8 ? SortAs<WideItem>(cuda, p) : SortAs<NarrowItem>(cuda, p);
 }
 
