@@ -37,3 +37,22 @@ cc_library(
     hdrs = ["token.h"],
     deps = ["@env//:abseil"],
 )
+
+cc_library(
+    name = "periodic",
+    hdrs = ["periodic.h"],
+)
+
+cc_library(
+    name = "loopback",
+    hdrs = ["loopback.h"],
+)
+
+cc_library(
+    name = "small_file",
+    hdrs = ["small_file.h"],
+    deps = [
+        ":descriptor",
+        ":status_macros",
+    ],
+)

@@ -14,6 +14,8 @@ cc_library(
 cc_library(
     name = "client",
     srcs = [
+        "channel_maker.cc",
+        "channel_maker.h",
         "client.cc",
         "connections.cc",
         "connections.h",
@@ -36,12 +38,15 @@ cc_library(
     ],
     hdrs = [
         "client.h",
+        "credentials.h",
         "flow.h",
     ],
     deps = [
         ":array",
         "//base:descriptor",
+        "//base:loopback",
         "//base:quote",
+        "//base:small_file",
         "//proto:health_service",
         "//proto:service",
     ],

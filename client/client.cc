@@ -81,7 +81,12 @@ absl::Status MoveStored(Connections& connections, int64_t bytes, const CallOptio
 }  // namespace
 
 absl::StatusOr<Client> Client::Connect(std::string_view address, absl::Duration timeout) {
-  ASSIGN_OR_RETURN(auto connections, Connections::Open(address, timeout));
+  return Connect(address, Credentials(), timeout);
+}
+
+absl::StatusOr<Client> Client::Connect(std::string_view address, const Credentials& credentials,
+                                       absl::Duration timeout) {
+  ASSIGN_OR_RETURN(auto connections, Connections::Open(address, credentials, timeout));
   return Client(std::move(connections));
 }
 

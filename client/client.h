@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "client/array.h"
+#include "client/credentials.h"
 #include "gpulane/v1/service.pb.h"
 
 namespace gpulane::client {
@@ -86,6 +87,10 @@ class Client {
  public:
   // `address` is HOST:PORT or unix:PATH. Unavailable as soon as it is clear that nothing is there.
   static absl::StatusOr<Client> Connect(std::string_view address = kDefaultAddress,
+                                        absl::Duration timeout = absl::Seconds(10));
+  // FailedPrecondition if something is there, but TLS with it fails. A wrong token shows at each
+  // call.
+  static absl::StatusOr<Client> Connect(std::string_view address, const Credentials& credentials,
                                         absl::Duration timeout = absl::Seconds(10));
 
   absl::StatusOr<Reply> Increment(const Array& input, const v1::Increment& how = {},

@@ -4,45 +4,25 @@
 
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "grpcpp/create_channel.h"
+#include "client/channel_maker.h"
 
 namespace gpulane::client {
-namespace {
-
-bool IsOnThisHost(std::string_view address) {
-  return address.starts_with("127.") || address.starts_with("localhost:") ||
-         address.starts_with("[::1]:");
-}
-
-std::shared_ptr<grpc::Channel> NewChannel(std::string_view address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  // Or channels would share one connection, and remember each other's failures to make it.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Left to itself, gRPC lets each call buffer tens of MiB that nobody has asked for yet.
-  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 * kChunkBytes);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 2 * kChunkBytes);
-  if (IsOnThisHost(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  return grpc::CreateCustomChannel(std::string(address), grpc::InsecureChannelCredentials(),
-                                   arguments);
-}
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<Connections>> Connections::Open(std::string_view address,
+                                                               const Credentials& credentials,
                                                                absl::Duration timeout) {
+  ASSIGN_OR_RETURN(const ChannelMaker maker, ChannelMaker::For(address, credentials));
   auto opened = std::make_shared<Connections>();
   for (int i = 0; i < kParallel; ++i) {
-    opened->stubs_.push_back(
-        std::make_unique<Stub>(opened->channels_.emplace_back(NewChannel(address))));
+    opened->stubs_.push_back(std::make_unique<Stub>(opened->channels_.emplace_back(maker.Make())));
   }
   const auto deadline = absl::ToChronoTime(absl::Now() + timeout);
   while (true) {
     const grpc_connectivity_state state = opened->channel()->GetState(/*try_to_connect=*/true);
     if (state == GRPC_CHANNEL_READY) return opened;
-    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE || state == GRPC_CHANNEL_SHUTDOWN ||
-        !opened->channel()->WaitForStateChange(state, deadline)) {
+    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE || state == GRPC_CHANNEL_SHUTDOWN)
+      return maker.Diagnose(opened->channel());
+    if (!opened->channel()->WaitForStateChange(state, deadline)) {
       return absl::UnavailableError(absl::StrCat("no daemon answers at ", address));
     }
   }

@@ -22,6 +22,7 @@ class Connections {
   static constexpr int64_t kWindowBytes = 8 << 20;
 
   static absl::StatusOr<std::shared_ptr<Connections>> Open(std::string_view address,
+                                                           const Credentials& credentials,
                                                            absl::Duration timeout);
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channels_[0]; }

@@ -30,9 +30,10 @@ std::string NewSocketPath() {
 [[noreturn]] void BecomeDaemon(pid_t parent, int log, const char* program, const char* address) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() == parent && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0) {
-    // One caller needs few lanes, and pinning memory is most of a start-up.
+    // One caller needs few lanes, and pinning memory is most of a start-up. It keeps nobody
+    // waiting.
     execl(program, program, "--listen", address, "--lanes", "6", "--pinned-memory", "128MiB",
-          nullptr);
+          "--caller-share", "100", "--stall-timeout", "0", "--flow-idle-timeout", "0", nullptr);
   }
   _exit(127);
 }

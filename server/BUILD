@@ -2,6 +2,7 @@ cc_library(
     name = "daemon",
     srcs = [
         "call.cc",
+        "call_registry.cc",
         "daemon.cc",
         "flow_call.cc",
         "flow_call.h",
@@ -11,7 +12,10 @@ cc_library(
         "listen_address.h",
         "output_router.cc",
         "output_router.h",
+        "patience.h",
         "pumped_call.h",
+        "readings.cc",
+        "readings.h",
         "service.cc",
         "storage_calls.cc",
         "storage_calls.h",
@@ -23,7 +27,10 @@ cc_library(
     ],
     hdrs = [
         "call.h",
+        "call_registry.h",
         "daemon.h",
+        "host.h",
+        "options.h",
         "reply_budget.h",
         "service.h",
     ],
@@ -34,21 +41,35 @@ cc_library(
         "//proto:health_messages",
         "//proto:service",
         "//server/codec",
+        "//server/monitoring",
+        "//server/security",
+    ],
+)
+
+cc_library(
+    name = "lifecycle",
+    srcs = [
+        "flag_file.cc",
+        "flag_file.h",
+        "flags.cc",
+        "flags.h",
+        "lifecycle.cc",
+        "supervisor.cc",
+        "supervisor.h",
+    ],
+    hdrs = ["lifecycle.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":daemon",
+        "//gpu/device:discovery",
     ],
 )
 
 cc_binary(
     name = "gpulaned",
-    srcs = [
-        "flags.cc",
-        "flags.h",
-        "main.cc",
-    ],
+    srcs = ["main.cc"],
     dynamic_deps = ["//gpu:shared"],
     malloc = "@env//:tcmalloc",
     visibility = ["//visibility:public"],
-    deps = [
-        ":daemon",
-        "//gpu/device:discovery",
-    ],
+    deps = [":lifecycle"],
 )

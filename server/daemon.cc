@@ -5,86 +5,182 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "base/loopback.h"
+#include "base/quote.h"
 #include "base/status_macros.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
 #include "server/listen_address.h"
+#include "server/readings.h"
 
 namespace gpulane::server {
 namespace {
 
-constexpr std::chrono::seconds kDrainTime{10};
+using namespace std::chrono_literals;
+
+// How long after its call a caller may take to begin to download what that stored.
+constexpr auto kLinger = 1s;
+// How long calls that are told to end get to do so, and then their last messages to leave.
+constexpr auto kGrace = 1s;
+
 constexpr int kReadAheadBytes = 8 * kMiB;
 constexpr int kMaxFrameBytes = 4 * kMiB;
-constexpr int kMaxConnections = 4096;
 constexpr int kMaxCallsPerConnection = 1024;
 
-// gRPC receives and parses a message before admission sees it, so it needs bounds of its own.
-void LimitHostMemory(grpc::ServerBuilder& builder, int64_t max_message_bytes, int64_t queue_bytes) {
+// gRPC receives a message before admission sees it, so it needs bounds of its own.
+void LimitHostMemory(grpc::ServerBuilder& builder, const DaemonOptions& options) {
   // Up to twice the limit, the refusal is ours, which can name the flag and the way out.
-  const int64_t received = std::max(2 * max_message_bytes, 4 * kMiB);
+  const int64_t received = std::max(2 * options.max_message_bytes, 4 * kMiB);
   builder.SetMaxReceiveMessageSize(
       static_cast<int>(std::min<int64_t>(received, std::numeric_limits<int>::max())));
-  builder.SetResourceQuota(
-      grpc::ResourceQuota().Resize(queue_bytes + 4 * std::max(received, kGiB)));
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(options.network_bytes));
+  // A small message could unpack to any size.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   // Left to itself, it lets each call buffer more and more that nobody has asked for yet.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kReadAheadBytes);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kMaxFrameBytes);
-  builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, kMaxConnections);
+  builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, options.max_connections);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+}
+
+// Drops connections that never begin or whose other end has vanished, and lets callers do the same.
+void LimitSilence(grpc::ServerBuilder& builder) {
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 300'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 300'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
+}
+
+absl::StatusOr<std::unique_ptr<TokenFile>> OpenTokens(const std::string& path,
+                                                      TokenFile::OnReload on_reload) {
+  if (path.empty()) return nullptr;
+  return Within("--token-file " + Quote(path), TokenFile::Open(path, std::move(on_reload)));
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(
-    Runtime& runtime, const DaemonOptions& options,
-    std::function<void(const absl::Status&)> on_fault) {
-  Holdings holdings{
-      std::make_unique<ArrayStore>(std::chrono::seconds(options.array_expiry_seconds))};
-  ASSIGN_OR_RETURN(holdings.regions, RegionServer::Start(runtime, options.region_bytes));
-  std::unique_ptr<Daemon> daemon(new Daemon({runtime, options.max_message_bytes,
-                                             std::make_unique<ReplyBudget>(options.reply_bytes),
-                                             std::move(holdings), std::move(on_fault)}));
+absl::Status Daemon::Check(const DaemonOptions& options) {
+  RETURN_IF_ERROR(CheckListenAddresses(options));
+  if (!options.tls.certificate.empty()) RETURN_IF_ERROR(CheckTlsFiles(options.tls).status());
+  if (options.network_bytes < 2 * options.max_message_bytes)
+    return InvalidArgument("--network-memory must be at least twice --max-message-size");
+  return OpenTokens(options.token_file, [](const absl::Status&) {}).status();
+}
 
+Daemon::Daemon(Runtime& runtime, const DaemonOptions& options)
+    : host_{runtime, options, [this](const absl::Status& fault) { Fail(fault); }} {}
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(Runtime& runtime,
+                                                      const DaemonOptions& options) {
+  RETURN_IF_ERROR(Check(options));
+  std::unique_ptr<Daemon> daemon(new Daemon(runtime, options));
+  RETURN_IF_ERROR(daemon->Furnish());
+  RETURN_IF_ERROR(daemon->Listen());
+  RETURN_IF_ERROR(ShareSockets(options));
+  return daemon;
+}
+
+absl::Status Daemon::Furnish() {
+  const DaemonOptions& options = host_.options;
+  const int share = host_.runtime.options().queue.caller_share;
+  const auto on_reload = [this](const absl::Status& status) {
+    host_.log->Write(
+        status.ok() ? LogLine("info", "tokens_reloaded")
+                    : LogLine("error", "tokens_not_reloaded").Add("message", status.message()));
+  };
+  ASSIGN_OR_RETURN(auto tokens, OpenTokens(options.token_file, on_reload));
+  host_.authenticator =
+      std::make_unique<Authenticator>(std::move(tokens), !options.tls.client_ca.empty());
+  host_.replies = std::make_shared<ReplyBudget>(options.reply_bytes, share);
+  host_.arrays = std::make_unique<ArrayStore>(options.store, share);
+  ASSIGN_OR_RETURN(host_.regions, RegionServer::Start(host_.runtime, options.regions));
+  host_.calls = std::make_unique<CallRegistry>(options.max_calls, options.max_streams, share);
+  if (options.metrics_listen.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(
+      host_.metrics,
+      Within("--metrics-listen " + Quote(options.metrics_listen),
+             Metrics::Serve(options.metrics_listen, [this] { return TakeReadings(host_); })));
+  metrics_address_ = WithPort(options.metrics_listen, host_.metrics->port());
+  return absl::OkStatus();
+}
+
+absl::Status Daemon::Listen() {
+  const DaemonOptions& options = host_.options;
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  builder.RegisterService(&daemon->service_);
-  LimitHostMemory(builder, options.max_message_bytes, runtime.options().queue.bytes);
+  builder.RegisterService(&service_);
+  LimitHostMemory(builder, options);
+  LimitSilence(builder);
   // Or two daemons would share a port without a word.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
 
   std::vector<int> ports(options.listen.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    RETURN_IF_ERROR(CheckListenAddress(options.listen[i], options.insecure));
-    builder.AddListeningPort(options.listen[i], grpc::InsecureServerCredentials(), &ports[i]);
+    const bool plain =
+        options.tls.certificate.empty() || options.listen[i].starts_with(kUnixScheme);
+    builder.AddListeningPort(options.listen[i],
+                             plain ? grpc::InsecureServerCredentials()
+                                   : TlsCredentials(options.tls, !options.token_file.empty()),
+                             &ports[i]);
   }
+  // The very first call may meet a fault.
+  const std::lock_guard lock(mutex_);
   // Unix sockets are their owner's alone.
   const mode_t mask = umask(S_IRWXG | S_IRWXO);
-  daemon->server_ = builder.BuildAndStart();
+  server_ = builder.BuildAndStart();
   umask(mask);
-  if (!daemon->server_) {
+  if (!server_) {
     return absl::FailedPreconditionError(absl::StrCat(
         "cannot listen on ", absl::StrJoin(options.listen, ", "), ": in use, or not this host's"));
   }
-  daemon->server_->GetHealthCheckService()->SetServingStatus(
-      v1::GpuLaneService::service_full_name(), true);
-  for (size_t i = 0; i < ports.size(); ++i) {
-    daemon->addresses_.push_back(WithPort(options.listen[i], ports[i]));
-  }
-  return daemon;
+  server_->GetHealthCheckService()->SetServingStatus(v1::GpuLaneService::service_full_name(), true);
+  for (size_t i = 0; i < ports.size(); ++i)
+    addresses_.push_back(WithPort(options.listen[i], ports[i]));
+  return absl::OkStatus();
 }
 
 Daemon::~Daemon() {
   if (!server_) return;
   server_->GetHealthCheckService()->Shutdown();
-  server_->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  host_.calls->Close(Draining());
+  const Clock::time_point end = Clock::now() + kGrace;
+  while (host_.calls->counts().calls > 0 && Clock::now() < end) std::this_thread::sleep_for(10ms);
+  server_->Shutdown(std::chrono::system_clock::now() + kGrace);
+}
+
+void Daemon::Drain() {
+  server_->GetHealthCheckService()->Shutdown();
+  host_.calls->Drain();
+}
+
+bool Daemon::Drained() const {
+  const CallRegistry::Counts counts = host_.calls->counts();
+  return counts.calls == 0 &&
+         (host_.arrays->size() == 0 || Clock::now() > counts.last_active + kLinger);
+}
+
+void Daemon::Fail(const absl::Status& fault) {
+  const std::lock_guard lock(mutex_);
+  if (!fault_.ok()) return;
+  fault_ = fault;
+  server_->GetHealthCheckService()->Shutdown();
+  host_.calls->Close(fault);
+  host_.log->Write(LogLine("error", "device_fault").Add("message", fault.message()));
+}
+
+absl::Status Daemon::fault() const {
+  const std::lock_guard lock(mutex_);
+  return fault_;
 }
 
 }  // namespace gpulane::server

@@ -1,47 +1,62 @@
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
-#include "gpu/runtime/runtime.h"
 #include "grpcpp/server.h"
 #include "server/service.h"
 
 namespace gpulane::server {
 
-struct DaemonOptions {
-  // HOST:PORT or unix:PATH. Port 0 takes any free one.
-  std::vector<std::string> listen = {"127.0.0.1:7450"};
-  // Allows addresses that other hosts can reach.
-  bool insecure = false;
-  int64_t max_message_bytes = kGiB;
-  int64_t reply_bytes = 8 * kGiB;
-  int64_t region_bytes = 4 * kGiB;
-  int64_t array_expiry_seconds = 3600;
-};
-
-// The gRPC server in front of a Runtime, with health and reflection.
+// The gRPC server in front of a Runtime, with health, reflection and metrics. Safe from any thread.
 class Daemon {
  public:
-  // Serving when it returns. `runtime` must outlive it. `on_fault` is as Host's.
-  static absl::StatusOr<std::unique_ptr<Daemon>> Start(
-      Runtime& runtime, const DaemonOptions& options,
-      std::function<void(const absl::Status&)> on_fault);
+  // What can be checked of the options before any device is opened.
+  static absl::Status Check(const DaemonOptions& options);
 
-  // Takes no more calls, gives those in progress a few seconds, and cancels the rest.
+  // Serving when it returns. `runtime` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(Runtime& runtime,
+                                                       const DaemonOptions& options);
+
+  // Ends the calls that are left.
   ~Daemon();
 
-  // Where it listens, with the real ports.
+  // Turns unhealthy, takes no more work, and ends flows.
+  void Drain();
+
+  // Whether no call is under way, and no caller is likely to come for the results of one.
+  bool Drained() const;
+
+  // Turns unhealthy and ends all calls, because the process cannot use a device again. It does this
+  // by itself when a call meets such a fault.
+  void Fail(const absl::Status& fault);
+
+  // The first of those, or OK.
+  absl::Status fault() const;
+
+  // When the last call that did work ended.
+  Clock::time_point last_active() const { return host_.calls->counts().last_active; }
+
+  // Where it listens, with the real ports. The second is empty if there are no metrics.
   const std::vector<std::string>& addresses() const { return addresses_; }
+  const std::string& metrics_address() const { return metrics_address_; }
 
  private:
-  explicit Daemon(Host host) : service_(std::move(host)) {}
+  Daemon(Runtime& runtime, const DaemonOptions& options);
 
-  Service service_;
-  std::unique_ptr<grpc::Server> server_;
+  absl::Status Furnish();
+  absl::Status Listen();
+
+  Host host_;
+  Service service_{host_};
   std::vector<std::string> addresses_;
+  std::string metrics_address_;
+
+  mutable std::mutex mutex_;
+  std::unique_ptr<grpc::Server> server_;
+  absl::Status fault_;
 };
 
 }  // namespace gpulane::server

@@ -3,7 +3,8 @@
 #include <variant>
 
 #include "gpu/device/discovery.h"
-#include "server/daemon.h"
+#include "gpu/runtime/runtime.h"
+#include "server/options.h"
 
 namespace gpulane::server {
 
@@ -11,6 +12,7 @@ struct Flags {
   DeviceSelection devices;
   RuntimeOptions runtime;
   DaemonOptions daemon;
+  Clock::duration drain_timeout = std::chrono::seconds(30);
 };
 
 // The flags, or the status to exit with after having printed help or an error.

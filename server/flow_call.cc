@@ -19,7 +19,7 @@ class FlowCall final
     : public StreamPump<StreamReactor, v1::RunStreamRequest, v1::RunStreamResponse>,
       public Pipeline::Outlet {
  public:
-  FlowCall(const Host& host, grpc::CallbackServerContext& context) : StreamPump(host, context) {}
+  explicit FlowCall(std::unique_ptr<Call> call) : StreamPump(std::move(call)) {}
 
   void Announce(int port, const ArraySpec& spec) override {
     v1::RunStreamResponse message;
@@ -48,7 +48,8 @@ class FlowCall final
   }
 
   absl::Status Begin(const v1::RunRequest& header) {
-    ASSIGN_OR_RETURN(FlowModel model, DecodeFlow(header, call().host().holdings));
+    ASSIGN_OR_RETURN(FlowModel model,
+                     DecodeFlow(header, call().holdings(), call().host().options.max_steps));
     options_ = header.options();
     for (const Plan::Port& output : model.plan.outputs) names_.push_back(output.name);
     // The smallest device's, so that the blocks do not depend on which one is idle.
@@ -65,12 +66,14 @@ class FlowCall final
     RETURN_IF_ERROR(this->failure());
     feed_ = std::move(feed);
     BeginWork();
+    patience().BeginFlow();
     phase_ = Phase::kIdle;
     return absl::OkStatus();
   }
 
   absl::Status CloseInput() override { return feed_->Close(); }
   int64_t Backlog() const override { return feed_ ? feed_->backlog() : 0; }
+  bool AwaitsCaller() const override { return phase_ == Phase::kIdle; }
 
   void Steer() override {
     Lock lock = Hold();
@@ -160,8 +163,8 @@ class FlowCall final
 
 }  // namespace
 
-StreamReactor* StartFlowCall(const Host& host, grpc::CallbackServerContext& context) {
-  return FlowCall::Start<FlowCall>(host, context);
+StreamReactor* StartFlowCall(std::unique_ptr<Call> call) {
+  return FlowCall::Start<FlowCall>(std::move(call));
 }
 
 }  // namespace gpulane::server

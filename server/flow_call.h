@@ -5,6 +5,6 @@
 namespace gpulane::server {
 
 // Serves one Flow. The reactor deletes itself.
-StreamReactor* StartFlowCall(const Host& host, grpc::CallbackServerContext& context);
+StreamReactor* StartFlowCall(std::unique_ptr<Call> call);
 
 }  // namespace gpulane::server

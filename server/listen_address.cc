@@ -1,25 +1,26 @@
 #include "server/listen_address.h"
 
-#include <arpa/inet.h>
+#include <grp.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "base/loopback.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
 
 namespace gpulane::server {
 namespace {
 
-constexpr std::string_view kUnix = "unix:";
-
-bool IsLoopback(std::string_view host) {
-  in_addr v4;
-  if (inet_pton(AF_INET, std::string(host).c_str(), &v4) == 1) {
-    return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-  }
-  return host == "localhost" || host == "[::1]";
+// gRPC takes both unix:PATH and unix:///PATH.
+std::string_view PathOf(std::string_view after_scheme) {
+  return after_scheme.starts_with("///") ? after_scheme.substr(2) : after_scheme;
 }
 
 // gRPC would remove a running daemon's socket and take its place, without a word.
@@ -37,28 +38,72 @@ absl::Status CheckUnixSocket(std::string_view path) {
   return in_use ? absl::FailedPreconditionError("the socket is in use") : absl::OkStatus();
 }
 
-absl::Status Check(std::string_view address, bool insecure) {
-  if (address.starts_with(kUnix)) return CheckUnixSocket(address.substr(kUnix.size()));
+absl::Status CheckHostAndPort(std::string_view address, std::string_view forms) {
   const size_t colon = address.rfind(':');
+  const std::string_view digits = address.substr(colon + 1);
   uint32_t port = 0;
-  if (colon == std::string_view::npos || colon == 0 ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
-    return InvalidArgument("expected HOST:PORT or unix:PATH");
-  }
-  if (insecure || IsLoopback(address.substr(0, colon))) return absl::OkStatus();
+  const bool good = colon != std::string_view::npos && colon > 0 &&
+                    !address.starts_with(kUnixScheme) && !absl::StrContains(address, ',') &&
+                    absl::SimpleAtoi(digits, &port) && port <= 65535;
+  return good ? absl::OkStatus() : InvalidArgument("expected ", forms);
+}
+
+absl::Status CheckListener(std::string_view address, const DaemonOptions& options) {
+  if (absl::ConsumePrefix(&address, kUnixScheme)) return CheckUnixSocket(PathOf(address));
+  RETURN_IF_ERROR(CheckHostAndPort(address, "HOST:PORT or unix:PATH"));
+  const bool guarded = !options.tls.certificate.empty() &&
+                       !(options.tls.client_ca.empty() && options.token_file.empty());
+  if (guarded || options.insecure || IsOnThisHost(address)) return absl::OkStatus();
   return InvalidArgument(
-      "anyone who can reach this address could use the daemon, unencrypted; "
-      "pass --insecure to allow that");
+      "other hosts can reach this address, so it needs --tls-cert and --tls-key, with "
+      "--tls-client-ca or "
+      "--token-file; --insecure does without");
+}
+
+absl::Status CheckMetrics(const DaemonOptions& options) {
+  RETURN_IF_ERROR(CheckHostAndPort(options.metrics_listen, "HOST:PORT"));
+  if (options.insecure || options.metrics_insecure || IsOnThisHost(options.metrics_listen))
+    return absl::OkStatus();
+  return InvalidArgument(
+      "anyone who can reach this address could read the metrics, with the callers' names; "
+      "pass --metrics-insecure to allow that");
+}
+
+absl::StatusOr<gid_t> GroupNamed(const std::string& name) {
+  if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
+  if (gid_t number = 0; absl::SimpleAtoi(name, &number)) return number;
+  return InvalidArgument("--socket-group ", Quote(name), ": there is no such group");
 }
 
 }  // namespace
 
-absl::Status CheckListenAddress(std::string_view address, bool insecure) {
-  return Within(absl::StrCat("--listen ", Quote(address)), Check(address, insecure));
+absl::Status CheckListenAddresses(const DaemonOptions& options) {
+  for (const std::string& address : options.listen)
+    RETURN_IF_ERROR(Within("--listen " + Quote(address), CheckListener(address, options)));
+  if (!options.socket_group.empty()) {
+    RETURN_IF_ERROR(GroupNamed(options.socket_group).status());
+    if (std::ranges::none_of(options.listen,
+                             [](const auto& each) { return each.starts_with(kUnixScheme); }))
+      return InvalidArgument("--socket-group needs a --listen unix:PATH");
+  }
+  if (options.metrics_listen.empty()) return absl::OkStatus();
+  return Within("--metrics-listen " + Quote(options.metrics_listen), CheckMetrics(options));
+}
+
+absl::Status ShareSockets(const DaemonOptions& options) {
+  if (options.socket_group.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const gid_t group, GroupNamed(options.socket_group));
+  for (std::string_view address : options.listen) {
+    if (!absl::ConsumePrefix(&address, kUnixScheme)) continue;
+    const std::string path(PathOf(address));
+    if (lchown(path.c_str(), static_cast<uid_t>(-1), group) != 0 || chmod(path.c_str(), 0660) != 0)
+      return absl::ErrnoToStatus(errno, "--socket-group " + Quote(options.socket_group));
+  }
+  return absl::OkStatus();
 }
 
 std::string WithPort(std::string_view address, int port) {
-  if (address.starts_with(kUnix)) return std::string(address);
+  if (address.starts_with(kUnixScheme)) return std::string(address);
   return absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
 }
 

@@ -53,7 +53,7 @@ absl::Status OutputRouter::Commit(const absl::StatusOr<Report>& report) {
                        std::make_shared<StoredArray>(output.spec, memory, /*filled=*/true),
                        expiry_});
   }
-  return holdings_->arrays->Add(entries);
+  return holdings_->Add(entries);
 }
 
 }  // namespace gpulane::server

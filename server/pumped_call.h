@@ -69,6 +69,10 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
   absl::Status CloseInput() override { return inputs_.CheckComplete(); }
   int64_t Backlog() const override { return inputs_.buffered_bytes(); }
 
+  bool AwaitsCaller() const override {
+    return Backlog() == 0 && (this->writing() || inputs_.missing_bytes() > 0);
+  }
+
   void Steer() override {
     auto lock = this->Hold();
     const absl::Status failure = this->failure();

@@ -1,43 +1,55 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
+#include <string>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "base/byte_size.h"
 #include "gpu/device/unavailable.h"
+#include "gpu/runtime/quota.h"
 
 namespace gpulane::server {
 
 // Bounds the host memory of unary replies, which stay whole until their callers have read them and
 // can be far larger than their requests. Safe from any thread.
-class ReplyBudget {
+class ReplyBudget : public std::enable_shared_from_this<ReplyBudget> {
  public:
   // Gives its bytes back when dropped. A job may do that after the daemon has gone.
   using Share = std::unique_ptr<ReplyBudget, std::function<void(ReplyBudget*)>>;
 
-  explicit ReplyBudget(int64_t limit) : limit_(limit) {}
+  ReplyBudget(int64_t limit, int caller_share) : bytes_(limit, caller_share) {}
 
   // A reply that is alone, or tiny, is always let through.
-  absl::StatusOr<Share> Take(int64_t bytes) {
-    const int64_t before = held_->fetch_add(bytes);
-    Share share(this, [bytes, held = held_](ReplyBudget*) { *held -= bytes; });
-    if (before == 0 || bytes <= kTinyBytes || before + bytes <= limit_) return share;
-    return Unavailable(kQueueFull, absl::StrCat("unary replies may hold ", FormatBytes(limit_),
-                                                " (--reply-memory); try again, or use RunStream"));
+  absl::StatusOr<Share> Take(const std::string& caller, int64_t bytes) {
+    if (bytes <= kTinyBytes) return Share();
+    const std::lock_guard lock(mutex_);
+    if (bytes_.held() > 0 && !bytes_.Lends(caller, bytes)) {
+      return Unavailable(
+          kQueueFull,
+          absl::StrCat("unary replies may hold ", FormatBytes(bytes_.limit()), " (--reply-memory)",
+                       bytes_.Blame(bytes), "; try again, or use RunStream"));
+    }
+    bytes_.Add(caller, bytes);
+    return Share(this, [budget = shared_from_this(), caller, bytes](ReplyBudget*) {
+      const std::lock_guard held(budget->mutex_);
+      budget->bytes_.Add(caller, -bytes);
+    });
   }
 
-  int64_t limit() const { return limit_; }
+  int64_t held() const {
+    const std::lock_guard lock(mutex_);
+    return bytes_.held();
+  }
 
  private:
   // About what gRPC itself spends on a call.
   static constexpr int64_t kTinyBytes = 16 * kKiB;
 
-  const int64_t limit_;
-  const std::shared_ptr<std::atomic<int64_t>> held_ = std::make_shared<std::atomic<int64_t>>(0);
+  mutable std::mutex mutex_;
+  Quota bytes_;
 };
 
 }  // namespace gpulane::server

@@ -21,7 +21,7 @@ struct Transfer {
   static absl::StatusOr<Transfer> Of(const Holdings& holdings, const v1::ArrayRange& range,
                                      const v1::RegionSpan* span) {
     Transfer transfer;
-    ASSIGN_OR_RETURN(transfer.entry, holdings.arrays->Find(range.handle()));
+    ASSIGN_OR_RETURN(transfer.entry, holdings.Find(range.handle()));
     const auto length = range.has_length() ? std::optional(range.length()) : std::nullopt;
     ASSIGN_OR_RETURN(transfer.range, transfer.entry.array->RangeOf(range.offset(), length));
     if (span == nullptr) return transfer;
@@ -41,14 +41,14 @@ struct Transfer {
 class CreateCall final
     : public PumpedCall<grpc::ServerUnaryReactor, v1::CreateArrayRequest, v1::CreateArrayResponse> {
  public:
-  CreateCall(const Host& host, grpc::CallbackServerContext& context,
-             const v1::CreateArrayRequest& request, v1::CreateArrayResponse& response)
-      : PumpedCall(host, context), request_(request), response_(response) {}
+  CreateCall(std::unique_ptr<Call> call, const v1::CreateArrayRequest& request,
+             v1::CreateArrayResponse& response)
+      : PumpedCall(std::move(call)), request_(request), response_(response) {}
 
  private:
   absl::Status Open() override {
     ASSIGN_OR_RETURN(spec_, DecodeSpec(request_.dtype(), request_.shape()));
-    ASSIGN_OR_RETURN(expiry_, call().host().holdings.arrays->ExpiryFor(request_.expiry_seconds()));
+    ASSIGN_OR_RETURN(expiry_, call().host().arrays->ExpiryFor(request_.expiry_seconds()));
     return Submit(PlanToAllocate(spec_), {},
                   request_.has_device() ? OnDevice(request_.device()) : v1::Options());
   }
@@ -59,9 +59,10 @@ class CreateCall final
         NewToken(), std::make_shared<StoredArray>(spec_, report->kept[0], /*filled=*/false),
         expiry_};
     *response_.mutable_array() = EncodeStored(entry);
-    return call().host().holdings.arrays->Add({&entry, 1});
+    return call().holdings().Add({&entry, 1});
   }
 
+  // It lasts only through Open().
   const v1::CreateArrayRequest& request_;
   v1::CreateArrayResponse& response_;
   ArraySpec spec_;
@@ -70,8 +71,8 @@ class CreateCall final
 
 class UploadCall final : public PumpedCall<UploadReactor, v1::UploadRequest, v1::UploadResponse> {
  public:
-  UploadCall(const Host& host, grpc::CallbackServerContext& context, v1::UploadResponse& response)
-      : PumpedCall(host, context), response_(response) {}
+  UploadCall(std::unique_ptr<Call> call, v1::UploadResponse& response)
+      : PumpedCall(std::move(call)), response_(response) {}
 
  private:
   absl::Status Accept(const v1::UploadRequest& message) override {
@@ -83,7 +84,7 @@ class UploadCall final : public PumpedCall<UploadReactor, v1::UploadRequest, v1:
   }
 
   absl::Status Claim(const v1::UploadRequest& message) {
-    ASSIGN_OR_RETURN(transfer_, Transfer::Of(call().host().holdings, message.range(),
+    ASSIGN_OR_RETURN(transfer_, Transfer::Of(call().holdings(), message.range(),
                                              message.has_region() ? &message.region() : nullptr));
     StoredArray& array = *transfer_.entry.array;
     ASSIGN_OR_RETURN(Outside target, array.BeginFill(transfer_.range));
@@ -111,9 +112,8 @@ class UploadCall final : public PumpedCall<UploadReactor, v1::UploadRequest, v1:
 class DownloadCall final
     : public PumpedCall<DownloadReactor, v1::DownloadRequest, v1::DownloadResponse> {
  public:
-  DownloadCall(const Host& host, grpc::CallbackServerContext& context,
-               const v1::DownloadRequest& request)
-      : PumpedCall(host, context), request_(request) {}
+  DownloadCall(std::unique_ptr<Call> call, grpc::ByteBuffer& request)
+      : PumpedCall(std::move(call)), request_(request) {}
 
   absl::StatusOr<char*> Begin(int, const ArraySpec&) override {
     Send(std::move(first_));
@@ -128,8 +128,10 @@ class DownloadCall final
 
  private:
   absl::Status Open() override {
-    ASSIGN_OR_RETURN(const Transfer transfer, Transfer::Of(call().host().holdings, request_.range(),
-                                                           request_.has_region() ? &request_.region() : nullptr));
+    v1::DownloadRequest request;
+    RETURN_IF_ERROR(call().Parse(request_, request));
+    ASSIGN_OR_RETURN(const Transfer transfer, Transfer::Of(call().holdings(), request.range(),
+                                                           request.has_region() ? &request.region() : nullptr));
     ASSIGN_OR_RETURN(Outside origin, transfer.entry.array->Read(transfer.range.begin));
     *first_.mutable_array() = EncodeStored(transfer.entry);
     place_ = transfer.region.value_or(Outside());
@@ -146,27 +148,25 @@ class DownloadCall final
     return absl::OkStatus();
   }
 
-  const v1::DownloadRequest& request_;
+  grpc::ByteBuffer& request_;
   v1::DownloadResponse first_;
   Outside place_;
 };
 
 }  // namespace
 
-grpc::ServerUnaryReactor* StartCreateArray(const Host& host, grpc::CallbackServerContext& context,
+grpc::ServerUnaryReactor* StartCreateArray(std::unique_ptr<Call> call,
                                            const v1::CreateArrayRequest& request,
                                            v1::CreateArrayResponse& response) {
-  return CreateCall::Start<CreateCall>(host, context, request, response);
+  return CreateCall::Start<CreateCall>(std::move(call), request, response);
 }
 
-UploadReactor* StartUpload(const Host& host, grpc::CallbackServerContext& context,
-                           v1::UploadResponse& response) {
-  return UploadCall::Start<UploadCall>(host, context, response);
+UploadReactor* StartUpload(std::unique_ptr<Call> call, v1::UploadResponse& response) {
+  return UploadCall::Start<UploadCall>(std::move(call), response);
 }
 
-DownloadReactor* StartDownload(const Host& host, grpc::CallbackServerContext& context,
-                               const v1::DownloadRequest& request) {
-  return DownloadCall::Start<DownloadCall>(host, context, request);
+DownloadReactor* StartDownload(std::unique_ptr<Call> call, grpc::ByteBuffer& request) {
+  return DownloadCall::Start<DownloadCall>(std::move(call), request);
 }
 
 }  // namespace gpulane::server

@@ -6,17 +6,15 @@
 
 namespace gpulane::server {
 
-using UploadReactor = grpc::ServerReadReactor<v1::UploadRequest>;
+using UploadReactor = grpc::ServerReadReactor<grpc::ByteBuffer>;
 using DownloadReactor = grpc::ServerWriteReactor<v1::DownloadResponse>;
 
-grpc::ServerUnaryReactor* StartCreateArray(const Host& host, grpc::CallbackServerContext& context,
+grpc::ServerUnaryReactor* StartCreateArray(std::unique_ptr<Call> call,
                                            const v1::CreateArrayRequest& request,
                                            v1::CreateArrayResponse& response);
 
-UploadReactor* StartUpload(const Host& host, grpc::CallbackServerContext& context,
-                           v1::UploadResponse& response);
+UploadReactor* StartUpload(std::unique_ptr<Call> call, v1::UploadResponse& response);
 
-DownloadReactor* StartDownload(const Host& host, grpc::CallbackServerContext& context,
-                               const v1::DownloadRequest& request);
+DownloadReactor* StartDownload(std::unique_ptr<Call> call, grpc::ByteBuffer& request);
 
 }  // namespace gpulane::server

@@ -11,7 +11,7 @@ namespace {
 class StreamCall final
     : public PumpedCall<StreamReactor, v1::RunStreamRequest, v1::RunStreamResponse> {
  public:
-  StreamCall(const Host& host, grpc::CallbackServerContext& context) : PumpedCall(host, context) {}
+  explicit StreamCall(std::unique_ptr<Call> call) : PumpedCall(std::move(call)) {}
 
   absl::StatusOr<char*> Begin(int port, const ArraySpec& spec) override {
     v1::RunStreamResponse message;
@@ -32,9 +32,10 @@ class StreamCall final
   absl::Status Accept(const v1::RunStreamRequest& message) override {
     RETURN_IF_ERROR(CheckOrder(message, has_header_));
     if (message.has_header()) {
-      const Holdings& holdings = call().host().holdings;
+      const Holdings& holdings = call().holdings();
       ASSIGN_OR_RETURN(DecodedRequest decoded,
-                       DecodeRequest(message.header(), holdings, Delivery::kStream));
+                       DecodeRequest(message.header(), holdings, Delivery::kStream,
+                                     call().host().options.max_steps));
       router_ = OutputRouter(holdings, decoded);
       InputQueue inputs(decoded.plan, std::move(decoded.elements));
       return Submit(std::move(decoded.plan), std::move(inputs), message.header().options());
@@ -67,8 +68,8 @@ absl::Status CheckOrder(const v1::RunStreamRequest& message, bool& has_header) {
                              : InvalidArgument("a message has neither header nor chunk");
 }
 
-StreamReactor* StartStreamCall(const Host& host, grpc::CallbackServerContext& context) {
-  return StreamCall::Start<StreamCall>(host, context);
+StreamReactor* StartStreamCall(std::unique_ptr<Call> call) {
+  return StreamCall::Start<StreamCall>(std::move(call));
 }
 
 }  // namespace gpulane::server

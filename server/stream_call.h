@@ -5,12 +5,12 @@
 
 namespace gpulane::server {
 
-using StreamReactor = grpc::ServerBidiReactor<v1::RunStreamRequest, v1::RunStreamResponse>;
+using StreamReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, v1::RunStreamResponse>;
 
 // Checks that a header comes first, and then only chunks. `has_header` starts out false.
 absl::Status CheckOrder(const v1::RunStreamRequest& message, bool& has_header);
 
 // Serves one RunStream. The reactor deletes itself.
-StreamReactor* StartStreamCall(const Host& host, grpc::CallbackServerContext& context);
+StreamReactor* StartStreamCall(std::unique_ptr<Call> call);
 
 }  // namespace gpulane::server

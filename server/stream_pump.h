@@ -7,16 +7,17 @@
 
 #include "base/status_macros.h"
 #include "server/call.h"
+#include "server/patience.h"
 
 namespace gpulane::server {
 
-// A streaming RPC around some work. `Reactor` is gRPC's; it reads messages of type In, writes those
-// of type Out, or both.
+// A streaming RPC around some work. `Reactor` is gRPC's; it reads bytes that parse as In, writes
+// messages of type Out, or both.
 //
 // Every event changes the state under the mutex and then calls Pump(), which alone decides what to
 // read, what to write and when to finish. A subclass gives the messages their meaning.
 template <typename Reactor, typename In, typename Out>
-class StreamPump : public Reactor {
+class StreamPump : public Reactor, public Supervised {
  public:
   // Starts a call of the subclass `Kind`, which deletes itself.
   template <typename Kind, typename... Arguments>
@@ -24,7 +25,11 @@ class StreamPump : public Reactor {
     const std::shared_ptr<StreamPump> call =
         std::make_shared<Kind>(std::forward<Arguments>(arguments)...);
     call->self_ = call;
-    const absl::Status opened = call->Open();
+    absl::Status opened = call->call_->refusal();
+    if (opened.ok()) {
+      opened = call->Open();
+      call->call_->Watch(call);
+    }
     call->Settle(call->Hold(), opened);
     return call.get();
   }
@@ -32,24 +37,42 @@ class StreamPump : public Reactor {
   // Not every Reactor has both.
   // NOLINTBEGIN(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
   void OnReadDone(bool ok) {
-    const absl::Status status = ok ? Accept(request_) : EndInput();
-    request_.Clear();
+    const auto bytes = static_cast<int64_t>(ok ? request_.Length() : 0);
+    const absl::Status status = ok ? Read() : EndInput();
     Lock lock(mutex_);
     reading_ = false;
+    patience_.Earn(bytes);
     Settle(std::move(lock), status);
   }
 
   void OnWriteDone(bool ok) {
     Lock lock(mutex_);
     writing_ = false;
+    patience_.Earn(response_.bytes);
     unsent_bytes_ -= std::exchange(response_, {}).bytes;
-    Settle(std::move(lock), ok ? absl::OkStatus() : Cancelled());
+    Settle(std::move(lock), ok ? absl::OkStatus() : absl::CancelledError());
   }
   // NOLINTEND(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
 
-  void OnCancel() override { Settle(Hold(), Cancelled()); }
+  void OnCancel() override { Abort(absl::CancelledError()); }
 
-  void OnDone() override { self_.reset(); }
+  void OnDone() override {
+    call_->Close();
+    self_.reset();
+  }
+
+  void Abort(const absl::Status& reason) override { Settle(Hold(), reason); }
+
+  void Inspect(Clock::time_point now) override {
+    Lock lock(mutex_);
+    const bool waiting = failure_.ok() && working_ ? AwaitsCaller() : !working_;
+    const absl::Status stalled = patience_.Spend(now, waiting);
+    if (stalled.ok()) return;
+    // The status would have to wait behind a message that is not being read.
+    const bool blocked = writing_ || finished_;
+    Settle(std::move(lock), stalled);
+    if (blocked) call_->Sever(stalled);
+  }
 
  protected:
   using Lock = std::unique_lock<std::mutex>;
@@ -57,20 +80,24 @@ class StreamPump : public Reactor {
   // What a call holds on the host in each direction.
   static constexpr int64_t kWindowBytes = 8 * kSlotBytes;
 
-  StreamPump(const Host& host, grpc::CallbackServerContext& context) : call_(host, context) {}
+  explicit StreamPump(std::unique_ptr<Call> call)
+      : call_(std::move(call)), patience_(call_->host().options) {}
 
   // These run without the mutex: first of all, and for each message. An error ends the call.
   virtual absl::Status Open() { return absl::OkStatus(); }
   virtual absl::Status Accept(const In&) { return absl::OkStatus(); }
 
-  // These run with it: whether the input may end here, and how much of it is waiting.
+  // These run with it: whether the input may end here, how much of it is waiting, and whether it is
+  // the caller that holds up the work.
   virtual absl::Status CloseInput() = 0;
   virtual int64_t Backlog() const = 0;
+  virtual bool AwaitsCaller() const = 0;
 
-  // Runs without it, after each of gRPC's events. The work should go on or, after a failure, end.
+  // Runs without it, after each of gRPC's events, and on any thread. The work should go on or,
+  // after a failure, end.
   virtual void Steer() = 0;
 
-  const Call& call() const { return call_; }
+  Call& call() const { return *call_; }
 
   // Work shares ownership, because its thread may still be in Pump() when the RPC is done. Not
   // after EndWork().
@@ -82,6 +109,8 @@ class StreamPump : public Reactor {
   const absl::Status& failure() const { return failure_; }
   int64_t room() const { return kWindowBytes - unsent_bytes_; }
   bool begun() const { return begun_; }
+  bool writing() const { return writing_; }
+  Patience& patience() { return patience_; }
 
   // With the mutex, and once. The call then lasts until EndWork().
   void BeginWork() { begun_ = working_ = true; }
@@ -124,7 +153,7 @@ class StreamPump : public Reactor {
         finished_ = true;
         const absl::Status outcome = failure_;
         lock.unlock();
-        this->Finish(call_.Conclude(outcome));
+        this->Finish(call_->Conclude(outcome));
       } else {
         break;
       }
@@ -134,7 +163,8 @@ class StreamPump : public Reactor {
   }
 
  private:
-  static constexpr bool kReads = requires(Reactor& reactor, In* in) { reactor.StartRead(in); };
+  static constexpr bool kReads =
+      requires(Reactor& reactor, grpc::ByteBuffer* in) { reactor.StartRead(in); };
   static constexpr bool kWrites = requires(Reactor& reactor, Out* out) { reactor.StartWrite(out); };
 
   struct Outgoing {
@@ -142,7 +172,11 @@ class StreamPump : public Reactor {
     int64_t bytes = 0;
   };
 
-  static absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
+  absl::Status Read() {
+    In message;
+    RETURN_IF_ERROR(call_->Parse(request_, message));
+    return Accept(message);
+  }
 
   absl::Status EndInput() {
     const Lock lock(mutex_);
@@ -151,19 +185,21 @@ class StreamPump : public Reactor {
   }
 
   void Settle(Lock lock, const absl::Status& status) {
+    if (finished_) return;
     failure_.Update(status);
     Pump(std::move(lock));
     Steer();
   }
 
-  const Call call_;
+  const std::unique_ptr<Call> call_;
   // gRPC's share of the ownership.
   std::shared_ptr<StreamPump> self_;
   // gRPC's while `reading_` and `writing_`.
-  In request_;
+  grpc::ByteBuffer request_;
   Outgoing response_;
 
   std::mutex mutex_;
+  Patience patience_;
   absl::Status failure_;
   std::deque<Outgoing> outbox_;
   int64_t unsent_bytes_ = 0;

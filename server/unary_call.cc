@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -9,19 +10,13 @@
 #include "server/codec/array_codec.h"
 #include "server/input_queue.h"
 #include "server/output_router.h"
+#include "server/patience.h"
 
 namespace gpulane::server {
 namespace {
 
 // The most that a plain number takes on the wire: 20 digits and their framing.
 constexpr int64_t kPlainNumberBytes = 22;
-
-absl::Status CheckSize(const Host& host, std::string_view what, int64_t bytes) {
-  if (bytes <= host.max_message_bytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the ", what, " takes ", FormatBytes(bytes), " but --max-message-size is ",
-                   FormatBytes(host.max_message_bytes), "; use RunStream"));
-}
 
 // Collects whole outputs, within the limits on replies.
 struct MessageSink final : Sink {
@@ -33,21 +28,21 @@ struct MessageSink final : Sink {
     absl::Cord elements;
   };
 
-  explicit MessageSink(const Host& limits) : host(limits) {}
+  explicit MessageSink(const Call& owner) : call(owner) {}
 
   int64_t BytesOf(const ArraySpec& spec) const {
     return plain ? spec.count() * kPlainNumberBytes : spec.bytes();
   }
 
   absl::Status Charge(int64_t more) {
-    RETURN_IF_ERROR(CheckSize(host, "reply", bytes += more));
+    RETURN_IF_ERROR(CheckMessageSize(call.host(), "reply", bytes += more));
     if (max_bytes > 0 && std::cmp_greater(bytes, max_bytes)) {
       return absl::ResourceExhaustedError(absl::StrCat("the reply takes ", bytes,
                                                        " bytes but options.max_reply_bytes is ",
                                                        max_bytes, "; use RunStream"));
     }
     memory.reset();
-    ASSIGN_OR_RETURN(memory, host.replies->Take(bytes));
+    ASSIGN_OR_RETURN(memory, call.host().replies->Take(call.caller(), bytes));
     return absl::OkStatus();
   }
 
@@ -60,7 +55,7 @@ struct MessageSink final : Sink {
   int64_t Room() override { return std::numeric_limits<int64_t>::max(); }
   void Put(Piece piece) override { outputs[piece.port].elements.Append(std::move(piece.bytes)); }
 
-  const Host& host;
+  const Call& call;
   OutputRouter router;
   bool plain = false;
   uint64_t max_bytes = 0;
@@ -69,26 +64,42 @@ struct MessageSink final : Sink {
   ReplyBudget::Share memory;
 };
 
-class UnaryCall final : public grpc::ServerUnaryReactor {
+class UnaryCall final : public grpc::ServerUnaryReactor, public Supervised {
  public:
-  UnaryCall(const Host& host, grpc::CallbackServerContext& context, const v1::RunRequest& request,
-            absl::AnyInvocable<void(v1::RunResponse&)> reply)
-      : call_(host, context), reply_(std::move(reply)), sink_(std::make_shared<MessageSink>(host)) {
+  UnaryCall(std::unique_ptr<Call> call, absl::AnyInvocable<void(v1::RunResponse&)> reply)
+      : call_(std::move(call)),
+        reply_(std::move(reply)),
+        sink_(std::make_shared<MessageSink>(*call_)),
+        patience_(call_->host().options) {}
+
+  // `self` owns it.
+  grpc::ServerUnaryReactor* Serve(std::shared_ptr<UnaryCall> self, const v1::RunRequest& request) {
     if (const absl::Status started = Start(request); !started.ok()) Conclude(started);
+    // Then it came to its end on this thread.
+    if (job_.empty()) return call_->Finish(outcome_);
+    call_->Watch(self_ = std::move(self));
+    return this;
   }
 
-  // Null unless the call came to its end in the constructor, on that thread.
-  const grpc::Status* ended_at_once() const { return job_.empty() ? &outcome_ : nullptr; }
+  void OnCancel() override { Abort(absl::CancelledError()); }
+  void OnDone() override {
+    call_->Close();
+    self_.reset();
+  }
 
-  void OnCancel() override { job_.Cancel(absl::CancelledError("the call was cancelled")); }
-  void OnDone() override { delete this; }
+  void Abort(const absl::Status& reason) override { job_.Cancel(reason); }
+  void Inspect(Clock::time_point now) override {
+    std::unique_lock lock(mutex_);
+    const absl::Status stalled = patience_.Spend(now, replying_);
+    lock.unlock();
+    if (!stalled.ok()) call_->Sever(stalled);
+  }
 
  private:
   absl::Status Start(const v1::RunRequest& request) {
-    const auto request_bytes = static_cast<int64_t>(request.ByteSizeLong());
-    RETURN_IF_ERROR(CheckSize(call_.host(), "request", request_bytes));
     ASSIGN_OR_RETURN(DecodedRequest decoded,
-                     DecodeRequest(request, call_.host().holdings, Delivery::kMessage));
+                     DecodeRequest(request, call_->holdings(), Delivery::kMessage,
+                                   call_->host().options.max_steps));
     sink_->plain = request.inputs_size() > 0 && HasPlainNumbers(request.inputs(0).array());
 
     sink_->max_bytes = request.options().max_reply_bytes();
@@ -102,15 +113,15 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
     }
     RETURN_IF_ERROR(sink_->Charge(reply_bytes));
 
-    sink_->router = OutputRouter(call_.host().holdings, decoded);
+    sink_->router = OutputRouter(call_->holdings(), decoded);
     auto source = std::make_shared<InputQueue>(decoded.plan, std::move(decoded.elements));
     JobRequest job{.plan = std::move(decoded.plan),
                    .source = std::move(source),
                    .sink = sink_,
                    .done = [this](const absl::StatusOr<Report>& report) { End(report); },
-                   .host_bytes = request_bytes,
+                   .host_bytes = call_->message_bytes(),
                    .may_run_in_submit = true};
-    ASSIGN_OR_RETURN(job_, call_.Submit(std::move(job), request.options()));
+    ASSIGN_OR_RETURN(job_, call_->Submit(std::move(job), request.options()));
     return absl::OkStatus();
   }
 
@@ -122,34 +133,40 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
         v1::Array& array = *(*response.add_outputs() = output.message).mutable_array();
         if (Travels(array)) EncodeArray(output.spec, output.elements, sink_->plain, array);
       }
-      *response.mutable_report() = call_.Encode(*report);
+      *response.mutable_report() = call_->Encode(*report);
       reply_(response);
     }
     Conclude(status);
   }
 
-  void Conclude(const absl::Status& status) { Finish(outcome_ = call_.Conclude(status)); }
+  void Conclude(const absl::Status& status) {
+    {
+      const std::lock_guard lock(mutex_);
+      replying_ = true;
+      patience_.Advance(sink_->bytes);
+    }
+    Finish(outcome_ = call_->Conclude(status));
+  }
 
-  const Call call_;
+  const std::unique_ptr<Call> call_;
   absl::AnyInvocable<void(v1::RunResponse&)> reply_;
   const std::shared_ptr<MessageSink> sink_;
-  // gRPC calls OnCancel only after the handler has returned, and so after this is set.
+  // gRPC calls OnCancel and OnDone only after the handler has returned, and so after these are set.
   JobHandle job_;
+  std::shared_ptr<UnaryCall> self_;
   grpc::Status outcome_;
+
+  std::mutex mutex_;
+  Patience patience_;
+  bool replying_ = false;
 };
 
 }  // namespace
 
-grpc::ServerUnaryReactor* StartUnaryCall(const Host& host, grpc::CallbackServerContext& context,
-                                         const v1::RunRequest& request,
+grpc::ServerUnaryReactor* StartUnaryCall(std::unique_ptr<Call> call, const v1::RunRequest& request,
                                          absl::AnyInvocable<void(v1::RunResponse&)> reply) {
-  auto call = std::make_unique<UnaryCall>(host, context, request, std::move(reply));
-  const grpc::Status* outcome = call->ended_at_once();
-  if (outcome == nullptr) return call.release();
-  // gRPC wakes another thread to end any reactor but its own.
-  grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
-  reactor->Finish(*outcome);
-  return reactor;
+  const auto reactor = std::make_shared<UnaryCall>(std::move(call), std::move(reply));
+  return reactor->Serve(reactor, request);
 }
 
 }  // namespace gpulane::server

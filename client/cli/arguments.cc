@@ -72,6 +72,28 @@ void AddFileFlags(CLI::App& command, Arguments& a) {
       ->group(group);
 }
 
+void AddCredentialFlags(CLI::App& command, Arguments& a) {
+  const std::string group = "Credentials";
+  Credentials& c = a.credentials;
+  const auto add = [&](const char* flag, const char* variable, std::string& target,
+                       const char* type, const char* help) {
+    command.add_option(flag, target, help)->type_name(type)->envname(variable)->group(group);
+  };
+  command.add_flag("--tls", c.tls, "Use TLS, as each --tls- flag implies")
+      ->envname("GPULANE_TLS")
+      ->group(group);
+  add("--tls-ca", "GPULANE_TLS_CA", c.ca_file, "FILE",
+      "Who signs the daemon's certificate [the system's authorities]");
+  add("--tls-cert", "GPULANE_TLS_CERT", c.certificate_file, "FILE", "Your certificate chain");
+  add("--tls-key", "GPULANE_TLS_KEY", c.key_file, "FILE", "Its key");
+  add("--tls-name", "GPULANE_TLS_NAME", c.server_name, "NAME",
+      "The name in the daemon's certificate [the address's]");
+  add("--token-file", "GPULANE_TOKEN_FILE", a.token_file, "FILE",
+      "Your bearer token [the variable GPULANE_TOKEN]");
+  command.add_flag("--insecure", c.insecure, "Send the token to another host even without TLS")
+      ->group(group);
+}
+
 void AddDaemonFlags(CLI::App& command, Arguments& a) {
   const std::string group = "Daemon";
   AddParsed(command, "--server", "ADDR",
@@ -88,6 +110,7 @@ void AddDaemonFlags(CLI::App& command, Arguments& a) {
   AddTime(command, "--timeout", "Seconds, or such as 500ms or 2m [none]", a.call.timeout)
       ->group(group);
   command.add_flag("--json", a.json, "Print one JSON object on standard output")->group(group);
+  AddCredentialFlags(command, a);
 }
 
 void AddCallFlags(CLI::App& command, Arguments& a) {

@@ -54,6 +54,8 @@ struct Arguments {
   std::optional<int> block;
 
   std::vector<std::string> servers;
+  Credentials credentials;
+  std::string token_file;
   bool no_spawn = false;
   CallOptions call;
   bool timing = false;

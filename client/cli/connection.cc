@@ -6,8 +6,11 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/quote.h"
+#include "base/small_file.h"
 #include "base/status_macros.h"
 #include "client/cli/messages.h"
 
@@ -33,17 +36,33 @@ absl::StatusOr<fs::path> FindDaemon() {
       "no daemon is running, and gpulaned is neither beside gpulane nor on PATH");
 }
 
+// No flag takes the token itself, because every user of a host can read a command line.
+absl::StatusOr<Credentials> CredentialsOf(const Arguments& arguments) {
+  Credentials credentials = arguments.credentials;
+  if (const char* token = std::getenv("GPULANE_TOKEN")) credentials.token = token;
+  if (!arguments.token_file.empty()) {
+    ASSIGN_OR_RETURN(credentials.token, Within("--token-file " + Quote(arguments.token_file),
+                                               ReadSmallFile(arguments.token_file)));
+  }
+  absl::StripAsciiWhitespace(&credentials.token);
+  return credentials;
+}
+
 }  // namespace
 
 absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   const bool named = !arguments.servers.empty();
   const std::vector<std::string> addresses =
       named ? arguments.servers : std::vector{std::string(kDefaultAddress)};
+  ASSIGN_OR_RETURN(const Credentials credentials, CredentialsOf(arguments));
+  absl::Status refused;
   for (const std::string& address : addresses) {
     const auto client =
-        Client::Connect(address, std::min(arguments.call.timeout, absl::Seconds(10)));
+        Client::Connect(address, credentials, std::min(arguments.call.timeout, absl::Seconds(10)));
     if (client.ok()) return Connection{nullptr, *client, address};
+    if (!absl::IsUnavailable(client.status())) refused.Update(client.status());
   }
+  RETURN_IF_ERROR(refused);
   if (named || arguments.no_spawn || arguments.call.store) {
     return absl::UnavailableError(
         absl::StrCat("no daemon answers at ", absl::StrJoin(addresses, " or ")));

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "absl/strings/match.h"
 #include "client/cli/arguments.h"
 #include "client/private_daemon.h"
 
@@ -21,7 +22,10 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments);
 // `result`, with a passed deadline put in the flag's terms.
 template <typename T>
 absl::StatusOr<T> Explained(const Arguments& arguments, absl::StatusOr<T> result) {
-  if (!absl::IsDeadlineExceeded(result.status())) return result;
+  // The daemon's own timeouts name their flags.
+  if (!absl::IsDeadlineExceeded(result.status()) ||
+      absl::StrContains(result.status().message(), "(--"))
+    return result;
   return absl::DeadlineExceededError("the call took longer than --timeout " +
                                      absl::FormatDuration(arguments.call.timeout));
 }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "base/status_macros.h"
 
 namespace gpulane::cli {
@@ -50,7 +51,7 @@ class Load {
       const absl::StatusOr<client::Reply> reply = caller.call();
       const Clock::time_point answered = Clock::now();
       if (absl::IsUnavailable(reply.status()) &&
-          reply.status().message().starts_with("the queue is full")) {
+          absl::StrContains(reply.status().message(), "; try again")) {
         ++tally.refused;
         continue;
       }

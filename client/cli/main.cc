@@ -33,7 +33,9 @@ int main(int argc, char** argv) {
   TuneHeap(arguments.bench.load.callers > 1);
   const absl::Status status = gpulane::cli::RunCommand(arguments);
   if (status.ok()) return 0;
-  gpulane::cli::Say(status.message());
+  gpulane::cli::Say(status.message(), absl::IsUnauthenticated(status)
+                                          ? "; give yours by --token-file or GPULANE_TOKEN"
+                                          : "");
   return absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) || absl::IsNotFound(status)
              ? 2
              : 1;

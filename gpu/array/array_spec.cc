@@ -16,7 +16,8 @@ int64_t ArraySpec::Extent(int begin, int end) const {
 
 absl::Status ArraySpec::Validate() const {
   if (rank() > kMaxRank) {
-    return InvalidArgument("shape has ", rank(), " axes; at most ", kMaxRank, " are allowed");
+    return InvalidArgument("shape has ", rank(), " axes; at most ", kMaxRank,
+                           " are allowed (--max-rank)");
   }
   // Empty axes count as 1, so that no product of the other axes can overflow either.
   int64_t size = SizeOf(dtype);

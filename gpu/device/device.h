@@ -25,6 +25,9 @@ class Device {
   // Device memory, usable at once on any lane. Quick. It must not outlive the device.
   virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
 
+  // The device memory that the process has taken for Allocate(), whether it is in use or not.
+  virtual int64_t HeldBytes() const = 0;
+
   // Host memory that lanes copy from and to without staging. Slow: for start-up only.
   virtual absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) = 0;
 

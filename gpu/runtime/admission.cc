@@ -11,8 +11,12 @@ namespace gpulane {
 Admission::Admission(int64_t budget, QueueLimits limits)
     : budget_(budget),
       reserve_(std::min(budget / 16, 64 * kMiB)),
-      limits_(limits),
-      max_stored_(std::min(limits.stored_bytes.value_or(budget / 2), budget - reserve_)) {}
+      promised_(std::min(limits.stored_bytes.value_or(budget / 2), budget - reserve_),
+                limits.caller_share),
+      queued_(limits.jobs, limits.caller_share),
+      queued_bytes_(limits.bytes, limits.caller_share),
+      running_(limits.running, limits.caller_share),
+      large_bytes_(budget - reserve_, limits.caller_share) {}
 
 absl::Status Admission::CheckCanFit(const Need& need) const {
   const int64_t bytes = need.device_bytes;
@@ -24,57 +28,67 @@ absl::Status Admission::CheckCanFit(const Need& need) const {
       " raise the daemon's --device-memory", need.flows ? "" : ", or use Flow"));
 }
 
+absl::Status Admission::CheckCanWait(const Need& need) const {
+  if (!queued_.Lends(need.caller, 1)) {
+    return Unavailable(kQueueFull, absl::StrCat("the queue is full: ", queued_.limit(),
+                                                " calls may wait (--queue-length)",
+                                                queued_.Blame(1), "; try again"));
+  }
+  if (!queued_bytes_.Lends(need.caller, need.host_bytes)) {
+    return Unavailable(kQueueFull,
+                       absl::StrCat("the queue is full: waiting calls may hold ",
+                                    FormatBytes(queued_bytes_.limit()), " (--queue-memory)",
+                                    queued_bytes_.Blame(need.host_bytes), "; try again"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Admission::Enqueue(JobId id, Need need, Clock::time_point now) {
-  if (need.kept_bytes > max_stored_ - stored_ - promised_) {
+  if (const int64_t kept = need.kept_bytes;
+      kept > 0 && !(promised_.HasRoom(kept) && promised_.WithinShare(need.owner, kept))) {
     return absl::ResourceExhaustedError(absl::StrCat(
-        "this call would store ", FormatBytes(need.kept_bytes), ", but stored arrays hold ",
-        FormatBytes(stored_ + promised_), " and may hold ", FormatBytes(max_stored_),
-        " (--stored-memory); delete some, or use RunStream"));
+        "this call would store ", FormatBytes(kept), ", but stored arrays hold ",
+        FormatBytes(promised_.held()), " and may hold ", FormatBytes(promised_.limit()),
+        " (--stored-memory)", promised_.Blame(kept), "; delete some, or use RunStream"));
   }
   RETURN_IF_ERROR(CheckCanFit(need));
-  std::deque<Waiter>& waiting = ClassOf(need.device_bytes).waiting;
-  if (!need.continues && (!waiting.empty() || !Fits(need.device_bytes, now))) {
-    if (queued() >= limits_.jobs) {
-      return Unavailable(kQueueFull,
-                         absl::StrCat("the queue is full: ", queued(),
-                                      " calls are waiting (--queue-length); try again"));
-    }
-    if (waiting_host_bytes_ + need.host_bytes > limits_.bytes) {
-      return Unavailable(kQueueFull,
-                         absl::StrCat("the queue is full: waiting calls may hold ",
-                                      FormatBytes(limits_.bytes), " (--queue-memory); try again"));
-    }
-  }
-  waiting.push_back({id, need, now});
-  waiting_host_bytes_ += need.host_bytes;
-  promised_ += need.kept_bytes;
+  SizeClass& size = ClassOf(need.device_bytes);
+  const bool starts = NextOf(size) == nullptr && size.waiting.Lacks(need.caller) &&
+                      WithinShare(need) && Fits(need.device_bytes, now);
+  if (!need.continues && !starts) RETURN_IF_ERROR(CheckCanWait(need));
+  size.waiting.Push(need.caller, id);
+  promised_.Add(need.owner, need.kept_bytes);
+  Count(tickets_[id] = {std::move(need), now}, 1);
   return absl::OkStatus();
 }
 
 void Admission::Remove(JobId id, bool succeeded) {
-  if (const auto admitted = admitted_.extract(id)) {
-    const Need& need = admitted.mapped();
-    ClassOf(need.device_bytes).reserved -= need.device_bytes;
-    promised_ -= need.kept_bytes;
-    if (succeeded) stored_ += need.kept_bytes;
-    return;
+  const auto node = tickets_.extract(id);
+  if (!node) return;
+  const Ticket& ticket = node.mapped();
+  const Need& need = ticket.need;
+  Count(ticket, -1);
+  if (!ticket.admitted)
+    ClassOf(need.device_bytes).waiting.Remove(need.caller, [&](JobId each) { return each == id; });
+  if (ticket.admitted && succeeded) {
+    stored_ += need.kept_bytes;
+  } else {
+    promised_.Add(need.owner, -need.kept_bytes);
   }
-  for (SizeClass* size : {&small_, &large_}) {
-    const auto waiter = std::ranges::find(size->waiting, id, &Waiter::id);
-    if (waiter == size->waiting.end()) continue;
-    waiting_host_bytes_ -= waiter->need.host_bytes;
-    promised_ -= waiter->need.kept_bytes;
-    size->waiting.erase(waiter);
-  }
+}
+
+void Admission::Unstore(std::string_view owner, int64_t bytes) {
+  stored_ -= bytes;
+  promised_.Add(owner, -bytes);
 }
 
 std::vector<std::pair<JobId, absl::Status>> Admission::Evict() {
   std::vector<std::pair<JobId, absl::Status>> evicted;
-  // Only the first can hold the others up.
-  while (!large_.waiting.empty()) {
-    absl::Status fits = CheckCanFit(large_.waiting.front().need);
+  // Only the next can hold the others up.
+  while (const JobId* next = NextOf(large_)) {
+    absl::Status fits = CheckCanFit(tickets_.at(*next).need);
     if (fits.ok()) break;
-    Remove(evicted.emplace_back(large_.waiting.front().id, std::move(fits)).first);
+    Remove(evicted.emplace_back(*next, std::move(fits)).first);
   }
   return evicted;
 }
@@ -82,24 +96,46 @@ std::vector<std::pair<JobId, absl::Status>> Admission::Evict() {
 std::vector<JobId> Admission::Admit(Clock::time_point now) {
   std::vector<JobId> ids;
   for (SizeClass* size : {&large_, &small_}) {
-    while (!size->waiting.empty() && Fits(size->waiting.front().need.device_bytes, now)) {
-      const Waiter& waiter = size->waiting.front();
-      size->reserved += waiter.need.device_bytes;
-      waiting_host_bytes_ -= waiter.need.host_bytes;
-      admitted_[waiter.id] = waiter.need;
-      ids.push_back(waiter.id);
-      size->waiting.pop_front();
+    while (const JobId* next = NextOf(*size)) {
+      Ticket& ticket = tickets_.at(*next);
+      if (!Fits(ticket.need.device_bytes, now)) break;
+      ids.push_back(size->waiting.Pop(ticket.need.caller));
+      Count(ticket, -1);
+      ticket.admitted = true;
+      Count(ticket, 1);
     }
   }
   return ids;
 }
 
+void Admission::Count(const Ticket& ticket, int sign) {
+  const Need& need = ticket.need;
+  if (!ticket.admitted) {
+    queued_.Add(need.caller, sign);
+    queued_bytes_.Add(need.caller, sign * need.host_bytes);
+    return;
+  }
+  running_.Add(need.caller, sign);
+  ClassOf(need.device_bytes).reserved += sign * need.device_bytes;
+  if (!IsSmall(need.device_bytes)) large_bytes_.Add(need.caller, sign * need.device_bytes);
+}
+
+bool Admission::WithinShare(const Need& need) const {
+  return running_.MayBorrow(need.caller, 1) &&
+         (IsSmall(need.device_bytes) || large_bytes_.MayBorrow(need.caller, need.device_bytes));
+}
+
+const JobId* Admission::NextOf(const SizeClass& size) const {
+  return size.waiting.Next(
+      [this](std::string_view, JobId id) { return WithinShare(tickets_.at(id).need); });
+}
+
 bool Admission::Fits(int64_t bytes, Clock::time_point now) const {
-  if (running() >= limits_.running || reserved_bytes() + stored_ + bytes > budget_) return false;
+  if (!running_.HasRoom(1) || reserved_bytes() + stored_ + bytes > budget_) return false;
   if (!IsSmall(bytes)) return large_.reserved + bytes <= max_job_bytes();
-  const bool large_is_due =
-      !large_.waiting.empty() && now - large_.waiting.front().since >= kPatience;
-  return !large_is_due || small_.reserved + bytes <= reserve_;
+  if (small_.reserved + bytes <= reserve_) return true;
+  const JobId* large = NextOf(large_);
+  return large == nullptr || now - tickets_.at(*large).since < kPatience;
 }
 
 }  // namespace gpulane

@@ -2,14 +2,16 @@
 
 #include <chrono>
 #include <cstdint>
-#include <deque>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "base/byte_size.h"
 #include "gpu/runtime/clock.h"
+#include "gpu/runtime/fair_queue.h"
+#include "gpu/runtime/quota.h"
 
 namespace gpulane {
 
@@ -23,13 +25,15 @@ struct QueueLimits {
   int running = 256;
   // Device memory that stored arrays may hold. The default is half of it.
   std::optional<int64_t> stored_bytes;
+  // As Quota's, of each of these, of the device's memory and of its workers.
+  int caller_share = Quota::kDefaultShare;
 };
 
 // Decides when each job gets its share of one device's memory: all that it needs, at once.
 //
-// Large jobs go in order. Small ones have a reserve that large ones never take, and may overtake.
-// Once the first large job has waited for kPatience, small ones keep to their reserve, so its turn
-// always comes. Not thread-safe.
+// Large jobs go in order, with callers taking turns. Small ones have a reserve that large ones
+// never take, and may overtake. Once the next large job has waited for kPatience, small ones keep
+// to their reserve, so its turn always comes. Not thread-safe.
 class Admission {
  public:
   static constexpr std::chrono::milliseconds kPatience{100};
@@ -42,6 +46,9 @@ class Admission {
     // It may wait however full the queue is.
     bool continues = false;
     bool flows = false;
+    // As JobRequest's.
+    std::string caller;
+    std::string owner;
   };
 
   Admission(int64_t budget, QueueLimits limits);
@@ -52,7 +59,7 @@ class Admission {
 
   // Forgets a job, waiting or admitted. If it `succeeded`, what it keeps counts until Unstore().
   void Remove(JobId id, bool succeeded = false);
-  void Unstore(int64_t bytes) { stored_ -= bytes; }
+  void Unstore(std::string_view owner, int64_t bytes);
 
   // Forgets the waiting jobs that arrays stored since they came have left no room for.
   std::vector<std::pair<JobId, absl::Status>> Evict();
@@ -62,39 +69,45 @@ class Admission {
 
   int64_t max_job_bytes() const { return budget_ - reserve_ - stored_; }
   int64_t stored_bytes() const { return stored_; }
-  int64_t max_stored_bytes() const { return max_stored_; }
+  int64_t max_stored_bytes() const { return promised_.limit(); }
   int64_t reserved_bytes() const { return small_.reserved + large_.reserved; }
-  int running() const { return static_cast<int>(admitted_.size()); }
-  int queued() const { return static_cast<int>(small_.waiting.size() + large_.waiting.size()); }
+  int running() const { return static_cast<int>(running_.held()); }
+  int queued() const { return static_cast<int>(queued_.held()); }
 
  private:
-  struct Waiter {
-    JobId id;
+  struct Ticket {
     Need need;
     Clock::time_point since;
+    bool admitted = false;
   };
 
   struct SizeClass {
-    std::deque<Waiter> waiting;
+    FairQueue<JobId> waiting;
     int64_t reserved = 0;
   };
 
   bool IsSmall(int64_t bytes) const { return bytes <= reserve_ / 4; }
   SizeClass& ClassOf(int64_t bytes) { return IsSmall(bytes) ? small_ : large_; }
   absl::Status CheckCanFit(const Need& need) const;
+  absl::Status CheckCanWait(const Need& need) const;
+  bool WithinShare(const Need& need) const;
+  const JobId* NextOf(const SizeClass& size) const;
   bool Fits(int64_t bytes, Clock::time_point now) const;
+  // With a `sign` of 1 or -1, counts a job in or out of those that wait or those that run.
+  void Count(const Ticket& ticket, int sign);
 
   const int64_t budget_;
   const int64_t reserve_;
-  const QueueLimits limits_;
-  const int64_t max_stored_;
   int64_t stored_ = 0;
-  // What unfinished jobs will keep.
-  int64_t promised_ = 0;
+  // By owner: that, and what unfinished jobs will keep.
+  Quota promised_;
+  Quota queued_;
+  Quota queued_bytes_;
+  Quota running_;
+  Quota large_bytes_;
   SizeClass small_;
   SizeClass large_;
-  int64_t waiting_host_bytes_ = 0;
-  absl::flat_hash_map<JobId, Need> admitted_;
+  absl::flat_hash_map<JobId, Ticket> tickets_;
 };
 
 }  // namespace gpulane

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/periodic.h"
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -15,13 +16,15 @@ constexpr std::chrono::milliseconds kSweepPeriod{250};
 absl::Status Unknown() {
   return absl::NotFoundError(
       "no stored array has this handle: it was deleted, expired (--array-expiry), or belongs to "
-      "another daemon or an earlier run; upload it again");
+      "another caller, another daemon or an earlier run; upload it again");
 }
 
 }  // namespace
 
-ArrayStore::ArrayStore(Clock::duration max_expiry)
-    : max_expiry_(max_expiry), sweeper_([this](const std::stop_token& stop) { Sweep(stop); }) {}
+ArrayStore::ArrayStore(Limits limits, int caller_share)
+    : max_expiry_(limits.expiry),
+      count_(limits.arrays, caller_share),
+      sweeper_(Periodically(kSweepPeriod, [this] { Sweep(); })) {}
 
 absl::StatusOr<Clock::duration> ArrayStore::ExpiryFor(double seconds) const {
   if (!(seconds >= 0))
@@ -31,54 +34,65 @@ absl::StatusOr<Clock::duration> ArrayStore::ExpiryFor(double seconds) const {
   return std::chrono::duration_cast<Clock::duration>(wish);
 }
 
-absl::Status ArrayStore::Add(std::span<const Entry> entries) {
+absl::Status ArrayStore::Add(std::string_view owner, std::span<const Entry> entries) {
   const std::lock_guard lock(mutex_);
-  if (arrays_.size() + entries.size() > kMaxArrays) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the daemon stores at most ", kMaxArrays, " arrays; delete some"));
+  const int64_t count = std::ssize(entries);
+  if (!count_.HasRoom(count) || !count_.WithinShare(owner, count)) {
+    return absl::ResourceExhaustedError(absl::StrCat("the daemon stores at most ", count_.limit(),
+                                                     " arrays (--max-arrays)", count_.Blame(count),
+                                                     "; delete some"));
   }
-  for (const Entry& entry : entries) arrays_.emplace(entry.handle, Held{entry, Clock::now()});
+  count_.Add(owner, count);
+  for (const Entry& entry : entries)
+    arrays_.emplace(entry.handle, Held{entry, std::string(owner), Clock::now()});
   return absl::OkStatus();
 }
 
-absl::StatusOr<ArrayStore::Entry> ArrayStore::Find(std::string_view handle) {
+absl::StatusOr<ArrayStore::Entry> ArrayStore::Find(std::string_view owner,
+                                                   std::string_view handle) {
   const std::lock_guard lock(mutex_);
   const auto found = arrays_.find(handle);
-  if (found == arrays_.end()) return Unknown();
+  if (found == arrays_.end() || found->second.owner != owner) return Unknown();
   found->second.last_used = Clock::now();
   return found->second.entry;
 }
 
-absl::Status ArrayStore::Delete(std::string_view handle) {
+absl::Status ArrayStore::Delete(std::string_view owner, std::string_view handle) {
   // Declared first, so that its memory is freed after the mutex is let go.
   decltype(arrays_)::node_type deleted;
   const std::lock_guard lock(mutex_);
   const auto found = arrays_.find(handle);
-  if (found == arrays_.end()) return Unknown();
+  if (found == arrays_.end() || found->second.owner != owner) return Unknown();
+  count_.Add(owner, -1);
   deleted = arrays_.extract(found);
   return absl::OkStatus();
 }
 
-std::vector<ArrayStore::Entry> ArrayStore::List() const {
+std::vector<ArrayStore::Entry> ArrayStore::List(std::string_view owner) const {
   const std::lock_guard lock(mutex_);
   std::vector<Entry> entries;
-  entries.reserve(arrays_.size());
-  for (const auto& [handle, held] : arrays_) entries.push_back(held.entry);
+  for (const auto& [handle, held] : arrays_) {
+    if (held.owner == owner) entries.push_back(held.entry);
+  }
   return entries;
 }
 
-void ArrayStore::Sweep(const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
-    decltype(arrays_) expired;
-    std::unique_lock lock(mutex_);
-    pause_.wait_for(lock, stop, kSweepPeriod, [] { return false; });
-    const Clock::time_point now = Clock::now();
-    for (auto next = arrays_.begin(); next != arrays_.end();) {
-      const auto at = next++;
-      Held& held = at->second;
-      if (held.entry.array->in_use()) held.last_used = now;
-      if (now - held.last_used > held.entry.expiry) expired.insert(arrays_.extract(at));
-    }
+int64_t ArrayStore::size() const {
+  const std::lock_guard lock(mutex_);
+  return count_.held();
+}
+
+void ArrayStore::Sweep() {
+  decltype(arrays_) expired;
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  for (auto next = arrays_.begin(); next != arrays_.end();) {
+    const auto at = next++;
+    Held& held = at->second;
+    if (held.entry.array->in_use()) held.last_used = now;
+    if (now - held.last_used <= held.entry.expiry) continue;
+    count_.Add(held.owner, -1);
+    expired.insert(arrays_.extract(at));
   }
 }
 

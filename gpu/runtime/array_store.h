@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "gpu/runtime/clock.h"
+#include "gpu/runtime/quota.h"
 #include "gpu/runtime/stored_array.h"
 
 namespace gpulane {
@@ -17,7 +17,10 @@ namespace gpulane {
 // that use one keep its memory past that. Safe from any thread; it must not outlive the Runtime.
 class ArrayStore {
  public:
-  static constexpr size_t kMaxArrays = 32768;
+  struct Limits {
+    Clock::duration expiry = std::chrono::hours(1);
+    int arrays = 32768;
+  };
 
   struct Entry {
     std::string handle;
@@ -25,34 +28,38 @@ class ArrayStore {
     Clock::duration expiry;
   };
 
-  explicit ArrayStore(Clock::duration max_expiry);
+  ArrayStore(Limits limits, int caller_share);
 
   // What a caller's wish for an expiry comes to. 0 means the longest.
   absl::StatusOr<Clock::duration> ExpiryFor(double seconds) const;
 
   // All of them or none. Their handles come from NewToken().
-  absl::Status Add(std::span<const Entry> entries);
+  absl::Status Add(std::string_view owner, std::span<const Entry> entries);
 
-  // This counts as a use. Both give NotFound for a handle that is unknown.
-  absl::StatusOr<Entry> Find(std::string_view handle);
-  absl::Status Delete(std::string_view handle);
+  // This counts as a use. Both give NotFound for a handle that is unknown or another owner's.
+  absl::StatusOr<Entry> Find(std::string_view owner, std::string_view handle);
+  absl::Status Delete(std::string_view owner, std::string_view handle);
 
-  std::vector<Entry> List() const;
+  std::vector<Entry> List(std::string_view owner) const;
+
+  // Of all owners.
+  int64_t size() const;
 
  private:
   struct Held {
     Entry entry;
+    std::string owner;
     Clock::time_point last_used;
   };
 
-  void Sweep(const std::stop_token& stop);
+  void Sweep();
 
   const Clock::duration max_expiry_;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any pause_;
+  Quota count_;
   std::map<std::string, Held, std::less<>> arrays_;
-  std::jthread sweeper_;
+  const std::jthread sweeper_;
 };
 
 }  // namespace gpulane

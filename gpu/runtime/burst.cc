@@ -6,6 +6,7 @@
 
 #include "absl/log/check.h"
 #include "base/status_macros.h"
+#include "gpu/runtime/trace.h"
 
 namespace gpulane {
 namespace {
@@ -17,6 +18,11 @@ constexpr int kMaxWidth = 8;
 
 // After this many, other jobs get a turn.
 constexpr int kMaxWaves = 16;
+
+// For each multiprocessor or core: the work of a slice, which takes from milliseconds with a tuned
+// kernel to a few tenths of a second with the slowest; and the least result that keeps it busy.
+constexpr double kSliceWork = 1e9;
+constexpr int64_t kMinSliceBytes = 16 * kKiB;
 
 // Below this, a copy costs less than a slot is worth or a thread takes to wake.
 constexpr int64_t kLargePiece = kSlotBytes / 8;
@@ -59,9 +65,11 @@ Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
       copiers_(copiers),
       crew_(lanes, Overlaps(job)),
       idle_(slots.AcquireUpTo(PiecesLeft(job))),
-      width_(CeilDiv(std::ssize(idle_), kSlotsPerPiece)) {}
+      width_(CeilDiv(std::ssize(idle_), kSlotsPerPiece)),
+      work_allowed_(kSliceWork * job.report.device->multiprocessors) {}
 
 absl::StatusOr<Progress> Burst::Run() && {
+  const TraceRange range("burst", job_.request.id);
   absl::StatusOr<Progress> progress = RunWaves();
   RETURN_IF_ERROR(crew_.Drain());
   if (progress.ok())
@@ -71,7 +79,7 @@ absl::StatusOr<Progress> Burst::Run() && {
 
 absl::StatusOr<Progress> Burst::RunWaves() {
   bool moving = true;
-  for (int wave = 0; moving && wave < kMaxWaves; ++wave) {
+  for (int wave = 0; moving && wave < kMaxWaves && work_allowed_ > 0; ++wave) {
     RETURN_IF_ERROR(job_.Interruption());
     const int64_t before = moves_;
     RETURN_IF_ERROR(RunWave());
@@ -101,6 +109,7 @@ absl::Status Burst::RunWave() {
   const auto start = Clock::now();
   copiers_.ParallelFor(std::ssize(arrivals), bytes > kLargePiece ? 1 : kMaxWidth,
                        [&](int64_t i, int64_t end) {
+                         const TraceRange range("stage in", job_.request.id);
                          for (; i < end; ++i) {
                            char* to = *transfers[i].slot;
                            for (const std::string_view chunk : arrivals[i].second.Chunks())
@@ -208,6 +217,16 @@ absl::StatusOr<bool> Burst::Launch(int index) {
   if (rows.size() == 0 || std::ranges::all_of(written, [&](ValueId id) { return job_.Whole(id); }))
     return done;
 
+  if (work_allowed_ <= 0) return false;
+  if (const int64_t end = SliceOf(index, rows); end < rows.end) {
+    rows.end = end;
+    done = false;
+    work_allowed_ = 0;
+  }
+  work_allowed_ -= job_.placement.kernels[index].work * static_cast<double>(rows.size()) /
+                   static_cast<double>(kernel.cut.total_rows());
+
+  const TraceRange range(job_.plan.steps[kernel.steps.begin].operation, job_.request.id);
   Call call = job_.CallOf(index);
   const auto launch = [&](Lane& lane) -> absl::Status {
     for (const Part& part : kernel.cut.Parts(rows)) {
@@ -222,6 +241,21 @@ absl::StatusOr<bool> Burst::Launch(int index) {
     job_.ready_bytes[id] = job_.SizeOf(id) / kernel.cut.total_rows() * rows.end;
   ++moves_;
   return done;
+}
+
+int64_t Burst::SliceOf(int index, Range rows) const {
+  const Plan::Kernel& kernel = job_.plan.kernels[index];
+  const Placement::Kernel& placed = job_.placement.kernels[index];
+  // The others make only a few passes over their data.
+  if (!std::holds_alternative<Convolve>(kernel.op) || placed.method.whole) return rows.end;
+  const int64_t total = kernel.cut.total_rows();
+  const double affordable = work_allowed_ / placed.work * static_cast<double>(total);
+  if (affordable >= static_cast<double>(rows.size())) return rows.end;
+  const int64_t row_bytes = job_.SizeOf(kernel.results[0]) / total;
+  const int64_t least = CeilDiv(kMinSliceBytes * job_.report.device->multiprocessors, row_bytes);
+  const int64_t count = std::max(static_cast<int64_t>(affordable), least) + placed.method.granule;
+  return count >= rows.size() ? rows.end
+                              : kernel.cut.RoundDown(rows.begin + count, placed.method.granule);
 }
 
 absl::Status Burst::DownloadReady() {
@@ -285,6 +319,7 @@ absl::Status Burst::Deliver(size_t keep) {
   const auto start = Clock::now();
   const int64_t grain = downloads_.front().bytes > kLargePiece ? 1 : kMaxWidth;
   copiers_.ParallelFor(std::ssize(cords), grain, [&](int64_t i, int64_t end) {
+    const TraceRange range("stage out", job_.request.id);
     for (; i < end; ++i) {
       Transfer& download = downloads_[i];
       std::optional<absl::Cord> lent;

@@ -26,6 +26,9 @@ enum class Progress : uint8_t {
 // copy in, whatever kernels that makes ready, and the copies out of what those finish. So piece
 // n + 1 is copied in while n is computed and n - 1 is copied out, and meanwhile the host gathers
 // the next wave.
+//
+// A device cannot be stopped in the middle of what is queued. So a burst ends once it has queued a
+// slice of work, and a long convolution is launched a slice at a time.
 class Burst {
  public:
   // Waits for a lane and a slot.
@@ -52,6 +55,8 @@ class Burst {
   absl::Status LaunchReady();
   // Queues what is ready of one kernel, and tells whether it has then read all of its operands.
   absl::StatusOr<bool> Launch(int index);
+  // The end of the part of `rows` that this burst still has time for.
+  int64_t SliceOf(int index, Range rows) const;
   absl::Status DownloadReady();
   absl::Status Download(Job::Departure& departure, int64_t bytes);
   absl::StatusOr<const Event*> CopyOut(Job::Departure& departure, char* host, int64_t bytes);
@@ -74,6 +79,7 @@ class Burst {
   // Copies and launches so far, and how many more downloads this wave may start.
   int64_t moves_ = 0;
   size_t downloads_allowed_ = 0;
+  double work_allowed_;
 };
 
 }  // namespace gpulane

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "gpu/runtime/work.h"
 
 namespace gpulane {
 
@@ -149,6 +150,7 @@ absl::Status Job::SettleKernel(int index) {
   Placement::Kernel& placed = placement.kernels[index];
   const int64_t planned = placed.method.scratch_bytes;
   ASSIGN_OR_RETURN(placed.method, device_->Choose(kernel.op, operands));
+  placed.work = EstimateWork(plan, kernel, placed.method);
   if (placed.method.scratch_bytes > planned) {
     // A shorter array can suit another algorithm. That is rare and small, so it goes unreserved.
     placed.scratch = static_cast<int>(buffers_.size());

@@ -23,8 +23,12 @@ struct JobRequest {
   // device is done with the job and its memory is free.
   absl::AnyInvocable<void(absl::StatusOr<Report>)> done;
 
-  // Who asks. Limits that hold for each caller go by it.
+  // What a profiler calls it.
+  uint64_t id = 0;
+  // Who asks, for turns and shares, and whose quota its kept outputs count against. An empty one is
+  // held to no share.
   std::string caller;
+  std::string owner;
   Clock::time_point deadline = Clock::time_point::max();
   // Host memory that the request holds while it waits.
   int64_t host_bytes = 0;

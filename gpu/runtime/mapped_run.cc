@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/status_macros.h"
+#include "gpu/runtime/trace.h"
 
 namespace gpulane {
 namespace {
@@ -24,6 +25,7 @@ void Stage(Job& job) {
 
 absl::Status Launch(Job& job, char* memory, LaneCrew& crew) {
   RETURN_IF_ERROR(job.Interruption());
+  const TraceRange range("tiny", job.request.id);
   job.StartIn(memory);
   Stage(job);
   for (int index = 0; index < std::ssize(job.plan.kernels); ++index) {

@@ -8,6 +8,7 @@
 
 #include "base/status_macros.h"
 #include "gpu/array/host_device.h"
+#include "gpu/runtime/work.h"
 
 namespace gpulane {
 namespace {
@@ -122,7 +123,7 @@ absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
     ASSIGN_OR_RETURN(
         const Method method,
         Within(plan.LabelOf(kernel), device.Choose(kernel.op, plan.Describe(kernel.operands))));
-    placement.kernels.push_back({method});
+    placement.kernels.push_back({method, EstimateWork(plan, kernel, method)});
   }
   StageForOverlap(plan, device.info().index, placement);
   BufferPlanner(plan, device.info().index, placement).Assign();

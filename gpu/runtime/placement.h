@@ -19,6 +19,8 @@ struct Placement {
 
   struct Kernel {
     Method method;
+    // As EstimateWork() gives it.
+    double work = 0;
     int stage = 0;
     int scratch = kNone;
   };

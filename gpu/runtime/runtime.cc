@@ -4,7 +4,9 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "gpu/device/unavailable.h"
 
 namespace gpulane {
 namespace {
@@ -22,6 +24,32 @@ std::optional<int> HomeOf(const Plan& plan) {
   }
   if (bytes.empty()) return std::nullopt;
   return std::ranges::max_element(bytes, {}, [](const auto& each) { return each.second; })->first;
+}
+
+absl::Status CheckArrays(const Plan& plan, const JobLimits& limits) {
+  for (const Plan::Value& value : plan.values) {
+    const ArraySpec& spec = value.spec;
+    if (spec.rank() > limits.rank) {
+      return InvalidArgument(spec.ToString(), " has ", spec.rank(), " axes; at most ", limits.rank,
+                             " are allowed (--max-rank)");
+    }
+    if (spec.bytes() > limits.array_bytes) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          spec.ToString(), " takes ", FormatBytes(spec.bytes()), ", but an array may take ",
+          FormatBytes(limits.array_bytes), " (--max-array-size); use Flow"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckWork(const Placement& placement, double limit) {
+  double work = 0;
+  for (const Placement::Kernel& kernel : placement.kernels) work += kernel.work;
+  if (work <= limit) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("this call's work is about %.3g multiply-adds, but one may ask for %.3g "
+                      "(--max-work); split it",
+                      work, limit));
 }
 
 }  // namespace
@@ -45,7 +73,16 @@ Runtime::~Runtime() {
   for (const auto& scheduler : schedulers_) scheduler->Stop();
 }
 
+absl::Status Runtime::Probe() {
+  for (const auto& scheduler : schedulers_) {
+    absl::Status status = scheduler->device().Allocate(kAlignment).status();
+    if (ReasonOf(status) == kDeviceFault) return status;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<JobHandle> Runtime::Submit(JobRequest request) {
+  RETURN_IF_ERROR(CheckArrays(request.plan, options_.job));
   if (!request.device) request.device = HomeOf(request.plan);
   if (request.device && (*request.device < 0 || *request.device >= device_count())) {
     return InvalidArgument("options.device is ", *request.device,
@@ -67,6 +104,7 @@ absl::StatusOr<JobHandle> Runtime::Submit(JobRequest request) {
              placement.kept_bytes <= usage.max_stored_bytes - usage.stored_bytes;
     };
     if (i + 1 == by_load.size() || fits(scheduler.usage())) {
+      RETURN_IF_ERROR(CheckWork(placement, options_.job.work));
       return scheduler.Submit(std::move(request), std::move(placement));
     }
   }

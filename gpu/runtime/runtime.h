@@ -7,11 +7,20 @@
 
 namespace gpulane {
 
+// What one job may ask for.
+struct JobLimits {
+  int rank = kMaxRank;
+  int64_t array_bytes = 256 * kGiB;
+  // As EstimateWork() counts it.
+  double work = 1e14;
+};
+
 struct RuntimeOptions {
   // For each device.
   int lanes = 12;
   int64_t pinned_bytes = 512 * kMiB;
   QueueLimits queue;
+  JobLimits job;
 };
 
 // Runs jobs on a set of devices. Safe from any thread. Destroying it cancels the jobs that are
@@ -33,6 +42,9 @@ class Runtime {
   // least loaded that it fits, or refuses it. It waits for no other job. If it accepts,
   // `request.done` runs exactly once, perhaps before it returns.
   absl::StatusOr<JobHandle> Submit(JobRequest request);
+
+  // Asks each device for a trifle, and gives the fault of any that has had one.
+  absl::Status Probe();
 
   int device_count() const { return static_cast<int>(schedulers_.size()); }
   const DeviceInfo& info(int device) const { return schedulers_[device]->info(); }

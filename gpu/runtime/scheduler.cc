@@ -31,7 +31,9 @@ void JobHandle::Cancel(const absl::Status& reason) const {
 }
 
 Scheduler::Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits)
-    : executor_(std::move(executor)), admission_(info().memory_budget, limits) {
+    : executor_(std::move(executor)),
+      admission_(info().memory_budget, limits),
+      bursts_(executor_->lanes().size(), limits.caller_share) {
   for (int i = 0; i < executor_->lanes().size(); ++i) workers_.emplace_back([this] { Work(); });
 }
 
@@ -48,8 +50,9 @@ void Scheduler::Stop() {
 }
 
 absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
-  const Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes,
-                             request.continues, request.flows};
+  Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes,
+                       request.continues,      request.flows,      request.caller,
+                       request.owner};
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
   const bool tiny = RunsMapped(*job);
   const bool may_run_here = tiny && job->request.may_run_in_submit;
@@ -57,12 +60,12 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
   std::unique_lock lock(mutex_);
   if (stopping_) return Stopping();
   const JobId id = next_id_++;
-  RETURN_IF_ERROR(Explain(admission_.Enqueue(id, need, job->accepted_at), job->plan));
+  RETURN_IF_ERROR(Explain(admission_.Enqueue(id, std::move(need), job->accepted_at), job->plan));
+  load_ += job->placement.device_bytes;
   jobs_[id] = {.job = std::move(job), .tiny = tiny};
-  load_ += need.device_bytes;
 
   // Beside a burst, a tiny kernel may wait long for its turn on the device.
-  const bool here = may_run_here && !batch_pending_ && bursts_ == 0 && runnable_.empty();
+  const bool here = may_run_here && !batch_pending_ && bursts_.held() == 0 && runnable_.empty();
   batch_pending_ |= here;
   AdmitWaiting();
   if (here && tiny_.size() == 1 && tiny_.front() == id) {
@@ -74,6 +77,7 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
 }
 
 Usage Scheduler::usage() const {
+  const int64_t held_bytes = device().HeldBytes();
   const std::lock_guard lock(mutex_);
   return {.max_job_bytes = admission_.max_job_bytes(),
           .reserved_bytes = admission_.reserved_bytes(),
@@ -84,7 +88,8 @@ Usage Scheduler::usage() const {
           .jobs_running = admission_.running(),
           .jobs_queued = admission_.queued(),
           .stored_bytes = admission_.stored_bytes(),
-          .max_stored_bytes = admission_.max_stored_bytes()};
+          .max_stored_bytes = admission_.max_stored_bytes(),
+          .held_bytes = held_bytes};
 }
 
 int64_t Scheduler::load() const {
@@ -110,7 +115,8 @@ void Scheduler::Cancel(JobId id, const absl::Status& reason) {
     entry.cancellation.Update(reason);
     entry.job->cancelled = true;
   } else {
-    std::erase(entry.tiny ? tiny_ : runnable_, id);
+    if (entry.tiny) std::erase(tiny_, id);
+    runnable_.Remove(entry.job->request.caller, [&](JobId each) { return each == id; });
     Finish(lock, id, reason);
   }
 }
@@ -118,12 +124,19 @@ void Scheduler::Cancel(JobId id, const absl::Status& reason) {
 void Scheduler::Work() {
   std::unique_lock lock(mutex_);
   while (true) {
-    work_added_.wait(lock, [this] { return stopping_ || !runnable_.empty(); });
+    work_added_.wait(lock, [this] { return stopping_ || NextRunnable() != nullptr; });
     if (stopping_) return;
-    const JobId id = runnable_.front();
-    runnable_.pop_front();
+    const JobId id = *NextRunnable();
+    runnable_.Pop(id == kBatch ? kTiny : jobs_.at(id).job->request.caller);
+    // The end of one burst can bring several callers back within their shares.
+    if (NextRunnable() != nullptr) work_added_.notify_one();
     id == kBatch ? RunBatch(lock) : RunBurst(lock, id);
   }
+}
+
+const JobId* Scheduler::NextRunnable() const {
+  return runnable_.Next(
+      [this](std::string_view caller, JobId) { return bursts_.MayBorrow(caller, 1); });
 }
 
 Job& Scheduler::MarkRunning(JobId id) {
@@ -135,11 +148,11 @@ Job& Scheduler::MarkRunning(JobId id) {
 
 void Scheduler::RunBurst(std::unique_lock<std::mutex>& lock, JobId id) {
   Job& job = MarkRunning(id);
-  ++bursts_;
+  bursts_.Add(job.request.caller, 1);
   lock.unlock();
   const absl::StatusOr<Progress> progress = executor_->Advance(job);
   lock.lock();
-  --bursts_;
+  bursts_.Add(job.request.caller, -1);
   Settle(lock, id, progress);
 }
 
@@ -185,7 +198,7 @@ void Scheduler::MakeRunnable(JobId id) {
     tiny_.push_back(id);
     if (!batch_pending_) OfferBatch();
   } else {
-    runnable_.push_back(id);
+    runnable_.Push(entry.job->request.caller, id);
     work_added_.notify_one();
   }
 }
@@ -193,7 +206,7 @@ void Scheduler::MakeRunnable(JobId id) {
 void Scheduler::OfferBatch() {
   batch_pending_ = !tiny_.empty();
   if (!batch_pending_) return;
-  runnable_.insert(owed_ > 0 ? runnable_.begin() : runnable_.end(), kBatch);
+  runnable_.Push(kTiny, kBatch, /*at_once=*/owed_ > 0);
   work_added_.notify_one();
 }
 
@@ -216,11 +229,11 @@ void Scheduler::HandOverKept(Job& job) {
     if (!job.plan.values[output.value].kept) continue;
     const int buffer = job.placement.buffer_of[output.value];
     const int64_t bytes = buffer == Placement::kNone ? 0 : job.placement.buffer_bytes[buffer];
-    const auto free = [this, bytes,
+    const auto free = [this, bytes, owner = job.request.owner,
                        memory = std::make_shared<Buffer>(job.TakeBuffer(output.value))](char*) {
       memory->reset();
       const std::lock_guard lock(mutex_);
-      admission_.Unstore(bytes);
+      admission_.Unstore(owner, bytes);
       AdmitWaiting();
     };
     job.report.kept.push_back({{job.AddressOf(output.value), free}, info().index});

@@ -49,11 +49,12 @@ struct Usage {
   int jobs_queued = 0;
   int64_t stored_bytes = 0;
   int64_t max_stored_bytes = 0;
+  int64_t held_bytes = 0;
 };
 
 // Owns the jobs of one device from submission to their end, and the workers, one for each lane,
-// that take turns running them. Tiny jobs go in batches of all that are waiting, one batch at a
-// time. Safe from any thread.
+// that run them, with callers taking turns. Tiny jobs go in batches of all that are waiting, one
+// batch at a time. Safe from any thread.
 class Scheduler {
  public:
   Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits);
@@ -98,6 +99,7 @@ class Scheduler {
   void OfferBatch();
   void AdmitWaiting();
   Job& MarkRunning(JobId id);
+  const JobId* NextRunnable() const;
   void RunBurst(std::unique_lock<std::mutex>& lock, JobId id);
   void RunBatch(std::unique_lock<std::mutex>& lock);
   void Settle(std::unique_lock<std::mutex>& lock, JobId id,
@@ -110,15 +112,16 @@ class Scheduler {
   std::condition_variable work_added_;
   Admission admission_;
   absl::flat_hash_map<JobId, Entry> jobs_;
-  // The tiny jobs wait apart, and take their turn here together, as kBatch.
+  // The tiny jobs wait apart, and take their turn here together, as kBatch of kTiny.
   static constexpr JobId kBatch = -1;
-  std::deque<JobId> runnable_;
+  static constexpr std::string_view kTiny = " tiny";
+  FairQueue<JobId> runnable_;
   std::deque<JobId> tiny_;
   // A batch is in `runnable_` or on the device.
   bool batch_pending_ = false;
   // How many more of the tiny jobs were waiting when their turn came, and need not queue again.
   size_t owed_ = 0;
-  int bursts_ = 0;
+  Quota bursts_;
   JobId next_id_ = 0;
   int64_t load_ = 0;
   bool stopping_ = false;

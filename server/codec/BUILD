@@ -4,6 +4,7 @@ cc_library(
         "array_codec.cc",
         "enum_codec.h",
         "flow_codec.cc",
+        "parsed_size.cc",
         "plain_numbers.cc",
         "plain_numbers.h",
         "report_codec.cc",
@@ -15,12 +16,14 @@ cc_library(
         "array_codec.h",
         "flow_codec.h",
         "holdings.h",
+        "parsed_size.h",
         "report_codec.h",
         "request_codec.h",
     ],
     visibility = [
         "//bench:__pkg__",
         "//server:__pkg__",
+        "//tests/fuzz:__pkg__",
     ],
     deps = [
         "//gpu/flow",

@@ -15,7 +15,7 @@ static_assert(FollowsOrder(v1::DTYPE_UINT8, DType::kUint8) &&
 namespace {
 
 absl::StatusOr<DecodedArray> DecodeStored(const v1::Array& array, const Holdings& holdings) {
-  ASSIGN_OR_RETURN(const ArrayStore::Entry entry, holdings.arrays->Find(array.handle()));
+  ASSIGN_OR_RETURN(const ArrayStore::Entry entry, holdings.Find(array.handle()));
   const ArraySpec& spec = entry.array->spec();
   if (array.dtype() != v1::DTYPE_UNSPECIFIED || !array.shape().empty()) {
     ASSIGN_OR_RETURN(const ArraySpec said, DecodeSpec(array.dtype(), array.shape()));

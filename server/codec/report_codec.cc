@@ -47,6 +47,7 @@ void Encode(const Usage& usage, v1::DeviceUsage& message) {
   message.set_jobs_queued(usage.jobs_queued);
   message.set_stored_bytes(usage.stored_bytes);
   message.set_max_stored_bytes(usage.max_stored_bytes);
+  message.set_memory_held_bytes(usage.held_bytes);
 }
 
 void Encode(const Report& report, v1::Timing& timing) {

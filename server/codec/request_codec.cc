@@ -15,21 +15,23 @@ namespace gpulane::server {
 namespace {
 
 constexpr int kMaxInputs = 256;
-constexpr int kMaxSteps = 256;
 constexpr int kMaxOutputs = 1024;
 
-absl::Status CheckCount(std::string_view field, int count, int least, int most) {
+absl::Status CheckCount(std::string_view field, int count, int least, int most,
+                        std::string_view flag = "") {
   if (count >= least && count <= most) return absl::OkStatus();
-  return InvalidArgument(field, " has ", count, " entries; ", least, " to ", most, " are allowed");
+  return InvalidArgument(field, " has ", count, " entries; ", least, " to ", most, " are allowed",
+                         flag);
 }
 
 class RequestDecoder {
  public:
   explicit RequestDecoder(const Holdings& holdings) : holdings_(holdings) {}
 
-  absl::StatusOr<DecodedRequest> Decode(const v1::RunRequest& request, Delivery delivery) && {
+  absl::StatusOr<DecodedRequest> Decode(const v1::RunRequest& request, Delivery delivery,
+                                        int max_steps) && {
     RETURN_IF_ERROR(CheckCount("inputs", request.inputs_size(), 0, kMaxInputs));
-    RETURN_IF_ERROR(CheckCount("steps", request.steps_size(), 1, kMaxSteps));
+    RETURN_IF_ERROR(CheckCount("steps", request.steps_size(), 1, max_steps, " (--max-steps)"));
     RETURN_IF_ERROR(CheckCount("outputs", request.outputs_size(), 0, kMaxOutputs));
 
     RETURN_IF_ERROR(DecodeDestinations(request.options()));
@@ -145,8 +147,9 @@ class RequestDecoder {
 }  // namespace
 
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
-                                             const Holdings& holdings, Delivery delivery) {
-  return RequestDecoder(holdings).Decode(request, delivery);
+                                             const Holdings& holdings, Delivery delivery,
+                                             int max_steps) {
+  return RequestDecoder(holdings).Decode(request, delivery, max_steps);
 }
 
 }  // namespace gpulane::server

@@ -23,8 +23,11 @@ struct DecodedRequest {
 // Beyond a single message, inputs may lack their elements. A flow's plan is left unfused.
 enum class Delivery : uint8_t { kMessage, kStream, kFlow };
 
+inline constexpr int kDefaultMaxSteps = 256;
+
 // Checks the whole request and plans it.
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
-                                             const Holdings& holdings, Delivery delivery);
+                                             const Holdings& holdings, Delivery delivery,
+                                             int max_steps = kDefaultMaxSteps);
 
 }  // namespace gpulane::server

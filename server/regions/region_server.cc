@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <future>
@@ -18,8 +19,10 @@ namespace gpulane::server {
 namespace {
 
 constexpr std::chrono::seconds kTicketLife{10};
-constexpr size_t kMaxTickets = 4096;
-constexpr size_t kMaxConnections = 256;
+// For each owner.
+constexpr int64_t kMaxTickets = 4096;
+// Connections beyond those of the regions, which have yet to show a ticket.
+constexpr int64_t kMaxStrangers = 256;
 constexpr int kTicketWaitMs = 500;
 constexpr int kForever = -1;
 
@@ -46,12 +49,15 @@ void SendError(int connection, std::string_view text) {
 
 }  // namespace
 
-RegionServer::RegionServer(Runtime& runtime, int64_t limit)
-    : runtime_(runtime), limit_(limit), socket_("gpulane-" + NewToken()) {}
+RegionServer::RegionServer(Runtime& runtime, Limits limits)
+    : runtime_(runtime),
+      socket_("gpulane-" + NewToken()),
+      bytes_(limits.bytes, runtime.options().queue.caller_share),
+      count_(limits.regions, runtime.options().queue.caller_share) {}
 
-absl::StatusOr<std::unique_ptr<RegionServer>> RegionServer::Start(Runtime& runtime, int64_t limit) {
-  std::unique_ptr<RegionServer> server(new RegionServer(runtime, limit));
-  if (limit == 0) return server;
+absl::StatusOr<std::unique_ptr<RegionServer>> RegionServer::Start(Runtime& runtime, Limits limits) {
+  std::unique_ptr<RegionServer> server(new RegionServer(runtime, limits));
+  if (limits.bytes == 0) return server;
   server->stopping_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   server->listener_ = Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const AbstractAddress address(server->socket_);
@@ -70,43 +76,56 @@ RegionServer::~RegionServer() {
 
 int64_t RegionServer::bytes_in_use() const {
   const std::lock_guard lock(mutex_);
-  return bytes_in_use_;
+  return bytes_.held();
 }
 
-absl::StatusOr<RegionServer::Offer> RegionServer::Open(int64_t bytes) {
+int64_t RegionServer::count() const {
+  const std::lock_guard lock(mutex_);
+  return count_.held();
+}
+
+absl::StatusOr<RegionServer::Offer> RegionServer::Open(std::string_view owner, int64_t bytes) {
   if (bytes < 1) return InvalidArgument("bytes is ", bytes, " but must be 1 or more");
   const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(CheckRoom(bytes));
+  RETURN_IF_ERROR(CheckRoom(owner, bytes));
   const Clock::time_point now = Clock::now();
   absl::erase_if(tickets_, [&](const auto& ticket) { return ticket.second.deadline < now; });
-  if (tickets_.size() >= kMaxTickets)
+  if (std::ranges::count_if(tickets_, [&](const auto& ticket) {
+        return ticket.second.owner == owner;
+      }) >= kMaxTickets)
     return Unavailable(kQueueFull, "too many tickets are unused; try again");
   Offer offer{NewToken(), NewToken()};
-  tickets_[offer.ticket] = {offer.region, bytes, now + kTicketLife};
+  tickets_[offer.ticket] = {std::string(owner), offer.region, bytes, now + kTicketLife};
   return offer;
 }
 
-absl::StatusOr<Outside> RegionServer::Find(std::string_view region, int64_t offset,
-                                           int64_t length) const {
+absl::StatusOr<Outside> RegionServer::Find(std::string_view owner, std::string_view region,
+                                           int64_t offset, int64_t length) const {
   const std::lock_guard lock(mutex_);
   const auto found = regions_.find(region);
-  if (found == regions_.end()) {
+  if (found == regions_.end() || found->second.owner != owner) {
     return absl::NotFoundError(
-        "no such region: its connection has closed, or it is another daemon's");
+        "no such region: its connection has closed, or it is another caller's or daemon's");
   }
-  const auto& [memory, bytes] = found->second;
+  const int64_t bytes = found->second.bytes;
   if (offset < 0 || length < 0 || offset > bytes || length > bytes - offset) {
     return InvalidArgument(length, " bytes from offset ", offset,
                            " do not lie within the region's ", bytes);
   }
-  return memory.At(offset);
+  return found->second.memory.At(offset);
 }
 
-absl::Status RegionServer::CheckRoom(int64_t bytes) const {
-  if (bytes <= limit_ - bytes_in_use_) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "a region of ", FormatBytes(bytes), " does not fit: ", FormatBytes(bytes_in_use_),
-      " are in use of ", FormatBytes(limit_), " (--region-memory); use RunStream"));
+absl::Status RegionServer::CheckRoom(std::string_view owner, int64_t bytes) const {
+  if (!bytes_.HasRoom(bytes) || !bytes_.WithinShare(owner, bytes)) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "a region of ", FormatBytes(bytes), " does not fit: ", FormatBytes(bytes_.held()),
+        " are in use of ", FormatBytes(bytes_.limit()), " (--region-memory)", bytes_.Blame(bytes),
+        "; use RunStream"));
+  }
+  if (count_.HasRoom(1) && count_.WithinShare(owner, 1)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the daemon has at most ", count_.limit(),
+                                                   " regions (--max-regions)", count_.Blame(1),
+                                                   "; use RunStream"));
 }
 
 bool RegionServer::Await(int descriptor, int timeout_ms) const {
@@ -122,9 +141,8 @@ void RegionServer::Accept() {
     if (!connection) {
       // Out of descriptors, most likely, and the listener stays readable.
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    } else if (visits_.size() >= kMaxConnections) {
-      SendError(connection.get(),
-                absl::StrCat("the daemon has at most ", kMaxConnections, " regions"));
+    } else if (std::ssize(visits_) >= count_.limit() + kMaxStrangers) {
+      SendError(connection.get(), "too many connections have yet to show a ticket; try again");
     } else {
       Visit& visit = visits_.emplace_back();
       visit.thread = std::jthread([this, &visit, connection = std::move(connection)] {
@@ -143,9 +161,11 @@ absl::StatusOr<RegionServer::Promise> RegionServer::Redeem(const std::string& ti
   if (!promise || promise.mapped().deadline < Clock::now()) {
     return absl::NotFoundError("the ticket is unknown, used or expired");
   }
-  RETURN_IF_ERROR(CheckRoom(promise.mapped().bytes));
-  bytes_in_use_ += promise.mapped().bytes;
-  return promise.mapped();
+  const Promise& kept = promise.mapped();
+  RETURN_IF_ERROR(CheckRoom(kept.owner, kept.bytes));
+  bytes_.Add(kept.owner, kept.bytes);
+  count_.Add(kept.owner, 1);
+  return kept;
 }
 
 absl::Status RegionServer::Serve(int connection) {
@@ -160,7 +180,8 @@ absl::Status RegionServer::Serve(int connection) {
   ASSIGN_OR_RETURN(const Promise promise, Redeem(ticket));
   const absl::Cleanup refund = [&] {
     const std::lock_guard lock(mutex_);
-    bytes_in_use_ -= promise.bytes;
+    bytes_.Add(promise.owner, -promise.bytes);
+    count_.Add(promise.owner, -1);
   };
   ASSIGN_OR_RETURN(const std::unique_ptr<Region> region, Region::Create(runtime_, promise.bytes));
 
@@ -169,8 +190,8 @@ absl::Status RegionServer::Serve(int connection) {
   const std::future<void> released = unused->get_future();
   {
     const std::lock_guard lock(mutex_);
-    regions_[promise.region] = {{{region->data(), [unused](char*) { unused->set_value(); }}},
-                                promise.bytes};
+    regions_[promise.region] = {
+        promise.owner, {{region->data(), [unused](char*) { unused->set_value(); }}}, promise.bytes};
   }
   absl::Status sent = SendDescriptor(connection, region->descriptor());
   // The caller has nothing more to say, so anything from it is the end.

@@ -18,34 +18,43 @@ namespace gpulane::server {
 // from any thread.
 class RegionServer {
  public:
+  struct Limits {
+    // With 0, it opens no socket.
+    int64_t bytes = 4 * kGiB;
+    int regions = 256;
+  };
+
   struct Offer {
     std::string region;
     std::string ticket;
   };
 
-  // `runtime` must outlive it. With a `limit` of 0 bytes, it opens no socket.
-  static absl::StatusOr<std::unique_ptr<RegionServer>> Start(Runtime& runtime, int64_t limit);
+  // `runtime` must outlive it.
+  static absl::StatusOr<std::unique_ptr<RegionServer>> Start(Runtime& runtime, Limits limits);
 
   // Waits for the jobs that still use a region.
   ~RegionServer();
 
   const std::string& socket() const { return socket_; }
-  int64_t limit() const { return limit_; }
   int64_t bytes_in_use() const;
+  int64_t count() const;
 
   // Makes nothing until the ticket is shown.
-  absl::StatusOr<Offer> Open(int64_t bytes);
+  absl::StatusOr<Offer> Open(std::string_view owner, int64_t bytes);
 
   // The memory of a span, which stays valid for as long as it is held.
-  absl::StatusOr<Outside> Find(std::string_view region, int64_t offset, int64_t length) const;
+  absl::StatusOr<Outside> Find(std::string_view owner, std::string_view region, int64_t offset,
+                               int64_t length) const;
 
  private:
   struct Promise {
+    std::string owner;
     std::string region;
     int64_t bytes;
     Clock::time_point deadline;
   };
   struct Lent {
+    std::string owner;
     Outside memory;
     int64_t bytes;
   };
@@ -54,17 +63,16 @@ class RegionServer {
     std::jthread thread;
   };
 
-  RegionServer(Runtime& runtime, int64_t limit);
+  RegionServer(Runtime& runtime, Limits limits);
 
   void Accept();
   absl::Status Serve(int connection);
   absl::StatusOr<Promise> Redeem(const std::string& ticket);
-  absl::Status CheckRoom(int64_t bytes) const;
+  absl::Status CheckRoom(std::string_view owner, int64_t bytes) const;
   // Whether `descriptor` became readable, or closed, in time and before the server stopped.
   bool Await(int descriptor, int timeout_ms) const;
 
   Runtime& runtime_;
-  const int64_t limit_;
   const std::string socket_;
   Descriptor listener_;
   // Readable once the server stops.
@@ -73,7 +81,8 @@ class RegionServer {
   mutable std::mutex mutex_;
   absl::flat_hash_map<std::string, Promise> tickets_;
   absl::flat_hash_map<std::string, Lent> regions_;
-  int64_t bytes_in_use_ = 0;
+  Quota bytes_;
+  Quota count_;
 
   // Only `acceptor_` touches these. A thread for each keeps a slow caller, and the making of a
   // large region, out of the others' way.

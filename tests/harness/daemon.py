@@ -1,21 +1,32 @@
 """A real gpulaned, for as long as a `with` block."""
 
+import json
 import os
 import re
 import shlex
 import signal
 import subprocess
 import threading
+import urllib.request
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from tests.harness.service import Service
 
 PROGRAM = Path(os.environ["GPULANED"]).absolute()
+CPU = ("--backend", "cpu")
+METRICS = ("--metrics-listen", "127.0.0.1:0")
 
 
 def host_has_gpu() -> bool:
     return any(Path("/dev").glob("nvidia[0-9]*"))
+
+
+def failure(*flags: str | Path, status: int = 2, env: dict[str, str] | None = None) -> str:
+    """What a daemon says that cannot start."""
+    done = subprocess.run([PROGRAM, *flags], capture_output=True, text=True, timeout=60, env=env)
+    assert done.returncode == status, done.stderr
+    return done.stderr
 
 
 def resident_mib(pid: int) -> float:
@@ -25,10 +36,20 @@ def resident_mib(pid: int) -> float:
 
 
 class Daemon:
-    def __init__(self, *flags: str, listen: str = "127.0.0.1:0") -> None:
+    def __init__(
+        self,
+        *flags: str | Path,
+        listen: str = "127.0.0.1:0",
+        program: Path = PROGRAM,
+        status: int = 0,
+        env: dict[str, str] | None = None,
+    ) -> None:
+        """It has to exit with `status`."""
+        self.status = status
         wrapper = shlex.split(os.environ.get("GPULANE_DAEMON_WRAPPER", ""))
-        command = [*wrapper, str(PROGRAM), "--listen", listen, *flags]
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        command = [*wrapper, str(program), "--listen", listen, *map(str, flags)]
+        environment = os.environ | (env or {})
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
         assert self.process.stderr
         self.log: list[str] = []
         for line in self.process.stderr:
@@ -36,6 +57,8 @@ class Daemon:
             if ", process " in line:
                 # Under a wrapper, this is not the child's own.
                 self.pid = int(line.split()[-1])
+            if "metrics at " in line:
+                self.metrics_url = line.split()[-1]
             if "listening on " in line:
                 self.address = line.split()[-1]
                 break
@@ -45,16 +68,36 @@ class Daemon:
         self.reader.start()
         self.service = Service(self.address)
 
+    def terminate(self) -> None:
+        os.kill(self.pid, signal.SIGTERM)
+
+    def events(self, **wanted: Any) -> list[dict[str, Any]]:
+        """The structured lines of its log that have these fields."""
+        lines = [json.loads(line) for line in list(self.log) if line.startswith("{")]
+        return [line for line in lines if wanted.items() <= line.items()]
+
+    def scrape(self) -> str:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self.metrics_url, timeout=60) as response:
+            return str(response.read().decode())
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the series that have these labels, as the text format writes them."""
+        series = re.findall(rf"^gpulane_{name}(\{{.*\}})? (\S+)$", self.scrape(), re.MULTILINE)
+        assert series, name
+        pairs = [f'{key}="{value}"' for key, value in labels.items()]
+        return sum(float(value) for has, value in series if all(each in has for each in pairs))
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.service.channel.close()
+        self.service.close()
         if self.process.poll() is None:
-            os.kill(self.pid, signal.SIGTERM)
+            self.terminate()
         try:
             status = self.process.wait(timeout=60)
         finally:
             self.process.kill()
         self.reader.join()
-        assert status == 0, "".join(self.log)
+        assert status == self.status, "".join(self.log[-200:])

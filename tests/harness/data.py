@@ -84,3 +84,33 @@ def stalled(service, x):
     finally:
         for request in [*chunks("x", x), None]:
             requests.put(request)
+
+
+def trailer(caught, name):
+    return dict(caught.value.trailing_metadata())[f"gpulane-{name}"]
+
+
+@contextlib.contextmanager
+def unavailable(reason, *words):
+    with refused(*words, code=grpc.StatusCode.UNAVAILABLE) as caught:
+        yield caught
+    assert trailer(caught, "reason") == reason
+
+
+@contextlib.contextmanager
+def held_open(service, *requests, method="RunStream"):
+    """A call that has sent these, and a function that sends more."""
+    pending = queue.Queue()
+    for request in requests:
+        pending.put(request)
+    call = service.stream(iter(pending.get, None), method=method)
+    try:
+        yield call, pending.put
+    finally:
+        pending.put(None)
+        call.cancel()
+
+
+def assert_equal(actual, expected):
+    """For a lambda."""
+    assert actual == expected

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 # A protobuf message, as the keywords of its constructor.
 Fields = dict[str, Any]
+Headers = tuple[tuple[str, str], ...]
 
 SERVICE = "/gpulane.v1.GpuLaneService"
 DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
@@ -80,14 +81,56 @@ def collect(responses: Iterable[Any]) -> Reply:
     return Reply({name: unpack(spec, data[name]) for name, spec in specs.items()}, report)
 
 
+class Method:
+    """A method of a channel that adds headers to each call."""
+
+    def __init__(self, real: Any, headers: Headers) -> None:
+        self.real, self.headers = real, headers
+
+    def __call__(self, request: Any, **options: Any) -> Any:
+        return self.real(request, metadata=self.headers, **options)
+
+    def future(self, request: Any, **options: Any) -> Any:
+        return self.real.future(request, metadata=self.headers, **options)
+
+
+class Channel:
+    """A connection of its own, whose methods go through `wrap`."""
+
+    def __init__(self, real: Any, wrap: Callable[[Any], Any]) -> None:
+        self.real, self.wrap, self.close = real, wrap, real.close
+
+    def __getattr__(self, kind: str) -> Any:
+        return lambda *arguments: self.wrap(getattr(self.real, kind)(*arguments))
+
+
 class Service:
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(
+        self, address: str, token: str = "", headers: Headers = (), tls: Any = None
+    ) -> None:
+        self.address, self.tls = address, tls
+        self.headers = headers + (("authorization", f"Bearer {token}"),) * bool(token)
         self.channel = self.connect(("grpc.max_receive_message_length", -1))
         self.default_channel = self.connect()
 
     def connect(self, *options: tuple[str, int]) -> Any:
-        return grpc.insecure_channel(self.address, [("grpc.enable_http_proxy", 0), *options])
+        options += ("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)
+        if self.tls:
+            return Channel(grpc.secure_channel(self.address, self.tls, options), self.wrap)
+        return Channel(grpc.insecure_channel(self.address, options), self.wrap)
+
+    def wrap(self, method: Any) -> Any:
+        return Method(method, self.headers)
+
+    def close(self) -> None:
+        self.channel.close()
+        self.default_channel.close()
+
+    def health(self, name: str = "") -> str:
+        request = MESSAGES["grpc.health.v1.HealthCheckRequest"](service=name).SerializeToString()
+        reply = self.channel.unary_unary("/grpc.health.v1.Health/Check")(request, timeout=60)
+        response = MESSAGES["grpc.health.v1.HealthCheckResponse"].FromString(reply)
+        return str(response.ServingStatus.Name(response.status))
 
     def method(self, name: str) -> Any:
         return self.channel.unary_unary(

@@ -2,16 +2,39 @@ load("//bazel:pytest.bzl", "pytest_test")
 
 TESTS = glob(["test_*.py"])
 
+cc_binary(
+    name = "trapping_daemon",
+    testonly = True,
+    srcs = ["trapping_daemon.cc"],
+    dynamic_deps = ["//gpu:shared"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        "//server:lifecycle",
+        "//tests/unit:watched_device",
+    ],
+)
+
+# The further programs that some tests need, by the variables that name them.
+NEEDS = {
+    "test_faults.py": {
+        "GPULANE_TRAP": "//gpu/testing:libgpulane_trap.so",
+        "GPULANE_TRAPPING_DAEMON": ":trapping_daemon",
+    },
+    "test_monitoring.py": {"GPULANE_TRACER": "//gpu/testing:libgpulane_tracer.so"},
+}
+
 [
     pytest_test(
         name = source.removesuffix(".py"),
         srcs = [source],
+        data = NEEDS.get(source, {}).values(),
+        env = {name: "$(rootpath %s)" % label for name, label in NEEDS.get(source, {}).items()},
     )
     for source in TESTS
 ]
 
 filegroup(
     name = "for_gpu_hosts",
-    srcs = [source for source in TESTS if source != "test_grpcurl.py"],
+    srcs = [source for source in TESTS if source not in ("test_grpcurl.py", "test_tls.py")],
     visibility = ["//tests:__pkg__"],
 )

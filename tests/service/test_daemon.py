@@ -1,7 +1,7 @@
 """Starting and stopping the daemon, and what it says of itself."""
 
+import grp
 import os
-import signal
 import stat
 import subprocess
 import tempfile
@@ -11,17 +11,9 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness.daemon import PROGRAM, Daemon, host_has_gpu
+from tests.harness.daemon import CPU, METRICS, Daemon, failure, host_has_gpu
 from tests.harness.data import refused
-from tests.harness.service import MESSAGES, chunks, collect, header, pack
-
-CPU = ["--backend", "cpu"]
-
-
-def failure(*flags, status, env=None):
-    done = subprocess.run([PROGRAM, *flags], capture_output=True, text=True, timeout=60, env=env)
-    assert done.returncode == status, done.stderr
-    return done.stderr
+from tests.harness.service import pack
 
 
 def test_list_devices(service, backend):
@@ -44,10 +36,7 @@ def test_list_devices(service, backend):
 
 @pytest.mark.parametrize("name", ["", "gpulane.v1.GpuLaneService"])
 def test_health(service, name):
-    request = MESSAGES["grpc.health.v1.HealthCheckRequest"](service=name)
-    reply = service.channel.unary_unary("/grpc.health.v1.Health/Check")(request.SerializeToString())
-    response = MESSAGES["grpc.health.v1.HealthCheckResponse"].FromString(reply)
-    assert response.status == response.SERVING
+    assert service.health(name) == "SERVING"
 
 
 def test_auto_says_which_kind_it_took():
@@ -83,8 +72,10 @@ def test_a_caller_may_set_a_lower_limit_on_its_reply(service):
 
 
 def test_a_port_in_use_is_an_error():
-    with Daemon(*CPU) as daemon:
+    with Daemon(*CPU, *METRICS) as daemon:
         assert "in use" in failure(*CPU, "--listen", daemon.address, status=1)
+        taken = ["--metrics-listen", daemon.metrics_url.split("/")[2]]
+        assert "in use" in failure(*CPU, "--listen", "127.0.0.1:0", *taken, status=1)
 
 
 def test_a_unix_socket_is_private_kept_and_removed():
@@ -107,21 +98,41 @@ def test_a_unix_socket_is_private_kept_and_removed():
         (["--device-memory", "lots"], "not a size"),
         (["--pinned-memory", "1KiB"], "2 MiB"),
         (["--frobnicate"], "--frobnicate"),
+        (["--metrics-listen", "0.0.0.0:0"], "--metrics-insecure"),
+        (["--metrics-listen", "127.0.0.1:0,0.0.0.0:0"], "HOST:PORT"),
+        (["--stall-timeout", "soon"], "not a time"),
+        (["--drain-timeout=-1"], "not a time"),
+        (["--max-work", "nan"], "--max-work"),
+        (["--caller-share", "0"], "1 to 100"),
+        (["--network-memory", "1GiB"], "twice --max-message-size"),
+        (["--socket-group", "no-such-group"], "no such group"),
+        (["--socket-group", "0"], "unix:PATH"),
+        (["--flag-file", "/no/such/file"], "No such file"),
     ],
 )
 def test_wrong_flags(flags, words):
     assert words in failure(*CPU, *flags, status=2)
 
 
-def test_sigterm_lets_a_call_in_progress_finish(backend):
-    x = np.arange(1000)
-    with Daemon("--backend", backend, "--device-memory", "64MiB") as daemon:
+def test_a_group_may_share_a_unix_socket():
+    group = os.getgid()
+    name = next((each.gr_name for each in grp.getgrall() if each.gr_gid == group), str(group))
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        socket = Path(folder) / "socket"
+        with Daemon(*CPU, "--socket-group", name, listen=f"unix://{socket}"):
+            assert (stat.S_IMODE(socket.stat().st_mode), socket.stat().st_gid) == (0o660, group)
 
-        def requests():
-            yield header({"x": x}, {"increment": {}})
-            daemon.service.await_usage(jobs_running=1)
-            os.kill(daemon.pid, signal.SIGTERM)
-            yield from chunks("x", x, 100)
 
-        assert np.array_equal(collect(daemon.service.stream(requests())).result, x + 1)
-        assert daemon.process.wait(60) == 0
+def test_flags_come_from_a_file_and_the_command_line_overrides_them(tmp_path):
+    lines = ["\ufeff# Limits", "--backend=cpu", "", "  --max-steps 7  # few", "--max-rank = '3'"]
+    (tmp_path / "flags").write_text("\r\n".join([*lines, "--lanes=2", "--insecure"]))
+    with Daemon("--lanes", "5", "--flag-file", tmp_path / "flags") as daemon:
+        response = daemon.service.call("ListDevices")
+        assert (response.limits.max_steps, response.limits.max_rank) == (7, 3)
+        assert (response.devices[0].device.kind, response.devices[0].usage.lanes) == ("cpu", 5)
+
+
+@pytest.mark.parametrize("line", ["lanes=2", "--token-file=", "--flag-file other"])
+def test_a_wrong_line_of_a_flag_file_is_named(tmp_path, line):
+    (tmp_path / "flags").write_text(f"--backend=cpu\n{line}\n")
+    assert "line 2" in failure(f"--flag-file={tmp_path}/flags")

@@ -96,9 +96,9 @@ def test_refusals(service, requests, words):
 
 
 def test_what_can_never_fit_is_refused_before_any_payload(service):
-    array = describe(X) | {"shape": [2**40]}
+    array = describe(X) | {"shape": [2**35]}
     start = {"header": {"inputs": [{"array": array}], "steps": [{"increment": {}}]}}
-    with refused("8 TiB", "--device-memory", code=grpc.StatusCode.RESOURCE_EXHAUSTED):
+    with refused("256 GiB", "--device-memory", code=grpc.StatusCode.RESOURCE_EXHAUSTED):
         collect(service.stream([start]))
 
 

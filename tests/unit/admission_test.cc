@@ -76,6 +76,29 @@ TEST_F(AdmissionTest, TheQueueIsBoundedInCallsAndBytes) {
   EXPECT_THAT(Add(6, 10), ElementsAre(6));
 }
 
+TEST(FairAdmissionTest, CallersTakeTurns) {
+  Admission admission(1600, {});
+  const auto add = [&](JobId id, const char* caller) {
+    EXPECT_EQ(admission.Enqueue(id, {.device_bytes = 1000, .caller = caller}, {}),
+              absl::OkStatus());
+  };
+  for (const JobId id : {1, 2, 3, 4}) add(id, "heavy");
+  for (const JobId id : {5, 6}) add(id, "light");
+  for (const JobId id : {1, 5, 2, 6, 3, 4}) {
+    EXPECT_THAT(admission.Admit({}), ElementsAre(id));
+    admission.Remove(id);
+  }
+}
+
+TEST(FairAdmissionTest, OneCallersJobsLeaveOthersSomeMemory) {
+  Admission admission(1600, {});
+  for (JobId id = 0; id < 6; ++id)
+    EXPECT_TRUE(
+        admission.Enqueue(id, {.device_bytes = 300, .caller = id < 5 ? "heavy" : "light"}, {})
+            .ok());
+  EXPECT_THAT(admission.Admit({}), ElementsAre(0, 5, 1, 2));
+}
+
 TEST_F(AdmissionTest, JobsThatNeedNothingAreBoundedToo) {
   for (JobId id = 0; id < 8; ++id) Add(id, 0);
   EXPECT_THAT(Add(8, 0), IsEmpty());

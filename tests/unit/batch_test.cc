@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "gpu/runtime/plan_builder.h"
-#include "tests/unit/watched_device.h"
+#include "tests/unit/on_each_device.h"
 
 namespace gpulane {
 namespace {

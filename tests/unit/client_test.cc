@@ -4,11 +4,13 @@
 #include <latch>
 #include <numeric>
 #include <ranges>
+#include <set>
 
+#include "absl/time/clock.h"
 #include "gmock/gmock.h"
 #include "gpu/device/unavailable.h"
 #include "server/daemon.h"
-#include "tests/unit/watched_device.h"
+#include "tests/unit/on_each_device.h"
 
 namespace gpulane {
 namespace {
@@ -23,12 +25,10 @@ class ClientTest : public OnEachDevice {
   // A daemon with messages of up to 2 MiB.
   client::Client Connect() {
     daemon_ = *server::Daemon::Start(*runtime_,
-                                     {.listen = {"127.0.0.1:0"}, .max_message_bytes = 2 * kMiB},
-                                     [this](const absl::Status&) { ++faults_; });
+                                     {.listen = {"127.0.0.1:0"}, .max_message_bytes = 2 * kMiB});
     return *client::Client::Connect(daemon_->addresses().front());
   }
 
-  std::atomic<int> faults_ = 0;
   std::unique_ptr<server::Daemon> daemon_;
 };
 
@@ -127,8 +127,8 @@ TEST_P(ClientTest, StoredArraysStayBetweenCalls) {
 TEST_P(ClientTest, GivesUpAtItsTimeout) {
   const client::Client gpu = Connect();
   const auto released = std::make_shared<std::latch>(1);
-  watch_.before = [released](std::string_view) {
-    released->wait();
+  watch_.before = [released](std::string_view call) {
+    if (call != "Choose") released->wait();
     return absl::OkStatus();
   };
   for (const Transport transport : {Transport::kUnary, Transport::kStream}) {
@@ -145,7 +145,74 @@ TEST_P(ClientTest, ADeviceFaultIsUnavailableAndReported) {
     return call == "Launch" ? Unavailable(kDeviceFault, "broken") : absl::OkStatus();
   };
   EXPECT_EQ(gpu.Increment(Array::Of<float>({1})).status(), absl::UnavailableError("broken"));
-  EXPECT_EQ(faults_, 1);
+  EXPECT_EQ(daemon_->fault().message(), "broken");
+  EXPECT_FALSE(*gpu.Healthy());
+  EXPECT_EQ(gpu.ListDevices().status(), absl::UnavailableError("broken"));
+}
+
+TEST_P(ClientTest, AFailureAtEachDeviceCallOfEachTransportIsAnErrorAndLeaksNothing) {
+  const client::Client gpu = Connect();
+  // A tiny job; and a chain with a constant, scratch memory, and a length that depends on the data.
+  client::Request tiny{.inputs = {{"x", Array::Of<int32_t>({4})}}, .steps = {v1::Step()}};
+  tiny.steps[0].mutable_increment();
+  client::Request chain{.inputs = {{"x", Array::Of(std::vector<int32_t>(300'000, 2))}},
+                        .steps = std::vector<v1::Step>(3)};
+  chain.steps[0].mutable_convolve()->mutable_mask()->add_values(2);
+  chain.steps[1].mutable_unique();
+  chain.steps[2].mutable_increment();
+
+  const auto left = std::make_shared<std::atomic<int>>(-1);
+  const auto hit = std::make_shared<std::atomic<const char*>>();
+  watch_.before = [left, hit](std::string_view call) {
+    if ((*left)-- != 0) return absl::OkStatus();
+    *hit = call.data();
+    return Unavailable(kOutOfMemory, "injected");
+  };
+  const auto idle = [&] {
+    const v1::ListDevicesResponse state = *gpu.ListDevices();
+    const v1::DeviceUsage& usage = state.devices(0).usage();
+    return watch_.buffers == 0 && watch_.busy_lanes == 0 && usage.memory_reserved_bytes() == 0 &&
+           usage.stored_bytes() == 0 && usage.pinned_in_use_bytes() == 0 &&
+           usage.lanes_in_use() + usage.jobs_running() + usage.jobs_queued() == 0;
+  };
+
+  std::set<std::string> failed;
+  const auto try_each = [&](const client::Request& request, Transport transport) {
+    for (int index = 0;; ++index) {
+      *hit = nullptr;
+      *left = index;
+      const absl::StatusOr<client::Reply> reply =
+          gpu.Run(request, {.transport = transport, .timeline = true});
+      *left = -1;
+      for (int wait = 0; wait < 30'000 && !idle(); ++wait) absl::SleepFor(absl::Milliseconds(1));
+      ASSERT_TRUE(idle()) << "after call " << index;
+      if (*hit == nullptr) {
+        ASSERT_EQ(reply.status(), absl::OkStatus());
+        EXPECT_EQ(reply->result().bytes()[0], 5);
+        return;
+      }
+      ASSERT_THAT(reply.status().message(), HasSubstr("injected")) << *hit << ", call " << index;
+      failed.insert(hit->load());
+    }
+  };
+  try_each(tiny, Transport::kUnary);
+  try_each(tiny, Transport::kFlow);
+  for (const Transport transport :
+       {Transport::kUnary, Transport::kStream, Transport::kParallel, Transport::kShared})
+    try_each(chain, transport);
+  EXPECT_THAT(failed,
+              ElementsAre("After", "Allocate", "Choose", "CopyIn", "CopyOut", "Drain", "Launch",
+                          "MillisecondsSince", "Pin", "Record", "Timestamp", "Wait"));
+  EXPECT_EQ(watch_.freed_early, 0);
+}
+
+TEST(PeerTest, OnlyLoopbackAndUnixSocketsAreThisHost) {
+  for (const char* peer :
+       {"ipv4:127.0.0.1:5", "ipv4:127.9.9.9:5", "ipv6:%5B::1%5D:5", "unix:", "unix:/run/x"})
+    EXPECT_TRUE(server::IsLocalPeer(peer)) << peer;
+  for (const char* peer : {"ipv4:192.0.2.1:5", "ipv4:128.0.0.1:5", "ipv6:%5B2001:db8::1%5D:5",
+                           "ipv6:%5B::11%5D:5", ""})
+    EXPECT_FALSE(server::IsLocalPeer(peer)) << peer;
 }
 
 INSTANTIATE_TEST_SUITE_P(, ClientTest, OnEachDevice::Kinds(), OnEachDevice::Name);

@@ -6,7 +6,7 @@
 
 #include "gpu/device/unavailable.h"
 #include "gpu/runtime/plan_builder.h"
-#include "tests/unit/watched_device.h"
+#include "tests/unit/on_each_device.h"
 
 namespace gpulane {
 namespace {
@@ -106,8 +106,9 @@ TEST_P(RuntimeTest, AFailureAtEachDeviceCallEndsTheJobAndLeaksNothing) {
   const absl::Status injected = absl::InternalError("injected");
   int failing = 0;
   for (;; ++failing) {
-    watch_.before = [&, calls = 0](std::string_view) mutable {
-      return calls++ == failing ? injected : absl::OkStatus();
+    // A failure to choose is a refusal, and no job.
+    watch_.before = [&, calls = 0](std::string_view call) mutable {
+      return call != "Choose" && calls++ == failing ? injected : absl::OkStatus();
     };
     Started job = Start(5 * kMiB);
     const absl::Status status = job.status.get();
@@ -135,9 +136,57 @@ TEST_P(RuntimeTest, JobsThatWaitForTheirCallersHoldNoLane) {
 }
 
 TEST_P(RuntimeTest, AJobPastItsDeadlineNeverReachesTheDevice) {
-  watch_.before = [](std::string_view call) { return absl::InternalError(call); };
+  watch_.before = [](std::string_view call) {
+    return call == "Choose" ? absl::OkStatus() : absl::InternalError(call);
+  };
   EXPECT_TRUE(absl::IsDeadlineExceeded(Start(100, 0, Clock::now()).status.get()));
   ExpectIdle();
+}
+
+TEST_P(RuntimeTest, ACancelledChainStopsBetweenItsSteps) {
+  constexpr int kSteps = 250;
+  PlanBuilder builder;
+  ValueId value = builder.AddInput("x", {DType::kUint8, {64 * kMiB}}, false);
+  for (int step = 0; step < kSteps; ++step) {
+    builder.BeginStep({});
+    value = *builder.Apply(Reverse(), {value});
+  }
+  std::promise<JobHandle> handle;
+  std::atomic<int> launches = 0;
+  watch_.on_launch = [&, known = handle.get_future().share()](const Op&) {
+    ++launches;
+    known.get().Cancel(absl::CancelledError());
+  };
+  const auto data = std::make_shared<Sevens>();
+  data->left = 64 * kMiB;
+  std::promise<absl::Status> ended;
+  handle.set_value(*runtime_->Submit(
+      {.plan = *std::move(builder).Build({}),
+       .source = data,
+       .sink = data,
+       .done = [&](const absl::StatusOr<Report>& report) { ended.set_value(report.status()); }}));
+  EXPECT_TRUE(absl::IsCancelled(ended.get_future().get()));
+  // Each step is about a multiprocessor's part of a slice.
+  EXPECT_LE(launches, runtime_->info(0).multiprocessors);
+  ExpectIdle();
+  runtime_.reset();
+}
+
+TEST_P(RuntimeTest, AFailureAtEachCallOfTheStartIsAnError) {
+  for (int failing = 0;; ++failing) {
+    watch_.before = [&, calls = 0](std::string_view call) mutable {
+      return calls++ == failing ? absl::InternalError(call) : absl::OkStatus();
+    };
+    auto devices = *OpenDevices({.backend = GetParam(), .ordinals = {0}, .memory_budget = kMiB});
+    devices[0] = std::make_unique<WatchedDevice>(std::move(devices[0]), watch_);
+    const auto runtime =
+        Runtime::Create(std::move(devices), {.lanes = 1, .pinned_bytes = 2 * kMiB});
+    if (failing == 4) {
+      EXPECT_EQ(runtime.status(), absl::OkStatus());
+      return;
+    }
+    EXPECT_TRUE(runtime.status().message().ends_with(failing < 3 ? "NewLane" : "AllocatePinned"));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, RuntimeTest, OnEachDevice::Kinds(), OnEachDevice::Name);

@@ -2,15 +2,12 @@
 #pragma once
 
 #include <atomic>
-#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <string_view>
 
 #include "base/status_macros.h"
-#include "gpu/device/discovery.h"
-#include "gpu/runtime/runtime.h"
-#include "gtest/gtest.h"
+#include "gpu/device/device.h"
 
 namespace gpulane {
 
@@ -19,10 +16,37 @@ struct Watch {
   std::function<absl::Status(std::string_view)> before = [](std::string_view) {
     return absl::OkStatus();
   };
+  // Runs before that, at a launch.
+  std::function<void(const Op&)> on_launch = [](const Op&) {};
   std::atomic<int> buffers = 0;
   // Lanes with work that nobody has waited for, and buffers that were freed while there were any.
   std::atomic<int> busy_lanes = 0;
   std::atomic<int> freed_early = 0;
+};
+
+struct WatchedEvent final : Event {
+  WatchedEvent(std::unique_ptr<Event> event, Watch& watcher)
+      : real(std::move(event)), watch(watcher) {}
+
+  static const Event& Real(const Event& event) {
+    return *static_cast<const WatchedEvent&>(event).real;
+  }
+
+  absl::Status Wait() const override {
+    RETURN_IF_ERROR(watch.before("Wait"));
+    return real->Wait();
+  }
+  absl::StatusOr<double> MillisecondsSince(const Event& earlier) const override {
+    RETURN_IF_ERROR(watch.before("MillisecondsSince"));
+    return real->MillisecondsSince(Real(earlier));
+  }
+  absl::StatusOr<double> Timestamp() const override {
+    RETURN_IF_ERROR(watch.before("Timestamp"));
+    return real->Timestamp();
+  }
+
+  std::unique_ptr<Event> real;
+  Watch& watch;
 };
 
 class WatchedLane final : public Lane {
@@ -38,16 +62,18 @@ class WatchedLane final : public Lane {
     return real_->CopyOut(host, device, bytes);
   }
   absl::Status Launch(const Op& op, const Call& call) override {
+    watch_.on_launch(op);
     RETURN_IF_ERROR(Begin("Launch"));
     return real_->Launch(op, call);
   }
   absl::StatusOr<std::unique_ptr<Event>> Record() override {
     RETURN_IF_ERROR(Begin("Record"));
-    return real_->Record();
+    ASSIGN_OR_RETURN(auto event, real_->Record());
+    return std::make_unique<WatchedEvent>(std::move(event), watch_);
   }
   absl::Status After(const Event& event) override {
     RETURN_IF_ERROR(Begin("After"));
-    return real_->After(event);
+    return real_->After(WatchedEvent::Real(event));
   }
   absl::Status Drain() override {
     absl::Status status = watch_.before("Drain");
@@ -83,48 +109,28 @@ class WatchedDevice final : public Device {
       free(memory);
     });
   }
+  int64_t HeldBytes() const override { return real_->HeldBytes(); }
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
+    RETURN_IF_ERROR(watch_.before("AllocatePinned"));
     return real_->AllocatePinned(bytes);
   }
   absl::StatusOr<Buffer> Pin(void* memory, int64_t bytes) override {
+    RETURN_IF_ERROR(watch_.before("Pin"));
     return real_->Pin(memory, bytes);
   }
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
+    RETURN_IF_ERROR(watch_.before("NewLane"));
     ASSIGN_OR_RETURN(auto lane, real_->NewLane());
     return std::make_unique<WatchedLane>(std::move(lane), watch_);
   }
   absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {
+    RETURN_IF_ERROR(watch_.before("Choose"));
     return real_->Choose(op, operands);
   }
 
  private:
   std::unique_ptr<Device> real_;
   Watch& watch_;
-};
-
-// A Runtime over one watched device, of each kind in turn.
-class OnEachDevice : public testing::TestWithParam<Backend> {
- public:
-  static auto Kinds() { return testing::Values(Backend::kCpu, Backend::kCuda); }
-  static std::string Name(const testing::TestParamInfo<Backend>& kind) {
-    return kind.param == Backend::kCpu ? "cpu" : "cuda";
-  }
-
- protected:
-  void SetUp() override {
-    if (GetParam() == Backend::kCuda && !HostHasNvidiaGpu() &&
-        std::getenv("GPULANE_REQUIRE_GPU") == nullptr) {
-      GTEST_SKIP() << "needs an NVIDIA GPU";
-    }
-    auto devices =
-        OpenDevices({.backend = GetParam(), .ordinals = {0}, .memory_budget = 256 * kMiB});
-    ASSERT_EQ(devices.status(), absl::OkStatus());
-    devices->front() = std::make_unique<WatchedDevice>(std::move(devices->front()), watch_);
-    runtime_ = *Runtime::Create(*std::move(devices), {.lanes = 6, .pinned_bytes = 32 * kMiB});
-  }
-
-  Watch watch_;
-  std::unique_ptr<Runtime> runtime_;
 };
 
 }  // namespace gpulane

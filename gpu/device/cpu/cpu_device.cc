@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <fstream>
 #include <string>
@@ -11,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/byte_size.h"
+#include "base/status_macros.h"
 #include "gpu/array/host_device.h"
 #include "gpu/device/cpu/cpu_lane.h"
 #include "gpu/device/unavailable.h"
@@ -30,6 +32,17 @@ std::string ProcessorName() {
   return "CPU";
 }
 
+absl::StatusOr<void*> AllocateAligned(int64_t bytes) {
+  const bool huge = bytes >= 4 * kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePage : kAlignment, bytes) != 0) {
+    return Unavailable(kOutOfMemory, absl::StrCat("the host cannot spare ", FormatBytes(bytes)));
+  }
+  // Only advice: it saves most page faults where the kernel takes it.
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(int index, int64_t memory_budget)
@@ -45,17 +58,20 @@ class CpuDevice final : public Device {
   const DeviceInfo& info() const override { return info_; }
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
-    const bool huge = bytes >= 4 * kHugePage;
-    void* memory = nullptr;
-    if (posix_memalign(&memory, huge ? kHugePage : kAlignment, bytes) != 0) {
-      return Unavailable(kOutOfMemory, absl::StrCat("the host cannot spare ", FormatBytes(bytes)));
-    }
-    // Only advice: it saves most page faults where the kernel takes it.
-    if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
-    return Buffer(memory, std::free);
+    ASSIGN_OR_RETURN(void* const memory, AllocateAligned(bytes));
+    held_ += bytes;
+    return Buffer(memory, [this, bytes](void* unused) {
+      std::free(unused);
+      held_ -= bytes;
+    });
   }
 
-  absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override { return Allocate(bytes); }
+  int64_t HeldBytes() const override { return held_; }
+
+  absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
+    ASSIGN_OR_RETURN(void* const memory, AllocateAligned(bytes));
+    return Buffer(memory, std::free);
+  }
 
   absl::StatusOr<Buffer> Pin(void*, int64_t) override { return Buffer(); }
 
@@ -69,6 +85,7 @@ class CpuDevice final : public Device {
   ThreadPool pool_;
   const CpuContext context_{pool_};
   const DeviceInfo info_;
+  std::atomic<int64_t> held_ = 0;
 };
 
 }  // namespace

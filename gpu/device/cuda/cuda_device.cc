@@ -75,6 +75,14 @@ class CudaDevice final : public Device {
     return buffer;
   }
 
+  int64_t HeldBytes() const override {
+    int64_t bytes = 0;
+    CudaStatus(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &bytes),
+               "cudaMemPoolGetAttribute")
+        .IgnoreError();
+    return bytes;
+  }
+
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
     void* memory = nullptr;
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));

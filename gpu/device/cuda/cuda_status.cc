@@ -12,7 +12,9 @@ absl::Status CudaStatus(cudaError_t error, std::string_view what) {
   const std::string message =
       absl::StrCat(what.substr(0, what.find('(')), ": ", cudaGetErrorString(error));
   switch (error) {
-    case cudaErrorMemoryAllocation: return Unavailable(kOutOfMemory, message);
+    case cudaErrorMemoryAllocation:
+      return Unavailable(kOutOfMemory,
+                         message + "; another process may hold the memory, so try again");
     // After these, the process can never use the GPU again.
     case cudaErrorAssert:
     case cudaErrorContained:

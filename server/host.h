@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "gpu/runtime/runtime.h"
+#include "server/call_registry.h"
+#include "server/monitoring/metrics.h"
+#include "server/options.h"
+#include "server/reply_budget.h"
+#include "server/security/authenticator.h"
+
+namespace gpulane::server {
+
+// What all calls share. It outlives their RPCs.
+struct Host {
+  Runtime& runtime;
+  const DaemonOptions options;
+  // Told, on any thread, of each call that ends in a device fault.
+  std::function<void(const absl::Status&)> on_fault;
+  std::unique_ptr<Log> log = std::make_unique<Log>();
+  std::unique_ptr<Authenticator> authenticator;
+  std::shared_ptr<ReplyBudget> replies;
+  std::unique_ptr<ArrayStore> arrays;
+  std::unique_ptr<RegionServer> regions;
+  std::unique_ptr<CallRegistry> calls;
+  // Null if nobody asked for them. They read all the rest.
+  std::unique_ptr<Metrics> metrics;
+};
+
+}  // namespace gpulane::server

@@ -1,0 +1,158 @@
+#include "server/monitoring/metrics.h"
+
+#include <algorithm>
+#include <mutex>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "gpu/device/unavailable.h"
+#include "prometheus/counter.h"
+#include "prometheus/exposer.h"
+#include "prometheus/histogram.h"
+#include "prometheus/registry.h"
+
+namespace gpulane::server {
+namespace {
+
+using prometheus::Counter;
+using prometheus::Family;
+using prometheus::Histogram;
+
+// Certificates can bring any number of names. Past these, callers are counted together.
+constexpr size_t kMaxCallers = 256;
+
+Histogram::BucketBoundaries Seconds() {
+  return {1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100};
+}
+
+class Readings final : public prometheus::Collectable {
+ public:
+  explicit Readings(Metrics::Read read) : read_(std::move(read)) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    std::vector<prometheus::MetricFamily> families;
+    for (const Reading& reading : read_()) {
+      auto family = std::ranges::find(families, reading.name, &prometheus::MetricFamily::name);
+      if (family == families.end()) {
+        using enum prometheus::MetricType;
+        family = families.insert(family, {reading.name, reading.help,
+                                          reading.name.ends_with("_total") ? Counter : Gauge});
+      }
+      prometheus::ClientMetric& metric = family->metric.emplace_back();
+      metric.counter.value = metric.gauge.value = reading.value;
+      if (reading.device >= 0) metric.label = {{"device", std::to_string(reading.device)}};
+    }
+    return families;
+  }
+
+ private:
+  const Metrics::Read read_;
+};
+
+class PrometheusMetrics final : public Metrics {
+ public:
+  PrometheusMetrics(const std::string& address, Read read)
+      : readings_(std::make_shared<Readings>(std::move(read))),
+        exposer_(std::vector<std::string>{"listening_ports", address, "num_threads", "4",
+                                          "request_timeout_ms", "5000"}) {
+    auto& stages = Histograms("gpulane_stage_seconds", "Time of calls in each stage.");
+    const auto names = StagesOf({});
+    for (size_t i = 0; i < kStages; ++i)
+      stages_[i] = &stages.Add({{"stage", std::string(names[i].first)}}, Seconds());
+    exposer_.RegisterCollectable(registry_);
+    exposer_.RegisterCollectable(readings_);
+  }
+
+  int port() const override { return exposer_.GetListeningPorts().front(); }
+
+  void Count(const CallRecord& call) override {
+    std::unique_lock lock(mutex_);
+    const Outcome outcome = OutcomeOf(call);
+    const Usage usage = UsageOf(call.identity);
+    lock.unlock();
+    outcome.calls->Increment();
+    outcome.seconds->Observe(call.milliseconds / 1000);
+    usage.calls->Increment();
+    if (call.timing == nullptr) return;
+    const auto stages = StagesOf(*call.timing);
+    for (size_t i = 0; i < kStages; ++i) stages_[i]->Observe(stages[i].second / 1000);
+    usage.kernel_seconds->Increment(call.timing->kernel_ms() / 1000);
+    bytes_in_.Increment(static_cast<double>(call.timing->bytes_in()));
+    bytes_out_.Increment(static_cast<double>(call.timing->bytes_out()));
+  }
+
+ private:
+  // Finding a series by its labels is slow, so these are kept.
+  struct Outcome {
+    Counter* calls = nullptr;
+    Histogram* seconds = nullptr;
+  };
+  struct Usage {
+    Counter* calls = nullptr;
+    Counter* kernel_seconds = nullptr;
+  };
+
+  Family<Counter>& Counters(const std::string& name, const std::string& help) {
+    return prometheus::BuildCounter().Name(name).Help(help).Register(*registry_);
+  }
+  Family<Histogram>& Histograms(const std::string& name, const std::string& help) {
+    return prometheus::BuildHistogram().Name(name).Help(help).Register(*registry_);
+  }
+
+  Outcome OutcomeOf(const CallRecord& call) {
+    const std::string reason = ReasonOf(call.status);
+    Outcome& outcome = outcomes_[{call.method, call.status.code(), reason}];
+    if (outcome.calls != nullptr) return outcome;
+    prometheus::Labels labels = {{"method", std::string(call.method)}};
+    outcome.seconds = &seconds_.Add(labels, Seconds());
+    labels["code"] = absl::StatusCodeToString(call.status.code());
+    if (!reason.empty()) labels["reason"] = reason;
+    outcome.calls = &calls_.Add(labels);
+    return outcome;
+  }
+
+  Usage UsageOf(std::string_view identity) {
+    if (usages_.size() >= kMaxCallers && !usages_.contains(identity)) identity = "(others)";
+    Usage& usage = usages_[identity];
+    if (usage.calls != nullptr) return usage;
+    // The library escapes quotes, backslashes and line feeds, and no other control character.
+    std::string name = identity.empty() ? "(anonymous)" : Tidy(identity);
+    std::ranges::replace_if(name, absl::ascii_iscntrl, '?');
+    return usage = {&caller_calls_.Add({{"caller", name}}),
+                    &caller_seconds_.Add({{"caller", name}})};
+  }
+
+  const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
+  Family<Counter>& calls_ = Counters("gpulane_calls_total", "Calls that have ended.");
+  Family<Histogram>& seconds_ = Histograms("gpulane_call_seconds", "Time of whole calls.");
+  Family<Counter>& caller_calls_ = Counters("gpulane_caller_calls_total", "Calls of each caller.");
+  Family<Counter>& caller_seconds_ =
+      Counters("gpulane_caller_kernel_seconds_total", "Kernel time of each caller.");
+  Family<Counter>& bytes_ =
+      Counters("gpulane_copied_bytes_total", "Bytes copied to and from the devices.");
+  Counter& bytes_in_ = bytes_.Add({{"direction", "in"}});
+  Counter& bytes_out_ = bytes_.Add({{"direction", "out"}});
+  std::array<Histogram*, kStages> stages_ = {};
+
+  std::mutex mutex_;
+  absl::flat_hash_map<std::tuple<std::string_view, absl::StatusCode, std::string>, Outcome>
+      outcomes_;
+  absl::flat_hash_map<std::string, Usage> usages_;
+
+  const std::shared_ptr<Readings> readings_;
+  prometheus::Exposer exposer_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Serve(const std::string& address, Read read) {
+  // The library reports errors only by exception.
+  try {
+    return std::make_unique<PrometheusMetrics>(address, std::move(read));
+  } catch (const std::exception&) {
+    return absl::FailedPreconditionError("cannot listen there: in use, or not this host's");
+  }
+}
+
+}  // namespace gpulane::server

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "gpu/runtime/array_store.h"
+#include "server/codec/request_codec.h"
+#include "server/regions/region_server.h"
+#include "server/security/tls.h"
+
+namespace gpulane::server {
+
+// docs/daemon.md explains each, as a flag.
+struct DaemonOptions {
+  // HOST:PORT or unix:PATH. Port 0 takes any free one.
+  std::vector<std::string> listen = {"127.0.0.1:7450"};
+  std::string socket_group;
+  // Allows addresses that other hosts can reach, with no TLS or no credentials.
+  bool insecure = false;
+  TlsFiles tls;
+  std::string token_file;
+
+  int64_t max_message_bytes = kGiB;
+  int64_t reply_bytes = 8 * kGiB;
+  int64_t network_bytes = 12 * kGiB;
+  int max_steps = kDefaultMaxSteps;
+  int max_connections = 4096;
+  int max_calls = 4096;
+  int max_streams = 512;
+  ArrayStore::Limits store;
+  RegionServer::Limits regions;
+
+  // For these two, 0 means no limit.
+  Clock::duration stall_timeout = std::chrono::seconds(60);
+  Clock::duration flow_idle_timeout = std::chrono::minutes(10);
+  int64_t min_bytes_per_second = 64 * kKiB;
+
+  std::string metrics_listen;
+  bool metrics_insecure = false;
+  Clock::duration slow_call = std::chrono::seconds(5);
+};
+
+}  // namespace gpulane::server

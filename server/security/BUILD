@@ -1,0 +1,22 @@
+cc_library(
+    name = "security",
+    srcs = [
+        "authenticator.cc",
+        "tls.cc",
+        "token_file.cc",
+    ],
+    hdrs = [
+        "authenticator.h",
+        "tls.h",
+        "token_file.h",
+    ],
+    visibility = ["//server:__subpackages__"],
+    deps = [
+        "//base:loopback",
+        "//base:periodic",
+        "//base:quote",
+        "//base:small_file",
+        "@env//:crypto",
+        "@env//:grpc",
+    ],
+)

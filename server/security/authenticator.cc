@@ -1,0 +1,64 @@
+#include "server/security/authenticator.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "base/loopback.h"
+#include "grpc/grpc_security_constants.h"
+
+namespace gpulane::server {
+namespace {
+
+absl::StatusOr<std::string> NameInCertificate(const grpc::AuthContext& connection) {
+  // A SPIFFE id, the common name, or any other name.
+  for (const char* property : {GRPC_PEER_SPIFFE_ID_PROPERTY_NAME, GRPC_X509_CN_PROPERTY_NAME,
+                               GRPC_X509_SAN_PROPERTY_NAME}) {
+    for (const grpc::string_ref& name : connection.FindPropertyValues(property)) {
+      if (!name.empty()) return std::string(name.begin(), name.end());
+    }
+  }
+  return absl::UnauthenticatedError(
+      "the certificate has neither a common name nor an alternative one");
+}
+
+}  // namespace
+
+std::string_view HeaderOf(const grpc::CallbackServerContext& context, std::string_view name) {
+  const auto found = context.client_metadata().find({name.data(), name.size()});
+  if (found == context.client_metadata().end()) return {};
+  return {found->second.data(), found->second.size()};
+}
+
+bool IsLocalPeer(std::string_view peer) {
+  return IsOnThisHost(
+      absl::StrReplaceAll(peer, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}}));
+}
+
+bool ComesFromThisHost(const grpc::CallbackServerContext& context) {
+  if (!HeaderOf(context, "x-forwarded-for").empty() || !HeaderOf(context, "forwarded").empty())
+    return false;
+  return IsLocalPeer(context.peer());
+}
+
+absl::StatusOr<std::string> Authenticator::Identify(
+    const grpc::CallbackServerContext& context) const {
+  if (const std::string_view header = tokens_ ? HeaderOf(context, "authorization") : "";
+      !header.empty()) {
+    constexpr std::string_view kScheme = "Bearer ";
+    if (!absl::StartsWithIgnoreCase(header, kScheme))
+      return absl::UnauthenticatedError("the header \"authorization\" must be \"Bearer TOKEN\"");
+    return tokens_->NameOf(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
+  }
+  if (certificates_) {
+    const auto connection = context.auth_context();
+    if (connection && !connection->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty())
+      return NameInCertificate(*connection);
+  }
+  // With certificates alone, only a Unix socket lets a caller get this far.
+  if (!tokens_) return "";
+  return absl::UnauthenticatedError(
+      absl::StrCat("this daemon needs a token, in the header \"authorization: Bearer TOKEN\"",
+                   certificates_ ? ", or a client certificate" : ""));
+}
+
+}  // namespace gpulane::server

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace gpulane::server {
+
+// Tells systemd of a state such as "READY=1", if it has asked for that with NOTIFY_SOCKET.
+void NotifySupervisor(std::string_view state);
+
+}  // namespace gpulane::server
