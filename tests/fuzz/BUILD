@@ -1,0 +1,42 @@
+# Each target runs its seeds as a test, and with --config=fuzz is a libFuzzer program.
+config_setting(
+    name = "fuzzing",
+    define_values = {"fuzz": "1"},
+)
+
+cc_library(
+    name = "driver",
+    testonly = True,
+    srcs = select({
+        ":fuzzing": ["coverage.cc"],
+        "//conditions:default": ["replay.cc"],
+    }),
+    hdrs = ["target.h"],
+    linkopts = select({
+        ":fuzzing": ["$(libfuzzer)"],
+        "//conditions:default": [],
+    }),
+    deps = ["//base:small_file"],
+    alwayslink = True,
+)
+
+[
+    cc_test(
+        name = name,
+        size = "small",
+        srcs = [name + ".cc"] + (["request_maker.h"] if name == "planning" else []),
+        args = ["$(rootpath %s)" % seed for seed in glob(["seeds/%s/*" % name])],
+        data = glob(["seeds/%s/*" % name]),
+        dynamic_deps = ["//gpu:shared"] if name == "planning" else [],
+        deps = [":driver"] + deps,
+    )
+    for name, deps in {
+        "chain": ["//client/cli"],
+        "npy": ["//client/formats"],
+        "planning": [
+            "//gpu/device:discovery",
+            "//server/codec",
+        ],
+        "table": ["//client/formats"],
+    }.items()
+]

@@ -1,0 +1,32 @@
+// A byte of options, and then any bytes as CSV or text.
+#include <array>
+
+#include "absl/log/check.h"
+#include "client/formats/reader.h"
+#include "tests/fuzz/target.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace gpulane::client;  // NOLINT(google-build-using-namespace)
+  if (size < 2) return 0;
+  constexpr std::array kDelimiters = {',', ';', '|', '\t', kSpaces, kNoDelimiter};
+  TableOptions options;
+  if (data[0] % 8 >= 2) options.delimiter = kDelimiters[data[0] % 8 - 2];
+  if (data[0] / 8 % 4 >= 2) options.decimal = ".,"[data[0] / 8 % 2];
+  if (data[0] >= 128) options.header = data[0] >= 192;
+  const Warn warn = [](const std::string& warning) { CHECK(!warning.empty()); };
+
+  const absl::StatusOr<Table> table =
+      Table::Parse({reinterpret_cast<const char*>(data + 1), size - 1}, options, warn);
+  CHECK(table.ok() || absl::IsInvalidArgument(table.status())) << table.status();
+  if (!table.ok()) return 0;
+  CHECK(table->names().empty() || std::ssize(table->names()) == table->columns());
+  for (int64_t row = 0; row < table->rows(); ++row)
+    CHECK_GE(std::ssize(table->Row(row)), table->columns());
+  const absl::StatusOr<Dataset> all = ToDataset(*table, std::nullopt, warn);
+  if (all.ok()) CHECK_EQ(all->array.count(), table->rows() * (table->columns() - table->margin()));
+  for (const char* column : {"1", "2", "a"}) {
+    const absl::StatusOr<Dataset> one = ToDataset(*table, column, warn);
+    if (one.ok()) CHECK_EQ(one->array.count(), table->rows());
+  }
+  return 0;
+}
