@@ -5,6 +5,8 @@ package(default_visibility = ["//tests:__subpackages__"])
 exports_files([
     ".clang-tidy",
     "README.md",
+    "docs/daemon.md",
+    "docs/operating.md",
     "pyproject.toml",
 ])
 
@@ -19,6 +21,7 @@ archive(
     files = {
         "LICENSE": "share/gpulane",
         "//client/cli:gpulane": "bin",
+        "//deploy:files": "share/gpulane/deploy",
         "//examples:samples": "share/gpulane/examples",
         "//gpu:shared": "lib",
         "//proto:contract": "share/gpulane/proto/gpulane/v1",

@@ -1,7 +1,6 @@
 """From the caller's array to the caller's result, beside the peers and the hardware's limit."""
 
 import contextlib
-import json
 import os
 import statistics
 import subprocess
@@ -18,6 +17,7 @@ import grpc
 import numpy as np
 import pyarrow.flight as flight
 
+from bench.load import load
 from bench.peer_services import UNLIMITED, through_flight
 from bench.report import Table
 from bench.work import COUNT
@@ -36,12 +36,6 @@ def serving(*command: str) -> Iterator[str]:
     ) as server:
         assert server.stdout
         yield server.stdout.readline().strip()
-
-
-def load(address: str, *arguments: str, seconds: float = 1.5) -> Any:
-    """`gpulane bench`, which checks every answer."""
-    flags = ["--server", address, "--duration", str(seconds), "--json"]
-    return json.loads(subprocess.check_output([os.environ["GPULANE"], "bench", *arguments, *flags]))
 
 
 def speed(run: Callable[[], Any], samples: int = 5) -> float:

@@ -4,8 +4,12 @@
 
 #include <fstream>
 
+#include "absl/time/clock.h"
+
 namespace gpulane::server {
 namespace {
+
+const absl::Time kStart = absl::Now();
 
 int64_t ResidentBytes() {
   int64_t mapped = 0;
@@ -25,6 +29,7 @@ std::vector<Reading> TakeReadings(const Host& host) {
   const CallRegistry::Counts counts = host.calls->counts();
   add("serving", "1 unless the daemon is draining or has had a device fault.",
       counts.serving ? 1 : 0);
+  add("start_timestamp_seconds", "When the process started.", absl::ToUnixSeconds(kStart));
   add("calls_in_flight", "Calls that are under way.", counts.calls);
   add("calls_limit", "--max-calls.", host.options.max_calls);
   add("streams_in_flight", "Those of them that stream.", counts.streams);

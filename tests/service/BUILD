@@ -14,6 +14,12 @@ cc_binary(
     ],
 )
 
+DEPLOYED = [
+    "//:docs/daemon.md",
+    "//:docs/operating.md",
+    "//deploy:files",
+]
+
 # The further programs that some tests need, by the variables that name them.
 NEEDS = {
     "test_faults.py": {
@@ -27,7 +33,7 @@ NEEDS = {
     pytest_test(
         name = source.removesuffix(".py"),
         srcs = [source],
-        data = NEEDS.get(source, {}).values(),
+        data = NEEDS.get(source, {}).values() + (DEPLOYED if source == "test_deploy.py" else []),
         env = {name: "$(rootpath %s)" % label for name, label in NEEDS.get(source, {}).items()},
     )
     for source in TESTS
@@ -35,6 +41,6 @@ NEEDS = {
 
 filegroup(
     name = "for_gpu_hosts",
-    srcs = [source for source in TESTS if source not in ("test_grpcurl.py", "test_tls.py")],
+    srcs = [source for source in TESTS if source not in ("test_deploy.py", "test_grpcurl.py", "test_tls.py")],
     visibility = ["//tests:__pkg__"],
 )
