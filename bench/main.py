@@ -7,7 +7,9 @@ import sys
 
 # Each part's module. They are imported as needed, because "cpu" runs without CUDA's libraries.
 IN_PROCESS = {name: name for name in ["kernels", "sweep", "techniques", "cpu"]}
-THROUGH_A_DAEMON = {"daemon": "round_trip"} | {name: name for name in ["transports", "memory", "overload"]}
+THROUGH_A_DAEMON = {"daemon": "round_trip"} | {
+    name: name for name in ["transports", "memory", "overload"]
+}
 PARTS = IN_PROCESS | THROUGH_A_DAEMON
 
 

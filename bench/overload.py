@@ -53,7 +53,14 @@ def run() -> bool:
     print(f"Beside it, another had {light['calls']} calls served and {light['refused']} refused.")
     table = Table("Figure", "Against", "Overloaded", "That", "Ratio", "Target", words=2)
     for name, against, ours, theirs, target, at_most in [
-        ("Calls a second", "at capacity", over["calls_per_second"], full["calls_per_second"], 0.9, False),
+        (
+            "Calls a second",
+            "at capacity",
+            over["calls_per_second"],
+            full["calls_per_second"],
+            0.9,
+            False,
+        ),
         ("Host memory, MiB", "at capacity", host, full_host, 1.25, True),
         ("Device memory, MiB", "--device-memory", device, budget / MIB, 1, True),
         ("The other's median, ms", "at capacity", light["p50_ms"], full["p50_ms"], 2, True),

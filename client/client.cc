@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "base/byte_size.h"
 #include "base/quote.h"
@@ -29,12 +30,17 @@ bool Overlap(std::span<const char> a, std::span<const char> b) {
                 std::min(a.data() + a.size(), b.data() + b.size(), before));
 }
 
+// A slow link that is split eight ways may be too slow for the daemon.
+bool Stalled(const absl::Status& status) {
+  return absl::IsDeadlineExceeded(status) && absl::StrContains(status.message(), "--stall-timeout");
+}
+
 // Whether a call that failed so on its way through the store might yet work as one stream: the
 // store is full, a proxy spreads the ranges over several daemons, or it lets only some methods
 // pass.
 bool StoreIsClosed(const absl::Status& status) {
   return absl::IsResourceExhausted(status) || absl::IsNotFound(status) ||
-         absl::IsUnimplemented(status) || absl::IsPermissionDenied(status);
+         absl::IsUnimplemented(status) || absl::IsPermissionDenied(status) || Stalled(status);
 }
 
 absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bool by_span) {
@@ -73,7 +79,8 @@ absl::Status MoveStored(Connections& connections, int64_t bytes, const CallOptio
   if (options.transport != Transport::kAuto) return by(options.transport);
   if (bytes > kMaxStreamBytes) {
     // Through a proxy, the other connections may lead to other daemons.
-    if (absl::Status status = by(Transport::kAuto); !absl::IsNotFound(status)) return status;
+    if (absl::Status status = by(Transport::kAuto); !absl::IsNotFound(status) && !Stalled(status))
+      return status;
   }
   return by(Transport::kStream);
 }

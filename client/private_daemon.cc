@@ -33,7 +33,8 @@ std::string NewSocketPath() {
     // One caller needs few lanes, and pinning memory is most of a start-up. It keeps nobody
     // waiting.
     execl(program, program, "--listen", address, "--lanes", "6", "--pinned-memory", "128MiB",
-          "--caller-share", "100", "--stall-timeout", "0", "--flow-idle-timeout", "0", nullptr);
+          "--caller-share", "100", "--stall-timeout", "0", "--flow-idle-timeout", "0",
+          "--connection-idle-timeout", "0", nullptr);
   }
   _exit(127);
 }

@@ -12,6 +12,8 @@ CONTRACT = glob(["gpulane/v1/*.proto"])
 
 HEALTH = ["grpc/health/v1/health.proto"]
 
+REFLECTION = ["grpc/reflection/v1/reflection.proto"]
+
 filegroup(
     name = "contract",
     srcs = CONTRACT,
@@ -42,6 +44,11 @@ cc_proto(
     srcs = HEALTH,
     grpc = True,
     deps = [":health_messages"],
+)
+
+cc_proto(
+    name = "reflection_messages",
+    srcs = REFLECTION,
 )
 
 genrule(

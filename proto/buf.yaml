@@ -4,8 +4,8 @@ lint:
     - STANDARD
     - COMMENTS
   ignore:
-    # Its names are fixed by gRPC's health checking protocol.
-    - grpc/health/v1/health.proto
+    # Their names are fixed by gRPC's own protocols.
+    - grpc
   ignore_only:
     # Flow has the messages of RunStream, so that one client serves both.
     RPC_REQUEST_RESPONSE_UNIQUE: [gpulane/v1/service.proto]

@@ -5,9 +5,11 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/str_format.h"
+#include "base/loopback.h"
 #include "base/status_macros.h"
 #include "gpu/device/unavailable.h"
 #include "grpc/grpc.h"
+#include "grpc/grpc_security.h"
 #include "grpcpp/impl/proto_utils.h"
 #include "server/codec/parsed_size.h"
 #include "server/codec/report_codec.h"
@@ -22,9 +24,20 @@ constexpr int64_t kHarmlessBytes = 64 * kKiB;
 // A caller gives up this much before the deadline that it told of.
 constexpr std::chrono::milliseconds kDeadlineSlack{20};
 
+bool IsReflection(const Rpc& rpc) { return rpc.kind == Rpc::Kind::kQuestion && rpc.streams; }
+
 uint64_t NewRequestNumber() {
   thread_local absl::InsecureBitGen random;
   return absl::Uniform<uint64_t>(random);
+}
+
+// The peers of a Unix socket have no addresses, but gRPC has an object for each connection.
+std::string ConnectionOf(grpc::CallbackServerContext& context, const std::string& peer) {
+  if (!peer.starts_with(kUnixScheme)) return peer;
+  grpc_auth_context* connection = grpc_call_auth_context(context.c_call());
+  std::string name = absl::StrFormat("unix:%p", connection);
+  grpc_auth_context_release(connection);
+  return name;
 }
 
 }  // namespace
@@ -49,11 +62,20 @@ Call::Call(const Host& host, grpc::CallbackServerContext& context, const Rpc& rp
   if (left < std::chrono::years(1)) deadline_ = start_ + left;
   const absl::StatusOr<std::string> identity = host.authenticator->Identify(context);
   holdings_.owner = identity.value_or("");
+  caller_ = holdings_.owner.empty() ? ConnectionOf(context, peer_) : holdings_.owner;
   refusal_ = identity.ok() ? host.calls->Enter(rpc, caller()) : identity.status();
+}
+
+absl::Status Call::CheckCredentials() {
+  const std::lock_guard lock(mutex_);
+  return closed_ ? absl::OkStatus() : host_.authenticator->Identify(context_).status();
 }
 
 absl::Status Call::Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
   message_bytes_ = static_cast<int64_t>(bytes.Length());
+  if (rpc_.kind == Rpc::Kind::kQuestion && message_bytes_ > kHarmlessBytes)
+    return InvalidArgument("a ", message.GetDescriptor()->name(), " may take ",
+                           FormatBytes(kHarmlessBytes));
   if (!rpc_.streams) RETURN_IF_ERROR(CheckMessageSize(host_, "request", message_bytes_));
   if (message_bytes_ > kHarmlessBytes) {
     grpc::ProtoBufferReader wire(&bytes);
@@ -123,21 +145,16 @@ void Call::Close() {
   record.timing = timing_ ? &*timing_ : nullptr;
   record.device = device_;
   if (host_.metrics) host_.metrics->Count(record);
-  if (!record.status.ok() || IsSlow())
+  // Tools end their streams of reflection by cancelling them.
+  const bool usual = IsReflection(rpc_) && absl::IsCancelled(record.status);
+  if ((!record.status.ok() && !usual) || IsSlow())
     host_.log->Write(Describe(record, HeaderOf(context_, "traceparent")));
   if (refusal_.ok()) host_.calls->Leave(this, rpc_, caller());
 }
 
-grpc::ServerUnaryReactor* Call::Finish(const grpc::Status& concluded) {
-  Close();
-  // gRPC wakes another thread to end any reactor but its own.
-  grpc::ServerUnaryReactor* reactor = context_.DefaultReactor();
-  reactor->Finish(concluded);
-  return reactor;
-}
-
 bool Call::IsSlow() const {
-  return rpc_.kind != Rpc::Kind::kFlow && Clock::now() - start_ >= host_.options.slow_call;
+  const bool endless = rpc_.kind == Rpc::Kind::kFlow || IsReflection(rpc_);
+  return !endless && Clock::now() - start_ >= host_.options.slow_call;
 }
 
 absl::Status Call::Interruption() const {

@@ -25,8 +25,11 @@ class Call {
   const Host& host() const { return host_; }
   const Holdings& holdings() const { return holdings_; }
   // Its identity, or with none its connection.
-  const std::string& caller() const { return holdings_.owner.empty() ? peer_ : holdings_.owner; }
+  const std::string& caller() const { return caller_; }
   bool comes_from_this_host() const { return ComesFromThisHost(context_); }
+
+  // Whether what let it in still would. Safe at any time.
+  absl::Status CheckCredentials();
 
   // Empties `bytes`.
   absl::Status Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message);
@@ -54,10 +57,6 @@ class Call {
   // Call it last of all, and before the RPC is gone.
   void Close();
 
-  // Finishes a unary RPC that needs no reactor of its own, and closes the call.
-  grpc::ServerUnaryReactor* Finish(const grpc::Status& concluded);
-  grpc::ServerUnaryReactor* Answer(const absl::Status& status) { return Finish(Conclude(status)); }
-
  private:
   bool IsSlow() const;
   absl::Status Interruption() const;
@@ -71,6 +70,7 @@ class Call {
   const std::string id_;
   const std::string peer_;
   Holdings holdings_;
+  std::string caller_;
   absl::Status refusal_;
   int64_t message_bytes_ = 0;
   std::optional<v1::Timing> timing_;

@@ -1,5 +1,6 @@
 #include "server/call_registry.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace gpulane::server {
 namespace {
 
 constexpr std::chrono::milliseconds kPatrolPeriod{100};
+constexpr int kMinQuestions = 256;
 
 absl::Status CheckRoom(const Quota& quota, std::string_view caller, std::string_view what) {
   if (quota.Lends(caller, 1)) return absl::OkStatus();
@@ -28,13 +30,17 @@ absl::Status Draining() {
 CallRegistry::CallRegistry(int max_calls, int max_streams, int caller_share)
     : calls_(max_calls, caller_share),
       streams_(max_streams, caller_share),
+      questions_(std::max(max_calls, kMinQuestions), caller_share),
       patrol_(Periodically(kPatrolPeriod, [this] { Patrol(); })) {}
 
 absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
   const std::lock_guard lock(mutex_);
   RETURN_IF_ERROR(closed_);
-  // Questions take no time, and matter most when all else is refused.
-  if (rpc.kind == Rpc::Kind::kQuestion) return absl::OkStatus();
+  if (rpc.kind == Rpc::Kind::kQuestion) {
+    RETURN_IF_ERROR(CheckRoom(questions_, caller, "calls"));
+    questions_.Add(caller, 1);
+    return absl::OkStatus();
+  }
   if (rpc.kind != Rpc::Kind::kDownload) RETURN_IF_ERROR(draining_);
   RETURN_IF_ERROR(CheckRoom(calls_, caller, "calls"));
   if (rpc.streams) RETURN_IF_ERROR(CheckRoom(streams_, caller, "streams"));
@@ -49,9 +55,9 @@ void CallRegistry::Watch(const void* key, const Rpc& rpc, std::weak_ptr<Supervis
 }
 
 void CallRegistry::Leave(const void* key, const Rpc& rpc, std::string_view caller) {
-  if (rpc.kind == Rpc::Kind::kQuestion) return;
   const std::lock_guard lock(mutex_);
   watched_.erase(key);
+  if (rpc.kind == Rpc::Kind::kQuestion) return questions_.Add(caller, -1);
   calls_.Add(caller, -1);
   streams_.Add(caller, rpc.streams ? -1 : 0);
   last_active_ = Clock::now();

@@ -20,7 +20,8 @@ struct Rpc {
     kFlow,
     // It collects the results of earlier work, so it is served while the daemon drains.
     kDownload,
-    // So is this, which is answered at once, and counts against no limit.
+    // So is this, which is answered at once. These matter most when all else is refused, so they
+    // have a limit apart.
     kQuestion,
   };
 
@@ -80,6 +81,7 @@ class CallRegistry {
   mutable std::mutex mutex_;
   Quota calls_;
   Quota streams_;
+  Quota questions_;
   absl::flat_hash_map<const void*, Watched> watched_;
   absl::Status draining_;
   absl::Status closed_;

@@ -12,7 +12,6 @@
 #include "base/loopback.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
-#include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
@@ -51,8 +50,17 @@ void LimitHostMemory(grpc::ServerBuilder& builder, const DaemonOptions& options)
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
 }
 
-// Drops connections that never begin or whose other end has vanished, and lets callers do the same.
-void LimitSilence(grpc::ServerBuilder& builder) {
+// Drops connections that never begin, lie unused or have lost their other end.
+void LimitConnections(grpc::ServerBuilder& builder, const DaemonOptions& options) {
+  if (const int64_t idle = options.connection_idle_timeout / 1ms; idle > 0) {
+    builder.AddChannelArgument(
+        GRPC_ARG_MAX_CONNECTION_IDLE_MS,
+        static_cast<int>(std::min<int64_t>(idle, std::numeric_limits<int>::max())));
+  }
+  // Only a new connection shows its certificate to the authorities of the day. Calls on the old one
+  // go on.
+  if (!options.tls.client_ca.empty())
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, 600'000);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 300'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 300'000);
@@ -116,11 +124,10 @@ absl::Status Daemon::Furnish() {
 absl::Status Daemon::Listen() {
   const DaemonOptions& options = host_.options;
   grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.RegisterService(&service_);
   LimitHostMemory(builder, options);
-  LimitSilence(builder);
+  LimitConnections(builder, options);
   // Or two daemons would share a port without a word.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
 
@@ -143,7 +150,7 @@ absl::Status Daemon::Listen() {
     return absl::FailedPreconditionError(absl::StrCat(
         "cannot listen on ", absl::StrJoin(options.listen, ", "), ": in use, or not this host's"));
   }
-  server_->GetHealthCheckService()->SetServingStatus(v1::GpuLaneService::service_full_name(), true);
+  server_->GetHealthCheckService()->SetServingStatus(std::string(kServiceName), true);
   for (size_t i = 0; i < ports.size(); ++i)
     addresses_.push_back(WithPort(options.listen[i], ports[i]));
   return absl::OkStatus();

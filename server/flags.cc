@@ -167,6 +167,8 @@ void AddSharedLimits(Section flags, DaemonOptions& daemon, QueueLimits& queue) {
               "The percentage that one caller may have of what the others leave");
   flags.Count("--max-connections", daemon.max_connections, 1, kAnyCount,
               "Connections to each address");
+  flags.Time("--connection-idle-timeout", daemon.connection_idle_timeout, {},
+             "How long one may have no calls; 0 for ever");
   flags.Count("--max-calls", daemon.max_calls, 1, kAnyCount, "Calls in flight");
   flags.Count("--max-streams", daemon.max_streams, 1, kAnyCount, "Those of them that stream");
   flags.Count("--max-jobs", queue.running, 1, kAnyCount, "Calls that may run on each device");

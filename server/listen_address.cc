@@ -1,6 +1,7 @@
 #include "server/listen_address.h"
 
 #include <grp.h>
+#include <netdb.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -11,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "base/descriptor.h"
 #include "base/loopback.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
@@ -48,12 +50,32 @@ absl::Status CheckHostAndPort(std::string_view address, std::string_view forms) 
   return good ? absl::OkStatus() : InvalidArgument("expected ", forms);
 }
 
+// gRPC is content with any one of a name's addresses, so two daemons could share "localhost".
+absl::Status CheckPortIsFree(std::string_view address) {
+  const size_t colon = address.rfind(':');
+  const std::string host(address.substr(0, colon));
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), std::string(address.substr(colon + 1)).c_str(), &hints, &found) !=
+      0)
+    return absl::OkStatus();
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  for (; found != nullptr; found = found->ai_next) {
+    const Descriptor probe(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int on = 1;
+    setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    if (bind(probe.get(), found->ai_addr, found->ai_addrlen) != 0 && errno == EADDRINUSE)
+      return absl::FailedPreconditionError("the port is in use");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckListener(std::string_view address, const DaemonOptions& options) {
   if (absl::ConsumePrefix(&address, kUnixScheme)) return CheckUnixSocket(PathOf(address));
   RETURN_IF_ERROR(CheckHostAndPort(address, "HOST:PORT or unix:PATH"));
   const bool guarded = !options.tls.certificate.empty() &&
                        !(options.tls.client_ca.empty() && options.token_file.empty());
-  if (guarded || options.insecure || IsOnThisHost(address)) return absl::OkStatus();
+  if (guarded || options.insecure || IsOnThisHost(address)) return CheckPortIsFree(address);
   return InvalidArgument(
       "other hosts can reach this address, so it needs --tls-cert and --tls-key, with "
       "--tls-client-ca or "

@@ -31,9 +31,10 @@ struct DaemonOptions {
   ArrayStore::Limits store;
   RegionServer::Limits regions;
 
-  // For these two, 0 means no limit.
+  // For these three, 0 means no limit.
   Clock::duration stall_timeout = std::chrono::seconds(60);
   Clock::duration flow_idle_timeout = std::chrono::minutes(10);
+  Clock::duration connection_idle_timeout = std::chrono::minutes(10);
   int64_t min_bytes_per_second = 64 * kKiB;
 
   std::string metrics_listen;

@@ -30,8 +30,8 @@ class Patience {
     used_ = flows_ ? Seconds() : std::max(Seconds(), used_ - TimeFor(bytes));
   }
 
-  // This much is about to go in one message, whose progress cannot be seen.
-  void Advance(int64_t bytes) { used_ -= TimeFor(bytes); }
+  // Begins afresh, for one message of this size, whose progress cannot be seen.
+  void Renew(int64_t bytes) { used_ = -TimeFor(bytes); }
 
   // Counts the time since the last of these, if the call is `waiting`. An error once it has run
   // out.
@@ -44,8 +44,8 @@ class Patience {
     return absl::DeadlineExceededError(
         flows_
             ? absl::StrCat("the caller neither sent nor read for ", time, " (--flow-idle-timeout)")
-            : absl::StrCat("the caller kept the daemon waiting for ", time,
-                           " (--stall-timeout) more than its data takes at ",
+            : absl::StrCat("one message took the caller over ", time,
+                           " (--stall-timeout), or it fell that far behind ",
                            FormatBytes(options_.min_bytes_per_second), " a second (--min-rate)"));
   }
 

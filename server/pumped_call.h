@@ -35,7 +35,7 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
   // Runs after the job, without the mutex. An error ends the call.
   virtual absl::Status Conclude(const absl::StatusOr<Report>& report) = 0;
 
-  // Only from Open() and Accept().
+  // Only from Accept().
   bool submitted() const { return this->begun(); }
 
   // Once. If this succeeds, Conclude() will run.

@@ -17,7 +17,7 @@ namespace gpulane::server {
 // can be far larger than their requests. Safe from any thread.
 class ReplyBudget : public std::enable_shared_from_this<ReplyBudget> {
  public:
-  // Gives its bytes back when dropped. A job may do that after the daemon has gone.
+  // Gives its bytes back when dropped. That may be after the daemon has gone.
   using Share = std::unique_ptr<ReplyBudget, std::function<void(ReplyBudget*)>>;
 
   ReplyBudget(int64_t limit, int caller_share) : bytes_(limit, caller_share) {}

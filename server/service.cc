@@ -1,17 +1,19 @@
 #include "server/service.h"
 
+#include "base/status_macros.h"
 #include "base/version.h"
+#include "grpcpp/impl/proto_utils.h"
+#include "grpcpp/impl/server_callback_handlers.h"
 #include "server/codec/array_codec.h"
 #include "server/codec/report_codec.h"
 #include "server/flow_call.h"
+#include "server/reflection_call.h"
 #include "server/storage_calls.h"
 #include "server/stream_call.h"
-#include "server/unary_call.h"
+#include "server/unary_run.h"
 
 namespace gpulane::server {
 namespace {
-
-using Reactor = grpc::ServerUnaryReactor;
 
 // A Run with the input and options of an everyday request, and one step to fill in.
 template <typename Request>
@@ -31,25 +33,24 @@ auto OneResult(Response& response) {
   };
 }
 
-Reactor* ServeIncrement(std::unique_ptr<Call> call, const v1::IncrementRequest& request,
-                        v1::IncrementResponse& response) {
+absl::Status ServeIncrement(UnaryCall& rpc, const v1::IncrementRequest& request,
+                            v1::IncrementResponse& response) {
   v1::RunRequest run = OneStep(request);
   *run.mutable_steps(0)->mutable_increment() = request.increment();
-  return StartUnaryCall(std::move(call), run, OneResult(response));
+  return StartUnaryRun(rpc, run, OneResult(response));
 }
 
-Reactor* ServeConvolve(std::unique_ptr<Call> call, const v1::ConvolveRequest& request,
-                       v1::ConvolveResponse& response) {
+absl::Status ServeConvolve(UnaryCall& rpc, const v1::ConvolveRequest& request,
+                           v1::ConvolveResponse& response) {
   v1::RunRequest run = OneStep(request);
   *run.mutable_steps(0)->mutable_convolve() = request.convolve();
-  return StartUnaryCall(std::move(call), run, OneResult(response));
+  return StartUnaryRun(rpc, run, OneResult(response));
 }
 
-Reactor* ServeSort(std::unique_ptr<Call> call, const v1::SortRequest& request,
-                   v1::SortResponse& response) {
+absl::Status ServeSort(UnaryCall& rpc, const v1::SortRequest& request, v1::SortResponse& response) {
   v1::RunRequest run = OneStep(request);
   *run.mutable_steps(0)->mutable_sort() = request.sort();
-  return StartUnaryCall(std::move(call), run, [&response](v1::RunResponse& reply) {
+  return StartUnaryRun(rpc, run, [&response](v1::RunResponse& reply) {
     for (v1::NamedArray& output : *reply.mutable_outputs()) {
       v1::Array* field = output.name() == "sorted"    ? response.mutable_sorted()
                          : output.name() == "indices" ? response.mutable_indices()
@@ -60,53 +61,62 @@ Reactor* ServeSort(std::unique_ptr<Call> call, const v1::SortRequest& request,
   });
 }
 
-Reactor* ServeReduce(std::unique_ptr<Call> call, const v1::ReduceRequest& request,
-                     v1::ReduceResponse& response) {
+absl::Status ServeReduce(UnaryCall& rpc, const v1::ReduceRequest& request,
+                         v1::ReduceResponse& response) {
   v1::RunRequest run = OneStep(request);
   *run.mutable_steps(0)->mutable_reduce() = request.reduce();
-  return StartUnaryCall(std::move(call), run, OneResult(response));
+  return StartUnaryRun(rpc, run, OneResult(response));
 }
 
-Reactor* ServeRun(std::unique_ptr<Call> call, const v1::RunRequest& request,
-                  v1::RunResponse& response) {
-  return StartUnaryCall(std::move(call), request,
-                        [&response](v1::RunResponse& reply) { response.Swap(&reply); });
+absl::Status ServeRun(UnaryCall& rpc, const v1::RunRequest& request, v1::RunResponse& response) {
+  return StartUnaryRun(rpc, request,
+                       [&response](v1::RunResponse& reply) { response.Swap(&reply); });
 }
 
-Reactor* ServeListArrays(std::unique_ptr<Call> call, const v1::ListArraysRequest& request,
-                         v1::ListArraysResponse& response) {
-  const Holdings& holdings = call->holdings();
+// Ends a call that needed no job.
+absl::Status Answer(UnaryCall& rpc, const absl::Status& status) {
+  rpc.Answer(status);
+  return absl::OkStatus();
+}
+
+absl::Status ServeListArrays(UnaryCall& rpc, const v1::ListArraysRequest& request,
+                             v1::ListArraysResponse& response) {
+  const Holdings& holdings = rpc.call().holdings();
   if (!request.handle().empty()) {
     const absl::StatusOr<ArrayStore::Entry> entry = holdings.Find(request.handle());
     if (entry.ok()) *response.add_arrays() = EncodeStored(*entry);
-    return call->Answer(entry.status());
+    return Answer(rpc, entry.status());
   }
   // Such callers are all one owner, so only the secrecy of handles keeps them apart.
-  if (holdings.owner.empty() && !call->comes_from_this_host()) {
-    return call->Answer(
-        absl::PermissionDeniedError("a caller on another host needs credentials to list arrays"));
+  if (holdings.owner.empty() && !rpc.call().comes_from_this_host()) {
+    return absl::PermissionDeniedError("a caller on another host needs credentials to list arrays");
   }
   for (const ArrayStore::Entry& entry : holdings.arrays->List(holdings.owner))
     *response.add_arrays() = EncodeStored(entry);
-  return call->Answer(absl::OkStatus());
+  // It is held both as it is and serialized.
+  const absl::Status charged =
+      rpc.ChargeReply(static_cast<int64_t>(response.SpaceUsedLong() + response.ByteSizeLong()));
+  if (!charged.ok()) v1::ListArraysResponse().Swap(&response);
+  return Answer(rpc, charged);
 }
 
-Reactor* ServeDeleteArray(std::unique_ptr<Call> call, const v1::DeleteArrayRequest& request,
-                          v1::DeleteArrayResponse&) {
-  return call->Answer(call->host().arrays->Delete(call->holdings().owner, request.handle()));
+absl::Status ServeDeleteArray(UnaryCall& rpc, const v1::DeleteArrayRequest& request,
+                              v1::DeleteArrayResponse&) {
+  return Answer(rpc,
+                rpc.call().host().arrays->Delete(rpc.call().holdings().owner, request.handle()));
 }
 
-Reactor* ServeOpenRegion(std::unique_ptr<Call> call, const v1::OpenRegionRequest& request,
-                         v1::OpenRegionResponse& response) {
-  RegionServer& regions = *call->host().regions;
+absl::Status ServeOpenRegion(UnaryCall& rpc, const v1::OpenRegionRequest& request,
+                             v1::OpenRegionResponse& response) {
+  RegionServer& regions = *rpc.call().host().regions;
   const absl::StatusOr<RegionServer::Offer> offer =
-      regions.Open(call->holdings().owner, request.bytes());
+      regions.Open(rpc.call().holdings().owner, request.bytes());
   if (offer.ok()) {
     response.set_region(offer->region);
     response.set_socket(regions.socket());
     response.set_ticket(offer->ticket);
   }
-  return call->Answer(offer.status());
+  return Answer(rpc, offer.status());
 }
 
 v1::Limits EncodeLimits(const DaemonOptions& daemon, const RuntimeOptions& runtime) {
@@ -132,9 +142,9 @@ v1::Limits EncodeLimits(const DaemonOptions& daemon, const RuntimeOptions& runti
   return limits;
 }
 
-Reactor* ServeListDevices(std::unique_ptr<Call> call, const v1::ListDevicesRequest&,
-                          v1::ListDevicesResponse& response) {
-  const Host& host = call->host();
+absl::Status ServeListDevices(UnaryCall& rpc, const v1::ListDevicesRequest&,
+                              v1::ListDevicesResponse& response) {
+  const Host& host = rpc.call().host();
   const Runtime& runtime = host.runtime;
   for (int device = 0; device < runtime.device_count(); ++device) {
     *response.add_devices() = EncodeDeviceStatus(runtime.info(device), runtime.usage(device));
@@ -142,61 +152,63 @@ Reactor* ServeListDevices(std::unique_ptr<Call> call, const v1::ListDevicesReque
   response.set_server_version(kVersion);
   *response.mutable_limits() = EncodeLimits(host.options, runtime.options());
   response.set_region_bytes(host.regions->bytes_in_use());
-  return call->Answer(absl::OkStatus());
-}
-
-// gRPC has no further use for a request that it has handed over, and emptying it lets the memory go
-// as it is staged.
-grpc::ByteBuffer& Consumable(const grpc::ByteBuffer& request) {
-  return const_cast<grpc::ByteBuffer&>(request);
+  return Answer(rpc, absl::OkStatus());
 }
 
 }  // namespace
 
-template <typename Handler, typename Serve>
-void Service::Add(const Rpc& rpc, Serve serve) {
-  const int index =
-      v1::RunRequest::descriptor()->file()->service(0)->FindMethodByName(rpc.name)->index();
+template <typename Response, typename Start>
+void Service::Add(const Rpc& rpc, Start start, std::string_view service) {
+  namespace internal = grpc::internal;
+  constexpr bool kWrites = std::is_invocable_v<Start, std::unique_ptr<Call>>;
+  using Handler =
+      std::conditional_t<kWrites, internal::CallbackBidiHandler<grpc::ByteBuffer, Response>,
+                         internal::CallbackClientStreamingHandler<grpc::ByteBuffer, Response>>;
+  AddMethod(new internal::RpcServiceMethod(
+      paths_.emplace_back(absl::StrCat("/", service, "/", rpc.name)).c_str(),
+      kWrites ? internal::RpcMethod::BIDI_STREAMING : internal::RpcMethod::CLIENT_STREAMING,
+      nullptr));
   MarkMethodRawCallback(
-      index, new Handler([this, rpc, serve](grpc::CallbackServerContext* context, auto*... rest) {
-        return serve(std::make_unique<Call>(host_, *context, rpc), *rest...);
+      static_cast<int>(paths_.size()) - 1,
+      new Handler([this, rpc, start](grpc::CallbackServerContext* context, auto*... response) {
+        return start(std::make_unique<Call>(host_, *context, rpc), *response...);
       }));
 }
 
 template <typename Request, typename Response>
-void Service::AddUnary(std::string_view name, Rpc::Kind kind, Unary<Request, Response> serve) {
-  Add<grpc::internal::CallbackUnaryHandler<grpc::ByteBuffer, Response>>(
-      {name, kind, /*streams=*/false},
-      [serve](std::unique_ptr<Call> call, const grpc::ByteBuffer& bytes, Response& response) {
-        Request request;
-        absl::Status status = call->refusal();
-        if (status.ok()) status = call->Parse(Consumable(bytes), request);
-        return status.ok() ? serve(std::move(call), request, response) : call->Answer(status);
-      });
+void Service::AddUnary(std::string_view name, Rpc::Kind kind,
+                       absl::Status (*serve)(UnaryCall&, const Request&, Response&)) {
+  Add<Response>({name, kind, /*streams=*/false},
+                [serve](std::unique_ptr<Call> call, Response& response) {
+                  return UnaryCall::Start(
+                      std::move(call),
+                      [serve, &response](UnaryCall& rpc, grpc::ByteBuffer& bytes) -> absl::Status {
+                        Request request;
+                        RETURN_IF_ERROR(rpc.call().Parse(bytes, request));
+                        return serve(rpc, request, response);
+                      });
+                });
 }
 
 Service::Service(const Host& host) : host_(host) {
   using enum Rpc::Kind;
-  using Bytes = grpc::ByteBuffer;
-  using BothWays = grpc::internal::CallbackBidiHandler<Bytes, v1::RunStreamResponse>;
   AddUnary("Increment", kWork, ServeIncrement);
   AddUnary("Convolve", kWork, ServeConvolve);
   AddUnary("Sort", kWork, ServeSort);
   AddUnary("Reduce", kWork, ServeReduce);
   AddUnary("Run", kWork, ServeRun);
-  AddUnary("CreateArray", kWork, StartCreateArray);
   AddUnary("OpenRegion", kWork, ServeOpenRegion);
   AddUnary("ListArrays", kQuestion, ServeListArrays);
   AddUnary("DeleteArray", kQuestion, ServeDeleteArray);
   AddUnary("ListDevices", kQuestion, ServeListDevices);
-  Add<BothWays>({"RunStream", kWork, true}, StartStreamCall);
-  Add<BothWays>({"Flow", kFlow, true}, StartFlowCall);
-  Add<grpc::internal::CallbackClientStreamingHandler<Bytes, v1::UploadResponse>>(
-      {"Upload", kWork, true}, StartUpload);
-  Add<grpc::internal::CallbackServerStreamingHandler<Bytes, v1::DownloadResponse>>(
-      {"Download", kDownload, true}, [](std::unique_ptr<Call> call, const Bytes& request) {
-        return StartDownload(std::move(call), Consumable(request));
-      });
+  Add<v1::CreateArrayResponse>({"CreateArray", kWork, false}, StartCreateArray);
+  Add<v1::UploadResponse>({"Upload", kWork, true}, StartUpload);
+  Add<v1::DownloadResponse>({"Download", kDownload, true}, StartDownload);
+  Add<v1::RunStreamResponse>({"RunStream", kWork, true}, StartStreamCall);
+  Add<v1::RunStreamResponse>({"Flow", kFlow, true}, StartFlowCall);
+  for (const char* service :
+       {"grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection"})
+    Add<ReflectionResponse>({"ServerReflectionInfo", kQuestion, true}, StartReflection, service);
 }
 
 }  // namespace gpulane::server

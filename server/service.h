@@ -1,33 +1,37 @@
 #pragma once
 
+#include <deque>
+#include <string>
 #include <string_view>
 
-#include "gpulane/v1/service.grpc.pb.h"
-#include "server/call.h"
+#include "grpcpp/impl/service_type.h"
+#include "server/unary_call.h"
 
 namespace gpulane::server {
 
-// The RPCs. Each only translates its request and hands it on.
+inline constexpr std::string_view kServiceName = "gpulane.v1.GpuLaneService";
+
+// The RPCs, and reflection. Each only translates its request and hands it on.
 //
-// gRPC hands requests over as bytes, so that none is parsed before its Call is let in and its size
-// is checked.
-class Service final : public v1::GpuLaneService::Service {
+// This takes the place of the generated service, so that gRPC neither waits for a request nor
+// parses it before its Call is let in.
+class Service final : public grpc::Service {
  public:
   // `host` must outlive it.
   explicit Service(const Host& host);
 
  private:
   template <typename Request, typename Response>
-  using Unary = grpc::ServerUnaryReactor* (*)(std::unique_ptr<Call>, const Request&, Response&);
+  void AddUnary(std::string_view name, Rpc::Kind kind,
+                absl::Status (*serve)(UnaryCall&, const Request&, Response&));
 
-  template <typename Request, typename Response>
-  void AddUnary(std::string_view name, Rpc::Kind kind, Unary<Request, Response> serve);
-
-  // `Handler` is gRPC's, for that way of streaming. `serve` gets the Call in place of the context.
-  template <typename Handler, typename Serve>
-  void Add(const Rpc& rpc, Serve serve);
+  // `start` makes the reactor from the Call, and if there is only one response, from that too.
+  template <typename Response, typename Start>
+  void Add(const Rpc& rpc, Start start, std::string_view service = kServiceName);
 
   const Host& host_;
+  // gRPC keeps only pointers to them.
+  std::deque<std::string> paths_;
 };
 
 }  // namespace gpulane::server

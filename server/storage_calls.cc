@@ -16,6 +16,8 @@ v1::Options OnDevice(int device) {
   return options;
 }
 
+absl::Status SecondRequest() { return InvalidArgument("this RPC takes one request"); }
+
 // What an upload or a download is about.
 struct Transfer {
   static absl::StatusOr<Transfer> Of(const Holdings& holdings, const v1::ArrayRange& range,
@@ -39,18 +41,18 @@ struct Transfer {
 };
 
 class CreateCall final
-    : public PumpedCall<grpc::ServerUnaryReactor, v1::CreateArrayRequest, v1::CreateArrayResponse> {
+    : public PumpedCall<ReadingReactor, v1::CreateArrayRequest, v1::CreateArrayResponse> {
  public:
-  CreateCall(std::unique_ptr<Call> call, const v1::CreateArrayRequest& request,
-             v1::CreateArrayResponse& response)
-      : PumpedCall(std::move(call)), request_(request), response_(response) {}
+  CreateCall(std::unique_ptr<Call> call, v1::CreateArrayResponse& response)
+      : PumpedCall(std::move(call)), response_(response) {}
 
  private:
-  absl::Status Open() override {
-    ASSIGN_OR_RETURN(spec_, DecodeSpec(request_.dtype(), request_.shape()));
-    ASSIGN_OR_RETURN(expiry_, call().host().arrays->ExpiryFor(request_.expiry_seconds()));
+  absl::Status Accept(const v1::CreateArrayRequest& request) override {
+    if (submitted()) return SecondRequest();
+    ASSIGN_OR_RETURN(spec_, DecodeSpec(request.dtype(), request.shape()));
+    ASSIGN_OR_RETURN(expiry_, call().host().arrays->ExpiryFor(request.expiry_seconds()));
     return Submit(PlanToAllocate(spec_), {},
-                  request_.has_device() ? OnDevice(request_.device()) : v1::Options());
+                  request.has_device() ? OnDevice(request.device()) : v1::Options());
   }
 
   absl::Status Conclude(const absl::StatusOr<Report>& report) override {
@@ -62,14 +64,12 @@ class CreateCall final
     return call().holdings().Add({&entry, 1});
   }
 
-  // It lasts only through Open().
-  const v1::CreateArrayRequest& request_;
   v1::CreateArrayResponse& response_;
   ArraySpec spec_;
   Clock::duration expiry_ = {};
 };
 
-class UploadCall final : public PumpedCall<UploadReactor, v1::UploadRequest, v1::UploadResponse> {
+class UploadCall final : public PumpedCall<ReadingReactor, v1::UploadRequest, v1::UploadResponse> {
  public:
   UploadCall(std::unique_ptr<Call> call, v1::UploadResponse& response)
       : PumpedCall(std::move(call)), response_(response) {}
@@ -112,8 +112,7 @@ class UploadCall final : public PumpedCall<UploadReactor, v1::UploadRequest, v1:
 class DownloadCall final
     : public PumpedCall<DownloadReactor, v1::DownloadRequest, v1::DownloadResponse> {
  public:
-  DownloadCall(std::unique_ptr<Call> call, grpc::ByteBuffer& request)
-      : PumpedCall(std::move(call)), request_(request) {}
+  explicit DownloadCall(std::unique_ptr<Call> call) : PumpedCall(std::move(call)) {}
 
   absl::StatusOr<char*> Begin(int, const ArraySpec&) override {
     Send(std::move(first_));
@@ -127,9 +126,8 @@ class DownloadCall final
   }
 
  private:
-  absl::Status Open() override {
-    v1::DownloadRequest request;
-    RETURN_IF_ERROR(call().Parse(request_, request));
+  absl::Status Accept(const v1::DownloadRequest& request) override {
+    if (submitted()) return SecondRequest();
     ASSIGN_OR_RETURN(const Transfer transfer, Transfer::Of(call().holdings(), request.range(),
                                                            request.has_region() ? &request.region() : nullptr));
     ASSIGN_OR_RETURN(Outside origin, transfer.entry.array->Read(transfer.range.begin));
@@ -148,25 +146,22 @@ class DownloadCall final
     return absl::OkStatus();
   }
 
-  grpc::ByteBuffer& request_;
   v1::DownloadResponse first_;
   Outside place_;
 };
 
 }  // namespace
 
-grpc::ServerUnaryReactor* StartCreateArray(std::unique_ptr<Call> call,
-                                           const v1::CreateArrayRequest& request,
-                                           v1::CreateArrayResponse& response) {
-  return CreateCall::Start<CreateCall>(std::move(call), request, response);
+ReadingReactor* StartCreateArray(std::unique_ptr<Call> call, v1::CreateArrayResponse& response) {
+  return CreateCall::Start<CreateCall>(std::move(call), response);
 }
 
-UploadReactor* StartUpload(std::unique_ptr<Call> call, v1::UploadResponse& response) {
+ReadingReactor* StartUpload(std::unique_ptr<Call> call, v1::UploadResponse& response) {
   return UploadCall::Start<UploadCall>(std::move(call), response);
 }
 
-DownloadReactor* StartDownload(std::unique_ptr<Call> call, grpc::ByteBuffer& request) {
-  return DownloadCall::Start<DownloadCall>(std::move(call), request);
+DownloadReactor* StartDownload(std::unique_ptr<Call> call) {
+  return DownloadCall::Start<DownloadCall>(std::move(call));
 }
 
 }  // namespace gpulane::server

@@ -1,20 +1,17 @@
-// The RPCs that make and move stored arrays. Each is a job, and each reactor deletes itself.
+// The RPCs that make and move stored arrays. Each is a job, and each reactor deletes itself. As for
+// a UnaryCall, a single request is read as a stream's.
 #pragma once
 
-#include "grpcpp/support/server_callback.h"
-#include "server/call.h"
+#include "server/unary_call.h"
 
 namespace gpulane::server {
 
-using UploadReactor = grpc::ServerReadReactor<grpc::ByteBuffer>;
-using DownloadReactor = grpc::ServerWriteReactor<v1::DownloadResponse>;
+using DownloadReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, v1::DownloadResponse>;
 
-grpc::ServerUnaryReactor* StartCreateArray(std::unique_ptr<Call> call,
-                                           const v1::CreateArrayRequest& request,
-                                           v1::CreateArrayResponse& response);
+ReadingReactor* StartCreateArray(std::unique_ptr<Call> call, v1::CreateArrayResponse& response);
 
-UploadReactor* StartUpload(std::unique_ptr<Call> call, v1::UploadResponse& response);
+ReadingReactor* StartUpload(std::unique_ptr<Call> call, v1::UploadResponse& response);
 
-DownloadReactor* StartDownload(std::unique_ptr<Call> call, grpc::ByteBuffer& request);
+DownloadReactor* StartDownload(std::unique_ptr<Call> call);
 
 }  // namespace gpulane::server

@@ -11,8 +11,8 @@
 
 namespace gpulane::server {
 
-// A streaming RPC around some work. `Reactor` is gRPC's; it reads bytes that parse as In, writes
-// messages of type Out, or both.
+// A streaming RPC around some work. `Reactor` is gRPC's; it reads bytes that parse as In, and may
+// write messages of type Out.
 //
 // Every event changes the state under the mutex and then calls Pump(), which alone decides what to
 // read, what to write and when to finish. A subclass gives the messages their meaning.
@@ -25,18 +25,12 @@ class StreamPump : public Reactor, public Supervised {
     const std::shared_ptr<StreamPump> call =
         std::make_shared<Kind>(std::forward<Arguments>(arguments)...);
     call->self_ = call;
-    absl::Status opened = call->call_->refusal();
-    if (opened.ok()) {
-      opened = call->Open();
-      call->call_->Watch(call);
-    }
-    call->Settle(call->Hold(), opened);
+    call->Settle(call->Hold(), call->call_->refusal());
+    if (call->call_->refusal().ok()) call->call_->Watch(call);
     return call.get();
   }
 
-  // Not every Reactor has both.
-  // NOLINTBEGIN(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
-  void OnReadDone(bool ok) {
+  void OnReadDone(bool ok) override {
     const auto bytes = static_cast<int64_t>(ok ? request_.Length() : 0);
     const absl::Status status = ok ? Read() : EndInput();
     Lock lock(mutex_);
@@ -45,6 +39,8 @@ class StreamPump : public Reactor, public Supervised {
     Settle(std::move(lock), status);
   }
 
+  // Not every Reactor has it.
+  // NOLINTNEXTLINE(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
   void OnWriteDone(bool ok) {
     Lock lock(mutex_);
     writing_ = false;
@@ -52,7 +48,6 @@ class StreamPump : public Reactor, public Supervised {
     unsent_bytes_ -= std::exchange(response_, {}).bytes;
     Settle(std::move(lock), ok ? absl::OkStatus() : absl::CancelledError());
   }
-  // NOLINTEND(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
 
   void OnCancel() override { Abort(absl::CancelledError()); }
 
@@ -64,6 +59,7 @@ class StreamPump : public Reactor, public Supervised {
   void Abort(const absl::Status& reason) override { Settle(Hold(), reason); }
 
   void Inspect(Clock::time_point now) override {
+    if (const absl::Status lapsed = call_->CheckCredentials(); !lapsed.ok()) Abort(lapsed);
     Lock lock(mutex_);
     const bool waiting = failure_.ok() && working_ ? AwaitsCaller() : !working_;
     const absl::Status stalled = patience_.Spend(now, waiting);
@@ -83,9 +79,8 @@ class StreamPump : public Reactor, public Supervised {
   explicit StreamPump(std::unique_ptr<Call> call)
       : call_(std::move(call)), patience_(call_->host().options) {}
 
-  // These run without the mutex: first of all, and for each message. An error ends the call.
-  virtual absl::Status Open() { return absl::OkStatus(); }
-  virtual absl::Status Accept(const In&) { return absl::OkStatus(); }
+  // Runs without the mutex, for each message. An error ends the call.
+  virtual absl::Status Accept(const In&) = 0;
 
   // These run with it: whether the input may end here, how much of it is waiting, and whether it is
   // the caller that holds up the work.
@@ -114,6 +109,7 @@ class StreamPump : public Reactor, public Supervised {
 
   // With the mutex, and once. The call then lasts until EndWork().
   void BeginWork() { begun_ = working_ = true; }
+  void BeginWithoutWork() { begun_ = true; }
 
   void EndWork(Lock lock, const absl::Status& status) {
     working_ = false;
@@ -142,7 +138,7 @@ class StreamPump : public Reactor, public Supervised {
       if (!reading_ && !input_ended_ && (failed ? writing_ : Backlog() < kWindowBytes)) {
         reading_ = true;
         lock.unlock();
-        if constexpr (kReads) this->StartRead(&request_);
+        this->StartRead(&request_);
       } else if (!writing_ && !outbox_.empty()) {
         writing_ = true;
         response_ = std::move(outbox_.front());
@@ -163,8 +159,6 @@ class StreamPump : public Reactor, public Supervised {
   }
 
  private:
-  static constexpr bool kReads =
-      requires(Reactor& reactor, grpc::ByteBuffer* in) { reactor.StartRead(in); };
   static constexpr bool kWrites = requires(Reactor& reactor, Out* out) { reactor.StartWrite(out); };
 
   struct Outgoing {
@@ -206,7 +200,7 @@ class StreamPump : public Reactor, public Supervised {
   bool begun_ = false;
   bool working_ = false;
   bool finished_ = false;
-  bool input_ended_ = !kReads;
+  bool input_ended_ = false;
   bool reading_ = false;
   bool writing_ = false;
   bool pumping_ = false;

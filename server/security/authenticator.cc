@@ -3,8 +3,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "base/loopback.h"
 #include "grpc/grpc_security_constants.h"
+#include "server/security/tls.h"
 
 namespace gpulane::server {
 namespace {
@@ -49,16 +51,28 @@ absl::StatusOr<std::string> Authenticator::Identify(
       return absl::UnauthenticatedError("the header \"authorization\" must be \"Bearer TOKEN\"");
     return tokens_->NameOf(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
   }
-  if (certificates_) {
-    const auto connection = context.auth_context();
-    if (connection && !connection->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty())
+  if (const auto connection = certificates_ ? context.auth_context() : nullptr) {
+    for (const grpc::string_ref& pem :
+         connection->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME)) {
+      if (HasExpired({pem.data(), pem.size()}))
+        return absl::UnauthenticatedError("the certificate has expired");
       return NameInCertificate(*connection);
+    }
   }
   // With certificates alone, only a Unix socket lets a caller get this far.
   if (!tokens_) return "";
   return absl::UnauthenticatedError(
       absl::StrCat("this daemon needs a token, in the header \"authorization: Bearer TOKEN\"",
                    certificates_ ? ", or a client certificate" : ""));
+}
+
+bool Authenticator::HasExpired(std::string_view certificate) const {
+  constexpr size_t kMaxKnown = 4096;
+  const std::lock_guard lock(mutex_);
+  if (expiries_.size() > kMaxKnown) expiries_.clear();
+  const auto [known, added] = expiries_.try_emplace(certificate);
+  if (added) known->second = ExpiryOf(certificate);
+  return absl::Now() > known->second;
 }
 
 }  // namespace gpulane::server

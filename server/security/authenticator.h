@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "absl/container/flat_hash_map.h"
 #include "grpcpp/server_context.h"
 #include "server/security/token_file.h"
 
@@ -29,8 +31,15 @@ class Authenticator {
   absl::StatusOr<std::string> Identify(const grpc::CallbackServerContext& context) const;
 
  private:
+  // A connection can outlast its certificate.
+  bool HasExpired(std::string_view certificate) const;
+
   const std::unique_ptr<TokenFile> tokens_;
   const bool certificates_;
+
+  // Parsing a certificate takes longer than a small call.
+  mutable std::mutex mutex_;
+  mutable absl::flat_hash_map<std::string, absl::Time> expiries_;
 };
 
 }  // namespace gpulane::server

@@ -15,20 +15,33 @@ namespace {
 
 constexpr unsigned kReloadSeconds = 1;
 
-// The first thing of its kind in a PEM file.
 template <typename T>
-absl::StatusOr<std::shared_ptr<T>> ReadPem(std::string_view flag, const std::string& path,
-                                           std::string_view kind,
-                                           T* (*read)(BIO*, T**, pem_password_cb*, void*),
-                                           void (*release)(T*)) {
-  const std::string where = absl::StrCat(flag, " ", Quote(path));
-  ASSIGN_OR_RETURN(const std::string text, Within(where, ReadSmallFile(path)));
+using PemReader = T* (*)(BIO*, T**, pem_password_cb*, void*);
+
+// The first thing of its kind, or null.
+template <typename T>
+std::shared_ptr<T> ParsePem(std::string_view text, PemReader<T> read, void (*release)(T*)) {
+  const absl::Cleanup forget_errors = ERR_clear_error;
   const std::shared_ptr<BIO> source(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())),
                                     BIO_free);
   // Or OpenSSL would ask the terminal for a passphrase.
-  T* found = read(source.get(), nullptr, [](char*, int, int, void*) { return 0; }, nullptr);
-  if (found == nullptr) return InvalidArgument(where, ": the file has no ", kind, " in PEM");
-  return std::shared_ptr<T>(found, release);
+  return {read(source.get(), nullptr, [](char*, int, int, void*) { return 0; }, nullptr), release};
+}
+
+template <typename T>
+absl::StatusOr<std::shared_ptr<T>> ReadPem(std::string_view flag, const std::string& path,
+                                           std::string_view kind, PemReader<T> read,
+                                           void (*release)(T*)) {
+  const std::string where = absl::StrCat(flag, " ", Quote(path));
+  ASSIGN_OR_RETURN(const std::string text, Within(where, ReadSmallFile(path)));
+  if (std::shared_ptr<T> found = ParsePem(text, read, release)) return found;
+  return InvalidArgument(where, ": the file has no ", kind, " in PEM");
+}
+
+absl::Time EndOf(const X509& certificate) {
+  std::tm end = {};
+  ASN1_TIME_to_tm(X509_get0_notAfter(&certificate), &end);
+  return absl::FromTM(end, absl::UTCTimeZone());
 }
 
 }  // namespace
@@ -46,9 +59,12 @@ absl::StatusOr<absl::Time> CheckTlsFiles(const TlsFiles& files) {
         ReadPem("--tls-client-ca", files.client_ca, "certificate", PEM_read_bio_X509, X509_free)
             .status());
   }
-  std::tm end = {};
-  ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &end);
-  return absl::FromTM(end, absl::UTCTimeZone());
+  return EndOf(*certificate);
+}
+
+absl::Time ExpiryOf(std::string_view certificate) {
+  const auto parsed = ParsePem(certificate, PEM_read_bio_X509, X509_free);
+  return parsed ? EndOf(*parsed) : absl::InfinitePast();
 }
 
 std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsFiles& files, bool or_token) {

@@ -20,6 +20,9 @@ struct TlsFiles {
 // Checks that the files can be read and belong together, and gives the certificate's end.
 absl::StatusOr<absl::Time> CheckTlsFiles(const TlsFiles& files);
 
+// The end of a certificate in PEM. Long past if it cannot be read.
+absl::Time ExpiryOf(std::string_view certificate);
+
 // They follow changes to the files. With `or_token`, a caller need not show a certificate.
 std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsFiles& files, bool or_token);
 

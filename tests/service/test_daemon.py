@@ -74,6 +74,8 @@ def test_a_caller_may_set_a_lower_limit_on_its_reply(service):
 def test_a_port_in_use_is_an_error():
     with Daemon(*CPU, *METRICS) as daemon:
         assert "in use" in failure(*CPU, "--listen", daemon.address, status=1)
+        by_name = daemon.address.replace("127.0.0.1", "localhost")
+        assert "in use" in failure(*CPU, "--listen", by_name, status=1)
         taken = ["--metrics-listen", daemon.metrics_url.split("/")[2]]
         assert "in use" in failure(*CPU, "--listen", "127.0.0.1:0", *taken, status=1)
 

@@ -22,6 +22,10 @@ def grpcurl():
 def test_reflection_and_health(grpcurl):
     assert "gpulane.v1.GpuLaneService" in grpcurl("list").split()
     assert "rpc RunStream" in grpcurl("describe", "gpulane.v1.GpuLaneService")
+    for symbol in [*grpcurl("list").split(), "gpulane.v1.Array.data"]:
+        assert symbol in grpcurl("describe", symbol)
+    with pytest.raises(subprocess.CalledProcessError):
+        grpcurl("describe", "gpulane.v1.Nothing")
     assert json.loads(grpcurl("grpc.health.v1.Health/Check")) == {"status": "SERVING"}
 
 

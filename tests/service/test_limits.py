@@ -1,6 +1,7 @@
 """Each limit refuses by name, and leaves the daemon serving."""
 
 import contextlib
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,6 +19,7 @@ from tests.harness.service import SERVICE, Service, collect, header, message, pa
 EXHAUSTED = grpc.StatusCode.RESOURCE_EXHAUSTED
 X = np.arange(1000, dtype=np.float32)
 INCREMENT = {"increment": {}}
+REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
 
 
 @pytest.fixture(scope="module")
@@ -85,11 +87,56 @@ def test_a_message_that_would_parse_to_far_more_is_not_parsed(strict):
     unknown = b"\xf8\x07\x00" * 3_000_000
     shape = message("Array").DESCRIPTOR.fields_by_name["shape"].number
     packed = nested(1, nested(shape, b"\x01" * 20_000_000))
-    for method, request in [("Run", steps), ("ListDevices", unknown), ("Sort", packed)]:
+    for method, request in [("Run", steps), ("Reduce", unknown), ("Sort", packed)]:
         with refused("so many fields", code=EXHAUSTED):
             strict.channel.unary_unary(f"{SERVICE}/{method}")(request)
     with refused("so many fields", code=EXHAUSTED):
         next(strict.channel.stream_stream(f"{SERVICE}/RunStream")(iter([nested(1, steps)])))
+
+
+@pytest.mark.parametrize("method", [f"{SERVICE}/ListDevices", REFLECTION])
+def test_a_question_is_short(strict, method):
+    with refused("may take 64 KiB"):
+        next(strict.channel.stream_stream(method)(iter([b"\xf8\x07\x00" * 100_000])))
+
+
+def test_lists_of_arrays_count_as_replies():
+    x = np.zeros(20 << 20, np.uint8)
+    with Daemon(*CPU, "--device-memory", "64MiB", "--reply-memory", "20MiB") as daemon:
+        service = daemon.service
+        for _ in range(100):
+            storage.create(service, X[:1])
+        with stalled(service, x):
+            service.await_usage(jobs_running=1)
+            waiting = service.method("Increment").future({"input": pack(x)})
+            service.await_usage(jobs_queued=1)
+            with unavailable("queue-full", "--reply-memory"):
+                service.call("ListArrays")
+        waiting.result(60)
+        assert len(eventually(lambda: service.call("ListArrays").arrays)) == 100
+
+
+def test_each_connection_to_a_unix_socket_has_its_own_share():
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as folder,
+        Daemon(*CPU, *METRICS, "--max-calls", "4", listen=f"unix:{folder}/s") as daemon,
+        contextlib.ExitStack() as stack,
+    ):
+        for _ in range(3):
+            stack.enter_context(held_open(daemon.service))
+        eventually(lambda: assert_equal(daemon.metric("calls_in_flight"), 3))
+        with unavailable("queue-full", "--caller-share"):
+            daemon.service.run_stream({"x": X}, INCREMENT)
+        assert Service(daemon.address).apply(X, increment={})[0] == 1
+
+
+def test_an_unused_connection_makes_room():
+    flags = ["--max-connections", "1", "--connection-idle-timeout", "2"]
+    with Daemon(*CPU, *flags) as daemon:
+        daemon.service.call("ListDevices")
+        with refused(code=grpc.StatusCode.UNAVAILABLE):
+            Service(daemon.address).call("ListDevices")
+        eventually(lambda: Service(daemon.address).call("ListDevices"))
 
 
 @pytest.mark.parametrize("size", [10, 100_000])

@@ -1,5 +1,6 @@
 """Callers that stall, trickle or give up."""
 
+import queue
 import socket
 import time
 
@@ -52,6 +53,15 @@ def test_senders_that_stall_at_any_point(hasty):
             with refused("--stall-timeout", code=TIMED_OUT) as caught:
                 list(call)
             assert trailer(caught, "request-id")
+
+
+@pytest.mark.parametrize("method", ["Sort", "ListDevices", "CreateArray", "Download"])
+def test_a_single_request_that_never_comes(hasty, method):
+    pending = queue.Queue()
+    call = hasty.service.channel.stream_stream(f"{SERVICE}/{method}")(iter(pending.get, None))
+    with refused("--stall-timeout", code=TIMED_OUT):
+        next(call)
+    pending.put(None)
 
 
 def trickle(first, rest):

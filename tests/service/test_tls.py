@@ -75,7 +75,18 @@ def test_mutual_tls(ca):
             assert not grpcurl(daemon, *trust, own=own)[0]
             with refused(code=grpc.StatusCode.UNAVAILABLE):
                 Service(daemon.address, tls=ca.trust(own)).call("ListDevices")
-        assert daemon.metric("calls_total") == 1
+        assert daemon.metric("calls_total", method="Sort") == 1
+
+
+def test_a_connection_does_not_outlast_its_certificate(ca):
+    with Daemon(*serving(ca.issue("server")), "--tls-client-ca", ca.certificate) as daemon:
+        end = time.time() + 4
+        brief = ca.issue("ada", "-not_after", time.strftime("%Y%m%d%H%M%SZ", time.gmtime(end)))
+        connected = Service(daemon.address, tls=ca.trust(brief))
+        connected.call("ListDevices")
+        time.sleep(max(0, end + 0.1 - time.time()))
+        with refused("expired", code=grpc.StatusCode.UNAUTHENTICATED):
+            connected.call("ListDevices")
 
 
 def test_either_credential_will_do_and_names_an_owner(ca, tmp_path):

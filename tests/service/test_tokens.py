@@ -8,7 +8,7 @@ from tests.harness import flow, storage
 from tests.harness.callers import callers, token_flags, token_of
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, METRICS, Daemon, failure
-from tests.harness.data import assert_equal, eventually, refused
+from tests.harness.data import assert_equal, eventually, held_open, refused
 from tests.harness.service import MESSAGES, SERVICE, Service
 
 Code = grpc.StatusCode
@@ -88,8 +88,12 @@ def test_quotas_are_each_callers_own(guarded):
 
 def test_tokens_reload_and_a_bad_file_changes_nothing(guarded, tmp_path):
     ada, cy = callers(guarded, "ada", "cy")
-    token_flags(tmp_path, "cy")
-    eventually(lambda: cy.call("ListDevices"))
+    with held_open(ada, flow.header({"x": X}, {"increment": {}}), method="Flow") as (call, _):
+        next(call)
+        token_flags(tmp_path, "cy")
+        with refused("not known", code=Code.UNAUTHENTICATED):
+            next(call)
+    cy.call("ListDevices")
     with refused("not known", code=Code.UNAUTHENTICATED):
         ada.call("ListDevices")
 
