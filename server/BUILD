@@ -56,6 +56,8 @@ cc_library(
         "flag_file.h",
         "flags.cc",
         "flags.h",
+        "heap_trimmer.cc",
+        "heap_trimmer.h",
         "lifecycle.cc",
         "supervisor.cc",
         "supervisor.h",

@@ -36,9 +36,6 @@ class Daemon {
   // The first of those, or OK.
   absl::Status fault() const;
 
-  // When the last call that did work ended.
-  Clock::time_point last_active() const { return host_.calls->counts().last_active; }
-
   // Where it listens, with the real ports. The second is empty if there are no metrics.
   const std::vector<std::string>& addresses() const { return addresses_; }
   const std::string& metrics_address() const { return metrics_address_; }

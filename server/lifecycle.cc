@@ -14,10 +14,8 @@
 #include "base/version.h"
 #include "server/daemon.h"
 #include "server/flags.h"
+#include "server/heap_trimmer.h"
 #include "server/supervisor.h"
-
-// tcmalloc's. Null with any other allocator.
-extern "C" [[gnu::weak]] void MallocExtension_ReleaseFreeMemory();
 
 namespace gpulane::server {
 namespace {
@@ -26,8 +24,6 @@ using namespace std::chrono_literals;
 
 // Of the look at the devices that finds a fault while nobody calls.
 constexpr auto kProbePeriod = 2s;
-// After this long without work, host memory that was kept for large messages goes back.
-constexpr auto kIdleTime = 30s;
 // After a fault, health checks get this long to see it.
 constexpr auto kMourning = 1s;
 // A driver in a bad way can hang whoever lets go of its things.
@@ -74,16 +70,12 @@ void PrepareProcess() {
 
 void AwaitStop(Runtime& runtime, Daemon& daemon, const StopSignals& stop) {
   Clock::time_point next_probe;
-  Clock::time_point released_after;
+  HeapTrimmer heap;
   while (daemon.fault().ok() && !stop.Came()) {
+    heap.Look();
     if (Clock::now() < next_probe) continue;
     next_probe = Clock::now() + kProbePeriod;
     if (const absl::Status fault = runtime.Probe(); !fault.ok()) daemon.Fail(fault);
-    const Clock::time_point active = daemon.last_active();
-    if (Clock::now() > active + kIdleTime && std::exchange(released_after, active) != active &&
-        MallocExtension_ReleaseFreeMemory != nullptr) {
-      MallocExtension_ReleaseFreeMemory();
-    }
     NotifySupervisor("WATCHDOG=1");
   }
 }

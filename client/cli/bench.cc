@@ -88,7 +88,7 @@ absl::StatusOr<Measurement> Measure(const Arguments& arguments, const Connection
   std::vector<Caller> callers(arguments.bench.load.callers);
   for (Caller& caller : callers) {
     // A private daemon's socket has no name any more.
-    ASSIGN_OR_RETURN(const Client client, connection.daemon ? connection.client : Client::Connect(connection.address));
+    ASSIGN_OR_RETURN(const Client client, connection.daemon ? connection.client : Client::Connect(connection.address, connection.credentials));
     ASSIGN_OR_RETURN(caller, NewCaller(arguments, client, request, first));
     ASSIGN_OR_RETURN(const Reply warm, caller.call());
     RETURN_IF_ERROR(caller.check(warm));

@@ -59,7 +59,7 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   for (const std::string& address : addresses) {
     const auto client =
         Client::Connect(address, credentials, std::min(arguments.call.timeout, absl::Seconds(10)));
-    if (client.ok()) return Connection{nullptr, *client, address};
+    if (client.ok()) return Connection{nullptr, *client, address, credentials};
     if (!absl::IsUnavailable(client.status())) refused.Update(client.status());
   }
   RETURN_IF_ERROR(refused);

@@ -13,6 +13,7 @@ struct Connection {
   std::unique_ptr<PrivateDaemon> daemon;
   Client client;
   std::string address;
+  Credentials credentials;
 };
 
 // To the server named, or else the one at the default address, or else (unless --no-spawn) a

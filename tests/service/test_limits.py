@@ -1,6 +1,7 @@
 """Each limit refuses by name, and leaves the daemon serving."""
 
 import contextlib
+import os
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ import pytest
 from tests.harness import flow, storage
 from tests.harness.callers import callers, token_flags
 from tests.harness.convolution import step
-from tests.harness.daemon import CPU, METRICS, Daemon
+from tests.harness.daemon import CPU, METRICS, Daemon, resident_mib
 from tests.harness.data import assert_equal, eventually, held_open, refused, stalled, unavailable
 from tests.harness.service import SERVICE, Service, collect, header, message, pack
 
@@ -225,3 +226,17 @@ def test_ten_times_too_many_callers_get_an_answer_or_a_refusal():
             assert usage.memory_held_bytes <= 8 << 20
         assert set(outcomes) == {True, "queue-full"}
         daemon.service.await_idle()
+
+
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="needs the daemon's own allocator")
+def test_memory_that_a_burst_took_goes_back_while_calls_go_on():
+    with Daemon(*CPU, "--pinned-memory", "8MiB") as daemon:
+        before = resident_mib(daemon.pid)
+        daemon.service.apply(np.zeros(200 << 20, np.uint8), increment={})
+        assert resident_mib(daemon.pid) > before + 200
+
+        def trimmed():
+            daemon.service.apply(X, increment={})
+            assert resident_mib(daemon.pid) < before + 60
+
+        eventually(trimmed)

@@ -152,7 +152,7 @@ def test_the_command_line_sends_a_token(guarded, tmp_path):
         done = cli("increment", "-", "--token-file", file, "--transport", way, stdin=b"2 1")
         assert done.stdout.split() == ["3", "2"]
     cli.environment["GPULANE_TOKEN"] = token_of("bo")
-    cli("devices")
+    cli("bench", "increment", "--size", "64", "--callers", "2", "--duration", "10ms")
     assert "one word" in cli.refusal("devices", "--token-file", "tokens")
     # Refused before any connection is made.
     far = guarded.address.replace("127.0.0.1", "0.0.0.0")
