@@ -11,7 +11,8 @@ import numpy as np
 from tests.harness.daemon import Daemon, resident_mib
 
 MIB = 1 << 20
-SIZES = [256, 1024]
+# Even the smaller fills the windows of eight connections.
+SIZES = [1024, 3072]
 # What the command line may need beyond its input and output, and the daemon beyond what the smaller
 # array took, in MiB.
 CLIENT_TARGET = 256

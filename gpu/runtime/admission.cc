@@ -72,6 +72,7 @@ void Admission::Remove(JobId id, bool succeeded) {
     ClassOf(need.device_bytes).waiting.Remove(need.caller, [&](JobId each) { return each == id; });
   if (ticket.admitted && succeeded) {
     stored_ += need.kept_bytes;
+    stored_more_ |= need.kept_bytes > 0;
   } else {
     promised_.Add(need.owner, -need.kept_bytes);
   }
@@ -84,12 +85,13 @@ void Admission::Unstore(std::string_view owner, int64_t bytes) {
 
 std::vector<std::pair<JobId, absl::Status>> Admission::Evict() {
   std::vector<std::pair<JobId, absl::Status>> evicted;
-  // Only the next can hold the others up.
-  while (const JobId* next = NextOf(large_)) {
-    absl::Status fits = CheckCanFit(tickets_.at(*next).need);
-    if (fits.ok()) break;
-    Remove(evicted.emplace_back(*next, std::move(fits)).first);
+  if (!std::exchange(stored_more_, false)) return evicted;
+  for (const auto& [id, ticket] : tickets_) {
+    if (ticket.admitted) continue;
+    if (absl::Status fits = CheckCanFit(ticket.need); !fits.ok())
+      evicted.emplace_back(id, std::move(fits));
   }
+  for (const auto& [id, reason] : evicted) Remove(id);
   return evicted;
 }
 

@@ -99,7 +99,9 @@ class Admission {
   const int64_t budget_;
   const int64_t reserve_;
   int64_t stored_ = 0;
-  // By owner: that, and what unfinished jobs will keep.
+  // Since the last Evict().
+  bool stored_more_ = false;
+  // By owner: what is stored, and what unfinished jobs will keep.
   Quota promised_;
   Quota queued_;
   Quota queued_bytes_;

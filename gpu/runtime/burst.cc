@@ -246,16 +246,15 @@ absl::StatusOr<bool> Burst::Launch(int index) {
 int64_t Burst::SliceOf(int index, Range rows) const {
   const Plan::Kernel& kernel = job_.plan.kernels[index];
   const Placement::Kernel& placed = job_.placement.kernels[index];
-  // The others make only a few passes over their data.
-  if (!std::holds_alternative<Convolve>(kernel.op) || placed.method.whole) return rows.end;
+  // The others make only a few passes over their data, and so does an FFT.
+  if (!std::holds_alternative<Convolve>(kernel.op) || placed.method.algorithm == "fft")
+    return rows.end;
   const int64_t total = kernel.cut.total_rows();
   const double affordable = work_allowed_ / placed.work * static_cast<double>(total);
   if (affordable >= static_cast<double>(rows.size())) return rows.end;
   const int64_t row_bytes = job_.SizeOf(kernel.results[0]) / total;
   const int64_t least = CeilDiv(kMinSliceBytes * job_.report.device->multiprocessors, row_bytes);
-  const int64_t count = std::max(static_cast<int64_t>(affordable), least) + placed.method.granule;
-  return count >= rows.size() ? rows.end
-                              : kernel.cut.RoundDown(rows.begin + count, placed.method.granule);
+  return std::min(rows.end, rows.begin + std::max(static_cast<int64_t>(affordable), least));
 }
 
 absl::Status Burst::DownloadReady() {

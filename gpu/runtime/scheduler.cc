@@ -212,16 +212,12 @@ void Scheduler::OfferBatch() {
 
 void Scheduler::AdmitWaiting() {
   // An evicted job goes to a worker too, which ends it at once.
-  std::vector<JobId> admitted;
-  do {
-    for (const auto& [id, reason] : admission_.Evict()) {
-      jobs_.at(id).cancellation = reason;
-      jobs_.at(id).job->cancelled = true;
-      MakeRunnable(id);
-    }
-    admitted = admission_.Admit(Clock::now());
-    for (const JobId id : admitted) MakeRunnable(id);
-  } while (!admitted.empty());
+  for (const auto& [id, reason] : admission_.Evict()) {
+    jobs_.at(id).cancellation = reason;
+    jobs_.at(id).job->cancelled = true;
+    MakeRunnable(id);
+  }
+  for (const JobId id : admission_.Admit(Clock::now())) MakeRunnable(id);
 }
 
 void Scheduler::HandOverKept(Job& job) {

@@ -185,14 +185,21 @@ def test_a_convolution_that_would_take_minutes_stops_when_cancelled(service, bac
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("boundary", ["wrap", "reflect"])
-@pytest.mark.parametrize("shape", [(3, 1_500_001), (2100, 2200)])
-def test_a_convolution_in_slices_is_right(service, backend, rng, boundary, shape):
+@pytest.mark.parametrize(
+    ("shape", "boundary", "dtype", "on_gpu"),
+    [
+        ((3, 1_500_001), "wrap", "f4", "tiled"),
+        ((3, 1_500_001), "reflect", "u1", "basic"),
+        ((2100, 2200), "wrap", "u1", "texture"),
+        ((2100, 2200), "reflect", "f4", "tiled"),
+    ],
+)
+def test_a_convolution_in_slices_is_right(service, backend, rng, shape, boundary, dtype, on_gpu):
     cores = service.call("ListDevices").devices[0].device.multiprocessors
     taps = cores * 700 + 1
-    x = random_array(rng, "f4", shape)
+    x = random_array(rng, dtype, shape)
     mask = random_array(rng, "f4", taps if shape[0] == 3 else (taps // 301 + 1, 301))
-    how = step(boundary=boundary, algorithm={"cpu": "direct", "cuda": "tiled"}[backend])
+    how = step(boundary=boundary, algorithm={"cpu": "direct", "cuda": on_gpu}[backend])
     # Stored arrays are there whole, so only their work makes several launches of them.
     handles = [storage.put(service, each) for each in [x, mask]]
     inputs = [{"name": "x", "array": {"handle": handles[0]}}]
@@ -200,4 +207,5 @@ def test_a_convolution_in_slices_is_right(service, backend, rng, boundary, shape
     response = service.call("Run", inputs=inputs, steps=[how], options={"timeline": True})
     storage.delete(service, *handles)
     assert len(intervals(response.report, KERNEL)) >= 3
-    assert_close(unpack(response.outputs[0].array), reference(x, mask, "same", boundary), x, mask)
+    expected = reference(x.astype("f4"), mask, "same", boundary)
+    assert_close(unpack(response.outputs[0].array), expected, x, mask)

@@ -71,6 +71,7 @@ def test_a_large_convolution_goes_in_pieces_with_no_staging(service, rng):
     assert reply.report.timing.stage_out_ms == 0
 
 
+@pytest.mark.large
 @pytest.mark.gpu_only
 def test_copies_run_both_ways_at_once(service):
     x = np.ones(1 << 25, np.float32)

@@ -99,6 +99,16 @@ TEST(FairAdmissionTest, OneCallersJobsLeaveOthersSomeMemory) {
   EXPECT_THAT(admission.Admit({}), ElementsAre(0, 5, 1, 2));
 }
 
+TEST(FairAdmissionTest, AJobThatIsPassedOverIsEvictedAllTheSame) {
+  Admission admission(1600, {});
+  EXPECT_TRUE(admission.Enqueue(1, {.device_bytes = 500, .caller = "heavy"}, {}).ok());
+  EXPECT_TRUE(admission.Enqueue(2, {.device_bytes = 1500, .caller = "heavy"}, {}).ok());
+  EXPECT_TRUE(admission.Enqueue(3, {.device_bytes = 10, .kept_bytes = 10}, {}).ok());
+  EXPECT_THAT(admission.Admit({}), ElementsAre(1, 3));
+  admission.Remove(3, /*succeeded=*/true);
+  EXPECT_THAT(admission.Evict(), ElementsAre(testing::Key(2)));
+}
+
 TEST_F(AdmissionTest, JobsThatNeedNothingAreBoundedToo) {
   for (JobId id = 0; id < 8; ++id) Add(id, 0);
   EXPECT_THAT(Add(8, 0), IsEmpty());

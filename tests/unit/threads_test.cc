@@ -10,6 +10,12 @@
 #include "gpu/runtime/transfer_plans.h"
 #include "tests/unit/on_each_device.h"
 
+// The packaged Abseil counts references where ThreadSanitizer cannot see it, so what it reads of a
+// Status or a Cord would seem to race with whoever frees that last.
+extern "C" const char* __tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+  return "called_from_lib:libabsl_status.so\ncalled_from_lib:libabsl_cord.so\n";
+}
+
 namespace gpulane {
 namespace {
 
