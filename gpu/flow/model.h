@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -14,7 +15,7 @@ inline constexpr int64_t kUnknownRows = -1;
 
 // The size of one position along the first axis.
 inline int64_t RowBytes(const ArraySpec& spec) {
-  return spec.Extent(1, spec.rank()) * SizeOf(spec.dtype);
+  return spec.Extent(std::min(1, spec.rank()), spec.rank()) * SizeOf(spec.dtype);
 }
 
 // What a flow computes: the plan of its request as if all rows were there at once, and what becomes

@@ -27,14 +27,13 @@ cc_library(
         srcs = [name + ".cc"] + (["request_maker.h"] if name == "planning" else []),
         args = ["$(rootpath %s)" % seed for seed in glob(["seeds/%s/*" % name])],
         data = glob(["seeds/%s/*" % name]),
-        dynamic_deps = ["//gpu:shared"] if name == "planning" else [],
         deps = [":driver"] + deps,
     )
     for name, deps in {
         "chain": ["//client/cli"],
         "npy": ["//client/formats"],
         "planning": [
-            "//gpu/device:discovery",
+            "//gpu/device/cpu",
             "//server/codec",
         ],
         "table": ["//client/formats"],

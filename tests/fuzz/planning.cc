@@ -6,7 +6,7 @@
 #include "absl/log/check.h"
 #include "base/status_macros.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "gpu/device/discovery.h"
+#include "gpu/device/cpu/cpu_device.h"
 #include "gpu/flow/pipeline.h"
 #include "server/codec/flow_codec.h"
 #include "server/codec/parsed_size.h"
@@ -19,11 +19,16 @@ namespace {
 
 constexpr int64_t kMaxRunBytes = 256 * kKiB;
 
+std::vector<std::unique_ptr<Device>> OneCpuDevice() {
+  std::vector<std::unique_ptr<Device>> devices;
+  devices.push_back(NewCpuDevice(0, 8 * kMiB));
+  return devices;
+}
+
 struct World {
-  const std::unique_ptr<Runtime> runtime =
-      *Runtime::Create(*OpenDevices({.backend = Backend::kCpu, .memory_budget = 8 * kMiB}),
-                       {.lanes = 1, .pinned_bytes = 8 * kMiB, .job = {.work = 5e6}});
-  const std::vector<std::unique_ptr<Device>> devices = *OpenDevices({.backend = Backend::kCpu});
+  const std::unique_ptr<Runtime> runtime = *Runtime::Create(
+      OneCpuDevice(), {.lanes = 1, .pinned_bytes = 8 * kMiB, .job = {.work = 5e6}});
+  const std::vector<std::unique_ptr<Device>> devices = OneCpuDevice();
   ArrayStore arrays{{}, 100};
   const std::unique_ptr<server::RegionServer> regions =
       *server::RegionServer::Start(*runtime, {.bytes = 0});

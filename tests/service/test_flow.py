@@ -235,3 +235,9 @@ def test_errors_of_the_whole_array(service):
         flow.run(service, {"x": x}, convolution.step("valid", axes=[0]), fixed={"mask": np.ones(5)})
     with refused("float64[-1, 3] and float64[2] cannot be broadcast"):
         flow.run(service, {"x": x}, transform("add", "y"), fixed={"y": np.ones(2)})
+
+
+def test_a_fixed_number_may_be_scanned_beside_the_rows(service):
+    steps = [{"input": "n", "scan": {}}, transform("add", "x")]
+    reply = flow.run(service, {"x": np.arange(5)}, *steps, fixed={"n": np.array(7)})
+    assert reply.result.tolist() == [7, 8, 9, 10, 11]
