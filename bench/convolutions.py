@@ -11,7 +11,7 @@ import torch
 
 from bench import npp
 from bench.work import COUNT, SIDE, Peer, Row, Variant, Work, random
-from tests.harness.convolution import PADS, step
+from tests.harness.convolve_step import PADS, step
 from tests.harness.service import pack
 
 # Past this many taps, direct peers take seconds and cannot be the fastest.

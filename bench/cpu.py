@@ -12,13 +12,17 @@ import scipy.signal
 
 from bench import ours
 from bench.report import Table
-from tests.harness.convolution import step
+from tests.harness.convolve_step import step
 from tests.harness.service import Array, Fields, pack
 
 SIDE = 2048
 SAMPLES = 3
 # Past this many taps SciPy's direct method takes many seconds, and is far behind its FFT.
 MAX_DIRECT_TAPS = {1: 255, 2: 9}
+
+
+def random(shape: int | tuple[int, ...]) -> Array:
+    return np.random.default_rng().standard_normal(shape, np.float32)
 
 
 def time_peer(run: Callable[[], Array]) -> tuple[float, Array]:
@@ -62,7 +66,6 @@ def run() -> bool:
     table = Table(
         "Work", "Algorithm", "Fastest peer", "gpulane", "Peer", "Ratio", "Target", words=3
     )
-    random = partial(np.random.default_rng().standard_normal, dtype=np.float32)
     keys = random(SIDE * SIDE)
     compare(table, "sort", keys, {"sort": {}}, {"np.sort": partial(np.sort, keys)}, 1.0)
     for taps in [

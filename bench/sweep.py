@@ -1,6 +1,7 @@
 """`auto` against the named algorithms at every size of mask, and a plot of it beside the peers."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from bench.convolutions import IMAGE, IMAGE_TARGETS, SIGNAL, SIGNAL_TARGETS, con
 from bench.report import Table
 from bench.timing import REPEATS, check, limit, time_peers
 from bench.work import COUNT, random
-from tests.harness.convolution import ALGORITHMS, step
+from tests.harness.convolve_step import ALGORITHMS, step
 from tests.harness.service import pack
 
 NAMES = ["auto", "separable", *ALGORITHMS["cuda"]]
@@ -50,7 +51,7 @@ def some_outputs(x: cp.ndarray, mask: cp.ndarray) -> tuple[tuple[cp.ndarray, ...
 
 
 def sweep(
-    shape: tuple[int, ...], masks: list[tuple[int, ...]], dropped: set[str], outer: bool = False
+    shape: tuple[int, ...], masks: Sequence[tuple[int, ...]], dropped: set[str], outer: bool = False
 ) -> list[Point]:
     """Adds the hopeless to `dropped`."""
     points = []

@@ -13,7 +13,7 @@ from bench.convolutions import IMAGE, SIGNAL, alone, exact_convolution
 from bench.report import Table
 from bench.timing import SAMPLES, check, time_ours, time_queued
 from bench.work import COUNT, Work, random
-from tests.harness.convolution import step
+from tests.harness.convolve_step import step
 from tests.harness.service import Array
 
 # The daemon copies pinned memory in pieces of 8 MiB.

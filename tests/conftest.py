@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.harness.cli import Cli
-from tests.harness.convolution import ALGORITHMS
+from tests.harness.convolve_step import ALGORITHMS
 from tests.harness.daemon import Daemon, host_has_gpu
 
 

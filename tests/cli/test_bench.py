@@ -4,7 +4,7 @@ import grpc
 import pytest
 
 from tests.harness.cli import Cli
-from tests.harness.convolution import ALGORITHMS
+from tests.harness.convolve_step import ALGORITHMS
 from tests.harness.service import MESSAGES, SERVICE
 
 BRIEF = "--duration", "100ms"

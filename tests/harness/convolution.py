@@ -3,16 +3,10 @@
 import numpy as np
 import scipy.signal
 
+from tests.harness.convolve_step import PADS, step
 from tests.harness.data import pick, random_array, refused
 
 MODES = ["same", "full", "valid", "causal"]
-PADS = {"zero": "constant", "nearest": "edge", "reflect": "symmetric", "mirror": "reflect"}
-PADS["wrap"] = "wrap"
-# But for "separable", which serves few masks and has tests of its own.
-ALGORITHMS = {
-    "cpu": ["direct", "fft"],
-    "cuda": ["basic", "tiled", "cached", "texture", "register", "fft"],
-}
 # What `auto` may take for a mask of middling size. On the CPU that depends on the number of cores.
 TUNED = {"cpu": {"direct", "fft"}, "cuda": {"register"}}
 
@@ -54,12 +48,6 @@ def serves(algorithm, x, mask, axes=None, channel_axis=None, **_):
         if channel_axis < max(axes) or np.prod(after) != mask.shape[-1] or mask.shape[-1] > 32:
             return False
     return (in_floats or exact) and max(taps) <= [255, 15][len(taps) - 1]
-
-
-def step(mode="same", boundary="zero", mask=None, **fields):
-    """A Convolve step, by default with the input named "mask"."""
-    names = {"mode": f"MODE_{mode.upper()}", "boundary": f"BOUNDARY_{boundary.upper()}"}
-    return {"convolve": {"mask": mask or {"ref": "mask"}, **names, **fields}}
 
 
 def assert_close(actual, expected, x, mask, context=""):

@@ -18,7 +18,7 @@ import grpc
 import numpy as np
 
 from tests.harness import flow, storage
-from tests.harness.convolution import step
+from tests.harness.convolve_step import step
 from tests.harness.data import assert_same, eventually, pick
 from tests.harness.elementwise import transform
 from tests.harness.service import Service, pack, unpack
@@ -150,7 +150,8 @@ def caller(address, seed, goes_on):
             tally[mishap] += 1
         except grpc.RpcError as error:
             wrong = error.code() == Code.INVALID_ARGUMENT and "axis is 5" in error.details()
-            assert wrong or error.code() in EXCUSES[mishap], (mishap, steps, error)
+            if not wrong and error.code() not in EXCUSES[mishap]:
+                raise AssertionError((mishap, steps)) from error
             tally["refused" if wrong else mishap] += 1
         if service is not steady:
             service.close()

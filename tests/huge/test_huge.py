@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.harness.convolution import step
+from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
 from tests.harness.data import CASES
 from tests.harness.elementwise import transform

@@ -4,7 +4,7 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness import convolution
+from tests.harness import convolve_step
 from tests.harness.data import CASES, assert_same, from_json, refused
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
@@ -18,7 +18,7 @@ def step_of(case):
     op, params = case["op"], case["params"]
     if op.startswith("convolve"):
         mask = pack(np.array(params["mask"], params["mask_dtype"]))
-        return convolution.step(params["mode"], params.get("boundary", "zero"), mask)
+        return convolve_step.step(params["mode"], params.get("boundary", "zero"), mask)
     if op == "argsort":
         return {
             "sort": {"indices": True, "omit_sorted": True, "descending": "descending" in params}

@@ -4,7 +4,7 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness import convolution, elementwise, scan
+from tests.harness import convolution, convolve_step, elementwise, scan
 from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, pick, random_array, refused
 from tests.harness.elementwise import transform
@@ -70,8 +70,8 @@ class Chain:
             return None
         mask = self.rng.integers(-5, 6, self.rng.integers(1, 6))
         how = {"mode": pick(self.rng, ["same", "full"]), "axes": [self.axis(x)]}
-        how["boundary"] = pick(self.rng, list(convolution.PADS))
-        return convolution.step(mask=pack(mask), **how), convolution.reference(x, mask, **how)
+        how["boundary"] = pick(self.rng, list(convolve_step.PADS))
+        return convolve_step.step(mask=pack(mask), **how), convolution.reference(x, mask, **how)
 
     def sort(self, x):
         axis, top = self.axis(x), pick(self.rng, [None, 3])
@@ -183,7 +183,7 @@ def test_a_found_length_may_match_an_array_of_another_bound(service, transport):
     [
         ([*over(99), {"reduce": {"op": "REDUCTION_MIN"}}], "steps[2]: the input int64[0] is empty"),
         (
-            [*over(7), convolution.step("valid", mask={"values": [1] * 3})],
+            [*over(7), convolve_step.step("valid", mask={"values": [1] * 3})],
             "steps[2]: mask has 3 taps but the input has 2",
         ),
         (
@@ -191,7 +191,7 @@ def test_a_found_length_may_match_an_array_of_another_bound(service, transport):
             "steps[5]: int64[4] and int64[2] cannot",
         ),
         ([*over(7), {"sort": {"payload": {"ref": "x"}}}], "steps[2]: payload is int64[10]"),
-        ([*over(7), convolution.step(mask={"ref": "kept"})], "steps[2]: the mask's length"),
+        ([*over(7), convolve_step.step(mask={"ref": "kept"})], "steps[2]: the mask's length"),
     ],
 )
 def test_a_length_that_does_not_suit_a_later_step(service, transport, steps, words):
@@ -235,7 +235,7 @@ def test_the_limit_on_replies_counts_the_true_length(backend):
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_intermediates_are_freed_at_their_last_use(backend, rng, transport):
     x = rng.integers(-99, 99, 1 << 20).astype(np.float32)
-    delay = convolution.step("causal", "wrap", {"values": [0, 1]})
+    delay = convolve_step.step("causal", "wrap", {"values": [0, 1]})
     steps = [delay, delay, {"increment": {}}, {"reverse": {}}] * 10
     expected = x
     for _ in range(10):

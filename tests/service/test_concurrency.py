@@ -6,7 +6,8 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness.convolution import assert_close, reference, step
+from tests.harness.convolution import assert_close, reference
+from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, random_array, refused, stalled
 from tests.harness.service import chunks, collect, header, pack

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from tests.harness import convolution, flow, scan
+from tests.harness import convolution, convolve_step, flow, scan
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
 from tests.harness.elementwise import transform
 from tests.harness.reduce import OPS, assert_reduced, data_for
@@ -21,7 +21,7 @@ def reduce(op, **how):
 
 
 def check_convolution(service, x, mask, sizes, algorithm="auto", **how):
-    step = convolution.step(algorithm=algorithm, **how)
+    step = convolve_step.step(algorithm=algorithm, **how)
     reply = flow.run(service, {"x": x}, step, fixed={"mask": mask}, sizes=sizes)
     expected = convolution.reference(x, mask, **how)
     convolution.assert_close(reply.result, expected, x, mask, (x.shape, mask.shape, sizes, how))
@@ -62,7 +62,9 @@ def test_long_masks_and_chunks_larger_than_a_block(service, rng):
 @pytest.mark.large
 def test_a_mask_far_longer_than_a_signal_of_known_length(service, rng):
     x, mask = random_array(rng, "float32", 10), random_array(rng, "float32", 100_000)
-    reply = flow.run(service, {"x": x}, convolution.step("full"), fixed={"mask": mask}, known=True)
+    reply = flow.run(
+        service, {"x": x}, convolve_step.step("full"), fixed={"mask": mask}, known=True
+    )
     convolution.assert_close(reply.result, np.convolve(x.astype(float), mask), x, mask)
 
 
@@ -73,7 +75,7 @@ def test_an_integer_filter_stays_exact(service, rng):
 
 def test_separable_masks_and_wrap_across_the_rows(service, rng):
     x, mask = random_array(rng, "float64", (23, 11)), random_array(rng, "float64", 4)
-    step = convolution.step(boundary="reflect", second_mask={"ref": "mask"})
+    step = convolve_step.step(boundary="reflect", second_mask={"ref": "mask"})
     actual = flow.run(service, {"x": x}, step, fixed={"mask": mask}, sizes=[100]).result
     square = np.outer(mask, mask)
     convolution.assert_close(actual, convolution.reference(x, square, "same", "reflect"), x, square)
@@ -159,10 +161,10 @@ def test_branches_wait_for_each_other(service, rng):
     steps = [
         reduce("sum") | {"input": "mask", "outputs": ["weight"]},
         transform("divide", "weight") | {"input": "mask", "outputs": ["unit"]},
-        convolution.step(mask={"ref": "unit"}, axes=[0]) | {"input": "x"},
+        convolve_step.step(mask={"ref": "unit"}, axes=[0]) | {"input": "x"},
         transform("subtract", "y") | {"outputs": ["detail"]},
         scan.step(axis=0),
-        convolution.step(mode="full", axes=[0]),
+        convolve_step.step(mode="full", axes=[0]),
         transform("multiply", "gain") | {"outputs": ["long"]},
         reduce("dot", other={"ref": "x"}) | {"input": "detail"},
         transform("abs"),
@@ -187,7 +189,7 @@ def test_branches_wait_for_each_other(service, rng):
 
 def test_the_same_chunks_give_the_same_bits(service, rng):
     x, mask = random_array(rng, "float32", 60_000), random_array(rng, "float32", 3000)
-    steps = convolution.step(), scan.step()
+    steps = convolve_step.step(), scan.step()
     first, second = (
         flow.run(service, {"x": x}, *steps, fixed={"mask": mask}, sizes=[999, 50_000]) for _ in "12"
     )
@@ -197,7 +199,7 @@ def test_the_same_chunks_give_the_same_bits(service, rng):
 def test_a_stored_mask(service, rng):
     x, mask = random_array(rng, "int32", 40), np.array([1, -2, 1])
     stored = service.call("Increment", input=pack(mask - 1), options={"store": {}}).result.handle
-    reply = flow.run(service, {"x": x}, convolution.step(mask={"handle": stored}), sizes=[12])
+    reply = flow.run(service, {"x": x}, convolve_step.step(mask={"handle": stored}), sizes=[12])
     service.call("DeleteArray", handle=stored)
     assert_same(reply.result, convolution.reference(x, mask))
 
@@ -210,8 +212,11 @@ def test_a_stored_mask(service, rng):
         ([{"unique": {}}], "unique cannot flow"),
         ([{"generate": {"fill": 1}}], "generate cannot flow"),
         ([{"gather": {"indices": {"values": [0]}, "axis": 0}}], "gather cannot flow"),
-        ([convolution.step(boundary="wrap", axes=[0])], "convolve cannot flow: with boundary wrap"),
-        ([convolution.step(mask={"ref": "x"})], "mask has to be in the header"),
+        (
+            [convolve_step.step(boundary="wrap", axes=[0])],
+            "convolve cannot flow: with boundary wrap",
+        ),
+        ([convolve_step.step(mask={"ref": "x"})], "mask has to be in the header"),
         ([transform("add", "cube")], "move or repeat the rows"),
         ([transform("add", "table")], "has to flow too"),
         ([reduce("dot", other={"ref": "table"})], "both of its arrays have to flow"),
@@ -232,7 +237,9 @@ def test_what_cannot_flow_is_refused_by_name(service, steps, words):
 def test_errors_of_the_whole_array(service):
     x = np.ones((2, 3))
     with refused("mask has 5 taps but the input has 2"):
-        flow.run(service, {"x": x}, convolution.step("valid", axes=[0]), fixed={"mask": np.ones(5)})
+        flow.run(
+            service, {"x": x}, convolve_step.step("valid", axes=[0]), fixed={"mask": np.ones(5)}
+        )
     with refused("float64[-1, 3] and float64[2] cannot be broadcast"):
         flow.run(service, {"x": x}, transform("add", "y"), fixed={"y": np.ones(2)})
 

@@ -7,7 +7,7 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness import convolution, flow
+from tests.harness import convolve_step, flow
 from tests.harness.daemon import Daemon, resident_mib
 from tests.harness.data import assert_same, eventually, refused, stalled
 from tests.harness.service import collect
@@ -24,7 +24,7 @@ def opened(service, first):
 
 def test_each_chunk_is_answered_at_once_and_the_device_is_free_between(service):
     x, mask = np.arange(40, dtype=np.float32), np.float32([1, 2, 3])
-    step = convolution.step("causal")
+    step = convolve_step.step("causal")
     requests, call = opened(service, flow.header({"x": x}, step, fixed={"mask": mask}))
     assert next(call).output.array.shape == [-1]
     expected = np.convolve(x, mask)
@@ -123,7 +123,7 @@ def test_a_full_queue_does_not_end_a_flow(backend):
 @pytest.mark.large
 def test_memory_is_the_same_at_ten_times_the_length(backend):
     block = np.ones((1 << 17, 2), np.float32)
-    steps = convolution.step("same", axes=[0]), {"scan": {"op": "REDUCTION_MAX", "axis": 0}}
+    steps = convolve_step.step("same", axes=[0]), {"scan": {"op": "REDUCTION_MAX", "axis": 0}}
 
     def peak(daemon, blocks):
         first = flow.header({"x": block}, *steps, fixed={"mask": np.ones(9, np.float32)})

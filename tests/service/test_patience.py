@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from tests.harness import flow, storage
-from tests.harness.convolution import assert_close, reference, step
+from tests.harness.convolution import assert_close, reference
+from tests.harness.convolve_step import step
 from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_equal, eventually, held_open, random_array, refused, trailer
 from tests.harness.service import SERVICE, chunks, collect, header, message, pack, unpack

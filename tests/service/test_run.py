@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.harness.convolution import reference, step
+from tests.harness.convolution import reference
+from tests.harness.convolve_step import step
 from tests.harness.data import assert_same, random_array, refused
 
 TRANSPORTS = ["run", "run_stream"]

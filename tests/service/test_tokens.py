@@ -81,9 +81,9 @@ def test_quotas_are_each_callers_own(guarded):
     storage.delete(bo, storage.put(bo, X))
     storage.delete(ada, handles[0])
     eventually(lambda: storage.put(ada, X))
-    with storage.Region(ada, 2048), storage.Region(bo, 1024):
-        with refused("--region-memory", "--caller-share", code=Code.RESOURCE_EXHAUSTED):
-            storage.Region(ada, 1)
+    over = refused("--region-memory", "--caller-share", code=Code.RESOURCE_EXHAUSTED)
+    with storage.Region(ada, 2048), storage.Region(bo, 1024), over:
+        storage.Region(ada, 1)
 
 
 def test_tokens_reload_and_a_bad_file_changes_nothing(guarded, tmp_path):
