@@ -38,8 +38,8 @@ class Patience {
   absl::Status Spend(Clock::time_point now, bool waiting) {
     const Clock::duration passed = now - std::exchange(checked_, now);
     const Clock::duration limit = flows_ ? options_.flow_idle_timeout : options_.stall_timeout;
-    if (!waiting || limit == Clock::duration() || (used_ += passed) <= limit)
-      return absl::OkStatus();
+    if (waiting) used_ += passed;
+    if (!waiting || limit == Clock::duration() || used_ <= limit) return absl::OkStatus();
     const std::string time = absl::FormatDuration(absl::FromChrono(limit));
     return absl::DeadlineExceededError(
         flows_

@@ -107,7 +107,8 @@ absl::Status Measure(FlowModel& model) {
   for (const Plan::Kernel& kernel : model.plan.kernels) {
     int64_t most = 1;
     for (const ValueId id : kernel.operands) most = std::max(most, model.Flows(id) ? rows[id] : 1);
-    if (const auto* scan = std::get_if<Scan>(&kernel.op); scan != nullptr && !scan->axis && model.Flows(kernel.operands[0])) {
+    if (const auto* scan = std::get_if<Scan>(&kernel.op);
+        scan != nullptr && !scan->axis && model.Flows(kernel.operands[0])) {
       const ArraySpec& flattened = model.plan.values[kernel.operands[0]].spec;
       most = capped(most * capped(RowBytes(flattened) / SizeOf(flattened.dtype)));
     }

@@ -46,7 +46,8 @@ class Quota {
     if (amount == 0) return;
     held_ += amount;
     const auto own = by_caller_.try_emplace(caller, 0).first;
-    if ((own->second += amount) == 0) by_caller_.erase(own);
+    own->second += amount;
+    if (own->second == 0) by_caller_.erase(own);
   }
 
   int64_t limit() const { return limit_; }

@@ -22,7 +22,8 @@ constexpr int64_t kPackedBytes = 16;
 // the depth is bounded.
 bool Walk(CodedInputStream& input, const Descriptor& type, int64_t& left) {
   while (const uint32_t tag = input.ReadTag()) {
-    if ((left -= kFieldBytes) < 0) return false;
+    left -= kFieldBytes;
+    if (left < 0) return false;
     const WireFormatLite::WireType wire = WireFormatLite::GetTagWireType(tag);
     if (wire != WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
       if (wire == WireFormatLite::WIRETYPE_START_GROUP || !WireFormatLite::SkipField(&input, tag))
