@@ -68,7 +68,7 @@ class RequestMaker {
 
   void MakeArray(v1::Array& array, bool follows) {
     constexpr std::array kSizes = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8};
-    const int type = kSizes.size() - 1 - Below(kSizes.size());
+    const int type = v1::Dtype_MAX - 1 - Below(kSizes.size());
     array.set_dtype(static_cast<v1::Dtype>(type + 1));
     array.set_weak(Below(4) == 3);
     double bytes = kSizes[type];
