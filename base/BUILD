@@ -56,3 +56,9 @@ cc_library(
         ":status_macros",
     ],
 )
+
+cc_library(
+    name = "lines",
+    hdrs = ["lines.h"],
+    deps = ["@env//:abseil"],
+)

@@ -1,8 +1,8 @@
 #include "server/flag_file.h"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/lines.h"
 #include "base/quote.h"
 #include "base/small_file.h"
 
@@ -12,7 +12,7 @@ namespace {
 absl::Status Read(const std::string& path, std::vector<std::string>& flags) {
   ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));
   int number = 0;
-  for (std::string_view line : absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n')) {
+  for (std::string_view line : LinesOf(text)) {
     ++number;
     line = absl::StripAsciiWhitespace(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
     if (line.empty() || line.starts_with('#')) continue;

@@ -53,10 +53,9 @@ class Section {
   template <typename Target>
   void Size(const std::string& name, Target& target, int64_t least, const std::string& help,
             int64_t most = kAnySize) {
-    std::string shown = help;
-    if constexpr (std::is_integral_v<Target>)
-      absl::StrAppend(&shown, " [", FormatBytes(target), "]");
-    Parsed(name, "SIZE", shown, [=, &target](const std::string& text) -> absl::Status {
+    std::string fallback;
+    if constexpr (std::is_integral_v<Target>) fallback = " [" + FormatBytes(target) + "]";
+    Parsed(name, "SIZE", help + fallback, [=, &target](const std::string& text) -> absl::Status {
       ASSIGN_OR_RETURN(const int64_t bytes, ParseBytes(text));
       target = bytes;
       if (bytes >= least && bytes <= most) return absl::OkStatus();

@@ -12,6 +12,7 @@ cc_library(
     ],
     visibility = ["//server:__subpackages__"],
     deps = [
+        "//base:lines",
         "//base:loopback",
         "//base:periodic",
         "//base:quote",

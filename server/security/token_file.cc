@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/lines.h"
 #include "base/periodic.h"
 #include "base/small_file.h"
 
@@ -69,7 +70,7 @@ absl::Status TokenFile::Take(const absl::StatusOr<std::string>& text) {
   RETURN_IF_ERROR(text.status());
   auto grants = std::make_shared<Grants>();
   int number = 0;
-  for (std::string_view line : absl::StrSplit(absl::StripPrefix(*text, "\xEF\xBB\xBF"), '\n')) {
+  for (std::string_view line : LinesOf(*text)) {
     const std::string where = absl::StrCat("line ", ++number);
     line = absl::StripAsciiWhitespace(line);
     if (line.empty() || line.starts_with('#')) continue;

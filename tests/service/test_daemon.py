@@ -125,9 +125,10 @@ def test_a_group_may_share_a_unix_socket():
             assert (stat.S_IMODE(socket.stat().st_mode), socket.stat().st_gid) == (0o660, group)
 
 
-def test_flags_come_from_a_file_and_the_command_line_overrides_them(tmp_path):
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_flags_come_from_a_file_and_the_command_line_overrides_them(tmp_path, newline):
     lines = ["\ufeff# Limits", "--backend=cpu", "", "  --max-steps 7  # few", "--max-rank = '3'"]
-    (tmp_path / "flags").write_text("\r\n".join([*lines, "--lanes=2", "--insecure"]))
+    (tmp_path / "flags").write_text(newline.join([*lines, "--lanes=2", "--insecure"]))
     with Daemon("--lanes", "5", "--flag-file", tmp_path / "flags") as daemon:
         response = daemon.service.call("ListDevices")
         assert (response.limits.max_steps, response.limits.max_rank) == (7, 3)

@@ -20,7 +20,7 @@ SORT = {"sort": {}}
 def guarded(tmp_path):
     flags = token_flags(tmp_path, "ada", "bo")
     with flags[1].open("a") as file:
-        file.write(f"# Gone\r\n\n old\t{token_of('old')} 2020-01-01T00:00:00Z\r\n")
+        file.write(f"# Gone\r old\t{token_of('old')} 2020-01-01T00:00:00Z\r\n")
         file.write(f"ada {token_of('spare')} 2999-01-01T00:00:00+01:00\n")
     quotas = ["--stored-memory", "4KiB", "--region-memory", "4KiB", "--caller-share", "50"]
     with Daemon(*CPU, *METRICS, *flags, *quotas) as daemon:
