@@ -29,9 +29,14 @@ dependencies:
   - libiconv=1.18
   - libsndfile=1.2.2
   - libpng=1.6.59
+  - libjpeg-turbo=3.2.0
+  - libtiff=4.7.2
   - zlib=1.3.2
   - cli11=2.7.2
   - fast_float=8.1.0
+  # The Python package's wheel
+  - hatchling=1.32.4
+  - pip=26.2.1
   # Tests
   - gtest=1.17.0
   - gmock=1.17.0
@@ -43,3 +48,7 @@ dependencies:
   - protobuf=6.33.5
   - pillow=12.3.0
   - pytest=9.1.1
+  - tifffile=2026.9.20
+  - nodejs=24.16.0
+  - zsh=5.9
+  - fish=4.6.0

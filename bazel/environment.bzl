@@ -18,10 +18,13 @@ _LIBRARIES = {
     "grpc": ["grpc++", "protobuf"],
     "gtest": ["gtest_main", "gmock"],
     "highway": ["libhwy-contrib", "libhwy"],
+    "jpeg": ["libturbojpeg"],
     "png": ["libpng"],
     "prometheus": ["prometheus-cpp-pull", "prometheus-cpp-core"],
     "protobuf": ["protobuf"],
     "sndfile": ["sndfile"],
+    "tiff": ["libtiff-4"],
+    "zlib": ["zlib"],
 }
 
 # What every C++ source is compiled with. A precompiled header is used only if these match.
