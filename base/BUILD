@@ -62,3 +62,9 @@ cc_library(
     hdrs = ["lines.h"],
     deps = ["@env//:abseil"],
 )
+
+cc_library(
+    name = "suggestion",
+    hdrs = ["suggestion.h"],
+    deps = [":quote"],
+)

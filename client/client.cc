@@ -51,7 +51,8 @@ absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bo
     absl::StatusOr<Reply> reply = RunUnary(modest, by_span);
     if (!absl::IsResourceExhausted(reply.status())) return reply;
   }
-  if ((unshared_bytes <= kMaxUnaryBytes || unshared_bytes > kMaxStreamBytes) && !by_span) {
+  if ((unshared_bytes <= kMaxUnaryBytes || unshared_bytes > kMaxStreamBytes) && !by_span &&
+      !errand.options.timeline) {
     absl::StatusOr<Reply> reply = RunThroughStore(errand, Transport::kAuto);
     if (!StoreIsClosed(reply.status())) return reply;
   }
@@ -73,7 +74,7 @@ absl::Status MoveStored(Connections& connections, int64_t bytes, const CallOptio
         "a stored array moves only by the transports stream, parallel and shared");
   const absl::Time deadline = absl::Now() + options.timeout;
   const auto by = [&](Transport way) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto mover, Mover::Create(connections, way, deadline));
+    ASSIGN_OR_RETURN(const auto mover, Mover::Create(connections, way, deadline, options));
     return move(*mover);
   };
   if (options.transport != Transport::kAuto) return by(options.transport);

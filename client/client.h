@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,12 +37,23 @@ enum class Transport : uint8_t {
   kFlow,
 };
 
+// How far a call's payload has got, for another thread to watch. A total grows as the call learns
+// of more arrays, and all start again if it changes its transport. Unary calls count nothing.
+struct Progress {
+  struct Bytes {
+    std::atomic<int64_t> done = 0;
+    std::atomic<int64_t> total = 0;
+  };
+  Bytes sent;
+  Bytes received;
+};
+
 struct CallOptions {
   Transport transport = Transport::kAuto;
   absl::Duration timeout = absl::InfiniteDuration();
   // Empty means the least loaded.
   std::optional<int> device;
-  // Fill the report's timeline.
+  // Fill the report's timeline. kAuto then keeps the copies in the same call as the kernels.
   bool timeline = false;
   // Leave the outputs on the device, for `expiry` after their last use; zero is the daemon's
   // longest.
@@ -50,6 +63,10 @@ struct CallOptions {
   // faults of new memory, and if it is from AllocateShared(), a copy too. It may not overlap an
   // input.
   std::optional<Array> into;
+  // Ends the call with Cancelled, on the daemon too, and deletes what it had stored so far.
+  std::stop_token stop;
+  // Outlives the call.
+  Progress* progress = nullptr;
 };
 
 struct NamedArray {
@@ -77,6 +94,9 @@ struct Reply {
 
   const Array& result() const { return outputs.front().array; }
 };
+
+// Adds the stage and copy times and the bytes of `part` to `total`.
+void AddTransfers(const v1::Timing& part, v1::Timing& total);
 
 class Connections;
 
@@ -119,8 +139,8 @@ class Client {
       const std::string& handle = "", absl::Duration timeout = absl::Seconds(10)) const;
 
   // An array of zeros in memory that the device copies from and to directly. Making one is slow, so
-  // reuse it, but not after a call that timed out, whose copies may still be landing in it. Only on
-  // the daemon's host.
+  // reuse it, but not after a call that timed out or was stopped, whose copies may still be landing
+  // in it. Only on the daemon's host.
   absl::StatusOr<Array> AllocateShared(Dtype dtype, Shape shape,
                                        absl::Duration timeout = absl::Seconds(60)) const;
 

@@ -18,7 +18,7 @@ constexpr int64_t kUnknownRows = -1;
 
 Flow::Flow(const Client& client, const Request& request, const CallOptions& options)
     : client_(client),
-      context_(ContextUntil(absl::Now() + options.timeout)),
+      context_(ContextUntil(absl::Now() + options.timeout, options.stop)),
       stream_(client_.connections_->stub().Flow(context_.get())) {
   v1::RunStreamRequest message;
   v1::RunRequest& header = *message.mutable_header() =

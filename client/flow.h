@@ -24,7 +24,7 @@ class Flow {
   };
 
   // The inputs whose first length is 0 flow; they give the type and the shape of the rows. Of the
-  // options, it takes the timeout, the device and the timeline.
+  // options, it takes the timeout, the device, the timeline and the stop.
   Flow(const Client& client, const Request& request, const CallOptions& options = {});
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
@@ -55,7 +55,7 @@ class Flow {
   absl::StatusOr<std::optional<Part>> Take(const v1::RunStreamResponse& message);
 
   const Client client_;
-  const std::unique_ptr<grpc::ClientContext> context_;
+  const std::shared_ptr<grpc::ClientContext> context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::RunStreamRequest, v1::RunStreamResponse>> stream_;
   std::vector<NamedArray> inputs_;
   std::map<std::string, Output> outputs_;

@@ -10,7 +10,8 @@
 namespace gpulane::client {
 
 absl::StatusOr<std::unique_ptr<Mover>> Mover::Create(Connections& connections, Transport way,
-                                                     absl::Time deadline) {
+                                                     absl::Time deadline,
+                                                     const CallOptions& options) {
   std::shared_ptr<SharedRegion> windows;
   if (way == Transport::kShared || way == Transport::kAuto) {
     absl::StatusOr<std::shared_ptr<SharedRegion>> taken = connections.TakeWindows(deadline);
@@ -18,7 +19,7 @@ absl::StatusOr<std::unique_ptr<Mover>> Mover::Create(Connections& connections, T
     windows = taken.value_or(nullptr);
     way = taken.ok() ? Transport::kShared : Transport::kParallel;
   }
-  return std::unique_ptr<Mover>(new Mover(connections, way, deadline, std::move(windows)));
+  return std::unique_ptr<Mover>(new Mover(connections, way, deadline, options, std::move(windows)));
 }
 
 Mover::~Mover() {
@@ -33,10 +34,12 @@ absl::StatusOr<v1::StoredArray> Mover::Put(const Array& array, std::optional<int
   if (device) request.set_device(*device);
   request.set_expiry_seconds(absl::ToDoubleSeconds(expiry));
   v1::CreateArrayResponse response;
+  // Never stopped, since the handle is needed to delete it.
   RETURN_IF_ERROR(
       FromGrpc(connections_.stub().CreateArray(ContextUntil(deadline_).get(), request, &response)));
 
   v1::StoredArray stored = response.array();
+  sent_.Expect(std::ssize(array.bytes()));
   absl::Status moved =
       ForRanges(stored.handle(), std::ssize(array.bytes()),
                 [&](int lane, const v1::ArrayRange& range) { return Upload(lane, range, array); });
@@ -49,6 +52,7 @@ absl::StatusOr<v1::StoredArray> Mover::Put(const Array& array, std::optional<int
 }
 
 absl::Status Mover::Get(const std::string& handle, const Array& array) {
+  received_.Expect(std::ssize(array.bytes()));
   return ForRanges(handle, std::ssize(array.bytes()), [&](int lane, const v1::ArrayRange& range) {
     return Download(lane, range, array);
   });
@@ -104,19 +108,21 @@ absl::StatusOr<v1::Timing> Mover::Upload(int lane, const v1::ArrayRange& range,
     unsent = ToCord(array).Subcord(range.offset(), range.length());
   }
 
-  const auto context = ContextUntil(deadline_);
+  const auto context = ContextUntil(deadline_, stop_);
   v1::UploadResponse response;
   const auto stream =
       connections_.stub(windows_ != nullptr ? 0 : lane).Upload(context.get(), &response);
   for (; unsent.size() > kChunkBytes; unsent.RemovePrefix(kChunkBytes), message.Clear()) {
     message.set_data(unsent.Subcord(0, kChunkBytes));
     if (!stream->Write(message)) break;
+    sent_.Add(kChunkBytes);
   }
   if (unsent.size() <= kChunkBytes) {
     message.set_data(unsent);
     stream->WriteLast(message, {});
   }
   RETURN_IF_ERROR(FromGrpc(stream->Finish()));
+  sent_.Add(windows_ != nullptr ? range.length() : std::ssize(unsent));
   return response.timing();
 }
 
@@ -127,7 +133,7 @@ absl::StatusOr<v1::Timing> Mover::Download(int lane, const v1::ArrayRange& range
   if (windows_ != nullptr)
     *request.mutable_region() = windows_->SpanOf(WindowOf(lane, range.length()));
 
-  const auto context = ContextUntil(deadline_);
+  const auto context = ContextUntil(deadline_, stop_);
   const auto stream =
       connections_.stub(windows_ != nullptr ? 0 : lane).Download(context.get(), request);
   std::span<char> unfilled = array.bytes().subspan(range.offset(), range.length());
@@ -135,6 +141,7 @@ absl::StatusOr<v1::Timing> Mover::Download(int lane, const v1::ArrayRange& range
   absl::Status read;
   for (v1::DownloadResponse message; read.ok() && stream->Read(&message);) {
     read = Fill(unfilled, message.data());
+    received_.Add(std::ssize(message.data()));
     if (message.has_timing()) timing = message.timing();
   }
   if (!read.ok()) context->TryCancel();
@@ -143,6 +150,7 @@ absl::StatusOr<v1::Timing> Mover::Download(int lane, const v1::ArrayRange& range
   if (windows_ == nullptr)
     return unfilled.empty() ? absl::StatusOr<v1::Timing>(timing) : Malformed();
   std::ranges::copy(WindowOf(lane, std::ssize(unfilled)), unfilled.begin());
+  received_.Add(range.length());
   return timing;
 }
 

@@ -11,9 +11,11 @@ namespace gpulane::client {
 // Moves whole arrays to and from the daemon's store, several ranges at once. One thread at a time.
 class Mover {
  public:
-  // `way` is kShared, kParallel, or kStream for one connection; kAuto is the best that is open.
+  // `way` is kShared, kParallel, or kStream for one connection; kAuto is the best that is open. Of
+  // the options, it takes the stop and the progress.
   static absl::StatusOr<std::unique_ptr<Mover>> Create(Connections& connections, Transport way,
-                                                       absl::Time deadline);
+                                                       absl::Time deadline,
+                                                       const CallOptions& options);
   ~Mover();
 
   Transport way() const { return way_; }
@@ -29,9 +31,18 @@ class Mover {
   const v1::Timing& timing() const { return timing_; }
 
  private:
-  Mover(Connections& connections, Transport way, absl::Time deadline,
+  Mover(Connections& connections, Transport way, absl::Time deadline, const CallOptions& options,
         std::shared_ptr<SharedRegion> windows)
-      : connections_(connections), way_(way), deadline_(deadline), windows_(std::move(windows)) {}
+      : connections_(connections),
+        way_(way),
+        deadline_(deadline),
+        stop_(options.stop),
+        sent_(Meter::Sent(options.progress)),
+        received_(Meter::Received(options.progress)),
+        windows_(std::move(windows)) {
+    sent_.Restart();
+    received_.Restart();
+  }
 
   using Move = absl::FunctionRef<absl::StatusOr<v1::Timing>(int lane, const v1::ArrayRange& range)>;
   absl::Status ForRanges(const std::string& handle, int64_t bytes, Move move);
@@ -44,13 +55,13 @@ class Mover {
   Connections& connections_;
   const Transport way_;
   const absl::Time deadline_;
+  const std::stop_token stop_;
+  const Meter sent_;
+  const Meter received_;
   std::shared_ptr<SharedRegion> windows_;
   bool failed_ = false;
   v1::Timing timing_;
 };
-
-// Adds the stage and copy times and the bytes of `part` to `total`.
-void AddTransfers(const v1::Timing& part, v1::Timing& total);
 
 absl::Status DeleteArray(Connections& connections, const std::string& handle,
                          absl::Duration timeout);

@@ -39,13 +39,14 @@ absl::StatusOr<Array> OutputCollector::PlaceFor(const v1::Array& sent) {
   return space_.At(sent.region().offset() - span_.offset(), sent.dtype(), std::move(shape));
 }
 
-absl::Status OutputCollector::Begin(const v1::NamedArray& output) {
+absl::StatusOr<int64_t> OutputCollector::Begin(const v1::NamedArray& output) {
   const v1::Array& sent = output.array();
   ASSIGN_OR_RETURN(Array array, PlaceFor(sent));
   unfilled_.push_back(sent.handle().empty() && !sent.has_region() ? array.bytes()
                                                                   : std::span<char>());
   outputs_.push_back({output.name(), std::move(array), sent.handle()});
-  return Fill(unfilled_.back(), sent.data());
+  RETURN_IF_ERROR(Fill(unfilled_.back(), sent.data()));
+  return std::ssize(unfilled_.back());
 }
 
 absl::Status OutputCollector::Append(std::string_view name, const absl::Cord& bytes) {

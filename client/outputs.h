@@ -28,7 +28,8 @@ class OutputCollector {
       : space_(into), span_(options.output_region()) {}
 
   // Starts an output, with the elements that it has.
-  absl::Status Begin(const v1::NamedArray& output);
+  // Gives how many of its bytes are still to come.
+  absl::StatusOr<int64_t> Begin(const v1::NamedArray& output);
   absl::Status Append(std::string_view name, const absl::Cord& bytes);
   absl::StatusOr<std::vector<NamedArray>> Finish() &&;
 

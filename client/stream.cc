@@ -13,42 +13,61 @@ namespace {
 // These two stop at a failed write: the reader then learns why.
 
 // The first input goes last, because steps can start on part of it once they have the others.
-void WriteEachWhole(Stream& stream, const Request& request, const v1::RunRequest& header) {
+void WriteEachWhole(Stream& stream, const Request& request, const v1::RunRequest& header,
+                    Meter meter) {
+  std::vector<const NamedArray*> unsent;
   for (int i = header.inputs_size() - 1; i >= 0; --i) {
     const v1::Array& described = header.inputs(i).array();
     if (!described.data().empty() || !described.handle().empty() || described.has_region())
       continue;
-    if (!WriteInChunks(stream, request.inputs[i].name, request.inputs[i].array)) return;
+    unsent.push_back(&request.inputs[i]);
+    meter.Expect(std::ssize(request.inputs[i].array.bytes()));
+  }
+  for (const NamedArray* input : unsent) {
+    if (!WriteInChunks(stream, input->name, input->array, meter)) return;
   }
 }
 
 // Each turn sends the same share of every input.
-void WriteInTurns(Stream& stream, const std::vector<const NamedArray*>& inputs) {
+void WriteInTurns(Stream& stream, const std::vector<const NamedArray*>& inputs, Meter meter) {
   int64_t turns = 0;
-  for (const NamedArray* input : inputs)
+  for (const NamedArray* input : inputs) {
     turns = std::max(turns, std::ssize(input->array.bytes()) / kChunkBytes + 1);
+    meter.Expect(std::ssize(input->array.bytes()));
+  }
   for (int64_t turn = 0; turn < turns; ++turn) {
     for (const NamedArray* input : inputs) {
       const absl::Cord bytes = ToCord(input->array);
       const int64_t share = std::ssize(bytes) / turns + 1;
-      if (!stream.Write(ChunkOf(input->name, bytes.Subcord(turn * share, share)))) return;
+      const absl::Cord chunk = bytes.Subcord(turn * share, share);
+      if (!stream.Write(ChunkOf(input->name, chunk))) return;
+      meter.Add(std::ssize(chunk));
     }
   }
 }
 
-absl::Status ReadAll(Stream& stream, OutputCollector& collector, v1::Report& report) {
+absl::Status ReadAll(Stream& stream, OutputCollector& collector, v1::Report& report, Meter meter) {
   for (v1::RunStreamResponse message; stream.Read(&message);) {
-    if (message.has_output()) RETURN_IF_ERROR(collector.Begin(message.output()));
-    if (message.has_chunk())
+    if (message.has_output()) {
+      ASSIGN_OR_RETURN(const int64_t awaited, collector.Begin(message.output()));
+      meter.Expect(awaited);
+    }
+    if (message.has_chunk()) {
       RETURN_IF_ERROR(collector.Append(message.chunk().name(), message.chunk().data()));
+      meter.Add(std::ssize(message.chunk().data()));
+    }
     if (message.has_report()) report = message.report();
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& header, Transport way,
-                               absl::FunctionRef<void(Stream&)> write_chunks) {
-  const auto context = ContextUntil(errand.deadline);
+                               absl::FunctionRef<void(Stream&, Meter)> write_chunks) {
+  const Meter sent = Meter::Sent(errand.options.progress);
+  const Meter received = Meter::Received(errand.options.progress);
+  sent.Restart();
+  received.Restart();
+  const auto context = errand.Context();
   Stub& stub = errand.connections.stub();
   const std::unique_ptr<Stream> stream =
       way == Transport::kFlow ? stub.Flow(context.get()) : stub.RunStream(context.get());
@@ -57,12 +76,12 @@ absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& heade
   std::thread writer([&] {
     v1::RunStreamRequest message;
     *message.mutable_header() = header;
-    if (stream->Write(message)) write_chunks(*stream);
+    if (stream->Write(message)) write_chunks(*stream, sent);
     stream->WritesDone();
   });
   OutputCollector collector(errand.options.into, header.options());
   Reply reply{.transport = way};
-  const absl::Status read = ReadAll(*stream, collector, reply.report);
+  const absl::Status read = ReadAll(*stream, collector, reply.report, received);
   if (!read.ok()) context->TryCancel();
   writer.join();
   const absl::Status finished = FromGrpc(stream->Finish());
@@ -89,8 +108,9 @@ bool FlowsAlong(const Request& request, const NamedArray& input) {
 
 absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span) {
   const v1::RunRequest header = errand.ToMessage(kInlineBytes, by_span);
-  return Exchange(errand, header, by_span ? Transport::kShared : Transport::kStream,
-                  [&](Stream& stream) { WriteEachWhole(stream, errand.request, header); });
+  return Exchange(
+      errand, header, by_span ? Transport::kShared : Transport::kStream,
+      [&](Stream& stream, Meter meter) { WriteEachWhole(stream, errand.request, header, meter); });
 }
 
 absl::StatusOr<Reply> RunFlow(const Errand& errand) {
@@ -106,9 +126,10 @@ absl::StatusOr<Reply> RunFlow(const Errand& errand) {
     return InvalidArgument(
         "the transport flow needs a first input that has rows and is not stored");
   RETURN_IF_ERROR(CheckFitsMessage(header));
-  ASSIGN_OR_RETURN(Reply reply, Exchange(
-                                    errand, header, Transport::kFlow,
-                                    [&](Stream& stream) { WriteInTurns(stream, flowing); }));
+  ASSIGN_OR_RETURN(Reply reply,
+                   Exchange(
+                       errand, header, Transport::kFlow,
+                       [&](Stream& stream, Meter meter) { WriteInTurns(stream, flowing, meter); }));
   // Those that flow have come first.
   std::ranges::stable_sort(reply.outputs, {}, [&](const NamedArray& output) {
     return std::ranges::find(request.outputs, output.name);

@@ -17,7 +17,8 @@ absl::StatusOr<Reply> RunThroughStore(const Errand& errand, Transport way) {
     if (std::ranges::count(errand.request.outputs, input.name) > 0) return RunStream(errand);
   }
   const absl::Time start = absl::Now();
-  ASSIGN_OR_RETURN(const auto mover, Mover::Create(errand.connections, way, errand.deadline));
+  ASSIGN_OR_RETURN(const auto mover,
+                   Mover::Create(errand.connections, way, errand.deadline, errand.options));
   Temporaries made(errand.connections);
 
   Request request = errand.request;

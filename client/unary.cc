@@ -11,11 +11,12 @@ absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span) {
   const v1::RunRequest message = errand.ToMessage(std::numeric_limits<int64_t>::max(), by_span);
   RETURN_IF_ERROR(CheckFitsMessage(message));
   v1::RunResponse response;
-  RETURN_IF_ERROR(FromGrpc(
-      errand.connections.stub().Run(ContextUntil(errand.deadline).get(), message, &response)));
+  RETURN_IF_ERROR(
+      FromGrpc(errand.connections.stub().Run(errand.Context().get(), message, &response)));
 
   OutputCollector collector(errand.options.into, message.options());
-  for (const v1::NamedArray& output : response.outputs()) RETURN_IF_ERROR(collector.Begin(output));
+  for (const v1::NamedArray& output : response.outputs())
+    RETURN_IF_ERROR(collector.Begin(output).status());
   Reply reply{.report = response.report(),
               .transport = by_span ? Transport::kShared : Transport::kUnary};
   ASSIGN_OR_RETURN(reply.outputs, std::move(collector).Finish());

@@ -5,10 +5,21 @@
 
 namespace gpulane::client {
 
-std::unique_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline) {
-  auto context = std::make_unique<grpc::ClientContext>();
-  context->set_deadline(absl::ToChronoTime(deadline));
-  return context;
+std::shared_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline,
+                                                  const std::stop_token& stop) {
+  struct Cancel {
+    grpc::ClientContext& context;
+    void operator()() const { context.TryCancel(); }
+  };
+  struct Stoppable {
+    explicit Stoppable(const std::stop_token& token) : on_stop(token, Cancel{context}) {}
+
+    grpc::ClientContext context;
+    std::stop_callback<Cancel> on_stop;
+  };
+  const auto both = std::make_shared<Stoppable>(stop);
+  both->context.set_deadline(absl::ToChronoTime(deadline));
+  return {both, &both->context};
 }
 
 absl::Status Malformed() { return absl::DataLossError("the daemon's reply is malformed"); }
@@ -28,10 +39,12 @@ v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes) {
   return message;
 }
 
-bool WriteInChunks(Stream& stream, const std::string& name, const Array& array) {
+bool WriteInChunks(Stream& stream, const std::string& name, const Array& array, Meter meter) {
   const absl::Cord bytes = ToCord(array);
   for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
-    if (!stream.Write(ChunkOf(name, bytes.Subcord(offset, kChunkBytes)))) return false;
+    const absl::Cord chunk = bytes.Subcord(offset, kChunkBytes);
+    if (!stream.Write(ChunkOf(name, chunk))) return false;
+    meter.Add(std::ssize(chunk));
   }
   return true;
 }

@@ -15,7 +15,35 @@ inline constexpr int64_t kChunkBytes = 2 << 20;
 // Masks go in the request itself, where planning can read them.
 inline constexpr int64_t kInlineBytes = 16 << 10;
 
-std::unique_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline);
+std::shared_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline,
+                                                  const std::stop_token& stop = {});
+
+// Adds to one side of a Progress, if there is one.
+class Meter {
+ public:
+  Meter() = default;
+  static Meter Sent(Progress* progress) {
+    return Meter(progress != nullptr ? &progress->sent : nullptr);
+  }
+  static Meter Received(Progress* progress) {
+    return Meter(progress != nullptr ? &progress->received : nullptr);
+  }
+
+  void Restart() const {
+    if (bytes_ != nullptr) bytes_->total = bytes_->done = 0;
+  }
+  void Expect(int64_t count) const {
+    if (bytes_ != nullptr) bytes_->total += count;
+  }
+  void Add(int64_t count) const {
+    if (bytes_ != nullptr) bytes_->done += count;
+  }
+
+ private:
+  explicit Meter(Progress::Bytes* bytes) : bytes_(bytes) {}
+
+  Progress::Bytes* bytes_ = nullptr;
+};
 
 absl::Status Malformed();
 
@@ -27,7 +55,7 @@ absl::Cord ToCord(const Array& array);
 v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes);
 
 // Stops at a failed write, and tells whether there was none.
-bool WriteInChunks(Stream& stream, const std::string& name, const Array& array);
+bool WriteInChunks(Stream& stream, const std::string& name, const Array& array, Meter meter = {});
 
 // Refuses a request that protobuf cannot send.
 absl::Status CheckFitsMessage(const v1::RunRequest& request);

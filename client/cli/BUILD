@@ -7,6 +7,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
+        "//base:suggestion",
         "//base:version",
         "//client",
         "//client:private_daemon",

@@ -13,15 +13,16 @@ using client::Array;
 
 absl::StatusOr<std::optional<Array>> DetachAlpha(client::Dataset& dataset) {
   if (!dataset.image || !dataset.image->alpha) return std::nullopt;
-  std::vector<int64_t> colors(dataset.array.shape()[2] - 1);
+  const int last = dataset.array.rank() - 1;
+  std::vector<int64_t> colors(dataset.array.shape()[last] - 1);
   std::iota(colors.begin(), colors.end(), 0);
-  ASSIGN_OR_RETURN(Array alpha, client::Take(dataset.array, 2, {{std::ssize(colors)}}));
-  ASSIGN_OR_RETURN(dataset.array, client::Take(dataset.array, 2, colors));
+  ASSIGN_OR_RETURN(Array alpha, client::Take(dataset.array, last, {{std::ssize(colors)}}));
+  ASSIGN_OR_RETURN(dataset.array, client::Take(dataset.array, last, colors));
   return alpha;
 }
 
 absl::StatusOr<Array> AttachAlpha(const Array& color, Array alpha) {
-  for (const int axis : {0, 1}) {
+  for (int axis = 0; axis + 1 < color.rank(); ++axis) {
     const int64_t before = alpha.shape()[axis];
     std::vector<int64_t> sources(color.shape()[axis]);
     std::iota(sources.begin(), sources.end(), (before - std::ssize(sources)) / 2);

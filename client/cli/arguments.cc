@@ -3,194 +3,75 @@
 #include <iostream>
 #include <map>
 
-#include "absl/strings/str_split.h"
-#include "base/byte_size.h"
 #include "base/version.h"
 #include "client/cli/chain.h"
+#include "client/cli/common_flags.h"
+#include "client/cli/completion.h"
 #include "client/cli/flags.h"
-#include "client/cli/printing.h"
+#include "client/cli/messages.h"
+#include "client/cli/results.h"
 #include "client/cli/step_flags.h"
 #include "client/cli/stored.h"
 
 namespace gpulane::cli {
 namespace {
 
-void AddFileFlags(CLI::App& command, Arguments& a) {
-  const std::string group = "Files";
-  command
-      .add_option("IN", a.input, ".npy, CSV or text, WAV or PNG; - for standard input; or @HANDLE")
-      ->required()
-      ->type_name("");
-  command
-      .add_option("-o,--output", a.output,
-                  ".npy, .csv, .tsv, .txt, .wav or .png; @ stores it [text on standard output]")
-      ->type_name("FILE")
-      ->group(group);
-  command
-      .add_option("--column", a.column, "Read one column or channel, by name or by number from 1")
-      ->type_name("NAME")
-      ->group(group);
-  AddParsed(command, "--dtype", "TYPE", "Convert the input to this type first, such as float32",
-            [&](const std::string& text) -> absl::Status {
-    ASSIGN_OR_RETURN(a.dtype, ParseDtype(text));
-              return absl::OkStatus();
-            })
-      ->group(group);
-  command
-      .add_flag("--normalize", a.normalize, "Scale sound to its peak, or stretch an image's range")
-      ->group(group);
-  auto* rate_flag =
-      AddInteger(command, "--rate", "Take IN as sound, with this many samples a second", 1,
-                 [&](int rate) { a.rate = rate; })
-          ->group(group);
-  auto* raw = AddChoice(command, "--raw", "IN has only little-endian elements, of this type",
-                        ChoicesOf<Dtype>(), [&](Dtype dtype) { a.raw = dtype; })
-                  ->group(group);
-  AddInteger(command, "--channels", "Of raw sound, interleaved [1]", 1,
-             [&](int channels) { a.channels = channels; })
-      ->needs(raw, rate_flag)
-      ->group(group);
-  AddChoice<char>(command, "--delimiter", "Between a table's cells, if not as guessed",
-                  {{",", ','},
-                   {";", ';'},
-                   {"|", '|'},
-                   {"tab", '\t'},
-                   {"space", kSpaces},
-                   {"none", kNoDelimiter}},
-                  [&](char delimiter) { a.table.delimiter = delimiter; })
-      ->group(group);
-  AddChoice<char>(command, "--decimal", "A table's decimal mark, if not as guessed",
-                  {{".", '.'}, {",", ','}}, [&](char mark) { a.table.decimal = mark; })
-      ->group(group);
-  command
-      .add_flag_callback(
-          "--header", [&] { a.table.header = true; }, "A table's first row has names")
-      ->group(group);
-  command
-      .add_flag_callback(
-          "--no-header", [&] { a.table.header = false; }, "A table's first row has data")
-      ->group(group);
-}
-
-void AddCredentialFlags(CLI::App& command, Arguments& a) {
-  const std::string group = "Credentials";
-  Credentials& c = a.credentials;
-  const auto add = [&](const char* flag, const char* variable, std::string& target,
-                       const char* type, const char* help) {
-    command.add_option(flag, target, help)->type_name(type)->envname(variable)->group(group);
-  };
-  command.add_flag("--tls", c.tls, "Use TLS, as each --tls- flag implies")
-      ->envname("GPULANE_TLS")
-      ->group(group);
-  add("--tls-ca", "GPULANE_TLS_CA", c.ca_file, "FILE",
-      "Who signs the daemon's certificate [the system's authorities]");
-  add("--tls-cert", "GPULANE_TLS_CERT", c.certificate_file, "FILE", "Your certificate chain");
-  add("--tls-key", "GPULANE_TLS_KEY", c.key_file, "FILE", "Its key");
-  add("--tls-name", "GPULANE_TLS_NAME", c.server_name, "NAME",
-      "The name in the daemon's certificate [the address's]");
-  add("--token-file", "GPULANE_TOKEN_FILE", a.token_file, "FILE",
-      "Your bearer token [the variable GPULANE_TOKEN]");
-  command.add_flag("--insecure", c.insecure, "Send the token to another host even without TLS")
-      ->group(group);
-}
-
-void AddDaemonFlags(CLI::App& command, Arguments& a) {
-  const std::string group = "Daemon";
-  AddParsed(command, "--server", "ADDR",
-            "HOST:PORT or unix:PATH; of several, the first that answers",
-            [&](const std::string& text) {
-              a.servers = absl::StrSplit(text, ',', absl::SkipWhitespace());
-              return a.servers.empty() ? InvalidArgument("the address is empty") : absl::OkStatus();
-            })
-      ->envname("GPULANE_SERVER")
-      ->group(group);
-  command
-      .add_flag("--no-spawn", a.no_spawn, "Fail if no daemon is running, and start no private one")
-      ->group(group);
-  AddTime(command, "--timeout", "Seconds, or such as 500ms or 2m [none]", a.call.timeout)
-      ->group(group);
-  command.add_flag("--json", a.json, "Print one JSON object on standard output")->group(group);
-  AddCredentialFlags(command, a);
-}
-
-void AddCallFlags(CLI::App& command, Arguments& a) {
-  const std::string group = "Daemon";
-  AddDaemonFlags(command, a);
-  std::vector<std::pair<std::string, Transport>> transports;
-  for (const auto each : {Transport::kAuto, Transport::kUnary, Transport::kStream,
-                          Transport::kParallel, Transport::kShared, Transport::kFlow}) {
-    transports.emplace_back(NameOf(each), each);
-  }
-  AddChoice(command, "--transport", "How the data travels", transports, [&](Transport transport) {
-    a.call.transport = transport;
-  })->group(group);
-  AddInteger(command, "--device", "The daemon's device to use [the least loaded]", 0,
-             [&](int device) { a.call.device = device; })
-      ->group(group);
-}
-
-void AddExpiry(CLI::App& command, Arguments& a) {
-  AddTime(command, "--expiry", "Delete what is stored after this long unused [the daemon's limit]",
-          a.call.expiry)
-      ->group("Daemon");
+CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& help,
+                     const std::string& example) {
+  CLI::App& command = *parent.add_subcommand(name, help)->footer("Example: " + example);
+  command.get_formatter()->enable_footer_formatting(false);
+  return command;
 }
 
 CLI::App& AddComputeCommand(CLI::App& app, const std::string& name, const std::string& help,
                             const std::string& example, Arguments& a) {
-  CLI::App& command =
-      *app.add_subcommand(name, help)->footer("Example: gpulane " + name + " " + example);
+  CLI::App& command = AddCommand(app, name, help, "gpulane " + name + " " + example);
   AddFileFlags(command, a);
+  AddBatchFlags(command, a);
   AddCallFlags(command, a);
   AddExpiry(command, a);
   AddInteger(command, "--block", "Frames at a time, from raw to raw [4096 from a pipe]", 1,
              [&](int frames) { a.block = frames; })
       ->needs("--raw")
       ->group("Files");
-  command
-      .add_flag("--timing", a.timing, "Print the device and where the time went, on standard error")
+  command.add_flag("--timing", a.timing, "Draw where the time went, on standard error")
+      ->group("Daemon");
+  command.add_option("--trace", a.trace, "Write the device's timeline, for ui.perfetto.dev")
+      ->type_name("FILE")
       ->group("Daemon");
   return command;
 }
 
 void AddArrays(CLI::App& app, Arguments& a) {
-  CLI::App& arrays =
-      *app.add_subcommand("arrays", "Keep arrays on a device between commands")
-           ->require_subcommand(1)
-           ->footer("Example: x=$(gpulane arrays put x.npy); gpulane reduce $x --op sum");
-  CLI::App& put = *arrays.add_subcommand("put", "Store IN, and print its @HANDLE");
+  const std::string stored = "x=$(gpulane arrays put x.npy); gpulane ";
+  CLI::App& arrays = AddCommand(app, "arrays", "Keep arrays on a device between commands",
+                                stored + "reduce $x --op sum");
+  arrays.require_subcommand(1);
+  CLI::App& put = AddCommand(arrays, "put", "Store IN, and print its @HANDLE",
+                             "gpulane arrays put x.npy --expiry 10m");
   AddFileFlags(put, a);
   for (const char* flag : {"--output", "--normalize"}) put.remove_option(put.get_option(flag));
   AddCallFlags(put, a);
   AddExpiry(put, a);
-  CLI::App& get = *arrays.add_subcommand("get", "Fetch the stored array IN");
+  CLI::App& get =
+      AddCommand(arrays, "get", "Fetch the stored array IN", stored + "arrays get $x -o copy.npy");
   AddFileFlags(get, a);
   AddCallFlags(get, a);
   for (const char* flag : {"--device", "--json"}) get.remove_option(get.get_option(flag));
   get.get_option("IN")->check(
       [](const std::string& text) { return HandleIn(text) ? "" : "it must be @HANDLE"; });
-  AddDaemonFlags(*arrays.add_subcommand("list", "List the stored arrays"), a);
-  CLI::App& remove = *arrays.add_subcommand("delete", "Delete stored arrays");
+  AddDaemonFlags(AddCommand(arrays, "list", "List the stored arrays", "gpulane arrays list --json"),
+                 a);
+  CLI::App& remove =
+      AddCommand(arrays, "delete", "Delete stored arrays", stored + "arrays delete $x");
   remove.add_option("HANDLES", a.handles, "Each as @HANDLE")->required()->type_name("");
   AddDaemonFlags(remove, a);
 }
 
-CLI::Option* AddShape(CLI::App& command, const std::string& flag, const std::string& help,
-                      Shape& shape) {
-  return AddParsed(command, flag, "N[,N]", help, [&shape](const std::string& text) {
-    shape.clear();
-    for (const std::string_view each : absl::StrSplit(text, absl::ByAnyChar(",x"))) {
-      if (!absl::SimpleAtoi(each, &shape.emplace_back()) || shape.back() < 1)
-        return InvalidArgument(Quote(each), " is not a length");
-    }
-    return absl::OkStatus();
-  });
-}
-
 void AddBench(CLI::App& app, Arguments& a) {
   BenchArguments& bench = a.bench;
-  CLI::App& command =
-      *app.add_subcommand("bench", "Measure a daemon under load, on random data")
-           ->footer("Example: gpulane bench convolve --shape 4096,4096 --taps 9,9 --compare");
+  CLI::App& command = AddCommand(app, "bench", "Measure a daemon under load, on random data",
+                                 "gpulane bench convolve --shape 4096,4096 --taps 9,9 --compare");
   AddParsed(command, "STEPS", "",
             "As for run. A bare convolve has a random mask, and a bare reduce sums",
             [&](const std::string& text) -> absl::Status {
@@ -199,11 +80,7 @@ void AddBench(CLI::App& app, Arguments& a) {
               return absl::OkStatus();
             })
       ->required();
-  auto* size = AddParsed(command, "--size", "SIZE", "Of the input [1MiB]",
-                         [&](const std::string& text) -> absl::Status {
-    ASSIGN_OR_RETURN(bench.bytes, ParseBytes(text));
-                           return absl::OkStatus();
-                         });
+  auto* size = AddSize(command, "--size", "Of the input [1MiB]", bench.bytes);
   AddShape(command, "--shape", "Of the input, in place of --size", bench.shape)->excludes(size);
   AddChoice(command, "--dtype", "Of the input [float32]", ChoicesOf<Dtype>(),
             [&](Dtype dtype) { a.dtype = dtype; });
@@ -248,16 +125,11 @@ void AddRun(CLI::App& app, Arguments& a) {
       AddComputeCommand(app, "run", "Run several steps in one call",
                         "x.npy 'convolve --mask 1,2,1 | abs | greater 0.5 | reduce --op sum'", a);
   command.footer(std::string(kStepsHelp) + command.get_footer());
-  command.get_formatter()->enable_footer_formatting(false);
-  auto* steps = AddParsed(command, "STEPS", "", "Steps with | between them",
-                          [&](const std::string& text) -> absl::Status {
-    ASSIGN_OR_RETURN(a.steps, ParseChain(text));
-                            return absl::OkStatus();
-                          });
+  // Only for the help: IN takes every word, and ReadSteps() takes the last one back.
+  command.add_option("STEPS", "Steps with | between them")->type_name("");
   auto* plan =
       command.add_option("--plan", a.plan, "In place of STEPS, a JSON file of steps and outputs")
-          ->type_name("FILE")
-          ->excludes(steps);
+          ->type_name("FILE");
   command.add_option("--input", a.plan_inputs, "A further array for the plan; may be repeated")
       ->type_name("NAME=FILE")
       ->allow_extra_args(false)
@@ -266,9 +138,62 @@ void AddRun(CLI::App& app, Arguments& a) {
       ->type_name("NAME[,NAME]")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command.callback([&a] {
-    if (a.steps.empty() && a.plan.empty()) throw CLI::RequiredError("STEPS or --plan");
-  });
+}
+
+absl::Status ReadSteps(Arguments& a) {
+  const bool one = a.output_dir.empty();
+  if (!a.plan.empty())
+    return one && a.inputs.size() > 1 ? InvalidArgument("--plan excludes STEPS") : absl::OkStatus();
+  if (one && a.inputs.size() > 2)
+    return InvalidArgument("STEPS go in one pair of quotes, and several inputs need --output-dir");
+  if (a.inputs.size() < 2) return InvalidArgument("STEPS or --plan is required");
+  ASSIGN_OR_RETURN(a.steps, ParseChain(a.inputs.back()));
+  a.inputs.pop_back();
+  return absl::OkStatus();
+}
+
+// What CLI11 cannot check or fill in.
+absl::Status Settle(Arguments& a) {
+  if (a.command == "run") RETURN_IF_ERROR(ReadSteps(a));
+  if (a.inputs.size() > 1 && a.output_dir.empty())
+    return InvalidArgument(Quote(a.inputs[1]), " is a second input, which needs --output-dir");
+  if (!a.inputs.empty()) a.input = a.inputs[0];
+  a.call.timeline = !a.trace.empty();
+  a.call.store = a.output == kToStore;
+  if (a.call.store && (a.normalize || a.sort_column || (a.steps.empty() && a.plan.empty()))) {
+    return InvalidArgument(
+        "-o @ keeps a result as the daemon computes it, so not with --normalize, "
+        "--by-column, convert or get");
+  }
+  if (a.raw && HandleIn(a.input))
+    return InvalidArgument("--raw describes a file, and a stored array has a type already");
+  return absl::OkStatus();
+}
+
+// The innermost that was named.
+CLI::App& CommandOf(CLI::App& app) {
+  CLI::App* command = &app;
+  while (!command->get_subcommands().empty()) command = command->get_subcommands().front();
+  return *command;
+}
+
+// A word that nothing took explains more than whatever CLI11 missed because of it.
+std::string Explain(CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
+  if (extras.empty()) return error.what();
+  const CLI::App& command = app.remaining().empty() ? CommandOf(app) : app;
+  const std::string& word = extras[0];
+  if (word.starts_with('-')) {
+    const std::string flag = word.substr(0, word.find('='));
+    return absl::StrCat(command.get_name(), " has no flag ", Quote(flag),
+                        DidYouMean(flag, FlagsOf(command)));
+  }
+  std::vector<std::string> commands;
+  for (const CLI::App* each : command.get_subcommands({})) commands.push_back(each->get_name());
+  if (commands.empty()) return absl::StrCat(command.get_name(), " has no use for ", Quote(word));
+  if (&command == &app && std::ranges::count(StepNames(), word) > 0)
+    return absl::StrCat(word, " is a step, as in: gpulane run IN '", word, "'");
+  return absl::StrCat(Quote(word), " is not a command", DidYouMean(word, commands));
 }
 
 }  // namespace
@@ -276,6 +201,7 @@ void AddRun(CLI::App& app, Arguments& a) {
 std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   Arguments a;
   CLI::App app("Runs array operations on a host's GPUs, through the gpulaned daemon.", "gpulane");
+  app.footer("Example: gpulane convolve --help");
   app.set_version_flag("--version", kVersion);
   app.require_subcommand(0, 1);
 
@@ -297,37 +223,43 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   AddRun(app, a);
   AddArrays(app, a);
   AddBench(app, a);
-  AddFileFlags(*app.add_subcommand("convert", "Change a file's format; needs no daemon")
-                    ->footer("Example: gpulane convert table.csv -o table.npy"),
-               a);
-  AddDaemonFlags(*app.add_subcommand("devices", "List the daemon's devices and their load"), a);
-  AddDaemonFlags(*app.add_subcommand("health", "Exit with 0 if a daemon is serving"), a);
+  CLI::App& convert = AddCommand(app, "convert", "Change a file's format; needs no daemon",
+                                 "gpulane convert table.csv -o table.npy");
+  AddFileFlags(convert, a);
+  AddBatchFlags(convert, a);
+  AddDaemonFlags(AddCommand(app, "devices", "List the daemon's devices and their load",
+                            "gpulane devices --json"),
+                 a);
+  AddDaemonFlags(AddCommand(app, "health", "Exit with 0 if a daemon is serving",
+                            "gpulane health --timeout 2s"),
+                 a);
+  std::string_view script;
+  AddChoice(
+      AddCommand(app, "completion", "Print a shell's script for completing commands and flags",
+                 "source <(gpulane completion bash)"),
+      "SHELL", "One of", CompletionScripts(), [&](std::string_view text) { script = text; })
+      ->required();
+
+  if (argc > 1 && argv[1] == kCompleteCommand)
+    return Print(Complete(app, {argv + 2, argv + argc})).ok() ? 0 : 1;
+  const auto refuse = [&](std::string_view why) {
+    Say(why, "\nRun with --help for the ", app.get_subcommands().empty() ? "commands." : "flags.");
+    return 2;
+  };
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    std::cerr << "gpulane: " << error.what() << "\nRun with --help for the flags.\n";
-    return 2;
+    return error.get_exit_code() == 0 ? app.exit(error) : refuse(Explain(app, error));
   }
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();
     return 2;
   }
+  if (!script.empty()) return Print(script).ok() ? 0 : 1;
   a.command = app.get_subcommands().front()->get_name();
-  if (a.command == "arrays")
-    a.command += " " + app.get_subcommand("arrays")->get_subcommands().front()->get_name();
-  a.call.store = a.output == kToStore;
-  if (a.call.store &&
-      (a.normalize || a.sort_column || !(steps.contains(a.command) || a.command == "run"))) {
-    std::cerr << "gpulane: -o @ keeps a result as the daemon computes it, so not with --normalize, "
-                 "--by-column, convert or get\n";
-    return 2;
-  }
-  if (a.raw && HandleIn(a.input)) {
-    std::cerr << "gpulane: --raw describes a file, and a stored array has a type already\n";
-    return 2;
-  }
+  if (a.command == "arrays") a.command += " " + CommandOf(app).get_name();
   if (steps.contains(a.command)) a.steps = {steps[a.command]};
+  if (const absl::Status status = Settle(a); !status.ok()) return refuse(status.message());
   return a;
 }
 

@@ -7,7 +7,7 @@
 
 #include "client/cli/load.h"
 #include "client/client.h"
-#include "client/formats/table.h"
+#include "client/formats/read_options.h"
 
 namespace gpulane::cli {
 
@@ -42,14 +42,19 @@ struct Arguments {
   // Such as "sort" or "arrays put".
   std::string command;
 
+  // All that were given, and the one to work on.
+  std::vector<std::string> inputs;
   std::string input;
   std::string output = "-";
+  std::string output_dir;
+  std::string format;
   std::optional<std::string> column;
   std::optional<Dtype> dtype;
-  TableOptions table;
+  ReadOptions read;
   std::optional<int> rate;
   bool normalize = false;
   std::optional<Dtype> raw;
+  Shape shape;
   int channels = 1;
   std::optional<int> block;
 
@@ -59,6 +64,7 @@ struct Arguments {
   bool no_spawn = false;
   CallOptions call;
   bool timing = false;
+  std::string trace;
   bool json = false;
 
   // The command's one step, or those of `run`. Empty with a plan.

@@ -38,22 +38,26 @@ absl::StatusOr<StepArguments> ParseStep(const Words& words) {
   CLI::App command;
   command.set_help_flag();
   if (!AddStepFlags(command, step)) {
-    return InvalidArgument(Quote(words[0]), " is not a step; gpulane run --help lists them");
+    return InvalidArgument(Quote(words[0]), " is not a step that gpulane run --help lists",
+                           DidYouMean(step.name, StepNames()));
   }
   command.add_option("--from", step.from);
   command.add_option("--as", step.as)->delimiter(',')->allow_extra_args(false);
   // The operands are what is left, because CLI11 would take -inf or -.5 for a flag.
   command.allow_extras();
+  absl::Status parsed;
   try {
     command.parse(Words(words.rbegin(), words.rend() - 1));
   } catch (const CLI::ParseError& error) {
-    return InvalidArgument(error.what());
+    parsed = InvalidArgument(error.what());
   }
   step.operands = command.remaining();
   for (const std::string& operand : step.operands) {
     if (operand.starts_with("--"))
-      return InvalidArgument(step.name, " has no flag ", Quote(operand));
+      return InvalidArgument(step.name, " has no flag ", Quote(operand),
+                             DidYouMean(operand, FlagsOf(command)));
   }
+  RETURN_IF_ERROR(parsed);
   return step;
 }
 

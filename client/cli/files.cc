@@ -1,5 +1,9 @@
 #include "client/cli/files.h"
 
+#include <map>
+#include <mutex>
+
+#include "absl/base/no_destructor.h"
 #include "base/status_macros.h"
 #include "client/cli/messages.h"
 #include "client/cli/normalize.h"
@@ -30,9 +34,11 @@ absl::StatusOr<Content> ReadInput(const Arguments& arguments) {
     return stored;
   }
   const std::string name = InputName(arguments.input);
+  if (arguments.raw && !arguments.shape.empty())
+    return Within(name, ReadRaw(arguments.input, *arguments.raw, arguments.shape));
   if (arguments.raw)
     return Within(name, ReadRaw(arguments.input, {*arguments.raw, arguments.channels}));
-  return Within(name, ReadContent(arguments.input, arguments.table, WarnAbout(name)));
+  return Within(name, ReadContent(arguments.input, arguments.read, WarnAbout(name)));
 }
 
 absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& content,
@@ -49,6 +55,7 @@ absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& c
     return InvalidArgument("--dtype is ", NameOf(dtype),
                            ", but sound is read as floats from -1 to 1");
   }
+  if (dataset.image) dataset.image->asked = dtype;
   int64_t clipped = 0;
   ASSIGN_OR_RETURN(dataset.array, ConvertTo(dataset.array, dtype, &clipped));
   if (clipped > 0)
@@ -68,8 +75,18 @@ absl::StatusOr<Dataset> LoadOrRefer(const Arguments& arguments) {
 }
 
 absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string& path) {
-  if (const auto handle = HandleIn(path)) return Within(path, DescribeStored(arguments, *handle));
-  return LoadInput({.input = path, .table = {arguments.table.delimiter, arguments.table.decimal}});
+  // Each of many inputs asks again, and a pipe can be read only once.
+  static std::mutex mutex;
+  static absl::NoDestructor<std::map<std::string, absl::StatusOr<Dataset>>> loaded;
+  const std::lock_guard lock(mutex);
+  const auto [entry, fresh] = loaded->try_emplace(path);
+  if (!fresh) return entry->second;
+  if (const auto handle = HandleIn(path))
+    return entry->second = Within(path, DescribeStored(arguments, *handle));
+  const ReadOptions& read = arguments.read;
+  return entry->second = LoadInput({.input = path,
+                                    .read = {.table = {read.table.delimiter, read.table.decimal},
+                                             .max_bytes = read.max_bytes}});
 }
 
 absl::StatusOr<Writer> OpenOutput(const Arguments& arguments) {

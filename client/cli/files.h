@@ -25,7 +25,8 @@ absl::StatusOr<Dataset> LoadInput(const Arguments& arguments);
 // The same, except that a stored array that needs no change stays where it is.
 absl::StatusOr<Dataset> LoadOrRefer(const Arguments& arguments);
 
-// A second file or stored array, such as a mask, to which only --delimiter and --decimal apply.
+// A second file or stored array, such as a mask, to which only --delimiter, --decimal and
+// --max-unpacked apply. It is read once.
 absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string& path);
 
 // Opens -o.

@@ -1,6 +1,7 @@
 // Declaring flags, on CLI11, whose values are checked by our own code.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <string>
@@ -10,9 +11,13 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "base/byte_size.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "base/suggestion.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/generated_enum_reflection.h"
 
@@ -36,18 +41,38 @@ template <typename Value>
 CLI::Option* AddChoice(CLI::App& command, const std::string& flag, const std::string& help,
                        const std::vector<std::pair<std::string, Value>>& choices,
                        const std::function<void(std::type_identity_t<Value>)>& store) {
-  std::string names;
-  for (const auto& [name, value] : choices)
-    absl::StrAppend(&names, names.empty() ? "" : ", ", name);
-  return AddParsed(command, flag, "NAME", absl::StrCat(help, ": ", names),
-                   [=](const std::string& text) {
-                     for (const auto& [name, value] : choices) {
-                       if (name != text) continue;
-                       store(value);
-                       return absl::OkStatus();
-                     }
-                     return InvalidArgument(Quote(text), " is none of ", names);
-                   });
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& [name, value] : choices) names.push_back(name);
+  const std::string list = absl::StrJoin(names, ", ");
+  const auto parse = [=](const std::string& text) {
+    const auto found = std::ranges::find(names, text);
+    if (found == names.end())
+      return InvalidArgument(Quote(text), " is none of ", list, DidYouMean(text, names));
+    store(choices[found - names.begin()].second);
+    return absl::OkStatus();
+  };
+  // A validator that passes everything carries the names to ChoicesOf().
+  return AddParsed(command, flag, "NAME", absl::StrCat(help, ": ", list), parse)
+      ->check(CLI::Validator().name(absl::StrJoin(names, " ")));
+}
+
+// The values of a flag from AddChoice(), and none for any other.
+inline std::vector<std::string> ChoicesOf(CLI::Option& flag) {
+  try {
+    return absl::StrSplit(flag.get_validator(0)->get_name(), ' ', absl::SkipEmpty());
+  } catch (const CLI::OptionNotFound&) {
+    return {};
+  }
+}
+
+// With their dashes.
+inline std::vector<std::string> FlagsOf(const CLI::App& command) {
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+  }
+  return flags;
 }
 
 // A protobuf enum's values, as in MODE_SAME for "same".
@@ -82,6 +107,27 @@ inline CLI::Option* AddTime(CLI::App& command, const std::string& flag, const st
     return read && time > absl::ZeroDuration()
                ? absl::OkStatus()
                : InvalidArgument(Quote(text), " is not a time, such as 30 or 500ms");
+  });
+}
+
+inline CLI::Option* AddSize(CLI::App& command, const std::string& flag, const std::string& help,
+                            int64_t& bytes) {
+  return AddParsed(command, flag, "SIZE", help, [&bytes](const std::string& text) {
+    const absl::StatusOr<int64_t> parsed = ParseBytes(text);
+    if (parsed.ok()) bytes = *parsed;
+    return parsed.status();
+  });
+}
+
+inline CLI::Option* AddShape(CLI::App& command, const std::string& flag, const std::string& help,
+                             std::vector<int64_t>& shape, int64_t least = 1) {
+  return AddParsed(command, flag, "N[,N]", help, [&shape, least](const std::string& text) {
+    shape.clear();
+    for (const std::string_view each : absl::StrSplit(text, absl::ByAnyChar(",x"))) {
+      if (!absl::SimpleAtoi(each, &shape.emplace_back()) || shape.back() < least)
+        return InvalidArgument(Quote(each), " is not a length");
+    }
+    return absl::OkStatus();
   });
 }
 

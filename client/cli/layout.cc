@@ -9,7 +9,8 @@ constexpr Layout kFlat{1};
 
 Layout Broadcast(const Layout& a, const Layout& b) {
   if (a.rank != b.rank) return a.rank > b.rank ? a : b;
-  return {a.rank, a.medium || b.medium, a.columns || b.columns, a.in_place || b.in_place};
+  return {a.rank, a.medium || b.medium, a.columns || b.columns, a.in_place || b.in_place,
+          a.pages || b.pages};
 }
 
 Layout Moved(Layout layout, int axis) {
@@ -21,7 +22,8 @@ Layout Moved(Layout layout, int axis) {
 }  // namespace
 
 LayoutTracker::LayoutTracker(const Dataset& input)
-    : medium_axes_(input.image ? 2 : 1), latest_{{input.array.rank(), true, true, true}} {
+    : medium_axes_(input.image ? 2 : 1),
+      latest_{{input.array.rank(), true, true, true, input.image && input.image->pages}} {
   named_["input"] = latest_[0];
 }
 
@@ -56,7 +58,8 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
       const int axis = how.has_axis() ? how.axis() : -1;
       std::vector<Layout> results;
       if (!how.omit_sorted()) results.push_back(Moved(layout, axis));
-      if (how.indices()) results.push_back({layout.rank, layout.medium});
+      if (how.indices())
+        results.push_back({.rank = layout.rank, .medium = layout.medium, .pages = layout.pages});
       if (how.has_payload() || results.empty()) results.push_back(Moved(Of(how.payload()), axis));
       return results;
     }
@@ -72,7 +75,9 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
       const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
       layout = Moved(layout, axis);
       layout.rank += rank - 1;
-      return {rank == 1 || axis >= medium_axes_ ? layout : Layout{layout.rank}};
+      if (rank == 1 || IsChannel(layout, axis)) return {layout};
+      const bool one_page = layout.pages && axis == 0 && rank == 0;
+      return {{.rank = layout.rank, .medium = layout.medium && one_page}};
     }
     case v1::Step::kFilter:
     case v1::Step::kUnique: return {kFlat, kFlat};
@@ -86,10 +91,12 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
 Layout LayoutTracker::Reduced(Layout layout, const v1::Reduce& how) const {
   const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
   const int rank = how.keep_dims() ? layout.rank : how.has_axis() ? layout.rank - 1 : 0;
-  const bool over_channels = how.has_axis() && axis >= medium_axes_;
+  const bool over_channels = how.has_axis() && IsChannel(layout, axis);
+  const bool over_pages = how.has_axis() && layout.pages && axis == 0;
   return {.rank = rank,
-          .medium = layout.medium && over_channels,
-          .in_place = layout.in_place && over_channels};
+          .medium = layout.medium && (over_channels || over_pages),
+          .in_place = layout.in_place && over_channels,
+          .pages = layout.pages && (how.keep_dims() || (how.has_axis() && !over_pages))};
 }
 
 std::vector<Layout> LayoutsOfOutputs(const Dataset& input, const Request& request) {

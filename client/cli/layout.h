@@ -18,6 +18,8 @@ struct Layout {
   bool columns = false;
   // Nothing in it has been moved, so the input's alpha channel still fits it.
   bool in_place = false;
+  // Its first axis still runs over the input's pages, before any rows and columns.
+  bool pages = false;
 };
 
 class LayoutTracker {
@@ -40,7 +42,11 @@ class LayoutTracker {
   std::vector<Layout> ResultsOf(const v1::Step& step) const;
   Layout Reduced(Layout layout, const v1::Reduce& how) const;
 
-  // How many of the input's first axes are its medium.
+  bool IsChannel(const Layout& layout, int axis) const {
+    return axis >= medium_axes_ + (layout.pages ? 1 : 0);
+  }
+
+  // How many of the input's axes are its medium.
   const int medium_axes_;
   std::map<std::string, Layout> named_;
   std::vector<Layout> latest_;

@@ -5,6 +5,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "client/cli/commands.h"
+#include "client/cli/interruption.h"
 #include "client/cli/messages.h"
 
 namespace {
@@ -32,11 +33,10 @@ int main(int argc, char** argv) {
   const auto& arguments = std::get<gpulane::cli::Arguments>(parsed);
   TuneHeap(arguments.bench.load.callers > 1);
   const absl::Status status = gpulane::cli::RunCommand(arguments);
+  gpulane::cli::DieIfInterrupted();
   if (status.ok()) return 0;
   gpulane::cli::Say(status.message(), absl::IsUnauthenticated(status)
                                           ? "; give yours by --token-file or GPULANE_TOKEN"
                                           : "");
-  return absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) || absl::IsNotFound(status)
-             ? 2
-             : 1;
+  return gpulane::cli::IsUsersMistake(status) ? 2 : 1;
 }

@@ -1,21 +1,47 @@
+// What the command line says on standard error, which leaves standard output to the result. Safe
+// from any thread.
 #pragma once
 
-#include <iostream>
+#include <functional>
 #include <string>
+#include <string_view>
+#include <thread>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "client/formats/dataset.h"
 
 namespace gpulane::cli {
 
-// A line on standard error, which leaves standard output to the result.
+// Control characters, as a file's name may have, are spelt out.
+void SayLine(std::string_view line);
+
 template <typename... Pieces>
 void Say(const Pieces&... pieces) {
-  std::cerr << absl::StrCat("gpulane: ", pieces..., "\n");
+  SayLine(absl::StrCat(pieces...));
 }
 
 inline client::Warn WarnAbout(const std::string& file) {
   return [file](const std::string& warning) { Say("warning: ", file, ": ", warning); };
 }
+
+// Whether a command that failed so was given wrong input or flags.
+inline bool IsUsersMistake(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) || absl::IsNotFound(status);
+}
+
+// `width` columns, of which the `share` from 0 to 1 is filled.
+std::string Bar(double share, int width);
+
+// While it lives, keeps a line up to date on a terminal. Quick work shows none.
+class StatusLine {
+ public:
+  explicit StatusLine(std::function<std::string()> text);
+  StatusLine(const StatusLine&) = delete;
+  StatusLine& operator=(const StatusLine&) = delete;
+
+ private:
+  std::jthread painter_;
+};
 
 }  // namespace gpulane::cli

@@ -6,7 +6,7 @@
 
 #include "base/status_macros.h"
 #include "client/formats/elements.h"
-#include "client/formats/png.h"
+#include "client/formats/pixels.h"
 
 namespace gpulane::cli {
 namespace {
@@ -41,15 +41,16 @@ void Rescale(std::span<T> elements, int64_t alpha_period, bool sound, double top
 }  // namespace
 
 absl::StatusOr<client::Dataset> Normalize(client::Dataset dataset, Format format) {
-  const bool sound = format == Format::kWav || (format != Format::kPng && dataset.audio);
-  if (!sound && format != Format::kPng && !dataset.image) {
+  const bool sound = IsSound(format) || (!IsImage(format) && dataset.audio);
+  if (!sound && !IsImage(format) && !dataset.image) {
     return InvalidArgument(
         "--normalize is for sound and images, and neither the input nor the output is one");
   }
-  const int depth = client::PngDepth(dataset);
-  if (!sound && !dataset.image) dataset.image = {.depth = depth};
+  // A TIFF, like an array, holds any type.
+  const client::Dtype type = SampleType(dataset, IsImage(format) ? format : Format::kTiff);
+  if (!sound && !dataset.image) dataset.image = client::BareImage(dataset.array, type, format);
   const int64_t alpha_period = !sound && dataset.image->alpha ? dataset.array.shape().back() : 0;
-  const double top = sound ? 1 : (1 << depth) - 1;
+  const double top = sound ? 1 : client::WhiteOf(type);
 
   if (dataset.array.dtype() == v1::DTYPE_FLOAT32) {
     Rescale(dataset.array.elements<float>(), alpha_period, sound, top);

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "base/suggestion.h"
 #include "client/cli/files.h"
 #include "client/cli/presets.h"
 #include "client/cli/stored.h"
@@ -78,8 +79,11 @@ absl::StatusOr<Dataset> LoadOperand(const Arguments& arguments, const std::strin
 absl::StatusOr<Dataset> LoadMask(const Arguments& arguments, const std::string& text,
                                  std::optional<int> sample_rate) {
   const std::optional<absl::StatusOr<Array>> preset = Preset(text, sample_rate);
-  return TypedOrFile(arguments, text,
-                     Within("--mask", preset ? *preset : Literal(text, kPresetList)));
+  const std::string name = text.substr(0, text.find(':'));
+  const std::vector<std::string> names = PresetNames();
+  const std::string others =
+      absl::StrCat(kPresetList, std::ranges::count(names, name) > 0 ? "" : DidYouMean(name, names));
+  return TypedOrFile(arguments, text, Within("--mask", preset ? *preset : Literal(text, others)));
 }
 
 }  // namespace gpulane::cli

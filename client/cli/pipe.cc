@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
+#include "client/cli/interruption.h"
 #include "client/cli/messages.h"
 #include "client/cli/plan_file.h"
 #include "client/cli/raw_source.h"
@@ -117,7 +118,8 @@ bool IsPipe(const Arguments& arguments) {
   const bool raw_output = output == "-" || output.starts_with("/dev/") ||
                           absl::EndsWithIgnoreCase(output, ".raw") ||
                           absl::EndsWithIgnoreCase(output, ".pcm");
-  return arguments.raw && raw_output && !ResultInJson(arguments) && !arguments.sort_column;
+  return arguments.raw && arguments.shape.empty() && raw_output && !ResultInJson(arguments) &&
+         !arguments.sort_column;
 }
 
 absl::Status RunPipe(const Arguments& arguments) {
@@ -137,7 +139,10 @@ absl::Status RunPipe(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
 
   const bool keeps_part = source.live() && arguments.output != "-";
-  if (keeps_part) RawSource::EndOnSignal();
+  std::optional<Interruption> interruption;
+  if (keeps_part) interruption.emplace(Interruption::Then::kGoOn);
+  const std::stop_callback end_input(interruption ? interruption->token() : std::stop_token(),
+                                     [&] { source.End(); });
 
   const absl::Time start = absl::Now();
   Flow flow(connection.client, request, arguments.call);

@@ -106,6 +106,13 @@ Array ThreeByThree(std::vector<int64_t> taps) {
 
 }  // namespace
 
+std::vector<std::string> PresetNames() {
+  std::vector<std::string> names =
+      absl::StrSplit(absl::StrReplaceAll(kPresetList, {{" or ", ", "}}), ", ");
+  for (std::string& name : names) name = name.substr(0, name.find(':'));
+  return names;
+}
+
 std::optional<absl::StatusOr<Array>> Preset(std::string_view text, std::optional<int> sample_rate) {
   // As scipy.ndimage.sobel along the columns and the rows: positive where the values rise.
   if (text == "sobel-x") return ThreeByThree({1, 0, -1, 2, 0, -2, 1, 0, -1});

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "client/array.h"
 
@@ -9,6 +11,9 @@ namespace gpulane::cli {
 
 inline constexpr std::string_view kPresetList =
     "gaussian:SIGMA, box:N, sobel-x, sobel-y, sharpen, lowpass:HZ, highpass:HZ or bandpass:HZ:HZ";
+
+// Without their parameters.
+std::vector<std::string> PresetNames();
 
 // The mask that `text` names, or nothing if it names no preset. Filters in hertz need the input's
 // `sample_rate`.

@@ -1,20 +1,19 @@
 #include "client/cli/printing.h"
 
+#include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/byte_size.h"
+#include "client/cli/messages.h"
 #include "client/formats/text_writer.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/wrappers.pb.h"
 
 namespace gpulane::cli {
 namespace {
-
-std::string Headline(const v1::Device& device) {
-  return absl::StrCat(device.name(), " (", device.kind(), " device ", device.index(), ")");
-}
 
 // JSON has no word for NaN or infinity, so those are strings.
 std::string JsonValues(const client::Array& array) {
@@ -44,6 +43,10 @@ const char* NameOf(client::Transport transport) {
       "auto", "unary", "stream", "parallel", "shared", "flow"}[static_cast<size_t>(transport)];
 }
 
+std::string Headline(const v1::Device& device) {
+  return absl::StrCat(device.name(), " (", device.kind(), " device ", device.index(), ")");
+}
+
 std::string JsonString(const std::string& text) {
   google::protobuf::StringValue value;
   value.set_value(text);
@@ -54,9 +57,16 @@ std::string FormatTiming(const client::Reply& reply, absl::Duration round_trip) 
   const v1::Report& report = reply.report;
   const v1::Timing& timing = report.timing();
   std::string text = absl::StrCat("ran on ", Headline(report.device()), "\n");
+  const double round_trip_ms = absl::ToDoubleMilliseconds(round_trip);
+  // Stages that run several at once may add up to more than the whole.
+  const double longest =
+      std::max({round_trip_ms, timing.stage_in_ms(), timing.copy_in_ms(), timing.kernel_ms(),
+                timing.copy_out_ms(), timing.stage_out_ms(), timing.queue_ms()});
   const auto line = [&](std::string_view stage, double ms, std::string_view note = "") {
-    absl::StrAppendFormat(&text, "  %-12s%10.3f ms%s%s\n", stage, ms, note.empty() ? "" : "  ",
+    absl::StrAppendFormat(&text, "  %-12s%10.3f ms  %s  %s", stage, ms, Bar(ms / longest, 30),
                           note);
+    absl::StripTrailingAsciiWhitespace(&text);
+    text += '\n';
   };
   line("queue", timing.queue_ms());
   line("stage in", timing.stage_in_ms());
@@ -66,7 +76,7 @@ std::string FormatTiming(const client::Reply& reply, absl::Duration round_trip) 
   line("copy out", timing.copy_out_ms(), FormatBytes(timing.bytes_out()));
   line("stage out", timing.stage_out_ms());
   line("in daemon", timing.total_ms());
-  line("round trip", absl::ToDoubleMilliseconds(round_trip), NameOf(reply.transport));
+  line("round trip", round_trip_ms, NameOf(reply.transport));
   return text;
 }
 
@@ -112,13 +122,19 @@ std::string ToJson(const google::protobuf::Message& message) {
   return json;
 }
 
+std::string JsonMembers(const client::Reply& reply, absl::Duration round_trip) {
+  v1::Report report = reply.report;
+  report.clear_timeline();
+  const std::string json = ToJson(report);
+  return absl::StrFormat(R"(%s,"transport":"%s","round_trip_ms":%.3f)",
+                         json.substr(1, json.size() - 2), NameOf(reply.transport),
+                         absl::ToDoubleMilliseconds(round_trip));
+}
+
 std::string ToJson(const client::Reply& reply, absl::Duration round_trip,
                    std::span<const client::NamedArray> results, bool with_values) {
-  std::string json = ToJson(reply.report);
-  json.pop_back();
-  absl::StrAppendFormat(&json, R"(,"transport":"%s","round_trip_ms":%.3f,"result":%s)",
-                        NameOf(reply.transport), absl::ToDoubleMilliseconds(round_trip),
-                        JsonArray(results[0], with_values));
+  const std::string json = absl::StrCat("{", JsonMembers(reply, round_trip), R"(,"result":)",
+                                        JsonArray(results[0], with_values));
   if (results.size() == 1) return json + "}";
   const auto append = [&](std::string* list, const client::NamedArray& each) {
     absl::StrAppend(list, JsonString(each.name), ":", JsonArray(each, with_values));

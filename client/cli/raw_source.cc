@@ -7,8 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <csignal>
 #include <cstring>
 
 #include "base/byte_size.h"
@@ -22,9 +20,6 @@ constexpr int64_t kPipeFrames = 4096;
 constexpr int64_t kFileBytes = 2 * kMiB;
 constexpr int64_t kMaxBlockBytes = 64 * kMiB;
 
-// Readable once a signal has come.
-std::atomic<int> signal_event = -1;
-
 }  // namespace
 
 absl::StatusOr<RawSource> RawSource::Open(const std::string& path, const client::RawFormat& format,
@@ -33,8 +28,9 @@ absl::StatusOr<RawSource> RawSource::Open(const std::string& path, const client:
   source.file_ = Descriptor(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                         : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (source.file_) source.interruption_ = Descriptor(eventfd(0, EFD_CLOEXEC));
+  if (source.interruption_) source.end_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   struct stat facts = {};
-  if (!source.interruption_ || fstat(source.file_.get(), &facts) != 0)
+  if (!source.end_ || fstat(source.file_.get(), &facts) != 0)
     return InvalidArgument(std::strerror(errno));
   source.live_ = !S_ISREG(facts.st_mode);
   const int64_t in_a_file = std::max<int64_t>(kFileBytes / format.frame_bytes(), 1);
@@ -54,7 +50,7 @@ absl::StatusOr<client::Array> RawSource::Next() {
   std::span<char> unfilled = block.bytes();
   while (!ended_ && !unfilled.empty()) {
     std::array<pollfd, 3> watched = {
-        {{file_.get(), POLLIN}, {interruption_.get(), POLLIN}, {signal_event, POLLIN}}};
+        {{file_.get(), POLLIN}, {interruption_.get(), POLLIN}, {end_.get(), POLLIN}}};
     if (poll(watched.data(), watched.size(), -1) < 0) continue;
     if (watched[1].revents != 0) return absl::AbortedError("interrupted");
     ended_ = signalled_ = watched[2].revents != 0;
@@ -78,16 +74,6 @@ absl::Status RawSource::Ending() const {
 
 void RawSource::Interrupt() const { eventfd_write(interruption_.get(), 1); }
 
-void RawSource::EndOnSignal() {
-  signal_event = eventfd(0, EFD_CLOEXEC);
-  if (signal_event < 0) return;
-  for (const int number : {SIGINT, SIGTERM}) {
-    struct sigaction action = {};
-    if (sigaction(number, nullptr, &action) != 0 || action.sa_handler == SIG_IGN) continue;
-    action.sa_handler = [](int) { eventfd_write(signal_event, 1); };
-    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-    sigaction(number, &action, nullptr);
-  }
-}
+void RawSource::End() const { eventfd_write(end_.get(), 1); }
 
 }  // namespace gpulane::cli

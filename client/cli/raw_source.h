@@ -23,9 +23,8 @@ class RawSource {
   // Whether what it reads cannot be read again.
   bool live() const { return live_; }
 
-  // Makes the first SIGINT or SIGTERM end the input. Next() is then Cancelled after the last
-  // frames.
-  static void EndOnSignal();
+  // From another thread, ends the input. Next() is then Cancelled after the last frames.
+  void End() const;
 
  private:
   explicit RawSource(const client::RawFormat& format) : format_(format) {}
@@ -37,6 +36,7 @@ class RawSource {
   int64_t block_frames_ = 0;
   Descriptor file_;
   Descriptor interruption_;
+  Descriptor end_;
   bool live_ = false;
   bool ended_ = false;
   bool signalled_ = false;

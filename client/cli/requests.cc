@@ -13,6 +13,7 @@
 #include "client/cli/messages.h"
 #include "client/cli/operand.h"
 #include "client/formats/elements.h"
+#include "client/formats/pixels.h"
 
 namespace gpulane::cli {
 namespace {
@@ -83,7 +84,9 @@ class Composer {
     if (message.has_sort()) return CompleteSort(step, message);
     if (message.has_reduce()) return CompleteReduce(step, *message.mutable_reduce());
     if (message.has_reverse() && !message.reverse().has_axis() && (image() || table())) {
-      return InvalidArgument("reverse needs --axis 0 for the rows or --axis 1 for the columns");
+      const int rows = read_.pages ? 1 : 0;
+      return InvalidArgument("reverse needs --axis ", rows, " for the rows or --axis ", rows + 1,
+                             " for the columns");
     }
     if (sound() && message.has_reverse()) AlongTime(*message.mutable_reverse());
     if (sound() && message.has_scan()) AlongTime(*message.mutable_scan());
@@ -145,7 +148,8 @@ class Composer {
       }
       // Samples and pixels are rounded far more coarsely than float32, which has the fastest
       // kernels.
-      const bool coarse = output_ == Format::kWav || output_ == Format::kPng;
+      const bool coarse =
+          IsSound(output_) || (IsImage(output_) && SizeOf(SampleType(input_, output_)) <= 2);
       if (coarse) mask.array = mask.array.AsWeak();
       Attach(mask, *how.mutable_mask());
     }
@@ -153,8 +157,9 @@ class Composer {
       how.set_boundary(v1::BOUNDARY_REFLECT);
     RETURN_IF_ERROR(CheckAxisGiven(step, !how.axes().empty()));
     if (how.axes().empty()) {
-      if (sound() || image()) how.add_axes(0);
-      if (image()) how.add_axes(1);
+      const int first = read_.pages ? 1 : 0;
+      if (sound() || image()) how.add_axes(first);
+      if (image()) how.add_axes(first + 1);
     }
 
     // A 1-D mask runs along each axis in turn. The last two make one separable step.

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "client/cli/files.h"
 #include "client/cli/printing.h"
+#include "client/cli/trace.h"
 
 namespace gpulane::cli {
 namespace {
@@ -44,6 +45,8 @@ absl::Status WriteSideBySide(const Arguments& arguments, std::span<const NamedAr
   }
   if (alike && writer.format() == Format::kText)
     return Within(arguments.output, writer.Write(names, columns));
+  if (!arguments.output_dir.empty())
+    return InvalidArgument("the outputs are ", described, "; pick one with --outputs");
   return InvalidArgument("the outputs are ", described,
                          "; unless they are the columns of one table, use --json, or put {} for "
                          "their names in -o, as in -o {}.npy");
@@ -60,6 +63,8 @@ bool ResultInJson(const Arguments& arguments) { return arguments.json && argumen
 
 absl::Status PrintReport(const Arguments& arguments, const Outcome& outcome,
                          std::span<const NamedArray> results) {
+  if (!arguments.trace.empty())
+    RETURN_IF_ERROR(WriteTrace(arguments.trace, {&outcome.reply.report, 1}));
   if (arguments.timing) std::cerr << FormatTiming(outcome.reply, outcome.round_trip);
   if (!arguments.json) return absl::OkStatus();
   return Print(ToJson(outcome.reply, outcome.round_trip, results, ResultInJson(arguments)) + "\n");
@@ -79,7 +84,8 @@ absl::Status Deliver(const Arguments& arguments, const Outcome& outcome,
     ASSIGN_OR_RETURN(result, PrepareOutput(arguments, std::move(result), writer.format()));
     named.push_back({outcome.reply.outputs[named.size()].name, result.array});
   }
-  if (arguments.command == "run" && arguments.output.find(kPlaceholder) != std::string::npos) {
+  if (arguments.command == "run" && arguments.output_dir.empty() &&
+      arguments.output.find(kPlaceholder) != std::string::npos) {
     RETURN_IF_ERROR(WriteApart(arguments, named, results));
   } else if (!ResultInJson(arguments)) {
     RETURN_IF_ERROR(results.size() == 1 ? WriteOutput(arguments, results[0], writer)

@@ -18,7 +18,7 @@ absl::Status Print(std::string_view text);
 // With --json and no -o, results go into the JSON object.
 bool ResultInJson(const Arguments& arguments);
 
-// --timing and --json, for these results.
+// --trace, --timing and --json, for these results.
 absl::Status PrintReport(const Arguments& arguments, const Outcome& outcome,
                          std::span<const NamedArray> results);
 

@@ -120,6 +120,14 @@ bool AddTransform(CLI::App& command, StepArguments& step) {
 
 }  // namespace
 
+std::vector<std::string> StepNames() {
+  std::vector<std::string> names = {"increment", "convolve", "sort",    "reduce", "scan",
+                                    "gather",    "reverse",  "filter",  "unique", "copy",
+                                    "partition", "fill",     "sequence"};
+  for (const auto& [name, function] : ChoicesOf<v1::Function>()) names.push_back(name);
+  return names;
+}
+
 bool AddStepFlags(CLI::App& command, StepArguments& step) {
   const std::string& name = step.name;
   v1::Step& message = step.message;

@@ -10,4 +10,6 @@ namespace gpulane::cli {
 // operation.
 bool AddStepFlags(CLI::App& command, StepArguments& step);
 
+std::vector<std::string> StepNames();
+
 }  // namespace gpulane::cli

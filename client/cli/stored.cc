@@ -10,6 +10,7 @@
 #include "client/cli/connection.h"
 #include "client/cli/printing.h"
 #include "client/cli/results.h"
+#include "client/cli/watch.h"
 
 namespace gpulane::cli {
 namespace {
@@ -36,7 +37,7 @@ std::optional<std::string> HandleIn(std::string_view text) {
 
 absl::StatusOr<Dataset> FetchStored(const Arguments& arguments, const std::string& handle) {
   ASSIGN_OR_RETURN(const Connection connection, ConnectToStore(arguments));
-  ASSIGN_OR_RETURN(const Array array, connection.client.Get(handle, arguments.call));
+  ASSIGN_OR_RETURN(const Array array, connection.client.Get(handle, Watch().Over(arguments.call)));
   return Dataset{array};
 }
 
@@ -49,7 +50,8 @@ absl::StatusOr<Dataset> DescribeStored(const Arguments& arguments, const std::st
 
 absl::Status PutArray(const Arguments& arguments, const Array& array) {
   ASSIGN_OR_RETURN(const Connection connection, ConnectToStore(arguments));
-  ASSIGN_OR_RETURN(const v1::StoredArray stored, connection.client.Put(array, arguments.call));
+  ASSIGN_OR_RETURN(const v1::StoredArray stored,
+                   connection.client.Put(array, Watch().Over(arguments.call)));
   return Print((arguments.json ? ToJson(stored) : "@" + stored.handle()) + "\n");
 }
 

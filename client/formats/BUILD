@@ -8,8 +8,12 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:suggestion",
         "//client:array",
+        "@env//:jpeg",
         "@env//:png",
         "@env//:sndfile",
+        "@env//:tiff",
+        "@env//:zlib",
     ],
 )

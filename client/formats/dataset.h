@@ -18,14 +18,41 @@ struct AudioInfo {
   int format = 0;
 };
 
+struct Resolution {
+  enum class Unit : uint8_t { kNone, kInch, kCentimeter };
+
+  // Pixels in a unit, across and down. With no unit, only their ratio counts.
+  double x = 0;
+  double y = 0;
+  Unit unit = Unit::kNone;
+};
+
+// What a filtered image should keep of its file.
 struct ImageInfo {
-  // 8 or 16.
-  int depth = 8;
-  // Whether the last channel is alpha.
-  bool alpha = false;
+  enum class Opacity : uint8_t { kNone, kStraight, kPremultiplied };
+
+  // The type of the file's samples, and the one that the user has asked for in its place.
+  Dtype stored = v1::DTYPE_UINT8;
+  std::optional<Dtype> asked;
   int channels = 1;
-  // PNG chunks to pass on untouched, as name and data: resolution, colour space, orientation.
-  std::vector<std::pair<std::string, std::string>> chunks;
+  // Whether the file's first three channels are red, green and blue, and what its last one is.
+  bool color = false;
+  Opacity opacity = Opacity::kNone;
+
+  // Whether the array's first axis runs over pages, and its last channel is still the file's alpha.
+  bool pages = false;
+  bool alpha = false;
+
+  std::optional<Resolution> resolution;
+  // As Exif numbers them: 1 is upright.
+  int orientation = 1;
+  std::string icc_profile;
+  // Name and data of the chunks that give a PNG's colour space.
+  std::vector<std::pair<std::string, std::string>> png_chunks;
+  bool tiff_compressed = false;
+  // ImageJ and OME keep axes and units here, which hold only for an array of the same shape.
+  std::string tiff_description;
+  Shape described_shape;
 };
 
 struct TableInfo {

@@ -1,6 +1,7 @@
 #include "client/formats/elements.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -56,6 +57,10 @@ absl::StatusOr<Array> ConvertTo(const Array& array, Dtype dtype, int64_t* clippe
   });
   if (clipped != nullptr) *clipped += count;
   return converted;
+}
+
+void WidenHalves(std::span<const uint16_t> halves, float* to) {
+  std::ranges::transform(halves, to, [](uint16_t half) { return std::bit_cast<_Float16>(half); });
 }
 
 absl::StatusOr<Array> Take(const Array& array, int axis, std::span<const int64_t> positions) {

@@ -13,6 +13,9 @@ namespace gpulane::client {
 // were, NaNs included.
 absl::StatusOr<Array> ConvertTo(const Array& array, Dtype dtype, int64_t* clipped = nullptr);
 
+// IEEE 754 binary16 to binary32, which is exact.
+void WidenHalves(std::span<const uint16_t> halves, float* to);
+
 // As numpy.take. `axis` and each of `positions` are in range.
 absl::StatusOr<Array> Take(const Array& array, int axis, std::span<const int64_t> positions);
 

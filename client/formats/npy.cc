@@ -10,12 +10,15 @@
 #include "absl/strings/strip.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "client/formats/elements.h"
 
 namespace gpulane::client {
 namespace {
 
 struct Header {
   Dtype dtype = v1::DTYPE_UNSPECIFIED;
+  // float16, which is read as uint16 and then widened.
+  bool halves = false;
   bool big_endian = false;
   bool fortran_order = false;
   Shape shape;
@@ -45,16 +48,18 @@ absl::Status ParseType(std::string_view value, Header& header) {
   std::string_view code = value.substr(1, value.find(value[0], 1) - 1);
   header.big_endian = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  header.halves = code == "f2";
+  if (header.halves) code = "u2";
   for (int number = v1::DTYPE_BOOL; number <= v1::Dtype_MAX; ++number) {
     header.dtype = static_cast<Dtype>(number);
     if (code == CodeOf(header.dtype)) return absl::OkStatus();
   }
   const std::string kind = code.starts_with('O')   ? "pickled objects"
                            : code.starts_with('c') ? "complex numbers"
-                           : code == "f2"          ? "float16"
+
                                                    : absl::StrCat("type ", Quote(code));
   return InvalidArgument("arrays of ", kind,
-                         " are not supported; save bool, integers, float32 or float64");
+                         " are not supported; save bool, integers or floats of up to 64 bits");
 }
 
 absl::StatusOr<Header> ParseHeader(std::string_view text) {
@@ -133,6 +138,11 @@ absl::StatusOr<Array> ReadNpy(const InputFile& file) {
     std::replace_if(data, data + bytes, [](char byte) { return byte != 0; }, 1);
 
   Array array = Array::Wrap(header.dtype, header.shape, {file.data, data});
+  if (header.halves) {
+    const Array halves = array;
+    ASSIGN_OR_RETURN(array, Array::Allocate(v1::DTYPE_FLOAT32, header.shape));
+    WidenHalves(halves.elements<uint16_t>(), array.elements<float>().data());
+  }
   return header.fortran_order ? FromFortranOrder(array) : array;
 }
 

@@ -9,7 +9,8 @@ namespace gpulane::client {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// Versions 1 to 3, in either order and either byte order. The array may share, and alter, `file`.
+// Versions 1 to 3, in either order and either byte order; float16 becomes float32. The array may
+// share, and alter, `file`.
 absl::StatusOr<Array> ReadNpy(const InputFile& file);
 
 absl::Status WriteNpy(const Array& array, OutputFile& file);

@@ -9,13 +9,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
-#include "client/formats/elements.h"
+#include "client/formats/png_chunks.h"
 
 namespace gpulane::client {
 namespace {
-
-// Chunks that a filtered image should keep. libpng hands them over unread.
-constexpr std::string_view kKeptChunks{"pHYs\0eXIf\0gAMA\0cHRM\0sRGB\0iCCP\0", 30};
 
 // No deflate stream grows more than this.
 constexpr int64_t kMaxCompression = 1032;
@@ -40,9 +37,10 @@ bool Try(png_structp png, Calls calls) {
 
 void Configure(png_structp png) {
   png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+  // libpng hands these over unread, where it would drop a profile that it finds fault with.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS,
-                              reinterpret_cast<png_const_bytep>(kKeptChunks.data()),
-                              kKeptChunks.size() / 5);
+                              reinterpret_cast<png_const_bytep>(kPngChunks.data()),
+                              kPngChunks.size() / 5);
 }
 
 void ReadBytes(png_structp png, png_bytep to, size_t count) {
@@ -55,8 +53,8 @@ void WriteBytes(png_structp png, png_bytep from, size_t count) {
   static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<char*>(from), count);
 }
 
-std::vector<png_bytep> RowsOf(const Array& pixels) {
-  std::vector<png_bytep> rows(pixels.shape()[0]);
+std::vector<png_bytep> RowsOf(const Array& pixels, int64_t count) {
+  std::vector<png_bytep> rows(count);
   const std::span<char> bytes = pixels.bytes();
   for (size_t row = 0; row < rows.size(); ++row) {
     rows[row] = reinterpret_cast<png_bytep>(&bytes[row * (bytes.size() / rows.size())]);
@@ -64,39 +62,10 @@ std::vector<png_bytep> RowsOf(const Array& pixels) {
   return rows;
 }
 
-std::vector<png_unknown_chunk> ChunksToWrite(const Dataset& dataset, int64_t channels) {
-  std::vector<png_unknown_chunk> chunks;
-  if (!dataset.image) return chunks;
-  for (const auto& [name, data] : dataset.image->chunks) {
-    // A profile is for grey or for colour.
-    if (name == "iCCP" && channels != dataset.image->channels) continue;
-    png_unknown_chunk& chunk = chunks.emplace_back();
-    name.copy(reinterpret_cast<char*>(chunk.name), 4);
-    chunk.data = reinterpret_cast<png_bytep>(const_cast<char*>(data.data()));
-    chunk.size = data.size();
-    chunk.location = PNG_HAVE_IHDR;
-  }
-  return chunks;
-}
-
-absl::StatusOr<Array> ToPixels(const Dataset& dataset, const Warn& warn) {
-  const int depth = PngDepth(dataset);
-  int64_t clipped = 0;
-  ASSIGN_OR_RETURN(Array pixels, ConvertTo(dataset.array, depth == 8 ? v1::DTYPE_UINT8 : v1::DTYPE_UINT16, &clipped));
-  if (dataset.array.dtype() == v1::DTYPE_BOOL) {
-    if (depth == 8) std::ranges::replace(pixels.elements<uint8_t>(), 1, 0xFF);
-    if (depth == 16) std::ranges::replace(pixels.elements<uint16_t>(), 1, 0xFFFF);
-  }
-  if (clipped > 0) {
-    warn(absl::StrCat(clipped, " values outside 0 to ", (1 << depth) - 1,
-                      " were clipped; --normalize avoids that"));
-  }
-  return pixels;
-}
-
 }  // namespace
 
-absl::StatusOr<Dataset> ReadPng(std::string_view bytes, const Warn& warn) {
+absl::StatusOr<Dataset> ReadPng(std::string_view bytes, const ReadOptions& options,
+                                const Warn& warn) {
   if (absl::StrContains(bytes.substr(0, bytes.find("IDAT")), std::string_view("\0\0\0\bacTL", 8)))
     warn("the image is animated, and only its first frame is read");
   const int64_t file_bytes = std::ssize(bytes);
@@ -121,12 +90,18 @@ absl::StatusOr<Dataset> ReadPng(std::string_view bytes, const Warn& warn) {
   });
   if (!has_header) return InvalidArgument("cannot read it as a PNG: ", error);
 
-  ImageInfo image{.depth = png_get_bit_depth(png, info), .channels = png_get_channels(png, info)};
-  image.alpha = image.channels % 2 == 0;
-  Shape shape = {png_get_image_height(png, info), png_get_image_width(png, info)};
-  if (image.channels > 1) shape.push_back(image.channels);
-  ASSIGN_OR_RETURN(Array pixels, Array::Allocate(image.depth == 8 ? v1::DTYPE_UINT8 : v1::DTYPE_UINT16, shape));
-  std::vector<png_bytep> rows = RowsOf(pixels);
+  const ImageSize size{.rows = png_get_image_height(png, info),
+                       .columns = png_get_image_width(png, info),
+                       .channels = png_get_channels(png, info)};
+  ImageInfo image{.stored = png_get_bit_depth(png, info) == 8 ? v1::DTYPE_UINT8 : v1::DTYPE_UINT16,
+                  .channels = png_get_channels(png, info),
+                  .color = size.channels > 2,
+                  .alpha = size.channels % 2 == 0};
+  if (image.alpha) image.opacity = ImageInfo::Opacity::kStraight;
+  ASSIGN_OR_RETURN(const int64_t unpacked, BytesFor(image.stored, size.ToShape()));
+  RETURN_IF_ERROR(options.CheckSize(unpacked));
+  ASSIGN_OR_RETURN(const Array pixels, Array::Allocate(image.stored, size.ToShape()));
+  std::vector<png_bytep> rows = RowsOf(pixels, size.rows);
   const bool has_pixels = Try(png, [&] {
     png_read_image(png, rows.data());
     png_read_end(png, info);
@@ -136,28 +111,23 @@ absl::StatusOr<Dataset> ReadPng(std::string_view bytes, const Warn& warn) {
   png_unknown_chunkp chunks = nullptr;
   const int count = png_get_unknown_chunks(png, info, &chunks);
   for (const png_unknown_chunk& chunk : std::span(chunks, count)) {
-    image.chunks.emplace_back(reinterpret_cast<const char*>(chunk.name),
-                              std::string(chunk.data, chunk.data + chunk.size));
+    ReadPngChunk(reinterpret_cast<const char*>(chunk.name),
+                 {reinterpret_cast<const char*>(chunk.data), chunk.size}, image);
   }
   return Dataset{.array = pixels, .image = image};
 }
 
-int PngDepth(const Dataset& dataset) {
-  if (dataset.image) return dataset.image->depth;
-  return dataset.array.dtype() == v1::DTYPE_UINT16 ? 16 : 8;
-}
-
-absl::Status WritePng(const Dataset& dataset, OutputFile& file, const Warn& warn) {
-  const Shape& shape = dataset.array.shape();
-  const int64_t channels = shape.size() == 3 ? shape[2] : 1;
-  if (shape.size() < 2 || shape.size() > 3 || channels > 4 || dataset.array.count() == 0 ||
-      std::max(shape[0], shape[1]) > PNG_UINT_31_MAX) {
-    return InvalidArgument("an image is rows by columns, or by 1 to 4 channels too, but this is ",
-                           dataset.array.ToString());
+absl::Status WritePng(const Pixels& pixels, OutputFile& file) {
+  const ImageSize& size = pixels.size;
+  std::vector<png_bytep> rows = RowsOf(pixels.array, size.rows);
+  auto kept = PngChunksFor(pixels.info);
+  std::vector<png_unknown_chunk> chunks;
+  for (auto& [name, data] : kept) {
+    chunks.push_back({.data = reinterpret_cast<png_bytep>(data.data()),
+                      .size = data.size(),
+                      .location = PNG_HAVE_IHDR});
+    name.copy(reinterpret_cast<char*>(chunks.back().name), 4);
   }
-  ASSIGN_OR_RETURN(const Array pixels, ToPixels(dataset, warn));
-  std::vector<png_bytep> rows = RowsOf(pixels);
-  std::vector<png_unknown_chunk> chunks = ChunksToWrite(dataset, channels);
 
   std::string error;
   std::string encoded;
@@ -168,8 +138,9 @@ absl::Status WritePng(const Dataset& dataset, OutputFile& file, const Warn& warn
   const bool written = Try(png, [&] {
     Configure(png);
     png_set_write_fn(png, &encoded, WriteBytes, [](png_structp) {});
-    png_set_IHDR(png, info, shape[1], shape[0], PngDepth(dataset), kColorTypes[channels - 1],
-                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_IHDR(png, info, size.columns, size.rows, 8 * SizeOf(pixels.array.dtype()),
+                 kColorTypes[size.channels - 1], PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
+                 PNG_FILTER_TYPE_DEFAULT);
     png_set_unknown_chunks(png, info, chunks.data(), static_cast<int>(chunks.size()));
     png_set_rows(png, info, rows.data());
     png_write_png(png, info, PNG_TRANSFORM_SWAP_ENDIAN, nullptr);

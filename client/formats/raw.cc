@@ -9,6 +9,16 @@
 #include "client/formats/pcm.h"
 
 namespace gpulane::client {
+namespace {
+
+Array Wrapped(Dtype dtype, Shape shape, const InputFile& file) {
+  Array array = Array::Wrap(dtype, std::move(shape), file.data);
+  if (dtype == v1::DTYPE_BOOL)
+    std::ranges::replace_if(array.bytes(), [](char byte) { return byte != 0; }, 1);
+  return array;
+}
+
+}  // namespace
 
 absl::Status RawFormat::CheckSize(int64_t bytes) const {
   if (bytes % frame_bytes() == 0) return absl::OkStatus();
@@ -20,8 +30,23 @@ absl::StatusOr<Dataset> ReadRaw(const std::string& path, const RawFormat& format
   ASSIGN_OR_RETURN(const InputFile file, ReadInputFile(path));
   const auto bytes = static_cast<int64_t>(file.size);
   RETURN_IF_ERROR(format.CheckSize(bytes));
-  return Dataset{
-      Array::Wrap(format.dtype, format.ShapeOf(bytes / format.frame_bytes()), file.data)};
+  return Dataset{Wrapped(format.dtype, format.ShapeOf(bytes / format.frame_bytes()), file)};
+}
+
+absl::StatusOr<Dataset> ReadRaw(const std::string& path, Dtype dtype, Shape shape) {
+  ASSIGN_OR_RETURN(const InputFile file, ReadInputFile(path));
+  const auto bytes = static_cast<int64_t>(file.size);
+  if (std::ranges::count(shape, -1) > 1) return InvalidArgument("--shape may have only one -1");
+  const auto open = std::ranges::find(shape, -1);
+  const bool exact = open == shape.end();
+  if (!exact) *open = 1;
+  ASSIGN_OR_RETURN(const int64_t needed, BytesFor(dtype, shape));
+  if (exact ? bytes != needed : needed == 0 || bytes % needed != 0) {
+    return InvalidArgument("it has ", bytes, " bytes, but --raw and --shape need ",
+                           exact ? "" : "a multiple of ", needed);
+  }
+  if (!exact) *open = bytes / needed;
+  return Dataset{Wrapped(dtype, std::move(shape), file)};
 }
 
 absl::StatusOr<Array> ToRaw(const Array& values, Dtype dtype, bool sound, int64_t& clipped) {

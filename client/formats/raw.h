@@ -24,6 +24,9 @@ struct RawFormat {
 // "-" is standard input.
 absl::StatusOr<Dataset> ReadRaw(const std::string& path, const RawFormat& format);
 
+// The file has exactly this shape, in C order. One length may be -1, for whatever fits.
+absl::StatusOr<Dataset> ReadRaw(const std::string& path, Dtype dtype, Shape shape);
+
 // `values` as `dtype`, in the way of ConvertTo(). If they are `sound`, that undoes AsSound().
 absl::StatusOr<Array> ToRaw(const Array& values, Dtype dtype, bool sound, int64_t& clipped);
 

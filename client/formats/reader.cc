@@ -8,25 +8,26 @@
 #include "client/formats/audio.h"
 #include "client/formats/elements.h"
 #include "client/formats/input_file.h"
+#include "client/formats/jpeg.h"
 #include "client/formats/npy.h"
 #include "client/formats/png.h"
+#include "client/formats/tiff.h"
 
 namespace gpulane::client {
 namespace {
 
 using namespace std::string_view_literals;
 
-bool IsSound(std::string_view bytes) {
-  const std::string_view form = bytes.substr(std::min<size_t>(bytes.size(), 8), 4);
-  return form == "WAVE" || (bytes.starts_with("FORM") && form.starts_with("AIF")) ||
-         bytes.starts_with("fLaC") || bytes.starts_with("OggS");
+bool IsTiff(std::string_view bytes) {
+  return std::ranges::count(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
+                            bytes.substr(0, 4)) > 0;
 }
 
 absl::Status RefuseKnownOthers(std::string_view bytes) {
   static constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOthers = {{
-      {"\xFF\xD8\xFF", "a JPEG; convert it to PNG"},
-      {"II*\0"sv, "a TIFF; convert it to PNG or .npy"},
-      {"MM\0*"sv, "a TIFF; convert it to PNG or .npy"},
+      {"GIF8", "a GIF; convert it to PNG"},
+      {"\x89HDF", "HDF5; save one array as .npy"},
+      {"PAR1", "Parquet; save it as CSV"},
       {"PK\3\4", "a zip archive, such as .npz or .xlsx; save one array as .npy or CSV"},
       {"\xD0\xCF\x11\xE0", "an Office document; save it as CSV"},
       {"\x1F\x8B", "compressed with gzip; unpack it first"},
@@ -63,29 +64,34 @@ absl::StatusOr<Dataset> PickColumn(Dataset dataset, const std::string& wanted) {
   shape.pop_back();
   dataset.array = taken.Reshaped(shape);
   if (dataset.image) dataset.image->alpha = false;
-  if (shape.size() < 2) dataset.image.reset();
+  if (dataset.image && dataset.image->channels == 1) dataset.image.reset();
   return dataset;
 }
 
 }  // namespace
 
-absl::StatusOr<Content> ReadContent(const std::string& path, const TableOptions& options,
+absl::StatusOr<Content> ReadContent(const std::string& path, const ReadOptions& options,
                                     const Warn& warn) {
   ASSIGN_OR_RETURN(const InputFile file, ReadInputFile(path));
   const std::string_view bytes = file.view();
   if (bytes.empty()) return InvalidArgument("the file is empty");
+  if (IsTiff(bytes)) return ReadTiff(bytes, options);
+  if (options.page > 1)
+    return InvalidArgument("--page is ", *options.page, ", but only a TIFF has pages");
   if (bytes.starts_with(kNpyMagic)) {
     ASSIGN_OR_RETURN(const Array array, ReadNpy(file));
     return Dataset{array};
   }
-  if (bytes.starts_with("\x89PNG")) return ReadPng(bytes, warn);
-  if (IsSound(bytes)) return ReadAudio(bytes);
+  if (bytes.starts_with("\x89PNG")) return ReadPng(bytes, options, warn);
+  if (bytes.starts_with("\xFF\xD8\xFF")) return ReadJpeg(bytes, options, warn);
+  if (LooksLikeSound(bytes, path)) return ReadAudio(bytes, options);
   RETURN_IF_ERROR(RefuseKnownOthers(bytes));
-  for (const char* extension : {".npy", ".png", ".wav"}) {
+  for (const char* extension :
+       {".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".wav", ".flac", ".aif", ".aiff"}) {
     if (absl::EndsWithIgnoreCase(path, extension))
       return InvalidArgument("this is not a ", extension, " file, despite its name");
   }
-  return Table::Parse(bytes, options, warn);
+  return Table::Parse(bytes, options.table, warn);
 }
 
 absl::StatusOr<Dataset> ToDataset(const Content& content, const std::optional<std::string>& column,

@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "client/formats/dataset.h"
-#include "client/formats/table.h"
+#include "client/formats/read_options.h"
 
 namespace gpulane::client {
 
@@ -13,7 +13,7 @@ namespace gpulane::client {
 using Content = std::variant<Dataset, Table>;
 
 // Reads a file of any supported kind, which its first bytes tell. "-" is standard input.
-absl::StatusOr<Content> ReadContent(const std::string& path, const TableOptions& options,
+absl::StatusOr<Content> ReadContent(const std::string& path, const ReadOptions& options,
                                     const Warn& warn);
 
 // All of it, or one column (or channel) by name or number. A table of one row or column is 1-D.

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "base/suggestion.h"
 #include "client/formats/cell.h"
 #include "client/formats/text_encoding.h"
 
@@ -94,6 +95,18 @@ std::optional<bool> HasHeader(const Table& table, int64_t margin) {
   return label_over_numbers || suspect ? std::nullopt : std::optional(false);
 }
 
+// Empties the other lines, so that those kept have their numbers still.
+void KeepLines(std::string& text, int64_t first, int64_t last) {
+  int64_t line = 1;
+  size_t kept = 0;
+  for (const char byte : text) {
+    if (line > last) break;
+    if (line >= first || byte == '\n') text[kept++] = byte;
+    if (byte == '\n') ++line;
+  }
+  text.resize(kept);
+}
+
 }  // namespace
 
 absl::StatusOr<Table> Table::Parse(std::string_view bytes, const TableOptions& options,
@@ -108,6 +121,7 @@ absl::StatusOr<Table> Table::Parse(std::string_view bytes, const TableOptions& o
     delimiter = delimiter.value_or(text[4]);
     text.replace(0, 5, 5, ' ');
   }
+  KeepLines(text, options.first_line, options.last_line);
   table.delimiter_ = delimiter ? *delimiter : GuessDelimiter(text, options.decimal == ',');
   table.decimal_ = options.decimal;
   ASSIGN_OR_RETURN(table.records_, SplitRecords(text, table.delimiter_));
@@ -123,7 +137,8 @@ absl::StatusOr<Table> Table::Parse(std::string_view bytes, const TableOptions& o
   RETURN_IF_ERROR(table.DropTitles(options, warn));
   table.DropEmptyColumns();
   table.WarnOfOddRows(emptied, warn);
-  RETURN_IF_ERROR(table.TakeHeader(options.header));
+  RETURN_IF_ERROR(table.TakeHeader(options.units ? true : options.header));
+  RETURN_IF_ERROR(table.TakeUnits(options.units, warn));
   return table;
 }
 
@@ -170,7 +185,7 @@ absl::Status Table::DropTitles(const TableOptions& options, const Warn& warn) {
   int64_t titles = 0;
   for (; titles + 1 < rows() && std::ranges::any_of(Row(titles), IsLabel); ++titles) {
     const Cells next = Row(titles + 1);
-    const bool above_header = options.header != false && titles + 2 < rows() &&
+    const bool above_header = options.header != false && !options.units && titles + 2 < rows() &&
                               2 * CountFilled(Row(titles)) <= columns_ + 1 &&
                               std::ranges::none_of(Row(titles), IsNumber) &&
                               std::ranges::none_of(next, IsNumber) &&
@@ -189,7 +204,8 @@ absl::Status Table::DropTitles(const TableOptions& options, const Warn& warn) {
     if (std::cmp_equal(row.size, columns_)) continue;
     return InvalidArgument("line ", row.line, " has ", row.size, row.size == 1 ? " cell" : " cells",
                            " where most have ", columns_,
-                           "; if the file is right, set --delimiter or --decimal");
+                           "; if the file is right, set --delimiter or --decimal, or pick the "
+                           "table's lines with --lines");
   }
   return absl::OkStatus();
 }
@@ -220,6 +236,24 @@ absl::Status Table::TakeHeader(std::optional<bool> told) {
   return absl::OkStatus();
 }
 
+absl::Status Table::TakeUnits(bool told, const Warn& warn) {
+  if (told && rows() == 0) return InvalidArgument("there is no row of units under the names");
+  if (!told) {
+    // Where a column is text all the way down, this might be a row whose numbers are missing.
+    if (names_.empty() || rows() < 2 || columns_ - margin_ < 2) return absl::OkStatus();
+    const Cells cells = Row(0).subspan(margin_);
+    const auto is_unit = [](std::string_view cell) { return cell.empty() || IsLabel(cell); };
+    if (!std::ranges::all_of(cells, is_unit) || CountFilled(cells) == 0 ||
+        !std::ranges::all_of(Row(1).subspan(margin_), IsNumber)) {
+      return absl::OkStatus();
+    }
+    warn(absl::StrCat("line ", records_.rows[0].line, " is taken as units, and not as data"));
+  }
+  units_.assign(Row(0).begin(), Row(0).end());
+  records_.rows.erase(records_.rows.begin());
+  return absl::OkStatus();
+}
+
 void Table::Reorder(std::span<const int64_t> order) {
   std::vector<Record> reordered(order.size());
   std::ranges::transform(order, reordered.begin(),
@@ -244,7 +278,8 @@ absl::StatusOr<int64_t> FindColumn(std::string_view wanted, std::span<const std:
   return InvalidArgument(
       "there is no column ", Quote(wanted), "; give a number from 1 to ", columns,
       names.empty() ? "" : " or one of ",
-      absl::StrJoin(names.first(std::min<size_t>(names.size(), 20)), ", ", quoted));
+      absl::StrJoin(names.first(std::min<size_t>(names.size(), 20)), ", ", quoted),
+      DidYouMean(wanted, names));
 }
 
 }  // namespace gpulane::client

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,6 +18,11 @@ struct TableOptions {
   std::optional<char> delimiter;
   std::optional<char> decimal;
   std::optional<bool> header;
+  // Whether a row of units stands under the names.
+  bool units = false;
+  // The lines to read, from 1.
+  int64_t first_line = 1;
+  int64_t last_line = std::numeric_limits<int64_t>::max();
 };
 
 // CSV or plain text as rows of equally many cells, which need not be numbers.
@@ -33,6 +39,8 @@ class Table {
   char delimiter() const { return delimiter_; }
   // Empty if there is no header.
   const std::vector<std::string>& names() const { return names_; }
+  // The header's second row, or empty.
+  const std::vector<std::string>& units() const { return units_; }
   std::span<const std::string_view> Row(int64_t row) const {
     return records_.CellsOf(records_.rows[row]);
   }
@@ -53,6 +61,7 @@ class Table {
   absl::Status DropTitles(const TableOptions& options, const Warn& warn);
   void DropEmptyColumns();
   absl::Status TakeHeader(std::optional<bool> told);
+  absl::Status TakeUnits(bool told, const Warn& warn);
   absl::StatusOr<char> DecimalMark(std::span<const int64_t> wanted) const;
   absl::Status NotANumber(int64_t row, int64_t column) const;
 
@@ -65,6 +74,7 @@ class Table {
   int64_t margin_ = 0;
   bool row_labels_ = false;
   std::vector<std::string> names_;
+  std::vector<std::string> units_;
 };
 
 // The column with this name, or else this number, counted from 1.

@@ -49,9 +49,17 @@ absl::StatusOr<char> Table::DecimalMark(std::span<const int64_t> wanted) const {
 
 absl::Status Table::NotANumber(int64_t row, int64_t column) const {
   const std::string_view cell = Row(row)[column];
-  const char* advice = IsNumber(cell) ? "the file mixes decimal points and commas"
-                       : columns_ > 1 ? "--column picks a column of numbers"
-                                      : "write NA for a missing one";
+  const bool words = std::ranges::none_of(Row(row), IsNumber) && rows() > 1;
+  const auto numbers_below = [&] { return IsNumber(Row(1)[column]); };
+  const auto numbers_above = [&] { return IsNumber(Row(row - 1)[column]); };
+  const char* advice =
+      IsNumber(cell) ? "the file mixes decimal points and commas"
+      : words && row == 0 && !names_.empty() && numbers_below()
+          ? "if that row has units, add --units, or else write NA for a missing one"
+      : words && row + 1 == rows() && numbers_above()
+          ? "if that is a footer, leave it out with --lines, or else write NA for a missing one"
+      : columns_ > 1 ? "--column picks a column of numbers"
+                     : "write NA for a missing one";
   return InvalidArgument("line ", records_.rows[row].line, ", column ", column + 1, ": ",
                          Quote(cell), " is not a number; ", advice);
 }

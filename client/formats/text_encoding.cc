@@ -20,7 +20,10 @@ const char* Utf16Of(std::string_view bytes) {
   return nullptr;
 }
 
-absl::Status NotText() { return InvalidArgument("this is not text, .npy, sound or a PNG"); }
+absl::Status NotText() {
+  return InvalidArgument(
+      "this is not text, .npy, sound, a PNG, a JPEG or a TIFF; --raw reads bare numbers");
+}
 
 absl::StatusOr<std::string> ToUtf8(std::string_view bytes, const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);

@@ -1,5 +1,6 @@
 #include "client/formats/text_writer.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -28,14 +29,17 @@ void AppendFloat(T value, std::string& text) {
   if (written.find_first_of(".en") == std::string_view::npos) text += ".0";
 }
 
+bool IsFormula(std::string_view cell) {
+  return cell.find_first_of("=+-@\t\r") == 0 && cell.size() > 1 && !IsNumber(cell);
+}
+
 void AppendCell(std::string_view cell, char delimiter, std::string& text) {
-  const bool formula = cell.find_first_of("=+-@\t\r") == 0 && cell.size() > 1 && !IsNumber(cell);
   const bool quoted =
       cell.find_first_of(std::string{'"', '\n', delimiter}) != std::string_view::npos ||
       cell.starts_with('#') || (cell.empty() && delimiter == kSpaces);
   const char* quote = quoted ? "\"" : "";
-  absl::StrAppend(&text, quote, formula ? "'" : "", absl::StrReplaceAll(cell, {{"\"", "\"\""}}),
-                  quote);
+  absl::StrAppend(&text, quote, IsFormula(cell) ? "'" : "",
+                  absl::StrReplaceAll(cell, {{"\"", "\"\""}}), quote);
 }
 
 template <typename Cells>
@@ -97,12 +101,22 @@ absl::Status WriteColumns(std::span<const std::string> names, std::span<const Ar
   return file.Write(text);
 }
 
-absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file) {
+absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file, const Warn& warn) {
   std::string text;
-  AppendRow(table.names(), delimiter, text);
+  int64_t formulas = 0;
+  const auto append = [&](const auto& cells) {
+    AppendRow(cells, delimiter, text);
+    formulas += std::ranges::count_if(cells, IsFormula);
+  };
+  append(table.names());
+  append(table.units());
   for (int64_t row = 0; row < table.rows(); ++row) {
-    AppendRow(table.Row(row), delimiter, text);
+    append(table.Row(row));
     RETURN_IF_ERROR(FlushIfFull(text, file));
+  }
+  if (formulas > 0) {
+    warn(absl::StrCat(formulas, formulas == 1 ? " cell has" : " cells have",
+                      " a ' put in front, so that no spreadsheet runs it as a formula"));
   }
   return file.Write(text);
 }

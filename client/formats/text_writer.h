@@ -22,6 +22,6 @@ absl::Status WriteColumns(std::span<const std::string> names, std::span<const Ar
                           char delimiter, OutputFile& file);
 
 // Every cell as it was read, but that text which a spreadsheet would run gets a leading '.
-absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file);
+absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file, const Warn& warn);
 
 }  // namespace gpulane::client

@@ -1,52 +1,104 @@
 #include "client/formats/writer.h"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "client/formats/audio.h"
+#include "client/formats/jpeg.h"
 #include "client/formats/npy.h"
 #include "client/formats/png.h"
 #include "client/formats/text_writer.h"
+#include "client/formats/tiff.h"
 
 namespace gpulane::client {
+namespace {
+
+struct Extension {
+  std::string_view name;
+  Format format;
+  char delimiter = ',';
+};
+
+constexpr auto kExtensions = std::to_array<Extension>({
+    {"npy", Format::kNpy},
+    {"csv", Format::kText},
+    {"tsv", Format::kText, '\t'},
+    {"txt", Format::kText, kSpaces},
+    {"wav", Format::kWav},
+    {"flac", Format::kFlac},
+    {"aiff", Format::kAiff},
+    {"aif", Format::kAiff},
+    {"png", Format::kPng},
+    {"jpg", Format::kJpeg},
+    {"jpeg", Format::kJpeg},
+    {"tif", Format::kTiff},
+    {"tiff", Format::kTiff},
+    {"bin", Format::kRaw},
+    {"raw", Format::kRaw},
+});
+
+}  // namespace
+
+std::vector<std::string> OutputExtensions() {
+  std::vector<std::string> names(kExtensions.size());
+  std::ranges::transform(kExtensions, names.begin(), &Extension::name);
+  return names;
+}
+
+std::optional<std::string> OutputExtensionOf(const std::string& path) {
+  const std::string dotted = std::filesystem::path(path).extension();
+  const std::string name = absl::AsciiStrToLower(absl::StripPrefix(dotted, "."));
+  if (std::ranges::count(kExtensions, name, &Extension::name) == 0) return std::nullopt;
+  return name;
+}
 
 absl::StatusOr<Writer> Writer::Open(const std::string& path) {
   Writer writer;
-  const std::string extension =
-      absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
   writer.standard_output_ = path == "-";
-  if (extension == ".npy") {
-    writer.format_ = Format::kNpy;
-  } else if (extension == ".wav") {
-    writer.format_ = Format::kWav;
-  } else if (extension == ".png") {
-    writer.format_ = Format::kPng;
-  } else if (extension == ".tsv") {
-    writer.delimiter_ = '\t';
-  } else if (extension == ".txt") {
-    writer.delimiter_ = kSpaces;
-  } else if (extension != ".csv" && !writer.standard_output_ && !path.starts_with("/dev/")) {
-    return InvalidArgument(
-        "the name must end in .npy, .csv, .tsv, .txt, .wav or .png, which sets the format");
+  if (const std::optional<std::string> name = OutputExtensionOf(path)) {
+    const Extension& extension = *std::ranges::find(kExtensions, *name, &Extension::name);
+    writer.format_ = extension.format;
+    writer.delimiter_ = extension.delimiter;
+  } else if (!writer.standard_output_ && !path.starts_with("/dev/")) {
+    return InvalidArgument("the name must end in one of .",
+                           absl::StrJoin(OutputExtensions(), ", ."), ", which sets the format");
   }
   ASSIGN_OR_RETURN(writer.file_, OutputFile::Create(path));
   return writer;
 }
 
 absl::Status Writer::Write(const Dataset& dataset, const Warn& warn) {
-  RETURN_IF_ERROR(format_ == Format::kNpy   ? WriteNpy(dataset.array, *file_)
-                  : format_ == Format::kWav ? WriteWav(dataset, *file_, warn)
-                  : format_ == Format::kPng ? WritePng(dataset, *file_, warn)
-                                            : WriteAsText(dataset));
+  RETURN_IF_ERROR(Encode(dataset, warn));
   return file_->Commit();
 }
 
-absl::Status Writer::Write(const Table& table) {
+absl::Status Writer::Encode(const Dataset& dataset, const Warn& warn) {
+  if (IsImage(format_)) {
+    ASSIGN_OR_RETURN(const Pixels pixels, ToPixels(dataset, format_, warn));
+    return format_ == Format::kPng    ? WritePng(pixels, *file_)
+           : format_ == Format::kJpeg ? WriteJpeg(pixels, *file_)
+                                      : WriteTiff(pixels, *file_);
+  }
+  if (IsSound(format_)) return WriteAudio(dataset, format_, *file_, warn);
+  const Array& array = dataset.array;
+  if (dataset.image && dataset.image->orientation != 1 && array.rank() > 0)
+    warn("the image is shown turned or mirrored, but these rows and columns are as it is stored");
+  if (format_ == Format::kText) return WriteAsText(dataset);
+  if (format_ == Format::kNpy) return WriteNpy(array, *file_);
+  warn("it has no header to say that it holds " + array.ToString());
+  return file_->Write({array.bytes().data(), array.bytes().size()});
+}
+
+absl::Status Writer::Write(const Table& table, const Warn& warn) {
   CHECK(format_ == Format::kText);
   // Where commas are decimal marks, CSV has semicolons.
-  RETURN_IF_ERROR(
-      WriteTable(table, delimiter_ == ',' && table.delimiter() == ';' ? ';' : delimiter_, *file_));
+  RETURN_IF_ERROR(WriteTable(
+      table, delimiter_ == ',' && table.delimiter() == ';' ? ';' : delimiter_, *file_, warn));
   return file_->Commit();
 }
 
@@ -57,7 +109,12 @@ absl::Status Writer::Write(std::span<const std::string> names, std::span<const A
 }
 
 absl::Status Writer::WriteAsText(const Dataset& dataset) {
-  const Array& array = dataset.array;
+  Array array = dataset.array;
+  // A table of one row stays one, under its names.
+  if (dataset.table && array.rank() == 1 && array.count() > 1 &&
+      std::ssize(dataset.table->names) == array.count()) {
+    array = array.Reshaped({1, array.count()});
+  }
   if (array.rank() > 2 && !standard_output_) {
     return InvalidArgument("a table has two axes, but this is ", array.ToString(), "; write .npy");
   }

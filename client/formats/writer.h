@@ -1,15 +1,22 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "client/formats/dataset.h"
+#include "client/formats/format.h"
 #include "client/formats/output_file.h"
 #include "client/formats/table.h"
 
 namespace gpulane::client {
 
-enum class Format : uint8_t { kNpy, kWav, kPng, kText };
+// The extensions that name a format, without their dots.
+std::vector<std::string> OutputExtensions();
+
+// The one among those that `path` ends in, in small letters.
+std::optional<std::string> OutputExtensionOf(const std::string& path);
 
 // An output file, in the format that its extension names. It appears whole or not at all.
 class Writer {
@@ -21,11 +28,12 @@ class Writer {
 
   // Call one of these, once. The last two are for text.
   absl::Status Write(const Dataset& dataset, const Warn& warn);
-  absl::Status Write(const Table& table);
+  absl::Status Write(const Table& table, const Warn& warn);
   absl::Status Write(std::span<const std::string> names, std::span<const Array> columns);
 
  private:
   Writer() = default;
+  absl::Status Encode(const Dataset& dataset, const Warn& warn);
   absl::Status WriteAsText(const Dataset& dataset);
 
   Format format_ = Format::kText;

@@ -5,6 +5,14 @@ TESTS = glob(
     exclude = ["test_distribution.py"],
 )
 
+# They need programs that only the build's environment has, and no GPU.
+NEED_TOOLS = [
+    "test_help.py",
+    "test_jpeg.py",
+    "test_sound_formats.py",
+    "test_tiff.py",
+]
+
 [
     pytest_test(
         name = source.removesuffix(".py"),
@@ -29,6 +37,6 @@ pytest_test(
 
 filegroup(
     name = "for_gpu_hosts",
-    srcs = TESTS,
+    srcs = [source for source in TESTS if source not in NEED_TOOLS],
     visibility = ["//tests:__pkg__"],
 )

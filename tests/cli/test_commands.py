@@ -177,3 +177,14 @@ def test_refusals(cli, command, words):
 def test_no_daemon_is_exit_status_1(offline):
     for command in [["health"], ["devices"], ["sort", offline.file("x.txt", "1")]]:
         assert "no daemon answers" in offline(*command, status=1).stderr
+
+
+def test_a_table_of_one_row_keeps_its_names_while_they_fit(cli):
+    table = cli.file("t.csv", "a,b\n2,1\n")
+    assert cli("increment", table).stdout == "a,b\n3,2\n"
+    assert cli("sort", table).stdout == "1\n2\n"
+
+
+def test_a_raw_file_with_a_shape_is_no_pipe(cli):
+    flags = ["--raw", "uint8", "--shape", "2,3", "--op", "sum", "--axis", 1]
+    assert cli("reduce", "-", *flags, stdin=bytes(range(6))).stdout == "3\n12\n"

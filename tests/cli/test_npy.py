@@ -66,3 +66,29 @@ GOOD = saved(np.arange(6.0))
 )
 def test_refusals(offline, content, words):
     assert words in offline.refusal("convert", offline.file("x.npy", content))
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_every_float16_is_widened(offline, order):
+    x = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(256, 256)
+    stored = saved(x.astype(f"{order}f2", order="F"))
+    assert_same(offline.array("convert", "-", stdin=stored), x.astype(np.float32))
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_each_version(offline, version):
+    file, x = io.BytesIO(), np.arange(6.0).reshape(2, 3)
+    np.lib.format.write_array(file, x, version)
+    assert_same(offline.array("convert", "-", stdin=file.getvalue()), x)
+
+
+def test_raw_elements_take_a_shape(offline, rng):
+    x = random_array(rng, "int16", (3, 4, 5))
+    raw = offline.file("x.raw", x.tobytes()), "--raw", "int16", "--shape"
+    for shape in ["3,4,5", "3x4x5", "-1,4,5"]:
+        assert_same(offline.array("convert", *raw, shape), x)
+    assert "int16[3, 4, 5]" in offline("convert", *raw, "3,4,5", "-o", "y.bin").stderr
+    assert (offline.folder / "y.bin").read_bytes() == x.tobytes()
+    for shape in ["3,4,4", "-1,7", "99999999999,99999"]:
+        assert "120 bytes" in offline.refusal("convert", *raw, shape)
+    assert "only one" in offline.refusal("convert", *raw, "-1,-1")

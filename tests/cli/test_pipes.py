@@ -1,7 +1,6 @@
 """Raw frames, block by block, and files that are larger than the device."""
 
 import signal
-import subprocess
 
 import numpy as np
 import pytest
@@ -9,16 +8,11 @@ import scipy.io.wavfile
 import scipy.signal
 
 from tests.harness import convolution
-from tests.harness.cli import PROGRAM, Cli
+from tests.harness.cli import Cli
 from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, random_array
 
 STEREO = "--raw", "int16", "--channels", "2", "--rate", "48000"
-
-
-def started(cli, *arguments):
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen([PROGRAM, *arguments], cwd=cli.folder, env=cli.environment, **pipes)
 
 
 def piped(cli, x, *arguments):
@@ -31,7 +25,7 @@ def test_each_block_comes_back_before_the_next_goes_in(cli, rng):
     expected = scipy.signal.lfilter(scipy.signal.firwin(31, 2000, fs=48000), 1, x, axis=0)
     flags = "--block", "256", "--mode", "causal", "--mask", "lowpass:2000:31"
     received = b""
-    with started(cli, "convolve", "-", *STEREO, *flags) as process:
+    with cli.start("convolve", "-", *STEREO, *flags) as process:
         for start in range(0, 5 * 256, 256):
             process.stdin.write(x[start : start + 256].tobytes())
             process.stdin.flush()
@@ -62,9 +56,7 @@ def test_unsigned_sound_swings_around_128(cli):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_pipe_keeps_its_frames(cli, rng, ending):
     x = random_array(rng, "int16", 200_000)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with started(cli, "increment", "-", "--raw", "int16", "-o", "y.raw") as process:
-        signal.signal(signal.SIGINT, before)
+    with cli.start("increment", "-", "--raw", "int16", "-o", "y.raw") as process:
         # A pipe holds 64 KiB, so the rest has been read by then.
         process.stdin.write(x.tobytes())
         process.stdin.flush()
@@ -136,7 +128,7 @@ def test_refusals(cli, arguments, words):
 
 
 def test_a_refusal_does_not_wait_for_the_input(cli):
-    with started(cli, "sort", "-", *STEREO) as process:
+    with cli.start("sort", "-", *STEREO) as process:
         assert process.wait(60) == 2
 
 

@@ -61,6 +61,8 @@ def test_one_table_in_many_spellings(offline, content):
         ("n,tags\n1,a|b\n2,c|d\n", "--column n", [1, 2]),
         ('parts,kg\n"1,5",1.250\n"2,3",2.500\n', "--column kg", [1.25, 2.5]),
         ("a;b\n1,5;1,250\n2,5;2,500\n", "--column b", [1.25, 2.5]),
+        ("who,mass\n-,kg\nann,4\n", "--units --column mass", [4]),
+        ("1,2,3\nx,y\r\n4,5\r6,7\nend", "--lines 2-4", [[4, 5], [6, 7]]),
     ],
 )
 def test_types_shapes_and_flags(offline, content, flags, expected):
@@ -74,6 +76,7 @@ def test_types_shapes_and_flags(offline, content, flags, expected):
         ("1,\nNA,4\n#N/A,5\n", "1.0,nan\nnan,4.0\nnan,5.0\n", "3 empty or NA cells"),
         ("1\n\n2\n", "1\n2\n", "line 2 has no value"),
         ("Title\na,b\n1,2\n3,4\n", "a,b\n1,2\n3,4\n", "above line 2"),
+        ("t,v\ns,m/s\n1,2\n3,4\n", "t,v\n1,2\n3,4\n", "line 2 is taken as units"),
         ("x\n\n1\n2\n", "1\n2\n", "line 2 has no value"),
         ("1,2\n,\n3,4\n", "1,2\n3,4\n", "line 2 has no value"),
         (",a,b\n0,1,2\n1,3,4\n", "a,b\n1,2\n3,4\n", "row labels"),
@@ -91,6 +94,8 @@ def test_whatever_is_assumed_is_said(offline, content, output, words):
     [
         ("\n# nothing\n", "", "no numbers"),
         ("1,2,3\n4,5\n6,7,8\n", "", "line 2 has 2 cells"),
+        ("0\n1,2,3\n4,5\n6,7,8\n", "--lines 2-", "line 3 has 2 cells"),
+        ("1\n", "--lines 3-2", "no range of lines"),
         ("1,2\n3,x\n5,6\n", "", 'line 2, column 2: "x" is not a number'),
         ("1.o\n2\n3\n", "", '"1.o" is not a number'),
         ("1\n1e999\n", "", '"1e999"'),

@@ -13,6 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (data[0] % 8 >= 2) options.delimiter = kDelimiters[data[0] % 8 - 2];
   if (data[0] / 8 % 4 >= 2) options.decimal = ".,"[data[0] / 8 % 2];
   if (data[0] >= 128) options.header = data[0] >= 192;
+  options.units = data[0] / 32 % 2 == 1 && size % 4 == 0;
+  if (size % 8 == 1) options.first_line = 2;
+  if (size % 16 < 3) options.last_line = 4;
   const Warn warn = [](const std::string& warning) { CHECK(!warning.empty()); };
 
   const absl::StatusOr<Table> table =

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -28,6 +29,16 @@ class Cli:
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
         assert done.returncode == status, done.stderr
         return done
+
+    def start(self, *arguments, **options):
+        """With Ctrl-C as in a terminal, even if the test runner ignores it."""
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | options
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            command = [PROGRAM, *map(str, arguments)]
+            return subprocess.Popen(command, cwd=self.folder, env=self.environment, **pipes)
+        finally:
+            signal.signal(signal.SIGINT, before)
 
     def refusal(self, *arguments, **options):
         """The message with which the input or the flags are refused."""

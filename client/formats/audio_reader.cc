@@ -1,0 +1,117 @@
+
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "client/formats/audio.h"
+#include "client/formats/elements.h"
+#include "client/formats/memory_reader.h"
+#include "client/formats/pcm.h"
+#include "client/formats/sound_file.h"
+
+namespace gpulane::client {
+namespace {
+
+using namespace std::string_view_literals;
+
+// Tags may follow the samples.
+constexpr size_t kMaxTrailer = 512;
+
+// libsndfile reads what there is of a truncated file, and says so only in its log.
+absl::Status CheckWhole(SNDFILE* file) {
+  // Programs that write to a pipe cannot know the length, and put about 2^31 or 2^32.
+  const auto is_placeholder = [](uint64_t size) { return (size & 0x7FFF0000) == 0x7FFF0000; };
+  std::array<char, 4096> log = {};
+  sf_command(file, SFC_GET_LOG_INFO, log.data(), log.size());
+  for (const std::string_view line : absl::StrSplit(log.data(), '\n')) {
+    const std::vector<std::string_view> words =
+        absl::StrSplit(line, absl::ByAnyChar(" :()"), absl::SkipEmpty());
+    uint64_t promised = 0;
+    uint64_t present = 0;
+    if (words.size() == 5 && (words[0] == "data" || words[0] == "SSND") && words[2] == "should" &&
+        absl::SimpleAtoi(words[1], &promised) && absl::SimpleAtoi(words[4], &present) &&
+        promised > present && !is_placeholder(promised)) {
+      return InvalidArgument("the file is cut short: its header promises ", promised,
+                             " bytes of sound, and ", present, " follow");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool LooksLikeSound(std::string_view bytes, std::string_view path) {
+  const std::string_view form = bytes.substr(std::min<size_t>(bytes.size(), 8), 4);
+  if (form == "WAVE" || (bytes.starts_with("FORM") && form.starts_with("AIF"))) return true;
+  const auto starts = [&](std::string_view magic) { return bytes.starts_with(magic); };
+  const auto ends = [&](std::string_view name) { return absl::EndsWithIgnoreCase(path, name); };
+  // The first bytes of the others say too little: an MP3's may be those of UTF-16.
+  return std::ranges::any_of(
+             std::array{"fLaC"sv, "OggS"sv, "caff\0"sv, ".snd\0"sv, "dns."sv, "riff.\x91"sv,
+                        "ID3\2"sv, "ID3\3"sv, "ID3\4"sv, "NIST_1A"sv, "Creative Voice File"sv},
+             starts) ||
+         std::ranges::any_of(std::array{".mp3", ".mp2", ".htk", ".iff", ".8svx", ".sf", ".ircam",
+                                        ".paf", ".pvf", ".avr", ".sds", ".wve", ".xi"},
+                             ends);
+}
+
+absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, const ReadOptions& options) {
+  MemoryReader reader{bytes};
+  SF_VIRTUAL_IO callbacks = {.get_filelen = MemoryReader::Size,
+                             .seek = MemoryReader::Seek,
+                             .read = MemoryReader::Read,
+                             .tell = [](void* self) { return MemoryReader::Of(self).position; }};
+  SF_INFO info = {};
+  ASSIGN_OR_RETURN(
+      const SoundFile file,
+      OpenSound("read", [&] { return sf_open_virtual(&callbacks, SFM_READ, &info, &reader); }));
+  RETURN_IF_ERROR(CheckWhole(file.get()));
+
+  // Read in blocks, so that memory follows what the file holds and not what it claims.
+  std::vector<float> samples;
+  samples.reserve(std::min(std::ssize(bytes) / info.channels, info.frames) * info.channels);
+  std::vector<float> block(size_t{4096} * info.channels);
+  while (const sf_count_t count = sf_read_float(file.get(), block.data(), std::ssize(block))) {
+    samples.insert(samples.end(), block.begin(), block.begin() + count);
+    if (samples.size() > bytes.size())
+      RETURN_IF_ERROR(options.CheckSize(std::ssize(samples) * SizeOf(v1::DTYPE_FLOAT32)));
+  }
+  const int64_t frames = std::ssize(samples) / info.channels;
+  if (frames < info.frames && info.frames != SF_COUNT_MAX) {
+    return InvalidArgument("the file is cut short or damaged: only ", frames, " of its ",
+                           info.frames, " frames can be read");
+  }
+  if (const size_t data = bytes.find("data");
+      frames == 0 && data != bytes.npos && bytes.size() - data > kMaxTrailer) {
+    return InvalidArgument(
+        "its header says that it has no sound, but more follows; was the recording interrupted?");
+  }
+  samples.resize(frames * info.channels);
+  Array array = Array::Of(std::move(samples));
+  if (info.channels > 1) array = array.Reshaped({frames, info.channels});
+  return Dataset{.array = array, .audio = AudioInfo{info.samplerate, info.format}};
+}
+
+absl::StatusOr<Dataset> AsSound(const Array& samples, int sample_rate) {
+  const std::optional<Pcm> pcm = Pcm::Of(samples.dtype());
+  if (!pcm) return Dataset{.array = samples, .audio = AudioInfo{sample_rate, SF_FORMAT_FLOAT}};
+  const int bytes = SizeOf(samples.dtype());
+  ASSIGN_OR_RETURN(const Array scaled, ConvertTo(samples, bytes < 4 ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64));
+  const auto scale = [silence = pcm->silence,
+                      step = 1 / pcm->full]<typename T>(std::span<T> levels) {
+    for (T& level : levels) level = static_cast<T>((level - silence) * step);
+  };
+  bytes < 4 ? scale(scaled.elements<float>()) : scale(scaled.elements<double>());
+  const int encoding = bytes == 1   ? SF_FORMAT_PCM_U8
+                       : bytes == 2 ? SF_FORMAT_PCM_16
+                                    : SF_FORMAT_PCM_32;
+  return Dataset{.array = scaled, .audio = AudioInfo{sample_rate, encoding}};
+}
+
+}  // namespace gpulane::client

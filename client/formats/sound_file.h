@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sndfile.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/status_macros.h"
+
+namespace gpulane::client {
+
+struct SoundCloser {
+  void operator()(SNDFILE* file) const { sf_close(file); }
+};
+using SoundFile = std::unique_ptr<SNDFILE, SoundCloser>;
+
+// libsndfile keeps the reason for a failure to open in one place for all threads.
+inline std::mutex sound_opening;
+
+// `open` calls one of the sf_open() family. `purpose` is "read" or "write".
+template <typename Open>
+absl::StatusOr<SoundFile> OpenSound(const char* purpose, Open open) {
+  const std::lock_guard lock(sound_opening);
+  if (SoundFile file{open()}) return file;
+  return InvalidArgument("cannot ", purpose, " it as sound: ", sf_strerror(nullptr));
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "client/formats/exif.h"
+#include "client/formats/tiff.h"
+#include "client/formats/tiff_file.h"
+
+namespace gpulane::client {
+namespace {
+
+constexpr int64_t kStripBytes = 256 * kKiB;
+// A classic TIFF ends at 4 GiB, and compression and directories may add to the pixels.
+constexpr int64_t kMaxClassicBytes = 3 * kGiB;
+
+int SampleFormatOf(Dtype dtype) {
+  return Dispatch(dtype, []<typename T>() {
+    return std::is_floating_point_v<T> ? SAMPLEFORMAT_IEEEFP
+           : std::is_signed_v<T>       ? SAMPLEFORMAT_INT
+                                       : SAMPLEFORMAT_UINT;
+  });
+}
+
+void DescribePage(TIFF* tiff, const Pixels& pixels, int64_t strip_rows) {
+  const auto& [array, size, info] = pixels;
+  const auto set = [&](uint32_t tag, int64_t value) {
+    TIFFSetField(tiff, tag, static_cast<uint32_t>(value));
+  };
+  set(TIFFTAG_IMAGELENGTH, size.rows);
+  set(TIFFTAG_IMAGEWIDTH, size.columns);
+  set(TIFFTAG_SAMPLESPERPIXEL, size.channels);
+  set(TIFFTAG_BITSPERSAMPLE, int64_t{8} * SizeOf(array.dtype()));
+  set(TIFFTAG_SAMPLEFORMAT, SampleFormatOf(array.dtype()));
+  set(TIFFTAG_PHOTOMETRIC, info.color ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+  set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+  set(TIFFTAG_ROWSPERSTRIP, strip_rows);
+  set(TIFFTAG_COMPRESSION, info.tiff_compressed ? COMPRESSION_ADOBE_DEFLATE : COMPRESSION_NONE);
+  if (info.orientation != 1) set(TIFFTAG_ORIENTATION, info.orientation);
+
+  std::vector<uint16_t> extras(size.channels - (info.color ? 3 : 1), EXTRASAMPLE_UNSPECIFIED);
+  if (info.opacity == ImageInfo::Opacity::kStraight) extras.back() = EXTRASAMPLE_UNASSALPHA;
+  if (info.opacity == ImageInfo::Opacity::kPremultiplied) extras.back() = EXTRASAMPLE_ASSOCALPHA;
+  if (!extras.empty())
+    TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, static_cast<int>(extras.size()), extras.data());
+  if (info.resolution) {
+    TIFFSetField(tiff, TIFFTAG_XRESOLUTION, info.resolution->x);
+    TIFFSetField(tiff, TIFFTAG_YRESOLUTION, info.resolution->y);
+    set(TIFFTAG_RESOLUTIONUNIT, TiffUnit(info.resolution->unit));
+  }
+  if (!info.icc_profile.empty()) {
+    TIFFSetField(tiff, TIFFTAG_ICCPROFILE, static_cast<uint32_t>(info.icc_profile.size()),
+                 info.icc_profile.data());
+  }
+}
+
+bool WritePages(TIFF* tiff, const Pixels& pixels) {
+  const auto& [array, size, info] = pixels;
+  const int64_t row_bytes = size.columns * size.channels * SizeOf(array.dtype());
+  const int64_t strip_rows = std::clamp<int64_t>(kStripBytes / row_bytes, 1, size.rows);
+  if (!info.tiff_description.empty() && info.described_shape == array.shape() &&
+      info.stored == array.dtype()) {
+    TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, info.tiff_description.c_str());
+  }
+  char* from = array.bytes().data();
+  for (int64_t page = 0; page < size.pages; ++page) {
+    DescribePage(tiff, pixels, strip_rows);
+    for (int64_t top = 0; top < size.rows; top += strip_rows) {
+      const int64_t bytes = std::min(strip_rows, size.rows - top) * row_bytes;
+      if (TIFFWriteEncodedStrip(tiff, top / strip_rows, from, bytes) != bytes) return false;
+      from += bytes;
+    }
+    if (TIFFWriteDirectory(tiff) == 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::Status WriteTiff(const Pixels& pixels, OutputFile& file) {
+  TiffFile tiff(file.descriptor(), std::ssize(pixels.array.bytes()) > kMaxClassicBytes);
+  if (tiff.get() != nullptr && WritePages(tiff.get(), pixels)) return absl::OkStatus();
+  return absl::DataLossError("cannot write: " + tiff.TakeError());
+}
+
+}  // namespace gpulane::client
