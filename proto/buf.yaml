@@ -11,3 +11,7 @@ lint:
     RPC_REQUEST_RESPONSE_UNIQUE: [gpulane/v1/service.proto]
     RPC_REQUEST_STANDARD_NAME: [gpulane/v1/service.proto]
     RPC_RESPONSE_STANDARD_NAME: [gpulane/v1/service.proto]
+# Add, and never rename or remove. FILE also covers JSON names, and the names in generated code.
+breaking:
+  use:
+    - FILE
