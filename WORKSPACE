@@ -17,7 +17,14 @@ local_repository(
 )
 
 load("//bazel:environment.bzl", "conda_environment")
+load("//bazel:npm.bzl", "npm_packages")
 
 conda_environment(name = "env")
 
 register_toolchains("@env//:toolchain")
+
+npm_packages(
+    name = "node_example_packages",
+    lock = "//examples:node/package-lock.json",
+    package = "//examples:node/package.json",
+)

@@ -14,6 +14,25 @@ filegroup(
     ),
 )
 
+# The archive keeps these three in folders of their own, so that ../../proto is the contract.
+filegroup(
+    name = "grpcurl_client",
+    srcs = ["grpcurl/sort.sh"],
+)
+
+filegroup(
+    name = "node_client",
+    srcs = glob([
+        "node/*.js",
+        "node/*.json",
+    ]),
+)
+
+filegroup(
+    name = "python_client",
+    srcs = glob(["python/*.py"]),
+)
+
 sh_binary(
     name = "demo",
     srcs = ["demo.sh"],
