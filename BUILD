@@ -6,6 +6,7 @@ exports_files([
     ".clang-tidy",
     "README.md",
     "docs/daemon.md",
+    "docs/languages.md",
     "docs/operating.md",
     "pyproject.toml",
 ])
@@ -22,6 +23,9 @@ archive(
         "LICENSE": "share/gpulane",
         "//client/cli:gpulane": "bin",
         "//deploy:files": "share/gpulane/deploy",
+        "//examples:grpcurl_client": "share/gpulane/examples/grpcurl",
+        "//examples:node_client": "share/gpulane/examples/node",
+        "//examples:python_client": "share/gpulane/examples/python",
         "//examples:samples": "share/gpulane/examples",
         "//gpu:shared": "lib",
         "//proto:contract": "share/gpulane/proto/gpulane/v1",

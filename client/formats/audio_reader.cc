@@ -14,6 +14,8 @@
 #include "client/formats/memory_reader.h"
 #include "client/formats/pcm.h"
 #include "client/formats/sound_file.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 
 namespace gpulane::client {
 namespace {
@@ -23,6 +25,9 @@ using namespace std::string_view_literals;
 // Tags may follow the samples.
 constexpr size_t kMaxTrailer = 512;
 
+// What its log calls the length in WAV and CAF, AIFF, AU, W64 and RF64.
+constexpr std::array kLengths = {"data"sv, "SSND"sv, "Data Size"sv, "riff"sv, "Riff size"sv};
+
 // libsndfile reads what there is of a truncated file, and says so only in its log.
 absl::Status CheckWhole(SNDFILE* file) {
   // Programs that write to a pipe cannot know the length, and put about 2^31 or 2^32.
@@ -30,18 +35,31 @@ absl::Status CheckWhole(SNDFILE* file) {
   std::array<char, 4096> log = {};
   sf_command(file, SFC_GET_LOG_INFO, log.data(), log.size());
   for (const std::string_view line : absl::StrSplit(log.data(), '\n')) {
+    if (absl::StrContains(line, "truncated file") || absl::StrContains(line, "lacks an end-of-stream"))
+      return InvalidArgument("the file is cut short");
+    // Such as "data : 8000 (should be 7600)".
     const std::vector<std::string_view> words =
-        absl::StrSplit(line, absl::ByAnyChar(" :()"), absl::SkipEmpty());
+        absl::StrSplit(line, absl::ByAnyChar(":()"), absl::SkipWhitespace());
+    if (words.size() != 3 || std::ranges::count(kLengths, absl::StripAsciiWhitespace(words[0])) == 0) continue;
     uint64_t promised = 0;
     uint64_t present = 0;
-    if (words.size() == 5 && (words[0] == "data" || words[0] == "SSND") && words[2] == "should" &&
-        absl::SimpleAtoi(words[1], &promised) && absl::SimpleAtoi(words[4], &present) &&
+    if (absl::SimpleAtoi(words[1], &promised) && absl::SimpleAtoi(absl::StripPrefix(words[2], "should be"), &present) &&
         promised > present && !is_placeholder(promised)) {
       return InvalidArgument("the file is cut short: its header promises ", promised,
                              " bytes of sound, and ", present, " follow");
     }
   }
   return absl::OkStatus();
+}
+
+// libsndfile goes by the size of a NIST file, and not by its header.
+int64_t PromisedFrames(std::string_view bytes, const SF_INFO& info) {
+  if (!bytes.starts_with("NIST_1A")) return info.frames == SF_COUNT_MAX ? 0 : info.frames;
+  for (std::string_view line : absl::StrSplit(bytes.substr(0, 1024), '\n')) {
+    int64_t frames = 0;
+    if (absl::ConsumePrefix(&line, "sample_count -i") && absl::SimpleAtoi(line, &frames)) return frames;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -70,7 +88,7 @@ absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, const ReadOptions& opt
   SF_INFO info = {};
   ASSIGN_OR_RETURN(
       const SoundFile file,
-      OpenSound("read", [&] { return sf_open_virtual(&callbacks, SFM_READ, &info, &reader); }));
+      OpenSound("cannot read it as sound; it may be cut short or damaged", [&] { return sf_open_virtual(&callbacks, SFM_READ, &info, &reader); }));
   RETURN_IF_ERROR(CheckWhole(file.get()));
 
   // Read in blocks, so that memory follows what the file holds and not what it claims.
@@ -83,9 +101,9 @@ absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, const ReadOptions& opt
       RETURN_IF_ERROR(options.CheckSize(std::ssize(samples) * SizeOf(v1::DTYPE_FLOAT32)));
   }
   const int64_t frames = std::ssize(samples) / info.channels;
-  if (frames < info.frames && info.frames != SF_COUNT_MAX) {
+  if (const int64_t promised = PromisedFrames(bytes, info); frames < promised) {
     return InvalidArgument("the file is cut short or damaged: only ", frames, " of its ",
-                           info.frames, " frames can be read");
+                           promised, " frames can be read");
   }
   if (const size_t data = bytes.find("data");
       frames == 0 && data != bytes.npos && bytes.size() - data > kMaxTrailer) {

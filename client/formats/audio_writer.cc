@@ -104,8 +104,7 @@ absl::Status WriteAudio(const Dataset& dataset, Format format, OutputFile& file,
                   .format = container | encoding};
   ASSIGN_OR_RETURN(
       SoundFile sound,
-      OpenSound(
-          "write", [&] { return sf_open_fd(file.descriptor(), SFM_WRITE, &info, SF_FALSE); }));
+      OpenSound("cannot write it as sound", [&] { return sf_open_fd(file.descriptor(), SFM_WRITE, &info, SF_FALSE); }));
   // That chunk holds the time of day, and the same input should give the same file.
   sf_command(sound.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
 

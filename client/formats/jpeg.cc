@@ -124,8 +124,6 @@ absl::StatusOr<Dataset> ReadJpeg(std::string_view bytes, const ReadOptions& opti
   }
   ASSIGN_OR_RETURN(const int64_t unpacked, BytesFor(info.stored, size.ToShape()));
   RETURN_IF_ERROR(options.CheckSize(unpacked));
-  ReadAppearance(codec, info);
-
   ASSIGN_OR_RETURN(const Array pixels, Array::Allocate(info.stored, size.ToShape()));
   tj3Set(codec, TJPARAM_STOPONWARNING, 1);
   if (!Decode(codec, bytes, pixels, info.color)) {
@@ -138,7 +136,9 @@ absl::StatusOr<Dataset> ReadJpeg(std::string_view bytes, const ReadOptions& opti
       return unreadable();
     warn("it may be damaged: " + said);
   }
-  return Dataset{.array = pixels, .image = info};
+  // Last, because a missing profile counts as an error, whose words would hide the decoder's.
+ReadAppearance(codec, info);
+return Dataset{.array = pixels, .image = info};
 }
 
 absl::Status WriteJpeg(const Pixels& pixels, OutputFile& file) {

@@ -19,12 +19,12 @@ using SoundFile = std::unique_ptr<SNDFILE, SoundCloser>;
 // libsndfile keeps the reason for a failure to open in one place for all threads.
 inline std::mutex sound_opening;
 
-// `open` calls one of the sf_open() family. `purpose` is "read" or "write".
+// `open` calls one of the sf_open() family. If that fails, the error begins with `failure`.
 template <typename Open>
-absl::StatusOr<SoundFile> OpenSound(const char* purpose, Open open) {
+absl::StatusOr<SoundFile> OpenSound(const char* failure, Open open) {
   const std::lock_guard lock(sound_opening);
   if (SoundFile file{open()}) return file;
-  return InvalidArgument("cannot ", purpose, " it as sound: ", sf_strerror(nullptr));
+  return InvalidArgument(failure, ": ", sf_strerror(nullptr));
 }
 
 }  // namespace gpulane::client

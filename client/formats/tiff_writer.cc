@@ -22,6 +22,17 @@ int SampleFormatOf(Dtype dtype) {
   });
 }
 
+bool KeepsDescription(const Pixels& pixels) {
+  const auto& [array, size, info] = pixels;
+  return !info.tiff_description.empty() && info.described_shape == array.shape() && info.stored == array.dtype();
+}
+
+int CompressionFor(const Pixels& pixels) {
+  if (pixels.info.tiff_compressed) return COMPRESSION_ADOBE_DEFLATE;
+  // Readers of a described, uncompressed stack expect no directories between its pages.
+  return KeepsDescription(pixels) && pixels.size.pages > 1 ? COMPRESSION_PACKBITS : COMPRESSION_NONE;
+}
+
 void DescribePage(TIFF* tiff, const Pixels& pixels, int64_t strip_rows) {
   const auto& [array, size, info] = pixels;
   const auto set = [&](uint32_t tag, int64_t value) {
@@ -35,12 +46,14 @@ void DescribePage(TIFF* tiff, const Pixels& pixels, int64_t strip_rows) {
   set(TIFFTAG_PHOTOMETRIC, info.color ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
   set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
   set(TIFFTAG_ROWSPERSTRIP, strip_rows);
-  set(TIFFTAG_COMPRESSION, info.tiff_compressed ? COMPRESSION_ADOBE_DEFLATE : COMPRESSION_NONE);
+  set(TIFFTAG_COMPRESSION, CompressionFor(pixels));
   if (info.orientation != 1) set(TIFFTAG_ORIENTATION, info.orientation);
 
-  std::vector<uint16_t> extras(size.channels - (info.color ? 3 : 1), EXTRASAMPLE_UNSPECIFIED);
-  if (info.opacity == ImageInfo::Opacity::kStraight) extras.back() = EXTRASAMPLE_UNASSALPHA;
-  if (info.opacity == ImageInfo::Opacity::kPremultiplied) extras.back() = EXTRASAMPLE_ASSOCALPHA;
+  const bool alpha = info.opacity != ImageInfo::Opacity::kNone;
+  std::vector<uint16_t> extras(size.channels - (info.color ? 3 : 1) - (alpha ? 1 : 0),
+                               EXTRASAMPLE_UNSPECIFIED);
+  if (info.opacity == ImageInfo::Opacity::kStraight) extras.push_back(EXTRASAMPLE_UNASSALPHA);
+  if (info.opacity == ImageInfo::Opacity::kPremultiplied) extras.push_back(EXTRASAMPLE_ASSOCALPHA);
   if (!extras.empty())
     TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, static_cast<int>(extras.size()), extras.data());
   if (info.resolution) {
@@ -58,11 +71,8 @@ bool WritePages(TIFF* tiff, const Pixels& pixels) {
   const auto& [array, size, info] = pixels;
   const int64_t row_bytes = size.columns * size.channels * SizeOf(array.dtype());
   const int64_t strip_rows = std::clamp<int64_t>(kStripBytes / row_bytes, 1, size.rows);
-  if (!info.tiff_description.empty() && info.described_shape == array.shape() &&
-      info.stored == array.dtype()) {
-    TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, info.tiff_description.c_str());
-  }
-  char* from = array.bytes().data();
+  if (KeepsDescription(pixels)) TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, info.tiff_description.c_str());
+char* from = array.bytes().data();
   for (int64_t page = 0; page < size.pages; ++page) {
     DescribePage(tiff, pixels, strip_rows);
     for (int64_t top = 0; top < size.rows; top += strip_rows) {

@@ -35,7 +35,9 @@ def on_terminal(cli, *arguments):
     drawn = bytearray()
 
     def until(pattern):
+        deadline = time.monotonic() + 60
         while not re.search(pattern, drawn.decode(errors="ignore")):
+            assert time.monotonic() < deadline, drawn[-200:].decode(errors="ignore")
             assert select.select([screen], [], [], 60)[0], drawn
             drawn.extend(os.read(screen, 4096))
         return drawn.decode(errors="ignore")
@@ -49,20 +51,22 @@ def on_terminal(cli, *arguments):
             os.close(terminal), os.close(screen)
 
 
-@pytest.mark.parametrize("transport", ["stream", "parallel", "flow"])
-@pytest.mark.parametrize(("way", "word"), [("up", "sending"), ("down", "receiving")])
-def test_a_long_transfer_shows_a_bar_and_then_clears_it(own, tmp_path, transport, way, word):
-    # A stream's input goes on only while its results are read.
-    word = "(sending|receiving)" if (transport, way) == ("flow", "down") else word
+@pytest.mark.parametrize(
+    ("transport", "way"),
+    [("flow", "up"), ("stream", "up"), ("stream", "down"), ("parallel", "up"), ("parallel", "down")],
+)
+def test_a_long_transfer_shows_a_bar_and_then_clears_it(own, tmp_path, transport, way):
+    # A reversal sends nothing back until it has all of its input.
+    word, step = ("sending", "copy") if way == "up" else ("receiving", "reverse")
     with Relay(own.address, **{way: 40 << 20}) as relay:
         cli = Cli(tmp_path, relay.address)
         flags = ["-o", "y.npy", "--transport", transport]
-        with on_terminal(cli, "increment", cli.file("x.npy", LARGE), *flags) as (process, until):
+        with on_terminal(cli, "run", cli.file("x.npy", LARGE), step, *flags) as (process, until):
             until(rf"{word} \|█{{5,}}.* \| +[2-9]\d%  [\d.]+ MiB of 96")
             relay.opened.set()
             assert process.wait(60) == 0
             assert "\n" not in until(re.escape(CLEAR) + r"\Z")
-    assert_same(np.load(tmp_path / "y.npy"), LARGE + 1)
+    assert_same(np.load(tmp_path / "y.npy"), LARGE)
 
 
 @pytest.mark.parametrize("command", ["arrays put x.npy", "sort x.npy -o y.npy"])

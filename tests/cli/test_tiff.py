@@ -105,9 +105,13 @@ def test_any_truncation_is_refused_or_harmless(offline, rng):
     pixels = random_array(rng, "uint16", (3, 9, 7))
     for options in [{}, {"compression": "zlib"}]:
         whole = (offline.folder / save(offline, pixels, **GREY, **options)).read_bytes()
-        # tifffile leaves 16 spare bytes behind the last directory.
-        for size in range(5, len(whole) - 20, 37):
-            assert "cut short" in offline.refusal("convert", offline.file("x.tif", whole[:size]))
+        for size in range(5, len(whole), 23):
+            with offline.start("convert", "-", "-o", "x.npy") as process:
+                said = process.communicate(whole[:size], timeout=60)[1]
+            if process.returncode == 0:
+                assert_same(np.load(offline.folder / "x.npy"), pixels, size)
+            else:
+                assert (process.returncode, b"cut short" in said) == (2, True), said
 
 
 def test_refusals(offline):

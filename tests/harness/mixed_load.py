@@ -39,7 +39,7 @@ IDLE_GAUGES += ["lanes_in_use", "pinned_in_use_bytes", "device_reserved_bytes", 
 IDLE_GAUGES += ["stored_bytes", "regions", "region_bytes"]
 
 
-class Relay:
+class BreakingRelay:
     """Passes on one connection to the daemon, and resets both ends after so many bytes."""
 
     def __init__(self, address, budget):
@@ -139,7 +139,7 @@ def caller(address, seed, goes_on):
         mishap = pick(rng, ["none"] * 11 + ["cancel", "deadline"] * 4 + ["drop"])
         service = steady
         if mishap == "drop":
-            relay = Relay(address, int(rng.integers(1, 2 * x.nbytes + 1500)))
+            relay = BreakingRelay(address, int(rng.integers(1, 2 * x.nbytes + 1500)))
             service = Unlucky(relay.address, rng, tally)
             service.default_channel = service.channel
         service.mishap, service.scale = mishap, 0.02 + x.nbytes * 1e-8
