@@ -1,0 +1,42 @@
+"""Runs NumPy arrays through the GPUs of a gpulane daemon. Start with `connect`."""
+
+from gpulane import reports
+from gpulane._chain import Chain, chain, full, sequence, where
+from gpulane._client import Client, connect
+from gpulane._errors import (
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    OutOfRangeError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from gpulane._stored import StoredArray
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Chain",
+    "Client",
+    "DeadlineExceededError",
+    "Error",
+    "FailedPreconditionError",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "OutOfRangeError",
+    "PermissionDeniedError",
+    "ResourceExhaustedError",
+    "StoredArray",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "chain",
+    "connect",
+    "full",
+    "reports",
+    "sequence",
+    "where",
+]

@@ -1,0 +1,302 @@
+"""The client, and how to get one."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from gpulane import _flow
+from gpulane._arrays import Array, ShapeLike, decode_dtype, encode_dtype, shape_from
+from gpulane._chain import Chain, Operand, value_of
+from gpulane._contract import message
+from gpulane._credentials import Credentials, File
+from gpulane._errors import (
+    DeadlineExceededError,
+    Error,
+    InvalidArgumentError,
+    UnavailableError,
+)
+from gpulane._janitor import Held
+from gpulane._operations import Operations
+from gpulane._options import CallOptions, Options, ResultOptions
+from gpulane._plan import Given
+from gpulane._records import record_from
+from gpulane._session import Session
+from gpulane._stored import StoredArray
+from gpulane.reports import DaemonStatus, Report
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+DEFAULT_ADDRESS = "127.0.0.1:7450"
+
+
+def connect(
+    address: str | None = None,
+    *,
+    timeout: float | None = 10,
+    tls: bool | None = None,
+    tls_ca: File | None = None,
+    tls_cert: File | None = None,
+    tls_key: File | None = None,
+    tls_name: str | None = None,
+    token: str | None = None,
+    token_file: File | None = None,
+    insecure: bool = False,
+) -> Client:
+    """Connects to a daemon.
+
+    An argument about TLS or the token that is None comes from the variable of its name, such as
+    GPULANE_TLS_CA. A wrong token shows at each call, and not here.
+
+    Args:
+        address: HOST:PORT or unix:PATH, or of several with commas between them the first that
+            answers. By default GPULANE_SERVER, or else 127.0.0.1:7450.
+        timeout: Seconds to wait for each address.
+        tls: Use TLS, as each of the next four implies. A Unix socket does without it.
+        tls_ca: A PEM file of those who may sign the daemon's certificate, if not the system's.
+        tls_cert: A PEM file of the caller's own certificate chain.
+        tls_key: A PEM file of its key.
+        tls_name: The name in the daemon's certificate, if that is not the address's.
+        token: A bearer token.
+        token_file: A file that holds one.
+        insecure: Send the token to another host even without TLS.
+
+    Raises:
+        UnavailableError: No daemon answers.
+        FailedPreconditionError: Something answers, but TLS with it fails.
+        InvalidArgumentError: The credentials cannot be used.
+    """
+    if address is None:
+        address = os.environ.get("GPULANE_SERVER") or DEFAULT_ADDRESS
+    addresses = [each.strip() for each in address.split(",") if each.strip()]
+    if not addresses:
+        raise InvalidArgumentError("the address is empty")
+    credentials = Credentials(
+        tls=tls,
+        tls_ca=tls_ca,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        tls_name=tls_name,
+        token=token,
+        token_file=token_file,
+        insecure=insecure,
+    )
+    refusals: list[Error] = []
+    for each in addresses:
+        try:
+            return Client(Session.open(each, credentials, timeout))
+        except UnavailableError:
+            continue
+        except Error as error:
+            refusals.append(error)
+    if refusals:
+        raise refusals[0]
+    raise UnavailableError(f"no daemon answers at {' or '.join(addresses)}")
+
+
+class Client(Operations):
+    """A connection to a daemon, from `connect`. Safe from any thread.
+
+    Calls block, and read their inputs in place, so leave those unchanged meanwhile.
+    KeyboardInterrupt cancels the call on the daemon, and the client stays usable.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @property
+    def address(self) -> str:
+        """The one that answered."""
+        return self._session.link.address
+
+    @property
+    def last_report(self) -> Report:
+        """The device, timing and transport of this thread's last call that moved or computed."""
+        if self._session.latest.report is None:
+            raise AttributeError("this thread has made no call, or its last one failed")
+        report, way = self._session.latest.report
+        return record_from(Report, report, transport=way)
+
+    @overload
+    def run(self, x: Operand, /, **options: Unpack[ResultOptions]) -> Array: ...
+
+    @overload
+    def run(
+        self, x: Operand, y: Operand, /, *more: Operand, **options: Unpack[CallOptions]
+    ) -> tuple[Array, ...]: ...
+
+    def run(self, x: Operand, /, *more: Operand, **options: Any) -> Array | tuple[Array, ...]:
+        """Computes chains in one request, and returns an array for each.
+
+        What they have in common is sent once and computed once.
+
+        Args:
+            device: The index of the device. By default the one that has the stored inputs, or
+                else the least loaded.
+            timeout: Seconds for the whole call. By default there is no limit.
+            transport: Forces "unary", "stream", "shared", "parallel" or "flow".
+            timeline: Fill the report's timeline.
+            out: For a single result, a C-contiguous array of its type and shape to put it in. It
+                may not overlap an input, and after an error it may hold anything.
+        """
+        arrays = self._compute([x, *more], options)
+        return tuple(arrays) if more else arrays[0]
+
+    @overload
+    def put(
+        self, x: Operand, /, *, expiry: float | None = None, **options: Unpack[CallOptions]
+    ) -> StoredArray: ...
+
+    @overload
+    def put(
+        self,
+        x: Operand,
+        y: Operand,
+        /,
+        *more: Operand,
+        expiry: float | None = None,
+        **options: Unpack[CallOptions],
+    ) -> tuple[StoredArray, ...]: ...
+
+    def put(
+        self, x: Operand, /, *more: Operand, expiry: float | None = None, **options: Any
+    ) -> StoredArray | tuple[StoredArray, ...]:
+        """As `run`, but leaves the results on the device. An array is uploaded as it is.
+
+        Args:
+            expiry: The daemon deletes them once no call has used them for this many seconds. The
+                default, and the most, is its --array-expiry.
+        """
+        if expiry is not None and not expiry > 0:
+            raise InvalidArgumentError(f"expiry is {expiry} but must be more than 0 seconds")
+        chosen = replace(Options.parse(options, allow_out=False), expiry=expiry or 0)
+        values = [value_of(each) for each in (x, *more)]
+        if not more and isinstance(values[0], Given):
+            return StoredArray(self._session, self._session.put(values[0].array, chosen))
+        kept = cast("list[Held]", self._session.run(values, chosen))
+        stored = tuple(StoredArray(self._session, held) for held in kept)
+        return stored if more else stored[0]
+
+    def attach(self, handle: str, *, timeout: float | None = 10) -> StoredArray:
+        """The stored array with this handle. Only its `delete` deletes it."""
+        if not handle:
+            raise InvalidArgumentError("the handle is empty")
+        (held,) = self._session.listed(handle.removeprefix("@"), timeout)
+        return StoredArray(self._session, held)
+
+    def arrays(self, *, timeout: float | None = 10) -> list[StoredArray]:
+        """All of the caller's stored arrays, as `attach` gives them."""
+        return [StoredArray(self._session, held) for held in self._session.listed(None, timeout)]
+
+    def shared_zeros(
+        self, shape: ShapeLike, dtype: DTypeLike = float, *, timeout: float | None = 60
+    ) -> Array:
+        """An array in memory that the device copies from and to directly, as an input or `out`.
+
+        Only on the daemon's host. Making one is slow, so reuse it, but not after a call that timed
+        out or was interrupted, whose copies may still be landing in it.
+        """
+        lengths, element = shape_from(shape), decode_dtype(encode_dtype(dtype))
+        size = math.prod(lengths) * element.itemsize
+        memory = self._session.regions.allocate(self._session.task(timeout), size)
+        return memory.view(element).reshape(lengths)
+
+    @overload
+    def flow(
+        self,
+        function: Callable[..., Chain],
+        source: Iterable[ArrayLike],
+        /,
+        *more: Iterable[ArrayLike],
+        device: int | None = None,
+        timeout: float | None = None,
+        timeline: bool = False,
+    ) -> Generator[Array, None, None]: ...
+
+    @overload
+    def flow(
+        self,
+        function: Callable[..., Sequence[Chain]],
+        source: Iterable[ArrayLike],
+        /,
+        *more: Iterable[ArrayLike],
+        device: int | None = None,
+        timeout: float | None = None,
+        timeline: bool = False,
+    ) -> Generator[tuple[int, Array], None, None]: ...
+
+    def flow(
+        self,
+        function: Callable[..., Chain | Sequence[Chain]],
+        source: Iterable[ArrayLike],
+        /,
+        *more: Iterable[ArrayLike],
+        device: int | None = None,
+        timeout: float | None = None,
+        timeline: bool = False,
+    ) -> Generator[Any, None, None]:
+        """Runs a chain over signals of any length, and yields results while they arrive.
+
+        Closing the generator cancels the call. An exception in a source cancels it too, and is
+        raised here.
+
+        Args:
+            function: Called once, with a chain for each whole signal. If it returns a chain, this
+                yields the next rows of that. If it returns several, this yields pairs of a
+                position among them and rows. A reduction of rows comes whole, at the end.
+            source: Gives a signal's blocks, which join along their first axis. After the first
+                block, it is read in another thread.
+        """
+        given = (source, *more)
+        if any(isinstance(each, np.ndarray | Chain) for each in given):
+            raise TypeError("a flow takes an iterable of blocks; for a single one, give [block]")
+        inspected = [_flow.inspect_source(iter(each)) for each in given]
+        sources = dict(filter(None, inspected))
+        if not sources:
+            return
+        if len(sources) < len(given):
+            raise InvalidArgumentError("one source of the flow is empty, and another is not")
+        wanted = function(*map(Chain, sources))
+        chains = wanted if isinstance(wanted, tuple | list) else [wanted]
+        if not all(isinstance(each, Chain) for each in chains):
+            raise TypeError("the function of a flow must return a chain, or a tuple of them")
+        options = Options(device=device, timeout=timeout, timeline=timeline)
+        errand = self._session.errand([value_of(each) for each in chains], options)
+        report = yield from _flow.exchange(errand, sources, numbered=chains is wanted)
+        self._session.latest.report = report, "flow"
+
+    def status(self, *, timeout: float | None = 10) -> DaemonStatus:
+        """The daemon's version and limits, and its devices with their load."""
+        response = self._session.task(timeout).call("ListDevices", message("ListDevicesRequest"))
+        return record_from(DaemonStatus, response)
+
+    def healthy(self, *, timeout: float | None = 10) -> bool:
+        """Whether the daemon answers, and says that it is serving."""
+        try:
+            return self._session.link.serving(self._session.task(timeout).time_left())
+        except (UnavailableError, DeadlineExceededError):
+            return False
+
+    def close(self) -> None:
+        """Deletes this client's stored arrays and cancels its calls. Shared arrays stay valid."""
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<gpulane.Client of {self.address}>"
+
+    def _compute(self, wanted: Sequence[Operand], options: Mapping[str, object]) -> list[Array]:
+        chosen = Options.parse(options, allow_out=len(wanted) == 1)
+        return cast("list[Array]", self._session.run([value_of(each) for each in wanted], chosen))

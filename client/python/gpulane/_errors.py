@@ -1,0 +1,101 @@
+"""The exceptions, and the one place where gRPC's statuses become them."""
+
+import grpc
+
+
+class Error(Exception):
+    """A call failed. A status that has no subclass of its own is raised as this.
+
+    Attributes:
+        code: The name of the gRPC status, such as "INVALID_ARGUMENT".
+        reason: Why the daemon is unavailable, such as "queue-full", if it said.
+        request_id: Names the call in the daemon's log, if it got there.
+    """
+
+    code: str = "UNKNOWN"
+    reason: str | None = None
+    request_id: str | None = None
+
+
+class InvalidArgumentError(Error, ValueError):
+    """The request is wrong. Do not retry."""
+
+    code = "INVALID_ARGUMENT"
+
+
+class OutOfRangeError(Error, IndexError):
+    """An index in the data is outside its array."""
+
+    code = "OUT_OF_RANGE"
+
+
+class NotFoundError(Error, LookupError):
+    """A stored array is deleted, has expired, or is another caller's or daemon's."""
+
+    code = "NOT_FOUND"
+
+
+class ResourceExhaustedError(Error):
+    """The call can never fit, or is over a quota. Do not retry."""
+
+    code = "RESOURCE_EXHAUSTED"
+
+
+class UnavailableError(Error, ConnectionError):
+    """No daemon answers, or it cannot take the call now. Retry with backoff."""
+
+    code = "UNAVAILABLE"
+
+
+class DeadlineExceededError(Error, TimeoutError):
+    """The timeout passed, or the caller kept the daemon waiting too long."""
+
+    code = "DEADLINE_EXCEEDED"
+
+
+class UnauthenticatedError(Error):
+    """The daemon needs a token or a certificate, and got no good one."""
+
+    code = "UNAUTHENTICATED"
+
+
+class PermissionDeniedError(Error):
+    """The daemon, or a proxy before it, does not let this caller do that."""
+
+    code = "PERMISSION_DENIED"
+
+
+class FailedPreconditionError(Error):
+    """TLS fails, no memory can be shared with the daemon, or the client is closed."""
+
+    code = "FAILED_PRECONDITION"
+
+
+_BY_CODE = {kind.code: kind for kind in (Error, *Error.__subclasses__())}
+
+# Tracebacks and pickles then have the names that callers know.
+for _kind in _BY_CODE.values():
+    _kind.__module__ = "gpulane"
+
+
+def error_for(code: str, message: str) -> Error:
+    error = _BY_CODE.get(code, Error)(message)
+    error.code = code
+    return error
+
+
+def from_grpc(failure: grpc.RpcError) -> Error:
+    code = failure.code().name
+    error = error_for(code, failure.details() or code)
+    trailers = dict(failure.trailing_metadata() or ())
+    error.reason = trailers.get("gpulane-reason")
+    error.request_id = trailers.get("gpulane-request-id")
+    return error
+
+
+def cancelled() -> Error:
+    return error_for("CANCELLED", "the call was cancelled")
+
+
+def malformed() -> Error:
+    return error_for("DATA_LOSS", "the daemon's reply is malformed")

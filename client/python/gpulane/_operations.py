@@ -1,0 +1,225 @@
+"""The client's operations, each a chain of one step that runs at once."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, SupportsFloat
+
+from numpy.typing import DTypeLike
+
+from gpulane._arrays import Array, ShapeLike
+from gpulane._chain import Chain, Operand, chain, full, sequence
+from gpulane._options import CallOptions, ResultOptions
+from gpulane._steps import Boundary, Function, Mode, Reduction, Running
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Operations(abc.ABC):
+    """Each takes arrays, stored arrays or chains, and the options of `Client.run`."""
+
+    @abc.abstractmethod
+    def _compute(self, wanted: Sequence[Operand], options: Mapping[str, object]) -> list[Array]: ...
+
+    def _one(self, wanted: Chain, options: ResultOptions) -> Array:
+        return self._compute([wanted], options)[0]
+
+    def _two(self, wanted: tuple[Chain, Chain], options: CallOptions) -> tuple[Array, Array]:
+        first, second = self._compute(wanted, options)
+        return first, second
+
+    def increment(
+        self, x: Operand, by: SupportsFloat = 1, **options: Unpack[ResultOptions]
+    ) -> Array:
+        """`x + by` in the type of `x`. Integers wrap."""
+        return self._one(chain(x).increment(by), options)
+
+    def convolve(
+        self,
+        x: Operand,
+        mask: Operand,
+        mode: Mode = "same",
+        *,
+        boundary: Boundary = "zero",
+        axes: int | Sequence[int] | None = None,
+        channel_axis: int | None = None,
+        second_mask: Operand | None = None,
+        correlate: bool = False,
+        algorithm: str = "auto",
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """As `scipy.signal.convolve`, along one axis or over two. The other axes are a batch.
+
+        Args:
+            mask: One axis or two, plus a last one if there is a `channel_axis`.
+            mode: Which outputs to return. "causal" is `scipy.signal.lfilter`.
+            boundary: How `x` goes on past its ends, in the words of `scipy.ndimage`.
+            axes: The axis of `x` for each of the mask's. By default, the last one or two.
+            channel_axis: Each position along this axis of `x` has its own mask.
+            second_mask: Makes the mask separable: `mask` runs along the first of two axes, and
+                this along the second.
+            correlate: Use the mask reversed.
+            algorithm: One of the device's, such as "fft".
+        """
+        convolved = chain(x).convolve(
+            mask,
+            mode,
+            boundary=boundary,
+            axes=axes,
+            channel_axis=channel_axis,
+            second_mask=second_mask,
+            correlate=correlate,
+            algorithm=algorithm,
+        )
+        return self._one(convolved, options)
+
+    def sort(
+        self,
+        x: Operand,
+        axis: int = -1,
+        *,
+        descending: bool = False,
+        top: int | None = None,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """A stable sort, with NaN last in both directions. `top` keeps that many of each line."""
+        return self._one(chain(x).sort(axis, descending=descending, top=top), options)
+
+    def argsort(
+        self,
+        x: Operand,
+        axis: int = -1,
+        *,
+        descending: bool = False,
+        top: int | None = None,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """The int64 positions that the results of `sort` have in `x`."""
+        return self._one(chain(x).argsort(axis, descending=descending, top=top), options)
+
+    def sort_pairs(
+        self,
+        keys: Operand,
+        payload: Operand,
+        axis: int = -1,
+        *,
+        descending: bool = False,
+        top: int | None = None,
+        **options: Unpack[CallOptions],
+    ) -> tuple[Array, Array]:
+        """The sorted keys, and in their order a payload of the same shape."""
+        pairs = chain(keys).sort_pairs(payload, axis, descending=descending, top=top)
+        return self._two(pairs, options)
+
+    def reduce(
+        self,
+        x: Operand,
+        op: Reduction,
+        axis: int | None = None,
+        *,
+        keepdims: bool = False,
+        skip_nan: bool = False,
+        ddof: int = 0,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """As NumPy's function of the name `op`, or with `skip_nan` as `nansum` and its kin."""
+        reduced = chain(x).reduce(op, axis, keepdims=keepdims, skip_nan=skip_nan, ddof=ddof)
+        return self._one(reduced, options)
+
+    def dot(
+        self,
+        x: Operand,
+        other: Operand,
+        axis: int | None = None,
+        *,
+        keepdims: bool = False,
+        skip_nan: bool = False,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """`(x * other).sum(axis)` for two arrays of one shape. It is no matrix product."""
+        return self._one(chain(x).dot(other, axis, keepdims=keepdims, skip_nan=skip_nan), options)
+
+    def scan(
+        self,
+        x: Operand,
+        op: Running = "sum",
+        axis: int | None = None,
+        *,
+        exclusive: bool = False,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """Running totals, as `numpy.cumsum`. `exclusive` leaves each element out of its own."""
+        return self._one(chain(x).scan(op, axis, exclusive=exclusive), options)
+
+    def transform(
+        self, x: Operand, function: Function, *operands: Operand, **options: Unpack[ResultOptions]
+    ) -> Array:
+        """The elementwise `function(x, *operands)`, with NumPy's broadcasting."""
+        return self._one(chain(x).transform(function, *operands), options)
+
+    def cast(self, x: Operand, dtype: DTypeLike, **options: Unpack[ResultOptions]) -> Array:
+        """Unlike `astype`, it rounds floats to the nearest integer, saturates, and makes NaN 0."""
+        return self._one(chain(x).cast(dtype), options)
+
+    def take(
+        self,
+        x: Operand,
+        indices: Operand,
+        axis: int | None = None,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """As `numpy.take`."""
+        return self._one(chain(x).take(indices, axis), options)
+
+    def filter(self, x: Operand, condition: Operand, **options: Unpack[ResultOptions]) -> Array:
+        """`x[condition]`, for a bool condition of the same shape."""
+        return self._one(chain(x).filter(condition), options)
+
+    def argfilter(self, x: Operand, condition: Operand, **options: Unpack[ResultOptions]) -> Array:
+        """The int64 positions, in C order, that the results of `filter` have in `x`."""
+        return self._one(chain(x).argfilter(condition), options)
+
+    def partition(
+        self, x: Operand, condition: Operand, **options: Unpack[CallOptions]
+    ) -> tuple[Array, Array]:
+        """`x[condition]` followed by the other elements, and the number of the former."""
+        return self._two(chain(x).partition(condition), options)
+
+    def unique(self, x: Operand, **options: Unpack[ResultOptions]) -> Array:
+        """As `numpy.unique`."""
+        return self._one(chain(x).unique(), options)
+
+    def unique_counts(self, x: Operand, **options: Unpack[CallOptions]) -> tuple[Array, Array]:
+        """The distinct elements, sorted, and how often each occurs."""
+        return self._two(chain(x).unique_counts(), options)
+
+    def flip(self, x: Operand, axis: int | None = None, **options: Unpack[ResultOptions]) -> Array:
+        """As `numpy.flip`."""
+        return self._one(chain(x).flip(axis), options)
+
+    def full(
+        self,
+        shape: ShapeLike | Chain,
+        fill_value: SupportsFloat,
+        dtype: DTypeLike | None = None,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """As `numpy.full`."""
+        return self._one(full(shape, fill_value, dtype), options)
+
+    def sequence(
+        self,
+        shape: ShapeLike | Chain,
+        start: SupportsFloat = 0,
+        step: SupportsFloat = 1,
+        dtype: DTypeLike | None = None,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """Element i, in C order, is `start + i * step`."""
+        return self._one(sequence(shape, start, step, dtype), options)
+
+    def copy(self, x: Operand, **options: Unpack[ResultOptions]) -> Array:
+        """`x`, after a trip to the device and back."""
+        return self._one(chain(x).copy(), options)

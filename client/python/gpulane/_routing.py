@@ -1,0 +1,105 @@
+"""Chooses the transport, and falls back on another where that turns out closed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from gpulane._arrays import MIB
+from gpulane._direct import run_flow, run_stream, run_unary
+from gpulane._errand import INLINE_BYTES, Errand, Reply
+from gpulane._errors import Error, InvalidArgumentError, NotFoundError, ResourceExhaustedError
+from gpulane._options import Transport
+from gpulane._through_store import run_through_store
+
+T = TypeVar("T")
+
+# Up to one chunk, a stream has nothing to overlap.
+MAX_UNARY_BYTES = MIB
+# Past this, several ranges at once repay their further calls.
+MAX_STREAM_BYTES = 16 * MIB
+
+
+def run(errand: Errand) -> Reply:
+    out = errand.options.out
+    if out is not None and any(np.may_share_memory(out, x) for x in errand.plan.given().values()):
+        raise InvalidArgumentError("out overlaps an input")
+    match errand.options.transport:
+        case "unary":
+            return run_unary(errand)
+        case "stream":
+            return run_stream(errand)
+        case "flow":
+            return run_flow(errand)
+        case "parallel":
+            return run_through_store(errand, "parallel")
+    placed = _with_spans(errand)
+    if errand.options.transport == "shared" and not placed.in_place:
+        return run_through_store(errand, "shared")
+    return _run_any_way(placed)
+
+
+def move_stored(size: int, transport: Transport, move: Callable[[Transport], T]) -> T:
+    """Has `move` put or get one stored array of this size."""
+    if transport in ("unary", "flow"):
+        raise InvalidArgumentError(
+            "a stored array moves only by the transports stream, parallel and shared"
+        )
+    if transport != "auto":
+        return move(transport)
+    if size > MAX_STREAM_BYTES:
+        try:
+            return move("auto")
+        except Error as error:
+            # Through a proxy, the other connections may lead to other daemons.
+            if not (isinstance(error, NotFoundError) or _stalled(error)):
+                raise
+    return move("stream")
+
+
+def _with_spans(errand: Errand) -> Errand:
+    span_of, out = errand.regions.span_of, errand.options.out
+    spans = {name: span for name, x in errand.large().items() if (span := span_of(x)) is not None}
+    return replace(errand, spans=spans, out_span=None if out is None else span_of(out))
+
+
+def _run_any_way(errand: Errand) -> Reply:
+    size = sum(x.nbytes for x in errand.travelling().values())
+    if size <= MAX_UNARY_BYTES:
+        try:
+            # Small or stored inputs may give a large result, which only the daemon can tell.
+            return run_unary(errand, max_reply_bytes=MAX_STREAM_BYTES)
+        except ResourceExhaustedError:
+            pass
+    if not MAX_UNARY_BYTES < size <= MAX_STREAM_BYTES:
+        try:
+            return run_through_store(errand, "auto")
+        except Error as error:
+            if not _store_is_closed(error):
+                raise
+    try:
+        return run_stream(errand)
+    except ResourceExhaustedError as refusal:
+        if errand.options.expiry is not None or size <= INLINE_BYTES:
+            raise
+        try:
+            return run_flow(replace(errand, spans={}, out_span=None))
+        except (InvalidArgumentError, ResourceExhaustedError) as error:
+            refusal.args = (f"{refusal}. As a flow: {error}",)
+        raise
+
+
+def _stalled(error: Error) -> bool:
+    """A slow link that is split eight ways may be too slow for the daemon."""
+    return error.code == "DEADLINE_EXCEEDED" and "--stall-timeout" in str(error)
+
+
+def _store_is_closed(error: Error) -> bool:
+    """Whether a call that failed so on its way through the store might yet work as one stream.
+
+    The store is full, a proxy spreads the ranges over several daemons, or it lets only some
+    methods pass.
+    """
+    closed = ("RESOURCE_EXHAUSTED", "NOT_FOUND", "UNIMPLEMENTED", "PERMISSION_DENIED")
+    return error.code in closed or _stalled(error)

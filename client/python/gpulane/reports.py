@@ -1,0 +1,161 @@
+"""What the daemon tells of its calls and of itself.
+
+The fields are those of proto/gpulane/v1, which explains each. Times are in milliseconds unless
+their names say otherwise.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+__all__ = [
+    "DaemonStatus",
+    "Device",
+    "DeviceDetails",
+    "DeviceStatus",
+    "DeviceUsage",
+    "Limits",
+    "Report",
+    "Span",
+    "StepReport",
+    "Timing",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    """Which device it is. `kind` is "cuda" or "cpu", and `index` is its number in `device=`."""
+
+    kind: str
+    index: int
+    name: str
+    uuid: str
+    compute_capability: str
+    multiprocessors: int
+    memory_bytes: int
+    copy_engines: int
+    concurrent_kernels: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """Where a call's time went. Stages overlap, so they need not add up to `total_ms`."""
+
+    queue_ms: float
+    stage_in_ms: float
+    copy_in_ms: float
+    kernel_ms: float
+    copy_out_ms: float
+    stage_out_ms: float
+    total_ms: float
+    bytes_in: int
+    bytes_out: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepReport:
+    """How one step ran. The algorithm is "fused" if it shared a pass with its neighbours."""
+
+    operation: str
+    algorithm: str
+    kernel_ms: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span:
+    """One piece of work on the device. `activity` is "copy_in", "kernel" or "copy_out"."""
+
+    activity: str
+    lane: int
+    step: int
+    start_ms: float
+    duration_ms: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """How a call ran. One that only moved a stored array has no `request_id` and no steps."""
+
+    request_id: str
+    device: Device
+    timing: Timing
+    steps: tuple[StepReport, ...]
+    timeline: tuple[Span, ...]
+    transport: Literal["unary", "stream", "shared", "parallel", "flow"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceDetails:
+    """The rest of a device's fixed properties."""
+
+    warp_size: int
+    max_threads_per_block: int
+    max_block_size: tuple[int, ...]
+    max_grid_size: tuple[int, ...]
+    shared_memory_per_block_bytes: int
+    shared_memory_per_multiprocessor_bytes: int
+    constant_memory_bytes: int
+    l2_cache_bytes: int
+    clock_khz: int
+    memory_clock_khz: int
+    memory_bus_bits: int
+    peers: tuple[int, ...]
+    driver_version: str
+    runtime_version: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceUsage:
+    """What the daemon may use of a device, and what it uses now."""
+
+    memory_budget_bytes: int
+    max_job_bytes: int
+    memory_reserved_bytes: int
+    lanes: int
+    lanes_in_use: int
+    pinned_bytes: int
+    pinned_in_use_bytes: int
+    jobs_running: int
+    jobs_queued: int
+    stored_bytes: int
+    max_stored_bytes: int
+    memory_held_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceStatus:
+    """All that is known of one device."""
+
+    device: Device
+    details: DeviceDetails
+    usage: DeviceUsage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """The daemon's limits, for every device."""
+
+    max_message_bytes: int
+    max_queued_jobs: int
+    max_queued_bytes: int
+    max_reply_bytes: int
+    max_region_bytes: int
+    max_array_bytes: int
+    max_rank: int
+    max_steps: int
+    max_work: float
+    max_calls: int
+    max_streams: int
+    caller_share_percent: int
+    stall_timeout_seconds: float
+    min_bytes_per_second: int
+    flow_idle_timeout_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class DaemonStatus:
+    """The daemon, its devices and their load."""
+
+    devices: tuple[DeviceStatus, ...]
+    server_version: str
+    limits: Limits
+    region_bytes: int
