@@ -24,6 +24,10 @@ def _load() -> Any:
     pool = descriptor_pool.DescriptorPool()
     descriptors = resources.files("gpulane").joinpath("gpulane.protoset").read_bytes()
     for file in descriptor_pb2.FileDescriptorSet.FromString(descriptors).file:
+        # The C++ back end of protobuf 4, which conda has, crashes on fields that are Cords.
+        for field in (field for kind in file.message_type for field in kind.field):
+            if field.options.HasField("ctype"):
+                field.ClearField("options")
         pool.Add(file)
     return pool
 

@@ -92,7 +92,8 @@ class Link:
         try:
             yield
         except grpc.RpcError as failure:
-            raise from_grpc(failure) from None
+            # Its traceback makes a cycle, which would keep the caller's arrays until a collection.
+            raise from_grpc(failure.with_traceback(None)) from None
         except grpc.FutureCancelledError:
             raise cancelled() from None
         except ValueError:
@@ -141,8 +142,8 @@ class Link:
         def says(*phrases: str) -> bool:
             return any(phrase in why.lower() for phrase in phrases)
 
-        # gRPC drops every address for which it cannot set TLS up.
-        if self._tls and says("empty address list"):
+        # Where it cannot set TLS up, gRPC says so or, in some versions, drops the address.
+        if self._tls and says("create security handshaker", "empty address list"):
             return InvalidArgumentError(
                 "the certificates or the key cannot be used: is tls_key the key of tls_cert?"
             )
