@@ -10,6 +10,7 @@ from gpulane._janitor import Held
 from gpulane._options import Options, Way
 from gpulane._plan import Flowing, Input, Plan
 from gpulane._regions import Regions
+from gpulane._results import Results
 from gpulane._task import Task
 
 # An array of up to this size goes in the request itself, whatever the transport.
@@ -29,6 +30,7 @@ class Reply:
 class Errand:
     task: Task
     regions: Regions
+    results: Results
     plan: Plan
     options: Options
     # Where inputs and `out` lie in regions, if they are to be used in place.
@@ -91,7 +93,8 @@ class Collector:
             # Only the report tells the device.
             self._outputs[output.name] = self._errand.task.hold(sent, device=0)
             return
-        array = self._outputs[output.name] = self._errand.options.place_for(*spec_of(sent))
+        array = self._errand.results.place(self._errand.options.out, *spec_of(sent))
+        self._outputs[output.name] = array
         if not sent.HasField("region"):
             self._fillers[output.name] = Filler(bytes_of(array))
             self.append(output.name, sent.data)

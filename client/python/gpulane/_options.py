@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 import numpy as np
 
-from gpulane._arrays import Array, Dtype, Shape, spell
+from gpulane._arrays import Array
 from gpulane._errors import InvalidArgumentError
 
 Way: TypeAlias = Literal["unary", "stream", "shared", "parallel", "flow"]
@@ -58,14 +58,3 @@ class Options:
             raise TypeError(f"out is a {type(self.out).__name__} but must be a NumPy array")
         if not (self.out.flags.c_contiguous and self.out.flags.writeable):
             raise InvalidArgumentError("out must be writable, and contiguous in C order")
-
-    def place_for(self, dtype: Dtype, shape: Shape) -> Array:
-        """The memory for a result."""
-        if self.out is None:
-            return np.empty(shape, dtype)
-        if (self.out.dtype, self.out.shape) != (dtype, shape):
-            raise InvalidArgumentError(
-                f"out is {spell(self.out.dtype, self.out.shape)} but the result is "
-                f"{spell(dtype, shape)}"
-            )
-        return self.out

@@ -21,8 +21,9 @@ from gpulane._errors import (
 from gpulane._link import LANES
 from gpulane._task import Task
 
-# Ordinary arrays pass through a region that has one window of this size for each lane.
-WINDOW_BYTES = 8 * MIB
+# Ordinary arrays pass through a region that has one window of this size for each lane. Each
+# range is an RPC that costs Python most of a millisecond, so it is twice the C++ client's.
+WINDOW_BYTES = 16 * MIB
 
 _OUT_OF_REACH = (
     "no memory can be shared with the daemon: it is on another host, or in another container"

@@ -14,6 +14,7 @@ from gpulane._mover import Mover, open_mover
 from gpulane._options import Options, Transport, Way
 from gpulane._plan import Value, plan_for
 from gpulane._regions import Regions
+from gpulane._results import Results
 from gpulane._task import Task
 
 
@@ -30,6 +31,7 @@ class Session:
         self.link = link
         self.janitor = Janitor(link)
         self.regions = Regions()
+        self._results = Results()
         self.latest = Latest()
         self._devices: dict[int, Message] = {}
 
@@ -48,7 +50,8 @@ class Session:
 
     def errand(self, values: Sequence[Value], options: Options) -> Errand:
         self.latest.report = None
-        return Errand(self.task(options.timeout), self.regions, plan_for(values), options)
+        task = self.task(options.timeout)
+        return Errand(task, self.regions, self._results, plan_for(values), options)
 
     def run(self, values: Sequence[Value], options: Options) -> list[Array | Held]:
         """The values are stored if the options have an expiry."""
@@ -67,7 +70,7 @@ class Session:
         )
 
     def get(self, held: Held, options: Options) -> Array:
-        array = options.place_for(held.dtype, held.shape)
+        array = self._results.place(options.out, held.dtype, held.shape)
 
         def fetch(mover: Mover) -> Held:
             mover.get(held, array)
@@ -89,6 +92,7 @@ class Session:
         finally:
             self.link.close()
             self.regions.keep_windows(None)
+            self._results.close()
 
     def _move(self, size: int, options: Options, move: Callable[[Mover], Held]) -> Held:
         self.latest.report = None

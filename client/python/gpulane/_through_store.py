@@ -46,7 +46,7 @@ def _run(errand: Errand, mover: Mover, temporaries: list[Held]) -> Reply:
         waiting = {name: each for name, each in reply.outputs.items() if isinstance(each, Held)}
         temporaries.extend(waiting.values())
         for name, held in waiting.items():
-            array = reply.outputs[name] = options.place_for(held.dtype, held.shape)
+            array = reply.outputs[name] = errand.results.place(options.out, held.dtype, held.shape)
             mover.get(held, array)
     mover.add_timing_to(reply.report.timing)
     return replace(reply, way=mover.way)
