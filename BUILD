@@ -8,6 +8,7 @@ exports_files([
     "docs/daemon.md",
     "docs/languages.md",
     "docs/operating.md",
+    "docs/python.md",
     "pyproject.toml",
 ])
 
@@ -46,6 +47,7 @@ archive(
         "//bench:libgpulane_banks.so": "lib",
         "//bench:libgpulane_bench.so": "lib",
         "//bench:scripts": "check",
+        "//client/python:package": "check",
         "//examples:samples": "check",
         "//gpu/testing:libgpulane_tracer.so": "lib",
         "//gpu/testing:libgpulane_trap.so": "lib",

@@ -1,0 +1,67 @@
+"""A large result takes the memory of one that was dropped, and never of one that is in use."""
+
+import gc
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import gpulane
+from tests.python.helpers import MIB
+
+SHAPE = (32, MIB)
+
+
+@pytest.fixture
+def held_mib():
+    # Memory has to come back with its last reference, and not at some later collection.
+    gc.disable()
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[0] // MIB
+    tracemalloc.stop()
+    gc.enable()
+
+
+def test_a_loop_reuses_its_memory(gpu):
+    stored = gpu.put(gpulane.full(SHAPE, 1, np.uint8))
+    for call in [
+        stored.get,
+        lambda: gpu.copy(stored),
+        lambda: gpu.copy(stored, transport="stream"),
+    ]:
+        block = call().base.base.obj
+        result = call()
+        assert np.shares_memory(result, block)
+        assert (result.flags.writeable, result.min(), result.max()) == (True, 1, 1)
+        del result
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda x: x,
+        lambda x: x[3:].T[::2].view(np.int8),
+        lambda x: x.view(np.recarray)[1:],
+        memoryview,
+        np.from_dlpack,
+        lambda x: pickle.loads(pickle.dumps(x, 5)),
+    ],
+    ids=["itself", "view", "subclass", "memoryview", "dlpack", "pickle"],
+)
+def test_what_is_still_in_use_is_left_alone(gpu, keep):
+    kept = keep(gpu.full(SHAPE, 1, np.uint8))
+    assert gpu.full(SHAPE, 2, np.uint8).min() == 2
+    assert np.asarray(kept).max() == 1
+
+
+def test_one_block_is_kept_until_the_client_closes(gpu, held_mib):
+    results = [gpu.full((rows, MIB), 1, np.uint8) for rows in [32, 33, 34]]
+    assert held_mib() == 32 + 33 + 34
+    del results[1]
+    del results[1]
+    assert held_mib() == 32 + 34
+    gpu.close()
+    assert held_mib() == 32
+    del results[0]
+    assert held_mib() == 0

@@ -1,0 +1,168 @@
+"""Stored arrays, and when they go."""
+
+import gc
+import pickle
+import threading
+
+import numpy as np
+import pytest
+
+import gpulane
+from tests.harness.daemon import CPU, Daemon
+from tests.harness.data import assert_equal, assert_same, eventually, random_array
+from tests.python.helpers import MIB, handles, pattern, proxied, run_python
+
+
+@pytest.mark.parametrize("way", ["stream", "parallel", "shared"])
+def test_there_and_back(gpu, rng, way):
+    x = random_array(rng, "int16", (3, 900_001)).T
+    stored = gpu.put(x, transport=way)
+    assert (stored.dtype, stored.shape, stored.nbytes) == (x.dtype, x.shape, x.nbytes)
+    assert (gpu.last_report.transport, gpu.last_report.timing.bytes_in) == (way, x.nbytes)
+    assert gpu.last_report.device == gpu.status().devices[stored.device].device
+    assert_same(stored.get(transport=way), x)
+    assert (gpu.last_report.transport, gpu.last_report.timing.bytes_out) == (way, x.nbytes)
+
+
+def test_the_way_goes_by_size(gpu):
+    for size, way in [(16 * MIB, "stream"), (16 * MIB + 1, "shared")]:
+        stored = gpu.put(pattern(size))
+        assert gpu.last_report.transport == way
+        assert np.array_equal(stored, pattern(size))
+        assert gpu.last_report.transport == way
+    with pytest.raises(ValueError, match="moves only by"):
+        stored.get(transport="unary")
+
+
+@pytest.mark.parametrize("way", ["auto", "unary", "stream", "parallel", "shared"])
+def test_results_stay_on_the_device(gpu, daemon, rng, way):
+    x = rng.integers(0, 99, 9000)
+    values, counts = gpu.put(*gpulane.chain(x).unique_counts(), transport=way)
+    assert handles(daemon) == {values.handle, counts.handle}
+    assert values.shape == np.unique(x).shape
+    assert gpu.dot(values, counts, transport=way) == x.sum()
+    assert gpu.last_report.timing.bytes_in == 0
+    assert_same(gpu.convolve(x, counts, "full", transport=way), np.convolve(x, counts.get()))
+    assert_same(gpu.run(values, transport=way), np.unique(x))
+
+
+def test_devices():
+    with Daemon(*CPU, "--devices", "0,0") as daemon, gpulane.connect(daemon.address) as gpu:
+        x = pattern(MIB)
+        far = gpu.put(x, device=1)
+        near = gpu.put(far, device=0)
+        assert (far.device, near.device, gpu.put(far + 1, transport="stream").device) == (1, 0, 1)
+        assert_same(gpu.run(far + x, transport="shared"), x + x)
+        assert gpu.last_report.device.index == 1
+        assert_same(np.asarray(near, np.int16), np.int16(x))
+
+
+def test_it_goes_with_its_last_reference(gpu, daemon):
+    stored = gpu.put([1, 2])
+    doubled = stored * 2
+    del stored
+    assert len(gpu.arrays()) == 1
+    assert_same(gpu.run(doubled), np.array([2, 4]))
+    del doubled
+    eventually(lambda: assert_equal(handles(daemon), set()))
+
+
+def test_it_goes_when_told(gpu, daemon):
+    with gpu.put([1]) as first:
+        second = gpu.put([2])
+        assert handles(daemon) == {first.handle, second.handle}
+    assert handles(daemon) == {second.handle}
+    for _ in range(2):
+        second.delete()
+        assert not handles(daemon)
+    with pytest.raises(gpulane.NotFoundError):
+        gpu.sort(second)
+
+
+def test_it_needs_no_variable_for_its_client_and_leaves_no_thread(daemon):
+    def janitors():
+        return [each for each in threading.enumerate() if each.name == "gpulane-janitor"]
+
+    stored = gpulane.connect(daemon.address).put([1, 2])
+    gc.collect()
+    assert stored.get().tolist() == [1, 2]
+    assert janitors()
+    del stored
+    eventually(lambda: assert_equal((handles(daemon), janitors()), (set(), [])))
+
+
+def test_what_is_dropped_makes_room_at_once():
+    with (
+        Daemon(*CPU, "--device-memory", "64MiB", "--stored-memory", "3MiB") as daemon,
+        gpulane.connect(daemon.address) as gpu,
+    ):
+        for i in range(20):
+            assert gpu.reduce(gpu.put(gpulane.full(2 * MIB, i, np.uint8)), "max") == i
+
+
+def test_a_finalizer_does_not_wait_for_the_daemon(daemon):
+    asked, answer = threading.Event(), threading.Event()
+
+    def route(name, _):
+        if name == "DeleteArray":
+            asked.set()
+            answer.wait(60)
+        return daemon
+
+    with proxied(route) as gpu:
+        handle = gpu.put([1]).handle
+        assert asked.wait(60)
+        assert handles(daemon) == {handle}
+        answer.set()
+    assert not handles(daemon)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_finalizer_is_silent_when_the_daemon_has_gone():
+    with Daemon(*CPU, status=-9) as daemon:
+        gpu = gpulane.connect(daemon.address)
+        first, second = gpu.put([1], [2])
+        daemon.process.kill()
+        daemon.process.wait()
+    del first
+    with pytest.raises(gpulane.UnavailableError):
+        second.get()
+    gpu.close()
+    del second
+
+
+def test_detach_and_attach(gpu, daemon):
+    with gpulane.connect(daemon.address) as other:
+        handle = other.put(np.int8([[1, 2]]), expiry=90).detach()
+    assert daemon.service.call("ListArrays").arrays[0].expiry_seconds == 90
+    with gpu.attach(f"@{handle}") as borrowed:
+        assert_same(borrowed.get(), np.int8([[1, 2]]))
+        assert repr(borrowed) == "<gpulane.StoredArray int8[1, 2] on device 0>"
+        with pytest.raises(TypeError, match="attach"):
+            pickle.dumps(borrowed)
+    (listed,) = gpu.arrays()
+    listed.delete()
+    with pytest.raises(LookupError):
+        gpu.attach(handle)
+
+
+def test_it_goes_when_the_program_ends_but_not_when_a_fork_does(daemon):
+    program = """
+import os, sys, warnings, gpulane
+warnings.simplefilter("ignore", DeprecationWarning)
+gpu = gpulane.connect(sys.argv[1])
+stored = gpu.put([1, 2])
+if os.fork() == 0:
+    try:
+        stored.get()
+    except gpulane.FailedPreconditionError as error:
+        print("fork" in str(error), flush=True)
+    del stored
+    gpu.close()
+    os._exit(0)
+os.wait()
+print(stored.get())
+"""
+    assert run_python(program, daemon.address) == "True\n[1 2]\n"
+    assert not handles(daemon)
