@@ -17,6 +17,7 @@ import grpc
 import numpy as np
 import pyarrow.flight as flight
 
+import gpulane
 from bench.load import load
 from bench.peer_services import UNLIMITED, through_flight
 from bench.report import Table
@@ -109,6 +110,19 @@ def pinned(x: Array) -> tuple[float, float]:
     return speed(both_ways), speed(sort)
 
 
+def python_client(x: Array, address: str) -> float:
+    """With no `out`, so the client reuses the memory of the result before the last."""
+    answers: list[Array] = []
+    with gpulane.connect(address) as gpu:
+
+        def sort() -> None:
+            answers[:] = [gpu.sort(x)]
+
+        measured = speed(sort)
+    check("The Python client", answers[0], np.sort(x))
+    return measured
+
+
 class Comparisons(Table):
     def __init__(self) -> None:
         super().__init__("Work", "Peer", "gpulane", "Its figure", "Ratio", "Target", words=2)
@@ -141,14 +155,11 @@ def large_arrays(table: Comparisons, address: str) -> None:
         "sort, in a region", ours("sort", "--in-region"), "copy, sort, copy", in_turn, 0.85, "GB/s"
     )
     pageable = speed(lambda: cp.sort(cp.asarray(x)).get())
-    table.add(
-        "sort, ordinary array, shared",
-        ours("sort", "--transport", "shared"),
-        "CuPy in process",
-        pageable,
-        3,
-        "GB/s",
-    )
+    for work, measured in [
+        ("sort, ordinary array, shared", ours("sort", "--transport", "shared")),
+        ("sort, ordinary array, from Python", python_client(x, address)),
+    ]:
+        table.add(work, measured, "CuPy in process", pageable, 3, "GB/s")
 
 
 def small_calls(table: Comparisons, address: str) -> None:
