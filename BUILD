@@ -3,14 +3,24 @@ load("//bazel:archive.bzl", "archive")
 package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files([
+    ".bazelrc",
     ".clang-tidy",
     "README.md",
     "docs/daemon.md",
+    "docs/data.md",
     "docs/languages.md",
     "docs/operating.md",
     "docs/python.md",
     "pyproject.toml",
 ])
+
+filegroup(
+    name = "manual",
+    srcs = [
+        "LICENSE",
+        "README.md",
+    ] + glob(["docs/*"]),
+)
 
 alias(
     name = "demo",

@@ -44,15 +44,18 @@ bool StoreIsClosed(const absl::Status& status) {
 }
 
 absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bool by_span) {
-  if (unshared_bytes <= kMaxUnaryBytes) {
+  // The store would put the copies in other calls, and a stream feeds a GPU too slowly for its
+  // copies and kernels to meet.
+  const bool timeline = errand.options.timeline;
+  if (unshared_bytes <= kMaxUnaryBytes || timeline) {
     // Small or stored inputs may give a large result, which only the daemon can tell.
     Errand modest = errand;
-    modest.max_reply_bytes = kMaxStreamBytes;
+    if (!timeline) modest.max_reply_bytes = kMaxStreamBytes;
     absl::StatusOr<Reply> reply = RunUnary(modest, by_span);
     if (!absl::IsResourceExhausted(reply.status())) return reply;
   }
   if ((unshared_bytes <= kMaxUnaryBytes || unshared_bytes > kMaxStreamBytes) && !by_span &&
-      !errand.options.timeline) {
+      !timeline) {
     absl::StatusOr<Reply> reply = RunThroughStore(errand, Transport::kAuto);
     if (!StoreIsClosed(reply.status())) return reply;
   }

@@ -53,7 +53,8 @@ struct CallOptions {
   absl::Duration timeout = absl::InfiniteDuration();
   // Empty means the least loaded.
   std::optional<int> device;
-  // Fill the report's timeline. kAuto then keeps the copies in the same call as the kernels.
+  // Fill the report's timeline. kAuto then sends one message if it can, so that the
+  // timeline has the copies too.
   bool timeline = false;
   // Leave the outputs on the device, for `expiry` after their last use; zero is the daemon's
   // longest.

@@ -5,17 +5,17 @@
 #include <cmath>
 #include <memory>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "client/formats/audio.h"
 #include "client/formats/elements.h"
 #include "client/formats/memory_reader.h"
 #include "client/formats/pcm.h"
 #include "client/formats/sound_file.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 
 namespace gpulane::client {
 namespace {
@@ -35,15 +35,17 @@ absl::Status CheckWhole(SNDFILE* file) {
   std::array<char, 4096> log = {};
   sf_command(file, SFC_GET_LOG_INFO, log.data(), log.size());
   for (const std::string_view line : absl::StrSplit(log.data(), '\n')) {
-    if (absl::StrContains(line, "truncated file") || absl::StrContains(line, "lacks an end-of-stream"))
-      return InvalidArgument("the file is cut short");
+    if (absl::StrContains(line, "truncated file")) return InvalidArgument("the file is cut short");
     // Such as "data : 8000 (should be 7600)".
     const std::vector<std::string_view> words =
         absl::StrSplit(line, absl::ByAnyChar(":()"), absl::SkipWhitespace());
-    if (words.size() != 3 || std::ranges::count(kLengths, absl::StripAsciiWhitespace(words[0])) == 0) continue;
+    if (words.size() != 3 ||
+        std::ranges::count(kLengths, absl::StripAsciiWhitespace(words[0])) == 0)
+      continue;
     uint64_t promised = 0;
     uint64_t present = 0;
-    if (absl::SimpleAtoi(words[1], &promised) && absl::SimpleAtoi(absl::StripPrefix(words[2], "should be"), &present) &&
+    if (absl::SimpleAtoi(words[1], &promised) &&
+        absl::SimpleAtoi(absl::StripPrefix(words[2], "should be"), &present) &&
         promised > present && !is_placeholder(promised)) {
       return InvalidArgument("the file is cut short: its header promises ", promised,
                              " bytes of sound, and ", present, " follow");
@@ -52,12 +54,23 @@ absl::Status CheckWhole(SNDFILE* file) {
   return absl::OkStatus();
 }
 
+// An Ogg stream has no length, but its last page is marked. A page is a header of 27 bytes, the
+// lengths of its segments, and those.
+bool HasLastOggPage(std::string_view bytes) {
+  const std::string_view page = absl::ClippedSubstr(bytes, bytes.rfind("OggS\0"sv));
+  if (page.size() < 27 || (page[5] & 4) == 0) return false;
+  size_t size = 27 + static_cast<uint8_t>(page[26]);
+  for (const char length : page.substr(27, size - 27)) size += static_cast<uint8_t>(length);
+  return size <= page.size();
+}
+
 // libsndfile goes by the size of a NIST file, and not by its header.
 int64_t PromisedFrames(std::string_view bytes, const SF_INFO& info) {
   if (!bytes.starts_with("NIST_1A")) return info.frames == SF_COUNT_MAX ? 0 : info.frames;
   for (std::string_view line : absl::StrSplit(bytes.substr(0, 1024), '\n')) {
     int64_t frames = 0;
-    if (absl::ConsumePrefix(&line, "sample_count -i") && absl::SimpleAtoi(line, &frames)) return frames;
+    if (absl::ConsumePrefix(&line, "sample_count -i") && absl::SimpleAtoi(line, &frames))
+      return frames;
   }
   return 0;
 }
@@ -80,15 +93,18 @@ bool LooksLikeSound(std::string_view bytes, std::string_view path) {
 }
 
 absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, const ReadOptions& options) {
+  if (bytes.starts_with("OggS") && !HasLastOggPage(bytes))
+    return InvalidArgument("the file is cut short");
   MemoryReader reader{bytes};
   SF_VIRTUAL_IO callbacks = {.get_filelen = MemoryReader::Size,
                              .seek = MemoryReader::Seek,
                              .read = MemoryReader::Read,
                              .tell = [](void* self) { return MemoryReader::Of(self).position; }};
   SF_INFO info = {};
-  ASSIGN_OR_RETURN(
-      const SoundFile file,
-      OpenSound("cannot read it as sound; it may be cut short or damaged", [&] { return sf_open_virtual(&callbacks, SFM_READ, &info, &reader); }));
+  ASSIGN_OR_RETURN(const SoundFile file,
+                   OpenSound(
+                       "cannot read it as sound; it may be cut short or damaged",
+                       [&] { return sf_open_virtual(&callbacks, SFM_READ, &info, &reader); }));
   RETURN_IF_ERROR(CheckWhole(file.get()));
 
   // Read in blocks, so that memory follows what the file holds and not what it claims.
@@ -102,8 +118,8 @@ absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, const ReadOptions& opt
   }
   const int64_t frames = std::ssize(samples) / info.channels;
   if (const int64_t promised = PromisedFrames(bytes, info); frames < promised) {
-    return InvalidArgument("the file is cut short or damaged: only ", frames, " of its ",
-                           promised, " frames can be read");
+    return InvalidArgument("the file is cut short or damaged: only ", frames, " of its ", promised,
+                           " frames can be read");
   }
   if (const size_t data = bytes.find("data");
       frames == 0 && data != bytes.npos && bytes.size() - data > kMaxTrailer) {

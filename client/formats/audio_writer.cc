@@ -102,9 +102,10 @@ absl::Status WriteAudio(const Dataset& dataset, Format format, OutputFile& file,
   SF_INFO info = {.samplerate = dataset.audio->sample_rate,
                   .channels = static_cast<int>(channels),
                   .format = container | encoding};
-  ASSIGN_OR_RETURN(
-      SoundFile sound,
-      OpenSound("cannot write it as sound", [&] { return sf_open_fd(file.descriptor(), SFM_WRITE, &info, SF_FALSE); }));
+  ASSIGN_OR_RETURN(SoundFile sound,
+                   OpenSound(
+                       "cannot write it as sound",
+                       [&] { return sf_open_fd(file.descriptor(), SFM_WRITE, &info, SF_FALSE); }));
   // That chunk holds the time of day, and the same input should give the same file.
   sf_command(sound.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
 

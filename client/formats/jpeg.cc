@@ -95,18 +95,18 @@ absl::StatusOr<Dataset> ReadJpeg(std::string_view bytes, const ReadOptions& opti
   const Codec owner(tj3Init(TJINIT_DECOMPRESS));
   tjhandle codec = owner.get();
   if (codec == nullptr) return absl::ResourceExhaustedError("cannot start libjpeg");
-  const auto unreadable = [&] {
-    return InvalidArgument("cannot read it as a JPEG: ", tj3GetErrorStr(codec));
+  const auto unreadable = [](std::string_view why) {
+    return InvalidArgument("cannot read it as a JPEG: ", why);
   };
   ImageInfo info;
   // The decoder would fill what is missing with grey.
   if (!absl::StrContains(ReadSegments(bytes, info), kEndOfImage))
-    return InvalidArgument("cannot read it as a JPEG: the file is cut short");
+    return unreadable("the file is cut short");
   tj3Set(codec, TJPARAM_SCANLIMIT, kMaxScans);
   tj3Set(codec, TJPARAM_SAVEMARKERS, 4);  // Only the ICC profile.
   const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
   if (tj3DecompressHeader(codec, data, bytes.size()) != 0 && tj3GetErrorCode(codec) == TJERR_FATAL)
-    return unreadable();
+    return unreadable(tj3GetErrorStr(codec));
 
   const int space = tj3Get(codec, TJPARAM_COLORSPACE);
   if (space == TJCS_CMYK || space == TJCS_YCCK)
@@ -124,21 +124,21 @@ absl::StatusOr<Dataset> ReadJpeg(std::string_view bytes, const ReadOptions& opti
   }
   ASSIGN_OR_RETURN(const int64_t unpacked, BytesFor(info.stored, size.ToShape()));
   RETURN_IF_ERROR(options.CheckSize(unpacked));
+  ReadAppearance(codec, info);
+
   ASSIGN_OR_RETURN(const Array pixels, Array::Allocate(info.stored, size.ToShape()));
   tj3Set(codec, TJPARAM_STOPONWARNING, 1);
   if (!Decode(codec, bytes, pixels, info.color)) {
     // Some cameras pad their segments or mislabel their files. Other warnings mean lost pixels.
     const std::string said = tj3GetErrorStr(codec);
     const auto says = [&](std::string_view words) { return absl::StrContains(said, words); };
-    if (!says("extraneous bytes") && !says("JFIF") && !says("Invalid SOS")) return unreadable();
+    if (!says("extraneous bytes") && !says("JFIF") && !says("Invalid SOS")) return unreadable(said);
     tj3Set(codec, TJPARAM_STOPONWARNING, 0);
     if (!Decode(codec, bytes, pixels, info.color) && tj3GetErrorCode(codec) == TJERR_FATAL)
-      return unreadable();
+      return unreadable(tj3GetErrorStr(codec));
     warn("it may be damaged: " + said);
   }
-  // Last, because a missing profile counts as an error, whose words would hide the decoder's.
-ReadAppearance(codec, info);
-return Dataset{.array = pixels, .image = info};
+  return Dataset{.array = pixels, .image = info};
 }
 
 absl::Status WriteJpeg(const Pixels& pixels, OutputFile& file) {

@@ -24,13 +24,15 @@ int SampleFormatOf(Dtype dtype) {
 
 bool KeepsDescription(const Pixels& pixels) {
   const auto& [array, size, info] = pixels;
-  return !info.tiff_description.empty() && info.described_shape == array.shape() && info.stored == array.dtype();
+  return !info.tiff_description.empty() && info.described_shape == array.shape() &&
+         info.stored == array.dtype();
 }
 
 int CompressionFor(const Pixels& pixels) {
   if (pixels.info.tiff_compressed) return COMPRESSION_ADOBE_DEFLATE;
   // Readers of a described, uncompressed stack expect no directories between its pages.
-  return KeepsDescription(pixels) && pixels.size.pages > 1 ? COMPRESSION_PACKBITS : COMPRESSION_NONE;
+  return KeepsDescription(pixels) && pixels.size.pages > 1 ? COMPRESSION_PACKBITS
+                                                           : COMPRESSION_NONE;
 }
 
 void DescribePage(TIFF* tiff, const Pixels& pixels, int64_t strip_rows) {
@@ -71,8 +73,9 @@ bool WritePages(TIFF* tiff, const Pixels& pixels) {
   const auto& [array, size, info] = pixels;
   const int64_t row_bytes = size.columns * size.channels * SizeOf(array.dtype());
   const int64_t strip_rows = std::clamp<int64_t>(kStripBytes / row_bytes, 1, size.rows);
-  if (KeepsDescription(pixels)) TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, info.tiff_description.c_str());
-char* from = array.bytes().data();
+  if (KeepsDescription(pixels))
+    TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, info.tiff_description.c_str());
+  char* from = array.bytes().data();
   for (int64_t page = 0; page < size.pages; ++page) {
     DescribePage(tiff, pixels, strip_rows);
     for (int64_t top = 0; top < size.rows; top += strip_rows) {

@@ -1,6 +1,6 @@
 package(default_visibility = [
     "//:__pkg__",
-    "//tests/python:__pkg__",
+    "//tests:__subpackages__",
 ])
 
 filegroup(

@@ -45,7 +45,11 @@ def test_a_link_and_a_mode_survive(offline):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("absent/out.npy", "No such file"), ("out.xlsx", "must end in one of .npy"), ("out.csv", "two axes")],
+    [
+        ("absent/out.npy", "No such file"),
+        ("out.xlsx", "must end in one of .npy"),
+        ("out.csv", "two axes"),
+    ],
 )
 def test_refusals(offline, name, words):
     assert words in offline.refusal(

@@ -53,7 +53,13 @@ def on_terminal(cli, *arguments):
 
 @pytest.mark.parametrize(
     ("transport", "way"),
-    [("flow", "up"), ("stream", "up"), ("stream", "down"), ("parallel", "up"), ("parallel", "down")],
+    [
+        ("flow", "up"),
+        ("stream", "up"),
+        ("stream", "down"),
+        ("parallel", "up"),
+        ("parallel", "down"),
+    ],
 )
 def test_a_long_transfer_shows_a_bar_and_then_clears_it(own, tmp_path, transport, way):
     # A reversal sends nothing back until it has all of its input.
@@ -124,7 +130,8 @@ def test_timing_draws_each_stage_in_proportion(cli, locale, block):
 
 def test_a_trace_shows_copies_beside_kernels(cli, backend):
     source = cli.file("x.npy", np.ones(16 << 20, np.float32))
-    report = cli.json("convolve", source, "--mask", "box:127", "-o", "y.npy", "--trace", "t.json")
+    flags = ["--mask", "box:127", "--algorithm", "register" if backend == "cuda" else "direct"]
+    report = cli.json("convolve", source, *flags, "-o", "y.npy", "--trace", "t.json")
     events = json.loads((cli.folder / "t.json").read_text())["traceEvents"]
     spans = {"copy in": [], "convolve": [], "copy out": []}
     for event in events:
@@ -132,7 +139,8 @@ def test_a_trace_shows_copies_beside_kernels(cli, backend):
             spans[event["name"]].append((event["ts"], event["ts"] + event["dur"]))
     kernel_ms = sum(end - start for start, end in spans["convolve"]) / 1000
     assert kernel_ms == pytest.approx(report["timing"]["kernel_ms"], rel=0.01)
-    assert min(spans["copy out"])[0] < max(spans["copy in"])[0]
+    assert min(map(len, spans.values())) > 1
+    # On a CPU, overlap depends on how many cores are free.
     if backend == "cuda":
         assert overlap(spans["convolve"], spans["copy in"] + spans["copy out"]) > 0
     labels = {event["args"]["name"] for event in events if event["ph"] == "M"}

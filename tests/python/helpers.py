@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -24,11 +23,6 @@ def pattern(size):
 
 def handles(daemon):
     return {each.handle for each in daemon.service.call("ListArrays").arrays}
-
-
-def code_blocks(path):
-    """Each block's language and text."""
-    return re.findall(r"^```(\w*)\n(.*?)^```", Path(path).read_text(), re.MULTILINE | re.DOTALL)
 
 
 def run_python(program, *arguments):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.daemon import CPU, Daemon
-from tests.python.helpers import code_blocks
+from tests.harness.manual import OFFLINE_PIP, code_blocks
 
 PROJECT = Path("client/python")
 COMMANDS = [code for language, code in code_blocks("docs/python.md") if language == "sh"]
@@ -46,9 +46,7 @@ def checkout(tmp_path):
 @pytest.mark.parametrize("command", [*COMMANDS, WHEEL], ids=["folder", "git", "wheel"])
 def test_install(checkout, tmp_path, daemon, command):
     site = tmp_path / "site"
-    # For pip, 0 turns "no build isolation" on.
-    offline = {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0"}
-    environment = offline | {
+    environment = OFFLINE_PIP | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "HOME": str(tmp_path),
         "PIP_TARGET": str(site),

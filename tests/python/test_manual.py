@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.harness.callers import token_flags, token_of
 from tests.harness.certificates import Authority
 from tests.harness.daemon import CPU, Daemon
-from tests.python.helpers import code_blocks
+from tests.harness.manual import code_blocks
 
 BLOCKS = code_blocks("docs/python.md") + code_blocks(Path("client/python/README.md"))
 

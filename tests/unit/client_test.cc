@@ -54,6 +54,25 @@ TEST_P(ClientTest, TheEverydayCallsOnEachTransport) {
   EXPECT_EQ(gpu.ListDevices()->devices(0).usage().lanes(), 6);
 }
 
+TEST_P(ClientTest, CountsItsProgressAndCanBeStopped) {
+  const client::Client gpu = Connect();
+  const Array x = Array::Of(std::vector<float>(5'000'001));
+  for (const Transport transport :
+       {Transport::kStream, Transport::kParallel, Transport::kShared, Transport::kFlow}) {
+    client::Progress progress;
+    std::stop_source source;
+    const client::CallOptions options{
+        .transport = transport, .stop = source.get_token(), .progress = &progress};
+    ASSERT_TRUE(gpu.Increment(x, {}, options).ok());
+    EXPECT_THAT((std::vector<int64_t>{progress.sent.done, progress.sent.total,
+                                      progress.received.done, progress.received.total}),
+                ::testing::Each(std::ssize(x.bytes())));
+    source.request_stop();
+    EXPECT_TRUE(absl::IsCancelled(gpu.Increment(x, {}, options).status()));
+    EXPECT_THAT(gpu.ListArrays()->arrays(), ::testing::IsEmpty());
+  }
+}
+
 TEST_P(ClientTest, LeavesUnaryWhenTheInputOrTheReplyIsLarge) {
   const client::Client gpu = Connect();
   const auto used = [&](int count, bool indices) {
