@@ -68,3 +68,9 @@ cc_library(
     hdrs = ["suggestion.h"],
     deps = [":quote"],
 )
+
+cc_library(
+    name = "flag_parsing",
+    hdrs = ["flag_parsing.h"],
+    deps = ["@env//:abseil"],
+)

@@ -99,6 +99,7 @@ absl::StatusOr<JobHandle> Call::Submit(JobRequest job, const v1::Options& option
 v1::Report Call::Encode(const Report& report) {
   v1::Report message = EncodeReport(report);
   message.set_request_id(id_);
+  message.set_daemon_id(host_.id);
   timing_ = message.timing();
   device_ = report.device->index;
   return message;
@@ -144,6 +145,7 @@ void Call::Close() {
   record.milliseconds = MillisecondsSince(start_);
   record.timing = timing_ ? &*timing_ : nullptr;
   record.device = device_;
+  host_.load->Count(record);
   if (host_.metrics) host_.metrics->Count(record);
   // Tools end their streams of reflection by cancelling them.
   const bool usual = IsReflection(rpc_) && absl::IsCancelled(record.status);

@@ -10,6 +10,7 @@
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
 #include "server/host.h"
+#include "server/security/peer.h"
 
 namespace gpulane::server {
 

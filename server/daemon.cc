@@ -8,6 +8,8 @@
 #include <thread>
 #include <utility>
 
+#include "absl/random/random.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/loopback.h"
 #include "base/quote.h"
@@ -27,10 +29,16 @@ using namespace std::chrono_literals;
 constexpr auto kLinger = 1s;
 // How long calls that are told to end get to do so, and then their last messages to leave.
 constexpr auto kGrace = 1s;
+// Of a connection whose caller may have shown a certificate.
+constexpr auto kMaxCertifiedAge = 10min;
 
 constexpr int kReadAheadBytes = 8 * kMiB;
 constexpr int kMaxFrameBytes = 4 * kMiB;
 constexpr int kMaxCallsPerConnection = 1024;
+
+std::string NewDaemonId() {
+  return absl::StrFormat("%016x", absl::Uniform<uint64_t>(absl::BitGen()));
+}
 
 // gRPC receives a message before admission sees it, so it needs bounds of its own.
 void LimitHostMemory(grpc::ServerBuilder& builder, const DaemonOptions& options) {
@@ -50,17 +58,20 @@ void LimitHostMemory(grpc::ServerBuilder& builder, const DaemonOptions& options)
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
 }
 
-// Drops connections that never begin, lie unused or have lost their other end.
+// Drops connections that never begin, lie unused, have grown old or have lost their other end.
 void LimitConnections(grpc::ServerBuilder& builder, const DaemonOptions& options) {
-  if (const int64_t idle = options.connection_idle_timeout / 1ms; idle > 0) {
-    builder.AddChannelArgument(
-        GRPC_ARG_MAX_CONNECTION_IDLE_MS,
-        static_cast<int>(std::min<int64_t>(idle, std::numeric_limits<int>::max())));
-  }
+  const auto limit = [&](const char* name, Clock::duration time) {
+    if (time <= 0s) return;
+    builder.AddChannelArgument(name, static_cast<int>(std::clamp<int64_t>(
+                                         time / 1ms, 1, std::numeric_limits<int>::max())));
+  };
+  limit(GRPC_ARG_MAX_CONNECTION_IDLE_MS, options.connection_idle_timeout);
   // Only a new connection shows its certificate to the authorities of the day. Calls on the old one
   // go on.
-  if (!options.tls.client_ca.empty())
-    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, 600'000);
+  Clock::duration age = options.max_connection_age;
+  if (!options.tls.client_ca.empty() && (age == 0s || age > kMaxCertifiedAge))
+    age = kMaxCertifiedAge;
+  limit(GRPC_ARG_MAX_CONNECTION_AGE_MS, age);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 300'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 300'000);
@@ -85,7 +96,7 @@ absl::Status Daemon::Check(const DaemonOptions& options) {
 }
 
 Daemon::Daemon(Runtime& runtime, const DaemonOptions& options)
-    : host_{runtime, options, [this](const absl::Status& fault) { Fail(fault); }} {}
+    : host_{runtime, options, NewDaemonId(), [this](const absl::Status& fault) { Fail(fault); }} {}
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(Runtime& runtime,
                                                       const DaemonOptions& options) {
@@ -126,6 +137,7 @@ absl::Status Daemon::Listen() {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   builder.RegisterService(&service_);
+  builder.experimental().EnableCallMetricRecording(host_.load->recorder());
   LimitHostMemory(builder, options);
   LimitConnections(builder, options);
   // Or two daemons would share a port without a word.
@@ -153,12 +165,22 @@ absl::Status Daemon::Listen() {
   server_->GetHealthCheckService()->SetServingStatus(std::string(kServiceName), true);
   for (size_t i = 0; i < ports.size(); ++i)
     addresses_.push_back(WithPort(options.listen[i], ports[i]));
+  if (options.health_listen.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(probes_,
+                   Within("--health-listen " + Quote(options.health_listen),
+                          ProbeServer::Start(options.health_listen, std::string(kServiceName))));
+  health_address_ = WithPort(options.health_listen, probes_->port());
   return absl::OkStatus();
+}
+
+void Daemon::TurnUnhealthy() {
+  server_->GetHealthCheckService()->Shutdown();
+  if (probes_) probes_->Fail();
 }
 
 Daemon::~Daemon() {
   if (!server_) return;
-  server_->GetHealthCheckService()->Shutdown();
+  TurnUnhealthy();
   host_.calls->Close(Draining());
   const Clock::time_point end = Clock::now() + kGrace;
   while (host_.calls->counts().calls > 0 && Clock::now() < end) std::this_thread::sleep_for(10ms);
@@ -166,7 +188,7 @@ Daemon::~Daemon() {
 }
 
 void Daemon::Drain() {
-  server_->GetHealthCheckService()->Shutdown();
+  TurnUnhealthy();
   host_.calls->Drain();
 }
 
@@ -180,7 +202,7 @@ void Daemon::Fail(const absl::Status& fault) {
   const std::lock_guard lock(mutex_);
   if (!fault_.ok()) return;
   fault_ = fault;
-  server_->GetHealthCheckService()->Shutdown();
+  TurnUnhealthy();
   host_.calls->Close(fault);
   host_.log->Write(LogLine("error", "device_fault").Add("message", fault.message()));
 }

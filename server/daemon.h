@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "grpcpp/server.h"
+#include "server/probe_server.h"
 #include "server/service.h"
 
 namespace gpulane::server {
@@ -36,23 +37,27 @@ class Daemon {
   // The first of those, or OK.
   absl::Status fault() const;
 
-  // Where it listens, with the real ports. The second is empty if there are no metrics.
+  // Where it listens, with the real ports. The others are empty unless they were asked for.
   const std::vector<std::string>& addresses() const { return addresses_; }
   const std::string& metrics_address() const { return metrics_address_; }
+  const std::string& health_address() const { return health_address_; }
 
  private:
   Daemon(Runtime& runtime, const DaemonOptions& options);
 
   absl::Status Furnish();
   absl::Status Listen();
+  void TurnUnhealthy();
 
   Host host_;
   Service service_{host_};
   std::vector<std::string> addresses_;
   std::string metrics_address_;
+  std::string health_address_;
 
   mutable std::mutex mutex_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<ProbeServer> probes_;
   absl::Status fault_;
 };
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "base/byte_size.h"
+#include "base/flag_parsing.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "base/version.h"
@@ -69,25 +70,17 @@ class Section {
     const std::string shown =
         absl::StrCat(help, " [", absl::FormatDuration(absl::FromChrono(target)), "]");
     Parsed(name, "TIME", shown, [=, &target](const std::string& text) {
-      absl::Duration time;
-      const bool read = absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time);
+      const absl::Duration time = ParseTime(text).value_or(-absl::InfiniteDuration());
       target = absl::ToChronoNanoseconds(time);
-      if (read && time >= least && time <= absl::Seconds(1 << 30)) return absl::OkStatus();
+      if (time >= least && time <= absl::Seconds(1 << 30)) return absl::OkStatus();
       return InvalidArgument(Quote(text), " is not a time such as 30, 500ms or 2h, from ",
                              absl::FormatDuration(least), " to 34 years");
     });
   }
 
   CLI::Option* Parsed(const std::string& name, const std::string& type, const std::string& help,
-                      const std::function<absl::Status(const std::string&)>& parse) {
-    const auto store = [=](const std::string& text) {
-      // CLI11 reports errors only by exception.
-      if (const absl::Status status = parse(text); !status.ok())
-        throw CLI::ValidationError(name, std::string(status.message()));
-    };
-    return app_.add_option_function<std::string>(name, store, help)
-        ->type_name(type)
-        ->group(heading_);
+                      const Parser& parse) {
+    return AddParsed(app_, name, type, help, parse)->group(heading_);
   }
 
  private:
@@ -169,6 +162,8 @@ void AddSharedLimits(Section flags, DaemonOptions& daemon, QueueLimits& queue) {
               "Connections to each address");
   flags.Time("--connection-idle-timeout", daemon.connection_idle_timeout, {},
              "How long one may have no calls; 0 for ever");
+  flags.Time("--max-connection-age", daemon.max_connection_age, {},
+             "After this, one's next calls need a new one; 0 for never");
   flags.Count("--max-calls", daemon.max_calls, 1, kAnyCount, "Calls in flight");
   flags.Count("--max-streams", daemon.max_streams, 1, kAnyCount, "Those of them that stream");
   flags.Count("--max-jobs", queue.running, 1, kAnyCount, "Calls that may run on each device");
@@ -194,6 +189,8 @@ void AddOperation(Section flags, Flags& all) {
               "Serve Prometheus metrics there");
   flags.Switch("--metrics-insecure", daemon.metrics_insecure,
                "Allow that to be an address that other hosts can reach");
+  flags.Plain("--health-listen", daemon.health_listen, "HOST:PORT",
+              "Answer health checks there too, without TLS");
   flags.Time("--slow-call", daemon.slow_call, {}, "Log calls that take this long");
   flags.Time("--drain-timeout", all.drain_timeout, {},
              "How long accepted work gets to finish after SIGTERM");

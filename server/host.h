@@ -2,9 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "gpu/runtime/runtime.h"
 #include "server/call_registry.h"
+#include "server/load_report.h"
 #include "server/monitoring/metrics.h"
 #include "server/options.h"
 #include "server/reply_budget.h"
@@ -16,9 +18,12 @@ namespace gpulane::server {
 struct Host {
   Runtime& runtime;
   const DaemonOptions options;
+  // As ListDevices gives it.
+  const std::string id;
   // Told, on any thread, of each call that ends in a device fault.
   std::function<void(const absl::Status&)> on_fault;
   std::unique_ptr<Log> log = std::make_unique<Log>();
+  std::unique_ptr<LoadReport> load = std::make_unique<LoadReport>(runtime);
   std::unique_ptr<Authenticator> authenticator;
   std::shared_ptr<ReplyBudget> replies;
   std::unique_ptr<ArrayStore> arrays;

@@ -97,6 +97,7 @@ absl::Status Serve(const Flags& flags, DeviceOpener open_devices) {
   ASSIGN_OR_RETURN(const auto daemon, Daemon::Start(*runtime, flags.daemon));
   if (!daemon->metrics_address().empty())
     Say("metrics at http://", daemon->metrics_address(), "/metrics");
+  if (!daemon->health_address().empty()) Say("health checks at ", daemon->health_address());
   for (const std::string& address : daemon->addresses()) Say("listening on ", address);
   NotifySupervisor("READY=1");
 

@@ -33,10 +33,9 @@ absl::Status CheckUnixSocket(std::string_view path) {
                            " bytes");
   }
   path.copy(name.sun_path, path.size());
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (probe < 0) return absl::ErrnoToStatus(errno, "socket");
-  const bool in_use = connect(probe, reinterpret_cast<sockaddr*>(&name), sizeof name) == 0;
-  close(probe);
+  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!probe) return absl::ErrnoToStatus(errno, "socket");
+  const bool in_use = connect(probe.get(), reinterpret_cast<sockaddr*>(&name), sizeof name) == 0;
   return in_use ? absl::FailedPreconditionError("the socket is in use") : absl::OkStatus();
 }
 
@@ -107,6 +106,10 @@ absl::Status CheckListenAddresses(const DaemonOptions& options) {
     if (std::ranges::none_of(options.listen,
                              [](const auto& each) { return each.starts_with(kUnixScheme); }))
       return InvalidArgument("--socket-group needs a --listen unix:PATH");
+  }
+  if (!options.health_listen.empty()) {
+    RETURN_IF_ERROR(Within("--health-listen " + Quote(options.health_listen),
+                           CheckHostAndPort(options.health_listen, "HOST:PORT")));
   }
   if (options.metrics_listen.empty()) return absl::OkStatus();
   return Within("--metrics-listen " + Quote(options.metrics_listen), CheckMetrics(options));

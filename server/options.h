@@ -31,13 +31,15 @@ struct DaemonOptions {
   ArrayStore::Limits store;
   RegionServer::Limits regions;
 
-  // For these three, 0 means no limit.
+  // For these four, 0 means no limit.
   Clock::duration stall_timeout = std::chrono::seconds(60);
   Clock::duration flow_idle_timeout = std::chrono::minutes(10);
   Clock::duration connection_idle_timeout = std::chrono::minutes(10);
+  Clock::duration max_connection_age{};
   int64_t min_bytes_per_second = 64 * kKiB;
 
   std::string metrics_listen;
+  std::string health_listen;
   bool metrics_insecure = false;
   Clock::duration slow_call = std::chrono::seconds(5);
 };

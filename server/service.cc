@@ -150,6 +150,7 @@ absl::Status ServeListDevices(UnaryCall& rpc, const v1::ListDevicesRequest&,
     *response.add_devices() = EncodeDeviceStatus(runtime.info(device), runtime.usage(device));
   }
   response.set_server_version(kVersion);
+  response.set_daemon_id(host.id);
   *response.mutable_limits() = EncodeLimits(host.options, runtime.options());
   response.set_region_bytes(host.regions->bytes_in_use());
   return Answer(rpc, absl::OkStatus());

@@ -6,7 +6,7 @@
 
 namespace gpulane::server {
 
-// All but the request id.
+// All but the ids of the request and the daemon.
 v1::Report EncodeReport(const Report& report);
 
 v1::DeviceStatus EncodeDeviceStatus(const DeviceInfo& info, const Usage& usage);

@@ -2,11 +2,13 @@ cc_library(
     name = "security",
     srcs = [
         "authenticator.cc",
+        "peer.cc",
         "tls.cc",
         "token_file.cc",
     ],
     hdrs = [
         "authenticator.h",
+        "peer.h",
         "tls.h",
         "token_file.h",
     ],

@@ -3,10 +3,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
-#include "base/loopback.h"
 #include "grpc/grpc_security_constants.h"
+#include "server/security/peer.h"
 #include "server/security/tls.h"
 
 namespace gpulane::server {
@@ -25,23 +24,6 @@ absl::StatusOr<std::string> NameInCertificate(const grpc::AuthContext& connectio
 }
 
 }  // namespace
-
-std::string_view HeaderOf(const grpc::CallbackServerContext& context, std::string_view name) {
-  const auto found = context.client_metadata().find({name.data(), name.size()});
-  if (found == context.client_metadata().end()) return {};
-  return {found->second.data(), found->second.size()};
-}
-
-bool IsLocalPeer(std::string_view peer) {
-  return IsOnThisHost(
-      absl::StrReplaceAll(peer, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}}));
-}
-
-bool ComesFromThisHost(const grpc::CallbackServerContext& context) {
-  if (!HeaderOf(context, "x-forwarded-for").empty() || !HeaderOf(context, "forwarded").empty())
-    return false;
-  return IsLocalPeer(context.peer());
-}
 
 absl::StatusOr<std::string> Authenticator::Identify(
     const grpc::CallbackServerContext& context) const {

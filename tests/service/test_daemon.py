@@ -11,8 +11,8 @@ import grpc
 import numpy as np
 import pytest
 
+from tests.harness.calls import refused
 from tests.harness.daemon import CPU, METRICS, Daemon, failure, host_has_gpu
-from tests.harness.data import refused
 from tests.harness.service import pack
 
 

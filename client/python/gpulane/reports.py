@@ -81,6 +81,7 @@ class Report:
     steps: tuple[StepReport, ...]
     timeline: tuple[Span, ...]
     transport: Literal["unary", "stream", "shared", "parallel", "flow"]
+    daemon_id: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,3 +160,4 @@ class DaemonStatus:
     server_version: str
     limits: Limits
     region_bytes: int
+    daemon_id: str
