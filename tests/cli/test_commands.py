@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
+from tests.harness.calls import stalled
 from tests.harness.convolution import assert_close, reference
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, assert_same_bits, random_array, stalled
+from tests.harness.data import assert_same, assert_same_bits, random_array
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ import pytest
 import scipy.ndimage
 from PIL import Image
 
+from tests.harness.calls import stalled
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, Daemon
-from tests.harness.data import assert_same, random_array, stalled
+from tests.harness.data import assert_same, random_array
 from tests.harness.relay import Relay
 
 
@@ -24,7 +25,7 @@ def test_500_tiffs_share_one_connection_and_a_bad_one_is_named(cli, daemon, rng)
     assert said[0].startswith("gpulane: 250.tif: ")
     assert said[1:] == ["gpulane: 1 of 500 files were not done"]
     del images["250.tif"]
-    assert sorted(os.listdir(cli.folder / "out/soft")) == list(images)
+    assert sorted(each.name for each in (cli.folder / "out/soft").iterdir()) == list(images)
     for name, pixels in images.items():
         expected = scipy.ndimage.gaussian_filter(pixels.astype(float), 1)
         np.testing.assert_allclose(Image.open(cli.folder / "out/soft" / name), expected, atol=0.52)
@@ -65,7 +66,7 @@ def test_convert_needs_no_daemon_and_a_name_stays_text(offline):
     names = [offline.file("a.csv", "1,2"), offline.file("Thumbs\x1b[2J.db", "3")]
     said = offline("convert", *names, "--output-dir", "out", status=2).stderr
     assert r"Thumbs\x1b[2J.db: its name ends in no format" in said
-    assert os.listdir(offline.folder / "out") == ["a.csv"]
+    assert [each.name for each in (offline.folder / "out").iterdir()] == ["a.csv"]
 
 
 def test_a_name_that_is_not_utf8_leaves_the_json_valid(cli):

@@ -12,9 +12,10 @@ import time
 import numpy as np
 import pytest
 
+from tests.harness.calls import eventually, stalled
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, METRICS, Daemon
-from tests.harness.data import assert_same, eventually, stalled
+from tests.harness.data import assert_same
 from tests.harness.relay import Relay
 from tests.harness.timeline import overlap
 
@@ -90,7 +91,7 @@ def test_an_interrupted_upload_leaves_nothing(own, tmp_path, command, ending):
             assert process.communicate(timeout=60) == (b"", b"")
     assert process.returncode == -ending
     assert not own.service.call("ListArrays").arrays
-    assert os.listdir(tmp_path) == ["x.npy"]
+    assert [each.name for each in tmp_path.iterdir()] == ["x.npy"]
 
 
 @pytest.mark.parametrize("output", ["-o y.npy", "--output-dir out"])

@@ -3,8 +3,9 @@
 import numpy as np
 import scipy.signal
 
+from tests.harness.calls import refused
 from tests.harness.convolve_step import PADS, step
-from tests.harness.data import pick, random_array, refused
+from tests.harness.data import pick, random_array
 
 MODES = ["same", "full", "valid", "causal"]
 # What `auto` may take for a mask of middling size. On the CPU that depends on the number of cores.

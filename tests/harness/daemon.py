@@ -59,6 +59,8 @@ class Daemon:
                 self.pid = int(line.split()[-1])
             if "metrics at " in line:
                 self.metrics_url = line.split()[-1]
+            if "health checks at " in line:
+                self.health_address = line.split()[-1]
             if "listening on " in line:
                 self.address = line.split()[-1]
                 break

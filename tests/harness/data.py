@@ -1,16 +1,9 @@
 """Test data, and comparisons of results."""
 
-import contextlib
 import json
-import queue
-import time
 from pathlib import Path
 
-import grpc
 import numpy as np
-import pytest
-
-from tests.harness.service import chunks, header
 
 # Small inputs of kinds that broke other libraries, with the right values.
 CASES = {
@@ -51,64 +44,6 @@ def assert_same(actual, expected, context=""):
 def assert_same_bits(actual, expected, context=""):
     assert_same(actual, expected, context)
     assert actual.tobytes() == expected.tobytes(), context
-
-
-def eventually(attempt):
-    """Repeats it until it passes, for what the daemon finds out a moment later."""
-    deadline = time.monotonic() + 30
-    while time.monotonic() < deadline:
-        with contextlib.suppress(AssertionError, grpc.RpcError, pytest.fail.Exception):
-            return attempt()
-        time.sleep(0.01)
-    return attempt()
-
-
-@contextlib.contextmanager
-def refused(*words, code=grpc.StatusCode.INVALID_ARGUMENT):
-    with pytest.raises(grpc.RpcError) as caught:
-        yield caught
-    assert caught.value.code() == code, caught.value.details()
-    for word in words:
-        assert word in caught.value.details()
-
-
-@contextlib.contextmanager
-def stalled(service, x):
-    """A call that has asked for its memory. It sends its input when the block ends."""
-    requests = queue.Queue()
-    requests.put(header({"x": x}, {"increment": {}}))
-    # Held here, because gRPC cancels a call that nobody refers to.
-    call = service.stream(iter(requests.get, None))
-    try:
-        yield call
-    finally:
-        for request in [*chunks("x", x), None]:
-            requests.put(request)
-
-
-def trailer(caught, name):
-    return dict(caught.value.trailing_metadata())[f"gpulane-{name}"]
-
-
-@contextlib.contextmanager
-def unavailable(reason, *words):
-    with refused(*words, code=grpc.StatusCode.UNAVAILABLE) as caught:
-        yield caught
-    assert trailer(caught, "reason") == reason
-
-
-@contextlib.contextmanager
-def held_open(service, *requests, method="RunStream"):
-    """A call that has sent these, and a function that sends more."""
-    pending = queue.Queue()
-    for request in requests:
-        pending.put(request)
-    call = service.stream(iter(pending.get, None), method=method)
-    try:
-        yield call, pending.put
-    finally:
-        pending.put(None)
-        call.cancel()
 
 
 def assert_equal(actual, expected):

@@ -4,11 +4,7 @@ As a program: python -m tests.harness.mixed_load ADDRESS SEED SECONDS
 """
 
 import collections
-import contextlib
 import json
-import select
-import socket
-import struct
 import sys
 import threading
 import time
@@ -18,9 +14,11 @@ import grpc
 import numpy as np
 
 from tests.harness import flow, storage
+from tests.harness.calls import eventually
 from tests.harness.convolve_step import step
-from tests.harness.data import assert_same, eventually, pick
+from tests.harness.data import assert_same, pick
 from tests.harness.elementwise import transform
+from tests.harness.relay import BreakingRelay
 from tests.harness.service import Service, pack, unpack
 
 Code = grpc.StatusCode
@@ -37,31 +35,6 @@ FLAGS += ["--stored-memory", "150MiB", "--metrics-listen", "127.0.0.1:0"]
 IDLE_GAUGES = ["calls_in_flight", "streams_in_flight", "reply_bytes", "jobs_queued", "jobs_running"]
 IDLE_GAUGES += ["lanes_in_use", "pinned_in_use_bytes", "device_reserved_bytes", "stored_arrays"]
 IDLE_GAUGES += ["stored_bytes", "regions", "region_bytes"]
-
-
-class BreakingRelay:
-    """Passes on one connection to the daemon, and resets both ends after so many bytes."""
-
-    def __init__(self, address, budget):
-        host, port = address.rsplit(":", 1)
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
-        threading.Thread(target=self.serve, args=[(host, int(port)), budget], daemon=True).start()
-
-    def serve(self, target, budget):
-        with self.listener, contextlib.suppress(OSError):
-            self.listener.settimeout(10)
-            near = self.listener.accept()[0]
-            self.listener.close()
-            with near, socket.create_connection(target) as far:
-                for end in [near, far]:
-                    end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                while budget > 0:
-                    source = select.select([near, far], [], [])[0][0]
-                    data = source.recv(min(budget, 1 << 16))
-                    (far if source is near else near).sendall(data)
-                    budget = budget - len(data) if data else 0
 
 
 class Unlucky(Service):

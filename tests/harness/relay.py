@@ -1,11 +1,15 @@
-"""A TCP relay to a daemon, which counts connections and can hold their bytes up."""
+"""TCP relays to a daemon, which hold connections up or break them."""
 
 import contextlib
+import select
 import socket
+import struct
 import threading
 
 
 class Relay:
+    """Counts its connections, and can hold their bytes up."""
+
     def __init__(self, target, up=None, down=None):
         """`up` and `down` are how many bytes may pass each way before `opened` is set."""
         host, port = target.rsplit(":", 1)
@@ -50,3 +54,28 @@ class Relay:
         self.opened.set()
         self.listener.shutdown(socket.SHUT_RDWR)
         self.listener.close()
+
+
+class BreakingRelay:
+    """Passes on one connection to the daemon, and resets both ends after so many bytes."""
+
+    def __init__(self, address, budget):
+        host, port = address.rsplit(":", 1)
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
+        threading.Thread(target=self.serve, args=[(host, int(port)), budget], daemon=True).start()
+
+    def serve(self, target, budget):
+        with self.listener, contextlib.suppress(OSError):
+            self.listener.settimeout(10)
+            near = self.listener.accept()[0]
+            self.listener.close()
+            with near, socket.create_connection(target) as far:
+                for end in [near, far]:
+                    end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                while budget > 0:
+                    source = select.select([near, far], [], [])[0][0]
+                    data = source.recv(min(budget, 1 << 16))
+                    (far if source is near else near).sendall(data)
+                    budget = budget - len(data) if data else 0

@@ -4,8 +4,8 @@ import ctypes
 
 import numpy as np
 
+from tests.harness.calls import unavailable
 from tests.harness.daemon import Daemon
-from tests.harness.data import unavailable
 
 COUNT = 2**30
 

@@ -4,7 +4,8 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness.data import pick, refused
+from tests.harness.calls import refused
+from tests.harness.data import pick
 from tests.harness.service import DTYPES, SERVICE, message, pack
 
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from tests.harness import convolve_step
-from tests.harness.data import CASES, assert_same, from_json, refused
+from tests.harness.calls import refused
+from tests.harness.data import CASES, assert_same, from_json
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
 from tests.harness.storage import WAYS

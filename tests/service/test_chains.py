@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from tests.harness import convolution, convolve_step, elementwise, scan
+from tests.harness.calls import refused
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, pick, random_array, refused
+from tests.harness.data import assert_same, pick, random_array
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
 from tests.harness.storage import WAYS

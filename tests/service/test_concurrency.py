@@ -6,10 +6,11 @@ import grpc
 import numpy as np
 import pytest
 
+from tests.harness.calls import refused, stalled
 from tests.harness.convolution import assert_close, reference
 from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, random_array, refused, stalled
+from tests.harness.data import assert_same, random_array
 from tests.harness.service import chunks, collect, header, pack
 from tests.harness.timeline import COPY_IN, COPY_OUT, KERNEL, intervals, overlap, time_with
 

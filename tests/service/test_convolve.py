@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import scipy.signal
 
+from tests.harness.calls import refused
 from tests.harness.convolution import assert_close, check, floats, random_how, reference, serves
 from tests.harness.convolve_step import PADS, step
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.service import DTYPES, pack, unpack
 
 FLOATS = ["float32", "float64"]

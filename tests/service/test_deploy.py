@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.harness.calls import eventually
 from tests.harness.certificates import Authority
 from tests.harness.daemon import CPU, METRICS, PROGRAM, Daemon
-from tests.harness.data import eventually
 from tests.harness.service import Service
 
 MANUAL = Path("docs/operating.md").read_text()

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from tests.harness.calls import refused, stalled
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, refused, stalled
+from tests.harness.data import assert_same
 from tests.harness.elementwise import transform
 
 

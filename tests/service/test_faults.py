@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from tests.harness import flow
+from tests.harness.calls import held_open, unavailable
 from tests.harness.daemon import Daemon
-from tests.harness.data import held_open, unavailable
 from tests.harness.service import MESSAGES, collect, header
 
 X = np.arange(1000)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tests.harness import convolution, convolve_step, flow, scan
-from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.elementwise import transform
 from tests.harness.reduce import OPS, assert_reduced, data_for
 from tests.harness.service import pack

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from tests.harness import convolve_step, flow
+from tests.harness.calls import eventually, refused, stalled
 from tests.harness.daemon import Daemon, resident_mib
-from tests.harness.data import assert_same, eventually, refused, stalled
+from tests.harness.data import assert_same
 from tests.harness.service import collect
 
 MIB = 1 << 20

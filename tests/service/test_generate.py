@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.harness.data import assert_same, assert_same_bits, refused
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits
 from tests.harness.service import DTYPES
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.harness.data import assert_same, assert_same_bits, random_array, refused
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits, random_array
 from tests.harness.service import DTYPES, pack, unpack
 
 NUMERIC = DTYPES[1:]

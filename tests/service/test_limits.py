@@ -12,9 +12,10 @@ import pytest
 
 from tests.harness import flow, storage
 from tests.harness.callers import callers, token_flags
+from tests.harness.calls import eventually, held_open, refused, stalled, unavailable
 from tests.harness.convolve_step import step
 from tests.harness.daemon import CPU, METRICS, Daemon, resident_mib
-from tests.harness.data import assert_equal, eventually, held_open, refused, stalled, unavailable
+from tests.harness.data import assert_equal
 from tests.harness.service import SERVICE, Service, collect, header, message, pack
 
 EXHAUSTED = grpc.StatusCode.RESOURCE_EXHAUSTED

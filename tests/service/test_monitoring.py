@@ -11,8 +11,9 @@ import pytest
 
 from tests.harness import storage
 from tests.harness.callers import callers, token_flags
+from tests.harness.calls import eventually, held_open, refused, trailer
 from tests.harness.daemon import CPU, METRICS, PROGRAM, Daemon
-from tests.harness.data import assert_equal, eventually, held_open, refused, trailer
+from tests.harness.data import assert_equal
 from tests.harness.service import Service, header
 
 X = np.arange(100_000, dtype=np.float32)

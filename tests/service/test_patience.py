@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from tests.harness import flow, storage
+from tests.harness.calls import eventually, held_open, refused, trailer
 from tests.harness.convolution import assert_close, reference
 from tests.harness.convolve_step import step
 from tests.harness.daemon import CPU, METRICS, Daemon
-from tests.harness.data import assert_equal, eventually, held_open, random_array, refused, trailer
+from tests.harness.data import assert_equal, random_array
 from tests.harness.service import SERVICE, chunks, collect, header, message, pack, unpack
 from tests.harness.timeline import KERNEL, intervals
 

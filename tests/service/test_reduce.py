@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.reduce import OPS, assert_reduced, data_for
 from tests.harness.service import DTYPES, pack, unpack
 

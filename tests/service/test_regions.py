@@ -10,10 +10,11 @@ import grpc
 import numpy as np
 import pytest
 
+from tests.harness.calls import eventually, refused
 from tests.harness.convolution import assert_close, reference
 from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, eventually, random_array, refused
+from tests.harness.data import assert_same, random_array
 from tests.harness.elementwise import transform
 from tests.harness.service import chunks, collect, header, pack, unpack
 from tests.harness.storage import (

@@ -4,7 +4,8 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.service import DTYPES, pack
 
 # Either side of our tile and of CUB's, and past a piece of the CPU's.

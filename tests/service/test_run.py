@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from tests.harness.calls import refused
 from tests.harness.convolution import reference
 from tests.harness.convolve_step import step
-from tests.harness.data import assert_same, random_array, refused
+from tests.harness.data import assert_same, random_array
 
 TRANSPORTS = ["run", "run_stream"]
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.harness.data import CASES, assert_same, assert_same_bits, pick, random_array, refused
+from tests.harness.calls import refused
+from tests.harness.data import CASES, assert_same, assert_same_bits, pick, random_array
 from tests.harness.scan import UFUNCS, reference, step
 from tests.harness.service import DTYPES
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from tests.harness.calls import refused
 from tests.harness.convolution import assert_close, check, floats, random_how, reference
 from tests.harness.convolve_step import step
-from tests.harness.data import assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.data import assert_same_bits, pick, random_array, sprinkle
 from tests.harness.service import pack
 
 

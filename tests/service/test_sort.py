@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.service import DTYPES, pack, unpack
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1e-45, -1e-45]

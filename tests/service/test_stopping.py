@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from tests.harness import flow, storage
+from tests.harness.calls import eventually, held_open, stalled, unavailable
 from tests.harness.daemon import CPU, METRICS, Daemon
-from tests.harness.data import assert_equal, eventually, held_open, stalled, unavailable
+from tests.harness.data import assert_equal
 from tests.harness.service import collect, header, pack
 
 X = np.arange(1000)

@@ -10,10 +10,11 @@ import grpc
 import numpy as np
 import pytest
 
+from tests.harness.calls import eventually, refused
 from tests.harness.convolution import assert_close, reference
 from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, assert_same_bits, eventually, random_array, refused
+from tests.harness.data import assert_same, assert_same_bits, random_array
 from tests.harness.elementwise import transform
 from tests.harness.service import DTYPES, chunks, collect, describe, header, pack, unpack
 from tests.harness.storage import create, delete, download, get, put, upload, upload_call

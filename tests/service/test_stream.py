@@ -7,7 +7,8 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness.data import assert_same, refused
+from tests.harness.calls import refused
+from tests.harness.data import assert_same
 from tests.harness.service import chunks, collect, describe, header, pack
 
 X = np.arange(10, dtype=np.int32)

@@ -12,10 +12,11 @@ import pytest
 
 from tests.harness import storage
 from tests.harness.callers import token_flags, token_of
+from tests.harness.calls import eventually, refused
 from tests.harness.certificates import LONG_AGO, Authority
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, METRICS, Daemon, failure
-from tests.harness.data import assert_equal, eventually, refused
+from tests.harness.data import assert_equal
 from tests.harness.service import Service
 
 X = np.arange(10)

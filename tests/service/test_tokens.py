@@ -6,9 +6,10 @@ import pytest
 
 from tests.harness import flow, storage
 from tests.harness.callers import callers, token_flags, token_of
+from tests.harness.calls import eventually, held_open, refused
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, METRICS, Daemon, failure
-from tests.harness.data import assert_equal, eventually, held_open, refused
+from tests.harness.data import assert_equal
 from tests.harness.service import MESSAGES, SERVICE, Service
 
 Code = grpc.StatusCode

@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.harness.data import assert_same, assert_same_bits, pick, random_array, refused, sprinkle
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.elementwise import (
     ARITHMETIC,
     COMPARISONS,
