@@ -69,7 +69,7 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Tls(const Credentials&
 absl::StatusOr<ChannelMaker> ChannelMaker::For(std::string_view address,
                                                const Credentials& credentials) {
   ChannelMaker maker;
-  maker.address_ = address;
+  maker.name_ = maker.address_ = address;
   maker.tls_ =
       !address.starts_with(kUnixScheme) &&
       (credentials.tls || !credentials.ca_file.empty() || !credentials.certificate_file.empty() ||
@@ -96,8 +96,36 @@ absl::StatusOr<ChannelMaker> ChannelMaker::For(std::string_view address,
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 * kChunkBytes);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 2 * kChunkBytes);
   if (IsOnThisHost(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  if (maker.tls_ && !credentials.server_name.empty())
-    arguments.SetSslTargetNameOverride(credentials.server_name);
+  // Or a daemon that is back after a long absence would go unnoticed for two minutes.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 200);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
+  // A host that loses power closes no connection. On a slow link, a ping waits behind the data.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", 300'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  maker.renamed_ = maker.tls_ && !credentials.server_name.empty();
+  if (maker.renamed_) arguments.SetSslTargetNameOverride(credentials.server_name);
+  return maker;
+}
+
+ChannelMaker ChannelMaker::At(const std::string& address) const {
+  ChannelMaker maker = *this;
+  maker.address_ = address;
+  if (address == name_) return maker;
+  if (!renamed_) maker.arguments_.SetString(GRPC_ARG_DEFAULT_AUTHORITY, name_);
+  // The name goes by no HTTP proxy, but gRPC would judge by the numbers.
+  maker.arguments_.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  return maker;
+}
+
+ChannelMaker ChannelMaker::Balanced(const std::string& target) const {
+  ChannelMaker maker = At(target);
+  maker.balanced_ = true;
+  maker.arguments_.SetServiceConfigJSON(R"({
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "healthCheckConfig": {"serviceName": "gpulane.v1.GpuLaneService"}
+  })");
   return maker;
 }
 
@@ -121,8 +149,8 @@ absl::Status ChannelMaker::Diagnose(const std::shared_ptr<grpc::Channel>& channe
     return InvalidArgument(
         "the certificates or the key cannot be used: is the key that of the client certificate?");
   if (says("Peer name") || says("Hostname")) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the certificate of ", address_, " is for another name; --tls-name gives that"));
+    return absl::FailedPreconditionError(
+        absl::StrCat("the certificate of ", name_, " is for another name; --tls-name gives that"));
   }
   if (says("handshake") && tls_) {
     return absl::FailedPreconditionError(

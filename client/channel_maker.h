@@ -16,6 +16,16 @@ class ChannelMaker {
  public:
   static absl::StatusOr<ChannelMaker> For(std::string_view address, const Credentials& credentials);
 
+  // For one of the addresses that its own stands for.
+  ChannelMaker At(const std::string& address) const;
+  // For gRPC's round robin over those of a target's addresses that are healthy.
+  ChannelMaker Balanced(const std::string& target) const;
+
+  const std::string& address() const { return address_; }
+  bool balanced() const { return balanced_; }
+  // False if a certificate has to name its own host.
+  bool SuitsAnyHost() const { return !tls_ || renamed_; }
+
   std::shared_ptr<grpc::Channel> Make() const;
 
   // Why a channel could not connect: Unavailable if nothing is there, or else FailedPrecondition.
@@ -24,8 +34,12 @@ class ChannelMaker {
  private:
   ChannelMaker() = default;
 
+  // As the user gave it, and where to connect.
+  std::string name_;
   std::string address_;
   bool tls_ = false;
+  bool renamed_ = false;
+  bool balanced_ = false;
   std::shared_ptr<grpc::ChannelCredentials> transport_;
   grpc::ChannelArguments arguments_;
   std::string authorization_;

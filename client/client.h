@@ -17,6 +17,7 @@
 namespace gpulane::client {
 
 inline constexpr std::string_view kDefaultAddress = "127.0.0.1:7450";
+inline constexpr absl::Duration kDefaultRetryFor = absl::Seconds(10);
 
 enum class Transport : uint8_t {
   // By size: kUnary, kStream, and then kShared on the daemon's host or else kParallel. Where one of
@@ -99,20 +100,24 @@ struct Reply {
 // Adds the stage and copy times and the bytes of `part` to `total`.
 void AddTransfers(const v1::Timing& part, v1::Timing& total);
 
-class Connections;
+class Fleet;
 
-// A connection to a daemon. Safe from any thread, and cheap to copy. Calls block, and return the
-// daemon's own status if it refuses. Inputs are sent without a copy, so leave their elements
-// unchanged during a call.
+// A connection to a daemon, or to several that take turns (docs/scaling.md). Safe from any thread,
+// and cheap to copy. Calls block, and return the daemon's own status if it refuses. Inputs are sent
+// without a copy, so leave their elements unchanged during a call.
 class Client {
  public:
-  // `address` is HOST:PORT or unix:PATH. Unavailable as soon as it is clear that nothing is there.
+  // `address` is HOST:PORT or unix:PATH, or several with commas between them. A host's name stands
+  // for all of its addresses. Unavailable as soon as it is clear that nothing is at any.
   static absl::StatusOr<Client> Connect(std::string_view address = kDefaultAddress,
                                         absl::Duration timeout = absl::Seconds(10));
   // FailedPrecondition if something is there, but TLS with it fails. A wrong token shows at each
   // call.
   static absl::StatusOr<Client> Connect(std::string_view address, const Credentials& credentials,
                                         absl::Duration timeout = absl::Seconds(10));
+
+  // A copy that tries an Unavailable job again for this long, and not for kDefaultRetryFor.
+  Client RetryingFor(absl::Duration span) const;
 
   absl::StatusOr<Reply> Increment(const Array& input, const v1::Increment& how = {},
                                   const CallOptions& options = {}) const;
@@ -135,7 +140,7 @@ class Client {
   absl::StatusOr<v1::StoredArray> Put(const Array& array, const CallOptions& options = {}) const;
   absl::StatusOr<Array> Get(const std::string& handle, const CallOptions& options = {}) const;
   absl::Status Delete(const std::string& handle, absl::Duration timeout = absl::Seconds(10)) const;
-  // All, or the one with this handle.
+  // Those of all daemons that answer, or the one with this handle.
   absl::StatusOr<v1::ListArraysResponse> ListArrays(
       const std::string& handle = "", absl::Duration timeout = absl::Seconds(10)) const;
 
@@ -145,19 +150,20 @@ class Client {
   absl::StatusOr<Array> AllocateShared(Dtype dtype, Shape shape,
                                        absl::Duration timeout = absl::Seconds(60)) const;
 
+  // Of several daemons, the one that Put() uses.
   absl::StatusOr<v1::ListDevicesResponse> ListDevices(
       absl::Duration timeout = absl::Seconds(10)) const;
 
-  // Whether the daemon says that it is serving.
+  // Whether any daemon says that it is serving.
   absl::StatusOr<bool> Healthy(absl::Duration timeout = absl::Seconds(10)) const;
 
  private:
   friend class Flow;
 
-  explicit Client(std::shared_ptr<Connections> connections)
-      : connections_(std::move(connections)) {}
+  explicit Client(std::shared_ptr<Fleet> fleet) : fleet_(std::move(fleet)) {}
 
-  std::shared_ptr<Connections> connections_;
+  std::shared_ptr<Fleet> fleet_;
+  absl::Duration retry_for_ = kDefaultRetryFor;
 };
 
 }  // namespace gpulane::client

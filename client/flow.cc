@@ -7,7 +7,7 @@
 #include "absl/time/clock.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
-#include "client/transports.h"
+#include "client/routing.h"
 
 namespace gpulane::client {
 namespace {
@@ -17,13 +17,18 @@ constexpr int64_t kUnknownRows = -1;
 }  // namespace
 
 Flow::Flow(const Client& client, const Request& request, const CallOptions& options)
-    : client_(client),
-      context_(ContextUntil(absl::Now() + options.timeout, options.stop)),
-      stream_(client_.connections_->stub().Flow(context_.get())) {
+    : on_stop_(options.stop, [this] { Cancel(); }),
+      context_(ContextUntil(absl::Now() + options.timeout, cancelled_.get_token())) {
+  const absl::Time deadline = absl::Now() + options.timeout;
+  auto chosen =
+      client.fleet_->Choose({Need::Kind::kOnce, NeedOf(request, options).handles}, deadline);
+  // The call then fails on some daemon, and Finish() tells the better reason.
+  read_ = chosen.status();
+  daemon_ = chosen.ok() ? *chosen : *client.fleet_->Choose({}, deadline);
+  stream_ = daemon_->stub().Flow(context_.get());
   v1::RunStreamRequest message;
   v1::RunRequest& header = *message.mutable_header() =
-      Errand{*client_.connections_, request, options}.ToMessage(
-          std::numeric_limits<int64_t>::max());
+      Errand{*daemon_, request, options}.ToMessage(std::numeric_limits<int64_t>::max());
   for (int i = 0; i < header.inputs_size(); ++i) {
     v1::Array& described = *header.mutable_inputs(i)->mutable_array();
     if (described.shape().empty() || described.shape(0) != 0) continue;
@@ -93,9 +98,9 @@ absl::StatusOr<std::optional<Flow::Part>> Flow::Take(const v1::RunStreamResponse
 }
 
 absl::StatusOr<v1::Report> Flow::Finish() {
-  const absl::Status finished = FromGrpc(std::exchange(stream_, nullptr)->Finish());
+  const absl::Status finished = FromGrpc(std::exchange(stream_, nullptr)->Finish(), *context_);
   RETURN_IF_ERROR(read_);
-  RETURN_IF_ERROR(finished);
+  RETURN_IF_ERROR(cancelled_.stop_requested() ? finished : CancelledAsUnavailable(finished));
   const auto cut_short = [](const auto& output) { return !output.second.bytes.empty(); };
   if (std::ranges::any_of(outputs_, cut_short)) return Malformed();
   return report_;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -12,8 +14,11 @@
 
 namespace gpulane::client {
 
+class Connections;
+
 // A call whose results come back while its input is being written. One thread may write and close
-// while another reads. The daemon holds only so much, so a writer has to have a reader.
+// while another reads. The daemon holds only so much, so a writer has to have a reader. It is
+// never tried again.
 class Flow {
  public:
   struct Part {
@@ -39,7 +44,7 @@ class Flow {
   std::optional<Part> Read();
 
   // Safe from any thread.
-  void Cancel() { context_->TryCancel(); }
+  void Cancel() { cancelled_.request_stop(); }
 
   // Once, after Read() has given nothing and no thread writes any more.
   absl::StatusOr<v1::Report> Finish();
@@ -54,7 +59,9 @@ class Flow {
   // What is complete of the output that `message` is about.
   absl::StatusOr<std::optional<Part>> Take(const v1::RunStreamResponse& message);
 
-  const Client client_;
+  std::shared_ptr<Connections> daemon_;
+  std::stop_source cancelled_;
+  const std::stop_callback<std::function<void()>> on_stop_;
   const std::shared_ptr<grpc::ClientContext> context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::RunStreamRequest, v1::RunStreamResponse>> stream_;
   std::vector<NamedArray> inputs_;

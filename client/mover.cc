@@ -33,10 +33,9 @@ absl::StatusOr<v1::StoredArray> Mover::Put(const Array& array, std::optional<int
   request.mutable_shape()->Assign(array.shape().begin(), array.shape().end());
   if (device) request.set_device(*device);
   request.set_expiry_seconds(absl::ToDoubleSeconds(expiry));
-  v1::CreateArrayResponse response;
   // Never stopped, since the handle is needed to delete it.
-  RETURN_IF_ERROR(
-      FromGrpc(connections_.stub().CreateArray(ContextUntil(deadline_).get(), request, &response)));
+  ASSIGN_OR_RETURN(const v1::CreateArrayResponse response,
+                   Call(connections_.stub(), &Stub::CreateArray, request, deadline_));
 
   v1::StoredArray stored = response.array();
   sent_.Expect(std::ssize(array.bytes()));
@@ -121,7 +120,7 @@ absl::StatusOr<v1::Timing> Mover::Upload(int lane, const v1::ArrayRange& range,
     message.set_data(unsent);
     stream->WriteLast(message, {});
   }
-  RETURN_IF_ERROR(FromGrpc(stream->Finish()));
+  RETURN_IF_ERROR(FromGrpc(stream->Finish(), *context));
   sent_.Add(windows_ != nullptr ? range.length() : std::ssize(unsent));
   return response.timing();
 }
@@ -145,7 +144,7 @@ absl::StatusOr<v1::Timing> Mover::Download(int lane, const v1::ArrayRange& range
     if (message.has_timing()) timing = message.timing();
   }
   if (!read.ok()) context->TryCancel();
-  read.Update(FromGrpc(stream->Finish()));
+  read.Update(FromGrpc(stream->Finish(), *context));
   RETURN_IF_ERROR(read);
   if (windows_ == nullptr)
     return unfilled.empty() ? absl::StatusOr<v1::Timing>(timing) : Malformed();
@@ -167,9 +166,7 @@ absl::Status DeleteArray(Connections& connections, const std::string& handle,
                          absl::Duration timeout) {
   v1::DeleteArrayRequest request;
   request.set_handle(handle);
-  v1::DeleteArrayResponse response;
-  return FromGrpc(connections.stub().DeleteArray(ContextUntil(absl::Now() + timeout).get(), request,
-                                                 &response));
+  return Call(connections.stub(), &Stub::DeleteArray, request, absl::Now() + timeout).status();
 }
 
 }  // namespace gpulane::client

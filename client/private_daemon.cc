@@ -75,7 +75,8 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
   const absl::Cleanup remove_name = [&] { unlink(socket.c_str()); };
   RETURN_IF_ERROR(AwaitListening(log[0], program));
   ASSIGN_OR_RETURN(const Client client, Client::Connect(address));
-  daemon->client_ = std::make_unique<Client>(client);
+  // Nobody would start it again.
+  daemon->client_ = std::make_unique<Client>(client.RetryingFor(absl::ZeroDuration()));
   return daemon;
 }
 

@@ -67,7 +67,7 @@ absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& heade
   const Meter received = Meter::Received(errand.options.progress);
   sent.Restart();
   received.Restart();
-  const auto context = errand.Context();
+  const auto context = ContextUntil(errand.deadline, errand.options.stop);
   Stub& stub = errand.connections.stub();
   const std::unique_ptr<Stream> stream =
       way == Transport::kFlow ? stub.Flow(context.get()) : stub.RunStream(context.get());
@@ -84,7 +84,7 @@ absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& heade
   const absl::Status read = ReadAll(*stream, collector, reply.report, received);
   if (!read.ok()) context->TryCancel();
   writer.join();
-  const absl::Status finished = FromGrpc(stream->Finish());
+  const absl::Status finished = FromGrpc(stream->Finish(), *context);
 
   RETURN_IF_ERROR(read);
   RETURN_IF_ERROR(finished);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -23,11 +22,10 @@ class Temporaries {
   void Add(const std::string& handle);
 
  private:
-  void KeepAlive(const std::stop_token& stop);
+  void KeepAlive();
 
   Connections& connections_;
   std::mutex mutex_;
-  std::condition_variable_any pause_;
   std::vector<std::string> handles_;
   std::jthread keeper_;
 };

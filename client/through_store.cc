@@ -16,6 +16,7 @@ absl::StatusOr<Reply> RunThroughStore(const Errand& errand, Transport way) {
   for (const NamedArray& input : errand.request.inputs) {
     if (std::ranges::count(errand.request.outputs, input.name) > 0) return RunStream(errand);
   }
+  RETURN_IF_ERROR(errand.connections.CheckLeadsToOne(errand.deadline));
   const absl::Time start = absl::Now();
   ASSIGN_OR_RETURN(const auto mover,
                    Mover::Create(errand.connections, way, errand.deadline, errand.options));

@@ -14,10 +14,6 @@ struct Errand {
   // As v1::Options'.
   int64_t max_reply_bytes = 0;
 
-  std::shared_ptr<grpc::ClientContext> Context() const {
-    return ContextUntil(deadline, options.stop);
-  }
-
   // The RunRequest. Large inputs in a region are named by their spans if `by_span`. Others that are
   // larger than `inline_bytes` are left without their elements.
   v1::RunRequest ToMessage(int64_t inline_bytes, bool by_span = false) const;

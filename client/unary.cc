@@ -10,9 +10,9 @@ namespace gpulane::client {
 absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span) {
   const v1::RunRequest message = errand.ToMessage(std::numeric_limits<int64_t>::max(), by_span);
   RETURN_IF_ERROR(CheckFitsMessage(message));
-  v1::RunResponse response;
-  RETURN_IF_ERROR(
-      FromGrpc(errand.connections.stub().Run(errand.Context().get(), message, &response)));
+  ASSIGN_OR_RETURN(
+      const v1::RunResponse response,
+      Call(errand.connections.stub(), &Stub::Run, message, errand.deadline, errand.options.stop));
 
   OutputCollector collector(errand.options.into, message.options());
   for (const v1::NamedArray& output : response.outputs())

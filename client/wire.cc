@@ -1,9 +1,23 @@
 #include "client/wire.h"
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "base/byte_size.h"
 
 namespace gpulane::client {
+namespace {
+
+constexpr const char* kReasonKey = "gpulane-reason";
+
+// A proxy whose daemon dies in mid-call can only reset the stream, or answer in plain HTTP. gRPC
+// tells of both only in words.
+bool IsFromBrokenProxy(const grpc::Status& status) {
+  const std::string words = status.error_message();
+  return (status.error_code() == grpc::INTERNAL && absl::StrContains(words, "RST_STREAM")) ||
+         (status.error_code() == grpc::UNKNOWN && absl::StrContains(words, "status: 500"));
+}
+
+}  // namespace
 
 std::shared_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline,
                                                   const std::stop_token& stop) {
@@ -24,8 +38,26 @@ std::shared_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline,
 
 absl::Status Malformed() { return absl::DataLossError("the daemon's reply is malformed"); }
 
-absl::Status FromGrpc(const grpc::Status& status) {
-  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context) {
+  if (status.ok()) return absl::OkStatus();
+  const auto& trailers = context.GetServerTrailingMetadata();
+  if (!trailers.contains("gpulane-request-id") && IsFromBrokenProxy(status))
+    return absl::UnavailableError("the proxy lost its daemon: " + status.error_message());
+  absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
+                         status.error_message());
+  if (const auto reason = trailers.find(kReasonKey); reason != trailers.end()) {
+    converted.SetPayload(
+        kReasonKey, absl::Cord(std::string_view(reason->second.data(), reason->second.size())));
+  }
+  return converted;
+}
+
+absl::Status CancelledAsUnavailable(const absl::Status& status) {
+  return absl::IsCancelled(status) ? absl::UnavailableError("the daemon dropped the call") : status;
+}
+
+std::string ReasonOf(const absl::Status& status) {
+  return std::string(status.GetPayload(kReasonKey).value_or(absl::Cord()));
 }
 
 absl::Cord ToCord(const Array& array) {

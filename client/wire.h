@@ -2,6 +2,7 @@
 #pragma once
 
 #include "absl/strings/cord.h"
+#include "base/status_macros.h"
 #include "client/client.h"
 #include "gpulane/v1/service.grpc.pb.h"
 
@@ -47,7 +48,25 @@ class Meter {
 
 absl::Status Malformed();
 
-absl::Status FromGrpc(const grpc::Status& status);
+// Of a call that has ended.
+absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context);
+
+// For a call that this side did not cancel. gRPC cancels those that arrive as a daemon exits.
+absl::Status CancelledAsUnavailable(const absl::Status& status);
+
+// Why the daemon said that it is unavailable. Empty if it was not the daemon that said so.
+std::string ReasonOf(const absl::Status& status);
+
+// Makes a unary call, such as &Stub::Run.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> Call(
+    Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+    const Request& request, absl::Time deadline, const std::stop_token& stop = {}) {
+  const auto context = ContextUntil(deadline, stop);
+  Response response;
+  RETURN_IF_ERROR(FromGrpc((stub.*method)(context.get(), request, &response), *context));
+  return response;
+}
 
 // The array's bytes, shared and not copied.
 absl::Cord ToCord(const Array& array);

@@ -7,7 +7,9 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
+        "//base:flag_parsing",
         "//base:suggestion",
+        "//base:token",
         "//base:version",
         "//client",
         "//client:private_daemon",

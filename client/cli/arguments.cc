@@ -104,6 +104,7 @@ void AddBench(CLI::App& app, Arguments& a) {
                 "Rank the convolution algorithms by their kernels' time")
       ->excludes(shared);
   AddCallFlags(command, a);
+  command.remove_option(command.get_option("--retry-for"));
 }
 
 constexpr std::string_view kStepsHelp = R"(Steps:

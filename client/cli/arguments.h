@@ -37,7 +37,7 @@ struct BenchArguments {
   bool compare = false;
 };
 
-// The command line, parsed. docs/command-line.md explains each flag.
+// The command line, parsed. --help explains each flag.
 struct Arguments {
   // Such as "sort" or "arrays put".
   std::string command;
@@ -58,7 +58,8 @@ struct Arguments {
   int channels = 1;
   std::optional<int> block;
 
-  std::vector<std::string> servers;
+  std::string server;
+  absl::Duration retry_for = client::kDefaultRetryFor;
   Credentials credentials;
   std::string token_file;
   bool no_spawn = false;

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "base/byte_size.h"
 #include "base/status_macros.h"
+#include "client/cli/bench_report.h"
 #include "client/cli/connection.h"
 #include "client/cli/load.h"
 #include "client/cli/printing.h"
@@ -19,14 +18,6 @@ namespace {
 
 constexpr std::array kAlgorithms = {"basic",    "tiled",  "cached",    "texture",
                                     "register", "direct", "separable", "fft"};
-
-struct Measurement {
-  LoadResult load;
-  // The first answer, without its outputs.
-  Reply first;
-  int64_t bytes;
-  bool by_definition;
-};
 
 absl::StatusOr<Array> RandomArray(Dtype dtype, const Shape& shape) {
   ASSIGN_OR_RETURN(Array array, Array::Allocate(dtype, shape));
@@ -89,7 +80,9 @@ absl::StatusOr<Measurement> Measure(const Arguments& arguments, const Connection
   for (Caller& caller : callers) {
     // A private daemon's socket has no name any more.
     ASSIGN_OR_RETURN(const Client client, connection.daemon ? connection.client : Client::Connect(connection.address, connection.credentials));
-    ASSIGN_OR_RETURN(caller, NewCaller(arguments, client, request, first));
+    // Refusals are counted, and not hidden in the latency.
+    ASSIGN_OR_RETURN(
+        caller, NewCaller(arguments, client.RetryingFor(absl::ZeroDuration()), request, first));
     ASSIGN_OR_RETURN(const Reply warm, caller.call());
     RETURN_IF_ERROR(caller.check(warm));
     first.transport = warm.transport;
@@ -99,48 +92,6 @@ absl::StatusOr<Measurement> Measure(const Arguments& arguments, const Connection
                      {.report = first.report, .transport = first.transport},
                      std::ssize(request.inputs[0].array.bytes()),
                      checked.has_value()};
-}
-
-std::string AlgorithmsOf(const Measurement& m) {
-  return absl::StrJoin(
-      m.first.report.steps(), " | ",
-      [](std::string* text, const v1::StepReport& step) { *text += step.algorithm(); });
-}
-
-double GigabytesPerSecond(const Measurement& m) {
-  return m.load.calls_per_second * static_cast<double>(m.bytes) / 1e9;
-}
-
-std::string AsJson(const Measurement& m) {
-  return absl::StrFormat(
-      R"({"device":%s,"transport":"%s","algorithm":%s,"bytes":%d,"checked":"%s","calls":%d,"refused":%d,)"
-      R"("calls_per_second":%.6g,"gb_per_second":%.6g,"p50_ms":%.6g,"p99_ms":%.6g,"timing":%s})",
-      ToJson(m.first.report.device()), NameOf(m.first.transport), JsonString(AlgorithmsOf(m)),
-      m.bytes, m.by_definition ? "definition" : "repetition", m.load.calls, m.load.refused,
-      m.load.calls_per_second, GigabytesPerSecond(m), m.load.p50_ms, m.load.p99_ms,
-      ToJson(m.load.timing));
-}
-
-std::string AsTable(std::span<const Measurement> rows) {
-  const Measurement& top = rows.front();
-  std::string text = absl::StrCat(
-      FormatBytes(top.bytes), " by ", NameOf(top.first.transport), " on ",
-      top.first.report.device().name(), "; answers checked ",
-      top.by_definition ? "against the definition" : "against the first", "; times in ms\n\n");
-  absl::StrAppendFormat(&text, "%10s%8s%10s%10s%10s%10s%10s%10s%10s%10s  algorithm\n", "calls/s",
-                        "GB/s", "p50", "p99", "queue", "stage in", "copy in", "kernel", "copy out",
-                        "stage out");
-  for (const Measurement& m : rows) {
-    const v1::Timing& t = m.load.timing;
-    absl::StrAppendFormat(&text, "%10.1f%8.3f", m.load.calls_per_second, GigabytesPerSecond(m));
-    for (const double ms : {m.load.p50_ms, m.load.p99_ms, t.queue_ms(), t.stage_in_ms(),
-                            t.copy_in_ms(), t.kernel_ms(), t.copy_out_ms(), t.stage_out_ms()}) {
-      absl::StrAppendFormat(&text, "%10.3f", ms);
-    }
-    absl::StrAppend(&text, "  ", AlgorithmsOf(m),
-                    m.load.refused > 0 ? absl::StrCat("; ", m.load.refused, " refused") : "", "\n");
-  }
-  return text;
 }
 
 // The fastest kernel first. The input is stored, so that no kernel is cut into pieces or waits.

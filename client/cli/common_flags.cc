@@ -147,11 +147,12 @@ void AddBatchFlags(CLI::App& command, Arguments& a) {
 
 void AddDaemonFlags(CLI::App& command, Arguments& a) {
   const std::string group = "Daemon";
-  AddParsed(command, "--server", "ADDR",
-            "HOST:PORT or unix:PATH; of several, the first that answers",
+  AddParsed(command, "--server", "ADDR", "HOST:PORT or unix:PATH; several, with commas, take turns",
             [&](const std::string& text) {
-              a.servers = absl::StrSplit(text, ',', absl::SkipWhitespace());
-              return a.servers.empty() ? InvalidArgument("the address is empty") : absl::OkStatus();
+              a.server = text;
+              return text.find_first_not_of(", \t") == std::string::npos
+                         ? InvalidArgument("the address is empty")
+                         : absl::OkStatus();
             })
       ->envname("GPULANE_SERVER")
       ->group(group);
@@ -175,6 +176,9 @@ void AddCallFlags(CLI::App& command, Arguments& a) {
   AddChoice(command, "--transport", "How the data travels", transports, [&](Transport transport) {
     a.call.transport = transport;
   })->group(group);
+  AddTime(command, "--retry-for", "How long to try again while no daemon is available [10s]",
+          a.retry_for, /*may_be_zero=*/true)
+      ->group(group);
   AddInteger(command, "--device", "The daemon's device to use [the least loaded]", 0,
              [&](int device) { a.call.device = device; })
       ->group(group);

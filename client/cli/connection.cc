@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/quote.h"
 #include "base/small_file.h"
@@ -51,22 +50,15 @@ absl::StatusOr<Credentials> CredentialsOf(const Arguments& arguments) {
 }  // namespace
 
 absl::StatusOr<Connection> Connect(const Arguments& arguments) {
-  const bool named = !arguments.servers.empty();
-  const std::vector<std::string> addresses =
-      named ? arguments.servers : std::vector{std::string(kDefaultAddress)};
+  const bool named = !arguments.server.empty();
+  const std::string address = named ? arguments.server : std::string(kDefaultAddress);
   ASSIGN_OR_RETURN(const Credentials credentials, CredentialsOf(arguments));
-  absl::Status refused;
-  for (const std::string& address : addresses) {
-    const auto client =
-        Client::Connect(address, credentials, std::min(arguments.call.timeout, absl::Seconds(10)));
-    if (client.ok()) return Connection{nullptr, *client, address, credentials};
-    if (!absl::IsUnavailable(client.status())) refused.Update(client.status());
-  }
-  RETURN_IF_ERROR(refused);
-  if (named || arguments.no_spawn || arguments.call.store) {
-    return absl::UnavailableError(
-        absl::StrCat("no daemon answers at ", absl::StrJoin(addresses, " or ")));
-  }
+  const auto found =
+      Client::Connect(address, credentials, std::min(arguments.call.timeout, absl::Seconds(10)));
+  if (found.ok())
+    return Connection{nullptr, found->RetryingFor(arguments.retry_for), address, credentials};
+  if (!absl::IsUnavailable(found.status()) || named || arguments.no_spawn || arguments.call.store)
+    return found.status();
   ASSIGN_OR_RETURN(const fs::path program, FindDaemon());
   Say("no daemon at ", kDefaultAddress, "; starting a private one for this command");
   ASSIGN_OR_RETURN(auto daemon, PrivateDaemon::Start(program));

@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "base/byte_size.h"
+#include "base/flag_parsing.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "base/suggestion.h"
@@ -22,20 +23,6 @@
 #include "google/protobuf/generated_enum_reflection.h"
 
 namespace gpulane::cli {
-
-using Parser = std::function<absl::Status(const std::string&)>;
-
-// A flag whose value `parse` checks and stores.
-inline CLI::Option* AddParsed(CLI::App& command, const std::string& flag, const std::string& type,
-                              const std::string& help, const Parser& parse) {
-  const auto store = [=](const std::string& text) {
-    // CLI11 reports errors only by exception.
-    if (const absl::Status status = parse(text); !status.ok()) {
-      throw CLI::ValidationError(flag, std::string(status.message()));
-    }
-  };
-  return command.add_option_function<std::string>(flag, store, help)->type_name(type);
-}
 
 template <typename Value>
 CLI::Option* AddChoice(CLI::App& command, const std::string& flag, const std::string& help,
@@ -101,10 +88,10 @@ inline CLI::Option* AddInteger(CLI::App& command, const std::string& flag, const
 }
 
 inline CLI::Option* AddTime(CLI::App& command, const std::string& flag, const std::string& help,
-                            absl::Duration& time) {
-  return AddParsed(command, flag, "TIME", help, [&time](const std::string& text) {
-    const bool read = absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time);
-    return read && time > absl::ZeroDuration()
+                            absl::Duration& time, bool may_be_zero = false) {
+  return AddParsed(command, flag, "TIME", help, [&time, may_be_zero](const std::string& text) {
+    time = ParseTime(text).value_or(-absl::InfiniteDuration());
+    return (may_be_zero ? time >= absl::ZeroDuration() : time > absl::ZeroDuration())
                ? absl::OkStatus()
                : InvalidArgument(Quote(text), " is not a time, such as 30 or 500ms");
   });

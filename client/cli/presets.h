@@ -10,7 +10,8 @@
 namespace gpulane::cli {
 
 inline constexpr std::string_view kPresetList =
-    "gaussian:SIGMA, box:N, sobel-x, sobel-y, sharpen, lowpass:HZ, highpass:HZ or bandpass:HZ:HZ";
+    "gaussian:SIGMA, box:N, sobel-x, sobel-y, sharpen, lowpass:HZ, highpass:HZ or "
+    "bandpass:LOW:HIGH";
 
 // Without their parameters.
 std::vector<std::string> PresetNames();

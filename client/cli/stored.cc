@@ -7,6 +7,7 @@
 #include "absl/strings/strip.h"
 #include "base/byte_size.h"
 #include "base/status_macros.h"
+#include "base/token.h"
 #include "client/cli/connection.h"
 #include "client/cli/printing.h"
 #include "client/cli/results.h"
@@ -14,8 +15,6 @@
 
 namespace gpulane::cli {
 namespace {
-
-constexpr size_t kHandleLength = 32;
 
 // A private daemon would have nothing stored, and would take what it is given with it.
 absl::StatusOr<Connection> ConnectToStore(Arguments arguments) {
@@ -30,7 +29,7 @@ Array WithoutElements(const v1::StoredArray& stored) {
 }  // namespace
 
 std::optional<std::string> HandleIn(std::string_view text) {
-  const bool handle = absl::ConsumePrefix(&text, "@") && text.size() == kHandleLength &&
+  const bool handle = absl::ConsumePrefix(&text, "@") && text.size() == kTokenLength &&
                       std::ranges::all_of(text, absl::ascii_isxdigit);
   return handle ? std::optional<std::string>(text) : std::nullopt;
 }

@@ -8,6 +8,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:descriptor",
         "//base:suggestion",
         "//client:array",
         "@env//:jpeg",

@@ -7,20 +7,19 @@
 #include <algorithm>
 #include <cstring>
 
-#include "absl/cleanup/cleanup.h"
+#include "base/descriptor.h"
 #include "base/status_macros.h"
 #include "client/array.h"
 
 namespace gpulane::client {
 
 absl::StatusOr<InputFile> ReadInputFile(const std::string& path) {
-  const int file = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return InvalidArgument(std::strerror(errno));
-  const absl::Cleanup closer = [file] { close(file); };
+  const Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return InvalidArgument(std::strerror(errno));
 
   // One byte more than a regular file has, so that its end is seen without growing.
   struct stat facts = {};
-  fstat(file, &facts);
+  fstat(file.get(), &facts);
   ASSIGN_OR_RETURN(Array buffer, Array::Allocate(v1::DTYPE_UINT8,
                                                  {std::max<int64_t>(facts.st_size + 1, 1 << 16)}));
   size_t size = 0;
@@ -31,7 +30,7 @@ absl::StatusOr<InputFile> ReadInputFile(const std::string& path) {
       buffer = larger;
     }
     const std::span<char> rest = buffer.bytes().subspan(size);
-    const ssize_t count = read(file, rest.data(), rest.size());
+    const ssize_t count = read(file.get(), rest.data(), rest.size());
     if (count == 0) break;
     if (count < 0 && errno != EINTR) return InvalidArgument(std::strerror(errno));
     size += std::max<ssize_t>(count, 0);

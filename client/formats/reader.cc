@@ -76,8 +76,8 @@ absl::StatusOr<Content> ReadContent(const std::string& path, const ReadOptions& 
   const std::string_view bytes = file.view();
   if (bytes.empty()) return InvalidArgument("the file is empty");
   if (IsTiff(bytes)) return ReadTiff(bytes, options);
-  if (options.page > 1)
-    return InvalidArgument("--page is ", *options.page, ", but only a TIFF has pages");
+  if (const auto page = options.page.value_or(1); page > 1)
+    return InvalidArgument("--page is ", page, ", but only a TIFF has pages");
   if (bytes.starts_with(kNpyMagic)) {
     ASSIGN_OR_RETURN(const Array array, ReadNpy(file));
     return Dataset{array};

@@ -52,7 +52,7 @@ std::vector<std::string> OutputExtensions() {
 
 std::optional<std::string> OutputExtensionOf(const std::string& path) {
   const std::string dotted = std::filesystem::path(path).extension();
-  const std::string name = absl::AsciiStrToLower(absl::StripPrefix(dotted, "."));
+  std::string name = absl::AsciiStrToLower(absl::StripPrefix(dotted, "."));
   if (std::ranges::count(kExtensions, name, &Extension::name) == 0) return std::nullopt;
   return name;
 }

@@ -5,7 +5,7 @@ package(default_visibility = [
 
 filegroup(
     name = "package",
-    srcs = glob(["gpulane/*.py"]) + [
+    srcs = glob(["gpulane/**/*.py"]) + [
         "gpulane/gpulane.protoset",
         "gpulane/py.typed",
     ],

@@ -10,8 +10,9 @@ import pytest
 
 import gpulane
 from gpulane import _task
+from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, METRICS, Daemon
-from tests.harness.data import assert_equal, eventually
+from tests.harness.data import assert_equal
 from tests.python.helpers import MIB, handles, pattern, proxied
 
 WAYS = ["unary", "stream", "parallel", "shared"]
@@ -145,7 +146,7 @@ def test_a_slow_call_keeps_its_temporaries_from_expiring(slow, monkeypatch):
 
 def test_a_daemon_that_is_stopping_says_so():
     with Daemon(*CPU) as daemon, ThreadPoolExecutor(1) as pool:
-        with gpulane.connect(daemon.address) as gpu:
+        with gpulane.connect(daemon.address, retry_for=0.1) as gpu:
             pool.submit(gpu.run, minutes_of_work())
             await_the_long_job(daemon)
             daemon.terminate()

@@ -25,12 +25,13 @@ def test_the_default_address(no_default_daemon):
         gpulane.connect()
 
 
-def test_the_first_that_answers(daemon, nowhere, monkeypatch):
+def test_one_that_answers_is_enough(daemon, nowhere, monkeypatch):
     monkeypatch.setenv("GPULANE_SERVER", f"{nowhere}, {daemon.address}")
     with gpulane.connect() as gpu:
-        assert (gpu.address, gpu.healthy()) == (daemon.address, True)
-    with pytest.raises(ConnectionError, match=f"at {nowhere} or {nowhere}"):
-        gpulane.connect(f"{nowhere},{nowhere}")
+        assert (gpu.address, gpu.healthy()) == (f"{nowhere},{daemon.address}", True)
+        assert gpu.status().daemon_id == daemon.service.call("ListDevices").daemon_id
+    with pytest.raises(ConnectionError, match=f"at {nowhere} or unix:/none"):
+        gpulane.connect(f"{nowhere},unix:/none,{nowhere}")
     with pytest.raises(ValueError, match="empty"):
         gpulane.connect("")
 

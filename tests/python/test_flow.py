@@ -8,8 +8,9 @@ import pytest
 from scipy import signal
 
 import gpulane
+from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, METRICS, Daemon
-from tests.harness.data import assert_equal, assert_same, eventually
+from tests.harness.data import assert_equal, assert_same
 from tests.python.helpers import MIB, pattern
 
 

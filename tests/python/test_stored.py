@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import gpulane
+from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, Daemon
-from tests.harness.data import assert_equal, assert_same, eventually, random_array
+from tests.harness.data import assert_equal, assert_same, random_array
 from tests.python.helpers import MIB, handles, pattern, proxied, run_python
 
 
@@ -121,12 +122,12 @@ def test_a_finalizer_does_not_wait_for_the_daemon(daemon):
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_finalizer_is_silent_when_the_daemon_has_gone():
     with Daemon(*CPU, status=-9) as daemon:
-        gpu = gpulane.connect(daemon.address)
+        gpu = gpulane.connect(daemon.address, retry_for=0)
         first, second = gpu.put([1], [2])
         daemon.process.kill()
         daemon.process.wait()
     del first
-    with pytest.raises(gpulane.UnavailableError):
+    with pytest.raises(gpulane.NotFoundError, match=f"lost the stored array {second.handle}"):
         second.get()
     gpu.close()
     del second

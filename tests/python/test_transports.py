@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import gpulane
+from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, Daemon
-from tests.harness.data import assert_equal, eventually
+from tests.harness.data import assert_equal
 from tests.harness.service import MESSAGES
 from tests.python.helpers import MIB, handles, pattern, proxied
 

@@ -2,14 +2,17 @@
 #include "client/client.h"
 
 #include <latch>
+#include <map>
 #include <numeric>
 #include <ranges>
 #include <set>
 
 #include "absl/time/clock.h"
+#include "client/addresses.h"
 #include "gmock/gmock.h"
 #include "gpu/device/unavailable.h"
 #include "server/daemon.h"
+#include "server/security/peer.h"
 #include "tests/unit/on_each_device.h"
 
 namespace gpulane {
@@ -26,7 +29,7 @@ class ClientTest : public OnEachDevice {
   client::Client Connect() {
     daemon_ = *server::Daemon::Start(*runtime_,
                                      {.listen = {"127.0.0.1:0"}, .max_message_bytes = 2 * kMiB});
-    return *client::Client::Connect(daemon_->addresses().front());
+    return client::Client::Connect(daemon_->addresses().front())->RetryingFor(absl::ZeroDuration());
   }
 
   std::unique_ptr<server::Daemon> daemon_;
@@ -169,6 +172,39 @@ TEST_P(ClientTest, ADeviceFaultIsUnavailableAndReported) {
   EXPECT_EQ(gpu.ListDevices().status(), absl::UnavailableError("broken"));
 }
 
+TEST_P(ClientTest, SeveralDaemonsShareTheCallsAndOneKeepsTheArrays) {
+  std::map<std::string, std::unique_ptr<server::Daemon>> daemons;
+  std::string addresses;
+  for (int i = 0; i < 2; ++i) {
+    const std::string id = Connect().ListDevices()->daemon_id();
+    addresses += "," + daemon_->addresses().front();
+    daemons[id] = std::move(daemon_);
+  }
+  const client::Client gpu = client::Client::Connect(addresses)->RetryingFor(absl::Seconds(1));
+  const Array x = Array::Of(std::vector<int32_t>(10'000, 1));
+  const std::string home = gpu.ListDevices()->daemon_id();
+  const std::string handle = gpu.Put(x)->handle();
+  const Array shared = *gpu.AllocateShared(x.dtype(), x.shape());
+  client::Request on_stored{.inputs = {{.name = "x", .handle = handle}}, .steps = {v1::Step()}};
+  on_stored.steps[0].mutable_increment();
+  std::set<std::string> ran;
+  for (int i = 0; i < 2; ++i) {
+    ran.insert(gpu.Increment(x, {}, {.transport = Transport::kParallel})->report.daemon_id());
+    EXPECT_EQ(gpu.Run(on_stored)->report.daemon_id(), home);
+    EXPECT_EQ(gpu.Increment(shared)->report.daemon_id(), home);
+    EXPECT_EQ(gpu.Increment(x, {}, {.store = true})->report.daemon_id(), home);
+  }
+  EXPECT_EQ(ran.size(), 2);
+
+  daemons.erase(home);
+  const absl::Status lost = gpu.Run(on_stored).status();
+  EXPECT_TRUE(absl::IsNotFound(lost));
+  EXPECT_THAT(lost.message(), HasSubstr("lost the stored array " + handle));
+  EXPECT_EQ(gpu.Increment(shared)->result().elements<int32_t>().back(), 1);
+  EXPECT_EQ(gpu.Get(gpu.Put(x)->handle())->elements<int32_t>().back(), 1);
+  EXPECT_TRUE(*gpu.Healthy());
+}
+
 TEST_P(ClientTest, AFailureAtEachDeviceCallOfEachTransportIsAnErrorAndLeaksNothing) {
   const client::Client gpu = Connect();
   // A tiny job; and a chain with a constant, scratch memory, and a length that depends on the data.
@@ -232,6 +268,13 @@ TEST(PeerTest, OnlyLoopbackAndUnixSocketsAreThisHost) {
   for (const char* peer : {"ipv4:192.0.2.1:5", "ipv4:128.0.0.1:5", "ipv6:%5B2001:db8::1%5D:5",
                            "ipv6:%5B::11%5D:5", ""})
     EXPECT_FALSE(server::IsLocalPeer(peer)) << peer;
+}
+
+TEST(AddressTest, OnlyThoseOfThisHostAreLocal) {
+  for (const char* name : {"127.0.1.1:5", "localhost:5", "unix:/run/x"})
+    EXPECT_TRUE(client::LookUp(name).front().local) << name;
+  for (const char* name : {"192.0.2.1:5", "[2001:db8::1]:5"})
+    EXPECT_FALSE(client::LookUp(name).front().local) << name;
 }
 
 INSTANTIATE_TEST_SUITE_P(, ClientTest, OnEachDevice::Kinds(), OnEachDevice::Name);

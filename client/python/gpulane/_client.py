@@ -14,21 +14,22 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpulane import _flow
 from gpulane._arrays import Array, ShapeLike, decode_dtype, encode_dtype, shape_from
 from gpulane._chain import Chain, Operand, value_of
-from gpulane._contract import message
 from gpulane._credentials import Credentials, File
 from gpulane._errors import (
     DeadlineExceededError,
-    Error,
     InvalidArgumentError,
     UnavailableError,
 )
+from gpulane._fleet import Fleet, Need
 from gpulane._janitor import Held
 from gpulane._operations import Operations
 from gpulane._options import CallOptions, Options, ResultOptions
 from gpulane._plan import Given
 from gpulane._records import record_from
+from gpulane._roster import Roster
 from gpulane._session import Session
 from gpulane._stored import StoredArray
+from gpulane._task import Deadline
 from gpulane.reports import DaemonStatus, Report
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ def connect(
     address: str | None = None,
     *,
     timeout: float | None = 10,
+    retry_for: float = 10,
+    prefer: str | None = None,
     tls: bool | None = None,
     tls_ca: File | None = None,
     tls_cert: File | None = None,
@@ -50,15 +53,18 @@ def connect(
     token_file: File | None = None,
     insecure: bool = False,
 ) -> Client:
-    """Connects to a daemon.
+    """Connects to a daemon, or to several that take turns.
 
     An argument about TLS or the token that is None comes from the variable of its name, such as
     GPULANE_TLS_CA. A wrong token shows at each call, and not here.
 
     Args:
-        address: HOST:PORT or unix:PATH, or of several with commas between them the first that
-            answers. By default GPULANE_SERVER, or else 127.0.0.1:7450.
-        timeout: Seconds to wait for each address.
+        address: HOST:PORT or unix:PATH, or several with commas between them. A host's name stands
+            for all of its addresses. By default GPULANE_SERVER, or else 127.0.0.1:7450.
+        timeout: Seconds to wait for any to answer.
+        retry_for: Seconds for which a call that finds no daemon available is tried again.
+        prefer: This host's IP address. Daemons there, or else at its other addresses, then get
+            every call while they can take it.
         tls: Use TLS, as each of the next four implies. A Unix socket does without it.
         tls_ca: A PEM file of those who may sign the daemon's certificate, if not the system's.
         tls_cert: A PEM file of the caller's own certificate chain.
@@ -75,9 +81,8 @@ def connect(
     """
     if address is None:
         address = os.environ.get("GPULANE_SERVER") or DEFAULT_ADDRESS
-    addresses = [each.strip() for each in address.split(",") if each.strip()]
-    if not addresses:
-        raise InvalidArgumentError("the address is empty")
+    if not retry_for >= 0:
+        raise InvalidArgumentError(f"retry_for is {retry_for} but must be 0 or more seconds")
     credentials = Credentials(
         tls=tls,
         tls_ca=tls_ca,
@@ -88,21 +93,11 @@ def connect(
         token_file=token_file,
         insecure=insecure,
     )
-    refusals: list[Error] = []
-    for each in addresses:
-        try:
-            return Client(Session.open(each, credentials, timeout))
-        except UnavailableError:
-            continue
-        except Error as error:
-            refusals.append(error)
-    if refusals:
-        raise refusals[0]
-    raise UnavailableError(f"no daemon answers at {' or '.join(addresses)}")
+    return Client(Session(Fleet(Roster(address, credentials, prefer), retry_for), timeout))
 
 
 class Client(Operations):
-    """A connection to a daemon, from `connect`. Safe from any thread.
+    """A connection to one daemon or several, from `connect`. Safe from any thread.
 
     Calls block, and read their inputs in place, so leave those unchanged meanwhile.
     KeyboardInterrupt cancels the call on the daemon, and the client stays usable.
@@ -113,8 +108,8 @@ class Client(Operations):
 
     @property
     def address(self) -> str:
-        """The one that answered."""
-        return self._session.link.address
+        """As it was given."""
+        return ",".join(self._session.fleet.roster.names)
 
     @property
     def last_report(self) -> Report:
@@ -188,12 +183,12 @@ class Client(Operations):
         """The stored array with this handle. Only its `delete` deletes it."""
         if not handle:
             raise InvalidArgumentError("the handle is empty")
-        (held,) = self._session.listed(handle.removeprefix("@"), timeout)
+        held = self._session.fleet.find(handle.removeprefix("@"), Deadline(timeout))
         return StoredArray(self._session, held)
 
     def arrays(self, *, timeout: float | None = 10) -> list[StoredArray]:
-        """All of the caller's stored arrays, as `attach` gives them."""
-        return [StoredArray(self._session, held) for held in self._session.listed(None, timeout)]
+        """The caller's stored arrays on all daemons that answer, as `attach` gives them."""
+        return [StoredArray(self._session, held) for held in self._session.listed(timeout)]
 
     def shared_zeros(
         self, shape: ShapeLike, dtype: DTypeLike = float, *, timeout: float | None = 60
@@ -205,7 +200,7 @@ class Client(Operations):
         """
         lengths, element = shape_from(shape), decode_dtype(encode_dtype(dtype))
         size = math.prod(lengths) * element.itemsize
-        memory = self._session.regions.allocate(self._session.task(timeout), size)
+        memory = self._session.allocate(size, timeout)
         return memory.view(element).reshape(lengths)
 
     @overload
@@ -245,7 +240,7 @@ class Client(Operations):
         """Runs a chain over signals of any length, and yields results while they arrive.
 
         Closing the generator cancels the call. An exception in a source cancels it too, and is
-        raised here.
+        raised here. A flow is never tried again.
 
         Args:
             function: Called once, with a chain for each whole signal. If it returns a chain, this
@@ -273,14 +268,19 @@ class Client(Operations):
         self._session.latest.report = report, "flow"
 
     def status(self, *, timeout: float | None = 10) -> DaemonStatus:
-        """The daemon's version and limits, and its devices with their load."""
-        response = self._session.task(timeout).call("ListDevices", message("ListDevicesRequest"))
-        return record_from(DaemonStatus, response)
+        """The version, limits, devices and load of the daemon, or of the one that `put` uses."""
+        status = self._session.fleet.run(
+            Need("home"), timeout, lambda task: task.daemon.status(task)
+        )
+        return record_from(DaemonStatus, status)
 
     def healthy(self, *, timeout: float | None = 10) -> bool:
-        """Whether the daemon answers, and says that it is serving."""
+        """Whether any daemon answers, and says that it is serving."""
+        answers = self._session.fleet.ask_each(
+            Deadline(timeout), lambda task: task.daemon.link.serving(task.time_left())
+        )
         try:
-            return self._session.link.serving(self._session.task(timeout).time_left())
+            return any(answers)
         except (UnavailableError, DeadlineExceededError):
             return False
 

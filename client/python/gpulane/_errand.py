@@ -9,7 +9,6 @@ from gpulane._errors import malformed
 from gpulane._janitor import Held
 from gpulane._options import Options, Way
 from gpulane._plan import Flowing, Input, Plan
-from gpulane._regions import Regions
 from gpulane._results import Results
 from gpulane._task import Task
 
@@ -29,7 +28,6 @@ class Reply:
 @dataclass(frozen=True)
 class Errand:
     task: Task
-    regions: Regions
     results: Results
     plan: Plan
     options: Options

@@ -30,7 +30,7 @@ class OutOfRangeError(Error, IndexError):
 
 
 class NotFoundError(Error, LookupError):
-    """A stored array is deleted, has expired, or is another caller's or daemon's."""
+    """A stored array is deleted, has expired, was lost with its daemon, or is another caller's."""
 
     code = "NOT_FOUND"
 
@@ -42,7 +42,7 @@ class ResourceExhaustedError(Error):
 
 
 class UnavailableError(Error, ConnectionError):
-    """No daemon answers, or it cannot take the call now. Retry with backoff."""
+    """No daemon answers or can take the call, though the client has tried for `retry_for`."""
 
     code = "UNAVAILABLE"
 
@@ -66,7 +66,7 @@ class PermissionDeniedError(Error):
 
 
 class FailedPreconditionError(Error):
-    """TLS fails, no memory can be shared with the daemon, or the client is closed."""
+    """TLS fails, no memory can be shared, a proxy cannot keep to one daemon, or it is closed."""
 
     code = "FAILED_PRECONDITION"
 
@@ -86,8 +86,14 @@ def error_for(code: str, message: str) -> Error:
 
 def from_grpc(failure: grpc.RpcError) -> Error:
     code = failure.code().name
-    error = error_for(code, failure.details() or code)
+    words = failure.details() or code
     trailers = dict(failure.trailing_metadata() or ())
+    # A proxy whose daemon dies in mid-call can only reset the stream, or answer in plain HTTP. gRPC
+    # tells of both only in words.
+    broken = {"INTERNAL": "RST_STREAM", "UNKNOWN": "status: 500"}
+    if code in broken and broken[code] in words and "gpulane-request-id" not in trailers:
+        return UnavailableError(f"the proxy lost its daemon: {words}")
+    error = error_for(code, words)
     error.reason = trailers.get("gpulane-reason")
     error.request_id = trailers.get("gpulane-request-id")
     return error

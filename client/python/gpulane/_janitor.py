@@ -7,11 +7,15 @@ import queue
 import threading
 import weakref
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from gpulane._arrays import Dtype, Shape
 from gpulane._contract import message
 from gpulane._errors import Error
 from gpulane._link import Link
+
+if TYPE_CHECKING:
+    from gpulane._daemon import Daemon
 
 # How long anyone waits for deletions. What the daemon cannot be told by then, it lets expire.
 PATIENCE_SECONDS = 5.0
@@ -25,6 +29,7 @@ class Held:
     dtype: Dtype
     shape: Shape
     device: int
+    daemon: "Daemon" = field(repr=False)
     # Present while this process is to delete it.
     finalizer: "weakref.finalize[[str], Held] | None" = None
 
@@ -76,7 +81,7 @@ class Janitor:
 
     def catch_up(self, timeout: float = PATIENCE_SECONDS) -> None:
         """Waits until the arrays that were released before now are deleted."""
-        if self._link.inherited:
+        if self._link.life.inherited:
             return
         done = threading.Event()
         with self._lock:
@@ -86,7 +91,7 @@ class Janitor:
         done.wait(timeout)
 
     def delete_all(self) -> None:
-        if self._link.inherited:
+        if self._link.life.inherited:
             return
         with self._lock:
             for handle in self._handles:

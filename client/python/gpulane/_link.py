@@ -1,20 +1,19 @@
-"""The connections to one daemon."""
+"""The connections to one daemon, or to a proxy or a pool of them."""
 
 import contextlib
 import os
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 import grpc
 
-from gpulane._arrays import CHUNK_BYTES
+from gpulane._channels import ChannelMaker
 from gpulane._contract import METHODS, SERVICE, Message, message_class
-from gpulane._credentials import Credentials, is_on_this_host
 from gpulane._errors import (
     DeadlineExceededError,
     Error,
     FailedPreconditionError,
-    InvalidArgumentError,
     UnavailableError,
     cancelled,
     from_grpc,
@@ -26,47 +25,20 @@ LANES = 8
 _SERVING = 1
 
 
-class Link:
-    """Safe from any thread. Each lane is a connection of its own, made when it is first used."""
+class Life:
+    """Whether a client may still be used."""
 
-    def __init__(self, address: str, credentials: Credentials) -> None:
-        self.address = address
-        self._headers = credentials.headers(address)
+    def __init__(self) -> None:
         self._process = os.getpid()
-        self._closed = False
-        self._stubs: dict[tuple[str, int, bool], Any] = {}
-
-        options: dict[str, int | str] = {
-            "grpc.max_receive_message_length": -1,
-            # Or channels would share one connection, and remember each other's failures to make it.
-            "grpc.use_local_subchannel_pool": 1,
-            # Left to itself, gRPC lets each call buffer tens of MiB that nobody has asked for yet.
-            "grpc.http2.bdp_probe": 0,
-            "grpc.http2.lookahead_bytes": 4 * CHUNK_BYTES,
-            "grpc.http2.max_frame_size": 2 * CHUNK_BYTES,
-            # Or a daemon that is back after a long absence would go unnoticed for two minutes.
-            "grpc.max_reconnect_backoff_ms": 2000,
-        }
-        if is_on_this_host(address):
-            options["grpc.enable_http_proxy"] = 0
-        tls = credentials.for_channel(address)
-        self._tls = tls is not None
-        if self._tls and credentials.server_name():
-            options["grpc.ssl_target_name_override"] = credentials.server_name()
-        self._channels = [
-            grpc.secure_channel(address, tls, list(options.items()))
-            if self._tls
-            else grpc.insecure_channel(address, list(options.items()))
-            for _ in range(LANES)
-        ]
+        self.ended = threading.Event()
 
     @property
     def inherited(self) -> bool:
         """Whether this process is a fork of the one that connected."""
         return os.getpid() != self._process
 
-    def check_open(self) -> None:
-        if self._closed:
+    def check(self) -> None:
+        if self.ended.is_set():
             raise FailedPreconditionError("the client is closed")
         if self.inherited:
             raise FailedPreconditionError(
@@ -74,10 +46,31 @@ class Link:
                 'with the method "spawn" or "forkserver"'
             )
 
+
+class Link:
+    """Safe from any thread. Each lane is a connection of its own, made when it is first used."""
+
+    def __init__(
+        self, maker: ChannelMaker, address: str, life: Life, *, balanced: bool = False
+    ) -> None:
+        self.address = address
+        self.life = life
+        self.balanced = balanced
+        self._maker = maker
+        self._closed = False
+        self._stubs: dict[tuple[str, int, bool], Any] = {}
+        lanes = 1 if balanced else LANES
+        self._channels = [maker.make(address, balanced=balanced) for _ in range(lanes)]
+
+    def check_open(self) -> None:
+        self.life.check()
+        if self._closed:
+            raise UnavailableError(f"{self.address} is no longer among the daemons")
+
     def call(self, method: str, request: Message, timeout: float | None) -> Message:
         """The quickest way to make a unary call. Only an interrupt or `close` cancels it."""
         with self.translating():
-            return self._stub(method, 0, False)(request, timeout, self._headers)
+            return self._stub(method, 0, False)(request, timeout, self._maker.headers)
 
     def start(
         self, method: str, request: Message | Iterator[Message], timeout: float | None, lane: int
@@ -85,7 +78,7 @@ class Link:
         """gRPC's future, or its iterator of responses. Use it within `translating`."""
         stub = self._stub(method, lane, isinstance(request, Iterator))
         begin = stub if METHODS[method].server_streaming else stub.future
-        return begin(request, timeout, self._headers)
+        return begin(request, timeout, self._maker.headers)
 
     @contextlib.contextmanager
     def translating(self) -> Iterator[None]:
@@ -93,7 +86,12 @@ class Link:
             yield
         except grpc.RpcError as failure:
             # Its traceback makes a cycle, which would keep the caller's arrays until a collection.
-            raise from_grpc(failure.with_traceback(None)) from None
+            failure.__traceback__ = None
+            # gRPC cancels the calls that arrive as a daemon exits.
+            ours = failure.cancelled() or self.life.ended.is_set()
+            if failure.code() == grpc.StatusCode.CANCELLED and not ours:
+                raise UnavailableError("the daemon dropped the call") from None
+            raise from_grpc(failure) from None
         except grpc.FutureCancelledError:
             raise cancelled() from None
         except ValueError:
@@ -105,20 +103,20 @@ class Link:
         request = message_class("grpc.health.v1.HealthCheckRequest")(service=SERVICE)
         return bool(self.call("Check", request, timeout).status == _SERVING)
 
-    def reach(self, timeout: float | None) -> None:
-        """Raises UnavailableError if nothing is there, and another if TLS with it fails."""
+    def reach(self, timeout: float | None) -> bool:
+        """Whether it serves. UnavailableError if nothing is there, and another if TLS fails."""
         try:
-            self.serving(timeout)
+            return self.serving(timeout)
         except (UnavailableError, DeadlineExceededError) as error:
-            raise self._diagnose(str(error)) from None
+            raise self._maker.diagnose(self.address, str(error)) from None
         except Error:
             # A proxy that keeps health checks to itself has answered all the same.
-            return
+            return True
 
     def close(self) -> None:
         """Cancels the calls that are under way."""
         self._closed = True
-        if not self.inherited:
+        if not self.life.inherited:
             for channel in self._channels:
                 channel.close()
 
@@ -135,30 +133,3 @@ class Link:
                 message_class(method.output_type.full_name).FromString,
             )
         return self._stubs[key]
-
-    def _diagnose(self, why: str) -> Error:
-        """gRPC tells why a connection failed only in words."""
-
-        def says(*phrases: str) -> bool:
-            return any(phrase in why.lower() for phrase in phrases)
-
-        # Where it cannot set TLS up, gRPC says so or, in some versions, drops the address.
-        if self._tls and says("create security handshaker", "empty address list"):
-            return InvalidArgumentError(
-                "the certificates or the key cannot be used: is tls_key the key of tls_cert?"
-            )
-        if self._tls and says("peer name", "hostname verification"):
-            return FailedPreconditionError(
-                f"the certificate of {self.address} is for another name; tls_name gives that"
-            )
-        if self._tls and says("handshake"):
-            return FailedPreconditionError(
-                f"TLS with {self.address} failed: it may not use TLS, or its certificate may not "
-                f"be from tls_ca ({why})"
-            )
-        if says("closed", "reset", "broken pipe", "alert", "decrypt"):
-            need = "need a client certificate, or refuse this one" if self._tls else "need tls=True"
-            return FailedPreconditionError(
-                f"{self.address} hung up: it may {need}, or be at its --max-connections"
-            )
-        return UnavailableError(f"no daemon answers at {self.address}")

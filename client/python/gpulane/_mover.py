@@ -13,16 +13,16 @@ from gpulane._errors import Error
 from gpulane._janitor import Held
 from gpulane._link import LANES
 from gpulane._options import Transport, Way
-from gpulane._regions import WINDOW_BYTES, Region, Regions
+from gpulane._regions import WINDOW_BYTES, Region
 from gpulane._task import Task
 
 _TRANSFERS = ("stage_in_ms", "copy_in_ms", "copy_out_ms", "stage_out_ms", "bytes_in", "bytes_out")
 
 
 @contextlib.contextmanager
-def open_mover(task: Task, regions: Regions, transport: Transport) -> Iterator["Mover"]:
+def open_mover(task: Task, transport: Transport) -> Iterator["Mover"]:
     """Only under `Task.supervise`. "auto" is the better of shared and parallel that is open."""
-    windows = None
+    regions, windows = task.daemon.regions, None
     if transport in ("auto", "shared"):
         try:
             windows = regions.take_windows(task)
@@ -30,7 +30,7 @@ def open_mover(task: Task, regions: Regions, transport: Transport) -> Iterator["
             if transport == "shared":
                 raise
     way: Way = "stream" if transport == "stream" else "parallel" if windows is None else "shared"
-    mover = Mover(task, regions, way, windows)
+    mover = Mover(task, way, windows)
     try:
         yield mover
     finally:
@@ -47,11 +47,11 @@ class Mover:
     do the page faults of a new result.
     """
 
-    def __init__(self, task: Task, regions: Regions, way: Way, windows: Region | None) -> None:
+    def __init__(self, task: Task, way: Way, windows: Region | None) -> None:
         self.way = way
         self.failed = False
         self._task = task
-        self._regions = regions
+        self._regions = task.daemon.regions
         self._windows = windows
         self._timings: list[Message] = []
 

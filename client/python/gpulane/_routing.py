@@ -1,5 +1,6 @@
 """Chooses the transport, and falls back on another where that turns out closed."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -10,7 +11,10 @@ from gpulane._arrays import MIB
 from gpulane._direct import run_flow, run_stream, run_unary
 from gpulane._errand import INLINE_BYTES, Errand, Reply
 from gpulane._errors import Error, InvalidArgumentError, NotFoundError, ResourceExhaustedError
-from gpulane._options import Transport
+from gpulane._fleet import Need
+from gpulane._janitor import Held
+from gpulane._options import Options, Transport
+from gpulane._plan import Plan
 from gpulane._through_store import run_through_store
 
 T = TypeVar("T")
@@ -19,6 +23,19 @@ T = TypeVar("T")
 MAX_UNARY_BYTES = MIB
 # Past this, several ranges at once repay their further calls.
 MAX_STREAM_BYTES = 16 * MIB
+
+
+def need_of(plan: Plan, options: Options) -> Need:
+    """What kind of daemon `run` will want for this."""
+    stored = [each for each in plan.inputs.values() if isinstance(each, Held)]
+    given = plan.given().values()
+    memory = [x for x in (*given, options.out) if x is not None and x.nbytes > INLINE_BYTES]
+    if options.expiry is not None:
+        return Need("home", stored, memory)
+    if options.transport == "shared":
+        return Need("near", stored, memory)
+    large = options.transport == "auto" and sum(x.nbytes for x in given) > MAX_STREAM_BYTES
+    return Need("one" if large or options.transport == "parallel" else "any", stored, memory)
 
 
 def run(errand: Errand) -> Reply:
@@ -59,25 +76,30 @@ def move_stored(size: int, transport: Transport, move: Callable[[Transport], T])
 
 
 def _with_spans(errand: Errand) -> Errand:
-    span_of, out = errand.regions.span_of, errand.options.out
+    span_of, out = errand.task.daemon.regions.span_of, errand.options.out
     spans = {name: span for name, x in errand.large().items() if (span := span_of(x)) is not None}
     return replace(errand, spans=spans, out_span=None if out is None else span_of(out))
 
 
 def _run_any_way(errand: Errand) -> Reply:
     size = sum(x.nbytes for x in errand.travelling().values())
-    if size <= MAX_UNARY_BYTES:
-        try:
-            # Small or stored inputs may give a large result, which only the daemon can tell.
-            return run_unary(errand, max_reply_bytes=MAX_STREAM_BYTES)
-        except ResourceExhaustedError:
-            pass
-    if not MAX_UNARY_BYTES < size <= MAX_STREAM_BYTES:
+    # The store would put the copies in other calls, and a stream feeds a GPU too slowly for its
+    # copies and kernels to meet.
+    timeline = errand.options.timeline
+    if size <= MAX_UNARY_BYTES or timeline:
+        # Small or stored inputs may give a large result, which only the daemon can tell.
+        with contextlib.suppress(ResourceExhaustedError):
+            return run_unary(errand, max_reply_bytes=0 if timeline else MAX_STREAM_BYTES)
+    if not (MAX_UNARY_BYTES < size <= MAX_STREAM_BYTES or timeline):
         try:
             return run_through_store(errand, "auto")
         except Error as error:
             if not _store_is_closed(error):
                 raise
+            if isinstance(error, NotFoundError):
+                # A proxy may have gained daemons. The next call then need not find that out again.
+                with contextlib.suppress(Error):
+                    errand.task.daemon.check_leads_to_one(errand.task, afresh=True)
     try:
         return run_stream(errand)
     except ResourceExhaustedError as refusal:
@@ -101,5 +123,11 @@ def _store_is_closed(error: Error) -> bool:
     The store is full, a proxy spreads the ranges over several daemons, or it lets only some
     methods pass.
     """
-    closed = ("RESOURCE_EXHAUSTED", "NOT_FOUND", "UNIMPLEMENTED", "PERMISSION_DENIED")
+    closed = (
+        "RESOURCE_EXHAUSTED",
+        "NOT_FOUND",
+        "FAILED_PRECONDITION",
+        "UNIMPLEMENTED",
+        "PERMISSION_DENIED",
+    )
     return error.code in closed or _stalled(error)

@@ -1,21 +1,19 @@
-"""All that a client and its stored arrays have open to one daemon."""
+"""The calls of a client and of its stored arrays, each as a job for the fleet."""
 
 import threading
 from collections.abc import Callable, Sequence
 
 from gpulane import _routing
-from gpulane._arrays import Array, packed, spec_of
+from gpulane._arrays import Array, Bytes, packed
 from gpulane._contract import Message, message
-from gpulane._credentials import Credentials
-from gpulane._errand import Errand
-from gpulane._janitor import Held, Janitor
-from gpulane._link import Link
+from gpulane._errand import Errand, Reply
+from gpulane._fleet import Fleet, Need
+from gpulane._janitor import Held
 from gpulane._mover import Mover, open_mover
 from gpulane._options import Options, Transport, Way
 from gpulane._plan import Value, plan_for
-from gpulane._regions import Regions
 from gpulane._results import Results
-from gpulane._task import Task
+from gpulane._task import Deadline, Task
 
 
 class Latest(threading.local):
@@ -27,47 +25,48 @@ class Latest(threading.local):
 class Session:
     """Safe from any thread."""
 
-    def __init__(self, link: Link) -> None:
-        self.link = link
-        self.janitor = Janitor(link)
-        self.regions = Regions()
-        self._results = Results()
+    def __init__(self, fleet: Fleet, timeout: float | None) -> None:
+        self.fleet = fleet
         self.latest = Latest()
-        self._devices: dict[int, Message] = {}
-
-    @staticmethod
-    def open(address: str, credentials: Credentials, timeout: float | None) -> "Session":
-        session = Session(Link(address, credentials))
+        self._results = Results()
         try:
-            session.link.reach(session.task(timeout).time_left())
+            fleet.reach(Deadline(timeout))
         except BaseException:
-            session.close()
+            self.close()
             raise
-        return session
-
-    def task(self, timeout: float | None) -> Task:
-        return Task(self.link, self.janitor, timeout)
 
     def errand(self, values: Sequence[Value], options: Options) -> Errand:
+        """For a flow, which has one try."""
         self.latest.report = None
-        task = self.task(options.timeout)
-        return Errand(task, self.regions, self._results, plan_for(values), options)
+        plan = plan_for(values)
+        need = Need("once", _routing.need_of(plan, options).stored)
+        return Errand(
+            self.fleet.choose(need, Deadline(options.timeout)), self._results, plan, options
+        )
 
     def run(self, values: Sequence[Value], options: Options) -> list[Array | Held]:
         """The values are stored if the options have an expiry."""
-        errand = self.errand(values, options)
-        if options.expiry is None:
-            reply = _routing.run(errand)
-        else:
-            reply = errand.task.supervise(lambda: _routing.run(errand))
+        self.latest.report = None
+        plan = plan_for(values)
+
+        def job(task: Task) -> Reply:
+            errand = Errand(task, self._results, plan, options)
+            if options.expiry is None:
+                return _routing.run(errand)
+            task.daemon.check_leads_to_one(task)
+            return task.supervise(lambda: _routing.run(errand))
+
+        reply = self.fleet.run(_routing.need_of(plan, options), options.timeout, job)
         self.latest.report = reply.report, reply.way
-        return [reply.outputs[name] for name in errand.plan.outputs]
+        return [reply.outputs[name] for name in plan.outputs]
 
     def put(self, array: Array, options: Options) -> Held:
         sent = packed(array)
-        return self._move(
-            sent.nbytes, options, lambda mover: mover.put(sent, options.device, options.expiry or 0)
-        )
+
+        def send(mover: Mover) -> Held:
+            return mover.put(sent, options.device, options.expiry or 0)
+
+        return self._move(Need("home"), sent.nbytes, options, send)
 
     def get(self, held: Held, options: Options) -> Array:
         array = self._results.place(options.out, held.dtype, held.shape)
@@ -76,43 +75,43 @@ class Session:
             mover.get(held, array)
             return held
 
-        self._move(array.nbytes, options, fetch)
+        self._move(Need(stored=[held]), array.nbytes, options, fetch)
         return array
 
-    def listed(self, handle: str | None, timeout: float | None) -> list[Held]:
-        """The caller's stored arrays, or the one with this handle. None of them is owned."""
-        task = self.task(timeout)
-        self.janitor.catch_up()
-        arrays = task.call("ListArrays", message("ListArraysRequest", handle=handle)).arrays
-        return [Held(each.handle, *spec_of(each), each.device) for each in arrays]
+    def listed(self, timeout: float | None) -> list[Held]:
+        def ask(task: Task) -> list[Held]:
+            task.daemon.check_leads_to_one(task)
+            return task.listed(None)
+
+        return [held for some in self.fleet.ask_each(Deadline(timeout), ask) for held in some]
+
+    def allocate(self, size: int, timeout: float | None) -> Bytes:
+        def job(task: Task) -> Bytes:
+            task.daemon.check_leads_to_one(task)
+            return task.daemon.regions.allocate(task, size)
+
+        return self.fleet.run(Need("home"), timeout, job)
 
     def close(self) -> None:
         try:
-            self.janitor.delete_all()
+            self.fleet.roster.close()
         finally:
-            self.link.close()
-            self.regions.keep_windows(None)
             self._results.close()
 
-    def _move(self, size: int, options: Options, move: Callable[[Mover], Held]) -> Held:
+    def _move(self, need: Need, size: int, options: Options, move: Callable[[Mover], Held]) -> Held:
         self.latest.report = None
-        task = self.task(options.timeout)
 
-        def by(transport: Transport) -> tuple[Held, Message, Way]:
-            with open_mover(task, self.regions, transport) as mover:
-                held = move(mover)
-            report = message("Report", device=self._device(task, held.device))
-            mover.add_timing_to(report.timing)
-            return held, report, mover.way
+        def job(task: Task) -> tuple[Held, Message, Way]:
+            def by(transport: Transport) -> tuple[Held, Message, Way]:
+                with open_mover(task, transport) as mover:
+                    held = move(mover)
+                report = message("Report", device=task.daemon.device(task, held.device))
+                mover.add_timing_to(report.timing)
+                return held, report, mover.way
 
-        held, report, way = task.supervise(
-            lambda: _routing.move_stored(size, options.transport, by)
-        )
+            task.daemon.check_leads_to_one(task)
+            return task.supervise(lambda: _routing.move_stored(size, options.transport, by))
+
+        held, report, way = self.fleet.run(need, options.timeout, job)
         self.latest.report = report, way
         return held
-
-    def _device(self, task: Task, index: int) -> Message | None:
-        if index not in self._devices:
-            listed = task.call("ListDevices", message("ListDevicesRequest")).devices
-            self._devices = {each.device.index: each.device for each in listed}
-        return self._devices.get(index)

@@ -14,6 +14,7 @@ from gpulane._errors import NotFoundError
 from gpulane._janitor import Held
 from gpulane._options import Options, Transport
 from gpulane._session import Session
+from gpulane._task import Deadline, Task
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -69,12 +70,12 @@ class StoredArray(Chain):
         """Deletes it now, even if it was attached or detached. It may be gone already."""
         request = message("DeleteArrayRequest", handle=self.handle)
         with contextlib.suppress(NotFoundError):
-            self._session.task(timeout).call("DeleteArray", request)
+            Task(self._held.daemon, Deadline(timeout)).call("DeleteArray", request)
         self.detach()
 
     def detach(self) -> str:
         """Lets it outlive this program, until it is deleted or expires. Returns its handle."""
-        self._session.janitor.disown(self._held)
+        self._held.daemon.janitor.disown(self._held)
         return self.handle
 
     def __enter__(self) -> Self:
@@ -82,7 +83,7 @@ class StoredArray(Chain):
 
     def __exit__(self, *_: object) -> None:
         self._held.release()
-        self._session.janitor.catch_up()
+        self._held.daemon.janitor.catch_up()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:

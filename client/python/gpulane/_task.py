@@ -1,17 +1,19 @@
-"""The RPCs that make up one call of the client, under one deadline and cancelled together."""
+"""The RPCs of one try of a call on one daemon, under one deadline and cancelled together."""
 
 import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gpulane._arrays import spec_of
 from gpulane._contract import Message, message
 from gpulane._errors import Error, InvalidArgumentError, cancelled
-from gpulane._janitor import PATIENCE_SECONDS, Held, Janitor
-from gpulane._link import Link
+from gpulane._janitor import PATIENCE_SECONDS, Held
+
+if TYPE_CHECKING:
+    from gpulane._daemon import Daemon
 
 T = TypeVar("T")
 
@@ -26,29 +28,38 @@ _GRACE_SECONDS = 0.2
 _FOREVER_SECONDS = 1e8
 
 
-class Task:
-    """Safe from any thread."""
+class Deadline:
+    """Of one call of the client, with all its tries."""
 
-    def __init__(self, link: Link, janitor: Janitor, timeout: float | None) -> None:
-        link.check_open()
+    def __init__(self, timeout: float | None) -> None:
         if timeout is not None and not timeout >= 0:
             raise InvalidArgumentError(f"timeout is {timeout} but must be 0 or more seconds")
-        self._link = link
-        self._janitor = janitor
         self._began = time.monotonic()
         self._timeout = None if timeout is None or timeout > _FOREVER_SECONDS else timeout
-        self._lock = threading.Lock()
-        self._rpcs: set[Any] = set()
-        self._held: list[Held] = []
-        self._supervised = False
-        self._wanted = True
-        self._cancelled = False
 
     def elapsed(self) -> float:
         return time.monotonic() - self._began
 
     def time_left(self) -> float | None:
         return None if self._timeout is None else max(self._timeout - self.elapsed(), 0)
+
+
+class Task:
+    """Safe from any thread."""
+
+    def __init__(self, daemon: "Daemon", deadline: Deadline) -> None:
+        daemon.link.check_open()
+        self.daemon = daemon
+        self.elapsed = deadline.elapsed
+        self.time_left = deadline.time_left
+        self._link = daemon.link
+        self._janitor = daemon.janitor
+        self._lock = threading.Lock()
+        self._rpcs: set[Any] = set()
+        self._held: list[Held] = []
+        self._supervised = False
+        self._wanted = True
+        self._cancelled = False
 
     def check_wanted(self) -> None:
         if not self._wanted:
@@ -79,9 +90,15 @@ class Task:
                 with self._lock:
                     self._rpcs.discard(rpc)
 
+    def listed(self, handle: str | None) -> list[Held]:
+        """The caller's stored arrays, or the one with this handle. None of them is owned."""
+        self._janitor.catch_up()
+        arrays = self.call("ListArrays", message("ListArraysRequest", handle=handle)).arrays
+        return [Held(each.handle, *spec_of(each), each.device, self.daemon) for each in arrays]
+
     def hold(self, described: Message, device: int) -> Held:
         """Takes charge of an array that an RPC has stored. Only under `supervise`."""
-        held = self._janitor.adopt(Held(described.handle, *spec_of(described), device))
+        held = self._janitor.adopt(Held(described.handle, *spec_of(described), device, self.daemon))
         self._held.append(held)
         return held
 

@@ -14,11 +14,12 @@ def run_through_store(errand: Errand, transport: Transport) -> Reply:
     def work() -> Reply:
         temporaries: list[Held] = []
         try:
-            with open_mover(errand.task, errand.regions, transport) as mover:
+            with open_mover(errand.task, transport) as mover:
                 return _run(errand, mover, temporaries)
         finally:
             errand.task.discard(*temporaries)
 
+    errand.task.daemon.check_leads_to_one(errand.task)
     return errand.task.supervise(work)
 
 
