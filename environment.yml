@@ -52,3 +52,7 @@ dependencies:
   - nodejs=24.16.0
   - zsh=5.9
   - fish=4.6.0
+  - dask-core=2026.8.0
+  - distributed=2026.8.0
+  - traefik=3.7.1
+  - kustomize=5.8.1
