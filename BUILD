@@ -5,9 +5,7 @@ package(default_visibility = ["//tests:__subpackages__"])
 exports_files([
     ".bazelrc",
     ".clang-tidy",
-    "README.md",
     "docs/daemon.md",
-    "docs/data.md",
     "docs/languages.md",
     "docs/operating.md",
     "docs/python.md",
@@ -34,6 +32,8 @@ archive(
         "LICENSE": "share/gpulane",
         "//client/cli:gpulane": "bin",
         "//deploy:files": "share/gpulane/deploy",
+        "//deploy:kubernetes": "share/gpulane/deploy/kubernetes",
+        "//deploy:traefik": "share/gpulane/deploy/traefik",
         "//examples:grpcurl_client": "share/gpulane/examples/grpcurl",
         "//examples:node_client": "share/gpulane/examples/node",
         "//examples:python_client": "share/gpulane/examples/python",

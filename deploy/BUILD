@@ -1,12 +1,24 @@
+package(default_visibility = [
+    "//:__pkg__",
+    "//tests:__subpackages__",
+])
+
 filegroup(
     name = "files",
     srcs = [
+        "Dockerfile",
         "alerts.yml",
         "gpulaned.flags",
         "gpulaned.service",
     ],
-    visibility = [
-        "//:__pkg__",
-        "//tests:__subpackages__",
-    ],
+)
+
+filegroup(
+    name = "kubernetes",
+    srcs = glob(["kubernetes/*"]),
+)
+
+filegroup(
+    name = "traefik",
+    srcs = glob(["traefik/*"]),
 )
