@@ -1,7 +1,7 @@
 """An aspect that runs clang-tidy on each source, and writes its compile command for clangd.
 
 Being actions, the checks are cached, and run again only for what changed. tools/lint and
-tools/compile_commands apply it.
+tools/compile_commands.py apply it.
 """
 
 load("@env//:config.bzl", "PREFIX")

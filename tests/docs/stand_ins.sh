@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# What the manual's commands need and a test cannot have: Bazel, root, a sound card and a GPU.
+# What the manual's commands need and a test cannot have: Bazel, root, a cluster, a sound card and
+# a GPU.
 # $RUNFILES has what Bazel built, and $ADDRESS is for a daemon that a page starts.
 
 ./bazelw() {
@@ -22,6 +23,15 @@ gpulane/check/tests/run() {
 
 useradd() { grep -qx "User=${*: -1}" opt/gpulane/share/gpulane/deploy/gpulaned.service; }
 systemctl() { [[ -f ${*: -1} && -f etc/gpulane/gpulaned.flags ]]; }
+
+docker() { [[ -f $3 && -f ${*: -1}/gpulane.tar.gz ]]; }
+kubectl() {
+  case $1 in
+    create) [[ -f ${*: -1} ]] && grep -rq "secretName: $4$" gpulane/share/gpulane/deploy/kubernetes ;;
+    apply) kustomize build "$3" >/dev/null ;;
+    *) return 1 ;;
+  esac
+}
 
 arecord() { head -c 48000 /dev/zero; }
 aplay() { [[ $(wc -c) == 48000 ]]; }

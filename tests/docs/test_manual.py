@@ -54,7 +54,7 @@ def run(home, shared, script):
     """In a home of its own, with every address that of a daemon of the test's."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    script = re.sub(r"(0\.0\.0\.0|gpu1\.example\.org):7450", address, script)
+    script = re.sub(r"(0\.0\.0\.0|gpu\d\.example\.org):7450", address, script)
     assert ":7450" not in script
     script = re.sub(r" /(opt|etc)\b", r" \1", script)
     script = re.sub(r"^(gpulaned.*?) &( .*)?$", r"\1", script, flags=re.M)
@@ -63,7 +63,7 @@ def run(home, shared, script):
         "PATH": f"{PROGRAM.parent}:{DAEMON.parent}:{os.environ['PATH']}",
         "HOME": str(home),
         "TMPDIR": str(home),
-        "RUNFILES": os.getcwd(),
+        "RUNFILES": str(Path.cwd()),
         "ADDRESS": address,
         "SHARED": shared,
         "GPULANE_SERVER": shared,
@@ -83,6 +83,8 @@ def test_the_commands_of(page, home, shared):
     if page.name == "README.md":
         assert "\n3\n5\n6\n" in printed
         assert "\n[1 2 3] " in printed
+    if page.name == "scaling.md":
+        assert printed.endswith(re.search("  # (.*\n)```", page.read_text())[1])
 
 
 def test_no_block_escapes_by_its_language():
