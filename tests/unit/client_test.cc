@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "absl/strings/cord.h"
 #include "absl/time/clock.h"
 #include "client/addresses.h"
 #include "gmock/gmock.h"
@@ -166,10 +167,12 @@ TEST_P(ClientTest, ADeviceFaultIsUnavailableAndReported) {
   watch_.before = [](std::string_view call) {
     return call == "Launch" ? Unavailable(kDeviceFault, "broken") : absl::OkStatus();
   };
-  EXPECT_EQ(gpu.Increment(Array::Of<float>({1})).status(), absl::UnavailableError("broken"));
+  absl::Status fault = absl::UnavailableError("broken");
+  fault.SetPayload("gpulane-reason", absl::Cord("device-fault"));
+  EXPECT_EQ(gpu.Increment(Array::Of<float>({1})).status(), fault);
   EXPECT_EQ(daemon_->fault().message(), "broken");
   EXPECT_FALSE(*gpu.Healthy());
-  EXPECT_EQ(gpu.ListDevices().status(), absl::UnavailableError("broken"));
+  EXPECT_EQ(gpu.ListDevices().status(), fault);
 }
 
 TEST_P(ClientTest, SeveralDaemonsShareTheCallsAndOneKeepsTheArrays) {
