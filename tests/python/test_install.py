@@ -61,7 +61,8 @@ def test_install(checkout, tmp_path, daemon, command):
         env={"PYTHONPATH": str(site)},
         text=True,
     )
-    needs = "grpcio>=1.60 numpy>=1.24 protobuf>=4.22"
+    needs = "grpcio>=1.60 numpy>=1.24 protobuf>=4.22 dask[array]>=2024.8; extra == 'dask'"
     assert said == f"{site}/gpulane/__init__.py 0.1.0 {needs}\n[1 2]\n"
     assert (site / "gpulane/py.typed").exists()
+    assert (site / "gpulane/dask/__init__.py").exists()
     assert "Apache" in (site / "gpulane-0.1.0.dist-info/licenses/LICENSE").read_text()
