@@ -10,6 +10,7 @@
 #include "client/cli/stored.h"
 #include "client/formats/audio.h"
 #include "client/formats/elements.h"
+#include "client/formats/pixels.h"
 #include "client/formats/raw.h"
 
 namespace gpulane::cli {
@@ -55,7 +56,7 @@ absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& c
     return InvalidArgument("--dtype is ", NameOf(dtype),
                            ", but sound is read as floats from -1 to 1");
   }
-  if (dataset.image) dataset.image->asked = dtype;
+  RETURN_IF_ERROR(AskForType(dataset, dtype));
   int64_t clipped = 0;
   ASSIGN_OR_RETURN(dataset.array, ConvertTo(dataset.array, dtype, &clipped));
   if (clipped > 0)

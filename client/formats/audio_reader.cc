@@ -28,10 +28,33 @@ constexpr size_t kMaxTrailer = 512;
 // What its log calls the length in WAV and CAF, AIFF, AU, W64 and RF64.
 constexpr std::array kLengths = {"data"sv, "SSND"sv, "Data Size"sv, "riff"sv, "Riff size"sv};
 
-// libsndfile reads what there is of a truncated file, and says so only in its log.
-absl::Status CheckWhole(SNDFILE* file) {
+absl::Status CheckLength(uint64_t promised, uint64_t present) {
   // Programs that write to a pipe cannot know the length, and put about 2^31 or 2^32.
-  const auto is_placeholder = [](uint64_t size) { return (size & 0x7FFF0000) == 0x7FFF0000; };
+  if (promised <= present || (promised & 0x7FFF0000) == 0x7FFF0000) return absl::OkStatus();
+  return InvalidArgument("the file is cut short: its header promises ", promised,
+                         " bytes of sound, and ", present, " follow");
+}
+
+// WAV and AIFF are chunks: a name, a length of 32 bits, and that many bytes, padded to even. Long
+// tags fill libsndfile's log before it comes to the sound.
+absl::Status CheckChunks(std::string_view bytes) {
+  const bool little_endian = bytes.starts_with("RIFF");
+  if (!little_endian && !bytes.starts_with("RIFX") && !bytes.starts_with("FORM"))
+    return absl::OkStatus();
+  for (size_t at = 12; at + 8 <= bytes.size();) {
+    const std::string_view name = bytes.substr(at, 4);
+    uint64_t size = 0;
+    for (size_t i = 0; i < 4; ++i)
+      size = (size << 8) | static_cast<uint8_t>(bytes[at + (little_endian ? 7 - i : 4 + i)]);
+    at += 8;
+    if (name == "data" || name == "SSND") return CheckLength(size, bytes.size() - at);
+    at += size + (size % 2);
+  }
+  return absl::OkStatus();
+}
+
+// libsndfile reads what there is of a truncated file, and says so only in its log.
+absl::Status CheckLog(SNDFILE* file) {
   std::array<char, 4096> log = {};
   sf_command(file, SFC_GET_LOG_INFO, log.data(), log.size());
   for (const std::string_view line : absl::StrSplit(log.data(), '\n')) {
@@ -45,10 +68,8 @@ absl::Status CheckWhole(SNDFILE* file) {
     uint64_t promised = 0;
     uint64_t present = 0;
     if (absl::SimpleAtoi(words[1], &promised) &&
-        absl::SimpleAtoi(absl::StripPrefix(words[2], "should be"), &present) &&
-        promised > present && !is_placeholder(promised)) {
-      return InvalidArgument("the file is cut short: its header promises ", promised,
-                             " bytes of sound, and ", present, " follow");
+        absl::SimpleAtoi(absl::StripPrefix(words[2], "should be"), &present)) {
+      RETURN_IF_ERROR(CheckLength(promised, present));
     }
   }
   return absl::OkStatus();
@@ -79,13 +100,18 @@ int64_t PromisedFrames(std::string_view bytes, const SF_INFO& info) {
 
 bool LooksLikeSound(std::string_view bytes, std::string_view path) {
   const std::string_view form = bytes.substr(std::min<size_t>(bytes.size(), 8), 4);
-  if (form == "WAVE" || (bytes.starts_with("FORM") && form.starts_with("AIF"))) return true;
+  // A table's header can spell these too, but has no zero byte.
+  if (absl::StrContains(bytes.substr(0, 24), '\0') &&
+      (form == "WAVE" || bytes.starts_with("dns.") ||
+       (bytes.starts_with("FORM") && form.starts_with("AIF")))) {
+    return true;
+  }
   const auto starts = [&](std::string_view magic) { return bytes.starts_with(magic); };
   const auto ends = [&](std::string_view name) { return absl::EndsWithIgnoreCase(path, name); };
   // The first bytes of the others say too little: an MP3's may be those of UTF-16.
   return std::ranges::any_of(
-             std::array{"fLaC"sv, "OggS"sv, "caff\0"sv, ".snd\0"sv, "dns."sv, "riff.\x91"sv,
-                        "ID3\2"sv, "ID3\3"sv, "ID3\4"sv, "NIST_1A"sv, "Creative Voice File"sv},
+             std::array{"fLaC"sv, "OggS"sv, "caff\0"sv, ".snd\0"sv, "riff.\x91"sv, "ID3\2"sv,
+                        "ID3\3"sv, "ID3\4"sv, "NIST_1A"sv, "Creative Voice File"sv},
              starts) ||
          std::ranges::any_of(std::array{".mp3", ".mp2", ".htk", ".iff", ".8svx", ".sf", ".ircam",
                                         ".paf", ".pvf", ".avr", ".sds", ".wve", ".xi"},
@@ -105,7 +131,8 @@ absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, const ReadOptions& opt
                    OpenSound(
                        "cannot read it as sound; it may be cut short or damaged",
                        [&] { return sf_open_virtual(&callbacks, SFM_READ, &info, &reader); }));
-  RETURN_IF_ERROR(CheckWhole(file.get()));
+  RETURN_IF_ERROR(CheckChunks(bytes));
+  RETURN_IF_ERROR(CheckLog(file.get()));
 
   // Read in blocks, so that memory follows what the file holds and not what it claims.
   std::vector<float> samples;

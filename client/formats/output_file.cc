@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <optional>
 
 #include "absl/random/random.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 
 namespace gpulane::client {
@@ -19,14 +22,24 @@ absl::Status WriteFailed() {
   return absl::DataLossError(absl::StrCat("cannot write: ", std::strerror(errno)));
 }
 
+// The file behind such a name may be open for appending, so it is not ours to replace.
+std::optional<int> DescriptorNamed(std::string_view path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  int number = 0;
+  const bool numbered =
+      absl::ConsumePrefix(&path, "/dev/fd/") || absl::ConsumePrefix(&path, "/proc/self/fd/");
+  return numbered && absl::SimpleAtoi(path, &number) ? std::optional(number) : std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path) {
   std::unique_ptr<OutputFile> file(new OutputFile);
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (path == "-") {
-    file->descriptor_ = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+  if (const std::optional<int> inherited = DescriptorNamed(path)) {
+    file->descriptor_ = fcntl(*inherited, F_DUPFD_CLOEXEC, 0);
   } else if (exists && !S_ISREG(old.st_mode)) {
     file->descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else if (!exists || access(path.c_str(), W_OK) == 0) {

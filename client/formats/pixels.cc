@@ -99,6 +99,8 @@ Dtype SampleType(const Dataset& dataset, Format format) {
   const Dtype own = dataset.array.dtype();
   if (format == Format::kJpeg) return v1::DTYPE_UINT8;
   if (format == Format::kPng) {
+    const std::optional<Dtype> asked = dataset.image ? dataset.image->asked : std::nullopt;
+    if (asked && (*asked == v1::DTYPE_UINT8 || *asked == v1::DTYPE_UINT16)) return *asked;
     const bool deep = dataset.image ? SizeOf(dataset.image->stored) > 1 : own == v1::DTYPE_UINT16;
     return deep ? v1::DTYPE_UINT16 : v1::DTYPE_UINT8;
   }
@@ -120,6 +122,23 @@ double WhiteOf(Dtype dtype) {
                ? 1
                : std::floor(std::nextafter(std::ldexp(1.0, std::numeric_limits<T>::digits), 0.0));
   });
+}
+
+absl::Status AskForType(Dataset& dataset, Dtype type) {
+  if (!dataset.image) return absl::OkStatus();
+  ImageInfo& info = *dataset.image;
+  info.asked = type;
+  const double was = WhiteOf(info.stored);
+  const double will_be = WhiteOf(type);
+  // White is 1 in floats, which hold any alpha, and whose own no integer does.
+  if (!info.alpha || will_be == 1 || (was > 1 && was <= will_be)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(dataset.array,
+                   Recolored(
+                       dataset.array, dataset.array.shape().back(),
+                       [&](std::span<double> pixel) { pixel.back() *= will_be / was; }));
+  info.stored = type;
+  info.tiff_description.clear();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Pixels> ToPixels(const Dataset& dataset, Format format, const Warn& warn) {

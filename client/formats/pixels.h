@@ -36,6 +36,9 @@ ImageInfo BareImage(const Array& array, Dtype stored, Format format);
 // The level of white: 1 for floats.
 double WhiteOf(Dtype dtype);
 
+// Prepares an image for conversion to `type`: an alpha that it could not hold is rescaled.
+absl::Status AskForType(Dataset& dataset, Dtype type);
+
 // Rounds and saturates; bool is black and white. Refuses a shape that `format` cannot hold.
 absl::StatusOr<Pixels> ToPixels(const Dataset& dataset, Format format, const Warn& warn);
 

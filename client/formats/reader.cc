@@ -27,7 +27,7 @@ absl::Status RefuseKnownOthers(std::string_view bytes) {
   static constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOthers = {{
       {"GIF8", "a GIF; convert it to PNG"},
       {"\x89HDF", "HDF5; save one array as .npy"},
-      {"PAR1", "Parquet; save it as CSV"},
+      {"PAR1\x15", "Parquet; save it as CSV"},
       {"PK\3\4", "a zip archive, such as .npz or .xlsx; save one array as .npy or CSV"},
       {"\xD0\xCF\x11\xE0", "an Office document; save it as CSV"},
       {"\x1F\x8B", "compressed with gzip; unpack it first"},

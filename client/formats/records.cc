@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
@@ -39,6 +40,50 @@ std::string_view Trim(std::string_view cell) {
   return cell;
 }
 
+// Whether tabs at the ends of lines mark empty cells, and are not padding: most lines have equally
+// many, and not all at the same end.
+bool TabsMarkEmptyCells(std::span<const std::string> lines) {
+  const auto tabs = [](const std::string& line) { return std::ranges::count(line, '\t'); };
+  if (lines.empty() || 2 * std::ranges::count(lines, tabs(lines.back()), tabs) <= std::ssize(lines))
+    return false;
+  return std::ranges::any_of(lines, [&](const std::string& line) {
+    return tabs(line) == tabs(lines.back()) &&
+           (absl::StrContains(Trim(line), '\t') ||
+            line.starts_with('\t') != lines.back().starts_with('\t'));
+  });
+}
+
+// Such as "1,5 2,5", but not "1, 2".
+bool IsNumbersBetweenSpaces(std::string_view line) {
+  const std::vector<std::string_view> words =
+      absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  return words.size() > 1 && std::ranges::all_of(words, [](std::string_view word) {
+           return !word.starts_with(',') && !word.ends_with(',') &&
+                  (IsNumber(word) || IsMissing(word));
+         });
+}
+
+// The first lines' text outside quotes, without padding.
+std::vector<std::string> SampleOf(std::string_view text) {
+  std::vector<std::string> sample;
+  bool quoted = false;
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    if (!quoted && (Trim(line).empty() || IsComment(Trim(line), kSpaces))) continue;
+    if (std::ssize(sample) == kSampleLines) break;
+    if (!quoted) sample.emplace_back();
+    for (size_t i = 0; i < line.size(); ++i) {
+      // Inside a word, as in 5" disk, a quote is a plain character.
+      if (line[i] == '"' && (quoted || i == 0 || !absl::ascii_isalnum(line[i - 1])))
+        quoted = !quoted;
+      if (!quoted) sample.back().push_back(line[i]);
+    }
+  }
+  if (!TabsMarkEmptyCells(sample)) {
+    for (std::string& line : sample) line = std::string(Trim(line));
+  }
+  return sample;
+}
+
 class Splitter {
  public:
   Splitter(std::span<char> text, char delimiter)
@@ -47,9 +92,10 @@ class Splitter {
   absl::StatusOr<Records> Split() && {
     for (; at_ < end_; ++line_) {
       SkipPadding();
-      if (Peek() == '\n' || IsComment({at_, end_}, delimiter_)) {
-        at_ = std::find(at_, end_, '\n');
-      } else {
+      if (IsComment({at_, end_}, delimiter_)) {
+        const char* begin = std::exchange(at_, std::find(at_, end_, '\n'));
+        records_.comments.emplace_back(line_, std::string_view(begin, at_));
+      } else if (Peek() != '\n') {
         RETURN_IF_ERROR(ReadRecord());
       }
       if (at_ < end_) ++at_;
@@ -69,7 +115,7 @@ class Splitter {
   }
 
   absl::Status ReadRecord() {
-    Record record{line_, records_.cells.size(), 0};
+    Record record{line_, records_.cells.size(), 0, Peek() == '"'};
     while (true) {
       std::string_view cell;
       if (Peek() == '"') {
@@ -118,21 +164,10 @@ class Splitter {
 }  // namespace
 
 char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
-  // Each line's text outside quotes.
-  std::vector<std::string> sample;
-  bool quoted = false;
-  for (std::string_view line : absl::StrSplit(text, '\n')) {
-    line = Trim(line);
-    if (!quoted && (line.empty() || IsComment(line, kSpaces))) continue;
-    if (std::ssize(sample) == kSampleLines) break;
-    if (!quoted) sample.emplace_back();
-    for (size_t i = 0; i < line.size(); ++i) {
-      // Inside a word, as in 5" disk, a quote is a plain character.
-      if (line[i] == '"' && (quoted || i == 0 || !absl::ascii_isalnum(line[i - 1])))
-        quoted = !quoted;
-      if (!quoted) sample.back().push_back(line[i]);
-    }
-  }
+  const std::vector<std::string> sample = SampleOf(text);
+  const bool spaced = 2 * std::ranges::count_if(sample, IsNumbersBetweenSpaces) +
+                          (!sample.empty() && IsNumbersBetweenSpaces(sample.back()) ? 1 : 0) >
+                      std::ssize(sample);
   // Columns that were lined up by hand have tabs on some lines and spaces on others.
   const bool lined_up = std::ranges::any_of(sample, [](std::string_view line) {
     const size_t space = line.find(' ');
@@ -140,7 +175,8 @@ char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
            IsNumber(line.substr(line.rfind(' ') + 1));
   });
   for (const char candidate : {'\t', ';', '|', ',', kSpaces}) {
-    if ((candidate == ',' && comma_is_decimal) || (candidate == '\t' && lined_up)) continue;
+    if ((candidate == ',' && (comma_is_decimal || spaced)) || (candidate == '\t' && lined_up))
+      continue;
     const auto has_it = [&](std::string_view line) {
       return line.find(candidate) != line.npos ||
              (candidate == kSpaces && line.find('\t') != line.npos);

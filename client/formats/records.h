@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,13 +22,16 @@ struct Record {
   // Its place among all cells.
   size_t first;
   size_t size;
+  bool starts_quoted;
 };
 
-// The records of a text, without blank lines and # comments.
+// The records of a text, without blank lines.
 struct Records {
   // Without their quotes and the spaces around them. They point into the text.
   std::vector<std::string_view> cells;
   std::vector<Record> rows;
+  // The number and text of each line that is a # comment.
+  std::vector<std::pair<int64_t, std::string_view>> comments;
 
   std::span<const std::string_view> CellsOf(const Record& row) const {
     return std::span(cells).subspan(row.first, row.size);

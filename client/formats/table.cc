@@ -2,6 +2,7 @@
 #include "client/formats/table.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -38,9 +39,13 @@ int64_t UsualWidth(const Records& records) {
       std::ranges::max_element(counts, {}, [](auto each) { return each.second; })->first);
 }
 
-// Whether two comma-separated columns are more likely one, of numbers such as 1,05 or 1,234: every
-// row would read so, and the header has one cell, or some rows do, or a second cell is 0-padded.
-bool LooksLikeOneColumn(const Records& records) {
+bool IsZeroPadded(std::string_view cell) {
+  return cell.size() > 1 && cell[0] == '0' && absl::ascii_isdigit(cell[1]);
+}
+
+// Whether two comma-separated columns are more likely one, of numbers such as 1,05: every row would
+// read so, and the header has one cell, or some rows do, or a second cell is 0-padded.
+bool LooksLikeDecimals(const Records& records) {
   bool suspect = false;
   for (const Record& row : records.rows) {
     const Cells cells = records.CellsOf(row);
@@ -49,9 +54,46 @@ bool LooksLikeOneColumn(const Records& records) {
                               absl::StrContains(cells[0], '.'))) {
       return false;
     }
-    suspect |= cells.size() == 1 || (cells[1].size() > 1 && cells[1][0] == '0');
+    suspect |= cells.size() == 1 || IsZeroPadded(cells[1]);
   }
   return suspect;
+}
+
+// Whether every row reads as one number, such as 1,234.5. Three cells or more are as likely a
+// colour or a list, unless one is 0-padded.
+bool LooksLikeThousands(const Records& records) {
+  bool suspect = false;
+  for (const Record& row : records.rows) {
+    const Cells cells = records.CellsOf(row);
+    if (cells.size() > 1 && !ParseNumber(absl::StrJoin(cells, ","), '.')) return false;
+    suspect |= cells.size() <= 2 || std::ranges::any_of(cells, IsZeroPadded);
+  }
+  return suspect;
+}
+
+std::optional<double> YearIn(std::string_view cell) {
+  const std::optional<Number> number = ParseNumber(cell, '.');
+  if (!number || !number->whole || number->value < 1900 || number->value >= 2100)
+    return std::nullopt;
+  return number->value;
+}
+
+// Whether the numbers of the first row are years in order, and one stands over something else.
+bool LooksLikeYears(Cells first, Cells second, Cells last) {
+  std::vector<double> years;
+  bool over_others = false;
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (!IsNumber(first[i])) continue;
+    const std::optional<double> year = YearIn(first[i]);
+    if (!year) return false;
+    years.push_back(*year);
+    over_others |= !YearIn(second[i]) && !YearIn(last[i]);
+  }
+  const auto never = [&](auto order) {
+    return std::ranges::adjacent_find(years, order) == years.end();
+  };
+  return first.size() > 1 && over_others &&
+         (never(std::less_equal()) || never(std::greater_equal()));
 }
 
 // The first of `cells`, if they count up by one as numbered columns and years do.
@@ -92,7 +134,8 @@ std::optional<bool> HasHeader(const Table& table, int64_t margin) {
   const bool suspect =
       numbered.size() > 1 &&
       ((start == 0 && std::ranges::any_of(second, is_decimal)) || (start > 1900 && start < 2100));
-  return label_over_numbers || suspect ? std::nullopt : std::optional(false);
+  if (label_over_numbers || suspect || LooksLikeYears(first, second, last)) return std::nullopt;
+  return false;
 }
 
 // Empties the other lines, so that those kept have their numbers still.
@@ -128,13 +171,17 @@ absl::StatusOr<Table> Table::Parse(std::string_view bytes, const TableOptions& o
 
   const std::optional<int64_t> emptied = table.DropEmptyRows();
   if (table.rows() == 0) return InvalidArgument("the file has no numbers");
-  if (!delimiter && !options.decimal && table.delimiter_ == ',' &&
-      LooksLikeOneColumn(table.records_)) {
+  if (!delimiter && table.delimiter_ == ',' &&
+      (LooksLikeThousands(table.records_) ||
+       (!options.decimal && LooksLikeDecimals(table.records_)))) {
     return InvalidArgument(
         "its commas may separate columns or be part of numbers; say which with --delimiter , or "
-        "--decimal ,");
+        "--decimal , or, for thousands, --delimiter none --decimal .");
   }
+  table.columns_ = UsualWidth(table.records_);
+  table.PadShortHeader();
   RETURN_IF_ERROR(table.DropTitles(options, warn));
+  table.WarnOfRowLikeComments(warn);
   table.DropEmptyColumns();
   table.WarnOfOddRows(emptied, warn);
   RETURN_IF_ERROR(table.TakeHeader(options.units ? true : options.header));
@@ -179,8 +226,31 @@ void Table::WarnOfOddRows(std::optional<int64_t> emptied, const Warn& warn) cons
   }
 }
 
+void Table::WarnOfRowLikeComments(const Warn& warn) const {
+  if (delimiter_ == kSpaces || columns_ == 1) return;
+  for (const auto& [line, text] : records_.comments) {
+    if (std::ranges::count(text, delimiter_) + 1 != columns_) continue;
+    return warn(absl::StrCat(
+        "line ", line, " is skipped as a comment; if it is a row, put its first cell in quotes"));
+  }
+}
+
+// R's write.table quotes its names and row labels, and puts no cell above the labels.
+void Table::PadShortHeader() {
+  Record& header = records_.rows.front();
+  if (std::cmp_not_equal(header.size + 1, columns_) || (columns_ == 2 && delimiter_ != kSpaces) ||
+      !std::ranges::all_of(records_.rows, &Record::starts_quoted) ||
+      !std::ranges::all_of(Row(0), IsLabel)) {
+    return;
+  }
+  const std::vector<std::string_view> names(Row(0).begin(), Row(0).end());
+  header.first = records_.cells.size();
+  ++header.size;
+  records_.cells.emplace_back();
+  records_.cells.insert(records_.cells.end(), names.begin(), names.end());
+}
+
 absl::Status Table::DropTitles(const TableOptions& options, const Warn& warn) {
-  columns_ = UsualWidth(records_);
   // A title has words, and either has another width than the table or has a header below it.
   int64_t titles = 0;
   for (; titles + 1 < rows() && std::ranges::any_of(Row(titles), IsLabel); ++titles) {

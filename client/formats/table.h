@@ -58,6 +58,8 @@ class Table {
   // Gives the line of the first that lay among the data.
   std::optional<int64_t> DropEmptyRows();
   void WarnOfOddRows(std::optional<int64_t> emptied, const Warn& warn) const;
+  void WarnOfRowLikeComments(const Warn& warn) const;
+  void PadShortHeader();
   absl::Status DropTitles(const TableOptions& options, const Warn& warn);
   void DropEmptyColumns();
   absl::Status TakeHeader(std::optional<bool> told);

@@ -15,7 +15,7 @@ namespace gpulane::client {
 // Failing that, other columns count, but only to confirm what the delimiter suggests.
 absl::StatusOr<char> Table::DecimalMark(std::span<const int64_t> wanted) const {
   if (decimal_) return *decimal_;
-  if (!absl::StrContains(*text_, delimiter_ == ',' ? '"' : ',')) return '.';
+  if (delimiter_ != ';' && !absl::StrContains(*text_, delimiter_ == ',' ? '"' : ',')) return '.';
 
   const auto settles = [&](std::string_view cell, char mark) {
     if (cell.find_first_of(".,") == std::string_view::npos || !ParseNumber(cell, mark))
@@ -24,26 +24,48 @@ absl::StatusOr<char> Table::DecimalMark(std::span<const int64_t> wanted) const {
     if (mark == '.' && delimiter_ == ',' && !absl::StrContains(cell, ',')) return true;
     return !ParseNumber(cell, mark == '.' ? ',' : '.');
   };
-  std::optional<std::pair<int64_t, std::string_view>> doubtful;
+  const auto has_comma = [&](std::pair<int64_t, int64_t> at) {
+    return absl::StrContains(Row(at.first)[at.second], ',');
+  };
+  // The row and column of the first cell that reads both ways.
+  std::optional<std::pair<int64_t, int64_t>> doubtful;
   bool commas = false;
   for (int64_t row = 0; row < rows(); ++row) {
     for (const int64_t column : wanted) {
       const std::string_view cell = Row(row)[column];
       if (settles(cell, '.')) return '.';
       commas = commas || settles(cell, ',');
-      if (!doubtful && absl::StrContains(cell, ',') && IsNumber(cell))
-        doubtful = {records_.rows[row].line, cell};
+      const bool marked = cell.find_first_of(".,") != std::string_view::npos;
+      // One with a comma is the more doubtful.
+      if (marked && IsNumber(cell) &&
+          (!doubtful || (!has_comma(*doubtful) && has_comma({row, column}))))
+        doubtful = {row, column};
     }
   }
   if (commas) return ',';
-  const char usual = delimiter_ == ';' ? ',' : '.';
-  for (int64_t row = 0; row < rows(); ++row) {
-    if (std::ranges::any_of(Row(row), [&](std::string_view cell) { return settles(cell, usual); }))
-      return usual;
-  }
   if (!doubtful) return '.';
-  return InvalidArgument("line ", doubtful->first, " has ", Quote(doubtful->second),
-                         ", whose comma may be a decimal mark or group thousands; say which with "
+  const auto settled_elsewhere = [&](char mark) {
+    return std::ranges::any_of(records_.rows, [&](const Record& row) {
+      return std::ranges::any_of(records_.CellsOf(row),
+                                 [&](std::string_view cell) { return settles(cell, mark); });
+    });
+  };
+  const char usual = delimiter_ == ';' ? ',' : '.';
+  if (settled_elsewhere(usual)) return usual;
+
+  const auto [row, column] = *doubtful;
+  // Between semicolons, 126.329 above 987 may well be a count.
+  const auto has_integer = [&](const Record& each) {
+    const std::string_view cell = records_.CellsOf(each)[column];
+    return cell.size() <= 3 && ParseNumber(cell, '.').value_or(Number()).whole.has_value();
+  };
+  const bool point_may_group =
+      delimiter_ == ';' ? !settled_elsewhere('.') && std::ranges::any_of(records_.rows, has_integer)
+                        : settled_elsewhere(',');
+  if (!has_comma(*doubtful) && !point_may_group) return '.';
+  return InvalidArgument("line ", records_.rows[row].line, " has ", Quote(Row(row)[column]),
+                         ", whose ", has_comma(*doubtful) ? "comma" : "point",
+                         " may be a decimal mark or group thousands; say which with "
                          "--decimal , or --decimal .");
 }
 

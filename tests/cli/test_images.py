@@ -111,3 +111,11 @@ def test_refusals(offline):
     )
     file = offline.file("x.npy", np.ones(5))
     assert "rows by columns" in offline.refusal("convert", file, "-o", "out.png")
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.tif"])
+def test_dtype_sets_the_depth_and_keeps_the_opacity(offline, name):
+    deep = np.uint16([[[10, 20, 30, 65535], [40, 50, 60, 100 * 257]]])
+    offline("convert", offline.file("x.npy", deep), "-o", "in.png")
+    assert offline("convert", "in.png", "--dtype", "uint8", "-o", name).stderr == ""
+    assert_same(offline.array("convert", name), np.uint8([[[10, 20, 30, 255], [40, 50, 60, 100]]]))

@@ -55,3 +55,13 @@ def test_refusals(offline, name, words):
     assert words in offline.refusal(
         "convert", offline.file("x.npy", np.ones((2, 2, 2))), "-o", name
     )
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_a_file_that_the_shell_appends_to_is_not_replaced(offline, name):
+    log = offline.folder / offline.file("log.txt", "precious\n")
+    with log.open("ab") as appended:
+        subprocess.run(
+            [PROGRAM, "convert", "-", "-o", name], input=b"5", stdout=appended, check=True
+        )
+    assert log.read_text() == "precious\n5\n"

@@ -1,6 +1,7 @@
 """Sound files that libsndfile's own program and the FLAC encoder have written."""
 
 import re
+import struct
 import subprocess
 
 import numpy as np
@@ -73,3 +74,15 @@ def test_silence_cannot_unpack_past_the_limit(offline):
     wavfile.write(offline.folder / "in.wav", 8000, np.zeros(1 << 20, np.int16))
     name = convert(offline, "in.wav", "x.flac")
     assert "--max-unpacked" in offline.refusal("convert", name, "--max-unpacked", "1MiB")
+
+
+def test_long_tags_do_not_hide_that_a_file_is_cut(offline):
+    def chunk(name, data):
+        return name + struct.pack("<I", len(data)) + data
+
+    form = chunk(b"fmt ", struct.pack("<HHIIHH", 1, 1, 8000, 16000, 2, 16))
+    tags = b"".join(chunk(name, b"x" * 1499 + b"\0") for name in [b"ICMT", b"INAM", b"IART"])
+    rest = chunk(b"LIST", b"INFO" + tags) + chunk(b"data", bytes(2000))
+    whole = chunk(b"RIFF", b"WAVE" + form + rest)
+    assert offline.array("convert", offline.file("x.wav", whole)).shape == (1000,)
+    assert "cut short" in offline.refusal("convert", offline.file("x.wav", whole[:-1000]))
