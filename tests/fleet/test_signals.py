@@ -38,7 +38,7 @@ def test_the_health_address_tells_of_draining():
         check = Service(daemon.health_address).channel.unary_unary("/grpc.health.v1.Health/Check")
         answer = MESSAGES["grpc.health.v1.HealthCheckResponse"]
         with held_open(daemon.service, header({"x": np.zeros(9)}, {"sort": {}})):
-            eventually(lambda: assert_equal(daemon.service.usage().jobs_running, 1))
+            daemon.service.await_usage(jobs_running=1)
             assert answer.FromString(check(b"")).status == answer.SERVING
             daemon.terminate()
             eventually(

@@ -1,5 +1,7 @@
 """The exceptions, and the one place where gRPC's statuses become them."""
 
+from typing import NoReturn
+
 import grpc
 
 
@@ -97,6 +99,16 @@ def from_grpc(failure: grpc.RpcError) -> Error:
     error.reason = trailers.get("gpulane-reason")
     error.request_id = trailers.get("gpulane-request-id")
     return error
+
+
+def raise_alone(error: Error) -> NoReturn:
+    """Dask pickles an exception with its context, and gRPC's own cannot be pickled."""
+    try:
+        raise error from None
+    finally:
+        error.__context__ = None
+        # Or its traceback would make a cycle.
+        del error
 
 
 def cancelled() -> Error:

@@ -17,6 +17,7 @@ from gpulane._errors import (
     UnavailableError,
     cancelled,
     from_grpc,
+    raise_alone,
 )
 
 # How many ranges of an array move at once, and so how many connections there may be.
@@ -90,8 +91,8 @@ class Link:
             # gRPC cancels the calls that arrive as a daemon exits.
             ours = failure.cancelled() or self.life.ended.is_set()
             if failure.code() == grpc.StatusCode.CANCELLED and not ours:
-                raise UnavailableError("the daemon dropped the call") from None
-            raise from_grpc(failure) from None
+                raise_alone(UnavailableError("the daemon dropped the call"))
+            raise_alone(from_grpc(failure))
         except grpc.FutureCancelledError:
             raise cancelled() from None
         except ValueError:

@@ -51,21 +51,22 @@ def reduce(
     skips = skip_nan and array.dtype.kind == "f"
     job = _Job(op, None if axis is None else axes[0], skips, ddof, array.shape, array.dtype, server)
     chunks = [(1,) * len(each) if i in axes else each for i, each in enumerate(array.chunks)]
+    like_result, like_part = meta(job.result_dtype, array.ndim), meta(job.part_dtype, array.ndim)
     if all(array.numblocks[each] == 1 for each in axes):
-        whole = array.map_blocks(job.whole, chunks=chunks, meta=meta(job.result_dtype, array.ndim))
-        return whole if keepdims else whole.squeeze(axes)
-    parts = array.map_blocks(job.part, chunks=chunks, meta=meta(job.part_dtype, array.ndim))
-    return da.reduction(
-        parts,
-        unchanged,
-        job.finish,
-        axis=axes,
-        keepdims=keepdims,
-        dtype=job.result_dtype,
-        combine=job.merge,
-        name=f"gpulane-{op}",
-        meta=meta(job.result_dtype, array.ndim if keepdims else array.ndim - len(axes)),
-    )
+        result = array.map_blocks(job.whole, chunks=chunks, meta=like_result)
+    else:
+        merged = da.reduction(
+            array.map_blocks(job.part, chunks=chunks, meta=like_part),
+            unchanged,
+            job.merge,
+            axis=axes,
+            keepdims=True,
+            dtype=job.part_dtype,
+            name=f"gpulane-{op}",
+            meta=like_part,
+        )
+        result = merged.map_blocks(job.finish, meta=like_result)
+    return result if keepdims else result.squeeze(axes)
 
 
 @dataclass(frozen=True)
@@ -131,8 +132,7 @@ class _Job:
                 return _merge_positions(parts, axis, self._merger(self.op.removeprefix("arg")))
             return self._merger(self.op)(parts, axis)
 
-    def finish(self, parts: Array, axis: Axes, keepdims: bool) -> Array:
-        merged = self.merge(parts, axis)
+    def finish(self, merged: Array) -> Array:
         with np.errstate(all="ignore"):
             if self.op in _POSITIONS:
                 if self.skip_nan and np.isnan(merged["value"]).any():
@@ -142,7 +142,7 @@ class _Job:
                 merged = merged["mean"]
             elif self.op in _MOMENTS:
                 merged = _variance(merged, self.ddof) ** (0.5 if self.op == "std" else 1)
-            return (merged if keepdims else merged.squeeze(axis)).astype(self.result_dtype)
+            return merged.astype(self.result_dtype)
 
     def _reduced(self, x: Chain, op: Reduction, ddof: int = 0) -> Chain:
         return x.reduce(op, self.axis, keepdims=True, skip_nan=self.skip_nan, ddof=ddof)
