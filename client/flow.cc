@@ -1,6 +1,8 @@
 #include "client/flow.h"
 
 #include <algorithm>
+#include <chrono>
+#include <condition_variable>
 #include <limits>
 #include <utility>
 
@@ -13,6 +15,7 @@ namespace gpulane::client {
 namespace {
 
 constexpr int64_t kUnknownRows = -1;
+constexpr std::chrono::seconds kNudgeEvery(2);
 
 }  // namespace
 
@@ -36,11 +39,23 @@ Flow::Flow(const Client& client, const Request& request, const CallOptions& opti
     inputs_.push_back(request.inputs[i]);
   }
   stream_->Write(message);
+  nudger_ = std::jthread([this](const std::stop_token& stop) { Nudge(stop); });
+}
+
+void Flow::Nudge(const std::stop_token& stop) {
+  v1::RunStreamRequest nudge;
+  nudge.mutable_chunk();
+  std::condition_variable_any never;
+  std::unique_lock lock(writing_);
+  while (!never.wait_for(lock, stop, kNudgeEvery, [&] { return stop.stop_requested(); })) {
+    if (!stream_->Write(nudge)) return;
+  }
 }
 
 Flow::~Flow() {
   if (stream_ == nullptr) return;
   Cancel();
+  nudger_ = {};
   for (v1::RunStreamResponse unread; stream_->Read(&unread);) continue;
   stream_->Finish();
 }
@@ -54,11 +69,15 @@ absl::Status Flow::Write(const Array& rows, std::string_view name) {
       !std::equal(shape.begin() + 1, shape.end(), rows.shape().begin() + 1)) {
     return InvalidArgument(rows.ToString(), " does not continue ", input->array.ToString());
   }
+  const std::lock_guard lock(writing_);
   return WriteInChunks(*stream_, input->name, rows) ? absl::OkStatus()
                                                     : absl::AbortedError("the flow has ended");
 }
 
-void Flow::Close() { stream_->WritesDone(); }
+void Flow::Close() {
+  nudger_ = {};
+  stream_->WritesDone();
+}
 
 std::optional<Flow::Part> Flow::Read() {
   for (v1::RunStreamResponse message; stream_->Read(&message);) {
@@ -98,6 +117,7 @@ absl::StatusOr<std::optional<Flow::Part>> Flow::Take(const v1::RunStreamResponse
 }
 
 absl::StatusOr<v1::Report> Flow::Finish() {
+  nudger_ = {};
   const absl::Status finished = FromGrpc(std::exchange(stream_, nullptr)->Finish(), *context_);
   RETURN_IF_ERROR(read_);
   RETURN_IF_ERROR(cancelled_.stop_requested() ? finished : CancelledAsUnavailable(finished));

@@ -3,10 +3,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <thread>
 
 #include "client/client.h"
 #include "grpcpp/client_context.h"
@@ -59,6 +61,10 @@ class Flow {
   // What is complete of the output that `message` is about.
   absl::StatusOr<std::optional<Part>> Take(const v1::RunStreamResponse& message);
 
+  // Sends an empty chunk now and then. A proxy built with Go 1.26 passes on the end of a call only
+  // when the caller next sends something, which one that waits for an answer never would.
+  void Nudge(const std::stop_token& stop);
+
   std::shared_ptr<Connections> daemon_;
   std::stop_source cancelled_;
   const std::stop_callback<std::function<void()>> on_stop_;
@@ -68,6 +74,9 @@ class Flow {
   std::map<std::string, Output> outputs_;
   absl::Status read_;
   v1::Report report_;
+  // gRPC takes one write at a time.
+  std::mutex writing_;
+  std::jthread nudger_;
 };
 
 }  // namespace gpulane::client

@@ -44,6 +44,10 @@ class FlowCall final
     if (message.has_header()) return Begin(message.header());
     const Lock lock = Hold();
     RETURN_IF_ERROR(this->failure());
+    if (message.chunk().name().empty() && message.chunk().data().empty()) {
+      Overlook();
+      return absl::OkStatus();
+    }
     return feed_->Append(message.chunk().name(), message.chunk().data());
   }
 

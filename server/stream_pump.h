@@ -35,7 +35,7 @@ class StreamPump : public Reactor, public Supervised {
     const absl::Status status = ok ? Read() : EndInput();
     Lock lock(mutex_);
     reading_ = false;
-    patience_.Earn(bytes);
+    if (!std::exchange(overlooked_, false)) patience_.Earn(bytes);
     Settle(std::move(lock), status);
   }
 
@@ -106,6 +106,8 @@ class StreamPump : public Reactor, public Supervised {
   bool begun() const { return begun_; }
   bool writing() const { return writing_; }
   Patience& patience() { return patience_; }
+  // From Accept(): this message does not count as a sign of life.
+  void Overlook() { overlooked_ = true; }
 
   // With the mutex, and once. The call then lasts until EndWork().
   void BeginWork() { begun_ = working_ = true; }
@@ -202,6 +204,7 @@ class StreamPump : public Reactor, public Supervised {
   bool finished_ = false;
   bool input_ended_ = false;
   bool reading_ = false;
+  bool overlooked_ = false;
   bool writing_ = false;
   bool pumping_ = false;
 };

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import queue
 import time
 
 import numpy as np
@@ -110,6 +111,23 @@ def test_an_open_flow_ends_with_unavailable(tmp_path, way, end):
                 list(totals)
             assert caught.value.reason == ("draining" if end == "stop" else None)
             assert piped.wait(60) == 1
+
+
+@WAYS
+def test_a_flow_that_waits_for_an_answer_ends_too(tmp_path, way):
+    blocks = queue.SimpleQueue()
+    with (
+        fleet(way, tmp_path) as (hosts, address, settings, _),
+        gpulane.connect(address, **settings) as gpu,
+    ):
+        blocks.put([1, 2])
+        totals = gpu.flow(lambda x: x.scan(), iter(blocks.get, None), timeout=60)
+        assert next(totals).tolist() == [1, 3]
+        for host in range(3):
+            hosts.kill(host)
+        with pytest.raises(gpulane.UnavailableError):
+            next(totals)
+        blocks.put(None)
 
 
 @pytest.mark.parametrize("end", ["kill", "drain"])

@@ -153,6 +153,17 @@ def test_a_flow_may_be_slow_and_has_its_own_limit(hasty):
             next(call)
 
 
+def test_empty_chunks_do_not_keep_a_flow_open(hasty):
+    def nudges():
+        yield flow.header({"x": X}, INCREMENT)
+        for _ in range(600):
+            yield message("RunStreamRequest", chunk={})
+            time.sleep(0.1)
+
+    with refused("--flow-idle-timeout", code=TIMED_OUT):
+        list(hasty.service.stream(nudges(), method="Flow"))
+
+
 def test_a_flow_whose_reader_stalls(hasty):
     requests = [flow.header({"x": X}, INCREMENT), *[flow.chunk(bytes(1 << 20))] * 200]
     call = hasty.service.stream(requests, method="Flow")

@@ -13,6 +13,7 @@ from gpulane._contract import Message, message
 from gpulane._direct import in_turns
 from gpulane._errand import UNKNOWN_ROWS, Errand
 from gpulane._errors import Error, InvalidArgumentError, malformed
+from gpulane._nudges import with_nudges
 from gpulane._plan import Flowing
 
 
@@ -51,7 +52,7 @@ def exchange(
         """Runs in gRPC's thread, which would log an exception and drop it."""
         try:
             yield header
-            yield from in_turns(named)
+            yield from with_nudges(in_turns(named))
         except GeneratorExit:
             raise
         except BaseException as error:
