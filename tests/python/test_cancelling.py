@@ -5,11 +5,12 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 import pytest
 
 import gpulane
-from gpulane import _task
+from gpulane import _link, _task
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_equal
@@ -60,6 +61,21 @@ def test_an_interrupt_stops_the_job(slow, way, method):
         assert not handles(slow)
         slow.service.await_idle()
         assert gpu.sort([2, 1], transport=way).tolist() == [1, 2]
+
+
+def test_an_interrupt_while_a_stream_starts_leaves_no_job(slow, monkeypatch):
+    start, orphans = _link.Link.start, []
+
+    def start_and_interrupt(*arguments):
+        orphans.append(start(*arguments))
+        raise KeyboardInterrupt
+
+    with gpulane.connect(slow.address) as gpu:
+        monkeypatch.setattr(_link.Link, "start", start_and_interrupt)
+        with interrupted():
+            gpu.run(minutes_of_work(), transport="stream", timeout=30)
+        assert orphans[0].code() == grpc.StatusCode.INVALID_ARGUMENT
+        slow.service.await_idle()
 
 
 @pytest.mark.parametrize("way", ["parallel", "shared"])

@@ -157,7 +157,7 @@ def test_empty_chunks_do_not_keep_a_flow_open(hasty):
     def nudges():
         yield flow.header({"x": X}, INCREMENT)
         for _ in range(600):
-            yield message("RunStreamRequest", chunk={})
+            yield flow.chunk(b"")
             time.sleep(0.1)
 
     with refused("--flow-idle-timeout", code=TIMED_OUT):

@@ -1,6 +1,7 @@
 """The RPCs of one try of a call on one daemon, under one deadline and cancelled together."""
 
 import contextlib
+import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -77,16 +78,25 @@ class Task:
     ) -> Iterator[Any]:
         """A future or an iterator of responses, which is cancelled if it is left unfinished."""
         self.check_wanted()
+        # An interrupt while gRPC starts a stream leaves a call that nothing can cancel. So its
+        # messages wait until this has the call, and are dropped if it never does.
+        owned: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        if isinstance(request, Iterator):
+            request = _only_if(owned.get, request)
+        rpc = None
         with self._link.translating():
-            rpc = self._link.start(method, request, self.time_left(), lane)
             try:
+                rpc = self._link.start(method, request, self.time_left(), lane)
                 with self._lock:
                     self._rpcs.add(rpc)
                     if self._cancelled:
                         rpc.cancel()
+                owned.put(True)
                 yield rpc
             finally:
-                rpc.cancel()
+                owned.put(False)
+                if rpc is not None:
+                    rpc.cancel()
                 with self._lock:
                     self._rpcs.discard(rpc)
 
@@ -165,3 +175,8 @@ class Task:
                 with contextlib.suppress(Error):
                     request = message("ListArraysRequest", handle=held.handle)
                     self._link.call("ListArrays", request, TEMPORARY_SECONDS / 4)
+
+
+def _only_if(wanted: Callable[[], bool], messages: Iterator[Message]) -> Iterator[Message]:
+    if wanted():
+        yield from messages
