@@ -74,14 +74,16 @@ absl::Status Table::NotANumber(int64_t row, int64_t column) const {
   const bool words = std::ranges::none_of(Row(row), IsNumber) && rows() > 1;
   const auto numbers_below = [&] { return IsNumber(Row(1)[column]); };
   const auto numbers_above = [&] { return IsNumber(Row(row - 1)[column]); };
+  const bool among_numbers = std::ranges::any_of(
+      records_.rows, [&](const Record& each) { return IsNumber(records_.CellsOf(each)[column]); });
   const char* advice =
       IsNumber(cell) ? "the file mixes decimal points and commas"
       : words && row == 0 && !names_.empty() && numbers_below()
           ? "if that row has units, add --units, or else write NA for a missing one"
       : words && row + 1 == rows() && numbers_above()
           ? "if that is a footer, leave it out with --lines, or else write NA for a missing one"
-      : columns_ > 1 ? "--column picks a column of numbers"
-                     : "write NA for a missing one";
+      : columns_ > 1 && !among_numbers ? "--column picks a column of numbers"
+                                       : "write NA for a missing one";
   return InvalidArgument("line ", records_.rows[row].line, ", column ", column + 1, ": ",
                          Quote(cell), " is not a number; ", advice);
 }

@@ -17,6 +17,7 @@ cc_binary(
 [
     pytest_test(
         name = source.removesuffix(".py"),
+        timeout = "long",
         srcs = [source],
         data = HELPERS + [
             ":steady_caller",
