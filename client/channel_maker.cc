@@ -99,10 +99,10 @@ absl::StatusOr<ChannelMaker> ChannelMaker::For(std::string_view address,
   // Or a daemon that is back after a long absence would go unnoticed for two minutes.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 200);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
-  // A host that loses power closes no connection. On a slow link, a ping waits behind the data.
+  // A host that loses power closes no connection. Which timeout counts depends on gRPC's version.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
-  arguments.SetInt("grpc.http2.ping_timeout_ms", 300'000);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", 60'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   maker.renamed_ = maker.tls_ && !credentials.server_name.empty();
   if (maker.renamed_) arguments.SetSslTargetNameOverride(credentials.server_name);

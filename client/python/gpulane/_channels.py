@@ -20,10 +20,10 @@ _OPTIONS: dict[str, int | str] = {
     # Or a daemon that is back after a long absence would go unnoticed for two minutes.
     "grpc.initial_reconnect_backoff_ms": 200,
     "grpc.max_reconnect_backoff_ms": 2000,
-    # A host that loses power closes no connection. On a slow link, a ping waits behind the data.
+    # A host that loses power closes no connection. Which timeout counts depends on gRPC's version.
     "grpc.keepalive_time_ms": 30_000,
     "grpc.keepalive_timeout_ms": 60_000,
-    "grpc.http2.ping_timeout_ms": 300_000,
+    "grpc.http2.ping_timeout_ms": 60_000,
     "grpc.http2.max_pings_without_data": 0,
 }
 
