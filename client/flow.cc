@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <limits>
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/periodic.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "client/routing.h"
@@ -39,17 +39,14 @@ Flow::Flow(const Client& client, const Request& request, const CallOptions& opti
     inputs_.push_back(request.inputs[i]);
   }
   stream_->Write(message);
-  nudger_ = std::jthread([this](const std::stop_token& stop) { Nudge(stop); });
+  nudger_ = Periodically(kNudgeEvery, [this] { Nudge(); });
 }
 
-void Flow::Nudge(const std::stop_token& stop) {
+void Flow::Nudge() {
   v1::RunStreamRequest nudge;
   nudge.mutable_chunk();
-  std::condition_variable_any never;
-  std::unique_lock lock(writing_);
-  while (!never.wait_for(lock, stop, kNudgeEvery, [&] { return stop.stop_requested(); })) {
-    if (!stream_->Write(nudge)) return;
-  }
+  const std::lock_guard lock(writing_);
+  stream_->Write(nudge);
 }
 
 Flow::~Flow() {

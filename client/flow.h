@@ -61,9 +61,9 @@ class Flow {
   // What is complete of the output that `message` is about.
   absl::StatusOr<std::optional<Part>> Take(const v1::RunStreamResponse& message);
 
-  // Sends an empty chunk now and then. A proxy built with Go 1.26 passes on the end of a call only
+  // Sends an empty chunk. A proxy built with Go 1.26 passes on the end of a call only
   // when the caller next sends something, which one that waits for an answer never would.
-  void Nudge(const std::stop_token& stop);
+  void Nudge();
 
   std::shared_ptr<Connections> daemon_;
   std::stop_source cancelled_;

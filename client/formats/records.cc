@@ -165,9 +165,12 @@ class Splitter {
 
 char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
   const std::vector<std::string> sample = SampleOf(text);
-  const bool spaced = 2 * std::ranges::count_if(sample, IsNumbersBetweenSpaces) +
-                          (!sample.empty() && IsNumbersBetweenSpaces(sample.back()) ? 1 : 0) >
-                      std::ssize(sample);
+  // The last line settles a tie: of two, the first may be a title or a header with a space in it.
+  const auto most_lines = [&](const auto& fits) {
+    const bool last_fits = !sample.empty() && fits(sample.back());
+    return 2 * std::ranges::count_if(sample, fits) + (last_fits ? 1 : 0) > std::ssize(sample);
+  };
+  const bool spaced = most_lines(IsNumbersBetweenSpaces);
   // Columns that were lined up by hand have tabs on some lines and spaces on others.
   const bool lined_up = std::ranges::any_of(sample, [](std::string_view line) {
     const size_t space = line.find(' ');
@@ -181,10 +184,7 @@ char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
       return line.find(candidate) != line.npos ||
              (candidate == kSpaces && line.find('\t') != line.npos);
     };
-    const auto lines = std::ranges::count_if(sample, has_it);
-    // Of two lines, the first may be a title or a header with a space in it.
-    const bool last_has_it = lines > 0 && has_it(sample.back());
-    if (2 * lines + (last_has_it ? 1 : 0) <= std::ssize(sample)) continue;
+    if (!most_lines(has_it)) continue;
     return !comma_is_decimal && CommasFitBetter(sample, candidate) ? ',' : candidate;
   }
   return kNoDelimiter;

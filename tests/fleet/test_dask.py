@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import time
 import warnings
 
 import dask.array as da
@@ -71,10 +70,8 @@ def computed(lazy):
     """It turns out as it said that it would."""
     result = np.asarray(lazy.compute())
     # Dask's scheduler can mix up a graph that it is still releasing with one that shares its keys.
-    scheduler, deadline = distributed.get_client().cluster.scheduler, time.monotonic() + 60
-    while scheduler.tasks:
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
+    scheduler = distributed.get_client().cluster.scheduler
+    eventually(lambda: assert_equal(len(scheduler.tasks), 0))
     assert (result.shape, result.dtype) == (lazy.shape, lazy.dtype)
     return result
 
