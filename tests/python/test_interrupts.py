@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import gc
 import itertools
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -48,11 +49,14 @@ def own():
 
 
 @pytest.fixture
-def no_hang():
+def no_hang(capfd):
     """Ends the process with every thread's stack, since a deadlock would also stop the clean-up."""
-    faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
+    with capfd.disabled():
+        uncaptured = os.dup(2)
+    faulthandler.dump_traceback_later(120, exit=True, file=uncaptured)
     yield
     faulthandler.cancel_dump_traceback_later()
+    os.close(uncaptured)
 
 
 def interrupt_at(point, call):
@@ -88,6 +92,30 @@ def test_an_interrupt_at_every_point(own, name):
         del kept
         eventually(lambda: assert_equal(len(handles(own)), 0))
         own.service.await_idle()
+
+
+@pytest.mark.usefixtures("no_hang")
+def test_an_interrupt_at_every_point_of_closing():
+    """The client can be closed again, which ends another thread's call."""
+
+    def endless(gpu, under_way):
+        for _ in gpu.flow(lambda x: x + 1, itertools.repeat(X)):
+            under_way.set()
+
+    with Daemon(*CPU) as daemon, ThreadPoolExecutor(2) as others:
+        for point in itertools.count():
+            gpu, under_way = gpulane.connect(daemon.address), threading.Event()
+            kept = gpu.put(X)
+            call = others.submit(endless, gpu, under_way)
+            assert under_way.wait(30)
+            interrupted = interrupt_at(point, gpu.close)
+            others.submit(gpu.close).result()
+            assert isinstance(call.exception(), gpulane.Error)
+            if not interrupted:
+                break
+        assert point > 20
+        # An interrupt ends the wait for deletions, so only the last round's are certain.
+        assert kept.handle not in handles(daemon)
 
 
 @pytest.fixture

@@ -51,6 +51,26 @@ class Latch:
         return self._set
 
 
+def sheltered(work: Callable[[], None]) -> None:
+    """An interrupt ends the wait for `work`, which still runs to its end."""
+    if not interruptible():
+        work()
+        return
+    done = Latch()
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            done.set()
+
+    try:
+        start_new_thread(run, ())
+    except RuntimeError:
+        run()
+    done.wait()
+
+
 class NoThreadError(RuntimeError):
     """Some versions of Python start none once they have begun to exit."""
 
@@ -105,23 +125,13 @@ class Relay:
     def cancel(self) -> None:
         self._wanted.put(False)
         # As Python finalizes, the other threads have stopped, perhaps with gRPC's locks held.
-        if not self._running or sys.is_finalizing():
-            return
-        done = Latch()
-        if not interruptible():
-            self._cancel(done)
-            return
-        with contextlib.suppress(RuntimeError):
-            start_new_thread(self._cancel, (done,))
-            done.wait()
+        if self._running and not sys.is_finalizing():
+            sheltered(self._cancel)
 
-    def _cancel(self, done: Latch) -> None:
-        try:
-            self._begun.wait()
-            if (rpc := self._rpc) is not None:
-                rpc.cancel()
-        finally:
-            done.set()
+    def _cancel(self) -> None:
+        self._begun.wait()
+        if (rpc := self._rpc) is not None:
+            rpc.cancel()
 
     def _work(
         self,

@@ -19,7 +19,7 @@ from gpulane._errors import (
     from_grpc,
     raise_alone,
 )
-from gpulane._interrupts import Latch, NoThreadError, Relay, interruptible
+from gpulane._interrupts import Latch, NoThreadError, Relay, interruptible, sheltered
 
 # How many ranges of an array move at once, and so how many connections there may be.
 LANES = 8
@@ -131,8 +131,11 @@ class Link:
         """Cancels the calls that are under way."""
         self._closed = True
         if not self.life.inherited:
-            for channel in self._channels:
-                channel.close()
+            sheltered(self._close_channels)
+
+    def _close_channels(self) -> None:
+        for channel in self._channels:
+            channel.close()
 
     def _stub(self, name: str, lane: int, streams: bool) -> Any:
         """On the wire, one request is a stream of one. As such it spares gRPC a thread."""
