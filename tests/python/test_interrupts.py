@@ -129,14 +129,15 @@ def no_collection():
 @pytest.mark.parametrize("way", ["unary", "stream"])
 def test_an_interrupted_call_leaves_no_cycle(own, way):
     def relays():
-        return [each for each in gc.get_objects() if type(each) is _interrupts.Relay]
+        return {each for each in gc.get_objects() if type(each) is _interrupts.Relay}
 
-    gc.collect()
+    # The tracebacks of other tests' parameters keep some.
+    before = relays()
     with gpulane.connect(own.address) as gpu:
         for point in itertools.count():
             if not interrupt_at(point, lambda: CALLS[way](gpu)):
                 break
-        eventually(lambda: assert_equal(relays(), []))
+        eventually(lambda: assert_equal(relays() - before, set()))
 
 
 @pytest.mark.usefixtures("no_collection")
