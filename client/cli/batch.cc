@@ -13,6 +13,7 @@
 #include "base/status_macros.h"
 #include "client/cli/batch_report.h"
 #include "client/cli/connection.h"
+#include "client/cli/every_input.h"
 #include "client/cli/one_file.h"
 #include "client/cli/plan_file.h"
 #include "client/cli/stored.h"
@@ -71,7 +72,7 @@ int64_t WorkersFor(const std::vector<FileJob>& jobs) {
 // Whether every further file would fail so too.
 bool EndsAll(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
-         absl::IsCancelled(status);
+         absl::IsCancelled(status) || HoldsForEveryInput(status);
 }
 
 // `quiet` are the command's arguments, less all that prints a report.
@@ -108,7 +109,8 @@ absl::Status DoAll(Arguments quiet, const std::optional<Connection>& connection,
       if (index >= jobs.size()) return;
       FileJob& job = jobs[index];
       const absl::Status status = Do(quiet, connection, job);
-      const bool named = absl::StartsWith(status.message(), job.input + ": ");
+      const bool named =
+          HoldsForEveryInput(status) || absl::StartsWith(status.message(), job.input + ": ");
       job.status = named ? status : Within(job.input, status);
       if (EndsAll(status)) {
         fatal = &job;

@@ -5,6 +5,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "base/status_macros.h"
+#include "client/cli/every_input.h"
 #include "client/cli/messages.h"
 #include "client/cli/normalize.h"
 #include "client/cli/stored.h"
@@ -83,11 +84,12 @@ absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string&
   const auto [entry, fresh] = loaded->try_emplace(path);
   if (!fresh) return entry->second;
   if (const auto handle = HandleIn(path))
-    return entry->second = Within(path, DescribeStored(arguments, *handle));
+    return entry->second = ForEveryInput(Within(path, DescribeStored(arguments, *handle)));
   const ReadOptions& read = arguments.read;
-  return entry->second = LoadInput({.input = path,
-                                    .read = {.table = {read.table.delimiter, read.table.decimal},
-                                             .max_bytes = read.max_bytes}});
+  return entry->second =
+             ForEveryInput(LoadInput({.input = path,
+                                      .read = {.table = {read.table.delimiter, read.table.decimal},
+                                               .max_bytes = read.max_bytes}}));
 }
 
 absl::StatusOr<Writer> OpenOutput(const Arguments& arguments) {

@@ -10,6 +10,7 @@
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "base/suggestion.h"
+#include "client/cli/every_input.h"
 #include "client/cli/files.h"
 #include "client/cli/presets.h"
 #include "client/cli/stored.h"
@@ -71,7 +72,7 @@ absl::StatusOr<Dataset> TypedOrFile(const Arguments& arguments, const std::strin
 }  // namespace
 
 absl::StatusOr<Dataset> LoadOperand(const Arguments& arguments, const std::string& text) {
-  absl::StatusOr<Array> typed = Literal(text, "or a name that --as has given");
+  absl::StatusOr<Array> typed = ForEveryInput(Literal(text, "or a name that --as has given"));
   if (typed.ok() && typed->shape() == Shape{1}) typed = typed->Reshaped({});
   return TypedOrFile(arguments, text, typed);
 }
@@ -83,7 +84,8 @@ absl::StatusOr<Dataset> LoadMask(const Arguments& arguments, const std::string& 
   const std::vector<std::string> names = PresetNames();
   const std::string others =
       absl::StrCat(kPresetList, std::ranges::count(names, name) > 0 ? "" : DidYouMean(name, names));
-  return TypedOrFile(arguments, text, Within("--mask", preset ? *preset : Literal(text, others)));
+  return TypedOrFile(arguments, text,
+                     Within("--mask", preset ? *preset : ForEveryInput(Literal(text, others))));
 }
 
 }  // namespace gpulane::cli

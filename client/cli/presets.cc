@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "client/cli/every_input.h"
 
 namespace gpulane::cli {
 namespace {
@@ -123,8 +124,8 @@ std::optional<absl::StatusOr<Array>> Preset(std::string_view text, std::optional
   if (colon == std::string_view::npos) return std::nullopt;
   const std::string name = absl::StrReplaceAll(text.substr(0, colon), {{"-pass", "pass"}});
   const std::string_view parameters = text.substr(colon + 1);
-  if (name == "gaussian") return Gaussian(parameters);
-  if (name == "box") return Box(parameters);
+  if (name == "gaussian") return ForEveryInput(Gaussian(parameters));
+  if (name == "box") return ForEveryInput(Box(parameters));
   if (name == "lowpass" || name == "highpass" || name == "bandpass")
     return Pass(name, parameters, sample_rate);
   return std::nullopt;

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "client/cli/alpha.h"
 #include "client/cli/chain.h"
+#include "client/cli/every_input.h"
 #include "client/cli/files.h"
 #include "client/cli/layout.h"
 #include "client/cli/messages.h"
@@ -21,9 +22,12 @@ namespace {
 absl::Status CheckOperands(const StepArguments& step, size_t least, size_t most) {
   const size_t given = step.operands.size();
   if (given > most)
-    return InvalidArgument(step.name, " has no use for ", Quote(step.operands[most]));
-  if (given < least)
-    return InvalidArgument(step.name, " needs ", least, least == 1 ? " operand" : " operands");
+    return ForEveryInput(
+        InvalidArgument(step.name, " has no use for ", Quote(step.operands[most])));
+  if (given < least) {
+    return ForEveryInput(
+        InvalidArgument(step.name, " needs ", least, least == 1 ? " operand" : " operands"));
+  }
   return absl::OkStatus();
 }
 
@@ -41,8 +45,8 @@ class Composer {
 
   absl::Status Add(const StepArguments& step) {
     if (!step.from.empty() && !layouts_.Knows(step.from)) {
-      return InvalidArgument("--from ", Quote(step.from),
-                             " is neither input nor a name that --as has given");
+      return ForEveryInput(InvalidArgument("--from ", Quote(step.from),
+                                           " is neither input nor a name that --as has given"));
     }
     v1::Step message = step.message;
     message.set_input(step.from);
@@ -71,7 +75,8 @@ class Composer {
 
   absl::Status Complete(const StepArguments& step, v1::Step& message) {
     if (message.has_transform()) return CompleteTransform(step, *message.mutable_transform());
-    if (message.has_generate()) return CompleteGenerate(step, *message.mutable_generate());
+    if (message.has_generate())
+      return ForEveryInput(CompleteGenerate(step, *message.mutable_generate()));
     v1::Array* operand = message.has_gather()   ? message.mutable_gather()->mutable_indices()
                          : message.has_filter() ? message.mutable_filter()->mutable_condition()
                          : message.has_partition()
@@ -100,7 +105,7 @@ class Composer {
   absl::Status CompleteTransform(const StepArguments& step, v1::Transform& how) {
     RETURN_IF_ERROR(CheckOperands(step, OperandsOf(how.function()), OperandsOf(how.function())));
     if (how.function() == v1::FUNCTION_CAST) {
-      ASSIGN_OR_RETURN(const Dtype dtype, ParseDtype(step.operands[0]));
+      ASSIGN_OR_RETURN(const Dtype dtype, ForEveryInput(ParseDtype(step.operands[0])));
       how.set_dtype(dtype);
       return absl::OkStatus();
     }
@@ -234,7 +239,7 @@ class Composer {
 
   absl::Status CompleteReduce(const StepArguments& step, v1::Reduce& how) {
     if ((how.op() == v1::REDUCTION_DOT) != step.other.has_value()) {
-      return InvalidArgument("--op dot and --with FILE go together");
+      return ForEveryInput(InvalidArgument("--op dot and --with FILE go together"));
     }
     return step.other ? ReferToFile(*step.other, *how.mutable_other()) : absl::OkStatus();
   }

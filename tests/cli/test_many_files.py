@@ -3,6 +3,7 @@ import os
 
 import numpy as np
 import pytest
+import scipy.io.wavfile
 import scipy.ndimage
 from PIL import Image
 
@@ -99,3 +100,41 @@ def test_a_refused_token_is_said_once(tmp_path):
         names = [cli.file(f"{i}.txt", "1") for i in range(50)]
         (said,) = cli("sort", *names, "--output-dir", "out", status=1).stderr.splitlines()
     assert "50 of 50 files were not done; give yours by --token-file" in said
+
+
+@pytest.mark.parametrize(
+    ("steps", "cause"),
+    [
+        ("convolve --mask gausian:2", "gausian"),
+        ("convolve --mask gaussian:-2", "sigma above 0"),
+        ("convolve --mask box:0", "box needs"),
+        ("convolve --mask cut.npy", "cut.npy"),
+        ("abs | add absent.npy", "absent.npy"),
+        ("sort --by absent.npy", "absent.npy"),
+        ("add @0123", "@0123"),
+        ("add", "needs 1 operand"),
+        ("abs 3", "no use for"),
+        ("abs --from nowhere", "nowhere"),
+        ("cast float31", "float31"),
+        ("fill many", "not a number"),
+        ("reduce --op dot", "go together"),
+    ],
+)
+def test_a_mistake_in_the_steps_is_said_once_and_blames_no_input(cli, steps, cause):
+    cli.file("cut.npy", b"\x93NUMPY")
+    names = [cli.file(f"input{i}.txt", "1") for i in range(50)]
+    done = cli("run", *names, steps, "--output-dir", "out", status=2)
+    (said,) = done.stderr.splitlines()
+    assert cause in said
+    assert said.endswith("50 of 50 files were not done")
+    assert ".txt" not in said
+
+
+def test_a_filter_that_suits_only_some_sample_rates_does_those(cli):
+    for rate in [8000, 48000]:
+        scipy.io.wavfile.write(cli.folder / f"{rate}.wav", rate, np.zeros(100, np.int16))
+    flags = ["--mask", "lowpass:5000", "--output-dir", "out"]
+    said = cli("convolve", "8000.wav", "48000.wav", *flags, status=2).stderr.splitlines()
+    assert said[0].startswith("gpulane: 8000.wav: --mask: lowpass needs a frequency")
+    assert said[1:] == ["gpulane: 1 of 2 files were not done"]
+    assert [each.name for each in (cli.folder / "out").iterdir()] == ["48000.wav"]
