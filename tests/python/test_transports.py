@@ -1,7 +1,9 @@
 """The choice among the ways, the falls back, and shared arrays."""
 
 import gc
+import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,7 +14,7 @@ from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_equal
 from tests.harness.service import MESSAGES
-from tests.python.helpers import MIB, handles, pattern, proxied
+from tests.python.helpers import MIB, handles, pattern, proxied, run_python
 
 
 def increment(gpu, size, **options):
@@ -49,6 +51,42 @@ def test_the_windows_stay_warm_until_the_client_closes(backend):
                 assert increment(gpu, MIB, transport="shared") == "shared"
             assert (opened.count("OpenRegion"), gpu.status().region_bytes) == (1, 128 * MIB)
         eventually(lambda: assert_equal(daemon.service.call("ListDevices").region_bytes, 0))
+
+
+def test_the_windows_leave_no_thread_and_keep_no_array(gpu):
+    before, x = set(sys._current_frames()), pattern(40 * MIB + 5)
+    y = gpu.increment(x, transport="shared")
+    assert np.array_equal(y, x + 1)
+    arrays = [weakref.ref(x), weakref.ref(y)]
+    del x, y
+    eventually(lambda: assert_equal([each() is None for each in arrays], [True, True]))
+    eventually(lambda: assert_equal(set(sys._current_frames()) - before, set()))
+
+
+def test_a_copy_that_fails_in_one_piece_fails_the_call(gpu, daemon, monkeypatch):
+    copy, once = np.copyto, threading.Lock()
+
+    def fail_once(target, source):
+        if once.acquire(blocking=False):
+            raise MemoryError
+        copy(target, source)
+
+    monkeypatch.setattr(np, "copyto", fail_once)
+    with pytest.raises(MemoryError):
+        gpu.increment(pattern(40 * MIB), transport="shared")
+    assert not handles(daemon)
+    assert increment(gpu, 40 * MIB) == "shared"
+
+
+def test_a_large_call_outlives_the_main_thread(daemon):
+    program = """
+import sys, threading, numpy, gpulane
+def late():
+    threading.main_thread().join()
+    print(gpulane.connect(sys.argv[1]).increment(numpy.zeros(40 << 20, "u1")).min())
+threading.Thread(target=late).start()
+"""
+    assert run_python(program, daemon.address) == "1\n"
 
 
 def test_what_one_message_cannot_hold(gpu):

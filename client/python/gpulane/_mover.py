@@ -5,15 +5,14 @@ import itertools
 import threading
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from gpulane._arrays import CHUNK_BYTES, Array, Bytes, Filler, bytes_of, chunks_of, describe
 from gpulane._contract import Message, message
+from gpulane._copier import Copier
 from gpulane._errors import Error
 from gpulane._janitor import Held
 from gpulane._link import LANES
 from gpulane._options import Transport, Way
-from gpulane._regions import WINDOW_BYTES, Region
+from gpulane._regions import WINDOW_BYTES, WINDOWS, Region
 from gpulane._task import Task
 
 _TRANSFERS = ("stage_in_ms", "copy_in_ms", "copy_out_ms", "stage_out_ms", "bytes_in", "bytes_out")
@@ -34,6 +33,7 @@ def open_mover(task: Task, transport: Transport) -> Iterator["Mover"]:
     try:
         yield mover
     finally:
+        mover.close()
         # After a failure, a copy may still be landing in them.
         if windows is not None and not mover.failed:
             regions.keep_windows(windows)
@@ -43,8 +43,7 @@ class Mover:
     """One thread at a time.
 
     Each lane is a thread that copies its ranges between the array and its own window, or sends
-    them over its own connection. NumPy copies without the GIL, so the copies run at once, and so
-    do the page faults of a new result.
+    them over its own connection.
     """
 
     def __init__(self, task: Task, way: Way, windows: Region | None) -> None:
@@ -53,6 +52,7 @@ class Mover:
         self._task = task
         self._regions = task.daemon.regions
         self._windows = windows
+        self._copier = Copier()
         self._timings: list[Message] = []
 
     def put(self, array: Array, device: int | None, expiry: float) -> Held:
@@ -80,11 +80,14 @@ class Mover:
             setattr(total, name, getattr(total, name) + moved)
         total.total_ms = self._task.elapsed() * 1000
 
+    def close(self) -> None:
+        self._copier.close()
+
     def _move(
         self, move: Callable[[int, Message, Bytes], Message], held: Held, array: Array
     ) -> None:
         data = bytes_of(array)
-        lanes = 1 if self.way == "stream" else LANES
+        lanes = {"parallel": LANES, "shared": WINDOWS}.get(self.way, 1)
         # A connection is quickest on one long range, and a window holds only a short one.
         step = max(-(-data.size // (lanes * CHUNK_BYTES)), 1) * CHUNK_BYTES
         if self._windows is not None:
@@ -136,7 +139,7 @@ class Mover:
         if place := self._shared_place(lane, part):
             span, window = place
             if window is not None:
-                np.copyto(window, part)
+                self._copier.copy(window, part)
             request = message("UploadRequest", range=where, region=span)
             return self._task.call("Upload", request).timing
         chunks = (message("UploadRequest", data=data) for data in chunks_of(part))
@@ -155,5 +158,5 @@ class Mover:
                 timing.MergeFrom(response.timing)
         filler.finish()
         if window is not None:
-            np.copyto(part, window)
+            self._copier.copy(part, window)
         return timing

@@ -18,12 +18,13 @@ from gpulane._errors import (
     ResourceExhaustedError,
     malformed,
 )
-from gpulane._link import LANES
 from gpulane._task import Task
 
-# Ordinary arrays pass through a region that has one window of this size for each lane. Each
-# range is an RPC that costs Python most of a millisecond, so it is twice the C++ client's.
-WINDOW_BYTES = 16 * MIB
+# Ordinary arrays pass through a region of these windows. One is copied while the daemon works on
+# another. They are few and large, as each range is an RPC, and Python makes about one a millisecond
+# however many threads it has.
+WINDOWS = 4
+WINDOW_BYTES = 32 * MIB
 
 _OUT_OF_REACH = (
     "no memory can be shared with the daemon: it is on another host, or in another container"
@@ -87,7 +88,9 @@ class Regions:
         """Give it back unless a copy may still be landing in it."""
         with self._lock:
             idle, self._idle_windows = self._idle_windows, None
-        return idle if idle is not None and idle.alive() else self._open(task, LANES * WINDOW_BYTES)
+        return (
+            idle if idle is not None and idle.alive() else self._open(task, WINDOWS * WINDOW_BYTES)
+        )
 
     def keep_windows(self, windows: Region | None) -> None:
         with self._lock:
