@@ -1,5 +1,5 @@
-// Failures that do not depend on the input, such as a mistyped mask. Of many files, the first that
-// meets one is the last to be tried.
+// Failures that do not depend on the input, such as a mistyped mask. Once one of many files has
+// met one, no more are begun.
 #pragma once
 
 #include <string_view>

@@ -69,18 +69,20 @@ absl::StatusOr<Array> Pass(std::string_view name, std::string_view parameters,
   const std::vector<std::string_view> words = absl::StrSplit(parameters, absl::ByAnyChar(":,"));
   const size_t cutoffs = name == "bandpass" ? 2 : 1;
   if (words.size() != cutoffs && words.size() != cutoffs + 1) {
-    return InvalidArgument("write ", name, cutoffs == 2 ? ":LOW:HIGH" : ":HZ",
-                           ", and perhaps :TAPS after that");
+    return ForEveryInput(InvalidArgument("write ", name, cutoffs == 2 ? ":LOW:HIGH" : ":HZ",
+                                         ", and perhaps :TAPS after that"));
   }
   const double nyquist = *rate / 2.0;
   std::vector<double> edges = {0};
   double narrowest = 1;
   for (size_t i = 0; i < cutoffs; ++i) {
     double hertz = 0;
-    if (!absl::SimpleAtod(words[i], &hertz) ||
-        !(hertz / nyquist > edges.back() && hertz < nyquist)) {
-      return InvalidArgument(name, " needs a frequency above ", edges.back() * nyquist,
-                             " and under ", nyquist, " Hz, not ", Quote(words[i]));
+    const bool rises = absl::SimpleAtod(words[i], &hertz) && hertz / nyquist > edges.back();
+    if (!rises || hertz >= nyquist) {
+      const absl::Status refusal =
+          InvalidArgument(name, " needs a frequency above ", edges.back() * nyquist, " and under ",
+                          nyquist, " Hz, not ", Quote(words[i]));
+      return rises ? refusal : ForEveryInput(refusal);
     }
     narrowest = std::min({narrowest, hertz / nyquist - edges.back(), 1 - hertz / nyquist});
     edges.push_back(hertz / nyquist);
@@ -92,11 +94,11 @@ absl::StatusOr<Array> Pass(std::string_view name, std::string_view parameters,
       static_cast<int>(std::clamp(std::ceil(6.6 / narrowest), 255.0, kMaxPresetTaps - 1.0)) | 1;
   if (words.size() > cutoffs &&
       (!absl::SimpleAtoi(words.back(), &taps) || taps < 1 || taps > kMaxPresetTaps)) {
-    return InvalidArgument(name, " needs 1 to ", kMaxPresetTaps, " taps, not ",
-                           Quote(words.back()));
+    return ForEveryInput(
+        InvalidArgument(name, " needs 1 to ", kMaxPresetTaps, " taps, not ", Quote(words.back())));
   }
   if (name == "highpass" && taps % 2 == 0)
-    return InvalidArgument("highpass needs an odd number of taps");
+    return ForEveryInput(InvalidArgument("highpass needs an odd number of taps"));
   const int band = name == "lowpass" ? 0 : 1;
   return WindowedSinc(edges[band], edges[band + 1], taps);
 }

@@ -111,7 +111,12 @@ def test_a_refused_token_is_said_once(tmp_path):
         ("convolve --mask cut.npy", "cut.npy"),
         ("abs | add absent.npy", "absent.npy"),
         ("sort --by absent.npy", "absent.npy"),
-        ("add @0123", "@0123"),
+        ("add @" + "0" * 32, "0" * 32),
+        ("convolve --mask bandpass:500", "LOW:HIGH"),
+        ("convolve --mask bandpass:500:400", "frequency above 500"),
+        ("convolve --mask lowpass:abc", "abc"),
+        ("convolve --mask lowpass:1000:0", "taps, not"),
+        ("convolve --mask highpass:1000:4", "odd number"),
         ("add", "needs 1 operand"),
         ("abs 3", "no use for"),
         ("abs --from nowhere", "nowhere"),
@@ -123,7 +128,7 @@ def test_a_refused_token_is_said_once(tmp_path):
 def test_a_mistake_in_the_steps_is_said_once_and_blames_no_input(cli, steps, cause):
     cli.file("cut.npy", b"\x93NUMPY")
     names = [cli.file(f"input{i}.txt", "1") for i in range(50)]
-    done = cli("run", *names, steps, "--output-dir", "out", status=2)
+    done = cli("run", *names, steps, "--rate", "8000", "--output-dir", "out", status=2)
     (said,) = done.stderr.splitlines()
     assert cause in said
     assert said.endswith("50 of 50 files were not done")

@@ -156,6 +156,11 @@ def test_a_flow_that_is_left_closes_its_source(own):
         assert closed.wait(30)
 
 
+def test_sheltered_work_fails_its_caller():
+    with pytest.raises(ZeroDivisionError):
+        _interrupts.sheltered(lambda: 1 / 0)
+
+
 def test_a_call_works_where_no_thread_can_start(own, monkeypatch):
     def refuse(*_):
         raise RuntimeError("can't create new thread at interpreter shutdown")

@@ -1,13 +1,16 @@
 """A large result takes the memory of one that was dropped, and never of one that is in use."""
 
+import contextlib
 import gc
 import pickle
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
 
 import gpulane
+from gpulane._copier import Copier
 from tests.python.helpers import MIB
 
 SHAPE = (32, MIB)
@@ -35,6 +38,16 @@ def test_a_loop_reuses_its_memory(gpu):
         assert np.shares_memory(result, block)
         assert (result.flags.writeable, result.min(), result.max()) == (True, 1, 1)
         del result
+
+
+def test_idle_copying_threads_keep_no_piece():
+    source, target = np.ones(9 * MIB + 1, np.uint8), np.zeros(9 * MIB + 1, np.uint8)
+    arrays = [weakref.ref(source), weakref.ref(target)]
+    with contextlib.closing(Copier()) as copier:
+        copier.copy(target, source)
+        assert target.all()
+        del source, target
+        assert [each() is None for each in arrays] == [True, True]
 
 
 @pytest.mark.parametrize(

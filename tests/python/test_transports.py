@@ -57,7 +57,8 @@ def test_the_windows_leave_no_thread_and_keep_no_array(gpu):
     before, x = set(sys._current_frames()), pattern(40 * MIB + 5)
     y = gpu.increment(x, transport="shared")
     assert np.array_equal(y, x + 1)
-    arrays = [weakref.ref(x), weakref.ref(y)]
+    # Both are views, and a piece would keep what they are views of.
+    arrays = [weakref.ref(x.base), weakref.ref(y.base)]
     del x, y
     eventually(lambda: assert_equal([each() is None for each in arrays], [True, True]))
     eventually(lambda: assert_equal(set(sys._current_frames()) - before, set()))
@@ -83,7 +84,8 @@ def test_a_large_call_outlives_the_main_thread(daemon):
 import sys, threading, numpy, gpulane
 def late():
     threading.main_thread().join()
-    print(gpulane.connect(sys.argv[1]).increment(numpy.zeros(40 << 20, "u1")).min())
+    gpu = gpulane.connect(sys.argv[1])
+    print(gpu.increment(numpy.zeros(40 << 20, "u1"), transport="shared").min())
 threading.Thread(target=late).start()
 """
     assert run_python(program, daemon.address) == "1\n"

@@ -29,13 +29,14 @@ class Copier:
         self._threads = 0
 
     def copy(self, target: Bytes, source: Bytes) -> None:
-        count = min(source.size // _MIN_PIECE_BYTES, len(os.sched_getaffinity(0)), _MAX_THREADS)
+        most = min(len(os.sched_getaffinity(0)), _MAX_THREADS)
+        count = min(source.size // _MIN_PIECE_BYTES, most)
         if count < 2:
             np.copyto(target, source)
             return
         outcomes = _Outcomes()
         with self._lock:
-            while self._threads < count:
+            for _ in range(min(count, most - self._threads)):
                 start_new_thread(self._work, ())
                 self._threads += 1
             for index in range(count):
@@ -50,12 +51,12 @@ class Copier:
             self._pieces.put(None)
 
     def _work(self) -> None:
-        while (piece := self._pieces.get()) is not None:
-            outcomes, failure = piece[2], None
+        for target, source, outcomes in iter(self._pieces.get, None):
+            failure = None
             try:
-                np.copyto(*piece[:2])
+                np.copyto(target, source)
             except BaseException as error:
                 failure = error
-            # The caller's array is not kept past its copy.
-            del piece
+            # Or a result that the caller drops at once would not be free for its next call.
+            del target, source
             outcomes.put(failure)

@@ -57,18 +57,23 @@ def sheltered(work: Callable[[], None]) -> None:
         work()
         return
     done = Latch()
+    failures: list[BaseException] = []
 
     def run() -> None:
         try:
             work()
-        finally:
-            done.set()
+        except BaseException as error:
+            failures.append(error)
+        done.set()
 
     try:
         start_new_thread(run, ())
     except RuntimeError:
-        run()
+        work()
+        return
     done.wait()
+    if failures:
+        raise failures.pop()
 
 
 class NoThreadError(RuntimeError):

@@ -21,7 +21,7 @@ from gpulane._errors import (
 )
 from gpulane._interrupts import Latch, NoThreadError, Relay, interruptible, sheltered
 
-# How many ranges of an array move at once, and so how many connections there may be.
+# How many ranges of an array move at once by "parallel", each over a connection of its own.
 LANES = 8
 
 _SERVING = 1
