@@ -7,7 +7,8 @@ lint:
     # Their names are fixed by gRPC's own protocols.
     - grpc
   ignore_only:
-    # Flow has the messages of RunStream, so that one client serves both.
+    # Flow has the messages of RunStream, and Describe the request of Run, so that one client serves
+    # each pair.
     RPC_REQUEST_RESPONSE_UNIQUE: [gpulane/v1/service.proto]
     RPC_REQUEST_STANDARD_NAME: [gpulane/v1/service.proto]
     RPC_RESPONSE_STANDARD_NAME: [gpulane/v1/service.proto]
