@@ -29,6 +29,7 @@ cc_library(
         "mover.h",
         "outputs.cc",
         "outputs.h",
+        "request.cc",
         "retry.cc",
         "retry.h",
         "roster.cc",
@@ -51,6 +52,7 @@ cc_library(
         "client.h",
         "credentials.h",
         "flow.h",
+        "request.h",
     ],
     deps = [
         ":array",

@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "client/fleet.h"
 #include "client/routing.h"
 
 namespace gpulane::client {

@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/retry.h"
+#include "client/routing.h"
 
 namespace gpulane::client {
 namespace {
@@ -56,6 +57,26 @@ absl::Status NameTheLost(const absl::Status& status, const std::vector<std::stri
 }
 
 }  // namespace
+
+Need NeedOf(const Request& request, const CallOptions& options) {
+  Need need;
+  if (options.into) need.memory.emplace_back(options.into->bytes());
+  int64_t bytes = 0;
+  for (const auto& [name, array, handle] : request.inputs) {
+    if (!handle.empty()) {
+      need.handles.push_back(handle);
+      continue;
+    }
+    bytes += std::ssize(array.bytes());
+    if (std::ssize(array.bytes()) > kInlineBytes) need.memory.emplace_back(array.bytes());
+  }
+  const Transport way = options.transport;
+  if (way == Transport::kParallel || (way == Transport::kAuto && bytes > kMaxStreamBytes))
+    need.kind = Need::Kind::kOne;
+  if (way == Transport::kShared) need.kind = Need::Kind::kNear;
+  if (options.store) need.kind = Need::Kind::kHome;
+  return need;
+}
 
 absl::StatusOr<std::shared_ptr<Fleet>> Fleet::Open(std::string_view list,
                                                    const Credentials& credentials,

@@ -34,6 +34,9 @@ struct Need {
   std::vector<std::span<const char>> memory;
 };
 
+// What kind of daemon Route() will want for this.
+Need NeedOf(const Request& request, const CallOptions& options);
+
 // How long a job may take, and go on being tried.
 struct Patience {
   absl::Time deadline;

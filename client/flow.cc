@@ -9,6 +9,7 @@
 #include "base/periodic.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "client/fleet.h"
 #include "client/routing.h"
 
 namespace gpulane::client {

@@ -153,15 +153,6 @@ absl::StatusOr<v1::Timing> Mover::Download(int lane, const v1::ArrayRange& range
   return timing;
 }
 
-void AddTransfers(const v1::Timing& part, v1::Timing& total) {
-  total.set_stage_in_ms(total.stage_in_ms() + part.stage_in_ms());
-  total.set_copy_in_ms(total.copy_in_ms() + part.copy_in_ms());
-  total.set_copy_out_ms(total.copy_out_ms() + part.copy_out_ms());
-  total.set_stage_out_ms(total.stage_out_ms() + part.stage_out_ms());
-  total.set_bytes_in(total.bytes_in() + part.bytes_in());
-  total.set_bytes_out(total.bytes_out() + part.bytes_out());
-}
-
 absl::Status DeleteArray(Connections& connections, const std::string& handle,
                          absl::Duration timeout) {
   v1::DeleteArrayRequest request;

@@ -1,16 +1,10 @@
 #include "client/routing.h"
 
 #include "absl/strings/match.h"
-#include "base/byte_size.h"
 #include "base/status_macros.h"
 
 namespace gpulane::client {
 namespace {
-
-// Up to one chunk, a stream has nothing to overlap.
-constexpr int64_t kMaxUnaryBytes = kMiB;
-// Past this, several ranges at once repay their further calls.
-constexpr int64_t kMaxStreamBytes = 16 * kMiB;
 
 // A slow link that is split eight ways may be too slow for the daemon.
 bool Stalled(const absl::Status& status) {
@@ -56,26 +50,6 @@ absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bo
 }
 
 }  // namespace
-
-Need NeedOf(const Request& request, const CallOptions& options) {
-  Need need;
-  if (options.into) need.memory.emplace_back(options.into->bytes());
-  int64_t bytes = 0;
-  for (const auto& [name, array, handle] : request.inputs) {
-    if (!handle.empty()) {
-      need.handles.push_back(handle);
-      continue;
-    }
-    bytes += std::ssize(array.bytes());
-    if (std::ssize(array.bytes()) > kInlineBytes) need.memory.emplace_back(array.bytes());
-  }
-  const Transport way = options.transport;
-  if (way == Transport::kParallel || (way == Transport::kAuto && bytes > kMaxStreamBytes))
-    need.kind = Need::Kind::kOne;
-  if (way == Transport::kShared) need.kind = Need::Kind::kNear;
-  if (options.store) need.kind = Need::Kind::kHome;
-  return need;
-}
 
 absl::StatusOr<Reply> Route(const Errand& errand) {
   const CallOptions& options = errand.options;

@@ -2,14 +2,16 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
-#include "client/fleet.h"
+#include "base/byte_size.h"
 #include "client/mover.h"
 #include "client/transports.h"
 
 namespace gpulane::client {
 
-// What kind of daemon Route() will want for this.
-Need NeedOf(const Request& request, const CallOptions& options);
+// Up to one chunk, a stream has nothing to overlap.
+inline constexpr int64_t kMaxUnaryBytes = kMiB;
+// Past this, several ranges at once repay their further calls.
+inline constexpr int64_t kMaxStreamBytes = 16 * kMiB;
 
 absl::StatusOr<Reply> Route(const Errand& errand);
 

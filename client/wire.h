@@ -3,7 +3,7 @@
 
 #include "absl/strings/cord.h"
 #include "base/status_macros.h"
-#include "client/client.h"
+#include "client/request.h"
 #include "gpulane/v1/service.grpc.pb.h"
 
 namespace gpulane::client {

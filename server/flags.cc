@@ -147,11 +147,11 @@ void AddCallLimits(Section flags, DaemonOptions& daemon, JobLimits& job) {
                             ? absl::OkStatus()
                             : InvalidArgument(Quote(text), " is not a number above 0");
                });
-  flags.Time("--stall-timeout", daemon.stall_timeout, {},
+  flags.Time("--stall-timeout", daemon.stalls.stall_timeout, {},
              "How long a caller may keep a call waiting; 0 for ever");
-  flags.Size("--min-rate", daemon.min_bytes_per_second, 1,
+  flags.Size("--min-rate", daemon.stalls.min_bytes_per_second, 1,
              "Bytes that make up for a second of that");
-  flags.Time("--flow-idle-timeout", daemon.flow_idle_timeout, {},
+  flags.Time("--flow-idle-timeout", daemon.stalls.flow_idle_timeout, {},
              "How long a flow may be silent; 0 for ever");
 }
 

@@ -7,6 +7,7 @@
 #include "base/default_address.h"
 #include "gpu/runtime/array_store.h"
 #include "server/codec/request_codec.h"
+#include "server/patience.h"
 #include "server/regions/region_server.h"
 #include "server/security/tls.h"
 
@@ -32,12 +33,10 @@ struct DaemonOptions {
   ArrayStore::Limits store;
   RegionServer::Limits regions;
 
-  // For these four, 0 means no limit.
-  Clock::duration stall_timeout = std::chrono::seconds(60);
-  Clock::duration flow_idle_timeout = std::chrono::minutes(10);
+  StallLimits stalls;
+  // For these two, 0 means no limit.
   Clock::duration connection_idle_timeout = std::chrono::minutes(10);
   Clock::duration max_connection_age{};
-  int64_t min_bytes_per_second = 64 * kKiB;
 
   std::string metrics_listen;
   std::string health_listen;

@@ -136,9 +136,9 @@ v1::Limits EncodeLimits(const DaemonOptions& daemon, const RuntimeOptions& runti
   limits.set_max_calls(daemon.max_calls);
   limits.set_max_streams(daemon.max_streams);
   limits.set_caller_share_percent(runtime.queue.caller_share);
-  limits.set_stall_timeout_seconds(seconds(daemon.stall_timeout));
-  limits.set_min_bytes_per_second(daemon.min_bytes_per_second);
-  limits.set_flow_idle_timeout_seconds(seconds(daemon.flow_idle_timeout));
+  limits.set_stall_timeout_seconds(seconds(daemon.stalls.stall_timeout));
+  limits.set_min_bytes_per_second(daemon.stalls.min_bytes_per_second);
+  limits.set_flow_idle_timeout_seconds(seconds(daemon.stalls.flow_idle_timeout));
   return limits;
 }
 

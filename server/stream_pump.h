@@ -77,7 +77,7 @@ class StreamPump : public Reactor, public Supervised {
   static constexpr int64_t kWindowBytes = 8 * kSlotBytes;
 
   explicit StreamPump(std::unique_ptr<Call> call)
-      : call_(std::move(call)), patience_(call_->host().options) {}
+      : call_(std::move(call)), patience_(call_->host().options.stalls) {}
 
   // Runs without the mutex, for each message. An error ends the call.
   virtual absl::Status Accept(const In&) = 0;

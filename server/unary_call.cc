@@ -19,7 +19,7 @@ ReadingReactor* UnaryCall::Start(std::unique_ptr<Call> call, Serve serve) {
 }
 
 UnaryCall::UnaryCall(std::unique_ptr<Call> call, Serve serve)
-    : call_(std::move(call)), serve_(std::move(serve)), patience_(call_->host().options) {}
+    : call_(std::move(call)), serve_(std::move(serve)), patience_(call_->host().options.stalls) {}
 
 absl::Status UnaryCall::Submit(JobRequest job, const v1::Options& options) {
   ASSIGN_OR_RETURN(const JobHandle handle, call_->Submit(std::move(job), options));

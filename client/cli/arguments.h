@@ -2,10 +2,8 @@
 
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "client/cli/load.h"
 #include "client/client.h"
 #include "client/formats/read_options.h"
 
@@ -26,6 +24,14 @@ struct StepArguments {
   std::vector<std::string> operands;
   std::string from;
   std::vector<std::string> as;
+};
+
+struct LoadShape {
+  // Each has one call under way at a time.
+  int callers = 1;
+  // Calls a second, begun on schedule whatever the answers do. With none, callers go flat out.
+  std::optional<double> rate;
+  absl::Duration duration = absl::Seconds(3);
 };
 
 struct BenchArguments {
@@ -78,8 +84,5 @@ struct Arguments {
   std::vector<std::string> handles;
   BenchArguments bench;
 };
-
-// The arguments, or the status to exit with after having printed help or an error.
-std::variant<Arguments, int> ParseArguments(int argc, char** argv);
 
 }  // namespace gpulane::cli

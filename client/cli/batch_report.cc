@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "client/cli/messages.h"
 #include "client/cli/printing.h"
 #include "client/cli/trace.h"
 

@@ -8,10 +8,10 @@
 #include "client/cli/bench_report.h"
 #include "client/cli/connection.h"
 #include "client/cli/load.h"
+#include "client/cli/messages.h"
 #include "client/cli/printing.h"
 #include "client/cli/reference.h"
 #include "client/cli/requests.h"
-#include "client/cli/results.h"
 
 namespace gpulane::cli {
 namespace {

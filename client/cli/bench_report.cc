@@ -4,7 +4,6 @@
 #include "absl/strings/str_join.h"
 #include "base/byte_size.h"
 #include "client/cli/printing.h"
-#include "client/cli/results.h"
 
 namespace gpulane::cli {
 namespace {

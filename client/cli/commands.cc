@@ -5,6 +5,7 @@
 #include "client/cli/bench.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
+#include "client/cli/messages.h"
 #include "client/cli/one_file.h"
 #include "client/cli/pipe.h"
 #include "client/cli/printing.h"

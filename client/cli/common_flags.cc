@@ -3,7 +3,6 @@
 #include "absl/strings/str_split.h"
 #include "base/byte_size.h"
 #include "client/cli/flags.h"
-#include "client/cli/printing.h"
 #include "client/formats/writer.h"
 
 namespace gpulane::cli {

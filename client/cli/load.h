@@ -6,17 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "client/client.h"
+#include "client/cli/arguments.h"
 
 namespace gpulane::cli {
-
-struct LoadShape {
-  // Each has one call under way at a time.
-  int callers = 1;
-  // Calls a second, begun on schedule whatever the answers do. With none, callers go flat out.
-  std::optional<double> rate;
-  absl::Duration duration = absl::Seconds(3);
-};
 
 struct Caller {
   std::function<absl::StatusOr<client::Reply>()> call;

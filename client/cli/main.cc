@@ -4,6 +4,7 @@
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
+#include "client/cli/command_line.h"
 #include "client/cli/commands.h"
 #include "client/cli/interruption.h"
 #include "client/cli/messages.h"

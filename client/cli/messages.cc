@@ -59,6 +59,11 @@ bool MayDraw() {
 
 }  // namespace
 
+absl::Status Print(std::string_view text) {
+  if (std::cout << text << std::flush) return absl::OkStatus();
+  return absl::DataLossError("cannot write to standard output");
+}
+
 void SayLine(std::string_view line) {
   std::string text = "gpulane: ";
   for (const char byte : line) {

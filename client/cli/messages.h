@@ -1,5 +1,4 @@
-// What the command line says on standard error, which leaves standard output to the result. Safe
-// from any thread.
+// What the command line says. All but the result goes to standard error. Safe from any thread.
 #pragma once
 
 #include <functional>
@@ -12,6 +11,9 @@
 #include "client/formats/dataset.h"
 
 namespace gpulane::cli {
+
+// The result, on standard output.
+absl::Status Print(std::string_view text);
 
 // Control characters, as a file's name may have, are spelt out.
 void SayLine(std::string_view line);

@@ -1,7 +1,6 @@
 #include "client/cli/printing.h"
 
 #include <algorithm>
-#include <array>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
@@ -37,11 +36,6 @@ std::string JsonArray(const client::NamedArray& output, bool with_values) {
 }
 
 }  // namespace
-
-const char* NameOf(client::Transport transport) {
-  return std::array{
-      "auto", "unary", "stream", "parallel", "shared", "flow"}[static_cast<size_t>(transport)];
-}
 
 std::string Headline(const v1::Device& device) {
   return absl::StrCat(device.name(), " (", device.kind(), " device ", device.index(), ")");

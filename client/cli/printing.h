@@ -9,9 +9,6 @@
 
 namespace gpulane::cli {
 
-// As --transport has it.
-const char* NameOf(client::Transport transport);
-
 // Its name, kind and index.
 std::string Headline(const v1::Device& device);
 

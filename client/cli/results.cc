@@ -7,6 +7,7 @@
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "client/cli/files.h"
+#include "client/cli/messages.h"
 #include "client/cli/printing.h"
 #include "client/cli/trace.h"
 
@@ -53,11 +54,6 @@ absl::Status WriteSideBySide(const Arguments& arguments, std::span<const NamedAr
 }
 
 }  // namespace
-
-absl::Status Print(std::string_view text) {
-  if (std::cout << text << std::flush) return absl::OkStatus();
-  return absl::DataLossError("cannot write to standard output");
-}
 
 bool ResultInJson(const Arguments& arguments) { return arguments.json && arguments.output == "-"; }
 

@@ -13,8 +13,6 @@ struct Outcome {
   absl::Duration round_trip;
 };
 
-absl::Status Print(std::string_view text);
-
 // With --json and no -o, results go into the JSON object.
 bool ResultInJson(const Arguments& arguments);
 

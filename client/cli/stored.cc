@@ -9,8 +9,8 @@
 #include "base/status_macros.h"
 #include "base/token.h"
 #include "client/cli/connection.h"
+#include "client/cli/messages.h"
 #include "client/cli/printing.h"
-#include "client/cli/results.h"
 #include "client/cli/watch.h"
 
 namespace gpulane::cli {

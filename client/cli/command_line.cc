@@ -1,4 +1,4 @@
-#include "client/cli/arguments.h"
+#include "client/cli/command_line.h"
 
 #include <iostream>
 #include <map>
@@ -9,7 +9,6 @@
 #include "client/cli/completion.h"
 #include "client/cli/flags.h"
 #include "client/cli/messages.h"
-#include "client/cli/results.h"
 #include "client/cli/step_flags.h"
 #include "client/cli/stored.h"
 
