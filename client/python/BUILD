@@ -8,6 +8,10 @@ filegroup(
     srcs = glob(["gpulane/**/*.py"]) + [
         "gpulane/gpulane.protoset",
         "gpulane/py.typed",
+        "//client/python/gpulane/_expr:sources",
+        "//client/python/gpulane/_fleet:sources",
+        "//client/python/gpulane/_rpc:sources",
+        "//client/python/gpulane/_transport:sources",
     ],
 )
 

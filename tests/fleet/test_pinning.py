@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import gpulane
-from gpulane import _addresses, _fleet
+from gpulane._fleet import fleet as _fleet
+from gpulane._rpc import addresses as _addresses
 from tests.fleet.hosts import IPS, NAME, Hosts
 from tests.harness.cli import Cli
 from tests.harness.data import assert_same

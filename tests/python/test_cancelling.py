@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gpulane
-from gpulane import _task
+from gpulane._fleet import attempt as _task
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_equal

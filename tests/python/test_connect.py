@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpulane
-from gpulane._credentials import Credentials
+from gpulane._rpc.credentials import Credentials
 from tests.harness.callers import token_flags, token_of
 from tests.harness.daemon import CPU, Daemon
 from tests.python.helpers import MIB, WAYS, pattern

@@ -10,8 +10,8 @@ import pytest
 from google.protobuf import descriptor_pb2
 
 import gpulane
-from gpulane import _steps
-from gpulane._contract import choices, message
+from gpulane._expr import steps as _steps
+from gpulane._rpc.contract import choices, message
 from tests.python.helpers import run_python
 
 

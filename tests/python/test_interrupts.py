@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import gpulane
-from gpulane import _interrupts
+from gpulane._rpc import interrupts as _interrupts
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_equal

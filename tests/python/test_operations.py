@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage, signal
 
 import gpulane
-from gpulane._contract import choices, message
+from gpulane._rpc.contract import choices, message
 from tests.harness.data import assert_same, random_array
 from tests.harness.service import DTYPES
 from tests.python.helpers import WAYS

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gpulane
-from gpulane._copier import Copier
+from gpulane._transport.copier import Copier
 from tests.python.helpers import MIB
 
 SHAPE = (32, MIB)

@@ -1,9 +1,9 @@
 """Runs NumPy arrays through the GPUs of a gpulane daemon. Start with `connect`."""
 
 from gpulane import reports
-from gpulane._chain import Chain, chain, full, sequence, where
 from gpulane._client import Client, connect
-from gpulane._errors import (
+from gpulane._expr.chain import Chain, chain, full, sequence, where
+from gpulane._rpc.errors import (
     DeadlineExceededError,
     Error,
     FailedPreconditionError,

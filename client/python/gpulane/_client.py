@@ -11,25 +11,25 @@ from typing import TYPE_CHECKING, Any, cast, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpulane import _flow
-from gpulane._arrays import Array, ShapeLike, decode_dtype, encode_dtype, shape_from
-from gpulane._chain import Chain, Operand, value_of
-from gpulane._credentials import Credentials, File
-from gpulane._errors import (
+from gpulane._expr.chain import Chain, Operand, value_of
+from gpulane._expr.plan import Given
+from gpulane._fleet.attempt import Deadline
+from gpulane._fleet.deleter import Held
+from gpulane._fleet.fleet import Fleet, Need
+from gpulane._fleet.membership import Roster
+from gpulane._operations import Operations
+from gpulane._rpc.arrays import Array, ShapeLike, decode_dtype, encode_dtype, shape_from
+from gpulane._rpc.credentials import Credentials, File
+from gpulane._rpc.errors import (
     DeadlineExceededError,
     InvalidArgumentError,
     UnavailableError,
 )
-from gpulane._fleet import Fleet, Need
-from gpulane._janitor import Held
-from gpulane._operations import Operations
-from gpulane._options import CallOptions, Options, ResultOptions
-from gpulane._plan import Given
-from gpulane._records import record_from
-from gpulane._roster import Roster
+from gpulane._rpc.records import record_from
 from gpulane._session import Session
 from gpulane._stored import StoredArray
-from gpulane._task import Deadline
+from gpulane._transport import flow as _flow
+from gpulane._transport.options import CallOptions, Options, ResultOptions
 from gpulane.reports import DaemonStatus, Report
 
 if TYPE_CHECKING:

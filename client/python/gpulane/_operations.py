@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, SupportsFloat
 
 from numpy.typing import DTypeLike
 
-from gpulane._arrays import Array, ShapeLike
-from gpulane._chain import Chain, Operand, chain, full, sequence
-from gpulane._options import CallOptions, ResultOptions
-from gpulane._steps import Boundary, Function, Mode, Reduction, Running
+from gpulane._expr.chain import Chain, Operand, chain, full, sequence
+from gpulane._expr.steps import Boundary, Function, Mode, Reduction, Running
+from gpulane._rpc.arrays import Array, ShapeLike
+from gpulane._transport.options import CallOptions, ResultOptions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -3,17 +3,17 @@
 import threading
 from collections.abc import Callable, Sequence
 
-from gpulane import _routing
-from gpulane._arrays import Array, Bytes, packed
-from gpulane._contract import Message, message
-from gpulane._errand import Errand, Reply
-from gpulane._fleet import Fleet, Need
-from gpulane._janitor import Held
-from gpulane._mover import Mover, open_mover
-from gpulane._options import Options, Transport, Way
-from gpulane._plan import Value, plan_for
-from gpulane._results import Results
-from gpulane._task import Deadline, Task
+from gpulane._expr.plan import Value, plan_for
+from gpulane._fleet.attempt import Deadline, Task
+from gpulane._fleet.deleter import Held
+from gpulane._fleet.fleet import Fleet, Need
+from gpulane._rpc.arrays import Array, Bytes, packed
+from gpulane._rpc.contract import Message, message
+from gpulane._transport import routing as _routing
+from gpulane._transport.options import Options, Transport, Way
+from gpulane._transport.request import Errand, Reply
+from gpulane._transport.results import Results
+from gpulane._transport.transfer import Mover, open_mover
 
 
 class Latest(threading.local):

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, NoReturn
 
 from numpy.typing import DTypeLike
 
-from gpulane._arrays import Array, Dtype, Shape, spell
-from gpulane._chain import Chain
-from gpulane._contract import message
-from gpulane._errors import NotFoundError
-from gpulane._janitor import Held
-from gpulane._options import Options, Transport
+from gpulane._expr.chain import Chain
+from gpulane._fleet.attempt import Deadline, Task
+from gpulane._fleet.deleter import Held
+from gpulane._rpc.arrays import Array, Dtype, Shape, spell
+from gpulane._rpc.contract import message
+from gpulane._rpc.errors import NotFoundError
 from gpulane._session import Session
-from gpulane._task import Deadline, Task
+from gpulane._transport.options import Options, Transport
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -10,9 +10,9 @@ import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulane._arrays import Array, Dtype, sent_dtype
 from gpulane._client import Client, connect
-from gpulane._errors import InvalidArgumentError
+from gpulane._rpc.arrays import Array, Dtype, sent_dtype
+from gpulane._rpc.errors import InvalidArgumentError
 
 Lazy: TypeAlias = da.Array
 

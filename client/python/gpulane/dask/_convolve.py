@@ -9,10 +9,10 @@ import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize
 from numpy.typing import ArrayLike
 
-from gpulane import _arrays
-from gpulane._arrays import Array, Dtype
-from gpulane._errors import InvalidArgumentError
-from gpulane._steps import Boundary, Mode
+from gpulane._expr.steps import Boundary, Mode
+from gpulane._rpc import arrays as _arrays
+from gpulane._rpc.arrays import Array, Dtype
+from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.dask._blocks import Lazy, accept, axis_of, meta, nearest
 
 

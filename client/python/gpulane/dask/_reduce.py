@@ -9,10 +9,10 @@ import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulane._arrays import Array, Dtype
-from gpulane._chain import Chain, chain
-from gpulane._errors import InvalidArgumentError
-from gpulane._steps import Reduction
+from gpulane._expr.chain import Chain, chain
+from gpulane._expr.steps import Reduction
+from gpulane._rpc.arrays import Array, Dtype
+from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.dask._blocks import (
     Lazy,
     accept,

@@ -7,10 +7,10 @@ import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulane._arrays import Array, Dtype
-from gpulane._chain import chain
-from gpulane._errors import InvalidArgumentError
-from gpulane._steps import Function, Running
+from gpulane._expr.chain import chain
+from gpulane._expr.steps import Function, Running
+from gpulane._rpc.arrays import Array, Dtype
+from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.dask._blocks import Lazy, accept, axis_of, meta, nearest, total_dtype
 
 _JOINS: dict[Running, Function] = {

@@ -8,9 +8,9 @@ import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulane._arrays import Array
-from gpulane._chain import chain
-from gpulane._errors import InvalidArgumentError
+from gpulane._expr.chain import chain
+from gpulane._rpc.arrays import Array
+from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.dask._blocks import Lazy, accept, axis_of, meta, nearest, records, start_of, unchanged
 
 

@@ -1,0 +1,1 @@
+"""Chains, and their translation into the steps of a request. It makes no RPC."""

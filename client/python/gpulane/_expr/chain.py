@@ -1,0 +1,237 @@
+"""Chains: computations that are written as method calls, and sent as one request."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import SupportsFloat, TypeAlias
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from gpulane._expr import steps as _steps
+from gpulane._expr.plan import Given, Result, Step, Value
+from gpulane._expr.steps import Boundary, Function, Mode, Reduction, Running, step
+from gpulane._rpc.arrays import Array, ShapeLike, accept, encode_dtype, shape_from
+from gpulane._rpc.contract import choose
+
+Operand: TypeAlias = "Chain | ArrayLike"
+
+
+def _binary(function: Function, swap: bool = False) -> Callable[[Chain, Operand], Chain]:
+    def method(self: Chain, other: Operand, /) -> Chain:
+        return _result(_steps.transform(function, self._value, [value_of(other)], swap=swap))
+
+    return method
+
+
+class Chain:
+    """An array that has yet to be computed. `gpulane.chain` starts one.
+
+    Each method and operator gives a new chain and leaves this one as it is, so chains can branch
+    and join. Nothing is read or sent until `Client.run` or `Client.put`. The methods that `Client`
+    has too are explained there.
+    """
+
+    __slots__ = ("_value",)
+
+    # Has NumPy leave `array + chain` to the chain.
+    __array_ufunc__ = None
+
+    def __init__(self, value: Value) -> None:
+        self._value = value
+
+    def increment(self, by: SupportsFloat = 1) -> Chain:
+        return _result(_steps.increment(self._value, by))
+
+    def convolve(
+        self,
+        mask: Operand,
+        mode: Mode = "same",
+        *,
+        boundary: Boundary = "zero",
+        axes: int | Sequence[int] | None = None,
+        channel_axis: int | None = None,
+        second_mask: Operand | None = None,
+        correlate: bool = False,
+        algorithm: str = "auto",
+    ) -> Chain:
+        masks = [value_of(mask)] + ([] if second_mask is None else [value_of(second_mask)])
+        rest = {"channel_axis": channel_axis, "correlate": correlate, "algorithm": algorithm}
+        return _result(_steps.convolve(self._value, masks, mode, boundary, axes, **rest))
+
+    def sort(self, axis: int = -1, *, descending: bool = False, top: int | None = None) -> Chain:
+        return _result(_steps.sort(self._value, None, axis, descending, top), "sorted")
+
+    def argsort(self, axis: int = -1, *, descending: bool = False, top: int | None = None) -> Chain:
+        return _result(_steps.sort(self._value, None, axis, descending, top), "indices")
+
+    def sort_pairs(
+        self, payload: Operand, axis: int = -1, *, descending: bool = False, top: int | None = None
+    ) -> tuple[Chain, Chain]:
+        both = _steps.sort(self._value, value_of(payload), axis, descending, top)
+        return _result(both, "sorted"), _result(both, "payload")
+
+    def reduce(
+        self,
+        op: Reduction,
+        axis: int | None = None,
+        *,
+        keepdims: bool = False,
+        skip_nan: bool = False,
+        ddof: int = 0,
+    ) -> Chain:
+        rest = {"axis": axis, "keep_dims": keepdims, "skip_nan": skip_nan, "ddof": ddof}
+        return _result(step("reduce", self._value, op=choose("Reduction", "op", op), **rest))
+
+    def dot(
+        self,
+        other: Operand,
+        axis: int | None = None,
+        *,
+        keepdims: bool = False,
+        skip_nan: bool = False,
+    ) -> Chain:
+        rest = {"axis": axis, "keep_dims": keepdims, "skip_nan": skip_nan}
+        op = choose("Reduction", "op", "dot")
+        return _result(step("reduce", self._value, [("other", value_of(other))], op=op, **rest))
+
+    def sum(self, axis: int | None = None, *, keepdims: bool = False) -> Chain:
+        return self.reduce("sum", axis, keepdims=keepdims)
+
+    def min(self, axis: int | None = None, *, keepdims: bool = False) -> Chain:
+        return self.reduce("min", axis, keepdims=keepdims)
+
+    def max(self, axis: int | None = None, *, keepdims: bool = False) -> Chain:
+        return self.reduce("max", axis, keepdims=keepdims)
+
+    def mean(self, axis: int | None = None, *, keepdims: bool = False) -> Chain:
+        return self.reduce("mean", axis, keepdims=keepdims)
+
+    def std(self, axis: int | None = None, *, keepdims: bool = False, ddof: int = 0) -> Chain:
+        return self.reduce("std", axis, keepdims=keepdims, ddof=ddof)
+
+    def scan(
+        self, op: Running = "sum", axis: int | None = None, *, exclusive: bool = False
+    ) -> Chain:
+        number = choose("Reduction", "op", op)
+        return _result(step("scan", self._value, op=number, axis=axis, exclusive=exclusive))
+
+    def transform(self, function: Function, *operands: Operand) -> Chain:
+        return _result(_steps.transform(function, self._value, [*map(value_of, operands)]))
+
+    def cast(self, dtype: DTypeLike) -> Chain:
+        return _result(_steps.transform("cast", self._value, [], dtype=encode_dtype(dtype)))
+
+    def sqrt(self) -> Chain:
+        return self.transform("sqrt")
+
+    def exp(self) -> Chain:
+        return self.transform("exp")
+
+    def log(self) -> Chain:
+        return self.transform("log")
+
+    def clip(self, min: Operand | None = None, max: Operand | None = None) -> Chain:
+        if min is None:
+            return self if max is None else self.transform("minimum", max)
+        return self.transform("maximum", min) if max is None else self.transform("clip", min, max)
+
+    def take(self, indices: Operand, axis: int | None = None) -> Chain:
+        # To NumPy an empty list has floats, but not as indices.
+        empty = isinstance(indices, list | tuple | range) and not indices
+        picked = value_of(accept([]).astype("int64") if empty else indices)
+        return _result(step("gather", self._value, [("indices", picked)], axis=axis))
+
+    def filter(self, condition: Operand) -> Chain:
+        return _result(step("filter", self._value, [("condition", value_of(condition))]))
+
+    def argfilter(self, condition: Operand) -> Chain:
+        return _result(step("filter", self._value, [("condition", value_of(condition))]), "indices")
+
+    def partition(self, condition: Operand) -> tuple[Chain, Chain]:
+        both = step("partition", self._value, [("condition", value_of(condition))])
+        return _result(both), _result(both, "count")
+
+    def unique(self) -> Chain:
+        return self.unique_counts()[0]
+
+    def unique_counts(self) -> tuple[Chain, Chain]:
+        both = step("unique", self._value)
+        return _result(both, "values"), _result(both, "counts")
+
+    def flip(self, axis: int | None = None) -> Chain:
+        return _result(step("reverse", self._value, axis=axis))
+
+    def copy(self) -> Chain:
+        return _result(step("copy", self._value))
+
+    __add__ = _binary("add")
+    __radd__ = _binary("add", swap=True)
+    __sub__ = _binary("subtract")
+    __rsub__ = _binary("subtract", swap=True)
+    __mul__ = _binary("multiply")
+    __rmul__ = _binary("multiply", swap=True)
+    __truediv__ = _binary("divide")
+    __rtruediv__ = _binary("divide", swap=True)
+    __lt__ = _binary("less")
+    __le__ = _binary("less_equal")
+    __gt__ = _binary("greater")
+    __ge__ = _binary("greater_equal")
+    __eq__ = _binary("equal")  # type: ignore[assignment]
+    __ne__ = _binary("not_equal")  # type: ignore[assignment]
+
+    def __neg__(self) -> Chain:
+        return self.transform("negate")
+
+    def __abs__(self) -> Chain:
+        return self.transform("abs")
+
+    def __bool__(self) -> bool:
+        raise TypeError("a chain is neither true nor false until Client.run has computed it")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        raise TypeError("a chain has no elements until Client.run has computed it")
+
+    def __repr__(self) -> str:
+        value = self._value
+        last = f"ending in {value.step.operation}" if isinstance(value, Result) else "of no steps"
+        return f"<gpulane.Chain {last}>"
+
+
+def _result(of: Step, name: str = "result") -> Chain:
+    return Chain(Result(of, name))
+
+
+def value_of(operand: Operand) -> Value:
+    if isinstance(operand, Chain):
+        return operand._value
+    # As in NumPy 2, subclasses such as numpy.float64 are not weak.
+    return Given(accept(operand), weak=type(operand) in (int, float))
+
+
+def chain(x: Operand) -> Chain:
+    """Starts a chain from an array, which is not copied: it is read each time the chain runs."""
+    return x if isinstance(x, Chain) else Chain(value_of(x))
+
+
+def where(condition: Operand, x: Operand, y: Operand) -> Chain:
+    """A chain of `x` where the condition is not 0, and otherwise `y`."""
+    return chain(condition).transform("where", x, y)
+
+
+def full(
+    shape: ShapeLike | Chain, fill_value: SupportsFloat, dtype: DTypeLike | None = None
+) -> Chain:
+    """A chain that starts on the device, as `numpy.full`. Another chain can lend its shape."""
+    like = value_of(shape) if isinstance(shape, Chain) else shape_from(shape)
+    return _result(_steps.generate(like, dtype, fill=fill_value))
+
+
+def sequence(
+    shape: ShapeLike | Chain,
+    start: SupportsFloat = 0,
+    step: SupportsFloat = 1,
+    dtype: DTypeLike | None = None,
+) -> Chain:
+    """As `full`, but element i in C order is `start + i * step`."""
+    like = value_of(shape) if isinstance(shape, Chain) else shape_from(shape)
+    return _result(_steps.generate(like, dtype, start=start, step=step))

@@ -1,0 +1,172 @@
+"""The graph behind a chain, and its translation into the steps of one request."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from gpulane._fleet.deleter import Held
+from gpulane._rpc.arrays import Array, Dtype, Shape, address_of, describe, packed
+from gpulane._rpc.contract import Message, message
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """An array on this host. A weak one is a Python number."""
+
+    array: Array
+    weak: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Flowing:
+    """Rows that have yet to arrive."""
+
+    dtype: Dtype
+    row: Shape
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step:
+    """An operation. `settings` is its message, but for the arrays and the choice of results."""
+
+    operation: str
+    settings: Message
+    source: Value | None
+    # Each with its field in the message.
+    operands: tuple[tuple[str, Value], ...] = ()
+
+    def reads(self) -> Iterator[Value]:
+        if self.source is not None:
+            yield self.source
+        yield from (value for _, value in self.operands)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One result of a step, under the name that its operation gives it."""
+
+    step: Step
+    name: str = "result"
+
+
+Input: TypeAlias = Given | Held | Flowing
+Value: TypeAlias = Input | Result
+
+
+@dataclass
+class Plan:
+    """A request, before it is known how its arrays travel. Those that are given are packed."""
+
+    inputs: dict[str, Input] = field(default_factory=dict)
+    steps: list[Message] = field(default_factory=list)
+    # One name for each value that was asked for, so a name may come twice.
+    outputs: list[str] = field(default_factory=list)
+    masks: set[str] = field(default_factory=set)
+
+    def given(self) -> dict[str, Array]:
+        return {name: each.array for name, each in self.inputs.items() if isinstance(each, Given)}
+
+
+def plan_for(values: Sequence[Value]) -> Plan:
+    """Each array is sent once, and steps that are alike run once."""
+    # The daemon cannot store an input again as an output, and every request needs a step.
+    results = [
+        value if isinstance(value, Result) else Result(Step("copy", message("Copy"), value))
+        for value in values
+    ]
+    planner = _Planner()
+    for result in results:
+        planner.visit(result.step)
+    return planner.finish(results)
+
+
+class _Planner:
+    def __init__(self) -> None:
+        self._plan = Plan()
+        self._input_names: dict[Hashable, str] = {}
+        self._positions: dict[Step, int] = {}
+        self._alike: dict[bytes, int] = {}
+        # For each step of the plan, the results that something reads.
+        self._needed: list[set[str]] = []
+
+    def visit(self, last: Step) -> None:
+        """Depth first. A chain that a loop has built may be too deep for recursion."""
+        stack = [last]
+        while stack:
+            steps = (each.step for each in stack[-1].reads() if isinstance(each, Result))
+            earlier = next((step for step in steps if step not in self._positions), None)
+            if earlier is None:
+                self._add(stack.pop())
+            else:
+                stack.append(earlier)
+
+    def finish(self, results: Sequence[Result]) -> Plan:
+        self._plan.outputs = [self._name(result) for result in results]
+        for position, step in enumerate(self._plan.steps):
+            names = _ask_for(step, self._needed[position])
+            step.outputs.extend(f"{name}{position}" for name in names)
+        return self._plan
+
+    def _add(self, step: Step) -> None:
+        source = None if step.source is None else self._name(step.source)
+        encoded = message("Step", input=source, **{step.operation: step.settings})
+        for where, value in step.operands:
+            slot = getattr(getattr(encoded, step.operation), where)
+            operand = slot.add() if where == "operands" else slot
+            operand.CopyFrom(self._operand(value))
+            if where.endswith("mask"):
+                self._plan.masks.add(operand.ref)
+        steps = self._plan.steps
+        position = self._alike.setdefault(encoded.SerializeToString(deterministic=True), len(steps))
+        self._positions[step] = position
+        if position == len(steps):
+            steps.append(encoded)
+            self._needed.append(set())
+
+    def _operand(self, value: Value) -> Message:
+        # A number goes in its step, and so does not count against the limit on inputs.
+        if isinstance(value, Given) and value.array.ndim == 0:
+            number = packed(value.array)
+            return message("Array", **describe(number), data=number.tobytes(), weak=value.weak)
+        return message("Array", ref=self._name(value))
+
+    def _name(self, value: Value) -> str:
+        if isinstance(value, Result):
+            position = self._positions[value.step]
+            self._needed[position].add(value.name)
+            return f"{value.name}{position}"
+        key = _identity(value)
+        if key not in self._input_names:
+            name = self._input_names[key] = f"input{len(self._input_names) or ''}"
+            sent = Given(packed(value.array), value.weak) if isinstance(value, Given) else value
+            self._plan.inputs[name] = sent
+        return self._input_names[key]
+
+
+def _identity(value: Input) -> Hashable:
+    if not isinstance(value, Given):
+        return value
+    array = value.array
+    return address_of(array), array.dtype, array.shape, array.strides, value.weak
+
+
+def _ask_for(step: Message, needed: set[str]) -> list[str]:
+    """Has the step make no more than is needed, and gives the names of what it then makes."""
+    match step.WhichOneof("operation"):
+        case "sort":
+            step.sort.omit_sorted = "sorted" not in needed
+            step.sort.indices = "indices" in needed
+            payload = ["payload"] if step.sort.HasField("payload") else []
+            return [name for name in ("sorted", "indices") if name in needed] + payload
+        case "filter":
+            step.filter.indices = "indices" in needed
+            return ["result", "indices"] if step.filter.indices else ["result"]
+        case "unique":
+            step.unique.counts = "counts" in needed
+            return ["values", "counts"] if step.unique.counts else ["values"]
+        case "partition":
+            return ["result", "count"]
+        case _:
+            return ["result"]

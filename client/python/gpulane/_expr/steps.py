@@ -1,0 +1,104 @@
+"""Turns the arguments of the operations into steps."""
+
+import numbers
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Literal, SupportsFloat, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpulane._expr.plan import Given, Step, Value
+from gpulane._rpc.arrays import Shape, encode_dtype
+from gpulane._rpc.contract import choose, message
+from gpulane._rpc.errors import InvalidArgumentError
+
+Mode: TypeAlias = Literal["same", "full", "valid", "causal"]
+Boundary: TypeAlias = Literal["zero", "nearest", "reflect", "mirror", "wrap"]
+Running: TypeAlias = Literal["sum", "prod", "min", "max"]
+Reduction: TypeAlias = Literal[Running, "mean", "var", "std", "argmin", "argmax", "count_nonzero"]
+Function: TypeAlias = Literal[
+    "add", "subtract", "multiply", "divide", "minimum", "maximum",
+    "equal", "not_equal", "less", "less_equal", "greater", "greater_equal",
+    "where", "abs", "negate", "square", "sqrt", "exp", "log", "clip",
+]  # fmt: skip
+
+
+def step(
+    operation: str,
+    source: Value | None,
+    operands: Iterable[tuple[str, Value]] = (),
+    /,
+    **settings: object,
+) -> Step:
+    plain = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in settings.items()
+    }
+    return Step(operation, message(operation.title(), **plain), source, tuple(operands))
+
+
+def increment(source: Value, by: SupportsFloat) -> Step:
+    number = _number("by", by)
+    if isinstance(number, int):
+        return step("increment", source, by_integer=str(int(number)))
+    return step("increment", source, by=number)
+
+
+def convolve(
+    source: Value,
+    masks: Sequence[Value],
+    mode: Mode,
+    boundary: Boundary,
+    axes: int | Sequence[int] | None,
+    **settings: object,
+) -> Step:
+    if axes is not None:
+        axes = [operator.index(axis) for axis in np.atleast_1d(axes)]
+    return step(
+        "convolve",
+        source,
+        zip(("mask", "second_mask"), masks, strict=False),
+        mode=choose("Mode", "mode", mode),
+        boundary=choose("Boundary", "boundary", boundary),
+        axes=axes,
+        **settings,
+    )
+
+
+def sort(
+    source: Value, payload: Value | None, axis: int, descending: bool, top: int | None
+) -> Step:
+    if axis is None:
+        # To NumPy that means all elements, and to the daemon the last axis.
+        raise InvalidArgumentError("a sort runs along one axis; flatten the array first")
+    operands = [] if payload is None else [("payload", payload)]
+    return step("sort", source, operands, axis=axis, descending=descending, top=top)
+
+
+def transform(function: str, source: Value, operands: Sequence[Value], **settings: object) -> Step:
+    number = choose("Function", "function", function)
+    named = (("operands", operand) for operand in operands)
+    return step("transform", source, named, function=number, **settings)
+
+
+def generate(like: Shape | Value, dtype: DTypeLike | None, **pattern: SupportsFloat) -> Step:
+    """The pattern is `fill`, or `start` and `step`."""
+    values = {name: _number(name, value) for name, value in pattern.items()}
+    # The daemon gets only doubles, and would take 1.0 for an integer.
+    chosen = np.result_type(*map(np.asarray, pattern.values())) if dtype is None else dtype
+    doubles = {name: float(value) for name, value in values.items()}
+    settings = doubles if "fill" in doubles else {"sequence": doubles}
+    if not isinstance(like, tuple):
+        return step("generate", like, dtype=encode_dtype(chosen), **settings)
+    # With no axes in its shape, the step takes that of its input.
+    source = None if like else Given(np.zeros((), np.uint8))
+    return step("generate", source, shape=like, dtype=encode_dtype(chosen), **settings)
+
+
+def _number(argument: str, value: object) -> int | float:
+    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{argument} is a {type(value).__name__} but must be a real number")
+    return value if isinstance(value, int) else float(value)

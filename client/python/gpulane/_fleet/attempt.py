@@ -1,0 +1,172 @@
+"""The RPCs of one try of a call on one daemon, under one deadline and cancelled together."""
+
+import contextlib
+import threading
+import time
+from _thread import start_new_thread
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from gpulane._fleet.deleter import PATIENCE_SECONDS, Held
+from gpulane._rpc.arrays import spec_of
+from gpulane._rpc.contract import Message, message
+from gpulane._rpc.errors import Error, InvalidArgumentError, cancelled
+from gpulane._rpc.interrupts import Latch
+
+if TYPE_CHECKING:
+    from gpulane._fleet.daemon import Daemon
+
+T = TypeVar("T")
+
+# Of arrays that a call stores on its way. If this process dies, they are gone this soon.
+TEMPORARY_SECONDS = 60.0
+
+# An RPC that stores an array and is cancelled just as it answers leaves one whose handle nobody
+# knows, until it expires. Most are over in far less than this, so they get that long to end.
+_GRACE_SECONDS = 0.2
+
+# gRPC takes a longer timeout for one that has passed.
+_FOREVER_SECONDS = 1e8
+
+
+class Deadline:
+    """Of one call of the client, with all its tries."""
+
+    def __init__(self, timeout: float | None) -> None:
+        if timeout is not None and not timeout >= 0:
+            raise InvalidArgumentError(f"timeout is {timeout} but must be 0 or more seconds")
+        self._began = time.monotonic()
+        self._timeout = None if timeout is None or timeout > _FOREVER_SECONDS else timeout
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    def time_left(self) -> float | None:
+        return None if self._timeout is None else max(self._timeout - self.elapsed(), 0)
+
+
+class Task:
+    """Safe from any thread."""
+
+    def __init__(self, daemon: "Daemon", deadline: Deadline) -> None:
+        daemon.link.check_open()
+        self.daemon = daemon
+        self.elapsed = deadline.elapsed
+        self.time_left = deadline.time_left
+        self._link = daemon.link
+        self._janitor = daemon.janitor
+        self._lock = threading.Lock()
+        self._rpcs: set[Any] = set()
+        self._held: list[Held] = []
+        self._supervised = False
+        self._wanted = True
+        self._cancelled = False
+
+    def check_wanted(self) -> None:
+        if not self._wanted:
+            raise cancelled()
+
+    def call(self, method: str, request: Message) -> Message:
+        if not self._supervised:
+            return self._link.call(method, request, self.time_left())
+        with self.open(method, request) as future:
+            return future.result()
+
+    @contextlib.contextmanager
+    def open(
+        self, method: str, request: Message | Iterator[Message], lane: int = 0
+    ) -> Iterator[Any]:
+        """A future or an iterator of responses, which is cancelled if it is left unfinished."""
+        self.check_wanted()
+        rpc = None
+        with self._link.translating():
+            try:
+                rpc = self._link.start(method, request, self.time_left(), lane)
+                with self._lock:
+                    self._rpcs.add(rpc)
+                    if self._cancelled:
+                        rpc.cancel()
+                yield rpc
+            finally:
+                if rpc is not None:
+                    rpc.cancel()
+                with self._lock:
+                    self._rpcs.discard(rpc)
+
+    def listed(self, handle: str | None) -> list[Held]:
+        """The caller's stored arrays, or the one with this handle. None of them is owned."""
+        self._janitor.catch_up()
+        arrays = self.call("ListArrays", message("ListArraysRequest", handle=handle)).arrays
+        return [Held(each.handle, *spec_of(each), each.device, self.daemon) for each in arrays]
+
+    def hold(self, described: Message, device: int) -> Held:
+        """Takes charge of an array that an RPC has stored. Only under `supervise`."""
+        held = self._janitor.adopt(Held(described.handle, *spec_of(described), device, self.daemon))
+        self._held.append(held)
+        return held
+
+    def discard(self, *arrays: Held) -> None:
+        """Deletes them, and waits for that."""
+        for held in arrays:
+            held.release()
+        self._janitor.catch_up()
+
+    def supervise(self, work: Callable[[], T]) -> T:
+        """Does work that stores arrays or has threads, so that a failure leaves neither.
+
+        KeyboardInterrupt can strike the main thread anywhere, such as between the making of an
+        array and the noting of its handle. So the work runs in another thread, and this one waits.
+        """
+        if self._supervised:
+            return work()
+        self._supervised = True
+        outcome: Future[T] = Future()
+        ended = Latch()
+
+        def run() -> None:
+            try:
+                # What the caller has dropped may be in the way of what it stores now.
+                self._janitor.catch_up(min(self.time_left() or PATIENCE_SECONDS, PATIENCE_SECONDS))
+                outcome.set_result(work())
+            except BaseException as error:
+                self.discard(*self._held)
+                outcome.set_exception(error)
+            finally:
+                ended.set()
+
+        try:
+            start_new_thread(run, ())
+            while not ended.wait(TEMPORARY_SECONDS / 4):
+                self._keep_alive()
+        except BaseException:
+            self._abandon(ended)
+            raise
+        try:
+            return outcome.result()
+        finally:
+            # An exception's traceback has this frame, and must not be kept by it in turn.
+            outcome = Future()
+
+    def _abandon(self, ended: Latch) -> None:
+        self._wanted = False
+        try:
+            ended.wait(_GRACE_SECONDS)
+        finally:
+            start_new_thread(self._cancel, ())
+        if ended.wait(PATIENCE_SECONDS):
+            self.discard(*self._held)
+
+    def _cancel(self) -> None:
+        with self._lock:
+            self._cancelled = True
+            for rpc in self._rpcs:
+                rpc.cancel()
+
+    def _keep_alive(self) -> None:
+        for held in self._held.copy():
+            if held.owned:
+                # If this fails, so will the RPC that needs the array.
+                with contextlib.suppress(Error):
+                    request = message("ListArraysRequest", handle=held.handle)
+                    self._link.call("ListArrays", request, TEMPORARY_SECONDS / 4)

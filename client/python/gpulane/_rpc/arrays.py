@@ -1,0 +1,116 @@
+"""NumPy's arrays as the daemon has them: eleven types, little-endian, in C order."""
+
+import operator
+from collections.abc import Iterable, Iterator
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpulane._rpc.contract import Message, choices
+from gpulane._rpc.errors import InvalidArgumentError, malformed
+
+Array: TypeAlias = NDArray[Any]
+Bytes: TypeAlias = NDArray[np.uint8]
+Dtype: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+
+MIB = 1 << 20
+CHUNK_BYTES = 2 * MIB
+
+_DTYPES = {number: np.dtype("<" + np.dtype(name).char) for name, number in choices("Dtype").items()}
+_NUMBERS = {(dtype.kind, dtype.itemsize): number for number, dtype in _DTYPES.items()}
+
+
+def encode_dtype(like: DTypeLike) -> int:
+    dtype = np.dtype(like)
+    number = _NUMBERS.get((dtype.kind, dtype.itemsize))
+    if number is None:
+        name = "structured" if dtype.names else "string" if dtype.kind in "SUT" else dtype.name
+        raise TypeError(
+            f"gpulane has no {name} arrays, only bool, integers of 8 to 64 bits, float32 and "
+            "float64"
+        )
+    return number
+
+
+def decode_dtype(number: int) -> Dtype:
+    if number not in _DTYPES:
+        raise malformed()
+    return _DTYPES[number]
+
+
+def sent_dtype(dtype: Dtype) -> Dtype:
+    """The type in which an array of this one travels."""
+    half = (dtype.kind, dtype.itemsize) == ("f", 2)
+    return _DTYPES[encode_dtype(np.float32 if half else dtype)]
+
+
+def accept(value: object) -> Array:
+    """An array that can be sent. One that is an array already is not copied."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError("gpulane has no masked arrays; use filled() or compressed() first")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise InvalidArgumentError("an integer has more than 64 bits; give it as a float")
+    array = np.asarray(value)
+    sent_dtype(array.dtype)
+    return array
+
+
+def packed(array: Array) -> Array:
+    """The array as it travels, which is a copy only if it has to be."""
+    return np.asarray(array, sent_dtype(array.dtype), order="C")
+
+
+def bytes_of(array: Array) -> Bytes:
+    """A view of a packed array."""
+    return array.reshape(-1).view(np.uint8)
+
+
+def chunks_of(data: Bytes) -> Iterator[bytes]:
+    for start in range(0, data.size, CHUNK_BYTES):
+        yield data[start : start + CHUNK_BYTES].tobytes()
+
+
+def address_of(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def describe(array: Array) -> dict[str, object]:
+    """The fields of an Array message, but for the elements."""
+    return {"dtype": encode_dtype(array.dtype), "shape": array.shape}
+
+
+def spec_of(described: Message) -> tuple[Dtype, Shape]:
+    return decode_dtype(described.dtype), tuple(described.shape)
+
+
+def spell(dtype: Dtype, shape: Iterable[object]) -> str:
+    """As the daemon's messages do: float32[3, 4]."""
+    return f"{dtype}[{', '.join(map(str, shape))}]"
+
+
+def shape_from(like: ShapeLike) -> Shape:
+    many = isinstance(like, Iterable) and getattr(like, "ndim", 1) > 0
+    shape = tuple(map(operator.index, like if many else [like]))  # type: ignore[arg-type]
+    if any(length < 0 for length in shape):
+        raise InvalidArgumentError(f"the shape {shape} has a negative length")
+    return shape
+
+
+class Filler:
+    """Fills some memory with bytes as they arrive."""
+
+    def __init__(self, memory: Bytes) -> None:
+        self._unfilled = memory
+
+    def append(self, data: bytes) -> None:
+        if len(data) > self._unfilled.size:
+            raise malformed()
+        self._unfilled[: len(data)] = np.frombuffer(data, np.uint8)
+        self._unfilled = self._unfilled[len(data) :]
+
+    def finish(self) -> None:
+        if self._unfilled.size:
+            raise malformed()

@@ -1,0 +1,64 @@
+"""The daemon's messages and methods, built from descriptors.
+
+Generated code would need protoc to install, tie the package to one version of protobuf, and clash
+with stubs that a program generates for itself. After a change in proto/, renew the descriptors:
+
+    ./bazelw build //proto:descriptors &&
+      install -m 644 bazel-bin/proto/gpulane.protoset client/python/gpulane
+"""
+
+import functools
+from importlib import resources
+from typing import Any, TypeAlias
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from gpulane._rpc.errors import InvalidArgumentError
+
+Message: TypeAlias = Any
+
+SERVICE = "gpulane.v1.GpuLaneService"
+
+
+def _load() -> Any:
+    pool = descriptor_pool.DescriptorPool()
+    descriptors = resources.files("gpulane").joinpath("gpulane.protoset").read_bytes()
+    for file in descriptor_pb2.FileDescriptorSet.FromString(descriptors).file:
+        # The C++ back end of protobuf 4, which conda has, crashes on fields that are Cords.
+        for field in (field for kind in file.message_type for field in kind.field):
+            if field.options.HasField("ctype"):
+                field.ClearField("options")
+        pool.Add(file)
+    return pool
+
+
+_POOL = _load()
+
+METHODS = {
+    **_POOL.FindServiceByName(SERVICE).methods_by_name,
+    "Check": _POOL.FindServiceByName("grpc.health.v1.Health").methods_by_name["Check"],
+}
+
+
+@functools.cache
+def message_class(full_name: str) -> Any:
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(full_name))
+
+
+def message(name: str, /, **fields: object) -> Message:
+    """A message of gpulane.v1. Fields that are None stay unset."""
+    return message_class(f"gpulane.v1.{name}")(**fields)
+
+
+@functools.cache
+def choices(enum: str) -> dict[str, int]:
+    """The numbers of an enum by their short names, such as "same" for MODE_SAME."""
+    values = _POOL.FindEnumTypeByName(f"gpulane.v1.{enum}").values
+    return {each.name.partition("_")[2].lower(): each.number for each in values if each.number}
+
+
+def choose(enum: str, argument: str, name: str) -> int:
+    known = choices(enum)
+    if not isinstance(name, str) or name not in known:
+        raise InvalidArgumentError(f"{argument} is {name!r} but must be one of {', '.join(known)}")
+    return known[name]

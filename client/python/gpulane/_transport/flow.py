@@ -1,0 +1,116 @@
+"""A call whose results come back while its input is still being made."""
+
+import itertools
+import math
+import queue
+from collections.abc import Generator, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from gpulane._expr.plan import Flowing
+from gpulane._rpc.arrays import Array, accept, packed, spec_of, spell
+from gpulane._rpc.contract import Message, message
+from gpulane._rpc.errors import Error, InvalidArgumentError, malformed
+from gpulane._transport.direct import in_turns
+from gpulane._transport.keepalive import with_nudges
+from gpulane._transport.request import UNKNOWN_ROWS, Errand
+
+
+def inspect_source(blocks: Iterator[object]) -> tuple[Flowing, Iterator[Array]] | None:
+    """What kind of rows the first block has, and all the blocks, packed. None if there are none."""
+    arrays = map(packed, map(accept, blocks))
+    first = next(arrays, None)
+    if first is None:
+        return None
+    if first.ndim == 0:
+        raise InvalidArgumentError("a flow takes an iterable of arrays, and this one gave a number")
+    rows = Flowing(first.dtype, first.shape[1:])
+
+    def check(block: Array) -> Array:
+        if block.ndim == 0 or (block.dtype, block.shape[1:]) != (rows.dtype, rows.row):
+            raise InvalidArgumentError(
+                f"a block of {spell(block.dtype, block.shape)} does not continue "
+                f"{spell(rows.dtype, ('n', *rows.row))}"
+            )
+        return block
+
+    return rows, itertools.chain([first], map(check, arrays))
+
+
+def exchange(
+    errand: Errand, sources: Mapping[Flowing, Iterator[Array]], *, numbered: bool
+) -> Generator[Array | tuple[int, Array], None, Message]:
+    """Yields the outputs' next rows, if `numbered` after their positions. Returns the report."""
+    inputs = errand.plan.inputs.items()
+    named = {name: sources[each] for name, each in inputs if isinstance(each, Flowing)}
+    header = message("RunStreamRequest", header=errand.request())
+    started: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    failures: list[BaseException] = []
+
+    def requests() -> Iterator[Message]:
+        """Runs in gRPC's thread, which would log an exception and drop it."""
+        try:
+            yield header
+            yield from with_nudges(in_turns(named))
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            failures.append(error)
+            # Before this returns, or the daemon would take that for the end of the signal.
+            started.get().cancel()
+
+    outputs: dict[str, _Output] = {}
+    report = None
+    try:
+        with errand.task.open("Flow", requests()) as responses:
+            started.put(responses)
+            for response in responses:
+                if response.HasField("report"):
+                    report = response.report
+                elif part := _take(response, outputs):
+                    for position, name in enumerate(errand.plan.outputs):
+                        if name == part[0]:
+                            yield (position, part[1]) if numbered else part[1]
+    except Error:
+        if not failures:
+            raise
+    if failures:
+        raise failures.pop()
+    if report is None or any(output.pending for output in outputs.values()):
+        raise malformed()
+    return report
+
+
+class _Output:
+    """Chunks may end anywhere. This gives whole rows, or all of an output that does not flow."""
+
+    def __init__(self, described: Message) -> None:
+        self._dtype, self._shape = spec_of(described)
+        self._flows = self._shape[:1] == (UNKNOWN_ROWS,)
+        self._unit = math.prod(self._shape[self._flows :]) * self._dtype.itemsize
+        self.pending = bytearray()
+
+    def take(self, data: bytes) -> Array | None:
+        self.pending += data
+        if len(self.pending) < self._unit or (self._flows and self._unit == 0):
+            return None
+        size = len(self.pending) // self._unit * self._unit if self._flows else self._unit
+        ready, self.pending = self.pending, self.pending[size:]
+        del ready[size:]
+        return np.frombuffer(ready, self._dtype).reshape(self._shape)
+
+
+def _take(response: Message, outputs: dict[str, _Output]) -> tuple[str, Array] | None:
+    match response.WhichOneof("part"):
+        case "output":
+            name, data = response.output.name, b""
+            outputs[name] = _Output(response.output.array)
+        case "chunk":
+            name, data = response.chunk.name, response.chunk.data
+        case _:
+            return None
+    if name not in outputs:
+        raise malformed()
+    array = outputs[name].take(data)
+    return None if array is None else (name, array)
