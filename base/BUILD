@@ -78,8 +78,8 @@ cc_library(
 )
 
 cc_library(
-    name = "unavailable",
-    hdrs = ["unavailable.h"],
+    name = "reason",
+    hdrs = ["reason.h"],
     deps = ["@env//:abseil"],
 )
 
@@ -92,4 +92,9 @@ cc_library(
 cc_library(
     name = "default_address",
     hdrs = ["default_address.h"],
+)
+
+cc_library(
+    name = "clock",
+    hdrs = ["clock.h"],
 )

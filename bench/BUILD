@@ -9,6 +9,7 @@ cc_binary(
     linkshared = True,
     deps = [
         "//gpu/device:discovery",
+        "//gpu/exec",
         "//server/codec",
     ],
 )
@@ -28,7 +29,7 @@ cc_binary(
 cuda_library(
     name = "banks",
     srcs = ["banks.cu"],
-    deps = ["//gpu/fft"],
+    deps = ["//gpu/fft:block_fft"],
     alwayslink = True,
 )
 

@@ -7,7 +7,7 @@
 
 #include "base/status_macros.h"
 #include "gpu/device/discovery.h"
-#include "gpu/runtime/job.h"
+#include "gpu/exec/job.h"
 #include "server/codec/request_codec.h"
 
 namespace gpulane {

@@ -13,58 +13,35 @@ cc_library(
 )
 
 cc_library(
+    name = "credentials",
+    hdrs = ["credentials.h"],
+)
+
+cc_library(
+    name = "request",
+    srcs = ["request.cc"],
+    hdrs = ["request.h"],
+    deps = [":array"],
+)
+
+cc_library(
     name = "client",
     srcs = [
-        "addresses.cc",
-        "addresses.h",
-        "channel_maker.cc",
-        "channel_maker.h",
         "client.cc",
-        "connections.cc",
-        "connections.h",
-        "fleet.cc",
-        "fleet.h",
         "flow.cc",
-        "mover.cc",
-        "mover.h",
-        "outputs.cc",
-        "outputs.h",
-        "request.cc",
-        "retry.cc",
-        "retry.h",
-        "roster.cc",
-        "roster.h",
-        "routing.cc",
-        "routing.h",
-        "shared_region.cc",
-        "shared_region.h",
-        "stream.cc",
-        "temporaries.cc",
-        "temporaries.h",
-        "through_store.cc",
-        "transports.cc",
-        "transports.h",
-        "unary.cc",
-        "wire.cc",
-        "wire.h",
     ],
     hdrs = [
         "client.h",
-        "credentials.h",
         "flow.h",
-        "request.h",
     ],
     deps = [
-        ":array",
+        ":credentials",
+        ":request",
         "//base:default_address",
-        "//base:descriptor",
-        "//base:loopback",
         "//base:periodic",
-        "//base:quote",
-        "//base:small_file",
-        "//base:unavailable",
-        "//proto:health_service",
-        "//proto:service",
+        "//client/fleet",
+        "//client/rpc",
+        "//client/transport",
     ],
 )
 

@@ -6,8 +6,8 @@
 #include "absl/time/clock.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
-#include "client/fleet.h"
-#include "client/routing.h"
+#include "client/fleet/fleet.h"
+#include "client/transport/routing.h"
 
 namespace gpulane::client {
 namespace {

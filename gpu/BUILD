@@ -28,6 +28,7 @@ cc_shared_library(
     deps = [
         "//gpu/device:discovery",
         "//gpu/flow",
-        "//gpu/runtime",
+        "//gpu/schedule",
+        "//gpu/store",
     ],
 )

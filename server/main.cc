@@ -1,4 +1,4 @@
-#include "server/lifecycle.h"
+#include "server/process/lifecycle.h"
 
 int main(int argc, char** argv) {
   return gpulane::server::RunDaemon(argc, argv, gpulane::OpenDevices);

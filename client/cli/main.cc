@@ -4,10 +4,10 @@
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
-#include "client/cli/command_line.h"
-#include "client/cli/commands.h"
-#include "client/cli/interruption.h"
-#include "client/cli/messages.h"
+#include "client/cli/commands/command_line.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/output/interruption.h"
+#include "client/cli/output/messages.h"
 
 namespace {
 

@@ -1,20 +1,52 @@
+package(default_visibility = [
+    "//client/cli:__subpackages__",
+    "//client/formats:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+# What every format reads from, gives and writes to.
 cc_library(
-    name = "formats",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    linkopts = ["-liconv"],
-    visibility = [
-        "//client:__subpackages__",
-        "//tests:__subpackages__",
+    name = "dataset",
+    srcs = [
+        "elements.cc",
+        "input_file.cc",
+        "output_file.cc",
+    ],
+    hdrs = [
+        "dataset.h",
+        "elements.h",
+        "format.h",
+        "input_file.h",
+        "memory_reader.h",
+        "output_file.h",
     ],
     deps = [
         "//base:descriptor",
-        "//base:suggestion",
         "//client:array",
-        "@env//:jpeg",
-        "@env//:png",
-        "@env//:sndfile",
-        "@env//:tiff",
-        "@env//:zlib",
+    ],
+)
+
+cc_library(
+    name = "read_options",
+    hdrs = ["read_options.h"],
+    deps = ["//client/formats/table"],
+)
+
+# Reads and writes a file of any format.
+cc_library(
+    name = "formats",
+    srcs = [
+        "reader.cc",
+        "writer.cc",
+    ],
+    hdrs = [
+        "reader.h",
+        "writer.h",
+    ],
+    deps = [
+        "//client/formats/array",
+        "//client/formats/image",
+        "//client/formats/sound",
+        "//client/formats/table",
     ],
 )

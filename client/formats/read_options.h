@@ -5,7 +5,7 @@
 
 #include "base/byte_size.h"
 #include "base/status_macros.h"
-#include "client/formats/table.h"
+#include "client/formats/table/table.h"
 
 namespace gpulane::client {
 

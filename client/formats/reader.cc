@@ -5,13 +5,13 @@
 
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
-#include "client/formats/audio.h"
+#include "client/formats/array/npy.h"
 #include "client/formats/elements.h"
+#include "client/formats/image/jpeg.h"
+#include "client/formats/image/png.h"
+#include "client/formats/image/tiff.h"
 #include "client/formats/input_file.h"
-#include "client/formats/jpeg.h"
-#include "client/formats/npy.h"
-#include "client/formats/png.h"
-#include "client/formats/tiff.h"
+#include "client/formats/sound/audio.h"
 
 namespace gpulane::client {
 namespace {

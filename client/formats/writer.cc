@@ -8,12 +8,12 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
-#include "client/formats/audio.h"
-#include "client/formats/jpeg.h"
-#include "client/formats/npy.h"
-#include "client/formats/png.h"
-#include "client/formats/text_writer.h"
-#include "client/formats/tiff.h"
+#include "client/formats/array/npy.h"
+#include "client/formats/image/jpeg.h"
+#include "client/formats/image/png.h"
+#include "client/formats/image/tiff.h"
+#include "client/formats/sound/audio.h"
+#include "client/formats/table/text_writer.h"
 
 namespace gpulane::client {
 namespace {

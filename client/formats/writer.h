@@ -8,7 +8,7 @@
 #include "client/formats/dataset.h"
 #include "client/formats/format.h"
 #include "client/formats/output_file.h"
-#include "client/formats/table.h"
+#include "client/formats/table/table.h"
 
 namespace gpulane::client {
 

@@ -8,7 +8,7 @@ cc_library(
         "lane.h",
     ],
     deps = [
-        "//base:unavailable",
+        "//base:reason",
         "//gpu/ops:op",
     ],
 )

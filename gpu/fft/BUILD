@@ -1,5 +1,25 @@
+# Fourier transforms for the operations.
+package(default_visibility = [
+    "//bench:__pkg__",
+    "//gpu/device/cuda:__pkg__",
+    "//gpu/ops:__subpackages__",
+])
+
 cc_library(
-    name = "fft",
+    name = "block_fft",
     hdrs = ["block_fft.cuh"],
-    visibility = ["//gpu:users"],
+)
+
+cc_library(
+    name = "vector_fft",
+    srcs = ["vector_fft.cc"],
+    hdrs = ["vector_fft.h"],
+    deps = ["@env//:highway"],
+)
+
+cc_library(
+    name = "cufft",
+    srcs = ["cufft.cc"],
+    hdrs = ["cufft.h"],
+    deps = ["//gpu/device/cuda:context"],
 )

@@ -1,12 +1,22 @@
+# Turns an endless input into a series of ordinary jobs.
 cc_library(
     name = "flow",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//gpu:users"],
+    visibility = [
+        "//gpu:__pkg__",
+        "//server/codec:__pkg__",
+        "//server/rpc/handlers:__pkg__",
+        "//tests:__subpackages__",
+    ],
     deps = [
         "//base:byte_size",
         "//base:quote",
-        "//gpu/runtime",
+        "//base:status_macros",
+        "//gpu/exec",
+        "//gpu/ops:contract",
+        "//gpu/ops/convolve",
+        "//gpu/plan",
     ],
     alwayslink = True,
 )

@@ -5,9 +5,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/any_invocable.h"
+#include "gpu/exec/transport.h"
 #include "gpu/flow/model.h"
-#include "gpu/runtime/plan_builder.h"
-#include "gpu/runtime/transport.h"
+#include "gpu/plan/plan_builder.h"
 
 namespace gpulane {
 

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
-#include "gpu/runtime/plan.h"
+#include "gpu/plan/plan.h"
 
 namespace gpulane {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "gpu/flow/feed.h"
-#include "gpu/flow/stage.h"
+#include "gpu/flow/block_splitter.h"
+#include "gpu/flow/processor.h"
 
 namespace gpulane {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/flow/stage.h"
+#include "gpu/flow/processor.h"
 
 namespace gpulane {
 

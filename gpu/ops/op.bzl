@@ -1,34 +1,47 @@
-"""The three libraries of an operation's folder."""
+"""The libraries of an operation's folder."""
 
 load("//bazel:cuda.bzl", "cuda_library")
 
-def operation(name, cpu_deps = [], cuda_deps = []):
-    """Declares :`name` (the contract), :cpu (the *_cpu.cc files) and :cuda (the *.cu files).
+def operation(name, deps = [], cpu_deps = [], cuda_deps = [], users = []):
+    """Declares :`name` (the rules), :cpu (the kernels for the CPU) and :cuda (those for CUDA).
+
+    The kernels are the *_cpu.cc and *.cu files, and those in the folders cpu/ and cuda/.
 
     Args:
       name: the folder's name.
-      cpu_deps: further libraries for the CPU code.
+      deps: further libraries for the rules.
+      cpu_deps: the same for the CPU code.
       cuda_deps: the same for the CUDA code.
+      users: who may name the operation, beside other operations, the codec and the tests.
     """
     native.cc_library(
         name = name,
         srcs = native.glob(["*.cc"], exclude = ["*_cpu.cc"]),
         hdrs = native.glob(["*.h"]),
-        deps = ["//base:byte_size", "//base:quote", "//gpu/ops:contract"],
-        visibility = ["//gpu:__subpackages__"],
+        deps = ["//base:byte_size", "//base:quote", "//gpu/ops:contract"] + deps,
+        visibility = ["//gpu:__subpackages__"] + users,
         alwayslink = True,
     )
     native.cc_library(
         name = "cpu",
-        srcs = native.glob(["*_cpu.cc"]),
+        srcs = native.glob(["*_cpu.cc", "cpu/*"], allow_empty = True),
         deps = [name, "//gpu/device/cpu:context"] + cpu_deps,
         visibility = ["//gpu/ops:__pkg__"],
         alwayslink = True,
     )
+    private_hdrs = native.glob(["*.cuh", "cuda/*.cuh"], allow_empty = True)
+    host_code = native.glob(["cuda/*.cc", "cuda/*.h"], allow_empty = True)
+    if host_code:
+        native.cc_library(
+            name = "cuda_host",
+            srcs = native.glob(["cuda/*.cc"]),
+            hdrs = native.glob(["cuda/*.h"]),
+            deps = [name],
+        )
     cuda_library(
         name = "cuda",
-        srcs = native.glob(["*.cu"]),
-        private_hdrs = native.glob(["*.cuh"], allow_empty = True),
-        deps = [name, "//gpu/device/cuda:context"] + cuda_deps,
+        srcs = native.glob(["*.cu", "cuda/*.cu"], allow_empty = True),
+        private_hdrs = private_hdrs,
+        deps = [name, "//gpu/device/cuda:context"] + cuda_deps + (["cuda_host"] if host_code else []),
         visibility = ["//gpu/ops:__pkg__"],
     )

@@ -3,7 +3,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "gpu/array/array_spec.h"
-#include "server/codec/holdings.h"
+#include "server/codec/caller_resources.h"
 
 namespace gpulane::server {
 

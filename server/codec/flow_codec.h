@@ -2,7 +2,7 @@
 
 #include "gpu/flow/model.h"
 #include "gpulane/v1/service.pb.h"
-#include "server/codec/holdings.h"
+#include "server/codec/caller_resources.h"
 
 namespace gpulane::server {
 

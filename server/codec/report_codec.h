@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gpu/runtime/report.h"
-#include "gpu/runtime/scheduler.h"
+#include "gpu/exec/report.h"
+#include "gpu/schedule/scheduler.h"
 #include "gpulane/v1/report.pb.h"
 
 namespace gpulane::server {

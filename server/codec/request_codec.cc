@@ -7,7 +7,7 @@
 
 #include "base/quote.h"
 #include "base/status_macros.h"
-#include "gpu/runtime/plan_builder.h"
+#include "gpu/plan/plan_builder.h"
 #include "server/codec/array_codec.h"
 #include "server/codec/step_codec.h"
 

@@ -4,9 +4,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
-#include "gpu/runtime/plan.h"
+#include "gpu/plan/plan.h"
 #include "gpulane/v1/service.pb.h"
-#include "server/codec/holdings.h"
+#include "server/codec/caller_resources.h"
 
 namespace gpulane::server {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "gpu/runtime/plan_builder.h"
+#include "gpu/plan/plan_builder.h"
 #include "gpulane/v1/operations.pb.h"
 
 namespace gpulane::server {

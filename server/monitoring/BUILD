@@ -1,21 +1,19 @@
+# The log, the metrics and the load reports.
 cc_library(
     name = "monitoring",
-    srcs = [
-        "call_record.cc",
-        "log.cc",
-        "metrics.cc",
-    ],
-    hdrs = [
-        "call_record.h",
-        "log.h",
-        "metrics.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     linkopts = ["-lutf8_validity"],
-    visibility = ["//server:__subpackages__"],
+    visibility = [
+        "//server/process:__pkg__",
+        "//server/rpc:__subpackages__",
+    ],
     deps = [
-        "//base:status_macros",
-        "//base:unavailable",
+        "//base:periodic",
+        "//base:reason",
+        "//gpu/schedule",
         "//proto:messages",
+        "@env//:grpc",
         "@env//:prometheus",
     ],
 )

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "base/unavailable.h"
+#include "base/reason.h"
 
 namespace gpulane::server {
 namespace {

@@ -1,15 +1,17 @@
+# Memory that the daemon shares with callers on its host.
 cc_library(
     name = "regions",
-    srcs = [
-        "region.cc",
-        "region.h",
-        "region_server.cc",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
     ],
-    hdrs = ["region_server.h"],
-    visibility = ["//server:__subpackages__"],
     deps = [
         "//base:descriptor",
+        "//base:reason",
+        "//base:status_macros",
         "//base:token",
-        "//gpu/runtime",
+        "//gpu/schedule",
     ],
 )

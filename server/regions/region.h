@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/descriptor.h"
-#include "gpu/runtime/runtime.h"
+#include "gpu/schedule/runtime.h"
 
 namespace gpulane::server {
 

@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
 #include "base/token.h"
-#include "base/unavailable.h"
 #include "server/regions/region.h"
 
 namespace gpulane::server {

@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/descriptor.h"
-#include "gpu/runtime/runtime.h"
+#include "gpu/schedule/runtime.h"
 
 namespace gpulane::server {
 

@@ -1,18 +1,13 @@
+# Who a caller is: TLS, tokens and peers.
 cc_library(
     name = "security",
-    srcs = [
-        "authenticator.cc",
-        "peer.cc",
-        "tls.cc",
-        "token_file.cc",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//server/process:__pkg__",
+        "//server/rpc:__subpackages__",
+        "//tests:__subpackages__",
     ],
-    hdrs = [
-        "authenticator.h",
-        "peer.h",
-        "tls.h",
-        "token_file.h",
-    ],
-    visibility = ["//server:__subpackages__"],
     deps = [
         "//base:lines",
         "//base:loopback",

@@ -30,10 +30,11 @@ cc_library(
         deps = [":driver"] + deps,
     )
     for name, deps in {
-        "chain": ["//client/cli"],
+        "chain": ["//client/cli/steps"],
         "npy": ["//client/formats"],
         "planning": [
             "//gpu/device/cpu",
+            "//gpu/flow",
             "//server/codec",
         ],
         "table": ["//client/formats"],

@@ -1,10 +1,10 @@
 // Any bytes as the steps of `gpulane run`, with the presets that those name.
-#include "client/cli/chain.h"
+#include "client/cli/steps/chain.h"
 
 #include <algorithm>
 
 #include "absl/log/check.h"
-#include "client/cli/presets.h"
+#include "client/cli/steps/presets.h"
 #include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -1,5 +1,5 @@
 // Any bytes as a .npy file.
-#include "client/formats/npy.h"
+#include "client/formats/array/npy.h"
 
 #include <algorithm>
 #include <string>

@@ -9,7 +9,7 @@ cc_binary(
     dynamic_deps = ["//gpu:shared"],
     visibility = ["//:__pkg__"],
     deps = [
-        "//server:lifecycle",
+        "//server/process",
         "//tests/unit:watched_device",
     ],
 )

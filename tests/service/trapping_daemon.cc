@@ -9,8 +9,8 @@
 #include <cstdlib>
 
 #include "absl/log/check.h"
-#include "base/unavailable.h"
-#include "server/lifecycle.h"
+#include "base/reason.h"
+#include "server/process/lifecycle.h"
 #include "tests/unit/watched_device.h"
 
 namespace gpulane {

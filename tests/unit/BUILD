@@ -18,7 +18,7 @@ cc_library(
     deps = [
         ":watched_device",
         "//gpu/device:discovery",
-        "//gpu/runtime",
+        "//gpu/schedule",
         "@env//:gtest",
     ],
     alwayslink = True,
@@ -32,7 +32,8 @@ cc_test(
     deps = [
         ":runtime_tests",
         "//client",
-        "//server:daemon",
+        "//client/fleet",
+        "//server/process",
     ],
 )
 

@@ -1,6 +1,6 @@
-#include "gpu/runtime/admission.h"
+#include "gpu/schedule/admission.h"
 
-#include "base/unavailable.h"
+#include "base/reason.h"
 #include "gmock/gmock.h"
 
 namespace gpulane {

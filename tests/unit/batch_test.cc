@@ -4,7 +4,7 @@
 #include <limits>
 #include <thread>
 
-#include "gpu/runtime/plan_builder.h"
+#include "gpu/plan/plan_builder.h"
 #include "tests/unit/on_each_device.h"
 
 namespace gpulane {

@@ -9,10 +9,10 @@
 
 #include "absl/strings/cord.h"
 #include "absl/time/clock.h"
-#include "base/unavailable.h"
-#include "client/addresses.h"
+#include "base/reason.h"
+#include "client/fleet/addresses.h"
 #include "gmock/gmock.h"
-#include "server/daemon.h"
+#include "server/process/daemon.h"
 #include "server/security/peer.h"
 #include "tests/unit/on_each_device.h"
 

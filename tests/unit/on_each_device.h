@@ -5,7 +5,7 @@
 #include <string>
 
 #include "gpu/device/discovery.h"
-#include "gpu/runtime/runtime.h"
+#include "gpu/schedule/runtime.h"
 #include "gtest/gtest.h"
 #include "tests/unit/watched_device.h"
 

@@ -1,11 +1,11 @@
-#include "gpu/runtime/runtime.h"
+#include "gpu/schedule/runtime.h"
 
 #include <future>
 #include <latch>
 #include <limits>
 
-#include "base/unavailable.h"
-#include "gpu/runtime/plan_builder.h"
+#include "base/reason.h"
+#include "gpu/plan/plan_builder.h"
 #include "tests/unit/on_each_device.h"
 
 namespace gpulane {

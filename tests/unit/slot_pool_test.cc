@@ -1,4 +1,4 @@
-#include "gpu/runtime/slot_pool.h"
+#include "gpu/exec/slot_pool.h"
 
 #include <cstring>
 

@@ -5,9 +5,9 @@
 #include <random>
 #include <thread>
 
-#include "gpu/runtime/array_store.h"
-#include "gpu/runtime/plan_builder.h"
-#include "gpu/runtime/transfer_plans.h"
+#include "gpu/plan/plan_builder.h"
+#include "gpu/plan/transfer_plans.h"
+#include "gpu/store/array_store.h"
 #include "tests/unit/on_each_device.h"
 
 // The packaged Abseil counts references where ThreadSanitizer cannot see it, so what it reads of a

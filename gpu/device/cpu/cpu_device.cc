@@ -12,8 +12,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/byte_size.h"
 #include "base/huge_pages.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
-#include "base/unavailable.h"
 #include "gpu/array/host_device.h"
 #include "gpu/device/cpu/cpu_lane.h"
 

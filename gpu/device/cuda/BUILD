@@ -1,20 +1,19 @@
 cc_library(
     name = "context",
-    srcs = [
-        "cuda_status.cc",
-        "cufft.cc",
-    ],
+    srcs = ["cuda_status.cc"],
     hdrs = [
         "context.h",
         "cuda_status.h",
-        "cufft.h",
         "launch.cuh",
         "map.cuh",
         "shared_memory.cuh",
     ],
-    visibility = ["//gpu/ops:__subpackages__"],
+    visibility = [
+        "//gpu/fft:__pkg__",
+        "//gpu/ops:__subpackages__",
+    ],
     deps = [
-        "//base:unavailable",
+        "//base:reason",
         "//gpu/ops:contract",
         "@env//:cudart",
     ],
@@ -37,6 +36,7 @@ cc_library(
     implementation_deps = [
         ":context",
         "//base:byte_size",
+        "//gpu/fft:cufft",
         "//gpu/ops:cuda",
     ],
     visibility = ["//gpu/device:__pkg__"],

@@ -12,7 +12,7 @@
 #include "gpu/device/cuda/cuda_events.h"
 #include "gpu/device/cuda/cuda_lane.h"
 #include "gpu/device/cuda/cuda_properties.h"
-#include "gpu/device/cuda/cufft.h"
+#include "gpu/fft/cufft.h"
 
 namespace gpulane {
 namespace {

@@ -1,7 +1,7 @@
 #include "gpu/device/cuda/cuda_status.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/unavailable.h"
+#include "base/reason.h"
 
 namespace gpulane {
 

@@ -2,6 +2,13 @@ load("//gpu/ops:op.bzl", "operation")
 
 operation(
     name = "convolve",
-    cpu_deps = ["@env//:highway"],
-    cuda_deps = ["//gpu/fft"],
+    cpu_deps = [
+        "//gpu/fft:vector_fft",
+        "@env//:highway",
+    ],
+    cuda_deps = [
+        "//gpu/fft:block_fft",
+        "//gpu/fft:cufft",
+    ],
+    deps = ["//gpu/ops/window"],
 )

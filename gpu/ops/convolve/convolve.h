@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gpu/ops/contract.h"
-#include "gpu/ops/convolve/boundary.h"
+#include "gpu/ops/window/boundary.h"
 
 namespace gpulane {
 

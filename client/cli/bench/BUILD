@@ -1,0 +1,18 @@
+# gpulane bench.
+cc_library(
+    name = "bench",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//client/cli/commands:__pkg__"],
+    deps = [
+        "//base:byte_size",
+        "//base:reason",
+        "//base:status_macros",
+        "//client",
+        "//client/cli/args",
+        "//client/cli/files",
+        "//client/cli/output",
+        "//client/cli/steps",
+        "//client/formats:dataset",
+    ],
+)

@@ -1,0 +1,19 @@
+# Parses the command line, and runs each command.
+cc_library(
+    name = "commands",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//client/cli:__pkg__"],
+    deps = [
+        "//base:byte_size",
+        "//base:status_macros",
+        "//base:version",
+        "//client",
+        "//client/cli/args",
+        "//client/cli/bench",
+        "//client/cli/files",
+        "//client/cli/output",
+        "//client/cli/steps",
+        "//client/formats:dataset",
+    ],
+)

@@ -1,0 +1,161 @@
+#include "client/cli/commands/batch.h"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "base/byte_size.h"
+#include "base/status_macros.h"
+#include "client/cli/commands/batch_report.h"
+#include "client/cli/commands/one_file.h"
+#include "client/cli/files/connection.h"
+#include "client/cli/files/every_input.h"
+#include "client/cli/files/stored.h"
+#include "client/cli/output/progress_display.h"
+#include "client/cli/steps/plan_file.h"
+
+namespace gpulane::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kMaxWorkers = 8;
+// Fewer work at once on large files, each of which takes several times its size in memory.
+constexpr int64_t kMaxBytesAtOnce = kGiB;
+
+fs::path Resolved(const fs::path& path) {
+  std::error_code error;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : resolved;
+}
+
+// Refuses outputs that would replace an input or each other.
+absl::StatusOr<std::vector<FileJob>> PlanJobs(const Arguments& arguments) {
+  std::map<fs::path, std::string> sources;
+  for (const std::string& input : arguments.inputs) {
+    if (input == "-" || HandleIn(input))
+      return InvalidArgument(
+          "--output-dir names its files after the inputs, so they must be files");
+    sources.emplace(Resolved(input), input);
+  }
+  std::vector<FileJob> jobs;
+  std::map<fs::path, std::string> targets;
+  for (const std::string& input : arguments.inputs) {
+    fs::path output = fs::path(arguments.output_dir) / fs::path(input).filename();
+    if (!arguments.format.empty()) output.replace_extension(arguments.format);
+    const fs::path target = Resolved(output);
+    if (sources.contains(target))
+      return InvalidArgument("a result would replace the input ", sources[target],
+                             "; name another --output-dir");
+    if (const auto [other, fresh] = targets.emplace(target, input); !fresh)
+      return InvalidArgument(other->second, " and ", input, " would both be written to ",
+                             output.string());
+    jobs.push_back({input, output});
+  }
+  return jobs;
+}
+
+int64_t WorkersFor(const std::vector<FileJob>& jobs) {
+  int64_t largest = 1;
+  for (const FileJob& job : jobs) {
+    std::error_code ignored;
+    largest = std::max(largest, static_cast<int64_t>(fs::file_size(job.input, ignored)));
+  }
+  return std::min(std::clamp<int64_t>(kMaxBytesAtOnce / largest, 1, kMaxWorkers), std::ssize(jobs));
+}
+
+// Whether every further file would fail so too.
+bool EndsAll(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
+         absl::IsCancelled(status) || HoldsForEveryInput(status);
+}
+
+// `quiet` are the command's arguments, less all that prints a report.
+absl::Status Do(Arguments quiet, const std::optional<Connection>& connection, FileJob& job) {
+  if (!OutputExtensionOf(job.output))
+    return InvalidArgument(
+        "its name ends in no format that can be written; give one with --format");
+  quiet.input = job.input;
+  quiet.output = job.output;
+  return ProcessFile(quiet, [&](const Request& request) -> absl::StatusOr<Outcome> {
+    CHECK(connection.has_value());
+    ASSIGN_OR_RETURN(Outcome outcome, Call(quiet, connection->client, request, quiet.call));
+    job.outcome = {{.report = outcome.reply.report, .transport = outcome.reply.transport},
+                   outcome.round_trip};
+    return outcome;
+  });
+}
+
+// Gives the failure that left some jobs undone, if there was one.
+absl::Status DoAll(Arguments quiet, const std::optional<Connection>& connection,
+                   std::vector<FileJob>& jobs) {
+  const Interruption interruption;
+  quiet.call.stop = interruption.token();
+  quiet.inputs.clear();
+  quiet.trace.clear();
+  quiet.timing = quiet.json = false;
+
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> done = 0;
+  std::atomic<const FileJob*> fatal = nullptr;
+  const auto work = [&] {
+    while (fatal == nullptr && !quiet.call.stop.stop_requested()) {
+      const size_t index = next++;
+      if (index >= jobs.size()) return;
+      FileJob& job = jobs[index];
+      const absl::Status status = Do(quiet, connection, job);
+      const bool named =
+          HoldsForEveryInput(status) || absl::StartsWith(status.message(), job.input + ": ");
+      job.status = named ? status : Within(job.input, status);
+      if (EndsAll(status)) {
+        fatal = &job;
+      } else if (!status.ok()) {
+        Say(job.status.message());
+      }
+      ++done;
+    }
+  };
+  const StatusLine line([&] {
+    return ProgressBar("files", static_cast<double>(done) / static_cast<double>(jobs.size()),
+                       absl::StrCat(done.load(), " of ", jobs.size()));
+  });
+  std::vector<std::jthread> workers(WorkersFor(jobs));
+  for (std::jthread& worker : workers) worker = std::jthread(work);
+  workers.clear();
+  return fatal != nullptr ? fatal.load()->status : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RunBatch(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(std::vector<FileJob> jobs, PlanJobs(arguments));
+  RETURN_IF_ERROR(LoadPlan(arguments).status());
+  std::optional<Connection> connection;
+  if (!Converts(arguments)) {
+    ASSIGN_OR_RETURN(Connection opened, Connect(arguments));
+    connection.emplace(std::move(opened));
+  }
+  std::error_code error;
+  fs::create_directories(arguments.output_dir, error);
+  if (error)
+    return InvalidArgument(arguments.output_dir, ": cannot make the folder: ", error.message());
+
+  const absl::Status ended = DoAll(arguments, connection, jobs);
+  RETURN_IF_ERROR(PrintBatchReport(arguments, jobs));
+  const auto failed =
+      std::ranges::count_if(jobs, [](const FileJob& job) { return !job.status.ok(); });
+  if (failed == 0) return absl::OkStatus();
+  const std::string tally = absl::StrCat(failed, " of ", jobs.size(), " files were not done");
+  if (!ended.ok()) return {ended.code(), absl::StrCat(ended.message(), "; ", tally)};
+  const auto mistaken = [](const FileJob& job) {
+    return job.status.ok() || IsUsersMistake(job.status);
+  };
+  return std::ranges::all_of(jobs, mistaken) ? InvalidArgument(tally) : absl::AbortedError(tally);
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,64 @@
+#include "client/cli/commands/commands.h"
+
+#include "base/status_macros.h"
+#include "client/cli/bench/bench.h"
+#include "client/cli/commands/batch.h"
+#include "client/cli/commands/one_file.h"
+#include "client/cli/commands/pipe.h"
+#include "client/cli/files/connection.h"
+#include "client/cli/files/files.h"
+#include "client/cli/files/stored.h"
+#include "client/cli/output/messages.h"
+#include "client/cli/output/printing.h"
+#include "client/cli/output/progress_display.h"
+
+namespace gpulane::cli {
+namespace {
+
+absl::Status Devices(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  ASSIGN_OR_RETURN(const auto devices, connection.client.ListDevices(Patience(arguments)));
+  return Print(arguments.json ? ToJson(devices) + "\n" : FormatDevices(devices));
+}
+
+absl::Status Health(Arguments arguments) {
+  arguments.no_spawn = true;
+  ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  ASSIGN_OR_RETURN(const bool serving, connection.client.Healthy(Patience(arguments)));
+  const char* word = serving ? "SERVING" : "NOT_SERVING";
+  RETURN_IF_ERROR(Print(arguments.json ? absl::StrCat(R"({"status":")", word, "\"}\n")
+                                       : absl::StrCat(word, "\n")));
+  return serving ? absl::OkStatus() : absl::UnavailableError("the daemon is not serving");
+}
+
+}  // namespace
+
+absl::Status RunCommand(const Arguments& arguments) {
+  const std::string& command = arguments.command;
+  if (command == "devices") return Devices(arguments);
+  if (command == "health") return Health(arguments);
+  if (command == "bench") return Bench(arguments);
+  if (command == "arrays list") return ListArrays(arguments);
+  if (command == "arrays delete") return DeleteArrays(arguments);
+  if (command == "arrays put") {
+    ASSIGN_OR_RETURN(const Dataset input, LoadInput(arguments));
+    return PutArray(arguments, input.array);
+  }
+  if (command == "convert" && HandleIn(arguments.input)) {
+    return InvalidArgument("convert uses no daemon; fetch a stored array with arrays get");
+  }
+  // A path that cannot be written should cost no work.
+  if (!arguments.trace.empty())
+    RETURN_IF_ERROR(Within(arguments.trace, OutputFile::Create(arguments.trace).status()));
+  const bool many = !arguments.output_dir.empty();
+  if (!many && !Converts(arguments) && IsPipe(arguments)) return RunPipe(arguments);
+  if (arguments.block)
+    return InvalidArgument("--block is for raw output: to standard output, .raw or .pcm");
+  if (many) return RunBatch(arguments);
+  return ProcessFile(arguments, [&](const Request& request) -> absl::StatusOr<Outcome> {
+    ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+    return Call(arguments, connection.client, request, Watch().Over(arguments.call));
+  });
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,125 @@
+#include "client/cli/commands/one_file.h"
+
+#include <algorithm>
+
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "client/cli/files/alpha.h"
+#include "client/cli/files/connection.h"
+#include "client/cli/files/files.h"
+#include "client/cli/output/messages.h"
+#include "client/cli/steps/layout.h"
+#include "client/cli/steps/plan_file.h"
+#include "client/cli/steps/requests.h"
+#include "client/formats/elements.h"
+
+namespace gpulane::cli {
+namespace {
+
+// A result as the same kind of thing as the input, as far as that still fits it.
+absl::StatusOr<Dataset> Like(const Arguments& arguments, Dataset input,
+                             const std::optional<Array>& alpha, const Layout& layout,
+                             const Array& result) {
+  input.handle.clear();
+  // The names of a table of one row stand over its elements.
+  const bool one_row = input.table && input.array.rank() == 1 && input.table->names.size() > 1;
+  if (!layout.columns || (one_row && !layout.in_place)) input.table.reset();
+  const bool colors = alpha && layout.in_place && result.rank() == input.array.rank() &&
+                      result.shape().back() == input.array.shape().back();
+  if (alpha && !colors && layout.medium)
+    WarnAbout(InputName(arguments.input))("the alpha channel no longer fits, and is left out");
+  if (input.image) {
+    input.image->alpha = colors;
+    input.image->pages = layout.pages;
+  }
+  ASSIGN_OR_RETURN(input.array, colors ? AttachAlpha(result, *alpha) : result);
+  return input;
+}
+
+absl::Status Compute(const Arguments& arguments, Send send, Writer& writer) {
+  ASSIGN_OR_RETURN(Dataset input, LoadOrRefer(arguments));
+  ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
+  // Steps that only move or reduce take an alpha channel along. Those that filter leave it alone.
+  const auto filters = [](const v1::Step& step) {
+    return step.has_increment() || step.has_convolve() || step.has_transform() || step.has_scan();
+  };
+  std::optional<Array> alpha;
+  if (std::ranges::any_of(plan.steps, filters) ||
+      std::ranges::any_of(arguments.steps, filters, &StepArguments::message)) {
+    ASSIGN_OR_RETURN(alpha, DetachAlpha(input));
+  } else if (input.image) {
+    input.image->alpha = false;
+  }
+  ASSIGN_OR_RETURN(const Request request,
+                   RequestFor(arguments, std::move(plan), input, writer.format()));
+
+  ASSIGN_OR_RETURN(const Outcome outcome, send(request));
+  if (arguments.call.store) return PrintHandles(arguments, outcome);
+  std::vector<Layout> layouts = LayoutsOfOutputs(input, request);
+  layouts.resize(outcome.reply.outputs.size());
+  std::vector<Dataset> results(layouts.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    ASSIGN_OR_RETURN(results[i],
+                     Like(arguments, input, alpha, layouts[i], outcome.reply.outputs[i].array));
+  }
+  return Deliver(arguments, outcome, std::move(results), writer);
+}
+
+// The daemon sorts the one column, and the rows follow it here, because they may hold text.
+absl::Status SortRows(const Arguments& arguments, Send send, Writer& writer) {
+  ASSIGN_OR_RETURN(Content content, ReadInput(arguments));
+  ASSIGN_OR_RETURN(const Dataset keys, SelectInput(arguments, content, arguments.sort_column));
+  if (keys.array.rank() != 1)
+    return InvalidArgument("--by-column needs an input of rows by columns");
+  StepArguments step = arguments.steps[0];
+  step.message.mutable_sort()->set_indices(true);
+  ASSIGN_OR_RETURN(const Request request,
+                   ComposeRequest(arguments, {&step, 1}, keys, writer.format()));
+  ASSIGN_OR_RETURN(const Outcome outcome, send(request));
+  const Array& order = outcome.reply.result();
+  if (arguments.steps[0].message.sort().indices()) {
+    return Deliver(arguments, outcome, {Dataset{order}}, writer);
+  }
+
+  if (auto* table = std::get_if<Table>(&content)) {
+    table->Reorder(order.elements<int64_t>());
+    if (writer.format() == Format::kText && !ResultInJson(arguments)) {
+      RETURN_IF_ERROR(
+          Within(arguments.output, writer.Write(*table, WarnAbout(OutputName(arguments.output)))));
+      return PrintReport(arguments, outcome, outcome.reply.outputs);
+    }
+  } else {
+    Array& rows = std::get<Dataset>(content).array;
+    ASSIGN_OR_RETURN(rows, Take(rows, 0, order.elements<int64_t>()));
+  }
+  ASSIGN_OR_RETURN(Dataset sorted, SelectInput(arguments, content, std::nullopt));
+  return Deliver(arguments, outcome, {std::move(sorted)}, writer);
+}
+
+absl::Status Convert(const Arguments& arguments, Writer& writer) {
+  ASSIGN_OR_RETURN(Dataset data, LoadInput(arguments));
+  ASSIGN_OR_RETURN(data, PrepareOutput(arguments, std::move(data), writer.format()));
+  return WriteOutput(arguments, data, writer);
+}
+
+}  // namespace
+
+bool Converts(const Arguments& arguments) {
+  return arguments.command == "convert" || arguments.command == "arrays get";
+}
+
+absl::Status ProcessFile(const Arguments& arguments, Send send) {
+  ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments));
+  if (Converts(arguments)) return Convert(arguments, writer);
+  return arguments.sort_column ? SortRows(arguments, send, writer)
+                               : Compute(arguments, send, writer);
+}
+
+absl::StatusOr<Outcome> Call(const Arguments& arguments, const Client& client,
+                             const Request& request, const CallOptions& options) {
+  const absl::Time start = absl::Now();
+  ASSIGN_OR_RETURN(Reply reply, Explained(arguments, client.Run(request, options)));
+  return Outcome{std::move(reply), absl::Now() - start};
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,174 @@
+#include "client/cli/commands/pipe.h"
+
+#include <thread>
+
+#include "absl/log/check.h"
+#include "absl/strings/match.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "client/cli/files/connection.h"
+#include "client/cli/files/files.h"
+#include "client/cli/files/raw_source.h"
+#include "client/cli/files/results.h"
+#include "client/cli/output/interruption.h"
+#include "client/cli/output/messages.h"
+#include "client/cli/steps/plan_file.h"
+#include "client/cli/steps/requests.h"
+#include "client/flow.h"
+#include "client/formats/elements.h"
+
+namespace gpulane::cli {
+namespace {
+
+absl::StatusOr<Request> RequestForFrames(const Arguments& arguments, const RawFormat& raw) {
+  ASSIGN_OR_RETURN(const Array no_frames, Array::Allocate(raw.dtype, raw.ShapeOf(0)));
+  ASSIGN_OR_RETURN(const Dataset input,
+                   SelectInput(arguments, Dataset{no_frames}, arguments.column));
+  ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
+  return RequestFor(arguments, std::move(plan), input, input.audio ? Format::kWav : Format::kNpy);
+}
+
+absl::Status SendAll(const Arguments& arguments, const Request& request, RawSource& source,
+                     Flow& flow) {
+  while (true) {
+    ASSIGN_OR_RETURN(const Array frames, Within(InputName(arguments.input), source.Next()));
+    if (frames.count() == 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Dataset block,
+                     SelectInput(arguments, Dataset{frames}, arguments.column));
+    for (const NamedArray& input : request.inputs) {
+      if (input.array.count() > 0 || !input.handle.empty()) continue;
+      Array rows = block.array;
+      // One channel has taken on those of an impulse response.
+      if (rows.rank() == 1 && input.array.rank() == 2) {
+        ASSIGN_OR_RETURN(rows, Take(rows.Reshaped({rows.count(), 1}), 1,
+                                    std::vector<int64_t>(input.array.shape()[1])));
+      }
+      RETURN_IF_ERROR(flow.Write(rows, input.name));
+    }
+  }
+}
+
+// Writes the one output that flows as it comes, or else keeps those that come at the end.
+class Receiver {
+ public:
+  Receiver(const Arguments& arguments, const Request& request, Dtype raw, OutputFile& file)
+      : arguments_(arguments), several_(request.outputs.size() > 1), raw_(raw), file_(file) {}
+
+  absl::Status ReceiveAll(Flow& flow) {
+    while (const std::optional<Flow::Part> part = flow.Read()) {
+      if (part->flows) {
+        RETURN_IF_ERROR(Write(*part));
+      } else if (arguments_.output == "-") {
+        totals_.push_back({part->name, part->array});
+      } else {
+        return InvalidArgument("the result is ", part->array.ToString(),
+                               " and no signal; leave -o out, or write .npy or .csv");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  int64_t frames() const { return shape_[0]; }
+
+  absl::Status Finish(Outcome outcome) {
+    if (totals_.empty()) {
+      RETURN_IF_ERROR(Within(OutputName(arguments_.output), file_.Commit()));
+      if (clipped_ > 0)
+        WarnAbout(OutputName(arguments_.output))(
+            absl::StrCat(clipped_, " values that ", NameOf(raw_), " cannot hold were clipped"));
+      return PrintReport(arguments_, outcome, {{{name_, Array::Wrap(raw_, shape_, nullptr)}}});
+    }
+    std::vector<Dataset> results;
+    results.reserve(totals_.size());
+    for (const NamedArray& total : totals_) results.push_back({total.array});
+    outcome.reply.outputs = totals_;
+    ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments_));
+    return Deliver(arguments_, outcome, std::move(results), writer);
+  }
+
+ private:
+  absl::Status Write(const Flow::Part& part) {
+    if (several_ || (!name_.empty() && part.name != name_))
+      return InvalidArgument("a pipe carries one result; for several, use -o {}.npy");
+    name_ = part.name;
+    const int64_t before = shape_[0];
+    shape_ = part.array.shape();
+    shape_[0] += before;
+    ASSIGN_OR_RETURN(const Array raw,
+                     ToRaw(part.array, raw_, arguments_.rate.has_value(), clipped_));
+    return Within(OutputName(arguments_.output),
+                  file_.Write({raw.bytes().data(), raw.bytes().size()}));
+  }
+
+  const Arguments& arguments_;
+  const bool several_;
+  const Dtype raw_;
+  OutputFile& file_;
+  // Of what has been written.
+  std::string name_;
+  Shape shape_ = {0};
+  int64_t clipped_ = 0;
+  std::vector<NamedArray> totals_;
+};
+
+}  // namespace
+
+bool IsPipe(const Arguments& arguments) {
+  const std::string& output = arguments.output;
+  const bool raw_output = output == "-" || output.starts_with("/dev/") ||
+                          absl::EndsWithIgnoreCase(output, ".raw") ||
+                          absl::EndsWithIgnoreCase(output, ".pcm");
+  return arguments.raw && arguments.shape.empty() && raw_output && !ResultInJson(arguments) &&
+         !arguments.sort_column;
+}
+
+absl::Status RunPipe(const Arguments& arguments) {
+  if (arguments.normalize)
+    return InvalidArgument(
+        "--normalize needs the whole result, which a pipe never has; write .wav");
+  if (const Transport way = arguments.call.transport;
+      way != Transport::kAuto && way != Transport::kFlow)
+    return InvalidArgument("a pipe takes the transport flow, and no other");
+  CHECK(arguments.raw.has_value());
+  const RawFormat raw{*arguments.raw, arguments.channels};
+  ASSIGN_OR_RETURN(const auto file, Within(arguments.output, OutputFile::Create(arguments.output)));
+  ASSIGN_OR_RETURN(
+      RawSource source,
+      Within(InputName(arguments.input), RawSource::Open(arguments.input, raw, arguments.block)));
+  ASSIGN_OR_RETURN(const Request request, RequestForFrames(arguments, raw));
+  ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+
+  const bool keeps_part = source.live() && arguments.output != "-";
+  std::optional<Interruption> interruption;
+  if (keeps_part) interruption.emplace(Interruption::Then::kGoOn);
+  const std::stop_callback end_input(interruption ? interruption->token() : std::stop_token(),
+                                     [&] { source.End(); });
+
+  const absl::Time start = absl::Now();
+  Flow flow(connection.client, request, arguments.call);
+  absl::Status sent;
+  std::thread sender([&] {
+    sent = SendAll(arguments, request, source, flow);
+    flow.Close();
+  });
+  Receiver receiver(arguments, request, raw.dtype, *file);
+  absl::Status received = receiver.ReceiveAll(flow);
+  if (!received.ok()) flow.Cancel();
+  source.Interrupt();
+  sender.join();
+
+  if (!received.ok()) return received;
+  const bool cut_short = !sent.ok() && !absl::IsAborted(sent);
+  const absl::StatusOr<v1::Report> report = Explained(arguments, flow.Finish());
+  if (cut_short && !(keeps_part && report.ok() && receiver.frames() > 0)) return sent;
+  if (absl::StrContains(report.status().message(), "cannot flow"))
+    return InvalidArgument(report.status().message(), "; with -o FILE.npy the input is read whole");
+  RETURN_IF_ERROR(report.status());
+  RETURN_IF_ERROR(
+      receiver.Finish({{.report = *report, .transport = Transport::kFlow}, absl::Now() - start}));
+  if (!cut_short) return absl::OkStatus();
+  return {sent.code(), absl::StrCat(sent.message(), "; ", arguments.output, " has the ",
+                                    receiver.frames(), " frames so far")};
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,74 @@
+#include "client/cli/files/connection.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/quote.h"
+#include "base/small_file.h"
+#include "base/status_macros.h"
+#include "client/cli/output/messages.h"
+
+namespace gpulane::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Beside this program, or where a build of the source tree puts it, or on PATH.
+absl::StatusOr<fs::path> FindDaemon() {
+  std::error_code ignored;
+  const fs::path here = fs::read_symlink("/proc/self/exe", ignored).parent_path();
+  std::vector<fs::path> folders = {here, here / "../../server"};
+  const char* path = std::getenv("PATH");
+  for (const std::string_view folder :
+       absl::StrSplit(path != nullptr ? path : "", ':', absl::SkipEmpty())) {
+    folders.emplace_back(folder);
+  }
+  for (const fs::path& folder : folders) {
+    if (access((folder / "gpulaned").c_str(), X_OK) == 0) return folder / "gpulaned";
+  }
+  return absl::UnavailableError(
+      "no daemon is running, and gpulaned is neither beside gpulane nor on PATH");
+}
+
+// No flag takes the token itself, because every user of a host can read a command line.
+absl::StatusOr<Credentials> CredentialsOf(const Arguments& arguments) {
+  Credentials credentials = arguments.credentials;
+  if (const char* token = std::getenv("GPULANE_TOKEN")) credentials.token = token;
+  if (!arguments.token_file.empty()) {
+    ASSIGN_OR_RETURN(credentials.token, Within("--token-file " + Quote(arguments.token_file),
+                                               ReadSmallFile(arguments.token_file)));
+  }
+  absl::StripAsciiWhitespace(&credentials.token);
+  return credentials;
+}
+
+}  // namespace
+
+absl::StatusOr<Connection> Connect(const Arguments& arguments) {
+  const bool named = !arguments.server.empty();
+  const std::string address = named ? arguments.server : std::string(kDefaultAddress);
+  ASSIGN_OR_RETURN(const Credentials credentials, CredentialsOf(arguments));
+  const auto found =
+      Client::Connect(address, credentials, std::min(arguments.call.timeout, absl::Seconds(10)));
+  if (found.ok())
+    return Connection{nullptr, found->RetryingFor(arguments.retry_for), address, credentials};
+  if (!absl::IsUnavailable(found.status()) || named || arguments.no_spawn || arguments.call.store)
+    return found.status();
+  ASSIGN_OR_RETURN(const fs::path program, FindDaemon());
+  Say("no daemon at ", kDefaultAddress, "; starting a private one for this command");
+  ASSIGN_OR_RETURN(auto daemon, PrivateDaemon::Start(program));
+  const Client client = daemon->client();
+  return Connection{std::move(daemon), client};
+}
+
+absl::Duration Patience(const Arguments& arguments) {
+  return arguments.call.timeout == absl::InfiniteDuration() ? absl::Seconds(10)
+                                                            : arguments.call.timeout;
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,15 @@
+# What the terminal shows: messages, progress, reports and traces.
+cc_library(
+    name = "output",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//client/cli:__subpackages__"],
+    deps = [
+        "//base:byte_size",
+        "//base:status_macros",
+        "//client",
+        "//client/formats:dataset",
+        "//client/formats/table",
+        "//proto:messages",
+    ],
+)

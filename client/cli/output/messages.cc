@@ -1,0 +1,104 @@
+#include "client/cli/output/messages.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <condition_variable>
+#include <cstdlib>
+#include <iostream>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+
+namespace gpulane::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view kClearLine = "\r\x1B[K";
+
+std::mutex mutex;
+bool status_shown = false;
+
+// These two need the mutex.
+void ClearStatus() {
+  if (std::exchange(status_shown, false)) std::cerr << kClearLine;
+}
+
+void ShowStatus(std::string_view text) {
+  // A line that wrapped could not be cleared.
+  winsize size = {};
+  int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  const auto end = std::ranges::find_if(
+      text, [&](char byte) { return (byte & 0xC0) != 0x80 && --columns == 0; });
+  std::cerr << absl::StrCat(kClearLine, std::string_view(text.begin(), end));
+  status_shown = true;
+}
+
+std::string_view Variable(const char* name) { return absl::NullSafeStringView(std::getenv(name)); }
+
+bool SpeaksUtf8() {
+  for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
+    if (!Variable(name).empty()) return absl::StrContainsIgnoreCase(Variable(name), ".utf");
+  }
+  return false;
+}
+
+// Not from a job in the background, which would draw over the prompt.
+bool MayDraw() {
+  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+  return foreground < 0 || foreground == getpgrp();
+}
+
+}  // namespace
+
+absl::Status Print(std::string_view text) {
+  if (std::cout << text << std::flush) return absl::OkStatus();
+  return absl::DataLossError("cannot write to standard output");
+}
+
+void SayLine(std::string_view line) {
+  std::string text = "gpulane: ";
+  for (const char byte : line) {
+    text += absl::ascii_iscntrl(byte) && byte != '\n' ? absl::StrFormat("\\x%02x", byte)
+                                                      : std::string(1, byte);
+  }
+  const std::lock_guard lock(mutex);
+  ClearStatus();
+  std::cerr << text + "\n";
+}
+
+std::string Bar(double share, int width) {
+  static constexpr std::array kBlocks = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+  const bool blocks = SpeaksUtf8();
+  const int eighths =
+      share > 0 ? static_cast<int>(std::round(std::min(share, 1.0) * width * 8)) : 0;
+  std::string bar;
+  for (int column = 0; column < width; ++column) {
+    const int filled = std::clamp(eighths - 8 * column, 0, 8);
+    bar += blocks ? kBlocks[filled] : filled >= 4 ? "#" : " ";
+  }
+  return bar;
+}
+
+StatusLine::StatusLine(std::function<std::string()> text) {
+  if (isatty(STDERR_FILENO) == 0 || Variable("TERM") == "dumb") return;
+  painter_ = std::jthread([text = std::move(text)](const std::stop_token& stop) {
+    std::condition_variable_any pause;
+    std::unique_lock lock(mutex);
+    const auto stopped = [&] { return stop.stop_requested(); };
+    for (auto wait = 400ms; !pause.wait_for(lock, stop, wait, stopped); wait = 100ms) {
+      if (MayDraw()) ShowStatus(text());
+    }
+    ClearStatus();
+  });
+}
+
+}  // namespace gpulane::cli

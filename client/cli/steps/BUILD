@@ -1,0 +1,24 @@
+# Turns steps, as they are typed, into a request.
+cc_library(
+    name = "steps",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//client/cli/bench:__pkg__",
+        "//client/cli/commands:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:quote",
+        "//base:status_macros",
+        "//base:suggestion",
+        "//client:array",
+        "//client/cli/args",
+        "//client/cli/files",
+        "//client/cli/output",
+        "//client/formats",
+        "//client/formats:dataset",
+        "//client/formats/image",
+        "//client/formats/table",
+    ],
+)

@@ -1,0 +1,115 @@
+#include "client/cli/steps/layout.h"
+
+#include <algorithm>
+
+namespace gpulane::cli {
+namespace {
+
+constexpr Layout kFlat{1};
+
+Layout Broadcast(const Layout& a, const Layout& b) {
+  if (a.rank != b.rank) return a.rank > b.rank ? a : b;
+  return {a.rank, a.medium || b.medium, a.columns || b.columns, a.in_place || b.in_place,
+          a.pages || b.pages};
+}
+
+Layout Moved(Layout layout, int axis) {
+  if ((axis < 0 ? axis + layout.rank : axis) > 0) layout.columns = false;
+  layout.in_place = false;
+  return layout;
+}
+
+}  // namespace
+
+LayoutTracker::LayoutTracker(const Dataset& input)
+    : medium_axes_(input.image ? 2 : 1),
+      latest_{{input.array.rank(), true, true, true, input.image && input.image->pages}} {
+  named_["input"] = latest_[0];
+}
+
+Layout LayoutTracker::Of(const std::string& name) const {
+  if (name.empty()) return latest_[0];
+  const auto found = named_.find(name);
+  return found != named_.end() ? found->second : Layout();
+}
+
+Layout LayoutTracker::Of(const v1::Array& operand) const {
+  if (!operand.ref().empty()) return Of(operand.ref());
+  return {
+      std::max(operand.shape_size(), operand.values_size() + operand.integers_size() > 1 ? 1 : 0)};
+}
+
+void LayoutTracker::Follow(const v1::Step& step) {
+  latest_ = ResultsOf(step);
+  for (int i = 0; i < std::min<int64_t>(step.outputs_size(), std::ssize(latest_)); ++i) {
+    named_[step.outputs(i)] = latest_[i];
+  }
+}
+
+std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
+  Layout layout = Of(step.input());
+  switch (step.operation_case()) {
+    case v1::Step::kTransform:
+      for (const v1::Array& operand : step.transform().operands())
+        layout = Broadcast(layout, Of(operand));
+      return {layout};
+    case v1::Step::kSort: {
+      const v1::Sort& how = step.sort();
+      const int axis = how.has_axis() ? how.axis() : -1;
+      std::vector<Layout> results;
+      if (!how.omit_sorted()) results.push_back(Moved(layout, axis));
+      if (how.indices())
+        results.push_back({.rank = layout.rank, .medium = layout.medium, .pages = layout.pages});
+      if (how.has_payload() || results.empty()) results.push_back(Moved(Of(how.payload()), axis));
+      return results;
+    }
+    case v1::Step::kReduce: return {Reduced(layout, step.reduce())};
+    case v1::Step::kScan: return {step.scan().has_axis() || layout.rank == 1 ? layout : kFlat};
+    case v1::Step::kReverse:
+      return {step.reverse().has_axis() ? Moved(layout, step.reverse().axis())
+                                        : Moved(Moved(layout, 0), -1)};
+    case v1::Step::kGather: {
+      const v1::Gather& how = step.gather();
+      const int rank = Of(how.indices()).rank;
+      if (!how.has_axis()) return {rank == 1 && layout.rank == 1 ? Moved(layout, 0) : Layout{rank}};
+      const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
+      layout = Moved(layout, axis);
+      layout.rank += rank - 1;
+      if (rank == 1 || IsChannel(layout, axis)) return {layout};
+      const bool one_page = layout.pages && axis == 0 && rank == 0;
+      return {{.rank = layout.rank, .medium = layout.medium && one_page}};
+    }
+    case v1::Step::kFilter:
+    case v1::Step::kUnique: return {kFlat, kFlat};
+    case v1::Step::kPartition: return {kFlat, {}};
+    case v1::Step::kGenerate:
+      return {step.generate().shape().empty() ? layout : Layout{step.generate().shape_size()}};
+    default: return {layout};
+  }
+}
+
+Layout LayoutTracker::Reduced(Layout layout, const v1::Reduce& how) const {
+  const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
+  const int rank = how.keep_dims() ? layout.rank : how.has_axis() ? layout.rank - 1 : 0;
+  const bool over_channels = how.has_axis() && IsChannel(layout, axis);
+  const bool over_pages = how.has_axis() && layout.pages && axis == 0;
+  return {.rank = rank,
+          .medium = layout.medium && (over_channels || over_pages),
+          .in_place = layout.in_place && over_channels,
+          .pages = layout.pages && (how.keep_dims() || (how.has_axis() && !over_pages))};
+}
+
+std::vector<Layout> LayoutsOfOutputs(const Dataset& input, const Request& request) {
+  LayoutTracker tracker(input);
+  for (const auto& [name, array, handle] : request.inputs) {
+    if (!tracker.Knows(name)) tracker.AddInput(name, {array.rank()});
+  }
+  for (const v1::Step& step : request.steps) tracker.Follow(step);
+  if (request.outputs.empty()) return tracker.latest();
+  std::vector<Layout> layouts(request.outputs.size());
+  std::ranges::transform(request.outputs, layouts.begin(),
+                         [&](const std::string& name) { return tracker.Of(name); });
+  return layouts;
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,91 @@
+#include "client/cli/steps/operand.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/quote.h"
+#include "base/status_macros.h"
+#include "base/suggestion.h"
+#include "client/cli/files/every_input.h"
+#include "client/cli/files/files.h"
+#include "client/cli/files/stored.h"
+#include "client/cli/steps/presets.h"
+#include "client/formats/table/cell.h"
+
+namespace gpulane::cli {
+namespace {
+
+// As T, if all are integers that it holds.
+template <typename T>
+std::optional<Array> AsIntegers(const std::vector<Number>& numbers) {
+  std::vector<T> integers;
+  for (const Number& number : numbers) {
+    if (!number.whole || static_cast<T>(*number.whole) != *number.whole) return std::nullopt;
+    integers.push_back(static_cast<T>(*number.whole));
+  }
+  return Array::Of(std::move(integers));
+}
+
+// `others` is what else the text could have been.
+absl::StatusOr<Array> Literal(std::string_view text, std::string_view others) {
+  const std::vector<std::string_view> rows = absl::StrSplit(text, ';', absl::SkipWhitespace());
+  std::vector<Number> numbers;
+  size_t width = 0;
+  for (const std::string_view row : rows) {
+    const std::vector<std::string_view> cells = absl::StrSplit(row, ',');
+    if (width != 0 && cells.size() != width)
+      return InvalidArgument("its rows have ", width, " and ", cells.size(), " numbers");
+    width = cells.size();
+    for (const std::string_view cell : cells) {
+      const std::optional<Number> number = ParseNumber(absl::StripAsciiWhitespace(cell), '.');
+      if (!number) return InvalidArgument(Quote(cell), " is not a number, a file, ", others);
+      numbers.push_back(*number);
+    }
+  }
+  std::optional<Array> array = AsIntegers<int64_t>(numbers);
+  if (!array) array = AsIntegers<uint64_t>(numbers);
+  if (!array) {
+    std::vector<double> reals(numbers.size());
+    std::ranges::transform(numbers, reals.begin(), &Number::value);
+    array = Array::Of(std::move(reals));
+  }
+  const bool two_dimensional = text.find(';') != std::string_view::npos;
+  return two_dimensional ? array->Reshaped({std::ssize(rows), static_cast<int64_t>(width)})
+                         : *array;
+}
+
+absl::StatusOr<Dataset> TypedOrFile(const Arguments& arguments, const std::string& text,
+                                    const absl::StatusOr<Array>& typed) {
+  if (typed.ok()) return Dataset{typed->AsWeak()};
+  std::error_code ignored;
+  if (text != "-" && !HandleIn(text) && !std::filesystem::exists(text, ignored))
+    return typed.status();
+  ASSIGN_OR_RETURN(Dataset file, LoadOther(arguments, text));
+  if (file.table) file.array = file.array.AsWeak();
+  return file;
+}
+
+}  // namespace
+
+absl::StatusOr<Dataset> LoadOperand(const Arguments& arguments, const std::string& text) {
+  absl::StatusOr<Array> typed = ForEveryInput(Literal(text, "or a name that --as has given"));
+  if (typed.ok() && typed->shape() == Shape{1}) typed = typed->Reshaped({});
+  return TypedOrFile(arguments, text, typed);
+}
+
+absl::StatusOr<Dataset> LoadMask(const Arguments& arguments, const std::string& text,
+                                 std::optional<int> sample_rate) {
+  const std::optional<absl::StatusOr<Array>> preset = Preset(text, sample_rate);
+  const std::string name = text.substr(0, text.find(':'));
+  const std::vector<std::string> names = PresetNames();
+  const std::string others =
+      absl::StrCat(kPresetList, std::ranges::count(names, name) > 0 ? "" : DidYouMean(name, names));
+  return TypedOrFile(arguments, text,
+                     Within("--mask", preset ? *preset : ForEveryInput(Literal(text, others))));
+}
+
+}  // namespace gpulane::cli

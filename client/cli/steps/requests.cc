@@ -1,0 +1,315 @@
+#include "client/cli/steps/requests.h"
+
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "base/quote.h"
+#include "base/status_macros.h"
+#include "client/cli/files/alpha.h"
+#include "client/cli/files/every_input.h"
+#include "client/cli/files/files.h"
+#include "client/cli/output/messages.h"
+#include "client/cli/steps/chain.h"
+#include "client/cli/steps/layout.h"
+#include "client/cli/steps/operand.h"
+#include "client/formats/elements.h"
+#include "client/formats/image/pixels.h"
+
+namespace gpulane::cli {
+namespace {
+
+absl::Status CheckOperands(const StepArguments& step, size_t least, size_t most) {
+  const size_t given = step.operands.size();
+  if (given > most)
+    return ForEveryInput(
+        InvalidArgument(step.name, " has no use for ", Quote(step.operands[most])));
+  if (given < least) {
+    return ForEveryInput(
+        InvalidArgument(step.name, " needs ", least, least == 1 ? " operand" : " operands"));
+  }
+  return absl::OkStatus();
+}
+
+size_t OperandsOf(v1::Function function) {
+  if (function == v1::FUNCTION_WHERE || function == v1::FUNCTION_CLIP) return 2;
+  return function < v1::FUNCTION_WHERE || function == v1::FUNCTION_CAST ? 1 : 0;
+}
+
+class Composer {
+ public:
+  Composer(const Arguments& arguments, const Dataset& input, Format output, size_t steps)
+      : arguments_(arguments), input_(input), output_(output), alone_(steps == 1), layouts_(input) {
+    request_.inputs.push_back({"input", input.array, input.handle});
+  }
+
+  absl::Status Add(const StepArguments& step) {
+    if (!step.from.empty() && !layouts_.Knows(step.from)) {
+      return ForEveryInput(InvalidArgument("--from ", Quote(step.from),
+                                           " is neither input nor a name that --as has given"));
+    }
+    v1::Step message = step.message;
+    message.set_input(step.from);
+    read_ = layouts_.Of(step.from);
+    RETURN_IF_ERROR(Complete(step, message));
+    message.mutable_outputs()->Assign(step.as.begin(), step.as.end());
+    layouts_.Follow(message);
+    request_.steps.push_back(std::move(message));
+    return absl::OkStatus();
+  }
+
+  Request Finish() && { return std::move(request_); }
+
+ private:
+  // What the step reads is still the input's kind of thing.
+  bool sound() const { return read_.medium && input_.audio; }
+  bool image() const { return read_.medium && input_.image; }
+  bool table() const { return read_.medium && input_.table && read_.rank == 2; }
+
+  // The last axis is no safe default for what was sound or an image, and still has several axes.
+  absl::Status CheckAxisGiven(const StepArguments& step, bool given) const {
+    if (given || read_.medium || read_.rank < 2 || !(input_.audio || input_.image))
+      return absl::OkStatus();
+    return InvalidArgument(step.name, " needs --axis here, because earlier steps changed the axes");
+  }
+
+  absl::Status Complete(const StepArguments& step, v1::Step& message) {
+    if (message.has_transform()) return CompleteTransform(step, *message.mutable_transform());
+    if (message.has_generate())
+      return ForEveryInput(CompleteGenerate(step, *message.mutable_generate()));
+    v1::Array* operand = message.has_gather()   ? message.mutable_gather()->mutable_indices()
+                         : message.has_filter() ? message.mutable_filter()->mutable_condition()
+                         : message.has_partition()
+                             ? message.mutable_partition()->mutable_condition()
+                             : nullptr;
+    const size_t operands = operand != nullptr ? 1 : 0;
+    RETURN_IF_ERROR(CheckOperands(step, operands, operands));
+    if (operand != nullptr) return Refer(step.operands[0], *operand);
+    if (message.has_convolve()) return CompleteConvolve(step, message);
+    if (message.has_sort()) return CompleteSort(step, message);
+    if (message.has_reduce()) return CompleteReduce(step, *message.mutable_reduce());
+    if (message.has_reverse() && !message.reverse().has_axis() && (image() || table())) {
+      const int rows = read_.pages ? 1 : 0;
+      return InvalidArgument("reverse needs --axis ", rows, " for the rows or --axis ", rows + 1,
+                             " for the columns");
+    }
+    if (sound() && message.has_reverse()) AlongTime(*message.mutable_reverse());
+    if (sound() && message.has_scan()) AlongTime(*message.mutable_scan());
+    return absl::OkStatus();
+  }
+
+  static void AlongTime(auto& how) {
+    if (!how.has_axis()) how.set_axis(0);
+  }
+
+  absl::Status CompleteTransform(const StepArguments& step, v1::Transform& how) {
+    RETURN_IF_ERROR(CheckOperands(step, OperandsOf(how.function()), OperandsOf(how.function())));
+    if (how.function() == v1::FUNCTION_CAST) {
+      ASSIGN_OR_RETURN(const Dtype dtype, ForEveryInput(ParseDtype(step.operands[0])));
+      how.set_dtype(dtype);
+      return absl::OkStatus();
+    }
+    for (const std::string& operand : step.operands) {
+      RETURN_IF_ERROR(Refer(operand, *how.add_operands()));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompleteGenerate(const StepArguments& step, v1::Generate& how) {
+    RETURN_IF_ERROR(how.has_fill() ? CheckOperands(step, 1, 1) : CheckOperands(step, 0, 2));
+    std::vector<double> numbers = {0, 1};
+    for (size_t i = 0; i < step.operands.size(); ++i) {
+      if (!absl::SimpleAtod(step.operands[i], &numbers[i])) {
+        return InvalidArgument(Quote(step.operands[i]), " is not a number");
+      }
+      if (absl::int128 whole;
+          absl::SimpleAtoi(step.operands[i], &whole) && std::abs(numbers[i]) >= 0x1p53) {
+        return InvalidArgument(whole, " would be rounded; start from 0 and add it");
+      }
+    }
+    if (how.has_fill()) {
+      how.set_fill(numbers[0]);
+    } else {
+      how.mutable_sequence()->set_start(numbers[0]);
+      how.mutable_sequence()->set_step(numbers[1]);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompleteConvolve(const StepArguments& step, v1::Step& message) {
+    v1::Convolve& how = *message.mutable_convolve();
+    int mask_rank = 0;
+    if (layouts_.Knows(step.mask)) {
+      how.mutable_mask()->set_ref(step.mask);
+      mask_rank = layouts_.Of(step.mask).rank;
+    } else {
+      const auto rate = input_.audio ? std::optional(input_.audio->sample_rate) : std::nullopt;
+      ASSIGN_OR_RETURN(Dataset mask, LoadMask(arguments_, step.mask, rate));
+      if (mask.audio) RETURN_IF_ERROR(ApplyImpulseResponse(mask, message));
+      if (!mask.audio) mask_rank = mask.array.rank();
+      if (sound() && how.axes().empty() && mask_rank != 1) {
+        return InvalidArgument("the mask is ", mask.array.ToString(),
+                               ", but sound needs a 1-D mask");
+      }
+      // Samples and pixels are rounded far more coarsely than float32, which has the fastest
+      // kernels.
+      const bool coarse =
+          IsSound(output_) || (IsImage(output_) && SizeOf(SampleType(input_, output_)) <= 2);
+      if (coarse) mask.array = mask.array.AsWeak();
+      Attach(mask, *how.mutable_mask());
+    }
+    if (image() && how.boundary() == v1::BOUNDARY_UNSPECIFIED)
+      how.set_boundary(v1::BOUNDARY_REFLECT);
+    RETURN_IF_ERROR(CheckAxisGiven(step, !how.axes().empty()));
+    if (how.axes().empty()) {
+      const int first = read_.pages ? 1 : 0;
+      if (sound() || image()) how.add_axes(first);
+      if (image()) how.add_axes(first + 1);
+    }
+
+    // A 1-D mask runs along each axis in turn. The last two make one separable step.
+    while (mask_rank == 1 && how.axes_size() > 2) {
+      v1::Step& earlier = request_.steps.emplace_back(message);
+      earlier.mutable_convolve()->mutable_axes()->Truncate(1);
+      how.mutable_axes()->erase(how.axes().begin());
+      message.clear_input();
+    }
+    if (mask_rank == 1 && how.axes_size() == 2) *how.mutable_second_mask() = how.mask();
+    return absl::OkStatus();
+  }
+
+  // A mask that is sound is an impulse response, with one mask for each channel.
+  absl::Status ApplyImpulseResponse(const Dataset& mask, v1::Step& message) {
+    v1::Convolve& how = *message.mutable_convolve();
+    if (input_.audio && mask.audio && input_.audio->sample_rate != mask.audio->sample_rate) {
+      return InvalidArgument("the mask has ", mask.audio->sample_rate,
+                             " samples a second but the input has ", input_.audio->sample_rate,
+                             "; resample one of them first");
+    }
+    if (how.mode() == v1::MODE_UNSPECIFIED) how.set_mode(v1::MODE_FULL);
+    if (how.axes().empty()) how.add_axes(0);
+    if (mask.array.rank() == 1) return absl::OkStatus();
+    how.set_channel_axis(-1);
+    if (read_.rank != 1) return absl::OkStatus();
+
+    const int64_t channels = mask.array.shape()[1];
+    const bool reads_input =
+        message.input().empty() ? request_.steps.empty() : message.input() == "input";
+    if (!reads_input || !input_.handle.empty()) {
+      return InvalidArgument("one channel can take on the mask's ", channels,
+                             " only in a step that reads the input from a file");
+    }
+    Say("the input has one channel and the mask ", channels, ", so the result has ", channels);
+    const Array column = input_.array.Reshaped({input_.array.count(), 1});
+    ASSIGN_OR_RETURN(const Array widened, Take(column, 1, std::vector<int64_t>(channels)));
+    // Other steps may still read the input as it was.
+    if (alone_) request_.inputs.clear();
+    message.set_input(absl::StrCat("widened ", request_.inputs.size()));
+    request_.inputs.push_back({message.input(), widened});
+    layouts_.AddInput(message.input(), {.rank = 2, .medium = true});
+    return absl::OkStatus();
+  }
+
+  absl::Status CompleteSort(const StepArguments& step, v1::Step& message) {
+    v1::Sort& how = *message.mutable_sort();
+    if (sound()) AlongTime(how);
+    if (!how.has_axis() && table()) {
+      return InvalidArgument(
+          "the table has ", input_.array.shape()[1],
+          " columns: sort whole rows with sort --by-column, each column with --axis 0, "
+          "each row with --axis 1, or pick one with --column");
+    }
+    RETURN_IF_ERROR(CheckAxisGiven(step, how.has_axis()));
+    // A second name asks for the keys as well.
+    how.set_omit_sorted((how.indices() || step.keys) && step.as.size() < 2);
+    if (!step.keys) return absl::OkStatus();
+
+    // The keys are what the daemon sorts, and the step's input goes along with them.
+    how.mutable_payload()->set_ref(step.from.empty() ? NameOfPrevious() : step.from);
+    v1::Array keys;
+    RETURN_IF_ERROR(ReferToFile(*step.keys, keys));
+    message.set_input(keys.ref());
+    const Array& sent = request_.inputs.back().array;
+    if (request_.steps.empty() && sent.shape() != input_.array.shape()) {
+      return InvalidArgument("--by has ", sent.ToString(), " but needs the shape of the input, ",
+                             input_.array.ToString());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompleteReduce(const StepArguments& step, v1::Reduce& how) {
+    if ((how.op() == v1::REDUCTION_DOT) != step.other.has_value()) {
+      return ForEveryInput(InvalidArgument("--op dot and --with FILE go together"));
+    }
+    return step.other ? ReferToFile(*step.other, *how.mutable_other()) : absl::OkStatus();
+  }
+
+  std::string NameOfPrevious() {
+    if (request_.steps.empty()) return "input";
+    v1::Step& previous = request_.steps.back();
+    if (previous.outputs().empty()) {
+      previous.add_outputs(absl::StrCat("step ", request_.steps.size()));
+      layouts_.AddInput(previous.outputs(0), read_);
+    }
+    return previous.outputs(0);
+  }
+
+  // These make `field` refer to the value named `text`, or else to a further input.
+  absl::Status Refer(const std::string& text, v1::Array& field) {
+    if (layouts_.Knows(text)) return ReferToFile(text, field);
+    ASSIGN_OR_RETURN(Dataset operand, LoadOperand(arguments_, text));
+    // The input has come without its alpha channel.
+    if (input_.image && input_.image->alpha) RETURN_IF_ERROR(DetachAlpha(operand).status());
+    Attach(operand, field);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReferToFile(const std::string& text, v1::Array& field) {
+    field.set_ref(text);
+    if (layouts_.Knows(text)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Dataset file, LoadOther(arguments_, text));
+    Attach(file, field);
+    return absl::OkStatus();
+  }
+
+  void Attach(const Dataset& operand, v1::Array& field) {
+    field.set_ref(absl::StrCat("operand ", request_.inputs.size()));
+    request_.inputs.push_back({field.ref(), operand.array, operand.handle});
+    layouts_.AddInput(field.ref(), {operand.array.rank()});
+  }
+
+  const Arguments& arguments_;
+  const Dataset& input_;
+  const Format output_;
+  const bool alone_;
+  Request request_;
+  LayoutTracker layouts_;
+  // Of what the current step reads.
+  Layout read_;
+};
+
+}  // namespace
+
+absl::StatusOr<Request> ComposeRequest(const Arguments& arguments,
+                                       std::span<const StepArguments> steps, const Dataset& input,
+                                       Format output) {
+  Composer composer(arguments, input, output, steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    RETURN_IF_ERROR(Within(LabelOf(i, steps.size()), composer.Add(steps[i])));
+  }
+  return std::move(composer).Finish();
+}
+
+absl::StatusOr<Request> RequestFor(const Arguments& arguments, Request plan, const Dataset& input,
+                                   Format output) {
+  Request request = std::move(plan);
+  if (arguments.plan.empty()) {
+    ASSIGN_OR_RETURN(request, ComposeRequest(arguments, arguments.steps, input, output));
+  } else {
+    request.inputs.insert(request.inputs.begin(), {"input", input.array, input.handle});
+  }
+  if (!arguments.outputs.empty()) request.outputs = arguments.outputs;
+  return request;
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,18 @@
+# Chooses a daemon for each call, and retries.
+cc_library(
+    name = "fleet",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//client:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:descriptor",
+        "//base:loopback",
+        "//base:reason",
+        "//base:status_macros",
+        "//client/rpc",
+        "//client/transport",
+    ],
+)

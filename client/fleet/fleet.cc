@@ -1,0 +1,216 @@
+#include "client/fleet/fleet.h"
+
+#include "base/reason.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "client/fleet/backoff.h"
+#include "client/transport/routing.h"
+
+namespace gpulane::client {
+namespace {
+
+// How often names are looked up, and how often while calls fail.
+constexpr absl::Duration kLookUpPeriod = absl::Seconds(10);
+constexpr absl::Duration kUrgentLookUpPeriod = absl::Seconds(1);
+// How long one of several daemons gets to accept a connection, or to answer a health check.
+constexpr absl::Duration kConnectTime = absl::Seconds(2);
+// Arrays that expire are never forgotten, so their places need a bound.
+constexpr size_t kMaxPlaces = 1 << 16;
+
+bool AnswersSoon(const Connections& daemon, absl::Time deadline) {
+  return daemon.Await(std::min(deadline, absl::Now() + kConnectTime)) == GRPC_CHANNEL_READY;
+}
+
+// Empty if it does not answer soon. A proxy that keeps health checks to itself counts as serving.
+std::optional<bool> SaysItServes(const Connections& daemon, absl::Time deadline) {
+  const auto serving = daemon.Serving(std::min(deadline, absl::Now() + kConnectTime));
+  const absl::Status status = CancelledAsUnavailable(serving.status());
+  if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) return std::nullopt;
+  return serving.value_or(true);
+}
+
+std::string TheArrays(const std::vector<std::string>& handles) {
+  return absl::StrCat(handles.size() == 1 ? "the stored array " : "the stored arrays ",
+                      absl::StrJoin(handles, ", "));
+}
+
+// The last word on a job that read stored arrays. The daemon names no handle, as its errors go to
+// its log.
+absl::Status NameTheLost(const absl::Status& status, const std::vector<std::string>& handles,
+                         Connections& daemon, absl::Time deadline) {
+  if (absl::IsUnavailable(status) && ReasonOf(status).empty()) {
+    return absl::NotFoundError(absl::StrCat("lost ", TheArrays(handles), ": ", daemon.address(),
+                                            " no longer answers; upload again"));
+  }
+  if (!absl::IsNotFound(status)) return status;
+  RETURN_IF_ERROR(daemon.CheckLeadsToOne(deadline, /*afresh=*/true));
+  std::vector<std::string> lost;
+  for (const std::string& handle : handles) {
+    if (absl::IsNotFound(daemon.ListArrays(handle, deadline).status())) lost.push_back(handle);
+  }
+  return lost.empty() ? status : Within(TheArrays(lost), status);
+}
+
+}  // namespace
+
+Need NeedOf(const Request& request, const CallOptions& options) {
+  Need need;
+  if (options.into) need.memory.emplace_back(options.into->bytes());
+  int64_t bytes = 0;
+  for (const auto& [name, array, handle] : request.inputs) {
+    if (!handle.empty()) {
+      need.handles.push_back(handle);
+      continue;
+    }
+    bytes += std::ssize(array.bytes());
+    if (std::ssize(array.bytes()) > kInlineBytes) need.memory.emplace_back(array.bytes());
+  }
+  const Transport way = options.transport;
+  if (way == Transport::kParallel || (way == Transport::kAuto && bytes > kMaxStreamBytes))
+    need.kind = Need::Kind::kOne;
+  if (way == Transport::kShared) need.kind = Need::Kind::kNear;
+  if (options.store) need.kind = Need::Kind::kHome;
+  return need;
+}
+
+absl::StatusOr<std::shared_ptr<Fleet>> Fleet::Open(std::string_view list,
+                                                   const Credentials& credentials,
+                                                   absl::Duration timeout) {
+  const absl::Time deadline = absl::Now() + timeout;
+  ASSIGN_OR_RETURN(auto roster, Roster::For(list, credentials));
+  if (const auto pool = roster->Pool(); pool && pool->Await(deadline) == GRPC_CHANNEL_READY)
+    return std::make_shared<Fleet>(std::move(roster));
+
+  // They connect side by side. One that is draining counts, for what it still has.
+  const std::vector<std::shared_ptr<Connections>> all = roster->All();
+  for (bool waiting = true; waiting && absl::Now() < deadline;) {
+    waiting = false;
+    for (const auto& daemon : all) {
+      const grpc_connectivity_state state = daemon->Await(absl::Now() + absl::Milliseconds(5));
+      if (state == GRPC_CHANNEL_READY) return std::make_shared<Fleet>(std::move(roster));
+      waiting |= state != GRPC_CHANNEL_TRANSIENT_FAILURE;
+    }
+  }
+  for (const auto& daemon : all) {
+    if (daemon->Await(absl::InfinitePast()) != GRPC_CHANNEL_TRANSIENT_FAILURE) continue;
+    if (absl::Status why = daemon->Diagnose(); !absl::IsUnavailable(why)) return why;
+  }
+  return absl::UnavailableError("no daemon answers at " + roster->Names());
+}
+
+absl::Status Fleet::Run(const Need& need, const Patience& patience, Job job) {
+  Retry retry(patience.deadline, patience.retry_for, patience.stop);
+  for (bool again = false;; again = true) {
+    ASSIGN_OR_RETURN(const auto daemon, Choose(need, patience.deadline, again));
+    absl::Status status = job(daemon);
+    if (!patience.stop.stop_requested()) status = CancelledAsUnavailable(status);
+    if (absl::IsUnavailable(status) && !IsBusy(status)) roster_->Rest(*daemon);
+    if (retry.Pause(status)) continue;
+    return need.handles.empty() ? status
+                                : NameTheLost(status, need.handles, *daemon, patience.deadline);
+  }
+}
+
+absl::StatusOr<std::shared_ptr<Connections>> Fleet::Choose(const Need& need, absl::Time deadline,
+                                                           bool again) {
+  std::shared_ptr<Connections> daemon;
+  for (const std::string& handle : need.handles) {
+    ASSIGN_OR_RETURN(const auto place, Locate(handle, deadline));
+    if (daemon && daemon->address() != place->address()) {
+      return InvalidArgument(TheArrays({need.handles.front(), handle}), " are on two daemons, ",
+                             daemon->address(), " and ", place->address(),
+                             "; store both through one client");
+    }
+    daemon = place;
+  }
+  if (daemon) return daemon;
+  roster_->Refresh(again ? kUrgentLookUpPeriod : kLookUpPeriod);
+  const bool home = need.kind == Need::Kind::kHome;
+  const bool once = need.kind == Need::Kind::kOnce;
+  int untried = roster_->size();
+  if (untried > 1 && !home) daemon = roster_->Sharing(need.memory);
+  // The pool cannot be told to keep away from a daemon that has just failed.
+  if (!daemon && (need.kind == Need::Kind::kAny || once) && !again) daemon = roster_->Pool();
+  if (daemon) return daemon;
+  while (true) {
+    daemon = home ? Home() : roster_->Next(need.kind == Need::Kind::kNear);
+    if (--untried == 0) return daemon;
+    const bool doubtful = again || once || roster_->IsAwake(*daemon) != true;
+    if (doubtful ? SaysItServes(*daemon, deadline) == true : AnswersSoon(*daemon, deadline))
+      return daemon;
+    PassOver(daemon);
+  }
+}
+
+std::shared_ptr<Connections> Fleet::Home() {
+  const std::lock_guard lock(mutex_);
+  if (!home_ || !roster_->IsAwake(*home_).has_value()) home_ = roster_->Next(/*near=*/true);
+  return home_;
+}
+
+void Fleet::PassOver(const std::shared_ptr<Connections>& daemon) {
+  roster_->Rest(*daemon);
+  const std::lock_guard lock(mutex_);
+  if (home_ == daemon) home_ = nullptr;
+}
+
+absl::Status Fleet::AskEach(
+    absl::Time deadline,
+    absl::FunctionRef<absl::StatusOr<bool>(const std::shared_ptr<Connections>&)> ask) {
+  roster_->RefreshNow(kUrgentLookUpPeriod);
+  const std::vector<std::shared_ptr<Connections>> all = roster_->All();
+  if (all.size() == 1) return ask(all.front()).status();
+  for (const auto& daemon : all) daemon->Await(absl::InfinitePast());
+  const absl::Time connected = std::min(deadline, absl::Now() + kConnectTime);
+  bool answered = false;
+  for (const auto& daemon : all) {
+    if (!AnswersSoon(*daemon, connected) || !SaysItServes(*daemon, deadline).has_value()) continue;
+    const absl::StatusOr<bool> enough = ask(daemon);
+    if (absl::IsUnavailable(enough.status())) continue;
+    if (enough.value_or(true)) return enough.status();
+    answered = true;
+  }
+  return answered ? absl::OkStatus()
+                  : absl::UnavailableError("no daemon answers at " + roster_->Names());
+}
+
+absl::StatusOr<std::shared_ptr<Connections>> Fleet::Locate(const std::string& handle,
+                                                           absl::Time deadline) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = places_.find(handle); known != places_.end()) return known->second;
+  }
+  std::shared_ptr<Connections> place;
+  RETURN_IF_ERROR(AskEach(deadline, [&](const auto& daemon) -> absl::StatusOr<bool> {
+    const absl::Status status =
+        roster_->size() == 1 ? absl::OkStatus() : daemon->ListArrays(handle, deadline).status();
+    if (absl::IsNotFound(status)) return false;
+    RETURN_IF_ERROR(status);
+    place = daemon;
+    return true;
+  }));
+  if (!place) {
+    return absl::NotFoundError(absl::StrCat("no daemon that answers at ", roster_->Names(), " has ",
+                                            TheArrays({handle}), "; upload it again"));
+  }
+  Remember(handle, place);
+  return place;
+}
+
+void Fleet::Remember(const std::string& handle, const std::shared_ptr<Connections>& daemon) {
+  const std::lock_guard lock(mutex_);
+  if (places_.size() >= kMaxPlaces) places_.clear();
+  places_[handle] = daemon;
+}
+
+void Fleet::Forget(const std::string& handle) {
+  const std::lock_guard lock(mutex_);
+  places_.erase(handle);
+}
+
+}  // namespace gpulane::client

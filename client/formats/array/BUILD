@@ -1,0 +1,18 @@
+# .npy and raw files.
+cc_library(
+    name = "array",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//client/cli:__subpackages__",
+        "//client/formats:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:quote",
+        "//base:status_macros",
+        "//client:array",
+        "//client/formats:dataset",
+        "//client/formats/sound",
+    ],
+)

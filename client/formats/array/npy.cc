@@ -1,0 +1,163 @@
+#include "client/formats/array/npy.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/quote.h"
+#include "base/status_macros.h"
+#include "client/formats/elements.h"
+
+namespace gpulane::client {
+namespace {
+
+struct Header {
+  Dtype dtype = v1::DTYPE_UNSPECIFIED;
+  // float16, which is read as uint16 and then widened.
+  bool halves = false;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+};
+
+absl::Status BadHeader() { return InvalidArgument("the .npy header is malformed"); }
+
+// NumPy's code without the byte order, such as "f4".
+std::string CodeOf(Dtype dtype) { return absl::StrCat(NameOf(dtype).substr(0, 1), SizeOf(dtype)); }
+
+// The header is a Python dictionary. This is its text from the value of `key` on, or nothing.
+std::string_view ValueOf(std::string_view dictionary, std::string_view key) {
+  for (const char* quote : {"'", "\""}) {
+    const size_t found = dictionary.find(absl::StrCat(quote, key, quote));
+    if (found == std::string_view::npos) continue;
+    std::string_view rest =
+        absl::StripLeadingAsciiWhitespace(dictionary.substr(found + key.size() + 2));
+    if (absl::ConsumePrefix(&rest, ":")) return absl::StripLeadingAsciiWhitespace(rest);
+  }
+  return {};
+}
+
+absl::Status ParseType(std::string_view value, Header& header) {
+  if (value.starts_with('['))
+    return InvalidArgument("structured arrays are not supported; save one field");
+  if (!value.starts_with('\'') && !value.starts_with('"')) return BadHeader();
+  std::string_view code = value.substr(1, value.find(value[0], 1) - 1);
+  header.big_endian = code.starts_with('>');
+  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  header.halves = code == "f2";
+  if (header.halves) code = "u2";
+  for (int number = v1::DTYPE_BOOL; number <= v1::Dtype_MAX; ++number) {
+    header.dtype = static_cast<Dtype>(number);
+    if (code == CodeOf(header.dtype)) return absl::OkStatus();
+  }
+  const std::string kind = code.starts_with('O')   ? "pickled objects"
+                           : code.starts_with('c') ? "complex numbers"
+
+                                                   : absl::StrCat("type ", Quote(code));
+  return InvalidArgument("arrays of ", kind,
+                         " are not supported; save bool, integers or floats of up to 64 bits");
+}
+
+absl::StatusOr<Header> ParseHeader(std::string_view text) {
+  Header header;
+  RETURN_IF_ERROR(ParseType(ValueOf(text, "descr"), header));
+  const std::string_view order = ValueOf(text, "fortran_order");
+  header.fortran_order = order.starts_with("True");
+  if (!header.fortran_order && !order.starts_with("False")) return BadHeader();
+
+  const std::string_view shape = ValueOf(text, "shape");
+  const size_t end = shape.find(')');
+  if (!shape.starts_with('(') || end == std::string_view::npos) return BadHeader();
+  for (const std::string_view length :
+       absl::StrSplit(shape.substr(1, end - 1), ',', absl::SkipWhitespace())) {
+    // Python 2 wrote long integers as 3L.
+    if (!absl::SimpleAtoi(absl::StripSuffix(length, "L"), &header.shape.emplace_back()))
+      return BadHeader();
+  }
+  return header;
+}
+
+absl::StatusOr<Array> FromFortranOrder(const Array& stored) {
+  const Shape& shape = stored.shape();
+  ASSIGN_OR_RETURN(Array array, Array::Allocate(stored.dtype(), shape));
+  Shape strides(shape.size(), 1);
+  for (size_t axis = 1; axis < shape.size(); ++axis)
+    strides[axis] = strides[axis - 1] * shape[axis - 1];
+  Dispatch(stored.dtype(), [&]<typename T>() {
+    const std::span<T> from = stored.elements<T>();
+    Shape index(shape.size());
+    int64_t offset = 0;
+    for (T& element : array.elements<T>()) {
+      element = from[offset];
+      for (int axis = stored.rank() - 1; axis >= 0; --axis) {
+        offset += strides[axis];
+        if (++index[axis] < shape[axis]) break;
+        offset -= strides[axis] * std::exchange(index[axis], 0);
+      }
+    }
+  });
+  return array;
+}
+
+}  // namespace
+
+absl::StatusOr<Array> ReadNpy(const InputFile& file) {
+  std::string_view rest = file.view();
+  if (!absl::ConsumePrefix(&rest, kNpyMagic)) return InvalidArgument("not a .npy file");
+  if (rest.size() < 6) return InvalidArgument("the .npy header is cut short");
+  const int version = static_cast<uint8_t>(rest[0]);
+  if (version < 1 || version > 3)
+    return InvalidArgument(".npy version ", version, " is unknown; 1 to 3 are supported");
+  const size_t length_bytes = version == 1 ? 2 : 4;
+  size_t header_bytes = 0;
+  std::memcpy(&header_bytes, &rest[2], length_bytes);
+  rest.remove_prefix(2 + length_bytes);
+  if (header_bytes > rest.size()) return InvalidArgument("the .npy header is cut short");
+  ASSIGN_OR_RETURN(const Header header, ParseHeader(rest.substr(0, header_bytes)));
+  rest.remove_prefix(header_bytes);
+
+  ASSIGN_OR_RETURN(const int64_t bytes, BytesFor(header.dtype, header.shape));
+  if (bytes != std::ssize(rest)) {
+    return InvalidArgument(
+        bytes > std::ssize(rest) ? "the file is cut short" : "the file holds more than one array",
+        ": its header promises ", bytes, " bytes, and ", rest.size(), " follow");
+  }
+  const int width = SizeOf(header.dtype);
+  char* data = file.data.get() + (file.size - rest.size());
+  if ((data - file.data.get()) % width != 0)
+    data = static_cast<char*>(std::memmove(file.data.get(), data, bytes));
+  if (header.big_endian) {
+    for (char* element = data; element < data + bytes; element += width)
+      std::reverse(element, element + width);
+  }
+  if (header.dtype == v1::DTYPE_BOOL)
+    std::replace_if(data, data + bytes, [](char byte) { return byte != 0; }, 1);
+
+  Array array = Array::Wrap(header.dtype, header.shape, {file.data, data});
+  if (header.halves) {
+    const Array halves = array;
+    ASSIGN_OR_RETURN(array, Array::Allocate(v1::DTYPE_FLOAT32, header.shape));
+    WidenHalves(halves.elements<uint16_t>(), array.elements<float>().data());
+  }
+  return header.fortran_order ? FromFortranOrder(array) : array;
+}
+
+absl::Status WriteNpy(const Array& array, OutputFile& file) {
+  std::string header =
+      absl::StrCat("{'descr': '", SizeOf(array.dtype()) == 1 ? "|" : "<", CodeOf(array.dtype()),
+                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(array.shape(), ", "),
+                   array.rank() == 1 ? "," : "", "), }");
+  // The magic, version 1.0 and the header's length take 10 bytes, and the data starts at a multiple
+  // of 64.
+  header.append(63 - (header.size() + 10) % 64, ' ').push_back('\n');
+  const std::string version_and_length = {1, 0, static_cast<char>(header.size()),
+                                          static_cast<char>(header.size() >> 8)};
+  RETURN_IF_ERROR(file.Write(absl::StrCat(kNpyMagic, version_and_length, header)));
+  return file.Write({array.bytes().data(), array.bytes().size()});
+}
+
+}  // namespace gpulane::client

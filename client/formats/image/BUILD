@@ -1,0 +1,19 @@
+# PNG, JPEG and TIFF.
+cc_library(
+    name = "image",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//client/cli:__subpackages__",
+        "//client/formats:__pkg__",
+    ],
+    deps = [
+        "//base:status_macros",
+        "//client/formats:dataset",
+        "//client/formats:read_options",
+        "@env//:jpeg",
+        "@env//:png",
+        "@env//:tiff",
+        "@env//:zlib",
+    ],
+)

@@ -1,0 +1,18 @@
+// TIFF images, through libtiff.
+#pragma once
+
+#include <string_view>
+
+#include "client/formats/image/pixels.h"
+#include "client/formats/output_file.h"
+#include "client/formats/read_options.h"
+
+namespace gpulane::client {
+
+// In the file's own type: rows by columns, with pages before and channels behind where it has
+// several. A palette, odd depths and float16 are expanded, and thumbnails are left out.
+absl::StatusOr<Dataset> ReadTiff(std::string_view bytes, const ReadOptions& options);
+
+absl::Status WriteTiff(const Pixels& pixels, OutputFile& file);
+
+}  // namespace gpulane::client

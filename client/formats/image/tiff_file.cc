@@ -1,0 +1,62 @@
+#include "client/formats/image/tiff_file.h"
+
+#include <array>
+#include <cstdarg>
+#include <cstdio>
+
+#include "absl/strings/escaping.h"
+
+namespace gpulane::client {
+namespace {
+
+int Keep(TIFF*, void* error, const char*, const char* format, va_list values) {
+  std::array<char, 256> text = {};
+  std::vsnprintf(text.data(), text.size(), format, values);
+  auto& kept = *static_cast<std::string*>(error);
+  if (kept.empty()) kept = absl::CHexEscape(text.data());
+  return 1;
+}
+
+// Most warnings are about tags that we do not use. Those of these decoders mean lost pixels.
+int KeepIfGrave(TIFF* tiff, void* error, const char* module, const char* format, va_list values) {
+  const std::string_view name = module != nullptr ? module : "";
+  const bool grave =
+      name == "JPEGLib" || (name.starts_with("Fax") && name.find("Decode") != name.npos);
+  return grave ? Keep(tiff, error, module, format, values) : 1;
+}
+
+}  // namespace
+
+TiffFile::TiffFile(std::string_view bytes) : reader_{bytes} {
+  tiff_ = TIFFClientOpenExt(
+      "the file", "r", &reader_,
+      [](thandle_t self, void* to, tmsize_t count) { return MemoryReader::Read(to, count, self); },
+      [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; },
+      [](thandle_t self, toff_t offset, int whence) -> toff_t {
+        return MemoryReader::Seek(static_cast<int64_t>(offset), whence, self);
+      },
+      [](thandle_t) { return 0; },
+      [](thandle_t self) -> toff_t { return MemoryReader::Size(self); },
+      [](thandle_t self, void** start, toff_t* size) {
+        *start = const_cast<char*>(MemoryReader::Of(self).bytes.data());
+        *size = MemoryReader::Size(self);
+        return 1;
+      },
+      [](thandle_t, void*, toff_t) {}, Listening().get());
+}
+
+TiffFile::TiffFile(int descriptor, bool big)
+    : tiff_(TIFFFdOpenExt(descriptor, "the file", big ? "w8" : "w", Listening().get())) {}
+
+TiffFile::~TiffFile() {
+  if (tiff_ != nullptr) TIFFCleanup(tiff_);
+}
+
+TiffFile::Options TiffFile::Listening() {
+  Options options(TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), Keep, &error_);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), KeepIfGrave, &error_);
+  return options;
+}
+
+}  // namespace gpulane::client

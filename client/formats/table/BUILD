@@ -1,0 +1,18 @@
+# CSV and other tables of text.
+cc_library(
+    name = "table",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-liconv"],
+    visibility = [
+        "//client/cli:__subpackages__",
+        "//client/formats:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:quote",
+        "//base:status_macros",
+        "//base:suggestion",
+        "//client/formats:dataset",
+    ],
+)

@@ -1,0 +1,27 @@
+# The connections to one daemon, and single RPCs on them.
+cc_library(
+    name = "rpc",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//client:__pkg__",
+        "//client/fleet:__pkg__",
+        "//client/transport:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:byte_size",
+        "//base:descriptor",
+        "//base:loopback",
+        "//base:quote",
+        "//base:reason",
+        "//base:small_file",
+        "//base:status_macros",
+        "//client:credentials",
+        "//client:request",
+        "//proto:health_service",
+        "//proto:messages",
+        "//proto:service",
+        "@env//:grpc",
+    ],
+)

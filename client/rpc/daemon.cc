@@ -1,0 +1,115 @@
+#include "client/rpc/daemon.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "grpc/health/v1/health.grpc.pb.h"
+
+namespace gpulane::client {
+namespace {
+
+// How many answers have to agree. A proxy that takes turns is found out by the second.
+constexpr int kQuestions = 6;
+
+}  // namespace
+
+Connections::Connections(ChannelMaker maker) : maker_(std::move(maker)) {
+  for (int i = 0; i < kParallel; ++i)
+    stubs_.push_back(std::make_unique<Stub>(channels_.emplace_back(maker_.Make())));
+}
+
+grpc_connectivity_state Connections::Await(absl::Time deadline) const {
+  while (true) {
+    const grpc_connectivity_state state = channel()->GetState(/*try_to_connect=*/true);
+    const bool settled = state != GRPC_CHANNEL_IDLE && state != GRPC_CHANNEL_CONNECTING;
+    if (settled || absl::Now() >= deadline) return state;
+    channel()->WaitForStateChange(state, absl::ToChronoTime(deadline));
+  }
+}
+
+absl::StatusOr<bool> Connections::Serving(absl::Time deadline) const {
+  namespace health = grpc::health::v1;
+  health::HealthCheckRequest request;
+  request.set_service(v1::GpuLaneService::service_full_name());
+  health::Health::Stub checks(channel());
+  ASSIGN_OR_RETURN(const auto answer,
+                   Call(checks, &health::Health::Stub::Check, request, deadline));
+  return answer.status() == health::HealthCheckResponse::SERVING;
+}
+
+absl::Status Connections::CheckLeadsToOne(absl::Time deadline, bool afresh) {
+  std::unique_lock lock(mutex_);
+  if (!maker_.balanced() && (afresh || absl::Now() > ask_again_)) {
+    lock.unlock();
+    std::set<std::string> seen;
+    for (int i = 0; i < kQuestions && seen.size() < 2; ++i) {
+      const auto answer = Call(stub(), &Stub::ListDevices, {}, deadline);
+      // The job itself will meet whatever is wrong.
+      if (!answer.ok()) return absl::OkStatus();
+      seen.insert(answer->daemon_id());
+    }
+    lock.lock();
+    leads_to_one_ = seen.size() == 1;
+    // It may have been one daemon that restarted.
+    ask_again_ = leads_to_one_ ? absl::InfiniteFuture() : absl::Now() + absl::Seconds(10);
+  }
+  if (leads_to_one_ && !maker_.balanced()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat(address(),
+                   " spreads calls over several daemons, but stored arrays, shared memory and "
+                   "parallel ranges need one; give the daemons' own addresses"));
+}
+
+absl::StatusOr<v1::ListArraysResponse> Connections::ListArrays(const std::string& handle,
+                                                               absl::Time deadline) const {
+  v1::ListArraysRequest request;
+  request.set_handle(handle);
+  return Call(stub(), &Stub::ListArrays, request, deadline);
+}
+
+absl::StatusOr<std::shared_ptr<SharedRegion>> Connections::OpenRegion(int64_t bytes,
+                                                                      absl::Time deadline) {
+  {
+    const std::lock_guard lock(mutex_);
+    RETURN_IF_ERROR(out_of_reach_);
+  }
+  v1::OpenRegionRequest request;
+  request.set_bytes(bytes);
+  ASSIGN_OR_RETURN(const v1::OpenRegionResponse offer,
+                   Call(stub(), &Stub::OpenRegion, request, deadline));
+  absl::StatusOr<std::shared_ptr<SharedRegion>> region =
+      SharedRegion::Fetch(offer, bytes, deadline);
+
+  const std::lock_guard lock(mutex_);
+  if (absl::IsFailedPrecondition(region.status())) out_of_reach_ = region.status();
+  std::erase_if(regions_, [](const auto& each) { return each.expired(); });
+  if (region.ok()) regions_.push_back(*region);
+  return region;
+}
+
+absl::StatusOr<std::shared_ptr<SharedRegion>> Connections::TakeWindows(absl::Time deadline) {
+  {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<SharedRegion> idle = std::move(idle_windows_);
+    if (idle != nullptr && idle->Alive()) return idle;
+  }
+  return OpenRegion(kParallel * kWindowBytes, deadline);
+}
+
+void Connections::GiveBack(std::shared_ptr<SharedRegion> windows) {
+  const std::lock_guard lock(mutex_);
+  idle_windows_.swap(windows);
+}
+
+std::optional<v1::RegionSpan> Connections::SpanOf(std::span<const char> bytes) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& each : regions_) {
+    const std::shared_ptr<SharedRegion> region = each.lock();
+    if (region != nullptr && region->Holds(bytes) && region->Alive()) return region->SpanOf(bytes);
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpulane::client

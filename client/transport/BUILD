@@ -1,0 +1,16 @@
+# Carries one request to one daemon, by the transport that suits it.
+cc_library(
+    name = "transport",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//client:__pkg__",
+        "//client/fleet:__pkg__",
+    ],
+    deps = [
+        "//base:byte_size",
+        "//base:periodic",
+        "//base:status_macros",
+        "//client/rpc",
+    ],
+)

@@ -1,0 +1,63 @@
+#include "client/transport/outputs.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "base/status_macros.h"
+
+namespace gpulane::client {
+
+absl::StatusOr<Array> OutputSpace::Take(Dtype dtype, Shape shape) {
+  ASSIGN_OR_RETURN(const int64_t bytes, BytesFor(dtype, shape));
+  void* start = into_.bytes().data() + taken_;
+  size_t left = into_.bytes().size() - taken_;
+  if (bytes == 0 || std::align(SizeOf(dtype), bytes, start, left) == nullptr)
+    return Array::Allocate(dtype, std::move(shape));
+  const int64_t offset = static_cast<char*>(start) - into_.bytes().data();
+  taken_ = offset + bytes;
+  return At(offset, dtype, std::move(shape));
+}
+
+absl::StatusOr<Array> OutputSpace::At(int64_t offset, Dtype dtype, Shape shape) const {
+  ASSIGN_OR_RETURN(const int64_t bytes, BytesFor(dtype, shape));
+  if (offset < 0 || bytes > std::ssize(into_.bytes()) - offset) return Malformed();
+  return Array::Wrap(dtype, std::move(shape),
+                     {std::make_shared<Array>(into_), into_.bytes().data() + offset});
+}
+
+absl::StatusOr<Array> OutputCollector::PlaceFor(const v1::Array& sent) {
+  Shape shape(sent.shape().begin(), sent.shape().end());
+  if (!BytesFor(sent.dtype(), shape).ok()) return Malformed();
+  if (!sent.handle().empty()) return Array::Wrap(sent.dtype(), std::move(shape), nullptr);
+  const bool daemon_places = !span_.region().empty();
+  if (!sent.has_region()) {
+    return daemon_places ? Array::Allocate(sent.dtype(), std::move(shape))
+                         : space_.Take(sent.dtype(), std::move(shape));
+  }
+  if (!daemon_places || sent.region().offset() < span_.offset()) return Malformed();
+  return space_.At(sent.region().offset() - span_.offset(), sent.dtype(), std::move(shape));
+}
+
+absl::StatusOr<int64_t> OutputCollector::Begin(const v1::NamedArray& output) {
+  const v1::Array& sent = output.array();
+  ASSIGN_OR_RETURN(Array array, PlaceFor(sent));
+  unfilled_.push_back(sent.handle().empty() && !sent.has_region() ? array.bytes()
+                                                                  : std::span<char>());
+  outputs_.push_back({output.name(), std::move(array), sent.handle()});
+  RETURN_IF_ERROR(Fill(unfilled_.back(), sent.data()));
+  return std::ssize(unfilled_.back());
+}
+
+absl::Status OutputCollector::Append(std::string_view name, const absl::Cord& bytes) {
+  const auto output = std::ranges::find(outputs_, name, &NamedArray::name);
+  return output == outputs_.end() ? Malformed() : Fill(unfilled_[output - outputs_.begin()], bytes);
+}
+
+absl::StatusOr<std::vector<NamedArray>> OutputCollector::Finish() && {
+  if (outputs_.empty() || !std::ranges::all_of(unfilled_, &std::span<char>::empty))
+    return Malformed();
+  return std::move(outputs_);
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,97 @@
+#include "client/transport/routing.h"
+
+#include "absl/strings/match.h"
+#include "base/status_macros.h"
+
+namespace gpulane::client {
+namespace {
+
+// A slow link that is split eight ways may be too slow for the daemon.
+bool Stalled(const absl::Status& status) {
+  return absl::IsDeadlineExceeded(status) && absl::StrContains(status.message(), "--stall-timeout");
+}
+
+// Whether a call that failed so on its way through the store might yet work as one stream: the
+// store is full, a proxy spreads the ranges over several daemons, or it lets only some methods
+// pass.
+bool StoreIsClosed(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) || absl::IsNotFound(status) ||
+         absl::IsFailedPrecondition(status) || absl::IsUnimplemented(status) ||
+         absl::IsPermissionDenied(status) || Stalled(status);
+}
+
+absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bool by_span) {
+  // The store would put the copies in other calls, and a stream feeds a GPU too slowly for its
+  // copies and kernels to meet.
+  const bool timeline = errand.options.timeline;
+  if (unshared_bytes <= kMaxUnaryBytes || timeline) {
+    // Small or stored inputs may give a large result, which only the daemon can tell.
+    Errand modest = errand;
+    if (!timeline) modest.max_reply_bytes = kMaxStreamBytes;
+    absl::StatusOr<Reply> reply = RunUnary(modest, by_span);
+    if (!absl::IsResourceExhausted(reply.status())) return reply;
+  }
+  if ((unshared_bytes <= kMaxUnaryBytes || unshared_bytes > kMaxStreamBytes) && !by_span &&
+      !timeline) {
+    absl::StatusOr<Reply> reply = RunThroughStore(errand, Transport::kAuto);
+    if (!StoreIsClosed(reply.status())) return reply;
+    // A proxy may have gained daemons. The next call then need not find that out again.
+    if (absl::IsNotFound(reply.status()))
+      errand.connections.CheckLeadsToOne(errand.deadline, /*afresh=*/true).IgnoreError();
+  }
+  absl::StatusOr<Reply> reply = RunStream(errand, by_span);
+  const bool may_flow = !errand.options.store && unshared_bytes > kInlineBytes;
+  if (!absl::IsResourceExhausted(reply.status()) || !may_flow) return reply;
+  absl::StatusOr<Reply> flowed = RunFlow(errand);
+  if (!absl::IsInvalidArgument(flowed.status()) && !absl::IsResourceExhausted(flowed.status()))
+    return flowed;
+  return absl::ResourceExhaustedError(
+      absl::StrCat(reply.status().message(), ". As a flow: ", flowed.status().message()));
+}
+
+}  // namespace
+
+absl::StatusOr<Reply> Route(const Errand& errand) {
+  const CallOptions& options = errand.options;
+  if (options.store) RETURN_IF_ERROR(errand.connections.CheckLeadsToOne(errand.deadline));
+  bool shares = options.into && errand.connections.SpanOf(options.into->bytes());
+  int64_t unshared_bytes = 0;
+  for (const NamedArray& input : errand.request.inputs) {
+    if (!input.handle.empty()) continue;
+    const int64_t bytes = std::ssize(input.array.bytes());
+    const bool shared = bytes > kInlineBytes && errand.connections.SpanOf(input.array.bytes());
+    shares |= shared;
+    unshared_bytes += shared ? 0 : bytes;
+  }
+  switch (options.transport) {
+    case Transport::kUnary: return RunUnary(errand);
+    case Transport::kStream: return RunStream(errand);
+    case Transport::kFlow: return RunFlow(errand);
+    case Transport::kParallel: return RunThroughStore(errand, Transport::kParallel);
+    case Transport::kShared:
+      if (!shares) return RunThroughStore(errand, Transport::kShared);
+      break;
+    case Transport::kAuto: break;
+  }
+  return RunAnyWay(errand, unshared_bytes, shares);
+}
+
+absl::Status MoveStored(Connections& connections, int64_t bytes, const CallOptions& options,
+                        absl::Time deadline, absl::FunctionRef<absl::Status(Mover&)> move) {
+  if (options.transport == Transport::kUnary || options.transport == Transport::kFlow)
+    return InvalidArgument(
+        "a stored array moves only by the transports stream, parallel and shared");
+  const auto by = [&](Transport way) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto mover, Mover::Create(connections, way, deadline, options));
+    return move(*mover);
+  };
+  if (options.transport != Transport::kAuto) return by(options.transport);
+  if (bytes > kMaxStreamBytes) {
+    // Through a proxy, the other connections may lead to other daemons.
+    if (absl::Status status = by(Transport::kAuto); !absl::IsNotFound(status) && !Stalled(status))
+      return status;
+  }
+  return by(Transport::kStream);
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,22 @@
+// Chooses the transport, and falls back on another where that turns out closed.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "base/byte_size.h"
+#include "client/transport/array_transfer.h"
+#include "client/transport/transports.h"
+
+namespace gpulane::client {
+
+// Up to one chunk, a stream has nothing to overlap.
+inline constexpr int64_t kMaxUnaryBytes = kMiB;
+// Past this, several ranges at once repay their further calls.
+inline constexpr int64_t kMaxStreamBytes = 16 * kMiB;
+
+absl::StatusOr<Reply> Route(const Errand& errand);
+
+// Has `move` put or get one stored array of this size.
+absl::Status MoveStored(Connections& connections, int64_t bytes, const CallOptions& options,
+                        absl::Time deadline, absl::FunctionRef<absl::Status(Mover&)> move);
+
+}  // namespace gpulane::client

@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <limits>
+#include <thread>
+
+#include "absl/functional/function_ref.h"
+#include "base/status_macros.h"
+#include "client/transport/outputs.h"
+#include "client/transport/transports.h"
+
+namespace gpulane::client {
+namespace {
+
+// These two stop at a failed write: the reader then learns why.
+
+// The first input goes last, because steps can start on part of it once they have the others.
+void WriteEachWhole(Stream& stream, const Request& request, const v1::RunRequest& header,
+                    Meter meter) {
+  std::vector<const NamedArray*> unsent;
+  for (int i = header.inputs_size() - 1; i >= 0; --i) {
+    const v1::Array& described = header.inputs(i).array();
+    if (!described.data().empty() || !described.handle().empty() || described.has_region())
+      continue;
+    unsent.push_back(&request.inputs[i]);
+    meter.Expect(std::ssize(request.inputs[i].array.bytes()));
+  }
+  for (const NamedArray* input : unsent) {
+    if (!WriteInChunks(stream, input->name, input->array, meter)) return;
+  }
+}
+
+// Each turn sends the same share of every input.
+void WriteInTurns(Stream& stream, const std::vector<const NamedArray*>& inputs, Meter meter) {
+  int64_t turns = 0;
+  for (const NamedArray* input : inputs) {
+    turns = std::max(turns, std::ssize(input->array.bytes()) / kChunkBytes + 1);
+    meter.Expect(std::ssize(input->array.bytes()));
+  }
+  for (int64_t turn = 0; turn < turns; ++turn) {
+    for (const NamedArray* input : inputs) {
+      const absl::Cord bytes = ToCord(input->array);
+      const int64_t share = std::ssize(bytes) / turns + 1;
+      const absl::Cord chunk = bytes.Subcord(turn * share, share);
+      if (!stream.Write(ChunkOf(input->name, chunk))) return;
+      meter.Add(std::ssize(chunk));
+    }
+  }
+}
+
+absl::Status ReadAll(Stream& stream, OutputCollector& collector, v1::Report& report, Meter meter) {
+  for (v1::RunStreamResponse message; stream.Read(&message);) {
+    if (message.has_output()) {
+      ASSIGN_OR_RETURN(const int64_t awaited, collector.Begin(message.output()));
+      meter.Expect(awaited);
+    }
+    if (message.has_chunk()) {
+      RETURN_IF_ERROR(collector.Append(message.chunk().name(), message.chunk().data()));
+      meter.Add(std::ssize(message.chunk().data()));
+    }
+    if (message.has_report()) report = message.report();
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& header, Transport way,
+                               absl::FunctionRef<void(Stream&, Meter)> write_chunks) {
+  const Meter sent = Meter::Sent(errand.options.progress);
+  const Meter received = Meter::Received(errand.options.progress);
+  sent.Restart();
+  received.Restart();
+  const auto context = ContextUntil(errand.deadline, errand.options.stop);
+  Stub& stub = errand.connections.stub();
+  const std::unique_ptr<Stream> stream =
+      way == Transport::kFlow ? stub.Flow(context.get()) : stub.RunStream(context.get());
+
+  // Results come back while the input is still going out.
+  std::thread writer([&] {
+    v1::RunStreamRequest message;
+    *message.mutable_header() = header;
+    if (stream->Write(message)) write_chunks(*stream, sent);
+    stream->WritesDone();
+  });
+  OutputCollector collector(errand.options.into, header.options());
+  Reply reply{.transport = way};
+  const absl::Status read = ReadAll(*stream, collector, reply.report, received);
+  if (!read.ok()) context->TryCancel();
+  writer.join();
+  const absl::Status finished = FromGrpc(stream->Finish(), *context);
+
+  RETURN_IF_ERROR(read);
+  RETURN_IF_ERROR(finished);
+  ASSIGN_OR_RETURN(reply.outputs, std::move(collector).Finish());
+  return reply;
+}
+
+// The first input's rows flow, and with them those of each that has as many, unless it is a mask.
+bool FlowsAlong(const Request& request, const NamedArray& input) {
+  const Array& first = request.inputs[0].array;
+  const auto is_mask = [&](const v1::Step& step) {
+    return step.convolve().mask().ref() == input.name ||
+           step.convolve().second_mask().ref() == input.name;
+  };
+  return input.handle.empty() && first.rank() > 0 && input.array.rank() == first.rank() &&
+         input.array.shape()[0] == first.shape()[0] &&
+         (&input.array == &first || std::ranges::none_of(request.steps, is_mask));
+}
+
+}  // namespace
+
+absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span) {
+  const v1::RunRequest header = errand.ToMessage(kInlineBytes, by_span);
+  return Exchange(
+      errand, header, by_span ? Transport::kShared : Transport::kStream,
+      [&](Stream& stream, Meter meter) { WriteEachWhole(stream, errand.request, header, meter); });
+}
+
+absl::StatusOr<Reply> RunFlow(const Errand& errand) {
+  const Request& request = errand.request;
+  v1::RunRequest header = errand.ToMessage(std::numeric_limits<int64_t>::max());
+  std::vector<const NamedArray*> flowing;
+  for (int i = 0; i < header.inputs_size(); ++i) {
+    if (!FlowsAlong(request, request.inputs[i])) continue;
+    header.mutable_inputs(i)->mutable_array()->clear_data();
+    flowing.push_back(&request.inputs[i]);
+  }
+  if (flowing.empty())
+    return InvalidArgument(
+        "the transport flow needs a first input that has rows and is not stored");
+  RETURN_IF_ERROR(CheckFitsMessage(header));
+  ASSIGN_OR_RETURN(Reply reply,
+                   Exchange(
+                       errand, header, Transport::kFlow,
+                       [&](Stream& stream, Meter meter) { WriteInTurns(stream, flowing, meter); }));
+  // Those that flow have come first.
+  std::ranges::stable_sort(reply.outputs, {}, [&](const NamedArray& output) {
+    return std::ranges::find(request.outputs, output.name);
+  });
+  return reply;
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "client/rpc/daemon.h"
+
+namespace gpulane::client {
+
+// Arrays that a call stores on its way. They last while this does, however slow the transfers are.
+class Temporaries {
+ public:
+  // To store them with. If this process dies, they are gone this soon.
+  static constexpr absl::Duration kExpiry = absl::Minutes(1);
+
+  explicit Temporaries(Connections& connections);
+  // Deletes them.
+  ~Temporaries();
+
+  void Add(const std::string& handle);
+
+ private:
+  void KeepAlive();
+
+  Connections& connections_;
+  std::mutex mutex_;
+  std::vector<std::string> handles_;
+  std::jthread keeper_;
+};
+
+}  // namespace gpulane::client

@@ -1,0 +1,26 @@
+#include <limits>
+
+#include "base/status_macros.h"
+#include "client/rpc/wire.h"
+#include "client/transport/outputs.h"
+#include "client/transport/transports.h"
+
+namespace gpulane::client {
+
+absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span) {
+  const v1::RunRequest message = errand.ToMessage(std::numeric_limits<int64_t>::max(), by_span);
+  RETURN_IF_ERROR(CheckFitsMessage(message));
+  ASSIGN_OR_RETURN(
+      const v1::RunResponse response,
+      Call(errand.connections.stub(), &Stub::Run, message, errand.deadline, errand.options.stop));
+
+  OutputCollector collector(errand.options.into, message.options());
+  for (const v1::NamedArray& output : response.outputs())
+    RETURN_IF_ERROR(collector.Begin(output).status());
+  Reply reply{.report = response.report(),
+              .transport = by_span ? Transport::kShared : Transport::kUnary};
+  ASSIGN_OR_RETURN(reply.outputs, std::move(collector).Finish());
+  return reply;
+}
+
+}  // namespace gpulane::client

@@ -1,0 +1,24 @@
+# Runs one job on a device's lanes and slots.
+cc_library(
+    name = "exec",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = ["@env//:nvtx"],
+    visibility = [
+        "//bench:__pkg__",
+        "//gpu/flow:__pkg__",
+        "//gpu/schedule:__pkg__",
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:byte_size",
+        "//base:clock",
+        "//base:status_macros",
+        "//gpu/array",
+        "//gpu/device",
+        "//gpu/host:thread_pool",
+        "//gpu/plan",
+    ],
+    alwayslink = True,
+)

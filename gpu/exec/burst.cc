@@ -1,0 +1,370 @@
+#include "gpu/exec/burst.h"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "absl/log/check.h"
+#include "base/status_macros.h"
+#include "gpu/exec/trace.h"
+
+namespace gpulane {
+namespace {
+
+// A wave uses up to four slots for each piece of its width: one to gather into, one for a download
+// of the wave before, and two for its own.
+constexpr int kSlotsPerPiece = 4;
+constexpr int kMaxWidth = 8;
+
+// After this many, other jobs get a turn.
+constexpr int kMaxWaves = 16;
+
+// For each multiprocessor or core: the work of a slice, which takes from milliseconds with a tuned
+// kernel to a few tenths of a second with the slowest; and the least result that keeps it busy.
+constexpr double kSliceWork = 1e9;
+constexpr int64_t kMinSliceBytes = 16 * kKiB;
+
+// Below this, a copy costs less than a slot is worth or a thread takes to wake.
+constexpr int64_t kLargePiece = kSlotBytes / 8;
+
+// Pinned memory that is the caller's own needs no slots, and is copied in these. They are small
+// enough for the two directions to overlap nearly throughout, and large enough to be queued faster
+// than they are copied.
+constexpr int64_t kDirectPiece = 8 * kMiB;
+// So that a halo does not leave copies out at odd addresses.
+constexpr int64_t kDirectAlignment = 64 * kKiB;
+constexpr int kDirectPiecesPerWave = 16;
+
+// How many pieces have yet to be copied, in either direction.
+int PiecesLeft(const Job& job) {
+  int64_t pieces = 1;
+  for (const Plan::Port& input : job.plan.inputs) {
+    pieces += CeilDiv(job.SizeOf(input.value) - job.ready_bytes[input.value], kSlotBytes);
+  }
+  for (const Job::Departure& departure : job.departures) {
+    if (departure.place == nullptr)
+      pieces += CeilDiv(job.SizeOf(departure.value) - departure.sent, kSlotBytes);
+  }
+  return static_cast<int>(std::min<int64_t>(pieces, int64_t{kMaxWidth} * kSlotsPerPiece));
+}
+
+// A job of a few pieces has nothing to overlap.
+bool Overlaps(const Job& job) { return job.placement.device_bytes > 2 * kSlotBytes; }
+
+absl::Cord CopyToHeap(const char* data, int64_t bytes) {
+  auto copy = std::make_unique_for_overwrite<char[]>(bytes);
+  const std::string_view view(static_cast<char*>(std::memcpy(copy.get(), data, bytes)), bytes);
+  return absl::MakeCordFromExternal(view, [owner = std::move(copy)] {});
+}
+
+}  // namespace
+
+Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
+    : job_(job),
+      slot_pool_(slots),
+      copiers_(copiers),
+      crew_(lanes, Overlaps(job)),
+      idle_(slots.AcquireUpTo(PiecesLeft(job))),
+      width_(CeilDiv(std::ssize(idle_), kSlotsPerPiece)),
+      work_allowed_(kSliceWork * job.report.device->multiprocessors) {}
+
+absl::StatusOr<Progress> Burst::Run() && {
+  const TraceRange range("burst", job_.request.id);
+  absl::StatusOr<Progress> progress = RunWaves();
+  RETURN_IF_ERROR(crew_.Drain());
+  if (progress.ok())
+    RETURN_IF_ERROR(crew_.AddTimes({0, crew_.queued()}, job_.report, job_.request.timeline));
+  return progress;
+}
+
+absl::StatusOr<Progress> Burst::RunWaves() {
+  bool moving = true;
+  for (int wave = 0; moving && wave < kMaxWaves && work_allowed_ > 0; ++wave) {
+    RETURN_IF_ERROR(job_.Interruption());
+    const int64_t before = moves_;
+    RETURN_IF_ERROR(RunWave());
+    moving = moves_ > before;
+  }
+  RETURN_IF_ERROR(Deliver(0));
+  if (job_.Complete()) return Progress::kDone;
+  return moving ? Progress::kYielded : Progress::kWaiting;
+}
+
+absl::Status Burst::RunWave() {
+  RETURN_IF_ERROR(Deliver(width_));
+  downloads_allowed_ = 2 * width_;
+
+  std::vector<std::pair<ValueId, absl::Cord>> arrivals;
+  std::vector<Transfer> transfers;
+  int64_t bytes = 0;
+  while (arrivals.size() < width_) {
+    auto arrival = NextArrival();
+    if (!arrival) break;
+    ASSIGN_OR_RETURN(Slot slot, TakeSlot());
+    transfers.push_back({.slot = std::move(slot), .bytes = std::ssize(arrival->second)});
+    bytes += transfers.back().bytes;
+    arrivals.push_back(*std::move(arrival));
+  }
+
+  const auto start = Clock::now();
+  copiers_.ParallelFor(std::ssize(arrivals), bytes > kLargePiece ? 1 : kMaxWidth,
+                       [&](int64_t i, int64_t end) {
+                         const TraceRange range("stage in", job_.request.id);
+                         for (; i < end; ++i) {
+                           char* to = *transfers[i].slot;
+                           for (const std::string_view chunk : arrivals[i].second.Chunks())
+                             to = std::ranges::copy(chunk, to).out;
+                         }
+                       });
+  job_.report.stage_in_ms += MillisecondsSince(start);
+
+  for (size_t i = 0; i < arrivals.size(); ++i) {
+    RETURN_IF_ERROR(Upload(arrivals[i].first, std::move(transfers[i])));
+    RETURN_IF_ERROR(LaunchReady());
+    RETURN_IF_ERROR(DownloadReady());
+  }
+  RETURN_IF_ERROR(FetchDirectly());
+  // Some work needs no arrival: a result that waited for room, or an empty input's.
+  RETURN_IF_ERROR(LaunchReady());
+  RETURN_IF_ERROR(DownloadReady());
+  // Later kernels wait for a length, so it does not wait for the next wave.
+  const bool counted = std::ranges::any_of(downloads_, [](const Transfer& download) {
+    return download.departure->kind == Job::Departure::Kind::kLength;
+  });
+  return counted ? Deliver(0) : absl::OkStatus();
+}
+
+absl::Status Burst::FetchDirectly() {
+  int pieces = 0;
+  for (const ValueId value : job_.fetched) {
+    const std::optional<Outside>& origin = job_.plan.values[value].origin;
+    CHECK(origin.has_value());
+    const char* from = origin->address.get();
+    for (int64_t& ready = job_.ready_bytes[value];
+         !job_.Whole(value) && pieces < kDirectPiecesPerWave; ++pieces) {
+      const int64_t bytes = std::min(kDirectPiece, job_.SizeOf(value) - ready);
+      const auto copy = [&](Lane& lane) {
+        return lane.CopyIn(job_.AddressOf(value) + ready, from + ready, bytes);
+      };
+      RETURN_IF_ERROR(crew_.Queue(Activity::kCopyIn, {}, copy).status());
+      ready += bytes;
+      job_.report.bytes_in += bytes;
+      ++moves_;
+      RETURN_IF_ERROR(LaunchReady());
+      RETURN_IF_ERROR(DownloadReady());
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::optional<std::pair<ValueId, absl::Cord>> Burst::NextArrival() {
+  while (next_constant_ < std::ssize(job_.plan.values)) {
+    const ValueId id = next_constant_++;
+    const Plan::Value& value = job_.plan.values[id];
+    if (value.constant && value.used && job_.ready_bytes[id] < job_.SizeOf(id)) {
+      const std::string_view bytes(reinterpret_cast<const char*>(value.constant->data()),
+                                   job_.SizeOf(id));
+      return std::pair(id, absl::MakeCordFromExternal(bytes, [] {}));
+    }
+  }
+  std::optional<Piece> piece = job_.request.source->Take(kSlotBytes);
+  if (!piece) return std::nullopt;
+  return std::pair(job_.plan.inputs[piece->port].value, std::move(piece->bytes));
+}
+
+absl::Status Burst::Upload(ValueId value, Transfer transfer) {
+  int64_t& ready = job_.ready_bytes[value];
+  // From here on the slot stays with the burst, even if queueing fails halfway.
+  Transfer& upload = uploads_.emplace_back(std::move(transfer));
+  CHECK_LE(ready + upload.bytes, job_.SizeOf(value));
+  ASSIGN_OR_RETURN(upload.done, crew_.Queue(
+                                    Activity::kCopyIn, {},
+                                    [&](Lane& lane) {
+                                      return lane.CopyIn(job_.AddressOf(value) + ready,
+                                                         *upload.slot, upload.bytes);
+                                    }));
+  ready += upload.bytes;
+  job_.report.bytes_in += upload.bytes;
+  ++moves_;
+  return absl::OkStatus();
+}
+
+absl::Status Burst::LaunchReady() {
+  const std::vector<Placement::Kernel>& placed = job_.placement.kernels;
+  int& next = job_.next_kernel;
+  for (int index = next; index < std::ssize(placed) && placed[index].stage == placed[next].stage;
+       ++index) {
+    ASSIGN_OR_RETURN(const bool done, Launch(index));
+    if (done && index == next) ++next;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Burst::Launch(int index) {
+  const Plan::Kernel& kernel = job_.plan.kernels[index];
+  const Method& method = job_.placement.kernels[index].method;
+  Range rows{job_.rows_done[index], kernel.cut.total_rows()};
+  bool done = true;
+  for (size_t i = 0; i < kernel.operands.size(); ++i) {
+    const ValueId operand = kernel.operands[i];
+    if (job_.Whole(operand)) continue;
+    if (method.whole || !kernel.cut.Flows(i) || !job_.Settled(operand)) return false;
+    const int64_t ready = kernel.cut.ReadyRows(job_.ready_bytes[operand], job_.SizeOf(operand));
+    rows.end = std::min(rows.end, ready > 0 ? kernel.cut.RoundDown(ready, method.granule) : 0);
+    done = false;
+  }
+  const std::vector<ValueId> written = kernel.written();
+  if (rows.size() == 0 || std::ranges::all_of(written, [&](ValueId id) { return job_.Whole(id); }))
+    return done;
+
+  if (work_allowed_ <= 0) return false;
+  if (const int64_t end = SliceOf(index, rows); end < rows.end) {
+    rows.end = end;
+    done = false;
+    work_allowed_ = 0;
+  }
+  work_allowed_ -= job_.placement.kernels[index].work * static_cast<double>(rows.size()) /
+                   static_cast<double>(kernel.cut.total_rows());
+
+  const TraceRange range(job_.plan.steps[kernel.steps.begin].operation, job_.request.id);
+  Call call = job_.CallOf(index);
+  const auto launch = [&](Lane& lane) -> absl::Status {
+    for (const Part& part : kernel.cut.Parts(rows)) {
+      call.part = part;
+      RETURN_IF_ERROR(lane.Launch(kernel.op, call));
+    }
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(crew_.Queue(Activity::kKernel, kernel.steps, launch).status());
+  job_.rows_done[index] = rows.end;
+  for (const ValueId id : written)
+    job_.ready_bytes[id] = job_.SizeOf(id) / kernel.cut.total_rows() * rows.end;
+  ++moves_;
+  return done;
+}
+
+int64_t Burst::SliceOf(int index, Range rows) const {
+  const Plan::Kernel& kernel = job_.plan.kernels[index];
+  const Placement::Kernel& placed = job_.placement.kernels[index];
+  // The others make only a few passes over their data, and so does an FFT.
+  if (!std::holds_alternative<Convolve>(kernel.op) || placed.method.algorithm == "fft")
+    return rows.end;
+  const int64_t total = kernel.cut.total_rows();
+  const double affordable = work_allowed_ / placed.work * static_cast<double>(total);
+  if (affordable >= static_cast<double>(rows.size())) return rows.end;
+  const int64_t row_bytes = job_.SizeOf(kernel.results[0]) / total;
+  const int64_t least = CeilDiv(kMinSliceBytes * job_.report.device->multiprocessors, row_bytes);
+  return std::min(rows.end, rows.begin + std::max(static_cast<int64_t>(affordable), least));
+}
+
+absl::Status Burst::DownloadReady() {
+  for (int& port = job_.announced; port < std::ssize(job_.plan.outputs); ++port) {
+    const Plan::Port& output = job_.plan.outputs[port];
+    if (!job_.Settled(output.value)) break;
+    ASSIGN_OR_RETURN(char* const place, job_.request.sink->Begin(port, job_.plan.SpecOf(output)));
+    if (place != nullptr)
+      std::ranges::find(job_.departures, output.value, &Job::Departure::value)->place = place;
+  }
+
+  int64_t room = job_.request.sink->Room();
+  for (const Transfer& download : downloads_) room -= download.bytes;
+  for (Job::Departure& departure : job_.departures) {
+    const bool output = departure.kind == Job::Departure::Kind::kOutput;
+    if (output && departure.index >= job_.announced) break;
+    const int64_t ready = job_.ready_bytes[departure.value];
+    // Until the end, only full slots leave: small pieces cost as much to send as large ones.
+    const int64_t least = job_.Whole(departure.value) ? 1 : kSlotBytes;
+    if (departure.place != nullptr) {
+      const int64_t end =
+          job_.Whole(departure.value) ? ready : ready / kDirectAlignment * kDirectAlignment;
+      if (end - departure.sent >= least) {
+        RETURN_IF_ERROR(
+            CopyOut(departure, departure.place + departure.sent, end - departure.sent).status());
+      }
+      continue;
+    }
+    while (ready - departure.sent >= least && (room > 0 || !output) && downloads_allowed_ > 0) {
+      const int64_t bytes = std::min(kSlotBytes, ready - departure.sent);
+      RETURN_IF_ERROR(Download(departure, bytes));
+      room -= bytes;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Burst::Download(Job::Departure& departure, int64_t bytes) {
+  ASSIGN_OR_RETURN(Slot slot, TakeSlot());
+  Transfer& download = downloads_.emplace_back(std::move(slot), nullptr, bytes, &departure);
+  ASSIGN_OR_RETURN(download.done, CopyOut(departure, *download.slot, bytes));
+  --downloads_allowed_;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const Event*> Burst::CopyOut(Job::Departure& departure, char* host, int64_t bytes) {
+  const char* from = job_.AddressOf(departure.value) + departure.sent;
+  departure.sent += bytes;
+  job_.report.bytes_out += bytes;
+  ++moves_;
+  return crew_.Queue(Activity::kCopyOut, {},
+                     [&](Lane& lane) { return lane.CopyOut(host, from, bytes); });
+}
+
+absl::Status Burst::Deliver(size_t keep) {
+  if (downloads_.size() <= keep) return absl::OkStatus();
+  std::vector<absl::Cord> cords(downloads_.size() - keep);
+  // Downloads share a lane, so the last one ends last.
+  RETURN_IF_ERROR(downloads_[cords.size() - 1].done->Wait());
+
+  const auto start = Clock::now();
+  const int64_t grain = downloads_.front().bytes > kLargePiece ? 1 : kMaxWidth;
+  copiers_.ParallelFor(std::ssize(cords), grain, [&](int64_t i, int64_t end) {
+    const TraceRange range("stage out", job_.request.id);
+    for (; i < end; ++i) {
+      Transfer& download = downloads_[i];
+      std::optional<absl::Cord> lent;
+      if (download.bytes > kLargePiece) {
+        lent = slot_pool_.TryLend(download.slot, download.bytes, job_.request.caller);
+      }
+      cords[i] = lent ? *std::move(lent) : CopyToHeap(*download.slot, download.bytes);
+    }
+  });
+
+  for (absl::Cord& cord : cords) {
+    const Job::Departure& departure = *downloads_.front().departure;
+    idle_.push_back(std::move(downloads_.front().slot));
+    downloads_.pop_front();
+    RETURN_IF_ERROR(Receive(departure, std::move(cord)));
+  }
+  job_.report.stage_out_ms += MillisecondsSince(start);
+  return absl::OkStatus();
+}
+
+absl::Status Burst::Receive(const Job::Departure& departure, absl::Cord bytes) {
+  if (departure.kind == Job::Departure::Kind::kOutput) {
+    job_.request.sink->Put({departure.index, std::move(bytes)});
+    return absl::OkStatus();
+  }
+  int64_t number = 0;
+  bytes.Flatten().copy(reinterpret_cast<char*>(&number), sizeof number);
+  if (departure.kind == Job::Departure::Kind::kLength) {
+    ++moves_;
+    return job_.SetLength(departure.index, number);
+  }
+  const Plan::Kernel& kernel = job_.plan.kernels[departure.index];
+  return number == 0 ? absl::OkStatus() : Within(job_.plan.LabelOf(kernel), kernel.error);
+}
+
+absl::StatusOr<Slot> Burst::TakeSlot() {
+  if (idle_.empty() && !uploads_.empty()) {
+    RETURN_IF_ERROR(uploads_.front().done->Wait());
+    idle_.push_back(std::move(uploads_.front().slot));
+    uploads_.pop_front();
+  }
+  // A wave gathers into fewer slots than there are, or has queued one, so some are in flight.
+  if (idle_.empty()) RETURN_IF_ERROR(Deliver(downloads_.size() - 1));
+  Slot slot = std::move(idle_.back());
+  idle_.pop_back();
+  return slot;
+}
+
+}  // namespace gpulane

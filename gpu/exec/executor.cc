@@ -1,0 +1,25 @@
+#include "gpu/exec/executor.h"
+
+#include <utility>
+
+#include "base/status_macros.h"
+
+namespace gpulane {
+
+absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::unique_ptr<Device> device,
+                                                           int lanes, int64_t pinned_bytes,
+                                                           ThreadPool& copiers) {
+  ASSIGN_OR_RETURN(std::unique_ptr<LanePool> pool, LanePool::Create(*device, lanes));
+  ASSIGN_OR_RETURN(std::shared_ptr<SlotPool> slots,
+                   Within("--pinned-memory", SlotPool::Create(*device, pinned_bytes)));
+  return std::unique_ptr<Executor>(
+      new Executor(std::move(device), std::move(pool), std::move(slots), copiers));
+}
+
+absl::StatusOr<Progress> Executor::Advance(Job& job) {
+  RETURN_IF_ERROR(job.Interruption());
+  RETURN_IF_ERROR(job.Start(*device_));
+  return Burst(job, *lanes_, *slots_, copiers_).Run();
+}
+
+}  // namespace gpulane

@@ -1,0 +1,175 @@
+#include "gpu/exec/job.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "gpu/plan/work.h"
+
+namespace gpulane {
+
+Job::Job(JobRequest accepted, Placement placed, const DeviceInfo& device)
+    : request(std::move(accepted)),
+      placement(std::move(placed)),
+      ready_bytes(plan.values.size()),
+      rows_done(plan.kernels.size()),
+      report{.device = &device},
+      addresses_(plan.values.size()) {
+  using Kind = Departure::Kind;
+  for (int index = 0; index < std::ssize(plan.kernels); ++index) {
+    const Plan::Kernel& kernel = plan.kernels[index];
+    if (kernel.flag) departures.push_back({*kernel.flag, Kind::kCheck, index});
+    if (kernel.length) departures.push_back({*kernel.length, Kind::kLength, index});
+    if (!AllSettled(kernel.operands)) unsettled_.push_back(index);
+  }
+  for (int port = 0; port < std::ssize(plan.outputs); ++port) {
+    const ValueId value = plan.outputs[port].value;
+    if (!plan.values[value].kept) departures.push_back({value, Kind::kOutput, port});
+  }
+  // Later ones first: a step can start on part of its data only once it has all of its mask.
+  for (ValueId id = static_cast<ValueId>(plan.values.size()) - 1; id >= 0; --id) {
+    const Plan::Value& value = plan.values[id];
+    if (!value.origin || !value.used) continue;
+    if (value.origin->device == device.index) {
+      ready_bytes[id] = SizeOf(id);
+    } else {
+      fetched.push_back(id);
+    }
+  }
+  for (const Plan::Step& step : plan.steps) report.steps.push_back({step.operation});
+  NameAlgorithms();
+}
+
+absl::Status Job::Start(Device& device) {
+  if (std::exchange(device_, &device) != nullptr) return absl::OkStatus();
+  report.queue_ms = MillisecondsSince(accepted_at);
+  for (const int64_t bytes : placement.buffer_bytes) {
+    ASSIGN_OR_RETURN(buffers_.emplace_back(), device.Allocate(bytes));
+  }
+  LocateValues();
+  return absl::OkStatus();
+}
+
+void Job::StartIn(char* memory) {
+  report.queue_ms = MillisecondsSince(accepted_at);
+  for (const int64_t bytes : placement.buffer_bytes) {
+    buffers_.emplace_back(std::exchange(memory, memory + bytes), [](void*) {});
+  }
+  LocateValues();
+}
+
+void Job::LocateValues() {
+  for (size_t value = 0; value < addresses_.size(); ++value) {
+    const Outside* home = plan.values[value].HomeOn(report.device->index);
+    addresses_[value] =
+        home != nullptr ? home->address.get() : AddressOfBuffer(placement.buffer_of[value]);
+  }
+}
+
+Buffer Job::TakeBuffer(ValueId value) {
+  const int buffer = placement.buffer_of[value];
+  return buffer == Placement::kNone ? Buffer() : std::move(buffers_[buffer]);
+}
+
+void Job::Release() {
+  buffers_.clear();
+  for (Plan::Value& value : request.plan.values) value.origin = value.target = std::nullopt;
+}
+
+absl::Status Job::Interruption() const {
+  if (cancelled) return absl::CancelledError("the call was cancelled");
+  if (Clock::now() >= request.deadline) return absl::DeadlineExceededError("the deadline passed");
+  return absl::OkStatus();
+}
+
+bool Job::Complete() const {
+  // Every value, so that no output can be kept with what its memory held before.
+  for (ValueId value = 0; value < std::ssize(plan.values); ++value) {
+    if (plan.values[value].used && !Whole(value) && !plan.only_allocates) return false;
+  }
+  return next_kernel == std::ssize(plan.kernels) && announced == std::ssize(plan.outputs) &&
+         std::ranges::all_of(departures, [&](const Departure& departure) {
+           return departure.sent == SizeOf(departure.value);
+         });
+}
+
+Call Job::CallOf(int index) const {
+  const auto view = [&](ValueId value) {
+    return View{plan.values[value].AsOperand(), AddressOf(value)};
+  };
+  const Placement::Kernel& placed = placement.kernels[index];
+  Call call{.method = placed.method, .scratch = AddressOfBuffer(placed.scratch)};
+  for (const ValueId value : plan.kernels[index].operands) call.operands.push_back(view(value));
+  for (const ValueId value : plan.kernels[index].written()) call.results.push_back(view(value));
+  return call;
+}
+
+absl::Status Job::SetLength(int index, int64_t length) {
+  for (const ValueId result : plan.kernels[index].results) {
+    RETURN_IF_ERROR(SettleValue(result, {length}));
+    ready_bytes[result] = SizeOf(result);
+  }
+  // In order, because each may settle the operands of later ones.
+  for (const int later : std::exchange(unsettled_, {})) {
+    if (AllSettled(plan.kernels[later].operands)) {
+      RETURN_IF_ERROR(Within(plan.LabelOf(plan.kernels[later]), SettleKernel(later)));
+    } else {
+      unsettled_.push_back(later);
+    }
+  }
+  NameAlgorithms();
+  return absl::OkStatus();
+}
+
+bool Job::AllSettled(std::span<const ValueId> values) const {
+  return std::ranges::all_of(values, [&](ValueId value) { return Settled(value); });
+}
+
+absl::Status Job::SettleValue(ValueId id, const Shape& shape) {
+  Plan::Value& value = request.plan.values[id];
+  const ArraySpec settled{value.spec.dtype, shape};
+  if (!settled.Validate().ok() || settled.bytes() > value.spec.bytes()) {
+    return absl::InternalError("a result outgrew its bound, " + value.spec.ToString());
+  }
+  value.spec = settled;
+  value.bound = 0;
+  return absl::OkStatus();
+}
+
+absl::Status Job::SettleKernel(int index) {
+  Plan::Kernel& kernel = request.plan.kernels[index];
+  const std::vector<Operand> operands = plan.Describe(kernel.operands);
+  ASSIGN_OR_RETURN(const Signature signature,
+                   std::visit([&](const auto& op) { return op.Describe(operands); }, kernel.op));
+  kernel.cut = signature.cut;
+  kernel.error = signature.data_error;
+  for (size_t i = 0; i < kernel.results.size() && !signature.counted; ++i) {
+    RETURN_IF_ERROR(SettleValue(kernel.results[i], signature.results[i].spec.shape));
+  }
+
+  Placement::Kernel& placed = placement.kernels[index];
+  const int64_t planned = placed.method.scratch_bytes;
+  ASSIGN_OR_RETURN(placed.method, device_->Choose(kernel.op, operands));
+  placed.work = EstimateWork(plan, kernel, placed.method);
+  if (placed.method.scratch_bytes > planned) {
+    // A shorter array can suit another algorithm. That is rare and small, so it goes unreserved.
+    placed.scratch = static_cast<int>(buffers_.size());
+    ASSIGN_OR_RETURN(buffers_.emplace_back(), device_->Allocate(placed.method.scratch_bytes));
+  }
+  return absl::OkStatus();
+}
+
+void Job::NameAlgorithms() {
+  for (Report::Step& step : report.steps) step.algorithm.clear();
+  for (size_t index = 0; index < plan.kernels.size(); ++index) {
+    const std::vector<int>& owners = plan.kernels[index].owners;
+    const std::string_view name =
+        owners.size() > 1 ? "fused" : placement.kernels[index].method.algorithm;
+    for (const int step : owners) {
+      std::string& names = report.steps[step].algorithm;
+      if (names != name) absl::StrAppend(&names, names.empty() ? "" : "+", name);
+    }
+  }
+}
+
+}  // namespace gpulane

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "gpu/exec/lane_pool.h"
+#include "gpu/exec/report.h"
+
+namespace gpulane {
+
+// One to three leased lanes that share out a job's copies in, kernels and copies out. It keeps
+// those in order, and times each with events.
+class LaneCrew {
+ public:
+  // Waits for a general lane. To `overlap` the copies, it also takes one for each direction if any
+  // is idle.
+  LaneCrew(LanePool& pool, bool overlap);
+
+  // Lets `work` queue on the activity's lane, behind all earlier work of the activities before it:
+  // kernels follow copies in, and copies out follow both. Gives the event at its end, which lives
+  // as long as the crew. Kernels alone have `steps`, which share their time.
+  absl::StatusOr<const Event*> Queue(Activity activity, Range steps,
+                                     absl::FunctionRef<absl::Status(Lane&)> work);
+
+  // Waits until the lanes are idle, whatever has failed. Call it before dropping the crew.
+  absl::Status Drain();
+
+  // How many times Queue() has been called.
+  int64_t queued() const { return std::ssize(queued_); }
+
+  // After Drain(), adds the times of those of these calls to `report`.
+  absl::Status AddTimes(Range calls, Report& report, bool timeline) const;
+
+ private:
+  static constexpr size_t kActivities = 3;
+
+  struct Work {
+    Activity activity;
+    int lane;
+    Range steps;
+    std::unique_ptr<Event> begin;
+    std::unique_ptr<Event> end;
+  };
+
+  NumberedLane& LaneFor(size_t activity) const {
+    return *lanes_[lanes_[activity] != nullptr ? activity : static_cast<size_t>(Activity::kKernel)];
+  }
+
+  // By activity. One that has none uses that of the kernels.
+  std::array<LaneLease, kActivities> lanes_;
+  std::vector<Work> queued_;
+  // [a][b] is the end of activity b's latest work, if activity a has yet to wait for it.
+  std::array<std::array<const Event*, kActivities>, kActivities> owed_ = {};
+};
+
+}  // namespace gpulane

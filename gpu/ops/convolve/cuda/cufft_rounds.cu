@@ -1,0 +1,191 @@
+// Overlap-save on cuFFT, in rounds: cut a batch of pairs out of the input, transform them, multiply
+// by the mask's transform, transform back, and keep what is right. A thread takes kItems elements
+// of one pair.
+#include <bit>
+
+#include "base/byte_size.h"
+#include "gpu/fft/block_fft.cuh"
+#include "gpu/fft/cufft.h"
+#include "gpu/ops/convolve/cuda/direct_sum.cuh"
+#include "gpu/ops/convolve/cuda/kernels.cuh"
+#include "gpu/ops/convolve/overlap_save.h"
+
+namespace gpulane {
+namespace {
+
+constexpr int kItems = 8;
+
+// A round's five passes then stay in the L2 cache.
+constexpr int64_t kRoundBytes = 16 * kMiB;
+
+template <typename T>
+struct Round {
+  OverlapSave blocks;
+  const T* input;
+  const T* mask;
+  T* output;
+  Complex<T>* spectrum;
+  Complex<T>* batch;
+  int64_t channel;
+  Range pairs;
+};
+
+// A thread's share of a round: elements `first`, `first` + `step` and so on of pair `index`.
+struct Share {
+  __device__ explicit Share(const OverlapSave& blocks)
+      : step(blocks.size() / kItems),
+        index(ThreadIndex() >>
+              (blocks.y().bits + blocks.x().bits - std::countr_zero(unsigned{kItems}))),
+        first(ThreadIndex() & (step - 1)) {}
+
+  int step;
+  int index;
+  int first;
+};
+
+template <typename T>
+__global__ void SpreadMask(const __grid_constant__ Round<T> r) {
+  const int64_t at = ThreadIndex();
+  if (at < r.blocks.size()) r.spectrum[at] = {r.blocks.Tap(r.mask, r.channel, at), 0};
+}
+
+template <typename T>
+__global__ void CutPairs(const __grid_constant__ Round<T> r) {
+  const Share share(r.blocks);
+  if (share.index >= r.pairs.size()) return;
+  const Geometry& g = r.blocks.geometry();
+  const OverlapSave::Pair pair = r.blocks.PairAt(r.channel, r.pairs.begin + share.index);
+  Complex<T>* block = r.batch + share.index * r.blocks.size();
+  const int64_t y = pair.y + g.y.origin;
+  const int64_t x = pair.x + g.x.origin;
+  const OverlapSave::Axis& across = r.blocks.x();
+
+  if (y >= 0 && y + r.blocks.y().size() <= g.y.length && x >= 0 &&
+      x + across.step + across.size() <= g.x.length) {
+    const T* corner = r.input + pair.plane.input + g.InputOffset(y, x);
+    Complex<T> samples[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const int at = share.first + i * share.step;
+      const T* sample = corner + g.InputOffset(at >> across.bits, at & (across.size() - 1));
+      samples[i] = {sample[0], sample[across.step * g.inner]};
+    }
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) block[share.first + i * share.step] = samples[i];
+    return;
+  }
+#pragma unroll 1
+  for (int at = share.first; at < r.blocks.size(); at += share.step) {
+    block[at] = {r.blocks.Sample(r.input, pair, 0, at), r.blocks.Sample(r.input, pair, 1, at)};
+  }
+}
+
+template <typename T>
+__global__ void Multiply(const Complex<T>* __restrict__ spectrum, int size, int count,
+                         Complex<T>* __restrict__ batch) {
+  // Half as far apart as there are elements, so that two loads are in flight.
+  const int index = ThreadIndex();
+  if (index >= count / 2) return;
+  const int at[] = {index, index + count / 2};
+  const Complex<T> a[] = {batch[at[0]], batch[at[1]]};
+#pragma unroll
+  for (int i = 0; i < 2; ++i) batch[at[i]] = a[i] * spectrum[at[i] & (size - 1)].Conjugate();
+}
+
+// A transform spreads a NaN over its block, where it should touch only the windows that hold it.
+template <typename T>
+__device__ __noinline__ void RecomputeDirectly(const Round<T>& r, OverlapSave::Pair pair,
+                                               Share share) {
+  const Geometry& g = r.blocks.geometry();
+  for (int i = 0; i < 2 * kItems; ++i) {
+    const auto [y, x, kept] = r.blocks.PlaceOf(pair, i % 2, share.first + i / 2 * share.step);
+    if (kept)
+      r.output[pair.plane.output + g.OutputOffset(y, x)] =
+          DirectSum(g, r.input, r.mask, pair.plane, y, x);
+  }
+}
+
+template <typename T>
+__global__ void KeepOutputs(const __grid_constant__ Round<T> r) {
+  const Share share(r.blocks);
+  if (share.index >= r.pairs.size()) return;
+  Complex<T> values[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    values[i] = r.batch[share.index * r.blocks.size() + share.first + i * share.step];
+  }
+  const OverlapSave::Pair pair = r.blocks.PairAt(r.channel, r.pairs.begin + share.index);
+  bool finite = true;
+#pragma unroll
+  for (int i = 0; i < 2 * kItems; ++i) {
+    const auto [y, x, kept] = r.blocks.PlaceOf(pair, i % 2, share.first + i / 2 * share.step);
+    const T value = i % 2 == 0 ? values[i / 2].real : values[i / 2].imaginary;
+    if (kept) r.output[pair.plane.output + r.blocks.geometry().OutputOffset(y, x)] = value;
+    finite &= isfinite(value);
+  }
+  if (!finite) RecomputeDirectly(r, pair, share);
+}
+
+// Counts are powers of two, so that few plans serve all requests.
+Cufft::Batch BatchFor(const OverlapSave& blocks, DType dtype) {
+  Cufft::Batch batch{dtype == DType::kFloat64, static_cast<int>(blocks.y().size()),
+                     static_cast<int>(blocks.x().size()), 1};
+  while (batch.count < blocks.pairs_per_channel() && 2 * batch.bytes() <= kRoundBytes)
+    batch.count *= 2;
+  return batch;
+}
+
+template <typename T>
+absl::Status ConvolveInRounds(const CudaContext& cuda, const OverlapSave& blocks,
+                              const Call& call) {
+  const Cufft::Batch batch = BatchFor(blocks, call.results[0].spec.dtype);
+  const Cufft::Batch single{batch.double_precision, batch.rows, batch.columns, 1};
+  const int64_t size = blocks.size();
+  ScratchCursor scratch(call.scratch);
+  Round<T> r{blocks,
+             call.operands[0].as<T>(),
+             call.operands[1].as<T>(),
+             call.results[0].as<T>(),
+             scratch.Take<Complex<T>>(size),
+             scratch.Take<Complex<T>>(size * batch.count)};
+  void* work = scratch.Take<Complex<T>>(size * batch.count);
+  const auto transform = [&](const Cufft::Batch& shape, bool inverse, void* data) {
+    return cuda.cufft->Transform(shape, inverse, data, work, cuda.stream);
+  };
+
+  for (r.channel = 0; r.channel < blocks.geometry().channels; ++r.channel) {
+    RETURN_IF_ERROR(Launch(cuda, GridFor(size), SpreadMask<T>, r));
+    RETURN_IF_ERROR(transform(single, false, r.spectrum));
+    for (int64_t first = 0; first < blocks.pairs_per_channel(); first += batch.count) {
+      // A last round that is short transforms some stale blocks, which nothing reads.
+      r.pairs = {first, std::min(first + batch.count, blocks.pairs_per_channel())};
+      const int64_t count = r.pairs.size() * size;
+      RETURN_IF_ERROR(Launch(cuda, GridFor(count / kItems), CutPairs<T>, r));
+      RETURN_IF_ERROR(transform(batch, false, r.batch));
+      RETURN_IF_ERROR(
+          Launch(cuda, GridFor(count / 2), Multiply<T>, r.spectrum, size, count, r.batch));
+      RETURN_IF_ERROR(transform(batch, true, r.batch));
+      RETURN_IF_ERROR(Launch(cuda, GridFor(count / kItems), KeepOutputs<T>, r));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype) {
+  const Cufft::Batch batch = BatchFor(blocks, dtype);
+  ScratchCursor scratch;
+  for (const int64_t bytes : {batch.bytes() / batch.count, batch.bytes(), batch.bytes()}) {
+    scratch.Take<char>(bytes);
+  }
+  return scratch.used();
+}
+
+absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry, const Call& call) {
+  const bool single = call.results[0].spec.dtype == DType::kFloat32;
+  return (single ? ConvolveInRounds<float> : ConvolveInRounds<double>)(cuda, OverlapSave(geometry),
+                                                                       call);
+}
+
+}  // namespace gpulane

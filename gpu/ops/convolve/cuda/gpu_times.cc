@@ -1,0 +1,143 @@
+#include "gpu/ops/convolve/cuda/gpu_times.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+
+#include "gpu/ops/convolve/separable.h"
+
+namespace gpulane {
+namespace {
+
+constexpr double kLaunch = 4e6;
+
+// Reading and writing one float32.
+constexpr double kCopy = 2.75;
+
+// A block of the register kernels, however little it does.
+constexpr double kBlock = 600;
+
+// With fewer, "tiled" leaves multiprocessors idle and takes no less time.
+constexpr double kFillingOutputs = 135e3;
+
+// The fused kernels' blocks have 2^10 elements and up. The larger they are, the fewer share a
+// multiprocessor, and the less of their waiting for memory is hidden.
+struct FusedCosts {
+  // For an element of a block, where arithmetic is the limit.
+  double arithmetic;
+  // Otherwise, for that and for an output.
+  double element;
+  double output;
+};
+constexpr int kMinFusedBits = 10;
+constexpr std::array<FusedCosts, 5> kFusedCosts = {
+    {{4.8, 2.35, 1.9}, {4.9, 3.0, 1.76}, {5.1, 2.95, 2.23}, {5.5, 3.9, 2.0}, {6.4, 2.4, 3.85}}};
+
+double Width(DType dtype) { return SizeOf(dtype) / 4.0; }
+
+double Outputs(const Geometry& g, int rows = 1, int columns = 1) {
+  return static_cast<double>(g.planes()) * static_cast<double>(RoundUp(g.y.outputs, rows)) *
+         static_cast<double>(RoundUp(g.x.outputs, columns));
+}
+
+double Taps(const Geometry& g) { return static_cast<double>(g.y.taps * g.x.taps); }
+
+double Elements(const OverlapSave& blocks) {
+  return static_cast<double>(blocks.pairs()) * static_cast<double>(blocks.size());
+}
+
+double FusedTime(const OverlapSave& blocks, int channels, DType dtype) {
+  const Geometry& g = blocks.geometry();
+  const auto elements_of_block = static_cast<uint64_t>(blocks.size() * channels);
+  const FusedCosts& costs = kFusedCosts[std::bit_width(elements_of_block - 1) - kMinFusedBits];
+  const double elements = Elements(blocks) * static_cast<double>(RoundUp(g.inner, channels)) /
+                              static_cast<double>(std::max<int64_t>(g.inner, 1)) +
+                          static_cast<double>(g.channels * blocks.size());
+  // Three channels leave a quarter of the threads' room unused.
+  const double fused =
+      (channels == 3 ? 1.15 : 1) *
+      std::max(costs.arithmetic * elements, costs.element * elements + costs.output * Outputs(g));
+
+  // A block that takes only some of the channels uses part of each sector, or of each cache line.
+  const auto sharing = [&](int bytes) {
+    return static_cast<double>(
+        CeilDiv(std::min<int64_t>(g.inner, bytes / SizeOf(dtype)), channels));
+  };
+  const double scattered =
+      sharing(128) == 1 ? 0 : Outputs(g) * std::max(3.4 + 0.75 * sharing(32), 1.25 * sharing(128));
+  return 3 * kLaunch +
+         Width(dtype) * (std::max(fused, scattered) + 0.1 * std::min(fused, scattered));
+}
+
+double CufftTime(const OverlapSave& blocks, DType dtype) {
+  return 10 * kLaunch * static_cast<double>(blocks.geometry().channels) +
+         38 * Width(dtype) * Elements(blocks);
+}
+
+}  // namespace
+
+double RegisterTime(const Geometry& g, DType dtype) {
+  double each = g.two_dimensional ? 0.95 + 0.034 * Taps(g) : 0.75 + 0.033 * Taps(g);
+  // Where memory and arithmetic take about as long, neither hides the other completely.
+  if (dtype == DType::kFloat32)
+    each = std::max(each, 2.3 + (g.two_dimensional ? 0.0195 : 0.0155) * Taps(g));
+  const double outputs = g.two_dimensional ? Outputs(g, 8, 32) : Outputs(g);
+  // With a mask for each channel, each launch moves all of the sectors.
+  const auto launches = static_cast<double>(g.channels);
+  const double work = Width(dtype) * outputs * (g.inner > 1 ? 1.15 : 1) *
+                      std::max(each, kCopy * std::min(launches, 8.0));
+  // A block has only one signal or image of the batch.
+  const auto blocks =
+      static_cast<double>(g.outer * g.middle * CeilDiv(g.inner, g.two_dimensional ? 4 : 32));
+  return kLaunch * launches + std::max(work, kBlock * blocks * launches);
+}
+
+double SeparableTime(const Geometry& g, DType dtype) {
+  const Passes passes(g);
+  // Measured against the FFT, which is what it competes with.
+  constexpr double kPairing = 0.88;
+  return kPairing * (RegisterTime(passes.down, dtype) + RegisterTime(passes.across, dtype));
+}
+
+double TiledTime(const Geometry& g, DType dtype) {
+  const double outputs = g.y.outputs > 8 ? Outputs(g, 32, 32) : Outputs(g, 1, 1024);
+  return kLaunch + Width(dtype) * std::max(outputs, kFillingOutputs) * (7 + 0.16 * Taps(g));
+}
+
+double BasicTime(const Geometry& g, DType dtype) {
+  return kLaunch + Width(dtype) * std::max(Outputs(g), kFillingOutputs / 2) *
+                       (14 + (g.two_dimensional ? 1.1 : 0.35) * Taps(g));
+}
+
+std::optional<FftWay> QuickestFft(const Geometry& g, DType dtype, int max_shared_bytes,
+                                  bool has_cufft) {
+  std::optional<FftWay> best;
+  const auto consider = [&](const FftWay& way) {
+    if (!best || way.time < best->time) best = way;
+  };
+  if (const OverlapSave blocks(g); has_cufft && blocks.FitsLibraries())
+    consider({blocks, 0, CufftTime(blocks, dtype)});
+
+  for (int bits = kMinFusedBits; 2 * SizeOf(dtype) << bits <= kMaxFusedBytes; ++bits) {
+    const int bytes = 2 * SizeOf(dtype) << bits;
+    // Radix 32 would not leave registers for float64.
+    if (dtype != DType::kFloat32 && bits > 12) break;
+    // In shared memory, a block is padded.
+    const int64_t room = std::min<int64_t>(
+        {kMaxFusedBytes / bytes, max_shared_bytes / (bytes / 16 * 17 + 128), g.inner});
+    // A block is one row, or has rows of at most as many elements as there are threads.
+    for (int x_bits = bits; x_bits >= 4;
+         x_bits = std::min(x_bits - 1, bits - (bits > 12 ? 5 : 4))) {
+      if (g.x.taps > 1 << x_bits || g.y.taps > 1 << (bits - x_bits)) continue;
+      const OverlapSave blocks(g, bits - x_bits, x_bits);
+      if (blocks.pairs() > std::numeric_limits<int32_t>::max()) continue;
+      for (const int channels : {1, 2, 3, 4, 8}) {
+        if (channels <= room) consider({blocks, channels, FusedTime(blocks, channels, dtype)});
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace gpulane

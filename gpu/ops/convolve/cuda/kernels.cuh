@@ -1,0 +1,80 @@
+// The CUDA convolution algorithms. convolve_cuda.cu knows what each can serve.
+#pragma once
+
+#include "gpu/device/cuda/launch.cuh"
+#include "gpu/ops/convolve/cuda/samples.cuh"
+#include "gpu/ops/convolve/overlap_save.h"
+
+namespace gpulane {
+
+// One thread an output, straight from global memory.
+absl::Status ConvolveBasic(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+
+// A block a tile, read through shared memory, the L2 cache or a texture.
+absl::Status ConvolveTiled(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+absl::Status ConvolveCached(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+absl::Status ConvolveTexture(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+// How many blocks each of those launches.
+int64_t SweepBlocks(const Geometry& geometry);
+// The largest input of a texture on the current device.
+absl::StatusOr<int64_t> MaxTextureElements();
+
+// Overlap-save on cuFFT. The launch covers the whole result.
+absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype);
+
+// The same in one kernel, as QuickestFft() has chosen. The launch covers whole pairs.
+template <typename T>
+absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks, int channels,
+                                const Call& call);
+// A table of roots of unity, and each mask's transform.
+inline int64_t FusedFftScratchBytes(const OverlapSave& blocks, DType dtype) {
+  return (1 + blocks.geometry().channels) * blocks.size() * 2 * SizeOf(dtype);
+}
+
+// By the kernels below. The scratch of a separable mask is for what lies between its passes.
+absl::Status ConvolveRegister(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+absl::Status ConvolveSeparable(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+
+inline constexpr int kMaxRegisterTaps1d = 255;
+inline constexpr int kMaxRegisterTaps2d = 15;
+
+// Each addition can lose 2^-24 of a float32 sum, so a longer running sum could err by over 1e-5.
+// In float64, no mask of the register kernels is too long.
+template <typename T>
+inline constexpr int kMaxChain = std::is_same_v<T, float> ? 165 : kMaxRegisterTaps1d;
+
+// What one launch of a register kernel reads and writes.
+template <typename T>
+struct RegisterArrays {
+  // On the device, at the first channel to compute.
+  Samples<T> input;
+  T* output;
+  // On the host, at the first tap.
+  const T* mask;
+  // How many of the `inner` interleaved channels to compute.
+  int64_t channels;
+};
+
+// A tile in shared memory, many outputs a thread, and the mask as a kernel parameter. For float and
+// double.
+template <typename T>
+absl::Status ConvolveRegister1d(const CudaContext& cuda, const Geometry& geometry,
+                                const RegisterArrays<T>& arrays);
+template <typename T>
+absl::Status ConvolveRegisterColumns(const CudaContext& cuda, const Geometry& geometry,
+                                     const RegisterArrays<T>& arrays);
+template <typename T>
+absl::Status ConvolveRegister2d(const CudaContext& cuda, const Geometry& geometry,
+                                const RegisterArrays<T>& arrays);
+
+// Takes the fastest-varying coordinate off `index`.
+template <typename Index>
+__device__ int64_t NextCoordinate(Index& index, int64_t size) {
+  if (size == 1) return 0;
+  const Index coordinate = index % static_cast<Index>(size);
+  index /= static_cast<Index>(size);
+  return coordinate;
+}
+
+}  // namespace gpulane

@@ -1,0 +1,25 @@
+# Checks a request and plans it: casts, fusion, algorithms and buffers.
+cc_library(
+    name = "plan",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//bench:__pkg__",
+        "//gpu:__pkg__",
+        "//gpu/exec:__pkg__",
+        "//gpu/flow:__pkg__",
+        "//gpu/schedule:__pkg__",
+        "//gpu/store:__pkg__",
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:quote",
+        "//base:status_macros",
+        "//gpu/array",
+        "//gpu/device",
+        "//gpu/ops:op",
+        "//gpu/ops/convolve",
+    ],
+    alwayslink = True,
+)

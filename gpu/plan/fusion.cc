@@ -1,0 +1,128 @@
+#include "gpu/plan/fusion.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "absl/log/check.h"
+
+namespace gpulane {
+namespace {
+
+using Argument = Elementwise::Argument;
+
+Argument Immediate(const void* element, DType dtype) {
+  Argument argument{Argument::Kind::kImmediate};
+  std::memcpy(&argument.bits, element, SizeOf(dtype));
+  return argument;
+}
+
+class Fuser {
+ public:
+  explicit Fuser(const Plan& plan) : plan_(plan), last_reader_(plan.values.size(), kNobody) {
+    for (int index = 0; index < std::ssize(plan.kernels); ++index) {
+      for (const ValueId operand : plan.kernels[index].operands) last_reader_[operand] = index;
+    }
+    for (const Plan::Port& output : plan.outputs) last_reader_[output.value] = kTheCaller;
+  }
+
+  std::vector<Plan::Kernel> Fuse() const {
+    std::vector<Plan::Kernel> fused;
+    for (int begin = 0, end = 0; begin < std::ssize(plan_.kernels); begin = end) {
+      // An increment that stands alone keeps its own kernel.
+      const bool bare = std::holds_alternative<Elementwise>(plan_.kernels[begin].op);
+      fused.push_back(bare ? Merge(begin, begin + 1) : plan_.kernels[begin]);
+      for (end = begin + 1; end < std::ssize(plan_.kernels) && Alike(begin, end); ++end) {
+        Plan::Kernel longer = Merge(begin, end + 1);
+        if (!std::get<Elementwise>(longer.op).Fits()) break;
+        fused.back() = std::move(longer);
+      }
+    }
+    return fused;
+  }
+
+ private:
+  static constexpr int kNobody = -1;
+  static constexpr int kTheCaller = std::numeric_limits<int>::max();
+
+  const Plan::Value& ResultOf(int kernel) const {
+    return plan_.values[plan_.kernels[kernel].results[0]];
+  }
+
+  bool Alike(int a, int b) const {
+    return plan_.kernels[a].elementwise() && plan_.kernels[b].elementwise() &&
+           ResultOf(a).spec.shape == ResultOf(b).spec.shape &&
+           ResultOf(a).bound == ResultOf(b).bound;
+  }
+
+  Elementwise::Node NodeOf(int kernel) const {
+    const Op& op = plan_.kernels[kernel].op;
+    if (const auto* elementwise = std::get_if<Elementwise>(&op)) return elementwise->nodes[0];
+    const DType dtype = ResultOf(kernel).spec.dtype;
+    const Argument amount = DispatchAdd(std::get<Increment>(op), dtype,
+                                        [&](auto add) { return Immediate(&add.amount, dtype); });
+    return {Function::kAdd, dtype, dtype, {{Argument::Kind::kOperand, 0}, amount}};
+  }
+
+  // One kernel for those in [begin, end).
+  Plan::Kernel Merge(int begin, int end) const {
+    Plan::Kernel merged{.steps = plan_.kernels[begin].steps};
+    Elementwise pass;
+    std::vector<ValueId> made;
+    for (int index = begin; index < end; ++index) {
+      const Plan::Kernel& kernel = plan_.kernels[index];
+      merged.steps = {std::min(merged.steps.begin, kernel.steps.begin),
+                      std::max(merged.steps.end, kernel.steps.end)};
+      Elementwise::Node& node = pass.nodes.emplace_back(NodeOf(index));
+      for (Argument& argument : node.arguments) {
+        if (argument.kind != Argument::Kind::kOperand) continue;
+        argument = Resolve(kernel, kernel.operands[argument.index], made, merged.operands);
+      }
+      made.push_back(kernel.results[0]);
+      node.stored =
+          last_reader_[made.back()] >= end || (index + 1 == end && merged.results.empty());
+      if (node.stored) merged.results.push_back(made.back());
+      merged.owners.insert(merged.owners.end(), kernel.owners.begin(), kernel.owners.end());
+    }
+    // Each part was broadcast to this shape already. There are too few operands to shift past the
+    // end of Cut::flowing, because merging stops at the first group that does not fit.
+    const absl::StatusOr<Signature> signature = pass.Describe(plan_.Describe(merged.operands));
+    CHECK_OK(signature);
+    merged.cut = signature->cut;
+    merged.op = std::move(pass);
+    return merged;
+  }
+
+  // Where the merged kernel finds a value that `kernel` reads.
+  Argument Resolve(const Plan::Kernel& kernel, ValueId id, const std::vector<ValueId>& made,
+                   std::vector<ValueId>& operands) const {
+    if (const auto node = std::ranges::find(made, id); node != made.end()) {
+      return {Argument::Kind::kNode, static_cast<int>(node - made.begin())};
+    }
+    // The shape comes from the arrays that remain, so one of those has to have as many axes.
+    const Plan::Value& value = plan_.values[id];
+    const auto gives_shape = [&](ValueId other) {
+      return !IsNumber(plan_.values[other]) && plan_.values[other].spec.rank() >= value.spec.rank();
+    };
+    if (value.constant && IsNumber(value) && std::ranges::any_of(kernel.operands, gives_shape)) {
+      return Immediate(value.constant->data(), value.spec.dtype);
+    }
+    auto operand = std::ranges::find(operands, id);
+    if (operand == operands.end()) operand = operands.insert(operand, id);
+    return {Argument::Kind::kOperand, static_cast<int>(operand - operands.begin())};
+  }
+
+  static bool IsNumber(const Plan::Value& value) {
+    return value.constant && value.spec.count() == 1;
+  }
+
+  const Plan& plan_;
+  std::vector<int> last_reader_;
+};
+
+}  // namespace
+
+void FuseElementwise(Plan& plan) { plan.kernels = Fuser(plan).Fuse(); }
+
+}  // namespace gpulane

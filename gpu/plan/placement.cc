@@ -1,0 +1,139 @@
+#include "gpu/plan/placement.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "gpu/array/host_device.h"
+#include "gpu/plan/work.h"
+
+namespace gpulane {
+namespace {
+
+// Overlapping kernels with the copies is not worth more than this part of the device's memory.
+constexpr int64_t kOverlapShare = 4;
+
+// Puts neighbouring kernels in one stage while each can work on what has arrived so far.
+void StageForOverlap(const Plan& plan, int device, Placement& placement) {
+  std::vector<bool> arriving(plan.values.size());
+  for (const Plan::Port& input : plan.inputs) arriving[input.value] = true;
+  for (size_t id = 0; id < arriving.size(); ++id) {
+    if (plan.values[id].origin && plan.values[id].HomeOn(device) == nullptr) arriving[id] = true;
+  }
+  int stage = -1;
+  bool flowing = false;
+  for (size_t index = 0; index < plan.kernels.size(); ++index) {
+    const Plan::Kernel& kernel = plan.kernels[index];
+    bool flows = false;
+    if (kernel.cut.total_rows() > 1 && !placement.kernels[index].method.whole) {
+      for (size_t i = 0; i < kernel.operands.size(); ++i) {
+        flows |= kernel.cut.Flows(i) && arriving[kernel.operands[i]];
+      }
+    }
+    for (const ValueId result : kernel.results) arriving[result] = flows;
+    if (!(std::exchange(flowing, flows) && flows)) ++stage;
+    placement.kernels[index].stage = stage;
+  }
+}
+
+// Gives each value and each stage's scratch a buffer, and reuses those that have become free.
+class BufferPlanner {
+ public:
+  BufferPlanner(const Plan& plan, int device, Placement& placement) : placement_(placement) {
+    placement.buffer_of.assign(plan.values.size(), Placement::kNone);
+    placement.buffer_bytes.clear();
+    placement.kept_bytes = 0;
+    // Inputs may arrive at any time, and whatever leaves may have to wait for its reader.
+    for (ValueId id = 0; id < std::ssize(plan.values); ++id) {
+      const Plan::Value& value = plan.values[id];
+      const bool own = value.used && value.HomeOn(device) == nullptr;
+      needs_.push_back(
+          {own ? value.spec.bytes() : 0, 0, kForever, &placement.buffer_of[id], value.kept});
+    }
+    for (size_t index = 0; index < plan.kernels.size(); ++index) {
+      const Plan::Kernel& kernel = plan.kernels[index];
+      Placement::Kernel& placed = placement.kernels[index];
+      for (const ValueId id : kernel.written()) needs_[id].first = placed.stage;
+      for (const ValueId id : kernel.results) needs_[id].last = placed.stage;
+      for (const ValueId id : kernel.operands) needs_[id].last = placed.stage;
+      needs_.push_back({placed.method.scratch_bytes, placed.stage, placed.stage, &placed.scratch});
+    }
+    for (const Plan::Port& output : plan.outputs) needs_[output.value].last = kForever;
+  }
+
+  void Assign() && {
+    std::erase_if(needs_, [](const Need& need) { return need.bytes == 0; });
+    std::ranges::stable_sort(needs_, {},
+                             [](const Need& need) { return std::pair(need.first, -need.bytes); });
+    for (const Need& need : needs_) {
+      for (; !busy_.empty() && busy_.begin()->first < need.first; busy_.erase(busy_.begin())) {
+        free_.emplace(placement_.buffer_bytes[busy_.begin()->second], busy_.begin()->second);
+      }
+      const int64_t bytes = RoundUp(need.bytes, kAlignment);
+      *need.buffer = Take(bytes, need.kept);
+      if (need.kept) placement_.kept_bytes += bytes;
+      busy_.emplace(need.last, *need.buffer);
+    }
+    placement_.device_bytes =
+        std::reduce(placement_.buffer_bytes.begin(), placement_.buffer_bytes.end());
+  }
+
+ private:
+  static constexpr int kForever = std::numeric_limits<int>::max();
+
+  struct Need {
+    int64_t bytes;
+    // In stages.
+    int first;
+    int last;
+    int* buffer;
+    bool kept = false;
+  };
+
+  // The smallest free buffer that is large enough, or else the largest, grown. A small value leaves
+  // a much larger buffer for the large ones to come, and a kept one takes none
+  // that is larger than itself.
+  int Take(int64_t bytes, bool kept) {
+    auto found = free_.lower_bound({bytes, 0});
+    if (found == free_.end() && !free_.empty()) --found;
+    if (found == free_.end() || found->first / (kept ? 1 : 16) > bytes) {
+      placement_.buffer_bytes.push_back(bytes);
+      return static_cast<int>(placement_.buffer_bytes.size()) - 1;
+    }
+    const int buffer = free_.extract(found).value().second;
+    placement_.buffer_bytes[buffer] = std::max(placement_.buffer_bytes[buffer], bytes);
+    return buffer;
+  }
+
+  Placement& placement_;
+  std::vector<Need> needs_;
+  // Buffers by their size, and by the last stage that uses them.
+  std::set<std::pair<int64_t, int>> free_;
+  std::set<std::pair<int, int>> busy_;
+};
+
+}  // namespace
+
+absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
+  Placement placement;
+  for (const Plan::Kernel& kernel : plan.kernels) {
+    ASSIGN_OR_RETURN(
+        const Method method,
+        Within(plan.LabelOf(kernel), device.Choose(kernel.op, plan.Describe(kernel.operands))));
+    placement.kernels.push_back({method, EstimateWork(plan, kernel, method)});
+  }
+  StageForOverlap(plan, device.info().index, placement);
+  BufferPlanner(plan, device.info().index, placement).Assign();
+  if (placement.device_bytes <= device.info().memory_budget / kOverlapShare) return placement;
+
+  Placement frugal = placement;
+  for (int index = 0; index < std::ssize(frugal.kernels); ++index)
+    frugal.kernels[index].stage = index;
+  BufferPlanner(plan, device.info().index, frugal).Assign();
+  return frugal.device_bytes < placement.device_bytes ? frugal : placement;
+}
+
+}  // namespace gpulane

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "gpu/device/device.h"
+#include "gpu/plan/plan.h"
+
+namespace gpulane {
+
+// How one device would run a Plan.
+//
+// Kernels run in stages. Those of one stage take turns on each piece of their input as it arrives,
+// so all of their values are in use together. A stage begins once the one before is queued whole,
+// and then takes over the buffers of values that nothing reads any more.
+struct Placement {
+  // Stands for no buffer, where there is nothing to hold.
+  static constexpr int kNone = -1;
+
+  struct Kernel {
+    Method method;
+    // As EstimateWork() gives it.
+    double work = 0;
+    int stage = 0;
+    int scratch = kNone;
+  };
+
+  // For each of the plan's kernels and values.
+  std::vector<Kernel> kernels;
+  std::vector<int> buffer_of;
+
+  std::vector<int64_t> buffer_bytes;
+  // Their sum: all the device memory that the job needs.
+  int64_t device_bytes = 0;
+  // The part of that which kept outputs take with them.
+  int64_t kept_bytes = 0;
+};
+
+// Fails if the device lacks an algorithm that the plan names.
+absl::StatusOr<Placement> Place(const Plan& plan, const Device& device);
+
+}  // namespace gpulane

@@ -1,0 +1,20 @@
+# Decides which job runs when, and on which device.
+cc_library(
+    name = "schedule",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//gpu:__pkg__",
+        "//gpu/store:__pkg__",
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:byte_size",
+        "//base:clock",
+        "//base:reason",
+        "//base:status_macros",
+        "//gpu/exec",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "gpu/schedule/scheduler.h"
+
+namespace gpulane {
+
+// What one job may ask for.
+struct JobLimits {
+  int rank = kMaxRank;
+  int64_t array_bytes = 256 * kGiB;
+  // As EstimateWork() counts it.
+  double work = 1e14;
+};
+
+struct RuntimeOptions {
+  // For each device.
+  int lanes = 12;
+  int64_t pinned_bytes = 512 * kMiB;
+  QueueLimits queue;
+  JobLimits job;
+};
+
+// Runs jobs on a set of devices. Safe from any thread. Destroying it cancels the jobs that are
+// left and waits for them.
+class Runtime {
+ public:
+  // `devices` has at least one.
+  static absl::StatusOr<std::unique_ptr<Runtime>> Create(
+      std::vector<std::unique_ptr<Device>> devices, const RuntimeOptions& options);
+
+  ~Runtime();
+
+  // As Device's, for all devices.
+  absl::StatusOr<Buffer> Pin(void* memory, int64_t bytes) {
+    return schedulers_[0]->device().Pin(memory, bytes);
+  }
+
+  // Gives the job to the device that it names, or that has most of its stored inputs, or else the
+  // least loaded that it fits, or refuses it. It waits for no other job. If it accepts,
+  // `request.done` runs exactly once, perhaps before it returns.
+  absl::StatusOr<JobHandle> Submit(JobRequest request);
+
+  // Asks each device for a trifle, and gives the fault of any that has had one.
+  absl::Status Probe();
+
+  int device_count() const { return static_cast<int>(schedulers_.size()); }
+  const DeviceInfo& info(int device) const { return schedulers_[device]->info(); }
+  Usage usage(int device) const { return schedulers_[device]->usage(); }
+  const RuntimeOptions& options() const { return options_; }
+
+ private:
+  explicit Runtime(const RuntimeOptions& options);
+
+  const RuntimeOptions options_;
+  // They copy between messages and slots.
+  ThreadPool copiers_;
+  std::vector<std::unique_ptr<Scheduler>> schedulers_;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,262 @@
+#include "gpu/schedule/scheduler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "base/reason.h"
+#include "base/status_macros.h"
+
+namespace gpulane {
+namespace {
+
+absl::Status Stopping() { return Unavailable(kDraining, "the daemon is stopping"); }
+
+// A small result can need much memory, which would puzzle its caller.
+absl::Status Explain(const absl::Status& refusal, const Plan& plan) {
+  const auto counted = [](const Plan::Kernel& kernel) { return kernel.length.has_value(); };
+  if (!absl::IsResourceExhausted(refusal) || std::ranges::none_of(plan.kernels, counted))
+    return refusal;
+  return Within("counting filter and unique as if they kept every element", refusal);
+}
+
+}  // namespace
+
+void JobHandle::Wake() const {
+  if (scheduler_ != nullptr) scheduler_->Wake(id_);
+}
+
+void JobHandle::Cancel(const absl::Status& reason) const {
+  if (scheduler_ != nullptr) scheduler_->Cancel(id_, reason);
+}
+
+Scheduler::Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits)
+    : executor_(std::move(executor)),
+      admission_(info().memory_budget, limits),
+      bursts_(executor_->lanes().size(), limits.caller_share) {
+  for (int i = 0; i < executor_->lanes().size(); ++i) workers_.emplace_back([this] { Work(); });
+}
+
+void Scheduler::Stop() {
+  std::vector<JobId> left;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    for (const auto& [id, entry] : jobs_) left.push_back(id);
+  }
+  for (const JobId id : left) Cancel(id, Stopping());
+  work_added_.notify_all();
+  for (std::thread& worker : std::exchange(workers_, {})) worker.join();
+}
+
+absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
+  Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes,
+                       request.continues,      request.flows,      request.caller,
+                       request.owner};
+  auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
+  const bool tiny = RunsMapped(*job);
+  const bool may_run_here = tiny && job->request.may_run_in_submit;
+
+  std::unique_lock lock(mutex_);
+  if (stopping_) return Stopping();
+  const JobId id = next_id_++;
+  RETURN_IF_ERROR(Explain(admission_.Enqueue(id, std::move(need), job->accepted_at), job->plan));
+  load_ += job->placement.device_bytes;
+  jobs_[id] = {.job = std::move(job), .tiny = tiny};
+
+  // Beside a burst, a tiny kernel may wait long for its turn on the device.
+  const bool here = may_run_here && !batch_pending_ && bursts_.held() == 0 && runnable_.empty();
+  batch_pending_ |= here;
+  AdmitWaiting();
+  if (here && tiny_.size() == 1 && tiny_.front() == id) {
+    RunBatch(lock);
+    return JobHandle();
+  }
+  if (here) OfferBatch();
+  return JobHandle(this, id);
+}
+
+Usage Scheduler::usage() const {
+  const int64_t held_bytes = device().HeldBytes();
+  const std::lock_guard lock(mutex_);
+  return {.max_job_bytes = admission_.max_job_bytes(),
+          .reserved_bytes = admission_.reserved_bytes(),
+          .lanes = executor_->lanes().size(),
+          .lanes_in_use = executor_->lanes().in_use(),
+          .pinned_bytes = executor_->slots().bytes(),
+          .pinned_in_use_bytes = executor_->slots().bytes_in_use(),
+          .jobs_running = admission_.running(),
+          .jobs_queued = admission_.queued(),
+          .stored_bytes = admission_.stored_bytes(),
+          .max_stored_bytes = admission_.max_stored_bytes(),
+          .held_bytes = held_bytes};
+}
+
+int64_t Scheduler::load() const {
+  const std::lock_guard lock(mutex_);
+  return load_ + admission_.stored_bytes();
+}
+
+void Scheduler::Wake(JobId id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = jobs_.find(id);
+  if (found == jobs_.end()) return;
+  found->second.woken = true;
+  if (found->second.state == State::kWaiting) MakeRunnable(id);
+}
+
+void Scheduler::Cancel(JobId id, const absl::Status& reason) {
+  std::unique_lock lock(mutex_);
+  const auto found = jobs_.find(id);
+  if (found == jobs_.end()) return;
+  Entry& entry = found->second;
+  if (entry.state == State::kRunning) {
+    // The device may be using its memory, so its worker has to finish it.
+    entry.cancellation.Update(reason);
+    entry.job->cancelled = true;
+  } else {
+    if (entry.tiny) std::erase(tiny_, id);
+    runnable_.Remove(entry.job->request.caller, [&](JobId each) { return each == id; });
+    Finish(lock, id, reason);
+  }
+}
+
+void Scheduler::Work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    work_added_.wait(lock, [this] { return stopping_ || NextRunnable() != nullptr; });
+    if (stopping_) return;
+    const JobId id = *NextRunnable();
+    runnable_.Pop(id == kBatch ? kTiny : jobs_.at(id).job->request.caller);
+    // The end of one burst can bring several callers back within their shares.
+    if (NextRunnable() != nullptr) work_added_.notify_one();
+    id == kBatch ? RunBatch(lock) : RunBurst(lock, id);
+  }
+}
+
+const JobId* Scheduler::NextRunnable() const {
+  return runnable_.Next(
+      [this](std::string_view caller, JobId) { return bursts_.MayBorrow(caller, 1); });
+}
+
+Job& Scheduler::MarkRunning(JobId id) {
+  Entry& entry = jobs_.at(id);
+  entry.state = State::kRunning;
+  entry.woken = false;
+  return *entry.job;
+}
+
+void Scheduler::RunBurst(std::unique_lock<std::mutex>& lock, JobId id) {
+  Job& job = MarkRunning(id);
+  bursts_.Add(job.request.caller, 1);
+  lock.unlock();
+  const absl::StatusOr<Progress> progress = executor_->Advance(job);
+  lock.lock();
+  bursts_.Add(job.request.caller, -1);
+  Settle(lock, id, progress);
+}
+
+void Scheduler::RunBatch(std::unique_lock<std::mutex>& lock) {
+  absl::InlinedVector<JobId, kMaxMappedJobs> ids;
+  absl::InlinedVector<Job*, kMaxMappedJobs> jobs;
+  if (owed_ == 0) owed_ = tiny_.size();
+  for (; !tiny_.empty() && ids.size() < kMaxMappedJobs; tiny_.pop_front()) {
+    jobs.push_back(&MarkRunning(ids.emplace_back(tiny_.front())));
+  }
+  owed_ = std::min(owed_ - std::min(owed_, ids.size()), tiny_.size());
+  lock.unlock();
+  std::vector<absl::Status> outcomes;
+  if (!jobs.empty()) outcomes = executor_->RunBatch(jobs);
+  lock.lock();
+  // Answering takes longer than computing, so the next batch need not wait for it.
+  OfferBatch();
+  for (size_t i = 0; i < ids.size(); ++i) {
+    Settle(lock, ids[i],
+           outcomes[i].ok() ? absl::StatusOr<Progress>(Progress::kDone) : outcomes[i]);
+  }
+}
+
+void Scheduler::Settle(std::unique_lock<std::mutex>& lock, JobId id,
+                       const absl::StatusOr<Progress>& progress) {
+  Entry& entry = jobs_.at(id);
+  // A cancellation must not hide a device fault.
+  if (!progress.ok() && !absl::IsCancelled(progress.status())) {
+    Finish(lock, id, progress.status());
+  } else if (entry.job->cancelled || *progress == Progress::kDone) {
+    Finish(lock, id, absl::Status(entry.cancellation));
+  } else if (*progress == Progress::kYielded || entry.woken) {
+    MakeRunnable(id);
+  } else {
+    entry.state = State::kWaiting;
+  }
+}
+
+void Scheduler::MakeRunnable(JobId id) {
+  Entry& entry = jobs_.at(id);
+  entry.state = State::kRunnable;
+  if (entry.tiny) {
+    tiny_.push_back(id);
+    if (!batch_pending_) OfferBatch();
+  } else {
+    runnable_.Push(entry.job->request.caller, id);
+    work_added_.notify_one();
+  }
+}
+
+void Scheduler::OfferBatch() {
+  batch_pending_ = !tiny_.empty();
+  if (!batch_pending_) return;
+  runnable_.Push(kTiny, kBatch, /*at_once=*/owed_ > 0);
+  work_added_.notify_one();
+}
+
+void Scheduler::AdmitWaiting() {
+  // An evicted job goes to a worker too, which ends it at once.
+  for (const auto& [id, reason] : admission_.Evict()) {
+    jobs_.at(id).cancellation = reason;
+    jobs_.at(id).job->cancelled = true;
+    MakeRunnable(id);
+  }
+  for (const JobId id : admission_.Admit(Clock::now())) MakeRunnable(id);
+}
+
+void Scheduler::HandOverKept(Job& job) {
+  for (const Plan::Port& output : job.plan.outputs) {
+    if (!job.plan.values[output.value].kept) continue;
+    const int buffer = job.placement.buffer_of[output.value];
+    const int64_t bytes = buffer == Placement::kNone ? 0 : job.placement.buffer_bytes[buffer];
+    const auto free = [this, bytes, owner = job.request.owner,
+                       memory = std::make_shared<Buffer>(job.TakeBuffer(output.value))](char*) {
+      memory->reset();
+      const std::lock_guard lock(mutex_);
+      admission_.Unstore(owner, bytes);
+      AdmitWaiting();
+    };
+    job.report.kept.push_back({{job.AddressOf(output.value), free}, info().index});
+  }
+}
+
+void Scheduler::Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl::Status& status) {
+  std::unique_ptr<Job> job = std::move(jobs_.at(id).job);
+  const bool admitted = jobs_.extract(id).mapped().state != State::kQueued;
+  // The memory has to be free before admission gives it away. A job that is still queued has none,
+  // and must leave the queue before the mutex is let go.
+  if (admitted) {
+    lock.unlock();
+    if (status.ok()) HandOverKept(*job);
+    job->Release();
+    lock.lock();
+  }
+  admission_.Remove(id, status.ok());
+  load_ -= job->placement.device_bytes;
+  AdmitWaiting();
+
+  lock.unlock();
+  job->Release();
+  job->report.total_ms = MillisecondsSince(job->accepted_at);
+  job->request.done(status.ok() ? absl::StatusOr<Report>(std::move(job->report)) : status);
+  job.reset();
+  lock.lock();
+}
+
+}  // namespace gpulane

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "gpu/exec/executor.h"
+#include "gpu/schedule/admission.h"
+
+namespace gpulane {
+
+class Scheduler;
+
+// Refers to a submitted job, and does nothing once that is done. Safe from any thread, while the
+// Runtime lives. A default one refers to no job.
+class JobHandle {
+ public:
+  JobHandle() = default;
+  JobHandle(Scheduler* scheduler, JobId id) : scheduler_(scheduler), id_(id) {}
+
+  // The job's Source has more, or its Sink has room.
+  void Wake() const;
+
+  // Ends the job with `reason`, as soon as the device is done with it. Its `done` may run inside
+  // this call, so hold no lock that it takes.
+  void Cancel(const absl::Status& reason) const;
+
+ private:
+  Scheduler* scheduler_ = nullptr;
+  JobId id_ = 0;
+};
+
+// A device's limits and load. proto/gpulane/v1/device.proto explains each.
+struct Usage {
+  int64_t max_job_bytes = 0;
+  int64_t reserved_bytes = 0;
+  int lanes = 0;
+  int lanes_in_use = 0;
+  int64_t pinned_bytes = 0;
+  int64_t pinned_in_use_bytes = 0;
+  int jobs_running = 0;
+  int jobs_queued = 0;
+  int64_t stored_bytes = 0;
+  int64_t max_stored_bytes = 0;
+  int64_t held_bytes = 0;
+};
+
+// Owns the jobs of one device from submission to their end, and the workers, one for each lane,
+// that run them, with callers taking turns. Tiny jobs go in batches of all that are waiting, one
+// batch at a time. Safe from any thread.
+class Scheduler {
+ public:
+  Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits);
+
+  ~Scheduler() { Stop(); }
+
+  // Cancels the jobs that are left, and waits for them. No Submit() may be under way.
+  void Stop();
+
+  Device& device() const { return executor_->device(); }
+
+  // Accepts the job or refuses it at once. Only with `may_run_in_submit` may it run `done` itself.
+  absl::StatusOr<JobHandle> Submit(JobRequest request, Placement placement);
+
+  const DeviceInfo& info() const { return device().info(); }
+  Usage usage() const;
+
+  // The device memory that its unfinished jobs need, and its stored arrays hold.
+  int64_t load() const;
+
+ private:
+  friend class JobHandle;
+
+  enum class State : uint8_t { kQueued, kRunnable, kRunning, kWaiting };
+
+  struct Entry {
+    std::unique_ptr<Job> job;
+    bool tiny = false;
+    State state = State::kQueued;
+    // A Wake() came while it ran, so its worker may have missed something.
+    bool woken = false;
+    absl::Status cancellation;
+  };
+
+  void Wake(JobId id);
+  void Cancel(JobId id, const absl::Status& reason);
+  void Work();
+  void HandOverKept(Job& job);
+
+  // These need the mutex. Those that are given its lock let go of it meanwhile.
+  void MakeRunnable(JobId id);
+  void OfferBatch();
+  void AdmitWaiting();
+  Job& MarkRunning(JobId id);
+  const JobId* NextRunnable() const;
+  void RunBurst(std::unique_lock<std::mutex>& lock, JobId id);
+  void RunBatch(std::unique_lock<std::mutex>& lock);
+  void Settle(std::unique_lock<std::mutex>& lock, JobId id,
+              const absl::StatusOr<Progress>& progress);
+  void Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl::Status& status);
+
+  const std::unique_ptr<Executor> executor_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable work_added_;
+  Admission admission_;
+  absl::flat_hash_map<JobId, Entry> jobs_;
+  // The tiny jobs wait apart, and take their turn here together, as kBatch of kTiny.
+  static constexpr JobId kBatch = -1;
+  static constexpr std::string_view kTiny = " tiny";
+  FairQueue<JobId> runnable_;
+  std::deque<JobId> tiny_;
+  // A batch is in `runnable_` or on the device.
+  bool batch_pending_ = false;
+  // How many more of the tiny jobs were waiting when their turn came, and need not queue again.
+  size_t owed_ = 0;
+  Quota bursts_;
+  JobId next_id_ = 0;
+  int64_t load_ = 0;
+  bool stopping_ = false;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,19 @@
+# Arrays that stay on a device between jobs.
+cc_library(
+    name = "store",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//gpu:__pkg__",
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:clock",
+        "//base:periodic",
+        "//base:status_macros",
+        "//gpu/plan",
+        "//gpu/schedule",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,99 @@
+#include "gpu/store/array_store.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/periodic.h"
+#include "base/status_macros.h"
+
+namespace gpulane {
+namespace {
+
+// Arrays go up to this much late, and the end of a job's use is seen up to this much early.
+constexpr std::chrono::milliseconds kSweepPeriod{250};
+
+// A handle is a secret, so errors do not repeat it.
+absl::Status Unknown() {
+  return absl::NotFoundError(
+      "no stored array has this handle: it was deleted, expired (--array-expiry), or belongs to "
+      "another caller, another daemon or an earlier run; upload it again");
+}
+
+}  // namespace
+
+ArrayStore::ArrayStore(Limits limits, int caller_share)
+    : max_expiry_(limits.expiry),
+      count_(limits.arrays, caller_share),
+      sweeper_(Periodically(kSweepPeriod, [this] { Sweep(); })) {}
+
+absl::StatusOr<Clock::duration> ArrayStore::ExpiryFor(double seconds) const {
+  if (!(seconds >= 0))
+    return InvalidArgument("expiry_seconds is ", seconds, " but must be 0 or more");
+  const std::chrono::duration<double> wish(seconds);
+  if (seconds == 0 || wish >= max_expiry_) return max_expiry_;
+  return std::chrono::duration_cast<Clock::duration>(wish);
+}
+
+absl::Status ArrayStore::Add(std::string_view owner, std::span<const Entry> entries) {
+  const std::lock_guard lock(mutex_);
+  const int64_t count = std::ssize(entries);
+  if (!count_.HasRoom(count) || !count_.WithinShare(owner, count)) {
+    return absl::ResourceExhaustedError(absl::StrCat("the daemon stores at most ", count_.limit(),
+                                                     " arrays (--max-arrays)", count_.Blame(count),
+                                                     "; delete some"));
+  }
+  count_.Add(owner, count);
+  for (const Entry& entry : entries)
+    arrays_.emplace(entry.handle, Held{entry, std::string(owner), Clock::now()});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ArrayStore::Entry> ArrayStore::Find(std::string_view owner,
+                                                   std::string_view handle) {
+  const std::lock_guard lock(mutex_);
+  const auto found = arrays_.find(handle);
+  if (found == arrays_.end() || found->second.owner != owner) return Unknown();
+  found->second.last_used = Clock::now();
+  return found->second.entry;
+}
+
+absl::Status ArrayStore::Delete(std::string_view owner, std::string_view handle) {
+  // Declared first, so that its memory is freed after the mutex is let go.
+  decltype(arrays_)::node_type deleted;
+  const std::lock_guard lock(mutex_);
+  const auto found = arrays_.find(handle);
+  if (found == arrays_.end() || found->second.owner != owner) return Unknown();
+  count_.Add(owner, -1);
+  deleted = arrays_.extract(found);
+  return absl::OkStatus();
+}
+
+std::vector<ArrayStore::Entry> ArrayStore::List(std::string_view owner) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Entry> entries;
+  for (const auto& [handle, held] : arrays_) {
+    if (held.owner == owner) entries.push_back(held.entry);
+  }
+  return entries;
+}
+
+int64_t ArrayStore::size() const {
+  const std::lock_guard lock(mutex_);
+  return count_.held();
+}
+
+void ArrayStore::Sweep() {
+  decltype(arrays_) expired;
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  for (auto next = arrays_.begin(); next != arrays_.end();) {
+    const auto at = next++;
+    Held& held = at->second;
+    if (held.entry.array->in_use()) held.last_used = now;
+    if (now - held.last_used <= held.entry.expiry) continue;
+    count_.Add(held.owner, -1);
+    expired.insert(arrays_.extract(at));
+  }
+}
+
+}  // namespace gpulane

@@ -1,0 +1,18 @@
+# The limits on calls, and what their refusals advise.
+cc_library(
+    name = "limits",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:byte_size",
+        "//base:clock",
+        "//base:periodic",
+        "//base:reason",
+        "//base:status_macros",
+        "//gpu/schedule",
+    ],
+)

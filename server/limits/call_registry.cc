@@ -1,0 +1,95 @@
+#include "server/limits/call_registry.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/periodic.h"
+#include "base/reason.h"
+#include "base/status_macros.h"
+
+namespace gpulane::server {
+namespace {
+
+constexpr std::chrono::milliseconds kPatrolPeriod{100};
+constexpr int kMinQuestions = 256;
+
+absl::Status CheckRoom(const Quota& quota, std::string_view caller, std::string_view what) {
+  if (quota.Lends(caller, 1)) return absl::OkStatus();
+  return Unavailable(kQueueFull,
+                     absl::StrCat("the daemon serves at most ", quota.limit(), " ", what,
+                                  " at once (--max-", what, ")", quota.Blame(1), "; try again"));
+}
+
+}  // namespace
+
+absl::Status Draining() {
+  return Unavailable(kDraining, "the daemon is stopping; try another, or again later");
+}
+
+CallRegistry::CallRegistry(int max_calls, int max_streams, int caller_share)
+    : calls_(max_calls, caller_share),
+      streams_(max_streams, caller_share),
+      questions_(std::max(max_calls, kMinQuestions), caller_share),
+      patrol_(Periodically(kPatrolPeriod, [this] { Patrol(); })) {}
+
+absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(closed_);
+  if (rpc.kind == Rpc::Kind::kQuestion) {
+    RETURN_IF_ERROR(CheckRoom(questions_, caller, "calls"));
+    questions_.Add(caller, 1);
+    return absl::OkStatus();
+  }
+  if (rpc.kind != Rpc::Kind::kDownload) RETURN_IF_ERROR(draining_);
+  RETURN_IF_ERROR(CheckRoom(calls_, caller, "calls"));
+  if (rpc.streams) RETURN_IF_ERROR(CheckRoom(streams_, caller, "streams"));
+  calls_.Add(caller, 1);
+  streams_.Add(caller, rpc.streams ? 1 : 0);
+  return absl::OkStatus();
+}
+
+void CallRegistry::Watch(const void* key, const Rpc& rpc, std::weak_ptr<Supervised> call) {
+  const std::lock_guard lock(mutex_);
+  watched_[key] = {std::move(call), rpc.kind == Rpc::Kind::kFlow};
+}
+
+void CallRegistry::Leave(const void* key, const Rpc& rpc, std::string_view caller) {
+  const std::lock_guard lock(mutex_);
+  watched_.erase(key);
+  if (rpc.kind == Rpc::Kind::kQuestion) return questions_.Add(caller, -1);
+  calls_.Add(caller, -1);
+  streams_.Add(caller, rpc.streams ? -1 : 0);
+  last_active_ = Clock::now();
+}
+
+void CallRegistry::Drain() {
+  const std::lock_guard lock(mutex_);
+  draining_ = Draining();
+}
+
+void CallRegistry::Close(const absl::Status& reason) {
+  const std::lock_guard lock(mutex_);
+  closed_.Update(reason);
+}
+
+CallRegistry::Counts CallRegistry::counts() const {
+  const std::lock_guard lock(mutex_);
+  return {calls_.held(), streams_.held(), draining_.ok() && closed_.ok(), last_active_};
+}
+
+void CallRegistry::Patrol() {
+  std::vector<std::pair<std::shared_ptr<Supervised>, absl::Status>> calls;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [key, watched] : watched_)
+      calls.emplace_back(watched.call.lock(), closed_.ok() && watched.flows ? draining_ : closed_);
+  }
+  for (const auto& [call, reason] : calls) {
+    if (call == nullptr) continue;
+    if (!reason.ok()) call->Abort(reason);
+    call->Inspect(Clock::now());
+  }
+}
+
+}  // namespace gpulane::server

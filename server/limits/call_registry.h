@@ -1,0 +1,95 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <thread>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "base/clock.h"
+#include "gpu/schedule/quota.h"
+
+namespace gpulane::server {
+
+// One of the service's methods.
+struct Rpc {
+  enum class Kind : uint8_t {
+    kWork,
+    // Work with no end of its own, which a daemon that drains cannot wait for.
+    kFlow,
+    // It collects the results of earlier work, so it is served while the daemon drains.
+    kDownload,
+    // So is this, which is answered at once. These matter most when all else is refused, so they
+    // have a limit apart.
+    kQuestion,
+  };
+
+  std::string_view name;
+  Kind kind;
+  bool streams;
+};
+
+// A call that lasts. Both methods run with no lock held, perhaps after its RPC is done.
+class Supervised {
+ public:
+  virtual ~Supervised() = default;
+
+  // Runs several times a second. The call ends itself if its caller has kept it waiting too long.
+  virtual void Inspect(Clock::time_point now) = 0;
+
+  // Ends it with `reason`, as soon as that can be. This may come more than once.
+  virtual void Abort(const absl::Status& reason) = 0;
+};
+
+// Lets calls in while there is room and the daemon is serving, and watches over them until they
+// leave. Safe from any thread.
+class CallRegistry {
+ public:
+  struct Counts {
+    int64_t calls;
+    int64_t streams;
+    bool serving;
+    // When the last call that was no question ended.
+    Clock::time_point last_active;
+  };
+
+  CallRegistry(int max_calls, int max_streams, int caller_share);
+
+  // Unless it refuses, call Leave() once.
+  absl::Status Enter(const Rpc& rpc, std::string_view caller);
+  // `key` is any address that is the call's own.
+  void Watch(const void* key, const Rpc& rpc, std::weak_ptr<Supervised> call);
+  void Leave(const void* key, const Rpc& rpc, std::string_view caller);
+
+  // From now on, refuses new work and ends flows.
+  void Drain();
+
+  // From now on, refuses and ends all calls. The first reason stays.
+  void Close(const absl::Status& reason);
+
+  Counts counts() const;
+
+ private:
+  struct Watched {
+    std::weak_ptr<Supervised> call;
+    bool flows;
+  };
+
+  void Patrol();
+
+  mutable std::mutex mutex_;
+  Quota calls_;
+  Quota streams_;
+  Quota questions_;
+  absl::flat_hash_map<const void*, Watched> watched_;
+  absl::Status draining_;
+  absl::Status closed_;
+  Clock::time_point last_active_;
+  const std::jthread patrol_;
+};
+
+// What calls are told by a daemon that stops.
+absl::Status Draining();
+
+}  // namespace gpulane::server

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/byte_size.h"
+#include "base/reason.h"
+#include "gpu/schedule/quota.h"
+
+namespace gpulane::server {
+
+// Bounds the host memory of unary replies, which stay whole until their callers have read them and
+// can be far larger than their requests. Safe from any thread.
+class ReplyBudget : public std::enable_shared_from_this<ReplyBudget> {
+ public:
+  // Gives its bytes back when dropped. That may be after the daemon has gone.
+  using Share = std::unique_ptr<ReplyBudget, std::function<void(ReplyBudget*)>>;
+
+  ReplyBudget(int64_t limit, int caller_share) : bytes_(limit, caller_share) {}
+
+  // A reply that is alone, or tiny, is always let through.
+  absl::StatusOr<Share> Take(const std::string& caller, int64_t bytes) {
+    if (bytes <= kTinyBytes) return Share();
+    const std::lock_guard lock(mutex_);
+    if (bytes_.held() > 0 && !bytes_.Lends(caller, bytes)) {
+      return Unavailable(
+          kQueueFull,
+          absl::StrCat("unary replies may hold ", FormatBytes(bytes_.limit()), " (--reply-memory)",
+                       bytes_.Blame(bytes), "; try again, or use RunStream"));
+    }
+    bytes_.Add(caller, bytes);
+    return Share(this, [budget = shared_from_this(), caller, bytes](ReplyBudget*) {
+      const std::lock_guard held(budget->mutex_);
+      budget->bytes_.Add(caller, -bytes);
+    });
+  }
+
+  int64_t held() const {
+    const std::lock_guard lock(mutex_);
+    return bytes_.held();
+  }
+
+ private:
+  // About what gRPC itself spends on a call.
+  static constexpr int64_t kTinyBytes = 16 * kKiB;
+
+  mutable std::mutex mutex_;
+  Quota bytes_;
+};
+
+}  // namespace gpulane::server

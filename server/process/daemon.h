@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "grpcpp/server.h"
+#include "server/process/probe_server.h"
+#include "server/rpc/handlers/service.h"
+
+namespace gpulane::server {
+
+// The gRPC server in front of a Runtime, with health, reflection and metrics. Safe from any thread.
+class Daemon {
+ public:
+  // What can be checked of the options before any device is opened.
+  static absl::Status Check(const DaemonOptions& options);
+
+  // Serving when it returns. `runtime` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(Runtime& runtime,
+                                                       const DaemonOptions& options);
+
+  // Ends the calls that are left.
+  ~Daemon();
+
+  // Turns unhealthy, takes no more work, and ends flows.
+  void Drain();
+
+  // Whether no call is under way, and no caller is likely to come for the results of one.
+  bool Drained() const;
+
+  // Turns unhealthy and ends all calls, because the process cannot use a device again. It does this
+  // by itself when a call meets such a fault.
+  void Fail(const absl::Status& fault);
+
+  // The first of those, or OK.
+  absl::Status fault() const;
+
+  // Where it listens, with the real ports. The others are empty unless they were asked for.
+  const std::vector<std::string>& addresses() const { return addresses_; }
+  const std::string& metrics_address() const { return metrics_address_; }
+  const std::string& health_address() const { return health_address_; }
+
+ private:
+  Daemon(Runtime& runtime, const DaemonOptions& options);
+
+  absl::Status Furnish();
+  absl::Status Listen();
+  void TurnUnhealthy();
+
+  Host host_;
+  Service service_{host_};
+  std::vector<std::string> addresses_;
+  std::string metrics_address_;
+  std::string health_address_;
+
+  mutable std::mutex mutex_;
+  std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<ProbeServer> probes_;
+  absl::Status fault_;
+};
+
+}  // namespace gpulane::server

@@ -1,0 +1,128 @@
+#include "server/process/lifecycle.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <thread>
+#include <utility>
+
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "base/status_macros.h"
+#include "base/version.h"
+#include "server/process/daemon.h"
+#include "server/process/flags.h"
+#include "server/process/heap_trimmer.h"
+#include "server/process/systemd.h"
+
+namespace gpulane::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Of the look at the devices that finds a fault while nobody calls.
+constexpr auto kProbePeriod = 2s;
+// After a fault, health checks get this long to see it.
+constexpr auto kMourning = 1s;
+// A driver in a bad way can hang whoever lets go of its things.
+constexpr unsigned kLastResortSeconds = 20;
+
+template <typename... Pieces>
+void Say(const Pieces&... pieces) {
+  std::cerr << absl::StrCat("gpulaned: ", pieces..., "\n");
+}
+
+// SIGTERM and SIGINT. Make it before any thread starts, so that only Came() gets them.
+class StopSignals {
+ public:
+  StopSignals() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGTERM);
+    sigaddset(&signals_, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+  }
+
+  // Waits a moment for one.
+  bool Came() const {
+    constexpr timespec kMoment{.tv_nsec = 50'000'000};
+    return sigtimedwait(&signals_, nullptr, &kMoment) > 0;
+  }
+
+ private:
+  sigset_t signals_;
+};
+
+void PrepareProcess() {
+  std::signal(SIGPIPE, SIG_IGN);
+  // Tools send it after renewing certificates, which are read again anyway.
+  std::signal(SIGHUP, SIG_IGN);
+  // The usual soft limit is far below --max-connections.
+  if (rlimit files; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  // The libraries' errors reach the daemon's own log.
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+}
+
+void AwaitStop(Runtime& runtime, Daemon& daemon, const StopSignals& stop) {
+  Clock::time_point next_probe;
+  HeapTrimmer heap;
+  while (daemon.fault().ok() && !stop.Came()) {
+    heap.Look();
+    if (Clock::now() < next_probe) continue;
+    next_probe = Clock::now() + kProbePeriod;
+    if (const absl::Status fault = runtime.Probe(); !fault.ok()) daemon.Fail(fault);
+    NotifySupervisor("WATCHDOG=1");
+  }
+}
+
+absl::Status Serve(const Flags& flags, DeviceOpener open_devices) {
+  const StopSignals stop;
+  Say("version ", kVersion, ", process ", getpid());
+  RETURN_IF_ERROR(Daemon::Check(flags.daemon));
+  ASSIGN_OR_RETURN(auto devices, open_devices(flags.devices));
+  if (flags.devices.backend == Backend::kAuto && devices[0]->info().kind == "cpu") {
+    Say("this host has no NVIDIA GPU, so the CPU does the work");
+  }
+  for (const auto& device : devices) {
+    const DeviceInfo& info = device->info();
+    Say("device ", info.index, ": ", info.name, " (", info.kind, "), ",
+        FormatBytes(info.memory_budget), " for jobs");
+  }
+  ASSIGN_OR_RETURN(const auto runtime, Runtime::Create(std::move(devices), flags.runtime));
+  ASSIGN_OR_RETURN(const auto daemon, Daemon::Start(*runtime, flags.daemon));
+  if (!daemon->metrics_address().empty())
+    Say("metrics at http://", daemon->metrics_address(), "/metrics");
+  if (!daemon->health_address().empty()) Say("health checks at ", daemon->health_address());
+  for (const std::string& address : daemon->addresses()) Say("listening on ", address);
+  NotifySupervisor("READY=1");
+
+  AwaitStop(*runtime, *daemon, stop);
+  NotifySupervisor("STOPPING=1");
+  daemon->Drain();
+  // A second signal ends the wait.
+  const Clock::time_point end = Clock::now() + flags.drain_timeout;
+  while (daemon->fault().ok() && !daemon->Drained() && Clock::now() < end && !stop.Came()) continue;
+  if (daemon->fault().ok()) return absl::OkStatus();
+  alarm(kLastResortSeconds);
+  std::this_thread::sleep_for(kMourning);
+  return Within("stopped after a device fault", daemon->fault());
+}
+
+}  // namespace
+
+int RunDaemon(int argc, char** argv, DeviceOpener open_devices) {
+  const auto parsed = ParseFlags(argc, argv);
+  if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
+  PrepareProcess();
+  const absl::Status status = Serve(std::get<Flags>(parsed), open_devices);
+  if (status.ok()) return 0;
+  Say(status.message());
+  return absl::IsInvalidArgument(status) ? 2 : 1;
+}
+
+}  // namespace gpulane::server

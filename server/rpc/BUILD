@@ -1,0 +1,30 @@
+# What all calls do alike, and the reactors that handlers build on.
+cc_library(
+    name = "rpc",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//server/process:__pkg__",
+        "//server/rpc/handlers:__pkg__",
+    ],
+    deps = [
+        "//base:default_address",
+        "//base:loopback",
+        "//base:quote",
+        "//base:reason",
+        "//base:status_macros",
+        "//base:token",
+        "//gpu/array",
+        "//gpu/exec",
+        "//gpu/plan",
+        "//gpu/schedule",
+        "//gpu/store",
+        "//proto:messages",
+        "//server/codec",
+        "//server/limits",
+        "//server/monitoring",
+        "//server/regions",
+        "//server/security",
+        "@env//:grpc",
+    ],
+)

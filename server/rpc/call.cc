@@ -1,0 +1,168 @@
+#include "server/rpc/call.h"
+
+#include <chrono>
+#include <utility>
+
+#include "absl/random/random.h"
+#include "absl/strings/str_format.h"
+#include "base/loopback.h"
+#include "base/reason.h"
+#include "base/status_macros.h"
+#include "grpc/grpc.h"
+#include "grpc/grpc_security.h"
+#include "grpcpp/impl/proto_utils.h"
+#include "server/codec/parsed_size.h"
+#include "server/codec/report_codec.h"
+
+namespace gpulane::server {
+namespace {
+
+// How much more a message may take when parsed, and a size at which none can come near that.
+constexpr int64_t kParsingAllowance = 128 * kMiB;
+constexpr int64_t kHarmlessBytes = 64 * kKiB;
+
+// A caller gives up this much before the deadline that it told of.
+constexpr std::chrono::milliseconds kDeadlineSlack{20};
+
+bool IsReflection(const Rpc& rpc) { return rpc.kind == Rpc::Kind::kQuestion && rpc.streams; }
+
+uint64_t NewRequestNumber() {
+  thread_local absl::InsecureBitGen random;
+  return absl::Uniform<uint64_t>(random);
+}
+
+// The peers of a Unix socket have no addresses, but gRPC has an object for each connection.
+std::string ConnectionOf(grpc::CallbackServerContext& context, const std::string& peer) {
+  if (!peer.starts_with(kUnixScheme)) return peer;
+  grpc_auth_context* connection = grpc_call_auth_context(context.c_call());
+  std::string name = absl::StrFormat("unix:%p", connection);
+  grpc_auth_context_release(connection);
+  return name;
+}
+
+}  // namespace
+
+absl::Status CheckMessageSize(const Host& host, std::string_view what, int64_t bytes) {
+  if (bytes <= host.options.max_message_bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the ", what, " takes ", FormatBytes(bytes), " but --max-message-size is ",
+                   FormatBytes(host.options.max_message_bytes), "; use RunStream"));
+}
+
+Call::Call(const Host& host, grpc::CallbackServerContext& context, const Rpc& rpc)
+    : host_(host),
+      context_(context),
+      rpc_(rpc),
+      number_(NewRequestNumber()),
+      id_(absl::StrFormat("%016x", number_)),
+      peer_(context.peer()),
+      holdings_{host.arrays.get(), host.regions.get()} {
+  // With no deadline, gRPC gives a time so far off that adding it to another would overflow.
+  const auto left = context.deadline() - std::chrono::system_clock::now();
+  if (left < std::chrono::years(1)) deadline_ = start_ + left;
+  const absl::StatusOr<std::string> identity = host.authenticator->Identify(context);
+  holdings_.owner = identity.value_or("");
+  caller_ = holdings_.owner.empty() ? ConnectionOf(context, peer_) : holdings_.owner;
+  refusal_ = identity.ok() ? host.calls->Enter(rpc, caller()) : identity.status();
+}
+
+absl::Status Call::CheckCredentials() {
+  const std::lock_guard lock(mutex_);
+  return closed_ ? absl::OkStatus() : host_.authenticator->Identify(context_).status();
+}
+
+absl::Status Call::Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
+  message_bytes_ = static_cast<int64_t>(bytes.Length());
+  if (rpc_.kind == Rpc::Kind::kQuestion && message_bytes_ > kHarmlessBytes)
+    return InvalidArgument("a ", message.GetDescriptor()->name(), " may take ",
+                           FormatBytes(kHarmlessBytes));
+  if (!rpc_.streams) RETURN_IF_ERROR(CheckMessageSize(host_, "request", message_bytes_));
+  if (message_bytes_ > kHarmlessBytes) {
+    grpc::ProtoBufferReader wire(&bytes);
+    RETURN_IF_ERROR(CheckParsedSize(wire, *message.GetDescriptor(), kParsingAllowance));
+  }
+  if (grpc::SerializationTraits<google::protobuf::Message>::Deserialize(&bytes, &message).ok())
+    return absl::OkStatus();
+  return InvalidArgument("the message is no ", message.GetDescriptor()->name());
+}
+
+absl::StatusOr<JobHandle> Call::Submit(JobRequest job, const v1::Options& options) const {
+  job.id = number_;
+  job.caller = caller();
+  job.owner = holdings_.owner;
+  job.deadline = deadline_;
+  if (options.has_device()) job.device = options.device();
+  job.timeline = options.timeline();
+  return host_.runtime.Submit(std::move(job));
+}
+
+v1::Report Call::Encode(const Report& report) {
+  v1::Report message = EncodeReport(report);
+  message.set_request_id(id_);
+  message.set_daemon_id(host_.id);
+  timing_ = message.timing();
+  device_ = report.device->index;
+  return message;
+}
+
+grpc::Status Call::Conclude(absl::Status status) {
+  if (absl::IsCancelled(status)) status = Interruption();
+  if (!status.ok() || IsSlow()) context_.AddTrailingMetadata("gpulane-request-id", id_);
+  if (status.ok()) return grpc::Status::OK;
+  if (const std::string reason = ReasonOf(status); !reason.empty()) {
+    context_.AddTrailingMetadata(std::string(kReasonKey), reason);
+    if (reason == kDeviceFault) host_.on_fault(status);
+  }
+  const std::lock_guard lock(mutex_);
+  outcome_.Update(status);
+  // The two sets of codes have the same numbers.
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+}
+
+void Call::Sever(const absl::Status& reason) {
+  std::unique_lock lock(mutex_);
+  if (closed_) return;
+  outcome_.Update(reason);
+  // Unlike TryCancel(), this tells the caller why. It may run OnDone(), and so Close().
+  grpc_call* rpc = context_.c_call();
+  grpc_call_ref(rpc);
+  lock.unlock();
+  grpc_call_cancel_with_status(rpc, static_cast<grpc_status_code>(reason.code()),
+                               std::string(reason.message()).c_str(), nullptr);
+  grpc_call_unref(rpc);
+}
+
+void Call::Close() {
+  CallRecord record{id_, rpc_.name, holdings_.owner, peer_};
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    // To its reader, a stream that is cancelled looks like one that ends too soon.
+    const bool unheard =
+        (outcome_.ok() || absl::IsInvalidArgument(outcome_)) && context_.IsCancelled();
+    record.status = unheard ? Interruption() : outcome_;
+  }
+  record.milliseconds = MillisecondsSince(start_);
+  record.timing = timing_ ? &*timing_ : nullptr;
+  record.device = device_;
+  host_.load->Count(record);
+  if (host_.metrics) host_.metrics->Count(record);
+  // Tools end their streams of reflection by cancelling them.
+  const bool usual = IsReflection(rpc_) && absl::IsCancelled(record.status);
+  if ((!record.status.ok() && !usual) || IsSlow())
+    host_.log->Write(Describe(record, HeaderOf(context_, "traceparent")));
+  if (refusal_.ok()) host_.calls->Leave(this, rpc_, caller());
+}
+
+bool Call::IsSlow() const {
+  const bool endless = rpc_.kind == Rpc::Kind::kFlow || IsReflection(rpc_);
+  return !endless && Clock::now() - start_ >= host_.options.slow_call;
+}
+
+absl::Status Call::Interruption() const {
+  return Clock::now() + kDeadlineSlack >= deadline_
+             ? absl::DeadlineExceededError("the deadline passed")
+             : absl::CancelledError("the call was cancelled");
+}
+
+}  // namespace gpulane::server

@@ -1,0 +1,19 @@
+# The service, with a handler for each RPC.
+cc_library(
+    name = "handlers",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//server/process:__pkg__"],
+    deps = [
+        "//base:status_macros",
+        "//base:token",
+        "//base:version",
+        "//gpu/flow",
+        "//gpu/plan",
+        "//proto:health_messages",
+        "//proto:reflection_messages",
+        "//server/codec",
+        "//server/rpc",
+        "@env//:grpc",
+    ],
+)

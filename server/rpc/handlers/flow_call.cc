@@ -1,0 +1,174 @@
+#include "server/rpc/handlers/flow_call.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "gpu/flow/pipeline.h"
+#include "server/codec/array_codec.h"
+#include "server/codec/flow_codec.h"
+#include "server/rpc/stream_pump.h"
+
+namespace gpulane::server {
+namespace {
+
+// About what it costs to hold a message, however small.
+constexpr int64_t kMessageOverhead = 512;
+
+// Runs one block at a time, while the caller reads the results.
+class FlowCall final
+    : public StreamPump<StreamReactor, v1::RunStreamRequest, v1::RunStreamResponse>,
+      public Pipeline::Outlet {
+ public:
+  explicit FlowCall(std::unique_ptr<Call> call) : StreamPump(std::move(call)) {}
+
+  void Announce(int port, const ArraySpec& spec) override {
+    v1::RunStreamResponse message;
+    message.mutable_output()->set_name(names_[port]);
+    EncodeSpec(spec, *message.mutable_output()->mutable_array());
+    Send(std::move(message));
+  }
+
+  void Emit(int port, const absl::Cord& bytes) override {
+    for (size_t offset = 0; offset < bytes.size(); offset += kSlotBytes) {
+      v1::RunStreamResponse message;
+      message.mutable_chunk()->set_name(names_[port]);
+      message.mutable_chunk()->set_data(bytes.Subcord(offset, kSlotBytes));
+      const int64_t size = std::ssize(message.chunk().data());
+      Send(std::move(message), size + kMessageOverhead);
+    }
+  }
+
+ private:
+  absl::Status Accept(const v1::RunStreamRequest& message) override {
+    RETURN_IF_ERROR(CheckOrder(message, has_header_));
+    if (message.has_header()) return Begin(message.header());
+    const Lock lock = Hold();
+    RETURN_IF_ERROR(this->failure());
+    if (message.chunk().name().empty() && message.chunk().data().empty()) {
+      Overlook();
+      return absl::OkStatus();
+    }
+    return feed_->Append(message.chunk().name(), message.chunk().data());
+  }
+
+  absl::Status Begin(const v1::RunRequest& header) {
+    ASSIGN_OR_RETURN(FlowModel model,
+                     DecodeFlow(header, call().holdings(), call().host().options.max_steps));
+    options_ = header.options();
+    for (const Plan::Port& output : model.plan.outputs) names_.push_back(output.name);
+    // The smallest device's, so that the blocks do not depend on which one is idle.
+    const Runtime& runtime = call().host().runtime;
+    int64_t budget = runtime.info(0).memory_budget;
+    for (int device = 1; device < runtime.device_count(); ++device)
+      budget = std::min(budget, runtime.info(device).memory_budget);
+    report_.device = &runtime.info(std::clamp(options_.device(), 0, runtime.device_count() - 1));
+    for (const Plan::Step& step : model.plan.steps) report_.steps.push_back({step.operation});
+    auto feed = std::make_unique<Feed>(model, model.BlockRows(budget));
+    pipeline_ = std::make_unique<Pipeline>(std::move(model), *this);
+
+    const Lock lock = Hold();
+    RETURN_IF_ERROR(this->failure());
+    feed_ = std::move(feed);
+    BeginWork();
+    patience().BeginFlow();
+    phase_ = Phase::kIdle;
+    return absl::OkStatus();
+  }
+
+  absl::Status CloseInput() override { return feed_->Close(); }
+  int64_t Backlog() const override { return feed_ ? feed_->backlog() : 0; }
+  bool AwaitsCaller() const override { return phase_ == Phase::kIdle; }
+
+  void Steer() override {
+    Lock lock = Hold();
+    while (phase_ == Phase::kIdle) {
+      if (!failure().ok()) return End(std::move(lock), absl::OkStatus());
+      const std::optional<Portion> portion = room() > 0 ? feed_->Take() : std::nullopt;
+      if (!portion) return;
+      phase_ = Phase::kBusy;
+      Pump(std::move(lock));
+      // Once a job has the block, the thread that ends that job steers on.
+      const absl::StatusOr<bool> submitted = Submit(*portion);
+      if (submitted.value_or(false)) return;
+      Conclude(portion->last, submitted.status());
+      lock = Hold();
+    }
+    if (phase_ != Phase::kBusy || failure().ok()) return;
+    const absl::Status reason = failure();
+    const JobHandle job = job_;
+    lock.unlock();
+    job.Cancel(reason);
+  }
+
+  // Tells whether the portion needs a job.
+  absl::StatusOr<bool> Submit(const Portion& portion) {
+    const std::shared_ptr<Block> block = pipeline_->Next(portion);
+    ASSIGN_OR_RETURN(std::optional<Plan> plan, block->Build());
+    if (!plan) return false;
+    const Lock lock = Hold();
+    RETURN_IF_ERROR(this->failure());
+    JobRequest job{.plan = *std::move(plan),
+                   .source = block,
+                   .sink = block,
+                   .done =
+                       [this, owner = self(), block,
+                        last = portion.last](const absl::StatusOr<Report>& report) {
+                         if (report.ok()) {
+                           report_.Add(*report);
+                           options_.set_device(report->device->index);
+                           block->Deliver();
+                         }
+                         Conclude(last, report.status());
+                         Steer();
+                       },
+                   .flows = true,
+                   .continues = std::exchange(has_run_, true)};
+    ASSIGN_OR_RETURN(job_, call().Submit(std::move(job), options_));
+    return true;
+  }
+
+  // Ends a block.
+  void Conclude(bool last, const absl::Status& status) {
+    if (last && status.ok()) {
+      report_.total_ms = MillisecondsSince(start_);
+      v1::RunStreamResponse message;
+      *message.mutable_report() = call().Encode(report_);
+      Send(std::move(message));
+    }
+    Lock lock = Hold();
+    phase_ = Phase::kIdle;
+    if (last || !status.ok()) End(std::move(lock), status);
+  }
+
+  void End(Lock lock, const absl::Status& status) {
+    phase_ = Phase::kNone;
+    EndWork(std::move(lock), status);
+  }
+
+  // There is none before the header and after the end.
+  enum class Phase : uint8_t { kNone, kIdle, kBusy };
+
+  // Under the mutex.
+  Phase phase_ = Phase::kNone;
+  std::unique_ptr<Feed> feed_;
+  JobHandle job_;
+
+  // The reader's alone.
+  bool has_header_ = false;
+
+  // After the header, these belong to the thread that has the block.
+  const Clock::time_point start_ = Clock::now();
+  std::vector<std::string> names_;
+  v1::Options options_;
+  std::unique_ptr<Pipeline> pipeline_;
+  Report report_;
+  bool has_run_ = false;
+};
+
+}  // namespace
+
+StreamReactor* StartFlowCall(std::unique_ptr<Call> call) {
+  return FlowCall::Start<FlowCall>(std::move(call));
+}
+
+}  // namespace gpulane::server

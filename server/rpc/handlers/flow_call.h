@@ -1,0 +1,10 @@
+#pragma once
+
+#include "server/rpc/handlers/stream_call.h"
+
+namespace gpulane::server {
+
+// Serves one Flow. The reactor deletes itself.
+StreamReactor* StartFlowCall(std::unique_ptr<Call> call);
+
+}  // namespace gpulane::server

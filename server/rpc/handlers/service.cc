@@ -1,0 +1,215 @@
+#include "server/rpc/handlers/service.h"
+
+#include "base/status_macros.h"
+#include "base/version.h"
+#include "grpcpp/impl/proto_utils.h"
+#include "grpcpp/impl/server_callback_handlers.h"
+#include "server/codec/array_codec.h"
+#include "server/codec/report_codec.h"
+#include "server/rpc/handlers/flow_call.h"
+#include "server/rpc/handlers/reflection_call.h"
+#include "server/rpc/handlers/storage_calls.h"
+#include "server/rpc/handlers/stream_call.h"
+#include "server/rpc/handlers/unary_run.h"
+
+namespace gpulane::server {
+namespace {
+
+// A Run with the input and options of an everyday request, and one step to fill in.
+template <typename Request>
+v1::RunRequest OneStep(const Request& request) {
+  v1::RunRequest run;
+  *run.add_inputs()->mutable_array() = request.input();
+  *run.mutable_options() = request.options();
+  run.add_steps();
+  return run;
+}
+
+template <typename Response>
+auto OneResult(Response& response) {
+  return [&response](v1::RunResponse& run) {
+    response.mutable_result()->Swap(run.mutable_outputs(0)->mutable_array());
+    response.mutable_report()->Swap(run.mutable_report());
+  };
+}
+
+absl::Status ServeIncrement(UnaryCall& rpc, const v1::IncrementRequest& request,
+                            v1::IncrementResponse& response) {
+  v1::RunRequest run = OneStep(request);
+  *run.mutable_steps(0)->mutable_increment() = request.increment();
+  return StartUnaryRun(rpc, run, OneResult(response));
+}
+
+absl::Status ServeConvolve(UnaryCall& rpc, const v1::ConvolveRequest& request,
+                           v1::ConvolveResponse& response) {
+  v1::RunRequest run = OneStep(request);
+  *run.mutable_steps(0)->mutable_convolve() = request.convolve();
+  return StartUnaryRun(rpc, run, OneResult(response));
+}
+
+absl::Status ServeSort(UnaryCall& rpc, const v1::SortRequest& request, v1::SortResponse& response) {
+  v1::RunRequest run = OneStep(request);
+  *run.mutable_steps(0)->mutable_sort() = request.sort();
+  return StartUnaryRun(rpc, run, [&response](v1::RunResponse& reply) {
+    for (v1::NamedArray& output : *reply.mutable_outputs()) {
+      v1::Array* field = output.name() == "sorted"    ? response.mutable_sorted()
+                         : output.name() == "indices" ? response.mutable_indices()
+                                                      : response.mutable_payload();
+      field->Swap(output.mutable_array());
+    }
+    response.mutable_report()->Swap(reply.mutable_report());
+  });
+}
+
+absl::Status ServeReduce(UnaryCall& rpc, const v1::ReduceRequest& request,
+                         v1::ReduceResponse& response) {
+  v1::RunRequest run = OneStep(request);
+  *run.mutable_steps(0)->mutable_reduce() = request.reduce();
+  return StartUnaryRun(rpc, run, OneResult(response));
+}
+
+absl::Status ServeRun(UnaryCall& rpc, const v1::RunRequest& request, v1::RunResponse& response) {
+  return StartUnaryRun(rpc, request,
+                       [&response](v1::RunResponse& reply) { response.Swap(&reply); });
+}
+
+// Ends a call that needed no job.
+absl::Status Answer(UnaryCall& rpc, const absl::Status& status) {
+  rpc.Answer(status);
+  return absl::OkStatus();
+}
+
+absl::Status ServeListArrays(UnaryCall& rpc, const v1::ListArraysRequest& request,
+                             v1::ListArraysResponse& response) {
+  const Holdings& holdings = rpc.call().holdings();
+  if (!request.handle().empty()) {
+    const absl::StatusOr<ArrayStore::Entry> entry = holdings.Find(request.handle());
+    if (entry.ok()) *response.add_arrays() = EncodeStored(*entry);
+    return Answer(rpc, entry.status());
+  }
+  // Such callers are all one owner, so only the secrecy of handles keeps them apart.
+  if (holdings.owner.empty() && !rpc.call().comes_from_this_host()) {
+    return absl::PermissionDeniedError("a caller on another host needs credentials to list arrays");
+  }
+  for (const ArrayStore::Entry& entry : holdings.arrays->List(holdings.owner))
+    *response.add_arrays() = EncodeStored(entry);
+  // It is held both as it is and serialized.
+  const absl::Status charged =
+      rpc.ChargeReply(static_cast<int64_t>(response.SpaceUsedLong() + response.ByteSizeLong()));
+  if (!charged.ok()) v1::ListArraysResponse().Swap(&response);
+  return Answer(rpc, charged);
+}
+
+absl::Status ServeDeleteArray(UnaryCall& rpc, const v1::DeleteArrayRequest& request,
+                              v1::DeleteArrayResponse&) {
+  return Answer(rpc,
+                rpc.call().host().arrays->Delete(rpc.call().holdings().owner, request.handle()));
+}
+
+absl::Status ServeOpenRegion(UnaryCall& rpc, const v1::OpenRegionRequest& request,
+                             v1::OpenRegionResponse& response) {
+  RegionServer& regions = *rpc.call().host().regions;
+  const absl::StatusOr<RegionServer::Offer> offer =
+      regions.Open(rpc.call().holdings().owner, request.bytes());
+  if (offer.ok()) {
+    response.set_region(offer->region);
+    response.set_socket(regions.socket());
+    response.set_ticket(offer->ticket);
+  }
+  return Answer(rpc, offer.status());
+}
+
+v1::Limits EncodeLimits(const DaemonOptions& daemon, const RuntimeOptions& runtime) {
+  const auto seconds = [](Clock::duration time) {
+    return std::chrono::duration<double>(time).count();
+  };
+  v1::Limits limits;
+  limits.set_max_message_bytes(daemon.max_message_bytes);
+  limits.set_max_reply_bytes(daemon.reply_bytes);
+  limits.set_max_queued_jobs(runtime.queue.jobs);
+  limits.set_max_queued_bytes(runtime.queue.bytes);
+  limits.set_max_region_bytes(daemon.regions.bytes);
+  limits.set_max_array_bytes(runtime.job.array_bytes);
+  limits.set_max_rank(runtime.job.rank);
+  limits.set_max_steps(daemon.max_steps);
+  limits.set_max_work(runtime.job.work);
+  limits.set_max_calls(daemon.max_calls);
+  limits.set_max_streams(daemon.max_streams);
+  limits.set_caller_share_percent(runtime.queue.caller_share);
+  limits.set_stall_timeout_seconds(seconds(daemon.stalls.stall_timeout));
+  limits.set_min_bytes_per_second(daemon.stalls.min_bytes_per_second);
+  limits.set_flow_idle_timeout_seconds(seconds(daemon.stalls.flow_idle_timeout));
+  return limits;
+}
+
+absl::Status ServeListDevices(UnaryCall& rpc, const v1::ListDevicesRequest&,
+                              v1::ListDevicesResponse& response) {
+  const Host& host = rpc.call().host();
+  const Runtime& runtime = host.runtime;
+  for (int device = 0; device < runtime.device_count(); ++device) {
+    *response.add_devices() = EncodeDeviceStatus(runtime.info(device), runtime.usage(device));
+  }
+  response.set_server_version(kVersion);
+  response.set_daemon_id(host.id);
+  *response.mutable_limits() = EncodeLimits(host.options, runtime.options());
+  response.set_region_bytes(host.regions->bytes_in_use());
+  return Answer(rpc, absl::OkStatus());
+}
+
+}  // namespace
+
+template <typename Response, typename Start>
+void Service::Add(const Rpc& rpc, Start start, std::string_view service) {
+  namespace internal = grpc::internal;
+  constexpr bool kWrites = std::is_invocable_v<Start, std::unique_ptr<Call>>;
+  using Handler =
+      std::conditional_t<kWrites, internal::CallbackBidiHandler<grpc::ByteBuffer, Response>,
+                         internal::CallbackClientStreamingHandler<grpc::ByteBuffer, Response>>;
+  AddMethod(new internal::RpcServiceMethod(
+      paths_.emplace_back(absl::StrCat("/", service, "/", rpc.name)).c_str(),
+      kWrites ? internal::RpcMethod::BIDI_STREAMING : internal::RpcMethod::CLIENT_STREAMING,
+      nullptr));
+  MarkMethodRawCallback(
+      static_cast<int>(paths_.size()) - 1,
+      new Handler([this, rpc, start](grpc::CallbackServerContext* context, auto*... response) {
+        return start(std::make_unique<Call>(host_, *context, rpc), *response...);
+      }));
+}
+
+template <typename Request, typename Response>
+void Service::AddUnary(std::string_view name, Rpc::Kind kind,
+                       absl::Status (*serve)(UnaryCall&, const Request&, Response&)) {
+  Add<Response>({name, kind, /*streams=*/false},
+                [serve](std::unique_ptr<Call> call, Response& response) {
+                  return UnaryCall::Start(
+                      std::move(call),
+                      [serve, &response](UnaryCall& rpc, grpc::ByteBuffer& bytes) -> absl::Status {
+                        Request request;
+                        RETURN_IF_ERROR(rpc.call().Parse(bytes, request));
+                        return serve(rpc, request, response);
+                      });
+                });
+}
+
+Service::Service(const Host& host) : host_(host) {
+  using enum Rpc::Kind;
+  AddUnary("Increment", kWork, ServeIncrement);
+  AddUnary("Convolve", kWork, ServeConvolve);
+  AddUnary("Sort", kWork, ServeSort);
+  AddUnary("Reduce", kWork, ServeReduce);
+  AddUnary("Run", kWork, ServeRun);
+  AddUnary("OpenRegion", kWork, ServeOpenRegion);
+  AddUnary("ListArrays", kQuestion, ServeListArrays);
+  AddUnary("DeleteArray", kQuestion, ServeDeleteArray);
+  AddUnary("ListDevices", kQuestion, ServeListDevices);
+  Add<v1::CreateArrayResponse>({"CreateArray", kWork, false}, StartCreateArray);
+  Add<v1::UploadResponse>({"Upload", kWork, true}, StartUpload);
+  Add<v1::DownloadResponse>({"Download", kDownload, true}, StartDownload);
+  Add<v1::RunStreamResponse>({"RunStream", kWork, true}, StartStreamCall);
+  Add<v1::RunStreamResponse>({"Flow", kFlow, true}, StartFlowCall);
+  for (const char* service :
+       {"grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection"})
+    Add<ReflectionResponse>({"ServerReflectionInfo", kQuestion, true}, StartReflection, service);
+}
+
+}  // namespace gpulane::server

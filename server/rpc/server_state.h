@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "gpu/schedule/runtime.h"
+#include "server/limits/call_registry.h"
+#include "server/limits/reply_budget.h"
+#include "server/monitoring/load_report.h"
+#include "server/monitoring/metrics.h"
+#include "server/rpc/options.h"
+#include "server/security/authenticator.h"
+
+namespace gpulane::server {
+
+// What all calls share. It outlives their RPCs.
+struct Host {
+  Runtime& runtime;
+  const DaemonOptions options;
+  // As ListDevices gives it.
+  const std::string id;
+  // Told, on any thread, of each call that ends in a device fault.
+  std::function<void(const absl::Status&)> on_fault;
+  std::unique_ptr<Log> log = std::make_unique<Log>();
+  std::unique_ptr<LoadReport> load = std::make_unique<LoadReport>(runtime);
+  std::unique_ptr<Authenticator> authenticator;
+  std::shared_ptr<ReplyBudget> replies;
+  std::unique_ptr<ArrayStore> arrays;
+  std::unique_ptr<RegionServer> regions;
+  std::unique_ptr<CallRegistry> calls;
+  // Null if nobody asked for them. They read all the rest.
+  std::unique_ptr<Metrics> metrics;
+};
+
+}  // namespace gpulane::server

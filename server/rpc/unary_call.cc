@@ -1,0 +1,83 @@
+#include "server/rpc/unary_call.h"
+
+#include <utility>
+
+#include "base/status_macros.h"
+
+namespace gpulane::server {
+
+ReadingReactor* UnaryCall::Start(std::unique_ptr<Call> call, Serve serve) {
+  const auto reactor = std::make_shared<UnaryCall>(std::move(call), std::move(serve));
+  reactor->self_ = reactor;
+  if (const absl::Status& refusal = reactor->call_->refusal(); !refusal.ok()) {
+    reactor->Answer(refusal);
+  } else {
+    reactor->StartRead(&reactor->request_);
+    reactor->call_->Watch(reactor);
+  }
+  return reactor.get();
+}
+
+UnaryCall::UnaryCall(std::unique_ptr<Call> call, Serve serve)
+    : call_(std::move(call)), serve_(std::move(serve)), patience_(call_->host().options.stalls) {}
+
+absl::Status UnaryCall::Submit(JobRequest job, const v1::Options& options) {
+  ASSIGN_OR_RETURN(const JobHandle handle, call_->Submit(std::move(job), options));
+  std::unique_lock lock(mutex_);
+  job_ = handle;
+  const absl::Status aborted = aborted_;
+  lock.unlock();
+  if (!aborted.ok()) handle.Cancel(aborted);
+  return absl::OkStatus();
+}
+
+absl::Status UnaryCall::ChargeReply(int64_t bytes) {
+  reply_memory_.reset();
+  ASSIGN_OR_RETURN(reply_memory_, call_->host().replies->Take(call_->caller(), bytes));
+  reply_bytes_ = bytes;
+  return absl::OkStatus();
+}
+
+void UnaryCall::Answer(const absl::Status& status) {
+  {
+    const std::lock_guard lock(mutex_);
+    phase_ = Phase::kReplying;
+    patience_.Renew(reply_bytes_);
+  }
+  Finish(call_->Conclude(status));
+}
+
+void UnaryCall::OnReadDone(bool ok) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (phase_ != Phase::kReading) return;
+    phase_ = Phase::kWorking;
+  }
+  const absl::Status served = ok ? serve_(*this, request_) : InvalidArgument("no request came");
+  if (!served.ok()) Answer(served);
+}
+
+void UnaryCall::OnDone() {
+  call_->Close();
+  self_.reset();
+}
+
+void UnaryCall::Abort(const absl::Status& reason) {
+  std::unique_lock lock(mutex_);
+  aborted_.Update(reason);
+  const JobHandle job = job_;
+  const bool reading = phase_ == Phase::kReading;
+  if (reading) phase_ = Phase::kWorking;
+  lock.unlock();
+  reading ? Answer(reason) : job.Cancel(reason);
+}
+
+void UnaryCall::Inspect(Clock::time_point now) {
+  std::unique_lock lock(mutex_);
+  const Phase phase = phase_;
+  const absl::Status stalled = patience_.Spend(now, phase != Phase::kWorking);
+  lock.unlock();
+  if (!stalled.ok()) phase == Phase::kReading ? Abort(stalled) : call_->Sever(stalled);
+}
+
+}  // namespace gpulane::server
