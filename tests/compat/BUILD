@@ -1,0 +1,4 @@
+exports_files(
+    ["pytest.ini"],
+    visibility = [":__subpackages__"],
+)
