@@ -191,7 +191,7 @@ def test_what_a_name_stands_for(name, monkeypatch):
 
 def test_the_home_stays_through_a_passing_failure(hosts, gpu):
     first = gpu.put([1])
-    _fleet._rest(first._held.daemon)
+    first._remote.daemon.eject()
     assert gpu.run(first + gpu.put([2])) == [3]
 
 

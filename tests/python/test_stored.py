@@ -82,7 +82,7 @@ def test_it_goes_when_told(gpu, daemon):
 
 def test_it_needs_no_variable_for_its_client_and_leaves_no_thread(daemon):
     def janitors():
-        return [each for each in threading.enumerate() if each.name == "gpulane-janitor"]
+        return [each for each in threading.enumerate() if each.name == "gpulane-deleter"]
 
     stored = gpulane.connect(daemon.address).put([1, 2])
     gc.collect()

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr.chain import Chain, Operand, value_of
-from gpulane._expr.plan import Given
-from gpulane._fleet.attempt import Deadline
-from gpulane._fleet.deleter import Held
-from gpulane._fleet.fleet import Fleet, Need
-from gpulane._fleet.membership import Roster
+from gpulane._expr.plan import HostArray, Value, plan_for
+from gpulane._fleet.attempt import Attempt, Deadline
+from gpulane._fleet.daemon import RemoteArray
+from gpulane._fleet.fleet import Affinity, Fleet
+from gpulane._fleet.membership import Membership
 from gpulane._operations import Operations
-from gpulane._rpc.arrays import Array, ShapeLike, decode_dtype, encode_dtype, shape_from
+from gpulane._rpc.arrays import Array, Bytes, ShapeLike, decode_dtype, encode_dtype, shape_from
 from gpulane._rpc.credentials import Credentials, File
 from gpulane._rpc.errors import (
     DeadlineExceededError,
@@ -26,10 +26,11 @@ from gpulane._rpc.errors import (
     UnavailableError,
 )
 from gpulane._rpc.records import record_from
-from gpulane._session import Session
 from gpulane._stored import StoredArray
-from gpulane._transport import flow as _flow
+from gpulane._transport import flow, put_get, routing
 from gpulane._transport.options import CallOptions, Options, ResultOptions
+from gpulane._transport.request import Request
+from gpulane._transport.results import Results
 from gpulane.reports import DaemonStatus, Report
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def connect(
         token_file=token_file,
         insecure=insecure,
     )
-    return Client(Session(Fleet(Roster(address, credentials, prefer), retry_for), timeout))
+    return Client(Fleet(Membership(address, credentials, prefer), retry_for, timeout))
 
 
 class Client(Operations):
@@ -103,21 +104,22 @@ class Client(Operations):
     KeyboardInterrupt cancels the call on the daemon, and the client stays usable.
     """
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._results = Results()
 
     @property
     def address(self) -> str:
         """As it was given."""
-        return ",".join(self._session.fleet.roster.names)
+        return ",".join(self._fleet.membership.names)
 
     @property
     def last_report(self) -> Report:
         """The device, timing and transport of this thread's last call that moved or computed."""
-        if self._session.latest.report is None:
+        if self._results.last_call.report is None:
             raise AttributeError("this thread has made no call, or its last one failed")
-        report, way = self._session.latest.report
-        return record_from(Report, report, transport=way)
+        report, transport = self._results.last_call.report
+        return record_from(Report, report, transport=transport)
 
     @overload
     def run(self, x: Operand, /, **options: Unpack[ResultOptions]) -> Array: ...
@@ -173,22 +175,27 @@ class Client(Operations):
             raise InvalidArgumentError(f"expiry is {expiry} but must be more than 0 seconds")
         chosen = replace(Options.parse(options, allow_out=False), expiry=expiry or 0)
         values = [value_of(each) for each in (x, *more)]
-        if not more and isinstance(values[0], Given):
-            return StoredArray(self._session, self._session.put(values[0].array, chosen))
-        kept = cast("list[Held]", self._session.run(values, chosen))
-        stored = tuple(StoredArray(self._session, held) for held in kept)
+        if not more and isinstance(values[0], HostArray):
+            return self._stored(put_get.put(self._fleet, self._results, values[0].array, chosen))
+        kept = cast("list[RemoteArray]", routing.run(self._fleet, self._begin(values, chosen)))
+        stored = tuple(map(self._stored, kept))
         return stored if more else stored[0]
 
     def attach(self, handle: str, *, timeout: float | None = 10) -> StoredArray:
         """The stored array with this handle. Only its `delete` deletes it."""
         if not handle:
             raise InvalidArgumentError("the handle is empty")
-        held = self._session.fleet.find(handle.removeprefix("@"), Deadline(timeout))
-        return StoredArray(self._session, held)
+        return self._stored(self._fleet.find(handle.removeprefix("@"), Deadline(timeout)))
 
     def arrays(self, *, timeout: float | None = 10) -> list[StoredArray]:
         """The caller's stored arrays on all daemons that answer, as `attach` gives them."""
-        return [StoredArray(self._session, held) for held in self._session.listed(timeout)]
+
+        def ask(attempt: Attempt) -> list[RemoteArray]:
+            attempt.daemon.check_single_daemon(attempt)
+            return attempt.list_arrays(None)
+
+        answers = self._fleet.ask_each(Deadline(timeout), ask)
+        return [self._stored(remote) for answer in answers for remote in answer]
 
     def shared_zeros(
         self, shape: ShapeLike, dtype: DTypeLike = float, *, timeout: float | None = 60
@@ -200,8 +207,12 @@ class Client(Operations):
         """
         lengths, element = shape_from(shape), decode_dtype(encode_dtype(dtype))
         size = math.prod(lengths) * element.itemsize
-        memory = self._session.allocate(size, timeout)
-        return memory.view(element).reshape(lengths)
+
+        def job(attempt: Attempt) -> Bytes:
+            attempt.daemon.check_single_daemon(attempt)
+            return attempt.daemon.regions.allocate(attempt, size)
+
+        return self._fleet.run(Affinity("storage"), timeout, job).view(element).reshape(lengths)
 
     @overload
     def flow(
@@ -252,7 +263,7 @@ class Client(Operations):
         given = (source, *more)
         if any(isinstance(each, np.ndarray | Chain) for each in given):
             raise TypeError("a flow takes an iterable of blocks; for a single one, give [block]")
-        inspected = [_flow.inspect_source(iter(each)) for each in given]
+        inspected = [flow.inspect_source(iter(each)) for each in given]
         sources = dict(filter(None, inspected))
         if not sources:
             return
@@ -263,21 +274,20 @@ class Client(Operations):
         if not all(isinstance(each, Chain) for each in chains):
             raise TypeError("the function of a flow must return a chain, or a tuple of them")
         options = Options(device=device, timeout=timeout, timeline=timeline)
-        errand = self._session.errand([value_of(each) for each in chains], options)
-        report = yield from _flow.exchange(errand, sources, numbered=chains is wanted)
-        self._session.latest.report = report, "flow"
+        request = self._begin([value_of(each) for each in chains], options)
+        yield from flow.run(self._fleet, request, sources, numbered=chains is wanted)
 
     def status(self, *, timeout: float | None = 10) -> DaemonStatus:
         """The version, limits, devices and load of the daemon, or of the one that `put` uses."""
-        status = self._session.fleet.run(
-            Need("home"), timeout, lambda task: task.daemon.status(task)
+        status = self._fleet.run(
+            Affinity("storage"), timeout, lambda attempt: attempt.daemon.status(attempt)
         )
         return record_from(DaemonStatus, status)
 
     def healthy(self, *, timeout: float | None = 10) -> bool:
         """Whether any daemon answers, and says that it is serving."""
-        answers = self._session.fleet.ask_each(
-            Deadline(timeout), lambda task: task.daemon.link.serving(task.time_left())
+        answers = self._fleet.ask_each(
+            Deadline(timeout), lambda attempt: attempt.daemon.stub.serving(attempt.time_left())
         )
         try:
             return any(answers)
@@ -286,7 +296,10 @@ class Client(Operations):
 
     def close(self) -> None:
         """Deletes this client's stored arrays and cancels its calls. Shared arrays stay valid."""
-        self._session.close()
+        try:
+            self._fleet.membership.close()
+        finally:
+            self._results.close()
 
     def __enter__(self) -> Self:
         return self
@@ -299,4 +312,13 @@ class Client(Operations):
 
     def _compute(self, wanted: Sequence[Operand], options: Mapping[str, object]) -> list[Array]:
         chosen = Options.parse(options, allow_out=len(wanted) == 1)
-        return cast("list[Array]", self._session.run([value_of(each) for each in wanted], chosen))
+        request = self._begin([value_of(each) for each in wanted], chosen)
+        return cast("list[Array]", routing.run(self._fleet, request))
+
+    def _begin(self, values: Sequence[Value], options: Options) -> Request:
+        """The request of a call that replaces this thread's last report."""
+        self._results.last_call.report = None
+        return Request(plan_for(values), options, self._results)
+
+    def _stored(self, remote: RemoteArray) -> StoredArray:
+        return StoredArray(self._fleet, self._results, remote)

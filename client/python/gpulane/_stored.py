@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, NoReturn
 from numpy.typing import DTypeLike
 
 from gpulane._expr.chain import Chain
-from gpulane._fleet.attempt import Deadline, Task
-from gpulane._fleet.deleter import Held
-from gpulane._rpc.arrays import Array, Dtype, Shape, spell
+from gpulane._fleet.attempt import Attempt, Deadline
+from gpulane._fleet.daemon import RemoteArray
+from gpulane._fleet.fleet import Fleet
+from gpulane._rpc.arrays import Array, Dtype, Shape, format_spec
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import NotFoundError
-from gpulane._session import Session
+from gpulane._transport import put_get
 from gpulane._transport.options import Options, Transport
+from gpulane._transport.results import Results
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -27,34 +29,35 @@ class StoredArray(Chain):
     when its client closes, and when the program exits.
     """
 
-    __slots__ = ("_held", "_session")
+    __slots__ = ("_fleet", "_remote", "_results")
 
-    def __init__(self, session: Session, held: Held) -> None:
-        super().__init__(held)
-        self._session = session
-        self._held = held
+    def __init__(self, fleet: Fleet, results: Results, remote: RemoteArray) -> None:
+        super().__init__(remote)
+        self._fleet = fleet
+        self._results = results
+        self._remote = remote
 
     @property
     def handle(self) -> str:
         """Names it to `Client.attach`, and after an @ to the command line."""
-        return self._held.handle
+        return self._remote.handle
 
     @property
     def dtype(self) -> Dtype:
-        return self._held.dtype
+        return self._remote.dtype
 
     @property
     def shape(self) -> Shape:
-        return self._held.shape
+        return self._remote.shape
 
     @property
     def nbytes(self) -> int:
-        return self._held.nbytes
+        return self._remote.nbytes
 
     @property
     def device(self) -> int:
         """The index of the device that holds it."""
-        return self._held.device
+        return self._remote.device
 
     def get(
         self,
@@ -64,26 +67,27 @@ class StoredArray(Chain):
         transport: Transport = "auto",
     ) -> Array:
         """Downloads it, as `numpy.asarray` does too."""
-        return self._session.get(self._held, Options(out=out, timeout=timeout, transport=transport))
+        options = Options(out=out, timeout=timeout, transport=transport)
+        return put_get.get(self._fleet, self._results, self._remote, options)
 
     def delete(self, *, timeout: float | None = 10) -> None:
         """Deletes it now, even if it was attached or detached. It may be gone already."""
         request = message("DeleteArrayRequest", handle=self.handle)
         with contextlib.suppress(NotFoundError):
-            Task(self._held.daemon, Deadline(timeout)).call("DeleteArray", request)
+            Attempt(self._remote.daemon, Deadline(timeout)).call("DeleteArray", request)
         self.detach()
 
     def detach(self) -> str:
         """Lets it outlive this program, until it is deleted or expires. Returns its handle."""
-        self._held.daemon.janitor.disown(self._held)
+        self._remote.disown()
         return self.handle
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._held.release()
-        self._held.daemon.janitor.catch_up()
+        self._remote.release()
+        self._remote.daemon.deleter.flush()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -94,4 +98,6 @@ class StoredArray(Chain):
         raise TypeError("a stored array cannot be pickled; give its handle to Client.attach")
 
     def __repr__(self) -> str:
-        return f"<gpulane.StoredArray {spell(self.dtype, self.shape)} on device {self.device}>"
+        return (
+            f"<gpulane.StoredArray {format_spec(self.dtype, self.shape)} on device {self.device}>"
+        )

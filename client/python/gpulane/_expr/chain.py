@@ -7,18 +7,17 @@ from typing import SupportsFloat, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpulane._expr import steps as _steps
-from gpulane._expr.plan import Given, Result, Step, Value
-from gpulane._expr.steps import Boundary, Function, Mode, Reduction, Running, step
+from gpulane._expr import steps
+from gpulane._expr.plan import HostArray, Result, Step, Value
+from gpulane._expr.steps import Boundary, Function, Mode, Reduction, Running, choose, step
 from gpulane._rpc.arrays import Array, ShapeLike, accept, encode_dtype, shape_from
-from gpulane._rpc.contract import choose
 
 Operand: TypeAlias = "Chain | ArrayLike"
 
 
 def _binary(function: Function, swap: bool = False) -> Callable[[Chain, Operand], Chain]:
     def method(self: Chain, other: Operand, /) -> Chain:
-        return _result(_steps.transform(function, self._value, [value_of(other)], swap=swap))
+        return _result(steps.transform(function, self._value, [value_of(other)], swap=swap))
 
     return method
 
@@ -40,7 +39,7 @@ class Chain:
         self._value = value
 
     def increment(self, by: SupportsFloat = 1) -> Chain:
-        return _result(_steps.increment(self._value, by))
+        return _result(steps.increment(self._value, by))
 
     def convolve(
         self,
@@ -56,18 +55,18 @@ class Chain:
     ) -> Chain:
         masks = [value_of(mask)] + ([] if second_mask is None else [value_of(second_mask)])
         rest = {"channel_axis": channel_axis, "correlate": correlate, "algorithm": algorithm}
-        return _result(_steps.convolve(self._value, masks, mode, boundary, axes, **rest))
+        return _result(steps.convolve(self._value, masks, mode, boundary, axes, **rest))
 
     def sort(self, axis: int = -1, *, descending: bool = False, top: int | None = None) -> Chain:
-        return _result(_steps.sort(self._value, None, axis, descending, top), "sorted")
+        return _result(steps.sort(self._value, None, axis, descending, top), "sorted")
 
     def argsort(self, axis: int = -1, *, descending: bool = False, top: int | None = None) -> Chain:
-        return _result(_steps.sort(self._value, None, axis, descending, top), "indices")
+        return _result(steps.sort(self._value, None, axis, descending, top), "indices")
 
     def sort_pairs(
         self, payload: Operand, axis: int = -1, *, descending: bool = False, top: int | None = None
     ) -> tuple[Chain, Chain]:
-        both = _steps.sort(self._value, value_of(payload), axis, descending, top)
+        both = steps.sort(self._value, value_of(payload), axis, descending, top)
         return _result(both, "sorted"), _result(both, "payload")
 
     def reduce(
@@ -116,10 +115,10 @@ class Chain:
         return _result(step("scan", self._value, op=number, axis=axis, exclusive=exclusive))
 
     def transform(self, function: Function, *operands: Operand) -> Chain:
-        return _result(_steps.transform(function, self._value, [*map(value_of, operands)]))
+        return _result(steps.transform(function, self._value, [*map(value_of, operands)]))
 
     def cast(self, dtype: DTypeLike) -> Chain:
-        return _result(_steps.transform("cast", self._value, [], dtype=encode_dtype(dtype)))
+        return _result(steps.transform("cast", self._value, [], dtype=encode_dtype(dtype)))
 
     def sqrt(self) -> Chain:
         return self.transform("sqrt")
@@ -205,7 +204,7 @@ def value_of(operand: Operand) -> Value:
     if isinstance(operand, Chain):
         return operand._value
     # As in NumPy 2, subclasses such as numpy.float64 are not weak.
-    return Given(accept(operand), weak=type(operand) in (int, float))
+    return HostArray(accept(operand), weak=type(operand) in (int, float))
 
 
 def chain(x: Operand) -> Chain:
@@ -223,7 +222,7 @@ def full(
 ) -> Chain:
     """A chain that starts on the device, as `numpy.full`. Another chain can lend its shape."""
     like = value_of(shape) if isinstance(shape, Chain) else shape_from(shape)
-    return _result(_steps.generate(like, dtype, fill=fill_value))
+    return _result(steps.generate(like, dtype, fill=fill_value))
 
 
 def sequence(
@@ -234,4 +233,4 @@ def sequence(
 ) -> Chain:
     """As `full`, but element i in C order is `start + i * step`."""
     like = value_of(shape) if isinstance(shape, Chain) else shape_from(shape)
-    return _result(_steps.generate(like, dtype, start=start, step=step))
+    return _result(steps.generate(like, dtype, start=start, step=step))

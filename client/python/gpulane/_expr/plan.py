@@ -6,13 +6,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from gpulane._fleet.deleter import Held
-from gpulane._rpc.arrays import Array, Dtype, Shape, address_of, describe, packed
+from gpulane._rpc.arrays import Array, ArrayRef, Dtype, Shape, address_of, array_fields, packed
 from gpulane._rpc.contract import Message, message
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class HostArray:
     """An array on this host. A weak one is a Python number."""
 
     array: Array
@@ -20,7 +19,7 @@ class Given:
 
 
 @dataclass(frozen=True, eq=False)
-class Flowing:
+class FlowInput:
     """Rows that have yet to arrive."""
 
     dtype: Dtype
@@ -51,13 +50,13 @@ class Result:
     name: str = "result"
 
 
-Input: TypeAlias = Given | Held | Flowing
+Input: TypeAlias = HostArray | ArrayRef | FlowInput
 Value: TypeAlias = Input | Result
 
 
 @dataclass
 class Plan:
-    """A request, before it is known how its arrays travel. Those that are given are packed."""
+    """A request, before it is known how its arrays travel. Those on this host are packed."""
 
     inputs: dict[str, Input] = field(default_factory=dict)
     steps: list[Message] = field(default_factory=list)
@@ -65,8 +64,10 @@ class Plan:
     outputs: list[str] = field(default_factory=list)
     masks: set[str] = field(default_factory=set)
 
-    def given(self) -> dict[str, Array]:
-        return {name: each.array for name, each in self.inputs.items() if isinstance(each, Given)}
+    def host_arrays(self) -> dict[str, Array]:
+        return {
+            name: each.array for name, each in self.inputs.items() if isinstance(each, HostArray)
+        }
 
 
 def plan_for(values: Sequence[Value]) -> Plan:
@@ -127,9 +128,9 @@ class _Planner:
 
     def _operand(self, value: Value) -> Message:
         # A number goes in its step, and so does not count against the limit on inputs.
-        if isinstance(value, Given) and value.array.ndim == 0:
+        if isinstance(value, HostArray) and value.array.ndim == 0:
             number = packed(value.array)
-            return message("Array", **describe(number), data=number.tobytes(), weak=value.weak)
+            return message("Array", **array_fields(number), data=number.tobytes(), weak=value.weak)
         return message("Array", ref=self._name(value))
 
     def _name(self, value: Value) -> str:
@@ -140,13 +141,17 @@ class _Planner:
         key = _identity(value)
         if key not in self._input_names:
             name = self._input_names[key] = f"input{len(self._input_names) or ''}"
-            sent = Given(packed(value.array), value.weak) if isinstance(value, Given) else value
+            sent = (
+                HostArray(packed(value.array), value.weak)
+                if isinstance(value, HostArray)
+                else value
+            )
             self._plan.inputs[name] = sent
         return self._input_names[key]
 
 
 def _identity(value: Input) -> Hashable:
-    if not isinstance(value, Given):
+    if not isinstance(value, HostArray):
         return value
     array = value.array
     return address_of(array), array.dtype, array.shape, array.strides, value.weak

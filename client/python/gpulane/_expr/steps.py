@@ -8,9 +8,9 @@ from typing import Literal, SupportsFloat, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulane._expr.plan import Given, Step, Value
+from gpulane._expr.plan import HostArray, Step, Value
 from gpulane._rpc.arrays import Shape, encode_dtype
-from gpulane._rpc.contract import choose, message
+from gpulane._rpc.contract import choices, message
 from gpulane._rpc.errors import InvalidArgumentError
 
 Mode: TypeAlias = Literal["same", "full", "valid", "causal"]
@@ -22,6 +22,13 @@ Function: TypeAlias = Literal[
     "equal", "not_equal", "less", "less_equal", "greater", "greater_equal",
     "where", "abs", "negate", "square", "sqrt", "exp", "log", "clip",
 ]  # fmt: skip
+
+
+def choose(enum: str, argument: str, name: str) -> int:
+    known = choices(enum)
+    if not isinstance(name, str) or name not in known:
+        raise InvalidArgumentError(f"{argument} is {name!r} but must be one of {', '.join(known)}")
+    return known[name]
 
 
 def step(
@@ -92,7 +99,7 @@ def generate(like: Shape | Value, dtype: DTypeLike | None, **pattern: SupportsFl
     if not isinstance(like, tuple):
         return step("generate", like, dtype=encode_dtype(chosen), **settings)
     # With no axes in its shape, the step takes that of its input.
-    source = None if like else Given(np.zeros((), np.uint8))
+    source = None if like else HostArray(np.zeros((), np.uint8))
     return step("generate", source, shape=like, dtype=encode_dtype(chosen), **settings)
 
 

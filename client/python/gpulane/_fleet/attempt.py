@@ -1,4 +1,4 @@
-"""The RPCs of one try of a call on one daemon, under one deadline and cancelled together."""
+"""The RPCs of one attempt at a call on one daemon, under one deadline and cancelled together."""
 
 import contextlib
 import threading
@@ -6,16 +6,14 @@ import time
 from _thread import start_new_thread
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from gpulane._fleet.deleter import PATIENCE_SECONDS, Held
+from gpulane._fleet.daemon import Daemon, RemoteArray
+from gpulane._fleet.deleter import DELETE_TIMEOUT_SECONDS
 from gpulane._rpc.arrays import spec_of
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.errors import Error, InvalidArgumentError, cancelled
 from gpulane._rpc.interrupts import Latch
-
-if TYPE_CHECKING:
-    from gpulane._fleet.daemon import Daemon
 
 T = TypeVar("T")
 
@@ -31,7 +29,7 @@ _FOREVER_SECONDS = 1e8
 
 
 class Deadline:
-    """Of one call of the client, with all its tries."""
+    """Of one call of the client, with all its attempts."""
 
     def __init__(self, timeout: float | None) -> None:
         if timeout is not None and not timeout >= 0:
@@ -46,19 +44,19 @@ class Deadline:
         return None if self._timeout is None else max(self._timeout - self.elapsed(), 0)
 
 
-class Task:
+class Attempt:
     """Safe from any thread."""
 
-    def __init__(self, daemon: "Daemon", deadline: Deadline) -> None:
-        daemon.link.check_open()
+    def __init__(self, daemon: Daemon, deadline: Deadline) -> None:
+        daemon.stub.check_open()
         self.daemon = daemon
         self.elapsed = deadline.elapsed
         self.time_left = deadline.time_left
-        self._link = daemon.link
-        self._janitor = daemon.janitor
+        self._stub = daemon.stub
+        self._deleter = daemon.deleter
         self._lock = threading.Lock()
         self._rpcs: set[Any] = set()
-        self._held: list[Held] = []
+        self._owned: list[RemoteArray] = []
         self._supervised = False
         self._wanted = True
         self._cancelled = False
@@ -67,22 +65,26 @@ class Task:
         if not self._wanted:
             raise cancelled()
 
+    def stalled(self, error: Error) -> bool:
+        """A slow link that is split eight ways may be too slow for the daemon."""
+        return error.code == "DEADLINE_EXCEEDED" and "--stall-timeout" in str(error)
+
     def call(self, method: str, request: Message) -> Message:
         if not self._supervised:
-            return self._link.call(method, request, self.time_left())
+            return self._stub.call(method, request, self.time_left())
         with self.open(method, request) as future:
             return future.result()
 
     @contextlib.contextmanager
     def open(
-        self, method: str, request: Message | Iterator[Message], lane: int = 0
+        self, method: str, request: Message | Iterator[Message], channel: int = 0
     ) -> Iterator[Any]:
         """A future or an iterator of responses, which is cancelled if it is left unfinished."""
         self.check_wanted()
         rpc = None
-        with self._link.translating():
+        with self._stub.translating():
             try:
-                rpc = self._link.start(method, request, self.time_left(), lane)
+                rpc = self._stub.start(method, request, self.time_left(), channel)
                 with self._lock:
                     self._rpcs.add(rpc)
                     if self._cancelled:
@@ -94,23 +96,26 @@ class Task:
                 with self._lock:
                     self._rpcs.discard(rpc)
 
-    def listed(self, handle: str | None) -> list[Held]:
+    def list_arrays(self, handle: str | None) -> list[RemoteArray]:
         """The caller's stored arrays, or the one with this handle. None of them is owned."""
-        self._janitor.catch_up()
+        self._deleter.flush()
         arrays = self.call("ListArrays", message("ListArraysRequest", handle=handle)).arrays
-        return [Held(each.handle, *spec_of(each), each.device, self.daemon) for each in arrays]
+        return [
+            RemoteArray(each.handle, *spec_of(each), each.device, self.daemon) for each in arrays
+        ]
 
-    def hold(self, described: Message, device: int) -> Held:
+    def own(self, described: Message, device: int) -> RemoteArray:
         """Takes charge of an array that an RPC has stored. Only under `supervise`."""
-        held = self._janitor.adopt(Held(described.handle, *spec_of(described), device, self.daemon))
-        self._held.append(held)
-        return held
+        remote = RemoteArray(described.handle, *spec_of(described), device, self.daemon)
+        remote.own()
+        self._owned.append(remote)
+        return remote
 
-    def discard(self, *arrays: Held) -> None:
+    def discard(self, *arrays: RemoteArray) -> None:
         """Deletes them, and waits for that."""
-        for held in arrays:
-            held.release()
-        self._janitor.catch_up()
+        for remote in arrays:
+            remote.release()
+        self._deleter.flush()
 
     def supervise(self, work: Callable[[], T]) -> T:
         """Does work that stores arrays or has threads, so that a failure leaves neither.
@@ -127,10 +132,12 @@ class Task:
         def run() -> None:
             try:
                 # What the caller has dropped may be in the way of what it stores now.
-                self._janitor.catch_up(min(self.time_left() or PATIENCE_SECONDS, PATIENCE_SECONDS))
+                self._deleter.flush(
+                    min(self.time_left() or DELETE_TIMEOUT_SECONDS, DELETE_TIMEOUT_SECONDS)
+                )
                 outcome.set_result(work())
             except BaseException as error:
-                self.discard(*self._held)
+                self.discard(*self._owned)
                 outcome.set_exception(error)
             finally:
                 ended.set()
@@ -138,7 +145,7 @@ class Task:
         try:
             start_new_thread(run, ())
             while not ended.wait(TEMPORARY_SECONDS / 4):
-                self._keep_alive()
+                self._renew_owned()
         except BaseException:
             self._abandon(ended)
             raise
@@ -154,8 +161,8 @@ class Task:
             ended.wait(_GRACE_SECONDS)
         finally:
             start_new_thread(self._cancel, ())
-        if ended.wait(PATIENCE_SECONDS):
-            self.discard(*self._held)
+        if ended.wait(DELETE_TIMEOUT_SECONDS):
+            self.discard(*self._owned)
 
     def _cancel(self) -> None:
         with self._lock:
@@ -163,10 +170,10 @@ class Task:
             for rpc in self._rpcs:
                 rpc.cancel()
 
-    def _keep_alive(self) -> None:
-        for held in self._held.copy():
-            if held.owned:
+    def _renew_owned(self) -> None:
+        for remote in self._owned.copy():
+            if remote.owned:
                 # If this fails, so will the RPC that needs the array.
                 with contextlib.suppress(Error):
-                    request = message("ListArraysRequest", handle=held.handle)
-                    self._link.call("ListArrays", request, TEMPORARY_SECONDS / 4)
+                    request = message("ListArraysRequest", handle=remote.handle)
+                    self._stub.call("ListArrays", request, TEMPORARY_SECONDS / 4)

@@ -1,4 +1,4 @@
-"""Decides whether one job gets another try.
+"""Decides whether one job gets another attempt, and after what pause.
 
 gRPC's own retries replay only small messages, and know nothing of jobs that take several RPCs.
 """
@@ -10,7 +10,7 @@ import time
 from gpulane._rpc.errors import UnavailableError
 
 _LONGEST_PAUSE_SECONDS = 1.0
-# A daemon that has had a fault answers with it for another second, which would waste the one try.
+# A daemon that has had a fault answers with it for another second, which would waste the one retry.
 _PAUSE_AFTER_FAULT_SECONDS = 2.0
 
 
@@ -19,18 +19,18 @@ def is_busy(error: UnavailableError) -> bool:
     return error.reason in ("queue-full", "out-of-memory")
 
 
-class Retry:
-    """Tries go on for `span` seconds after the first failure."""
+class Backoff:
+    """Attempts go on for `span` seconds after the first failure."""
 
     def __init__(self, span: float) -> None:
         self._span = span
         self._end = math.inf
         self._pause = 0.01
-        # If a try met a device fault, that is the job's outcome, unless the next one succeeds.
+        # If an attempt met a device fault, that is the job's outcome, unless the next one succeeds.
         self.fault: UnavailableError | None = None
 
     def pause_after(self, error: UnavailableError, time_left: float | None) -> float | None:
-        """The seconds until the next try, or None if there is to be none."""
+        """The seconds until the next attempt, or None if there is to be none."""
         if self.fault is not None:
             # The job may be what caused it, and must not go on to stop every daemon.
             return None

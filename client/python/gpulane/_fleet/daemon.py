@@ -1,60 +1,120 @@
-"""All that a client has open to one daemon, or to a proxy or a pool of them."""
+"""All that a client has open on one daemon, or on a proxy or a balancer before several."""
 
 import contextlib
 import math
 import time
+from dataclasses import dataclass, field
 
-from gpulane._fleet.attempt import Task
-from gpulane._fleet.deleter import Janitor
+from gpulane._fleet.deleter import Deleter, Finalizer
 from gpulane._fleet.regions import Regions
+from gpulane._rpc.arrays import ArrayRef
+from gpulane._rpc.channels import ChannelFactory
 from gpulane._rpc.contract import Message, message
-from gpulane._rpc.errors import Error, FailedPreconditionError
-from gpulane._rpc.stub import Link
+from gpulane._rpc.errors import (
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    UnavailableError,
+)
+from gpulane._rpc.stub import Caller, ClientState, Stub
 
+# How many ranges of an array move at once by "parallel". Each channel is a connection of its own,
+# made when it is first used.
+CHANNELS = 8
+
+# How long a daemon that has failed is passed over.
+_EJECTION_SECONDS = 3.0
 # How many answers have to agree. A proxy that takes turns is found out by the second.
-_QUESTIONS = 6
+_PROBES = 6
 
 
 class Daemon:
-    """Safe from any thread."""
+    """Safe from any thread. If it is `balanced`, gRPC spreads its RPCs over the address's hosts."""
 
-    def __init__(self, link: Link) -> None:
-        self.link = link
-        self.janitor = Janitor(link)
+    def __init__(
+        self, factory: ChannelFactory, address: str, state: ClientState, *, balanced: bool = False
+    ) -> None:
+        count = 1 if balanced else CHANNELS
+        channels = [factory.make(address, balanced=balanced) for _ in range(count)]
+        self.address = address
+        self.stub = Stub(address, channels, factory.headers, state)
+        self.deleter = Deleter(self.stub)
         self.regions = Regions()
-        # Whether it has passed a health check since it last failed.
-        self.reached = False
-        self.rests_until = -math.inf
-        self._leads_to_one = not link.balanced
-        self._ask_again = -math.inf
+        # Whether it has passed a health check since it was last ejected.
+        self.healthy = False
+        self._factory = factory
+        self._balanced = balanced
+        self._ejected_until = -math.inf
+        self._single = not balanced
+        self._probe_again = -math.inf
         self._devices: dict[int, Message] = {}
 
     @property
-    def awake(self) -> bool:
-        return self.rests_until <= time.monotonic()
+    def ejected(self) -> bool:
+        return time.monotonic() < self._ejected_until
 
-    def check_leads_to_one(self, task: Task, *, afresh: bool = False) -> None:
+    def eject(self) -> None:
+        """Has new jobs go to other daemons for a few seconds, if there are any."""
+        self.healthy = False
+        self._ejected_until = time.monotonic() + _EJECTION_SECONDS
+
+    def reach(self, timeout: float | None) -> bool:
+        """Whether it serves. UnavailableError if nothing is there, and another if TLS fails."""
+        try:
+            return self.stub.serving(timeout)
+        except (UnavailableError, DeadlineExceededError) as error:
+            raise self._factory.diagnose(self.address, str(error)) from None
+        except Error:
+            # A proxy that keeps health checks to itself has answered all the same.
+            return True
+
+    def check_single_daemon(self, caller: Caller, *, afresh: bool = False) -> None:
         """Refuses if calls on one connection are seen to reach several daemons."""
-        if not self.link.balanced and (afresh or time.monotonic() > self._ask_again):
+        if not self._balanced and (afresh or time.monotonic() > self._probe_again):
             # The job itself will meet whatever else is wrong.
             with contextlib.suppress(Error):
-                ids = (self.status(task).daemon_id for _ in range(_QUESTIONS))
+                ids = (self.status(caller).daemon_id for _ in range(_PROBES))
                 first = next(ids)
-                self._leads_to_one = all(each == first for each in ids)
+                self._single = all(each == first for each in ids)
                 # It may have been one daemon that restarted.
-                self._ask_again = math.inf if self._leads_to_one else time.monotonic() + 10
-        if not self._leads_to_one:
+                self._probe_again = math.inf if self._single else time.monotonic() + 10
+        if not self._single:
             raise FailedPreconditionError(
-                f"{self.link.address} spreads calls over several daemons, but stored arrays, "
-                "shared memory and parallel ranges need one; give the daemons' own addresses"
+                f"{self.address} spreads calls over several daemons, but stored arrays, shared "
+                "memory and parallel ranges need one; give the daemons' own addresses"
             )
 
-    def status(self, task: Task) -> Message:
-        response = task.call("ListDevices", message("ListDevicesRequest"))
+    def status(self, caller: Caller) -> Message:
+        response = caller.call("ListDevices", message("ListDevicesRequest"))
         self._devices = {each.device.index: each.device for each in response.devices}
         return response
 
-    def device(self, task: Task, index: int) -> Message | None:
+    def device(self, caller: Caller, index: int) -> Message | None:
         if index not in self._devices:
-            self.status(task)
+            self.status(caller)
         return self._devices.get(index)
+
+
+@dataclass(eq=False)
+class RemoteArray(ArrayRef):
+    """A stored array, and where it is. While this process owns it, it goes with this object."""
+
+    device: int
+    daemon: Daemon = field(repr=False)
+    _finalizer: "Finalizer | None" = None
+
+    @property
+    def owned(self) -> bool:
+        return self._finalizer is not None and self._finalizer.alive
+
+    def own(self) -> None:
+        self._finalizer = self.daemon.deleter.own(self.handle, self)
+
+    def disown(self) -> None:
+        if self._finalizer is not None:
+            self.daemon.deleter.disown(self.handle, self._finalizer)
+
+    def release(self) -> None:
+        """Has it deleted soon, if it is owned."""
+        if self._finalizer is not None:
+            self._finalizer()

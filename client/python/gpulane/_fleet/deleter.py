@@ -2,53 +2,23 @@
 
 import atexit
 import contextlib
-import math
 import queue
 import threading
 import weakref
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
-from gpulane._rpc.arrays import Dtype, Shape
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import Error
 from gpulane._rpc.interrupts import Latch
-from gpulane._rpc.stub import Link
+from gpulane._rpc.stub import Stub
 
-if TYPE_CHECKING:
-    from gpulane._fleet.daemon import Daemon
+Finalizer: TypeAlias = "weakref.finalize[..., object]"
 
 # How long anyone waits for deletions. What the daemon cannot be told by then, it lets expire.
-PATIENCE_SECONDS = 5.0
+DELETE_TIMEOUT_SECONDS = 5.0
 
 
-@dataclass(eq=False)
-class Held:
-    """An array on a device."""
-
-    handle: str = field(repr=False)
-    dtype: Dtype
-    shape: Shape
-    device: int
-    daemon: "Daemon" = field(repr=False)
-    # Present while this process is to delete it.
-    finalizer: "weakref.finalize[[str], Held] | None" = None
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
-    @property
-    def owned(self) -> bool:
-        return self.finalizer is not None and self.finalizer.alive
-
-    def release(self) -> None:
-        """Has it deleted soon, if it is owned."""
-        if self.finalizer is not None:
-            self.finalizer()
-
-
-class Janitor:
+class Deleter:
     """Safe from any thread.
 
     A finalizer can run in any thread between any two instructions, even under gRPC's locks. So it
@@ -56,33 +26,33 @@ class Janitor:
     for as long as there are arrays. A forked child has no such thread, and so deletes nothing.
     """
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, stub: Stub) -> None:
+        self._stub = stub
         # A handle to delete, an event to set, or None to look whether any work is left.
         self._due: queue.SimpleQueue[str | Latch | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._handles: set[str] = set()
         self._working = False
 
-    def adopt(self, held: Held) -> Held:
+    def own(self, handle: str, referent: object) -> Finalizer:
+        """Deletes the array once `referent` has been collected, or the finalizer is called."""
         with self._lock:
             if not self._working:
-                threading.Thread(target=self._work, name="gpulane-janitor", daemon=True).start()
+                threading.Thread(target=self._work, name="gpulane-deleter", daemon=True).start()
                 self._working = True
                 _BUSY.add(self)
-            self._handles.add(held.handle)
-        held.finalizer = weakref.finalize(held, self._due.put, held.handle)
-        return held
+            self._handles.add(handle)
+        return weakref.finalize(referent, self._due.put, handle)
 
-    def disown(self, held: Held) -> None:
-        if held.finalizer is not None and held.finalizer.detach():
+    def disown(self, handle: str, finalizer: Finalizer) -> None:
+        if finalizer.detach():
             with self._lock:
-                self._handles.discard(held.handle)
+                self._handles.discard(handle)
             self._due.put(None)
 
-    def catch_up(self, timeout: float = PATIENCE_SECONDS) -> None:
+    def flush(self, timeout: float = DELETE_TIMEOUT_SECONDS) -> None:
         """Waits until the arrays that were released before now are deleted."""
-        if self._link.life.inherited:
+        if self._stub.state.forked:
             return
         done = Latch()
         with self._lock:
@@ -92,12 +62,12 @@ class Janitor:
         done.wait(timeout)
 
     def delete_all(self) -> None:
-        if self._link.life.inherited:
+        if self._stub.state.forked:
             return
         with self._lock:
             for handle in self._handles:
                 self._due.put(handle)
-        self.catch_up()
+        self.flush()
 
     def _work(self) -> None:
         while True:
@@ -107,7 +77,7 @@ class Janitor:
             elif item in self._handles:
                 with contextlib.suppress(Error):
                     request = message("DeleteArrayRequest", handle=item)
-                    self._link.call("DeleteArray", request, PATIENCE_SECONDS)
+                    self._stub.call("DeleteArray", request, DELETE_TIMEOUT_SECONDS)
                 with self._lock:
                     self._handles.discard(item)
             with self._lock:
@@ -117,10 +87,10 @@ class Janitor:
                     return
 
 
-_BUSY: set[Janitor] = set()
+_BUSY: set[Deleter] = set()
 
 
 @atexit.register
 def _delete_at_exit() -> None:
-    for janitor in _BUSY.copy():
-        janitor.delete_all()
+    for deleter in _BUSY.copy():
+        deleter.delete_all()

@@ -1,17 +1,15 @@
-"""Gives each job a daemon, and another try when that is unavailable."""
+"""Gives each job a daemon, and another attempt when that is unavailable."""
 
 import contextlib
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from gpulane._fleet.attempt import Deadline, Task
-from gpulane._fleet.backoff import Retry, is_busy
-from gpulane._fleet.daemon import Daemon
-from gpulane._fleet.deleter import Held
-from gpulane._fleet.membership import Roster
+from gpulane._fleet.attempt import Attempt, Deadline
+from gpulane._fleet.backoff import Backoff, is_busy
+from gpulane._fleet.daemon import Daemon, RemoteArray
+from gpulane._fleet.membership import Membership
 from gpulane._rpc.arrays import Array
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError, UnavailableError
@@ -23,20 +21,20 @@ _LOOK_UP_SECONDS = 10.0
 _URGENT_LOOK_UP_SECONDS = 1.0
 # How long one of several daemons gets to answer a health check.
 _CONNECT_SECONDS = 2.0
-# How long one that has failed is passed over.
-_REST_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
-class Need:
+class Affinity:
     """What decides where a job can run."""
 
-    # "any": it is one RPC. "once": so, and it gets no second try. "one": its RPCs must all reach
-    # one daemon. "near": so, and on this host if there is one. "home": where this client keeps its
-    # stored arrays, so that any of them can meet in a call.
-    kind: Literal["any", "once", "one", "near", "home"] = "any"
+    # any         It is one RPC.
+    # no_retry    It is one RPC, and gets no second attempt.
+    # one_daemon  Its RPCs must all reach one daemon.
+    # local       As one_daemon, and on this host if there is a daemon here.
+    # storage     It goes where this client stores arrays, so that any of them can meet in a call.
+    kind: Literal["any", "no_retry", "one_daemon", "local", "storage"] = "any"
     # The stored arrays that it reads. These come before all else.
-    stored: Sequence[Held] = ()
+    stored: Sequence[RemoteArray] = ()
     # Memory that may lie in a daemon's region.
     memory: Sequence[Array] = ()
 
@@ -44,184 +42,198 @@ class Need:
 class Fleet:
     """Safe from any thread."""
 
-    def __init__(self, roster: Roster, retry_for: float) -> None:
-        self.roster = roster
+    def __init__(self, membership: Membership, retry_for: float, timeout: float | None) -> None:
+        """Waits for a daemon to answer. If none does, it closes the membership."""
+        self.membership = membership
         self._retry_for = retry_for
-        self._choosing_home = threading.Lock()
-        self._home: Daemon | None = None
+        self._choosing_storage = threading.Lock()
+        self._storage: Daemon | None = None
+        try:
+            self._reach(Deadline(timeout))
+        except BaseException:
+            membership.close()
+            raise
 
-    def reach(self, deadline: Deadline) -> None:
-        """Returns once any daemon answers. One that is draining counts, for what it still has."""
-        if self.roster.pool is not None:
-            with contextlib.suppress(Error):
-                self.roster.pool.link.reach(deadline.time_left())
-                return
-        refusals: list[Error] = []
-        daemons = self.roster.all()
-        for position, daemon in enumerate(daemons):
-            left = deadline.time_left()
-            try:
-                daemon.link.reach(None if left is None else left / (len(daemons) - position))
-            except UnavailableError:
-                continue
-            except Error as error:
-                refusals.append(error)
-            else:
-                return
-        raise refusals[0] if refusals else self._nobody()
-
-    def run(self, need: Need, timeout: float | None, job: Callable[[Task], T]) -> T:
-        deadline, retry, again = Deadline(timeout), Retry(self._retry_for), False
+    def run(self, affinity: Affinity, timeout: float | None, job: Callable[[Attempt], T]) -> T:
+        deadline, backoff, again = Deadline(timeout), Backoff(self._retry_for), False
         while True:
-            task = self.choose(need, deadline, again=again)
+            attempt = self.choose(affinity, deadline, again=again)
             try:
-                return job(task)
+                return job(attempt)
             except NotFoundError as error:
-                _name_the_missing(error, need.stored, Task(task.daemon, deadline))
+                _name_the_missing(error, affinity.stored, Attempt(attempt.daemon, deadline))
                 raise
             except UnavailableError as error:
                 if not is_busy(error):
-                    _rest(task.daemon)
-                pause = retry.pause_after(error, deadline.time_left())
+                    attempt.daemon.eject()
+                pause = backoff.pause_after(error, deadline.time_left())
                 if pause is None:
-                    if retry.fault is not None:
-                        raise retry.fault from None
-                    if need.stored and error.reason is None:
+                    if backoff.fault is not None:
+                        raise backoff.fault from None
+                    if affinity.stored and error.reason is None:
                         raise NotFoundError(
-                            f"lost {_the_arrays(need.stored)}: {task.daemon.link.address} no "
+                            f"lost {_the_arrays(affinity.stored)}: {attempt.daemon.address} no "
                             "longer answers; upload again"
                         ) from error
                     raise
-            self.roster.life.ended.wait(pause)
+            self.membership.state.closed.wait(pause)
             again = True
 
-    def choose(self, need: Need, deadline: Deadline, *, again: bool = False) -> Task:
-        """A try of such a job, on the daemon where it belongs."""
-        self.roster.life.check()
-        if need.stored:
-            return Task(self._holder(need.stored, deadline), deadline)
-        self.roster.refresh(_URGENT_LOOK_UP_SECONDS if again else _LOOK_UP_SECONDS)
-        daemon = self._sharer(need)
-        # The pool cannot be told to keep away from a daemon that has just failed.
-        if daemon is None and need.kind in ("any", "once") and not again and not self.roster.host:
-            daemon = self.roster.pool
-        near = need.kind == "near" or (self.roster.host is not None and not again)
-        untried = len(self.roster)
+    def choose(self, affinity: Affinity, deadline: Deadline, *, again: bool = False) -> Attempt:
+        """An attempt at such a job, on the daemon where it belongs."""
+        self.membership.state.check()
+        if affinity.stored:
+            return Attempt(self._holder(affinity.stored, deadline), deadline)
+        self.membership.refresh(_URGENT_LOOK_UP_SECONDS if again else _LOOK_UP_SECONDS)
+        daemon = self._region_owner(affinity)
+        # The balancer cannot be told to keep away from a daemon that has just failed.
+        if (
+            daemon is None
+            and affinity.kind in ("any", "no_retry")
+            and not again
+            and not self.membership.prefer
+        ):
+            daemon = self.membership.balancer
+        local_first = affinity.kind == "local" or (self.membership.prefer is not None and not again)
+        untried = len(self.membership)
         while daemon is None:
-            daemon = self._at_home() if need.kind == "home" else self.roster.next(near=near)
+            daemon = (
+                self._storage_daemon()
+                if affinity.kind == "storage"
+                else self.membership.next(local_first=local_first)
+            )
             untried -= 1
-            doubtful = again or need.kind == "once" or not daemon.reached
-            if untried > 0 and doubtful and not _says_it_serves(daemon, deadline):
+            doubtful = again or affinity.kind == "no_retry" or not daemon.healthy
+            if untried > 0 and doubtful and not _check_health(daemon, deadline):
                 self._pass_over(daemon)
                 daemon = None
-        return Task(daemon, deadline)
+        return Attempt(daemon, deadline)
 
-    def ask_each(self, deadline: Deadline, ask: Callable[[Task], T]) -> Iterator[T]:
+    def ask_each(self, deadline: Deadline, ask: Callable[[Attempt], T]) -> Iterator[T]:
         """The answer of each daemon that gives one. Unavailable only if none does."""
-        self.roster.life.check()
-        self.roster.refresh_now(_URGENT_LOOK_UP_SECONDS)
-        daemons, answered = self.roster.all(), False
+        self.membership.state.check()
+        self.membership.refresh_now(_URGENT_LOOK_UP_SECONDS)
+        daemons, answered = self.membership.all(), False
         if len(daemons) == 1:
-            yield ask(Task(daemons[0], deadline))
+            yield ask(Attempt(daemons[0], deadline))
             return
         for daemon in daemons:
             with contextlib.suppress(UnavailableError):
-                if _says_it_serves(daemon, deadline) is not None:
-                    yield ask(Task(daemon, deadline))
+                if _check_health(daemon, deadline) is not None:
+                    yield ask(Attempt(daemon, deadline))
                     answered = True
         if not answered:
-            raise self._nobody()
+            raise self._no_answer()
 
-    def find(self, handle: str, deadline: Deadline) -> Held:
+    def find(self, handle: str, deadline: Deadline) -> RemoteArray:
         """The stored array with this handle, not owned."""
 
-        def ask(task: Task) -> list[Held]:
+        def ask(attempt: Attempt) -> list[RemoteArray]:
             try:
-                return task.listed(handle)
+                return attempt.list_arrays(handle)
             except NotFoundError:
-                task.daemon.check_leads_to_one(task, afresh=True)
-                if len(self.roster) == 1:
+                attempt.daemon.check_single_daemon(attempt, afresh=True)
+                if len(self.membership) == 1:
                     raise
                 return []
 
         for found in filter(None, self.ask_each(deadline, ask)):
             return found[0]
         raise NotFoundError(
-            f"no daemon that answers at {' or '.join(self.roster.names)} has the stored array "
+            f"no daemon that answers at {' or '.join(self.membership.names)} has the stored array "
             f"{handle}; upload it again"
         )
 
-    def _holder(self, stored: Sequence[Held], deadline: Deadline) -> Daemon:
-        def place(held: Held) -> Daemon:
-            if held.daemon.link.life is self.roster.life:
-                return held.daemon
-            lone = len(self.roster) == 1
-            return self.roster.next() if lone else self.find(held.handle, deadline).daemon
+    def _reach(self, deadline: Deadline) -> None:
+        """Returns once any daemon answers. One that is draining counts, for what it still has."""
+        if self.membership.balancer is not None:
+            with contextlib.suppress(Error):
+                self.membership.balancer.reach(deadline.time_left())
+                return
+        refusals: list[Error] = []
+        daemons = self.membership.all()
+        for position, daemon in enumerate(daemons):
+            left = deadline.time_left()
+            try:
+                daemon.reach(None if left is None else left / (len(daemons) - position))
+            except UnavailableError:
+                continue
+            except Error as error:
+                refusals.append(error)
+            else:
+                return
+        raise refusals[0] if refusals else self._no_answer()
+
+    def _holder(self, stored: Sequence[RemoteArray], deadline: Deadline) -> Daemon:
+        def place(remote: RemoteArray) -> Daemon:
+            if remote.daemon.stub.state is self.membership.state:
+                return remote.daemon
+            lone = len(self.membership) == 1
+            return self.membership.next() if lone else self.find(remote.handle, deadline).daemon
 
         first = place(stored[0])
-        for held in stored[1:]:
-            if (other := place(held)).link.address != first.link.address:
+        for remote in stored[1:]:
+            if (other := place(remote)).address != first.address:
                 raise InvalidArgumentError(
-                    f"{_the_arrays([stored[0], held])} are on two daemons, {first.link.address} "
-                    f"and {other.link.address}; store both through one client"
+                    f"{_the_arrays([stored[0], remote])} are on two daemons, {first.address} "
+                    f"and {other.address}; store both through one client"
                 )
         return first
 
-    def _sharer(self, need: Need) -> Daemon | None:
-        if need.memory and need.kind != "home" and len(self.roster) > 1:
-            for daemon in self.roster.in_use():
-                if daemon.awake and any(daemon.regions.span_of(x) is not None for x in need.memory):
+    def _region_owner(self, affinity: Affinity) -> Daemon | None:
+        if affinity.memory and affinity.kind != "storage" and len(self.membership) > 1:
+            for daemon in self.membership.in_use():
+                if not daemon.ejected and any(
+                    daemon.regions.span_of(x) is not None for x in affinity.memory
+                ):
                     return daemon
         return None
 
-    def _at_home(self) -> Daemon:
-        with self._choosing_home:
-            if self._home is None or self._home not in self.roster.in_use():
-                self._home = self.roster.next(near=True)
-            return self._home
+    def _storage_daemon(self) -> Daemon:
+        with self._choosing_storage:
+            if self._storage is None or self._storage not in self.membership.in_use():
+                self._storage = self.membership.next(local_first=True)
+            return self._storage
 
     def _pass_over(self, daemon: Daemon) -> None:
-        _rest(daemon)
-        with self._choosing_home:
-            if self._home is daemon:
-                self._home = None
+        daemon.eject()
+        with self._choosing_storage:
+            if self._storage is daemon:
+                self._storage = None
 
-    def _nobody(self) -> Error:
-        return UnavailableError(f"no daemon answers at {' or '.join(self.roster.names)}")
-
-
-def _rest(daemon: Daemon) -> None:
-    daemon.reached = False
-    daemon.rests_until = time.monotonic() + _REST_SECONDS
+    def _no_answer(self) -> Error:
+        return UnavailableError(f"no daemon answers at {' or '.join(self.membership.names)}")
 
 
-def _says_it_serves(daemon: Daemon, deadline: Deadline) -> bool | None:
+def _check_health(daemon: Daemon, deadline: Deadline) -> bool | None:
     """None if it does not answer soon."""
     left = deadline.time_left()
     try:
-        daemon.reached = daemon.link.reach(
+        daemon.healthy = daemon.reach(
             _CONNECT_SECONDS if left is None else min(left, _CONNECT_SECONDS)
         )
     except Error:
         return None
-    return daemon.reached
+    return daemon.healthy
 
 
-def _the_arrays(stored: Sequence[Held]) -> str:
+def _the_arrays(stored: Sequence[RemoteArray]) -> str:
     handles = ", ".join(each.handle for each in stored)
     return f"the stored array{'s' if len(stored) > 1 else ''} {handles}"
 
 
-def _name_the_missing(error: NotFoundError, stored: Sequence[Held], task: Task) -> None:
+def _name_the_missing(
+    error: NotFoundError, stored: Sequence[RemoteArray], attempt: Attempt
+) -> None:
     """The daemon names no handle, as its errors go to its log."""
 
-    def missing(held: Held) -> bool:
+    def missing(remote: RemoteArray) -> bool:
         try:
-            task.call("ListArrays", message("ListArraysRequest", handle=held.handle))
+            attempt.call("ListArrays", message("ListArraysRequest", handle=remote.handle))
         except Error as refusal:
             return isinstance(refusal, NotFoundError)
         return False
 
-    task.daemon.check_leads_to_one(task, afresh=True)
+    attempt.daemon.check_single_daemon(attempt, afresh=True)
     if lost := list(filter(missing, stored)):
         error.args = (f"{_the_arrays(lost)}: {error}",)

@@ -9,32 +9,32 @@ from _thread import start_new_thread
 from collections.abc import Callable, Sequence
 
 from gpulane._fleet.daemon import Daemon
-from gpulane._fleet.deleter import Janitor
+from gpulane._fleet.deleter import Deleter
 from gpulane._rpc.addresses import Endpoint, is_host_name, look_up, split_addresses, target_of
-from gpulane._rpc.channels import ChannelMaker
+from gpulane._rpc.channels import ChannelFactory
 from gpulane._rpc.credentials import Credentials
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane._rpc.stub import Life, Link
+from gpulane._rpc.stub import ClientState, Stub
 
 
-class Roster:
+class Membership:
     """Safe from any thread. It looks the names up, and connects to nothing yet."""
 
-    def __init__(self, addresses: str, credentials: Credentials, host: str | None) -> None:
+    def __init__(self, addresses: str, credentials: Credentials, prefer: str | None) -> None:
         self.names = split_addresses(addresses)
         if not self.names:
             raise InvalidArgumentError("the address is empty")
-        self.life = Life()
+        self.state = ClientState()
         # The IP address whose daemons come first, if any do.
-        self.host = host
+        self.prefer = prefer
         # gRPC's round robin over those that are healthy, if several can share a channel.
-        self.pool: Daemon | None = None
-        self._makers = {name: ChannelMaker(name, credentials) for name in self.names}
+        self.balancer: Daemon | None = None
+        self._factories = {name: ChannelFactory(name, credentials) for name in self.names}
         self._lock = threading.Lock()
         self._endpoints: list[Endpoint] = []
         self._members: dict[Endpoint, Daemon] = {}
         # Also those that the names no longer stand for, while anything uses them.
-        self._opened: list[tuple[weakref.ref[Daemon], Link, Janitor]] = []
+        self._opened: list[tuple[weakref.ref[Daemon], Stub, Deleter]] = []
         self._turn = random.SystemRandom().getrandbits(32)
         self._looked_up = math.inf
         self._looking = False
@@ -43,26 +43,29 @@ class Roster:
     def __len__(self) -> int:
         return len(self._endpoints)
 
-    def next(self, *, near: bool = False) -> Daemon:
-        """The next in turn that is awake, if any is. If `near`, one on this host comes first."""
+    def next(self, *, local_first: bool = False) -> Daemon:
+        """The next in turn that is not ejected, if there is one.
 
-        def awake(endpoint: Endpoint) -> bool:
-            return endpoint not in self._members or self._members[endpoint].awake
+        With `local_first`, those at the preferred address come first, and then those on this host.
+        """
 
-        def at_host(endpoint: Endpoint) -> bool:
-            return awake(endpoint) and endpoint.ip == self.host
+        def usable(endpoint: Endpoint) -> bool:
+            return endpoint not in self._members or not self._members[endpoint].ejected
+
+        def preferred(endpoint: Endpoint) -> bool:
+            return usable(endpoint) and endpoint.ip == self.prefer
 
         def local(endpoint: Endpoint) -> bool:
-            return awake(endpoint) and endpoint.local
+            return usable(endpoint) and endpoint.local
 
         with self._lock:
-            found = map(self._find, [at_host, local, awake] if near else [awake])
+            found = map(self._find, [preferred, local, usable] if local_first else [usable])
             return self._member(next(filter(None, found), None) or self._advance())
 
     def all(self) -> list[Daemon]:
-        """Those that are resting come last."""
+        """Those that are ejected come last."""
         with self._lock:
-            return sorted(map(self._member, self._endpoints), key=lambda each: not each.awake)
+            return sorted(map(self._member, self._endpoints), key=lambda each: each.ejected)
 
     def in_use(self) -> list[Daemon]:
         with self._lock:
@@ -84,16 +87,16 @@ class Roster:
     def close(self) -> None:
         """Deletes the stored arrays, and cancels the calls."""
         try:
-            for _, _, janitor in self._opened:
-                janitor.delete_all()
+            for _, _, deleter in self._opened:
+                deleter.delete_all()
         finally:
-            self.life.ended.set()
-            if not self.life.inherited:
+            self.state.closed.set()
+            if not self.state.forked:
                 with self._lock:
-                    for _, link, _ in self._opened:
-                        link.close()
+                    for _, stub, _ in self._opened:
+                        stub.close()
                     for daemon in self._members.values():
-                        daemon.regions.keep_windows(None)
+                        daemon.regions.keep_staging(None)
 
     def _advance(self) -> Endpoint:
         self._turn += 1
@@ -104,14 +107,13 @@ class Roster:
 
     def _member(self, endpoint: Endpoint) -> Daemon:
         if endpoint not in self._members:
-            self.life.check()
-            link = Link(self._makers[endpoint.name], endpoint.address, self.life)
-            self._members[endpoint] = self._open(link)
+            self.state.check()
+            self._members[endpoint] = self._open(self._factories[endpoint.name], endpoint.address)
         return self._members[endpoint]
 
-    def _open(self, link: Link) -> Daemon:
-        daemon = Daemon(link)
-        self._opened = [*self._opened, (weakref.ref(daemon), link, daemon.janitor)]
+    def _open(self, factory: ChannelFactory, address: str, *, balanced: bool = False) -> Daemon:
+        daemon = Daemon(factory, address, self.state, balanced=balanced)
+        self._opened = [*self._opened, (weakref.ref(daemon), daemon.stub, daemon.deleter)]
         return daemon
 
     def _look_up(self) -> None:
@@ -123,7 +125,7 @@ class Roster:
             endpoints += found if found[0].numeric else known or found
         with self._lock:
             self._looking = False
-            if self.life.ended.is_set():
+            if self.state.closed.is_set():
                 return
             self._close_the_unused()
             if endpoints != self._endpoints:
@@ -134,10 +136,10 @@ class Roster:
     def _adopt(self, endpoints: Sequence[Endpoint]) -> None:
         self._endpoints = list(endpoints)
         self._members = {at: self._members[at] for at in endpoints if at in self._members}
-        maker = self._makers[self.names[0]]
-        pools = len(endpoints) > 1 and (len(self.names) == 1 or maker.suits_any_host)
-        target = target_of(endpoints) if pools else None
-        self.pool = self._open(Link(maker, target, self.life, balanced=True)) if target else None
+        factory = self._factories[self.names[0]]
+        balances = len(endpoints) > 1 and (len(self.names) == 1 or factory.suits_any_host)
+        target = target_of(endpoints) if balances else None
+        self.balancer = self._open(factory, target, balanced=True) if target else None
 
     def _close_the_unused(self) -> None:
         used = []

@@ -10,7 +10,6 @@ import weakref
 
 import numpy as np
 
-from gpulane._fleet.attempt import Task
 from gpulane._rpc.arrays import MIB, Array, Bytes, address_of
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.errors import (
@@ -19,12 +18,13 @@ from gpulane._rpc.errors import (
     ResourceExhaustedError,
     malformed,
 )
+from gpulane._rpc.stub import Caller
 
-# Ordinary arrays pass through a region of these windows. One is copied while the daemon works on
-# another. They are few and large, as each range is an RPC, and Python makes about one a millisecond
-# however many threads it has.
-WINDOWS = 4
-WINDOW_BYTES = 32 * MIB
+# Ordinary arrays pass through a staging region of these slots. One is copied while the daemon works
+# on another. They are few and large, as each range is an RPC, and Python makes about one a
+# millisecond however many threads it has.
+STAGING_SLOTS = 4
+SLOT_BYTES = 32 * MIB
 
 _OUT_OF_REACH = (
     "no memory can be shared with the daemon: it is on another host, or in another container"
@@ -63,20 +63,20 @@ class Regions:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._out_of_reach = sys.platform != "linux"
-        self._lent: list[weakref.ref[Region]] = []
-        self._idle_windows: Region | None = None
+        self._allocated: list[weakref.ref[Region]] = []
+        self._idle_staging: Region | None = None
 
-    def allocate(self, task: Task, size: int) -> Bytes:
+    def allocate(self, caller: Caller, size: int) -> Bytes:
         """Zeros in a new region, where `span_of` finds them."""
-        region = self._open(task, max(size, 1))
+        region = self._open(caller, max(size, 1))
         with self._lock:
-            self._lent = [each for each in self._lent if each() is not None]
-            self._lent.append(weakref.ref(region))
+            self._allocated = [each for each in self._allocated if each() is not None]
+            self._allocated.append(weakref.ref(region))
         return region.memory()[:size]
 
     def span_of(self, array: Array) -> Message | None:
         """Where a packed array lies, if that is in a region which the daemon still has."""
-        for reference in self._lent:
+        for reference in self._allocated:
             if (region := reference()) is None:
                 continue
             offset = address_of(array) - region.address
@@ -84,28 +84,30 @@ class Regions:
                 return region.span(offset, array.nbytes)
         return None
 
-    def take_windows(self, task: Task) -> Region:
-        """Give it back unless a copy may still be landing in it."""
+    def take_staging(self, caller: Caller) -> Region:
+        """Hand it back to `keep_staging`, unless a copy may still be landing in it."""
         with self._lock:
-            idle, self._idle_windows = self._idle_windows, None
+            idle, self._idle_staging = self._idle_staging, None
         return (
-            idle if idle is not None and idle.alive() else self._open(task, WINDOWS * WINDOW_BYTES)
+            idle
+            if idle is not None and idle.alive()
+            else self._open(caller, STAGING_SLOTS * SLOT_BYTES)
         )
 
-    def keep_windows(self, windows: Region | None) -> None:
+    def keep_staging(self, staging: Region | None) -> None:
         with self._lock:
-            self._idle_windows = windows
+            self._idle_staging = staging
 
-    def _open(self, task: Task, size: int) -> Region:
+    def _open(self, caller: Caller, size: int) -> Region:
         if self._out_of_reach:
             raise FailedPreconditionError(_OUT_OF_REACH)
-        offer = task.call("OpenRegion", message("OpenRegionRequest", bytes=size))
+        offer = caller.call("OpenRegion", message("OpenRegionRequest", bytes=size))
         connection = socket.socket(socket.AF_UNIX)
         try:
             if not _show_ticket(connection, offer):
                 self._out_of_reach = True
                 raise FailedPreconditionError(_OUT_OF_REACH)
-            region = _receive(connection, task, size)
+            region = _receive(connection, caller, size)
         except BaseException:
             connection.close()
             raise
@@ -132,10 +134,10 @@ def _show_ticket(connection: socket.socket, offer: Message) -> bool:
     return True
 
 
-def _receive(connection: socket.socket, task: Task, size: int) -> Region:
+def _receive(connection: socket.socket, caller: Caller, size: int) -> Region:
     while not _readable(connection, _POLL_SECONDS):
-        task.check_wanted()
-        if task.time_left() == 0:
+        caller.check_wanted()
+        if caller.time_left() == 0:
             raise DeadlineExceededError("no region came in time")
     descriptors: list[int] = []
     try:

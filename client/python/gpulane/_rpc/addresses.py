@@ -7,7 +7,7 @@ import socket
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpulane._rpc.credentials import is_on_this_host
+UNIX = "unix:"
 
 
 class Endpoint(NamedTuple):
@@ -31,6 +31,17 @@ def split_addresses(text: str) -> list[str]:
     """Those of a list with commas, each once."""
     names = (each.strip().removeprefix("dns:///") for each in text.split(","))
     return list(dict.fromkeys(filter(None, names)))
+
+
+def is_on_this_host(address: str) -> bool:
+    """No name but "localhost" is trusted."""
+    host = address.rpartition(":")[0] or address
+    if address.startswith(UNIX) or host in ("localhost", "[::1]"):
+        return True
+    try:
+        return ipaddress.IPv4Address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def is_host_name(name: str) -> bool:

@@ -1,7 +1,9 @@
 """NumPy's arrays as the daemon has them: eleven types, little-endian, in C order."""
 
+import math
 import operator
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -21,6 +23,19 @@ CHUNK_BYTES = 2 * MIB
 
 _DTYPES = {number: np.dtype("<" + np.dtype(name).char) for name, number in choices("Dtype").items()}
 _NUMBERS = {(dtype.kind, dtype.itemsize): number for number, dtype in _DTYPES.items()}
+
+
+@dataclass(eq=False)
+class ArrayRef:
+    """A stored array, as a request names it."""
+
+    handle: str = field(repr=False)
+    dtype: Dtype
+    shape: Shape
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
 
 def encode_dtype(like: DTypeLike) -> int:
@@ -77,7 +92,7 @@ def address_of(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 
-def describe(array: Array) -> dict[str, object]:
+def array_fields(array: Array) -> dict[str, object]:
     """The fields of an Array message, but for the elements."""
     return {"dtype": encode_dtype(array.dtype), "shape": array.shape}
 
@@ -86,7 +101,7 @@ def spec_of(described: Message) -> tuple[Dtype, Shape]:
     return decode_dtype(described.dtype), tuple(described.shape)
 
 
-def spell(dtype: Dtype, shape: Iterable[object]) -> str:
+def format_spec(dtype: Dtype, shape: Iterable[object]) -> str:
     """As the daemon's messages do: float32[3, 4]."""
     return f"{dtype}[{', '.join(map(str, shape))}]"
 

@@ -4,9 +4,10 @@ import json
 
 import grpc
 
+from gpulane._rpc.addresses import is_on_this_host
 from gpulane._rpc.arrays import CHUNK_BYTES
 from gpulane._rpc.contract import SERVICE
-from gpulane._rpc.credentials import Credentials, is_on_this_host
+from gpulane._rpc.credentials import Credentials
 from gpulane._rpc.errors import (
     Error,
     FailedPreconditionError,
@@ -38,7 +39,7 @@ _BALANCING = {
 }
 
 
-class ChannelMaker:
+class ChannelFactory:
     """For one address as the user gave it, and all that it stands for."""
 
     def __init__(self, name: str, credentials: Credentials) -> None:

@@ -13,8 +13,6 @@ from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from gpulane._rpc.errors import InvalidArgumentError
-
 Message: TypeAlias = Any
 
 SERVICE = "gpulane.v1.GpuLaneService"
@@ -55,10 +53,3 @@ def choices(enum: str) -> dict[str, int]:
     """The numbers of an enum by their short names, such as "same" for MODE_SAME."""
     values = _POOL.FindEnumTypeByName(f"gpulane.v1.{enum}").values
     return {each.name.partition("_")[2].lower(): each.number for each in values if each.number}
-
-
-def choose(enum: str, argument: str, name: str) -> int:
-    known = choices(enum)
-    if not isinstance(name, str) or name not in known:
-        raise InvalidArgumentError(f"{argument} is {name!r} but must be one of {', '.join(known)}")
-    return known[name]

@@ -1,6 +1,5 @@
 """How to reach a daemon that is guarded. TLS is for TCP, and a Unix socket does without it."""
 
-import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
@@ -9,23 +8,12 @@ from typing import TypeAlias
 
 import grpc
 
+from gpulane._rpc.addresses import UNIX, is_on_this_host
 from gpulane._rpc.errors import InvalidArgumentError
 
 File: TypeAlias = str | os.PathLike[str]
 
-_UNIX = "unix:"
 _MAX_FILE_BYTES = 1 << 20
-
-
-def is_on_this_host(address: str) -> bool:
-    """No name but "localhost" is trusted."""
-    host = address.rpartition(":")[0] or address
-    if address.startswith(_UNIX) or host in ("localhost", "[::1]"):
-        return True
-    try:
-        return ipaddress.IPv4Address(host).is_loopback
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +68,7 @@ class Credentials:
             if any(getattr(self, name) for name in implying):
                 raise InvalidArgumentError("tls=False contradicts the other tls_ arguments")
             return False
-        if address.startswith(_UNIX):
+        if address.startswith(UNIX):
             return False
         return bool(self.tls) or any(map(self._setting, implying)) or _switch("GPULANE_TLS")
 

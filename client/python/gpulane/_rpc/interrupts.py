@@ -15,8 +15,6 @@ from _thread import start_new_thread
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from gpulane._rpc.contract import Message
-
 # A signal that comes just as a wait begins, or to another thread, does not end the wait.
 _POLL_SECONDS = 0.1
 
@@ -96,15 +94,15 @@ class Relay:
         # Only until the thread has them: a flow's requests refer to its relay.
         self._arguments: tuple[Any, ...] = begin, guard, streams
         self._wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self._taken: queue.SimpleQueue[Message | BaseException] = queue.SimpleQueue()
+        self._taken: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._begun = Latch()
         self._rpc: Any = None
         self._running = False
 
-    def __iter__(self) -> Iterator[Message]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self.result, None)
 
-    def result(self) -> Message:
+    def result(self) -> Any:
         """The next response, or None after a stream's last."""
         self._wanted.put(True)
         if self._arguments:
@@ -144,7 +142,7 @@ class Relay:
         guard: contextlib.AbstractContextManager[None],
         streams: bool,
     ) -> None:
-        last: Message | BaseException = None
+        last: Any = None
         try:
             with guard:
                 self._rpc = begin()

@@ -1,18 +1,15 @@
-"""The connections to one daemon, or to a proxy or a pool of them."""
+"""Makes RPCs on the channels to one address, and turns their failures into errors."""
 
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import grpc
 
-from gpulane._rpc.channels import ChannelMaker
 from gpulane._rpc.contract import METHODS, SERVICE, Message, message_class
 from gpulane._rpc.errors import (
-    DeadlineExceededError,
-    Error,
     FailedPreconditionError,
     UnavailableError,
     cancelled,
@@ -21,51 +18,61 @@ from gpulane._rpc.errors import (
 )
 from gpulane._rpc.interrupts import Latch, NoThreadError, Relay, interruptible, sheltered
 
-# How many ranges of an array move at once by "parallel", each over a connection of its own.
-LANES = 8
-
 _SERVING = 1
 
 
-class Life:
+class Caller(Protocol):
+    """Makes the RPCs of one of the client's calls, under its deadline."""
+
+    def call(self, method: str, request: Message) -> Message: ...
+
+    def time_left(self) -> float | None: ...
+
+    def check_wanted(self) -> None:
+        """Raises an error if the call has been cancelled."""
+
+
+class ClientState:
     """Whether a client may still be used."""
 
     def __init__(self) -> None:
         self._process = os.getpid()
-        self.ended = Latch()
+        self.closed = Latch()
 
     @property
-    def inherited(self) -> bool:
+    def forked(self) -> bool:
         """Whether this process is a fork of the one that connected."""
         return os.getpid() != self._process
 
     def check(self) -> None:
-        if self.ended.is_set():
+        if self.closed.is_set():
             raise FailedPreconditionError("the client is closed")
-        if self.inherited:
+        if self.forked:
             raise FailedPreconditionError(
                 "a client does not survive fork(); connect in each process, and start processes "
                 'with the method "spawn" or "forkserver"'
             )
 
 
-class Link:
-    """Safe from any thread. Each lane is a connection of its own, made when it is first used."""
+class Stub:
+    """Safe from any thread. It owns the channels, and sends the headers with every RPC."""
 
     def __init__(
-        self, maker: ChannelMaker, address: str, life: Life, *, balanced: bool = False
+        self,
+        address: str,
+        channels: Sequence[grpc.Channel],
+        headers: Sequence[tuple[str, str]],
+        state: ClientState,
     ) -> None:
         self.address = address
-        self.life = life
-        self.balanced = balanced
-        self._maker = maker
+        self.state = state
+        self._channels = channels
+        self._headers = headers
         self._closed = False
-        self._stubs: dict[tuple[str, int, bool], Any] = {}
-        lanes = 1 if balanced else LANES
-        self._channels = [maker.make(address, balanced=balanced) for _ in range(lanes)]
+        self._methods: dict[tuple[str, int, bool], Any] = {}
 
     def check_open(self) -> None:
-        self.life.check()
+        self.state.check()
         if self._closed:
             raise UnavailableError(f"{self.address} is no longer among the daemons")
 
@@ -80,17 +87,15 @@ class Link:
             finally:
                 relay.cancel()
         with self.translating():
-            return self._stub(method, 0, False)(request, timeout, self._maker.headers)
+            return self._method(method, 0, False)(request, timeout, self._headers)
 
     def start(
-        self, method: str, request: Message | Iterator[Message], timeout: float | None, lane: int
+        self, method: str, request: Message | Iterator[Message], timeout: float | None, channel: int
     ) -> Any:
         """gRPC's future or iterator of responses, or a Relay. Use it within `translating`."""
-        stub = self._stub(method, lane, isinstance(request, Iterator))
+        send = self._method(method, channel, isinstance(request, Iterator))
         streams = METHODS[method].server_streaming
-        begin = functools.partial(
-            stub if streams else stub.future, request, timeout, self._maker.headers
-        )
+        begin = functools.partial(send if streams else send.future, request, timeout, self._headers)
         return Relay(begin, self.translating(), streams=streams) if interruptible() else begin()
 
     @contextlib.contextmanager
@@ -101,7 +106,7 @@ class Link:
             # Its traceback makes a cycle, which would keep the caller's arrays until a collection.
             failure.__traceback__ = None
             # gRPC cancels the calls that arrive as a daemon exits.
-            ours = failure.cancelled() or self.life.ended.is_set()
+            ours = failure.cancelled() or self.state.closed.is_set()
             if failure.code() == grpc.StatusCode.CANCELLED and not ours:
                 raise_alone(UnavailableError("the daemon dropped the call"))
             raise_alone(from_grpc(failure))
@@ -117,36 +122,26 @@ class Link:
         request = message_class("grpc.health.v1.HealthCheckRequest")(service=SERVICE)
         return bool(self.call("Check", request, timeout).status == _SERVING)
 
-    def reach(self, timeout: float | None) -> bool:
-        """Whether it serves. UnavailableError if nothing is there, and another if TLS fails."""
-        try:
-            return self.serving(timeout)
-        except (UnavailableError, DeadlineExceededError) as error:
-            raise self._maker.diagnose(self.address, str(error)) from None
-        except Error:
-            # A proxy that keeps health checks to itself has answered all the same.
-            return True
-
     def close(self) -> None:
         """Cancels the calls that are under way."""
         self._closed = True
-        if not self.life.inherited:
+        if not self.state.forked:
             sheltered(self._close_channels)
 
     def _close_channels(self) -> None:
         for channel in self._channels:
             channel.close()
 
-    def _stub(self, name: str, lane: int, streams: bool) -> Any:
+    def _method(self, name: str, channel: int, streams: bool) -> Any:
         """On the wire, one request is a stream of one. As such it spares gRPC a thread."""
         self.check_open()
-        key = name, lane, streams
-        if key not in self._stubs:
+        key = name, channel, streams
+        if key not in self._methods:
             method = METHODS[name]
             sides = ("stream" if each else "unary" for each in (streams, method.server_streaming))
-            self._stubs[key] = getattr(self._channels[lane], "_".join(sides))(
+            self._methods[key] = getattr(self._channels[channel], "_".join(sides))(
                 f"/{method.containing_service.full_name}/{name}",
                 message_class(method.input_type.full_name).SerializeToString,
                 message_class(method.output_type.full_name).FromString,
             )
-        return self._stubs[key]
+        return self._methods[key]

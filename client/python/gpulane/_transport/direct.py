@@ -2,39 +2,49 @@
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
-from gpulane._rpc.arrays import Array, bytes_of, chunks_of
+from gpulane._fleet.attempt import Attempt
+from gpulane._fleet.daemon import RemoteArray
+from gpulane._rpc.arrays import Array, Filler, bytes_of, chunks_of, spec_of
 from gpulane._rpc.contract import Message, message
-from gpulane._rpc.errors import InvalidArgumentError, ResourceExhaustedError
-from gpulane._transport.options import Way
-from gpulane._transport.request import Collector, Errand, Reply
+from gpulane._rpc.errors import InvalidArgumentError, ResourceExhaustedError, malformed
+from gpulane._transport.options import UsedTransport
+from gpulane._transport.request import Request
 
 # Protobuf's limit, less room for all that is not elements.
 _MAX_MESSAGE_BYTES = (2 << 30) - (8 << 20)
 
 
-def run_unary(errand: Errand, max_reply_bytes: int = 0) -> Reply:
-    _check_fits_message(errand, ())
-    response = errand.task.call("Run", errand.request(max_reply_bytes=max_reply_bytes))
-    collector = Collector(errand)
+@dataclass(frozen=True)
+class Reply:
+    outputs: dict[str, Array | RemoteArray]
+    report: Message
+    transport: UsedTransport
+
+
+def run_unary(attempt: Attempt, request: Request, max_reply_bytes: int = 0) -> Reply:
+    _check_fits_message(request, ())
+    response = attempt.call("Run", request.to_message(max_reply_bytes=max_reply_bytes))
+    collector = _OutputCollector(attempt, request)
     for output in response.outputs:
         collector.begin(output)
     return collector.finish(response.report, "unary")
 
 
-def run_stream(errand: Errand) -> Reply:
-    large = errand.large()
+def run_stream(attempt: Attempt, request: Request) -> Reply:
+    large = request.large()
     # The first input goes last, because steps can start on part of it once they have the others.
     chunks = (
         _chunk(name, data) for name in reversed(large) for data in chunks_of(bytes_of(large[name]))
     )
-    return _exchange(errand, "stream", errand.request(following=large), chunks)
+    return _exchange(attempt, request, "stream", large, chunks)
 
 
-def run_flow(errand: Errand) -> Reply:
+def run_flow(attempt: Attempt, request: Request) -> Reply:
     """The largest input flows, and with it each that has as many rows, unless it is a mask."""
-    given = errand.plan.given()
-    signals = {name: x for name, x in given.items() if x.ndim and name not in errand.plan.masks}
+    on_host = request.plan.host_arrays()
+    signals = {name: x for name, x in on_host.items() if x.ndim and name not in request.plan.masks}
     if not signals:
         raise InvalidArgumentError(
             "the transport flow needs an input that has rows and is not stored"
@@ -43,8 +53,8 @@ def run_flow(errand: Errand) -> Reply:
     flowing = {
         name: [x] for name, x in signals.items() if (x.ndim, len(x)) == (lead.ndim, len(lead))
     }
-    _check_fits_message(errand, flowing)
-    return _exchange(errand, "flow", errand.request(following=flowing), in_turns(flowing))
+    _check_fits_message(request, flowing)
+    return _exchange(attempt, request, "flow", flowing, in_turns(flowing))
 
 
 def in_turns(sources: Mapping[str, Iterable[Array]]) -> Iterator[Message]:
@@ -70,12 +80,19 @@ def _chunk(name: str, data: bytes) -> Message:
     return message("RunStreamRequest", chunk={"name": name, "data": data})
 
 
-def _exchange(errand: Errand, way: Way, header: Message, chunks: Iterator[Message]) -> Reply:
+def _exchange(
+    attempt: Attempt,
+    request: Request,
+    transport: UsedTransport,
+    following: Collection[str],
+    chunks: Iterator[Message],
+) -> Reply:
     """gRPC writes from a thread of its own, so results come back while the input goes out."""
-    requests = itertools.chain([message("RunStreamRequest", header=header)], chunks)
-    collector = Collector(errand)
+    header = message("RunStreamRequest", header=request.to_message(following=following))
+    method = "Flow" if transport == "flow" else "RunStream"
+    collector = _OutputCollector(attempt, request)
     report = None
-    with errand.task.open("Flow" if way == "flow" else "RunStream", requests) as responses:
+    with attempt.open(method, itertools.chain([header], chunks)) as responses:
         for response in responses:
             match response.WhichOneof("part"):
                 case "output":
@@ -84,13 +101,54 @@ def _exchange(errand: Errand, way: Way, header: Message, chunks: Iterator[Messag
                     collector.append(response.chunk.name, response.chunk.data)
                 case "report":
                     report = response.report
-    return collector.finish(report, way)
+    return collector.finish(report, transport)
 
 
-def _check_fits_message(errand: Errand, following: Collection[str]) -> None:
-    size = sum(x.nbytes for name, x in errand.travelling().items() if name not in following)
+def _check_fits_message(request: Request, following: Collection[str]) -> None:
+    size = sum(x.nbytes for name, x in request.to_send().items() if name not in following)
     if size > _MAX_MESSAGE_BYTES:
         raise ResourceExhaustedError(
             f"the request takes {size} bytes but one message holds under 2 GiB; use the stream "
             "transport"
         )
+
+
+class _OutputCollector:
+    """Puts the outputs together, however they come."""
+
+    def __init__(self, attempt: Attempt, request: Request) -> None:
+        self._attempt = attempt
+        self._request = request
+        self._outputs: dict[str, Array | RemoteArray] = {}
+        self._fillers: dict[str, Filler] = {}
+
+    def begin(self, output: Message) -> None:
+        sent = output.array
+        if bool(sent.handle) != (self._request.options.expiry is not None):
+            raise malformed()
+        if sent.handle:
+            # Only the report tells the device.
+            self._outputs[output.name] = self._attempt.own(sent, device=0)
+            return
+        array = self._request.results.place(self._request.options.out, *spec_of(sent))
+        self._outputs[output.name] = array
+        if not sent.HasField("region"):
+            self._fillers[output.name] = Filler(bytes_of(array))
+            self.append(output.name, sent.data)
+        elif self._request.out_span is None or sent.region != self._request.out_span:
+            raise malformed()
+
+    def append(self, name: str, data: bytes) -> None:
+        if name not in self._fillers:
+            raise malformed()
+        self._fillers[name].append(data)
+
+    def finish(self, report: Message | None, transport: UsedTransport) -> Reply:
+        if report is None or self._outputs.keys() != set(self._request.plan.outputs):
+            raise malformed()
+        for filler in self._fillers.values():
+            filler.finish()
+        for output in self._outputs.values():
+            if isinstance(output, RemoteArray):
+                output.device = report.device.index
+        return Reply(self._outputs, report, "shared" if self._request.in_place else transport)

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from gpulane._expr.plan import Flowing
-from gpulane._rpc.arrays import Array, accept, packed, spec_of, spell
+from gpulane._expr.plan import FlowInput
+from gpulane._fleet.attempt import Deadline
+from gpulane._fleet.fleet import Affinity, Fleet
+from gpulane._rpc.arrays import Array, accept, format_spec, packed, spec_of
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.errors import Error, InvalidArgumentError, malformed
 from gpulane._transport.direct import in_turns
-from gpulane._transport.keepalive import with_nudges
-from gpulane._transport.request import UNKNOWN_ROWS, Errand
+from gpulane._transport.keepalive import with_keepalives
+from gpulane._transport.request import UNKNOWN_ROWS, Request
 
 
-def inspect_source(blocks: Iterator[object]) -> tuple[Flowing, Iterator[Array]] | None:
+def inspect_source(blocks: Iterator[object]) -> tuple[FlowInput, Iterator[Array]] | None:
     """What kind of rows the first block has, and all the blocks, packed. None if there are none."""
     arrays = map(packed, map(accept, blocks))
     first = next(arrays, None)
@@ -25,26 +27,29 @@ def inspect_source(blocks: Iterator[object]) -> tuple[Flowing, Iterator[Array]] 
         return None
     if first.ndim == 0:
         raise InvalidArgumentError("a flow takes an iterable of arrays, and this one gave a number")
-    rows = Flowing(first.dtype, first.shape[1:])
+    rows = FlowInput(first.dtype, first.shape[1:])
 
     def check(block: Array) -> Array:
         if block.ndim == 0 or (block.dtype, block.shape[1:]) != (rows.dtype, rows.row):
             raise InvalidArgumentError(
-                f"a block of {spell(block.dtype, block.shape)} does not continue "
-                f"{spell(rows.dtype, ('n', *rows.row))}"
+                f"a block of {format_spec(block.dtype, block.shape)} does not continue "
+                f"{format_spec(rows.dtype, ('n', *rows.row))}"
             )
         return block
 
     return rows, itertools.chain([first], map(check, arrays))
 
 
-def exchange(
-    errand: Errand, sources: Mapping[Flowing, Iterator[Array]], *, numbered: bool
-) -> Generator[Array | tuple[int, Array], None, Message]:
-    """Yields the outputs' next rows, if `numbered` after their positions. Returns the report."""
-    inputs = errand.plan.inputs.items()
-    named = {name: sources[each] for name, each in inputs if isinstance(each, Flowing)}
-    header = message("RunStreamRequest", header=errand.request())
+def run(
+    fleet: Fleet, request: Request, sources: Mapping[FlowInput, Iterator[Array]], *, numbered: bool
+) -> Generator[Array | tuple[int, Array], None, None]:
+    """Yields the outputs' next rows, if `numbered` after their positions."""
+    attempt = fleet.choose(
+        Affinity("no_retry", request.stored()), Deadline(request.options.timeout)
+    )
+    inputs = request.plan.inputs.items()
+    named = {name: sources[each] for name, each in inputs if isinstance(each, FlowInput)}
+    header = message("RunStreamRequest", header=request.to_message())
     started: queue.SimpleQueue[Any] = queue.SimpleQueue()
     failures: list[BaseException] = []
 
@@ -52,7 +57,7 @@ def exchange(
         """Runs in gRPC's thread, which would log an exception and drop it."""
         try:
             yield header
-            yield from with_nudges(in_turns(named))
+            yield from with_keepalives(in_turns(named))
         except GeneratorExit:
             raise
         except BaseException as error:
@@ -63,13 +68,13 @@ def exchange(
     outputs: dict[str, _Output] = {}
     report = None
     try:
-        with errand.task.open("Flow", requests()) as responses:
+        with attempt.open("Flow", requests()) as responses:
             started.put(responses)
             for response in responses:
                 if response.HasField("report"):
                     report = response.report
                 elif part := _take(response, outputs):
-                    for position, name in enumerate(errand.plan.outputs):
+                    for position, name in enumerate(request.plan.outputs):
                         if name == part[0]:
                             yield (position, part[1]) if numbered else part[1]
     except Error:
@@ -79,7 +84,7 @@ def exchange(
         raise failures.pop()
     if report is None or any(output.pending for output in outputs.values()):
         raise malformed()
-    return report
+    request.results.last_call.report = report, "flow"
 
 
 class _Output:

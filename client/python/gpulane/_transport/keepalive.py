@@ -1,4 +1,4 @@
-"""Empty chunks for a flow whose input is slow to come.
+"""Keepalives, which are empty chunks, for a flow whose input is slow to come.
 
 A proxy built with Go 1.26 passes on the end of a call only when the caller next sends something,
 which one that waits for an answer never would.
@@ -13,7 +13,7 @@ from gpulane._rpc.contract import Message, message
 _SECONDS = 2.0
 
 
-def with_nudges(chunks: Iterator[Message]) -> Iterator[Message]:
+def with_keepalives(chunks: Iterator[Message]) -> Iterator[Message]:
     """A thread takes each of `chunks`, but not before it is wanted."""
     wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
     taken: queue.SimpleQueue[Message | BaseException] = queue.SimpleQueue()

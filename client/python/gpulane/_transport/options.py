@@ -1,4 +1,4 @@
-"""The choices that any call can make."""
+"""The choices that any call can make, and the sizes at which "auto" changes transport."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -6,11 +6,17 @@ from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 import numpy as np
 
-from gpulane._rpc.arrays import Array
+from gpulane._rpc.arrays import MIB, Array
 from gpulane._rpc.errors import InvalidArgumentError
 
-Way: TypeAlias = Literal["unary", "stream", "shared", "parallel", "flow"]
-Transport: TypeAlias = Literal["auto", Way]
+UsedTransport: TypeAlias = Literal["unary", "stream", "shared", "parallel", "flow"]
+Transport: TypeAlias = Literal["auto", UsedTransport]
+
+
+# Up to one chunk, a stream has nothing to overlap.
+MAX_UNARY_BYTES = MIB
+# Past this, several ranges at once repay their further calls.
+MAX_STREAM_BYTES = 16 * MIB
 
 
 class CallOptions(TypedDict, total=False):

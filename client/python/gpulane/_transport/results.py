@@ -1,17 +1,27 @@
-"""The memory that results go in."""
+"""What calls hand back: the memory that results go in, and each thread's last report."""
 
 import math
+import threading
 import weakref
 from collections import deque
 
 import numpy as np
 
-from gpulane._rpc.arrays import MIB, Array, Bytes, Dtype, Shape, spell
+from gpulane._rpc.arrays import MIB, Array, Bytes, Dtype, Shape, format_spec
+from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import InvalidArgumentError
+from gpulane._transport.options import UsedTransport
 
 # The C library reuses smaller blocks by itself.
 _MIN_SPARE_BYTES = 32 * MIB
 _MAX_SPARE_BYTES = 1024 * MIB
+
+
+class _LastCall(threading.local):
+    """The calling thread's last call."""
+
+    # Its Report message and its transport, if it succeeded.
+    report: tuple[Message, UsedTransport] | None = None
 
 
 class Results:
@@ -22,6 +32,7 @@ class Results:
     """
 
     def __init__(self) -> None:
+        self.last_call = _LastCall()
         # Finalizers append to it, so it can have no lock.
         self._spare: deque[Bytes] = deque(maxlen=1)
 
@@ -30,7 +41,8 @@ class Results:
             return self._allocate(dtype, shape)
         if (out.dtype, out.shape) != (dtype, shape):
             raise InvalidArgumentError(
-                f"out is {spell(out.dtype, out.shape)} but the result is {spell(dtype, shape)}"
+                f"out is {format_spec(out.dtype, out.shape)} but the result is "
+                f"{format_spec(dtype, shape)}"
             )
         return out
 

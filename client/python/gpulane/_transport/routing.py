@@ -1,120 +1,105 @@
-"""Chooses the transport, and falls back on another where that turns out closed."""
+"""Runs a request: chooses its transport, and falls back on another if that is refused."""
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
-from gpulane._expr.plan import Plan
-from gpulane._fleet.deleter import Held
-from gpulane._fleet.fleet import Need
-from gpulane._rpc.arrays import MIB
+from gpulane._fleet.attempt import Attempt
+from gpulane._fleet.daemon import RemoteArray
+from gpulane._fleet.fleet import Affinity, Fleet
+from gpulane._rpc.arrays import Array
 from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError, ResourceExhaustedError
-from gpulane._transport.direct import run_flow, run_stream, run_unary
-from gpulane._transport.options import Options, Transport
-from gpulane._transport.request import INLINE_BYTES, Errand, Reply
+from gpulane._transport.direct import Reply, run_flow, run_stream, run_unary
+from gpulane._transport.options import MAX_STREAM_BYTES, MAX_UNARY_BYTES
+from gpulane._transport.request import INLINE_BYTES, Request
 from gpulane._transport.through_store import run_through_store
 
-T = TypeVar("T")
 
-# Up to one chunk, a stream has nothing to overlap.
-MAX_UNARY_BYTES = MIB
-# Past this, several ranges at once repay their further calls.
-MAX_STREAM_BYTES = 16 * MIB
-
-
-def need_of(plan: Plan, options: Options) -> Need:
-    """What kind of daemon `run` will want for this."""
-    stored = [each for each in plan.inputs.values() if isinstance(each, Held)]
-    given = plan.given().values()
-    memory = [x for x in (*given, options.out) if x is not None and x.nbytes > INLINE_BYTES]
-    if options.expiry is not None:
-        return Need("home", stored, memory)
-    if options.transport == "shared":
-        return Need("near", stored, memory)
-    large = options.transport == "auto" and sum(x.nbytes for x in given) > MAX_STREAM_BYTES
-    return Need("one" if large or options.transport == "parallel" else "any", stored, memory)
-
-
-def run(errand: Errand) -> Reply:
-    out = errand.options.out
-    if out is not None and any(np.may_share_memory(out, x) for x in errand.plan.given().values()):
+def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
+    """The outputs that the plan asks for, which are stored if the options have an expiry."""
+    out, on_host = request.options.out, request.plan.host_arrays().values()
+    if out is not None and any(np.may_share_memory(out, x) for x in on_host):
         raise InvalidArgumentError("out overlaps an input")
-    match errand.options.transport:
+
+    def job(attempt: Attempt) -> Reply:
+        if request.options.expiry is None:
+            return _route(attempt, request)
+        attempt.daemon.check_single_daemon(attempt)
+        return attempt.supervise(lambda: _route(attempt, request))
+
+    reply = fleet.run(_affinity_of(request), request.options.timeout, job)
+    request.results.last_call.report = reply.report, reply.transport
+    return [reply.outputs[name] for name in request.plan.outputs]
+
+
+def _affinity_of(request: Request) -> Affinity:
+    options, stored = request.options, request.stored()
+    on_host = request.plan.host_arrays().values()
+    memory = [x for x in (*on_host, options.out) if x is not None and x.nbytes > INLINE_BYTES]
+    if options.expiry is not None:
+        return Affinity("storage", stored, memory)
+    if options.transport == "shared":
+        return Affinity("local", stored, memory)
+    large = options.transport == "auto" and sum(x.nbytes for x in on_host) > MAX_STREAM_BYTES
+    ranges = large or options.transport == "parallel"
+    return Affinity("one_daemon" if ranges else "any", stored, memory)
+
+
+def _route(attempt: Attempt, request: Request) -> Reply:
+    match request.options.transport:
         case "unary":
-            return run_unary(errand)
+            return run_unary(attempt, request)
         case "stream":
-            return run_stream(errand)
+            return run_stream(attempt, request)
         case "flow":
-            return run_flow(errand)
+            return run_flow(attempt, request)
         case "parallel":
-            return run_through_store(errand, "parallel")
-    placed = _with_spans(errand)
-    if errand.options.transport == "shared" and not placed.in_place:
-        return run_through_store(errand, "shared")
-    return _run_any_way(placed)
+            return run_through_store(attempt, request, "parallel")
+    placed = _with_spans(attempt, request)
+    if request.options.transport == "shared" and not placed.in_place:
+        return run_through_store(attempt, request, "shared")
+    return _run_auto(attempt, placed)
 
 
-def move_stored(size: int, transport: Transport, move: Callable[[Transport], T]) -> T:
-    """Has `move` put or get one stored array of this size."""
-    if transport in ("unary", "flow"):
-        raise InvalidArgumentError(
-            "a stored array moves only by the transports stream, parallel and shared"
-        )
-    if transport != "auto":
-        return move(transport)
-    if size > MAX_STREAM_BYTES:
-        try:
-            return move("auto")
-        except Error as error:
-            # Through a proxy, the other connections may lead to other daemons.
-            if not (isinstance(error, NotFoundError) or _stalled(error)):
-                raise
-    return move("stream")
+def _with_spans(attempt: Attempt, request: Request) -> Request:
+    span_of, out = attempt.daemon.regions.span_of, request.options.out
+    spans = {name: span for name, x in request.large().items() if (span := span_of(x)) is not None}
+    out_span = None if out is None else span_of(out)
+    if not spans and out_span is None:
+        return request
+    return replace(request, spans=spans, out_span=out_span)
 
 
-def _with_spans(errand: Errand) -> Errand:
-    span_of, out = errand.task.daemon.regions.span_of, errand.options.out
-    spans = {name: span for name, x in errand.large().items() if (span := span_of(x)) is not None}
-    return replace(errand, spans=spans, out_span=None if out is None else span_of(out))
-
-
-def _run_any_way(errand: Errand) -> Reply:
-    size = sum(x.nbytes for x in errand.travelling().values())
+def _run_auto(attempt: Attempt, request: Request) -> Reply:
+    size = sum(x.nbytes for x in request.to_send().values())
     # The store would put the copies in other calls, and a stream feeds a GPU too slowly for its
     # copies and kernels to meet.
-    timeline = errand.options.timeline
+    timeline = request.options.timeline
     if size <= MAX_UNARY_BYTES or timeline:
         # Small or stored inputs may give a large result, which only the daemon can tell.
         with contextlib.suppress(ResourceExhaustedError):
-            return run_unary(errand, max_reply_bytes=0 if timeline else MAX_STREAM_BYTES)
+            return run_unary(attempt, request, max_reply_bytes=0 if timeline else MAX_STREAM_BYTES)
     if not (MAX_UNARY_BYTES < size <= MAX_STREAM_BYTES or timeline):
         try:
-            return run_through_store(errand, "auto")
+            return run_through_store(attempt, request, "auto")
         except Error as error:
-            if not _store_is_closed(error):
+            if not (_store_is_closed(error) or attempt.stalled(error)):
                 raise
             if isinstance(error, NotFoundError):
                 # A proxy may have gained daemons. The next call then need not find that out again.
                 with contextlib.suppress(Error):
-                    errand.task.daemon.check_leads_to_one(errand.task, afresh=True)
+                    attempt.daemon.check_single_daemon(attempt, afresh=True)
     try:
-        return run_stream(errand)
+        return run_stream(attempt, request)
     except ResourceExhaustedError as refusal:
-        if errand.options.expiry is not None or size <= INLINE_BYTES:
+        if request.options.expiry is not None or size <= INLINE_BYTES:
             raise
         try:
-            return run_flow(replace(errand, spans={}, out_span=None))
+            return run_flow(attempt, replace(request, spans={}, out_span=None))
         except (InvalidArgumentError, ResourceExhaustedError) as error:
             refusal.args = (f"{refusal}. As a flow: {error}",)
         raise
-
-
-def _stalled(error: Error) -> bool:
-    """A slow link that is split eight ways may be too slow for the daemon."""
-    return error.code == "DEADLINE_EXCEEDED" and "--stall-timeout" in str(error)
 
 
 def _store_is_closed(error: Error) -> bool:
@@ -130,4 +115,4 @@ def _store_is_closed(error: Error) -> bool:
         "UNIMPLEMENTED",
         "PERMISSION_DENIED",
     )
-    return error.code in closed or _stalled(error)
+    return error.code in closed

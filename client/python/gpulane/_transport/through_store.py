@@ -2,52 +2,54 @@
 
 from dataclasses import replace
 
-from gpulane._fleet.attempt import TEMPORARY_SECONDS
-from gpulane._fleet.deleter import Held
-from gpulane._transport.direct import run_unary
+from gpulane._fleet.attempt import TEMPORARY_SECONDS, Attempt
+from gpulane._fleet.daemon import RemoteArray
+from gpulane._transport.direct import Reply, run_unary
 from gpulane._transport.options import Transport
-from gpulane._transport.request import Errand, Reply
-from gpulane._transport.transfer import Mover, open_mover
+from gpulane._transport.request import Request
+from gpulane._transport.transfer import ArrayTransfer, open_transfer
 
 
-def run_through_store(errand: Errand, transport: Transport) -> Reply:
+def run_through_store(attempt: Attempt, request: Request, transport: Transport) -> Reply:
     def work() -> Reply:
-        temporaries: list[Held] = []
+        temporaries: list[RemoteArray] = []
         try:
-            with open_mover(errand.task, transport) as mover:
-                return _run(errand, mover, temporaries)
+            with open_transfer(attempt, transport) as transfer:
+                return _run(attempt, request, transfer, temporaries)
         finally:
-            errand.task.discard(*temporaries)
+            attempt.discard(*temporaries)
 
-    errand.task.daemon.check_leads_to_one(errand.task)
-    return errand.task.supervise(work)
+    attempt.daemon.check_single_daemon(attempt)
+    return attempt.supervise(work)
 
 
-def _run(errand: Errand, mover: Mover, temporaries: list[Held]) -> Reply:
-    options = errand.options
-    inputs = dict(errand.plan.inputs)
+def _run(
+    attempt: Attempt, request: Request, transfer: ArrayTransfer, temporaries: list[RemoteArray]
+) -> Reply:
+    options = request.options
+    inputs = dict(request.plan.inputs)
     device = options.device
-    if device is None:
+    if device is None and (stored := request.stored()):
         # The daemon would run the call beside the largest of these, and fetch the others.
-        stored = [each for each in inputs.values() if isinstance(each, Held)]
-        device = max(stored, key=lambda each: each.nbytes).device if stored else None
-    for name, array in errand.large().items():
-        held = inputs[name] = mover.put(array, device, TEMPORARY_SECONDS)
-        temporaries.append(held)
-        device = held.device
+        device = max(stored, key=lambda each: each.nbytes).device
+    for name, array in request.large().items():
+        remote = inputs[name] = transfer.put(array, device, TEMPORARY_SECONDS)
+        temporaries.append(remote)
+        device = remote.device
 
-    there = replace(errand, plan=replace(errand.plan, inputs=inputs))
-    if options.expiry is None and errand.out_span is None:
-        there = replace(there, options=replace(options, expiry=TEMPORARY_SECONDS))
-    reply = run_unary(there)
-    for held in temporaries:
-        held.release()
+    fetches = options.expiry is None and request.out_span is None
+    plan = replace(request.plan, inputs=inputs)
+    storing = replace(options, expiry=TEMPORARY_SECONDS) if fetches else options
+    reply = run_unary(attempt, replace(request, plan=plan, options=storing))
+    for remote in temporaries:
+        remote.release()
 
-    if options.expiry is None:
-        waiting = {name: each for name, each in reply.outputs.items() if isinstance(each, Held)}
+    if fetches:
+        waiting = {name: x for name, x in reply.outputs.items() if isinstance(x, RemoteArray)}
         temporaries.extend(waiting.values())
-        for name, held in waiting.items():
-            array = reply.outputs[name] = errand.results.place(options.out, held.dtype, held.shape)
-            mover.get(held, array)
-    mover.add_timing_to(reply.report.timing)
-    return replace(reply, way=mover.way)
+        for name, remote in waiting.items():
+            array = request.results.place(options.out, remote.dtype, remote.shape)
+            transfer.get(remote, array)
+            reply.outputs[name] = array
+    transfer.add_timing_to(reply.report.timing)
+    return replace(reply, transport=transfer.transport)

@@ -20,7 +20,7 @@ _lock = threading.Lock()
 _clients: dict[tuple[int, str | None, str], Client] = {}
 
 
-def nearest(server: str | None) -> Client:
+def worker_client(server: str | None) -> Client:
     """The client of the worker that calls."""
     key = os.getpid(), server, _worker_ip()
     with _lock:

@@ -13,7 +13,7 @@ from gpulane._expr.steps import Boundary, Mode
 from gpulane._rpc import arrays as _arrays
 from gpulane._rpc.arrays import Array, Dtype
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane.dask._blocks import Lazy, accept, axis_of, meta, nearest
+from gpulane.dask._blocks import Lazy, accept, axis_of, meta, worker_client
 
 
 def convolve(
@@ -73,7 +73,7 @@ def convolve(
 
 
 def _valid_part(block: Array, mask: Array, how: dict[str, Any], server: str | None) -> Array:
-    return nearest(server).convolve(block, mask, "valid", **how)
+    return worker_client(server).convolve(block, mask, "valid", **how)
 
 
 def _result_dtype(data: Dtype, mask: Dtype) -> Dtype:

@@ -18,11 +18,11 @@ from gpulane.dask._blocks import (
     accept,
     axis_of,
     meta,
-    nearest,
     records,
     start_of,
     total_dtype,
     unchanged,
+    worker_client,
 )
 
 Axes: TypeAlias = tuple[int, ...]
@@ -97,10 +97,10 @@ class _Job:
         return np.dtype("float64") if widens else self.result_dtype
 
     def whole(self, block: Array) -> Array:
-        return nearest(self.server).run(self._reduced(chain(block), self.op, self.ddof))
+        return worker_client(self.server).run(self._reduced(chain(block), self.op, self.ddof))
 
     def part(self, block: Array, block_info: Any = None) -> Array:
-        gpu, x = nearest(self.server), chain(block)
+        gpu, x = worker_client(self.server), chain(block)
         if self.op in _POSITIONS:
             best = self._reduced(x, "min" if self.op == "argmin" else "max")
             # A block of nothing but NaN is no error, as others may have numbers.

@@ -11,7 +11,7 @@ from gpulane._expr.chain import chain
 from gpulane._expr.steps import Function, Running
 from gpulane._rpc.arrays import Array, Dtype
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane.dask._blocks import Lazy, accept, axis_of, meta, nearest, total_dtype
+from gpulane.dask._blocks import Lazy, accept, axis_of, meta, total_dtype, worker_client
 
 _JOINS: dict[Running, Function] = {
     "sum": "add",
@@ -63,11 +63,11 @@ class _Job:
 
     def total(self, block: Array) -> Array:
         widened = chain(block).cast(self.wide)
-        return nearest(self.server).reduce(widened, self.op, self.axis, keepdims=True)
+        return worker_client(self.server).reduce(widened, self.op, self.axis, keepdims=True)
 
     def carries(self, totals: Array) -> Array:
-        return nearest(self.server).scan(totals, self.op, self.axis, exclusive=True)
+        return worker_client(self.server).scan(totals, self.op, self.axis, exclusive=True)
 
     def scan(self, block: Array, carry: Array) -> Array:
         own = chain(block).cast(self.wide).scan(self.op, self.axis, exclusive=self.exclusive)
-        return nearest(self.server).cast(own.transform(_JOINS[self.op], carry), self.dtype)
+        return worker_client(self.server).cast(own.transform(_JOINS[self.op], carry), self.dtype)

@@ -11,7 +11,16 @@ from numpy.typing import ArrayLike
 from gpulane._expr.chain import chain
 from gpulane._rpc.arrays import Array
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane.dask._blocks import Lazy, accept, axis_of, meta, nearest, records, start_of, unchanged
+from gpulane.dask._blocks import (
+    Lazy,
+    accept,
+    axis_of,
+    meta,
+    records,
+    start_of,
+    unchanged,
+    worker_client,
+)
 
 
 def top(
@@ -53,7 +62,7 @@ class _Job:
 
     def part(self, block: Array, block_info: Any = None) -> Array:
         x = chain(block)
-        value, position = nearest(self.server).run(
+        value, position = worker_client(self.server).run(
             x.sort(self.axis, descending=self.descending, top=self.k),
             x.argsort(self.axis, descending=self.descending, top=self.k),
         )
@@ -63,7 +72,7 @@ class _Job:
         """The parts come in their blocks' order, so a stable sort keeps the first of a tie."""
         if computing_meta:
             return parts
-        value, position = nearest(self.server).sort_pairs(
+        value, position = worker_client(self.server).sort_pairs(
             parts["value"], parts["position"], self.axis, descending=self.descending, top=self.k
         )
         return records(value=value, position=position)
