@@ -31,9 +31,9 @@ absl::StatusOr<Device*> TheDevice() {
 absl::Status LaunchAll(Job& job, Lane& lane, int64_t* pinned) {
   for (int index = 0; index < std::ssize(job.plan.kernels); ++index) {
     const Plan::Kernel& kernel = job.plan.kernels[index];
-    Call call = job.CallOf(index);
-    call.part = {{0, kernel.cut.groups}, {0, kernel.cut.result_rows}};
-    RETURN_IF_ERROR(lane.Launch(kernel.op, call));
+    KernelArgs args = job.ArgsOf(index);
+    args.part = {{0, kernel.cut.groups}, {0, kernel.cut.result_rows}};
+    RETURN_IF_ERROR(lane.Launch(kernel.op, args));
     if (!kernel.length) continue;
     RETURN_IF_ERROR(lane.CopyOut(pinned, job.AddressOf(*kernel.length), sizeof *pinned));
     RETURN_IF_ERROR(lane.Drain());

@@ -76,53 +76,53 @@ absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& opt
     if (input.handle.empty() && options.into && Overlap(options.into->bytes(), input.array.bytes()))
       return InvalidArgument("`into` overlaps the input ", Quote(input.name));
   }
-  const Patience patience{absl::Now() + options.timeout, retry_for_, options.stop};
+  const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
   Reply reply;
   const auto run = [&](const auto& daemon) -> absl::Status {
-    ASSIGN_OR_RETURN(reply, Route({*daemon, request, options, patience.deadline}));
+    ASSIGN_OR_RETURN(reply, Route({*daemon, request, options, policy.deadline}));
     for (const NamedArray& output : reply.outputs) {
       if (!output.handle.empty()) fleet_->Remember(output.handle, daemon);
     }
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(fleet_->Run(NeedOf(request, options), patience, run));
+  RETURN_IF_ERROR(fleet_->Run(AffinityOf(request, options), policy, run));
   return reply;
 }
 
 absl::StatusOr<v1::StoredArray> Client::Put(const Array& array, const CallOptions& options) const {
-  const Patience patience{absl::Now() + options.timeout, retry_for_, options.stop};
+  const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
   v1::StoredArray stored;
-  const auto move = [&](Mover& mover) -> absl::Status {
-    ASSIGN_OR_RETURN(stored, mover.Put(array, options.device, options.expiry));
+  const auto move = [&](ArrayTransfer& transfer) -> absl::Status {
+    ASSIGN_OR_RETURN(stored, transfer.Put(array, options.device, options.expiry));
     return absl::OkStatus();
   };
   const auto put = [&](const auto& daemon) -> absl::Status {
-    RETURN_IF_ERROR(daemon->CheckLeadsToOne(patience.deadline));
+    RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline));
     absl::Status moved =
-        MoveStored(*daemon, std::ssize(array.bytes()), options, patience.deadline, move);
+        MoveStored(*daemon, std::ssize(array.bytes()), options, policy.deadline, move);
     if (absl::IsNotFound(moved))
-      RETURN_IF_ERROR(daemon->CheckLeadsToOne(patience.deadline, /*afresh=*/true));
+      RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline, /*afresh=*/true));
     if (moved.ok()) fleet_->Remember(stored.handle(), daemon);
     return moved;
   };
-  RETURN_IF_ERROR(fleet_->Run({Need::Kind::kHome}, patience, put));
+  RETURN_IF_ERROR(fleet_->Run({Affinity::Kind::kStorage}, policy, put));
   return stored;
 }
 
 absl::StatusOr<Array> Client::Get(const std::string& handle, const CallOptions& options) const {
   if (handle.empty()) return InvalidArgument("the handle is empty");
-  const Patience patience{absl::Now() + options.timeout, retry_for_, options.stop};
+  const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
   Array array;
   const auto get = [&](const auto& daemon) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto listed, daemon->ListArrays(handle, patience.deadline));
+    ASSIGN_OR_RETURN(const auto listed, daemon->ListArrays(handle, policy.deadline));
     if (listed.arrays_size() != 1) return Malformed();
     const v1::StoredArray& stored = listed.arrays(0);
     ASSIGN_OR_RETURN(
         array, Array::Allocate(stored.dtype(), {stored.shape().begin(), stored.shape().end()}));
-    return MoveStored(*daemon, std::ssize(array.bytes()), options, patience.deadline,
-                      [&](Mover& mover) { return mover.Get(handle, array); });
+    return MoveStored(*daemon, std::ssize(array.bytes()), options, policy.deadline,
+                      [&](ArrayTransfer& transfer) { return transfer.Get(handle, array); });
   };
-  RETURN_IF_ERROR(fleet_->Run({.handles = {handle}}, patience, get));
+  RETURN_IF_ERROR(fleet_->Run({.handles = {handle}}, policy, get));
   return array;
 }
 
@@ -144,7 +144,7 @@ absl::StatusOr<v1::ListArraysResponse> Client::ListArrays(const std::string& han
     return absl::OkStatus();
   };
   const auto add_all = [&](const auto& daemon) -> absl::StatusOr<bool> {
-    RETURN_IF_ERROR(daemon->CheckLeadsToOne(deadline));
+    RETURN_IF_ERROR(daemon->CheckSingleDaemon(deadline));
     RETURN_IF_ERROR(add(daemon));
     return false;
   };
@@ -156,14 +156,14 @@ absl::StatusOr<v1::ListArraysResponse> Client::ListArrays(const std::string& han
 absl::StatusOr<Array> Client::AllocateShared(Dtype dtype, Shape shape,
                                              absl::Duration timeout) const {
   ASSIGN_OR_RETURN(const int64_t bytes, BytesFor(dtype, shape));
-  const Patience patience{absl::Now() + timeout, retry_for_};
+  const RetryPolicy policy{absl::Now() + timeout, retry_for_};
   std::shared_ptr<SharedRegion> region;
   const auto open = [&](const auto& daemon) -> absl::Status {
-    RETURN_IF_ERROR(daemon->CheckLeadsToOne(patience.deadline));
-    ASSIGN_OR_RETURN(region, daemon->OpenRegion(std::max<int64_t>(bytes, 1), patience.deadline));
+    RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline));
+    ASSIGN_OR_RETURN(region, daemon->OpenRegion(std::max<int64_t>(bytes, 1), policy.deadline));
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(fleet_->Run({Need::Kind::kHome}, patience, open));
+  RETURN_IF_ERROR(fleet_->Run({Affinity::Kind::kStorage}, policy, open));
   return Array::Wrap(dtype, std::move(shape), {region, region->memory().data()});
 }
 
@@ -171,10 +171,10 @@ absl::StatusOr<v1::ListDevicesResponse> Client::ListDevices(absl::Duration timeo
   const absl::Time deadline = absl::Now() + timeout;
   v1::ListDevicesResponse devices;
   const auto list = [&](const auto& daemon) -> absl::Status {
-    ASSIGN_OR_RETURN(devices, Call(daemon->stub(), &Stub::ListDevices, {}, deadline));
+    ASSIGN_OR_RETURN(devices, CallUnary(daemon->stub(), &Stub::ListDevices, {}, deadline));
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(fleet_->Run({Need::Kind::kHome}, {deadline, retry_for_}, list));
+  RETURN_IF_ERROR(fleet_->Run({Affinity::Kind::kStorage}, {deadline, retry_for_}, list));
   return devices;
 }
 

@@ -16,7 +16,7 @@ namespace gpulane::client {
 namespace {
 
 constexpr int64_t kUnknownRows = -1;
-constexpr std::chrono::seconds kNudgeEvery(2);
+constexpr std::chrono::seconds kKeepalivePeriod(2);
 
 }  // namespace
 
@@ -24,15 +24,15 @@ Flow::Flow(const Client& client, const Request& request, const CallOptions& opti
     : on_stop_(options.stop, [this] { Cancel(); }),
       context_(ContextUntil(absl::Now() + options.timeout, cancelled_.get_token())) {
   const absl::Time deadline = absl::Now() + options.timeout;
-  auto chosen =
-      client.fleet_->Choose({Need::Kind::kOnce, NeedOf(request, options).handles}, deadline);
+  auto chosen = client.fleet_->Choose(
+      {Affinity::Kind::kNoRetry, AffinityOf(request, options).handles}, deadline);
   // The call then fails on some daemon, and Finish() tells the better reason.
   read_ = chosen.status();
   daemon_ = chosen.ok() ? *chosen : *client.fleet_->Choose({}, deadline);
   stream_ = daemon_->stub().Flow(context_.get());
   v1::RunStreamRequest message;
   v1::RunRequest& header = *message.mutable_header() =
-      Errand{*daemon_, request, options}.ToMessage(std::numeric_limits<int64_t>::max());
+      Attempt{*daemon_, request, options}.ToMessage(std::numeric_limits<int64_t>::max());
   for (int i = 0; i < header.inputs_size(); ++i) {
     v1::Array& described = *header.mutable_inputs(i)->mutable_array();
     if (described.shape().empty() || described.shape(0) != 0) continue;
@@ -40,20 +40,20 @@ Flow::Flow(const Client& client, const Request& request, const CallOptions& opti
     inputs_.push_back(request.inputs[i]);
   }
   stream_->Write(message);
-  nudger_ = Periodically(kNudgeEvery, [this] { Nudge(); });
+  keepalive_ = Periodically(kKeepalivePeriod, [this] { SendKeepalive(); });
 }
 
-void Flow::Nudge() {
-  v1::RunStreamRequest nudge;
-  nudge.mutable_chunk();
+void Flow::SendKeepalive() {
+  v1::RunStreamRequest keepalive;
+  keepalive.mutable_chunk();
   const std::lock_guard lock(writing_);
-  stream_->Write(nudge);
+  stream_->Write(keepalive);
 }
 
 Flow::~Flow() {
   if (stream_ == nullptr) return;
   Cancel();
-  nudger_ = {};
+  keepalive_ = {};
   for (v1::RunStreamResponse unread; stream_->Read(&unread);) continue;
   stream_->Finish();
 }
@@ -73,7 +73,7 @@ absl::Status Flow::Write(const Array& rows, std::string_view name) {
 }
 
 void Flow::Close() {
-  nudger_ = {};
+  keepalive_ = {};
   stream_->WritesDone();
 }
 
@@ -115,7 +115,7 @@ absl::StatusOr<std::optional<Flow::Part>> Flow::Take(const v1::RunStreamResponse
 }
 
 absl::StatusOr<v1::Report> Flow::Finish() {
-  nudger_ = {};
+  keepalive_ = {};
   const absl::Status finished = FromGrpc(std::exchange(stream_, nullptr)->Finish(), *context_);
   RETURN_IF_ERROR(read_);
   RETURN_IF_ERROR(cancelled_.stop_requested() ? finished : CancelledAsUnavailable(finished));

@@ -16,7 +16,7 @@
 
 namespace gpulane::client {
 
-class Connections;
+class Daemon;
 
 // A call whose results come back while its input is being written. One thread may write and close
 // while another reads. The daemon holds only so much, so a writer has to have a reader. It is
@@ -63,9 +63,9 @@ class Flow {
 
   // Sends an empty chunk. A proxy built with Go 1.26 passes on the end of a call only
   // when the caller next sends something, which one that waits for an answer never would.
-  void Nudge();
+  void SendKeepalive();
 
-  std::shared_ptr<Connections> daemon_;
+  std::shared_ptr<Daemon> daemon_;
   std::stop_source cancelled_;
   const std::stop_callback<std::function<void()>> on_stop_;
   const std::shared_ptr<grpc::ClientContext> context_;
@@ -76,7 +76,7 @@ class Flow {
   v1::Report report_;
   // gRPC takes one write at a time.
   std::mutex writing_;
-  std::jthread nudger_;
+  std::jthread keepalive_;
 };
 
 }  // namespace gpulane::client

@@ -15,7 +15,8 @@ namespace gpulane::client {
 
 enum class Transport : uint8_t {
   // By size: kUnary, kStream, and then kShared on the daemon's host or else kParallel. Where one of
-  // the last two turns out closed, the call goes by kStream, and if it is too large for the device,
+  // the last two turns out unavailable, the call goes by kStream, and if it is too large for the
+  // device,
   // by kFlow.
   kAuto,
   // One message.

@@ -22,7 +22,7 @@ bool IsBusy(const absl::Status& status) {
   return reason == kQueueFull || reason == kOutOfMemory;
 }
 
-bool Retry::Pause(absl::Status& status) {
+bool Backoff::Pause(absl::Status& status) {
   if (!absl::IsUnavailable(status)) return false;
   // The job may be what caused it, and must not go on to stop every daemon.
   if (!fault_.ok()) {

@@ -14,10 +14,10 @@ bool IsBusy(const absl::Status& status);
 
 // Decides whether one job gets another try. gRPC's own retries replay only small messages, and know
 // nothing of jobs that take several RPCs.
-class Retry {
+class Backoff {
  public:
   // Tries go on for `span` after the first failure, and not past `deadline`.
-  Retry(absl::Time deadline, absl::Duration span, std::stop_token stop)
+  Backoff(absl::Time deadline, absl::Duration span, std::stop_token stop)
       : deadline_(deadline), span_(span), stop_(std::move(stop)) {}
 
   // True, after a pause, if a try that ended so should have another. Otherwise `status` becomes the

@@ -22,12 +22,12 @@ constexpr absl::Duration kConnectTime = absl::Seconds(2);
 // Arrays that expire are never forgotten, so their places need a bound.
 constexpr size_t kMaxPlaces = 1 << 16;
 
-bool AnswersSoon(const Connections& daemon, absl::Time deadline) {
+bool AnswersSoon(const Daemon& daemon, absl::Time deadline) {
   return daemon.Await(std::min(deadline, absl::Now() + kConnectTime)) == GRPC_CHANNEL_READY;
 }
 
 // Empty if it does not answer soon. A proxy that keeps health checks to itself counts as serving.
-std::optional<bool> SaysItServes(const Connections& daemon, absl::Time deadline) {
+std::optional<bool> SaysItServes(const Daemon& daemon, absl::Time deadline) {
   const auto serving = daemon.Serving(std::min(deadline, absl::Now() + kConnectTime));
   const absl::Status status = CancelledAsUnavailable(serving.status());
   if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) return std::nullopt;
@@ -41,14 +41,14 @@ std::string TheArrays(const std::vector<std::string>& handles) {
 
 // The last word on a job that read stored arrays. The daemon names no handle, as its errors go to
 // its log.
-absl::Status NameTheLost(const absl::Status& status, const std::vector<std::string>& handles,
-                         Connections& daemon, absl::Time deadline) {
+absl::Status NameLostArrays(const absl::Status& status, const std::vector<std::string>& handles,
+                            Daemon& daemon, absl::Time deadline) {
   if (absl::IsUnavailable(status) && ReasonOf(status).empty()) {
     return absl::NotFoundError(absl::StrCat("lost ", TheArrays(handles), ": ", daemon.address(),
                                             " no longer answers; upload again"));
   }
   if (!absl::IsNotFound(status)) return status;
-  RETURN_IF_ERROR(daemon.CheckLeadsToOne(deadline, /*afresh=*/true));
+  RETURN_IF_ERROR(daemon.CheckSingleDaemon(deadline, /*afresh=*/true));
   std::vector<std::string> lost;
   for (const std::string& handle : handles) {
     if (absl::IsNotFound(daemon.ListArrays(handle, deadline).status())) lost.push_back(handle);
@@ -58,41 +58,43 @@ absl::Status NameTheLost(const absl::Status& status, const std::vector<std::stri
 
 }  // namespace
 
-Need NeedOf(const Request& request, const CallOptions& options) {
-  Need need;
-  if (options.into) need.memory.emplace_back(options.into->bytes());
+Affinity AffinityOf(const Request& request, const CallOptions& options) {
+  Affinity affinity;
+  if (options.into) affinity.memory.emplace_back(options.into->bytes());
   int64_t bytes = 0;
   for (const auto& [name, array, handle] : request.inputs) {
     if (!handle.empty()) {
-      need.handles.push_back(handle);
+      affinity.handles.push_back(handle);
       continue;
     }
     bytes += std::ssize(array.bytes());
-    if (std::ssize(array.bytes()) > kInlineBytes) need.memory.emplace_back(array.bytes());
+    if (std::ssize(array.bytes()) > kInlineBytes) affinity.memory.emplace_back(array.bytes());
   }
-  const Transport way = options.transport;
-  if (way == Transport::kParallel || (way == Transport::kAuto && bytes > kMaxStreamBytes))
-    need.kind = Need::Kind::kOne;
-  if (way == Transport::kShared) need.kind = Need::Kind::kNear;
-  if (options.store) need.kind = Need::Kind::kHome;
-  return need;
+  const Transport transport = options.transport;
+  if (transport == Transport::kParallel ||
+      (transport == Transport::kAuto && bytes > kMaxStreamBytes))
+    affinity.kind = Affinity::Kind::kOneDaemon;
+  if (transport == Transport::kShared) affinity.kind = Affinity::Kind::kLocal;
+  if (options.store) affinity.kind = Affinity::Kind::kStorage;
+  return affinity;
 }
 
 absl::StatusOr<std::shared_ptr<Fleet>> Fleet::Open(std::string_view list,
                                                    const Credentials& credentials,
                                                    absl::Duration timeout) {
   const absl::Time deadline = absl::Now() + timeout;
-  ASSIGN_OR_RETURN(auto roster, Roster::For(list, credentials));
-  if (const auto pool = roster->Pool(); pool && pool->Await(deadline) == GRPC_CHANNEL_READY)
-    return std::make_shared<Fleet>(std::move(roster));
+  ASSIGN_OR_RETURN(auto membership, Membership::For(list, credentials));
+  if (const auto balancer = membership->Balancer();
+      balancer && balancer->Await(deadline) == GRPC_CHANNEL_READY)
+    return std::make_shared<Fleet>(std::move(membership));
 
   // They connect side by side. One that is draining counts, for what it still has.
-  const std::vector<std::shared_ptr<Connections>> all = roster->All();
+  const std::vector<std::shared_ptr<Daemon>> all = membership->All();
   for (bool waiting = true; waiting && absl::Now() < deadline;) {
     waiting = false;
     for (const auto& daemon : all) {
       const grpc_connectivity_state state = daemon->Await(absl::Now() + absl::Milliseconds(5));
-      if (state == GRPC_CHANNEL_READY) return std::make_shared<Fleet>(std::move(roster));
+      if (state == GRPC_CHANNEL_READY) return std::make_shared<Fleet>(std::move(membership));
       waiting |= state != GRPC_CHANNEL_TRANSIENT_FAILURE;
     }
   }
@@ -100,70 +102,73 @@ absl::StatusOr<std::shared_ptr<Fleet>> Fleet::Open(std::string_view list,
     if (daemon->Await(absl::InfinitePast()) != GRPC_CHANNEL_TRANSIENT_FAILURE) continue;
     if (absl::Status why = daemon->Diagnose(); !absl::IsUnavailable(why)) return why;
   }
-  return absl::UnavailableError("no daemon answers at " + roster->Names());
+  return absl::UnavailableError("no daemon answers at " + membership->Names());
 }
 
-absl::Status Fleet::Run(const Need& need, const Patience& patience, Job job) {
-  Retry retry(patience.deadline, patience.retry_for, patience.stop);
+absl::Status Fleet::Run(const Affinity& affinity, const RetryPolicy& policy, Work work) {
+  Backoff backoff(policy.deadline, policy.retry_for, policy.stop);
   for (bool again = false;; again = true) {
-    ASSIGN_OR_RETURN(const auto daemon, Choose(need, patience.deadline, again));
-    absl::Status status = job(daemon);
-    if (!patience.stop.stop_requested()) status = CancelledAsUnavailable(status);
-    if (absl::IsUnavailable(status) && !IsBusy(status)) roster_->Rest(*daemon);
-    if (retry.Pause(status)) continue;
-    return need.handles.empty() ? status
-                                : NameTheLost(status, need.handles, *daemon, patience.deadline);
+    ASSIGN_OR_RETURN(const auto daemon, Choose(affinity, policy.deadline, again));
+    absl::Status status = work(daemon);
+    if (!policy.stop.stop_requested()) status = CancelledAsUnavailable(status);
+    if (absl::IsUnavailable(status) && !IsBusy(status)) membership_->Eject(*daemon);
+    if (backoff.Pause(status)) continue;
+    return affinity.handles.empty()
+               ? status
+               : NameLostArrays(status, affinity.handles, *daemon, policy.deadline);
   }
 }
 
-absl::StatusOr<std::shared_ptr<Connections>> Fleet::Choose(const Need& need, absl::Time deadline,
-                                                           bool again) {
-  std::shared_ptr<Connections> daemon;
-  for (const std::string& handle : need.handles) {
+absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Choose(const Affinity& affinity, absl::Time deadline,
+                                                      bool again) {
+  std::shared_ptr<Daemon> daemon;
+  for (const std::string& handle : affinity.handles) {
     ASSIGN_OR_RETURN(const auto place, Locate(handle, deadline));
     if (daemon && daemon->address() != place->address()) {
-      return InvalidArgument(TheArrays({need.handles.front(), handle}), " are on two daemons, ",
+      return InvalidArgument(TheArrays({affinity.handles.front(), handle}), " are on two daemons, ",
                              daemon->address(), " and ", place->address(),
                              "; store both through one client");
     }
     daemon = place;
   }
   if (daemon) return daemon;
-  roster_->Refresh(again ? kUrgentLookUpPeriod : kLookUpPeriod);
-  const bool home = need.kind == Need::Kind::kHome;
-  const bool once = need.kind == Need::Kind::kOnce;
-  int untried = roster_->size();
-  if (untried > 1 && !home) daemon = roster_->Sharing(need.memory);
+  membership_->Refresh(again ? kUrgentLookUpPeriod : kLookUpPeriod);
+  const bool stores = affinity.kind == Affinity::Kind::kStorage;
+  const bool once = affinity.kind == Affinity::Kind::kNoRetry;
+  int untried = membership_->size();
+  if (untried > 1 && !stores) daemon = membership_->Sharing(affinity.memory);
   // The pool cannot be told to keep away from a daemon that has just failed.
-  if (!daemon && (need.kind == Need::Kind::kAny || once) && !again) daemon = roster_->Pool();
+  if (!daemon && (affinity.kind == Affinity::Kind::kAny || once) && !again)
+    daemon = membership_->Balancer();
   if (daemon) return daemon;
   while (true) {
-    daemon = home ? Home() : roster_->Next(need.kind == Need::Kind::kNear);
+    daemon = stores ? StorageDaemon() : membership_->Next(affinity.kind == Affinity::Kind::kLocal);
     if (--untried == 0) return daemon;
-    const bool doubtful = again || once || roster_->IsAwake(*daemon) != true;
+    const bool doubtful = again || once || membership_->IsActive(*daemon) != true;
     if (doubtful ? SaysItServes(*daemon, deadline) == true : AnswersSoon(*daemon, deadline))
       return daemon;
     PassOver(daemon);
   }
 }
 
-std::shared_ptr<Connections> Fleet::Home() {
+std::shared_ptr<Daemon> Fleet::StorageDaemon() {
   const std::lock_guard lock(mutex_);
-  if (!home_ || !roster_->IsAwake(*home_).has_value()) home_ = roster_->Next(/*near=*/true);
-  return home_;
+  if (!storage_daemon_ || !membership_->IsActive(*storage_daemon_).has_value())
+    storage_daemon_ = membership_->Next(/*prefer_local=*/true);
+  return storage_daemon_;
 }
 
-void Fleet::PassOver(const std::shared_ptr<Connections>& daemon) {
-  roster_->Rest(*daemon);
+void Fleet::PassOver(const std::shared_ptr<Daemon>& daemon) {
+  membership_->Eject(*daemon);
   const std::lock_guard lock(mutex_);
-  if (home_ == daemon) home_ = nullptr;
+  if (storage_daemon_ == daemon) storage_daemon_ = nullptr;
 }
 
 absl::Status Fleet::AskEach(
     absl::Time deadline,
-    absl::FunctionRef<absl::StatusOr<bool>(const std::shared_ptr<Connections>&)> ask) {
-  roster_->RefreshNow(kUrgentLookUpPeriod);
-  const std::vector<std::shared_ptr<Connections>> all = roster_->All();
+    absl::FunctionRef<absl::StatusOr<bool>(const std::shared_ptr<Daemon>&)> ask) {
+  membership_->RefreshNow(kUrgentLookUpPeriod);
+  const std::vector<std::shared_ptr<Daemon>> all = membership_->All();
   if (all.size() == 1) return ask(all.front()).status();
   for (const auto& daemon : all) daemon->Await(absl::InfinitePast());
   const absl::Time connected = std::min(deadline, absl::Now() + kConnectTime);
@@ -176,33 +181,33 @@ absl::Status Fleet::AskEach(
     answered = true;
   }
   return answered ? absl::OkStatus()
-                  : absl::UnavailableError("no daemon answers at " + roster_->Names());
+                  : absl::UnavailableError("no daemon answers at " + membership_->Names());
 }
 
-absl::StatusOr<std::shared_ptr<Connections>> Fleet::Locate(const std::string& handle,
-                                                           absl::Time deadline) {
+absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Locate(const std::string& handle,
+                                                      absl::Time deadline) {
   {
     const std::lock_guard lock(mutex_);
     if (const auto known = places_.find(handle); known != places_.end()) return known->second;
   }
-  std::shared_ptr<Connections> place;
+  std::shared_ptr<Daemon> place;
   RETURN_IF_ERROR(AskEach(deadline, [&](const auto& daemon) -> absl::StatusOr<bool> {
     const absl::Status status =
-        roster_->size() == 1 ? absl::OkStatus() : daemon->ListArrays(handle, deadline).status();
+        membership_->size() == 1 ? absl::OkStatus() : daemon->ListArrays(handle, deadline).status();
     if (absl::IsNotFound(status)) return false;
     RETURN_IF_ERROR(status);
     place = daemon;
     return true;
   }));
   if (!place) {
-    return absl::NotFoundError(absl::StrCat("no daemon that answers at ", roster_->Names(), " has ",
-                                            TheArrays({handle}), "; upload it again"));
+    return absl::NotFoundError(absl::StrCat("no daemon that answers at ", membership_->Names(),
+                                            " has ", TheArrays({handle}), "; upload it again"));
   }
   Remember(handle, place);
   return place;
 }
 
-void Fleet::Remember(const std::string& handle, const std::shared_ptr<Connections>& daemon) {
+void Fleet::Remember(const std::string& handle, const std::shared_ptr<Daemon>& daemon) {
   const std::lock_guard lock(mutex_);
   if (places_.size() >= kMaxPlaces) places_.clear();
   places_[handle] = daemon;

@@ -13,18 +13,18 @@
 namespace gpulane::client {
 
 // What decides where a job can run.
-struct Need {
+struct Affinity {
   enum class Kind : uint8_t {
     // It is one RPC.
     kAny,
     // As kAny, and it gets no second try.
-    kOnce,
+    kNoRetry,
     // Its RPCs must all reach one daemon.
-    kOne,
-    // As kOne, on this host if there is one.
-    kNear,
+    kOneDaemon,
+    // As kOneDaemon, on this host if there is one.
+    kLocal,
     // The daemon where this client keeps its stored arrays, so that any of them can meet in a call.
-    kHome,
+    kStorage,
   };
 
   Kind kind = Kind::kAny;
@@ -35,10 +35,10 @@ struct Need {
 };
 
 // What kind of daemon Route() will want for this.
-Need NeedOf(const Request& request, const CallOptions& options);
+Affinity AffinityOf(const Request& request, const CallOptions& options);
 
 // How long a job may take, and go on being tried.
-struct Patience {
+struct RetryPolicy {
   absl::Time deadline;
   absl::Duration retry_for;
   std::stop_token stop;
@@ -52,38 +52,36 @@ class Fleet {
                                                      const Credentials& credentials,
                                                      absl::Duration timeout);
 
-  explicit Fleet(std::unique_ptr<Roster> roster) : roster_(std::move(roster)) {}
+  explicit Fleet(std::unique_ptr<Membership> membership) : membership_(std::move(membership)) {}
 
-  using Job = absl::FunctionRef<absl::Status(const std::shared_ptr<Connections>&)>;
-  absl::Status Run(const Need& need, const Patience& patience, Job job);
+  using Work = absl::FunctionRef<absl::Status(const std::shared_ptr<Daemon>&)>;
+  absl::Status Run(const Affinity& affinity, const RetryPolicy& policy, Work work);
 
   // Where the first try of such a job goes.
-  absl::StatusOr<std::shared_ptr<Connections>> Choose(const Need& need, absl::Time deadline) {
-    return Choose(need, deadline, /*again=*/false);
+  absl::StatusOr<std::shared_ptr<Daemon>> Choose(const Affinity& affinity, absl::Time deadline) {
+    return Choose(affinity, deadline, /*again=*/false);
   }
 
   // Asks each daemon in turn until `ask` says true. Unavailable only if none answers.
-  absl::Status AskEach(
-      absl::Time deadline,
-      absl::FunctionRef<absl::StatusOr<bool>(const std::shared_ptr<Connections>&)> ask);
+  absl::Status AskEach(absl::Time deadline,
+                       absl::FunctionRef<absl::StatusOr<bool>(const std::shared_ptr<Daemon>&)> ask);
 
   // Saves the search for a stored array.
-  void Remember(const std::string& handle, const std::shared_ptr<Connections>& daemon);
+  void Remember(const std::string& handle, const std::shared_ptr<Daemon>& daemon);
   void Forget(const std::string& handle);
 
  private:
-  absl::StatusOr<std::shared_ptr<Connections>> Choose(const Need& need, absl::Time deadline,
-                                                      bool again);
-  std::shared_ptr<Connections> Home();
-  void PassOver(const std::shared_ptr<Connections>& daemon);
-  absl::StatusOr<std::shared_ptr<Connections>> Locate(const std::string& handle,
-                                                      absl::Time deadline);
+  absl::StatusOr<std::shared_ptr<Daemon>> Choose(const Affinity& affinity, absl::Time deadline,
+                                                 bool again);
+  std::shared_ptr<Daemon> StorageDaemon();
+  void PassOver(const std::shared_ptr<Daemon>& daemon);
+  absl::StatusOr<std::shared_ptr<Daemon>> Locate(const std::string& handle, absl::Time deadline);
 
-  const std::unique_ptr<Roster> roster_;
+  const std::unique_ptr<Membership> membership_;
 
   std::mutex mutex_;
-  std::shared_ptr<Connections> home_;
-  std::map<std::string, std::shared_ptr<Connections>> places_;
+  std::shared_ptr<Daemon> storage_daemon_;
+  std::map<std::string, std::shared_ptr<Daemon>> places_;
 };
 
 }  // namespace gpulane::client

@@ -13,7 +13,7 @@
 namespace gpulane::client {
 namespace {
 
-constexpr absl::Duration kRest = absl::Seconds(3);
+constexpr absl::Duration kEjectionTime = absl::Seconds(3);
 
 std::vector<std::vector<Endpoint>> LookUpAll(const std::vector<std::string>& names) {
   std::vector<std::vector<Endpoint>> found(names.size());
@@ -23,34 +23,34 @@ std::vector<std::vector<Endpoint>> LookUpAll(const std::vector<std::string>& nam
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Roster>> Roster::For(std::string_view list,
-                                                    const Credentials& credentials) {
-  auto roster = std::make_unique<Roster>();
-  roster->names_ = SplitAddresses(list);
-  if (roster->names_.empty()) return InvalidArgument("the address is empty");
-  for (const std::string& name : roster->names_) {
-    ASSIGN_OR_RETURN(ChannelMaker maker, ChannelMaker::For(name, credentials));
-    roster->makers_.emplace(name, std::move(maker));
+absl::StatusOr<std::unique_ptr<Membership>> Membership::For(std::string_view list,
+                                                            const Credentials& credentials) {
+  auto membership = std::make_unique<Membership>();
+  membership->names_ = SplitAddresses(list);
+  if (membership->names_.empty()) return InvalidArgument("the address is empty");
+  for (const std::string& name : membership->names_) {
+    ASSIGN_OR_RETURN(ChannelFactory factory, ChannelFactory::For(name, credentials));
+    membership->factories_.emplace(name, std::move(factory));
   }
-  roster->Adopt(LookUpAll(roster->names_));
-  roster->turn_ = absl::Uniform<uint32_t>(absl::InsecureBitGen());
-  if (std::ranges::any_of(roster->names_, IsHostName)) roster->looked_up_ = absl::Now();
-  return roster;
+  membership->Adopt(LookUpAll(membership->names_));
+  membership->turn_ = absl::Uniform<uint32_t>(absl::InsecureBitGen());
+  if (std::ranges::any_of(membership->names_, IsHostName)) membership->looked_up_ = absl::Now();
+  return membership;
 }
 
-std::string Roster::Names() const { return absl::StrJoin(names_, " or "); }
+std::string Membership::Names() const { return absl::StrJoin(names_, " or "); }
 
-int Roster::size() {
+int Membership::size() {
   const std::lock_guard lock(mutex_);
   return static_cast<int>(members_.size());
 }
 
-std::shared_ptr<Connections> Roster::Pool() {
+std::shared_ptr<Daemon> Membership::Balancer() {
   const std::lock_guard lock(mutex_);
-  return pool_;
+  return balancer_;
 }
 
-std::shared_ptr<Connections> Roster::Next(bool near) {
+std::shared_ptr<Daemon> Membership::Next(bool prefer_local) {
   const std::lock_guard lock(mutex_);
   const absl::Time now = absl::Now();
   const auto next = [&](const auto& wanted) -> Member* {
@@ -59,55 +59,55 @@ std::shared_ptr<Connections> Roster::Next(bool near) {
     }
     return nullptr;
   };
-  const auto awake = [&](const Member& each) { return each.rests_until <= now; };
-  const auto here = [&](const Member& each) { return awake(each) && each.endpoint.local; };
-  Member* member = near ? next(here) : nullptr;
-  if (member == nullptr) member = next(awake);
+  const auto active = [&](const Member& each) { return each.ejected_until <= now; };
+  const auto here = [&](const Member& each) { return active(each) && each.endpoint.local; };
+  Member* member = prefer_local ? next(here) : nullptr;
+  if (member == nullptr) member = next(active);
   return Open(member != nullptr ? *member : members_[++turn_ % members_.size()]);
 }
 
-std::vector<std::shared_ptr<Connections>> Roster::All() {
+std::vector<std::shared_ptr<Daemon>> Membership::All() {
   const std::lock_guard lock(mutex_);
   const absl::Time now = absl::Now();
-  std::vector<std::shared_ptr<Connections>> all;
-  for (const bool resting : {false, true}) {
+  std::vector<std::shared_ptr<Daemon>> all;
+  for (const bool ejected : {false, true}) {
     for (Member& member : members_) {
-      if ((member.rests_until > now) == resting) all.push_back(Open(member));
+      if ((member.ejected_until > now) == ejected) all.push_back(Open(member));
     }
   }
   return all;
 }
 
-std::shared_ptr<Connections> Roster::Sharing(std::span<const std::span<const char>> memory) {
+std::shared_ptr<Daemon> Membership::Sharing(std::span<const std::span<const char>> memory) {
   if (memory.empty()) return nullptr;
   const std::lock_guard lock(mutex_);
   const absl::Time now = absl::Now();
   for (const Member& member : members_) {
     const auto shared = [&](std::span<const char> bytes) {
-      return member.connections->SpanOf(bytes).has_value();
+      return member.daemon->SpanOf(bytes).has_value();
     };
-    if (member.connections && member.rests_until <= now && std::ranges::any_of(memory, shared))
-      return member.connections;
+    if (member.daemon && member.ejected_until <= now && std::ranges::any_of(memory, shared))
+      return member.daemon;
   }
   return nullptr;
 }
 
-void Roster::Rest(const Connections& daemon) {
+void Membership::Eject(const Daemon& daemon) {
   const std::lock_guard lock(mutex_);
   for (Member& member : members_) {
-    if (member.connections.get() == &daemon) member.rests_until = absl::Now() + kRest;
+    if (member.daemon.get() == &daemon) member.ejected_until = absl::Now() + kEjectionTime;
   }
 }
 
-std::optional<bool> Roster::IsAwake(const Connections& daemon) {
+std::optional<bool> Membership::IsActive(const Daemon& daemon) {
   const std::lock_guard lock(mutex_);
   for (const Member& member : members_) {
-    if (member.connections.get() == &daemon) return member.rests_until <= absl::Now();
+    if (member.daemon.get() == &daemon) return member.ejected_until <= absl::Now();
   }
   return std::nullopt;
 }
 
-void Roster::Refresh(absl::Duration max_age) {
+void Membership::Refresh(absl::Duration max_age) {
   const std::lock_guard lock(mutex_);
   if (lookup_.valid()) {
     if (lookup_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
@@ -118,7 +118,7 @@ void Roster::Refresh(absl::Duration max_age) {
   lookup_ = std::async(std::launch::async, LookUpAll, names_);
 }
 
-void Roster::RefreshNow(absl::Duration max_age) {
+void Membership::RefreshNow(absl::Duration max_age) {
   std::unique_lock lock(mutex_);
   const std::future<Found> outdated = std::move(lookup_);
   if (!outdated.valid() && absl::Now() - looked_up_ < max_age) return;
@@ -130,7 +130,7 @@ void Roster::RefreshNow(absl::Duration max_age) {
   Adopt(found);
 }
 
-void Roster::Adopt(const Found& found) {
+void Membership::Adopt(const Found& found) {
   std::vector<Member> members;
   std::vector<Endpoint> endpoints;
   const auto keep = [&](const Member& member) {
@@ -154,18 +154,18 @@ void Roster::Adopt(const Found& found) {
   if (std::ranges::equal(members_, endpoints, {}, &Member::endpoint)) return;
   members_ = std::move(members);
 
-  const ChannelMaker& maker = makers_.at(names_.front());
-  const bool pools = endpoints.size() > 1 && (names_.size() == 1 || maker.SuitsAnyHost());
-  const std::string target = pools ? TargetOf(endpoints) : "";
-  pool_ = target.empty() ? nullptr : std::make_shared<Connections>(maker.Balanced(target));
+  const ChannelFactory& factory = factories_.at(names_.front());
+  const bool balances = endpoints.size() > 1 && (names_.size() == 1 || factory.SuitsAnyHost());
+  const std::string target = balances ? TargetOf(endpoints) : "";
+  balancer_ = target.empty() ? nullptr : std::make_shared<Daemon>(factory.Balanced(target));
 }
 
-const std::shared_ptr<Connections>& Roster::Open(Member& member) {
-  if (member.connections == nullptr) {
-    member.connections =
-        std::make_shared<Connections>(makers_.at(member.endpoint.name).At(member.endpoint.address));
+const std::shared_ptr<Daemon>& Membership::Open(Member& member) {
+  if (member.daemon == nullptr) {
+    member.daemon =
+        std::make_shared<Daemon>(factories_.at(member.endpoint.name).At(member.endpoint.address));
   }
-  return member.connections;
+  return member.daemon;
 }
 
 }  // namespace gpulane::client

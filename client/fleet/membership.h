@@ -15,11 +15,11 @@
 namespace gpulane::client {
 
 // The daemons that a client's addresses stand for now, and whose turn it is. Safe from any thread.
-class Roster {
+class Membership {
  public:
   // Looks the names up, and connects to nothing yet.
-  static absl::StatusOr<std::unique_ptr<Roster>> For(std::string_view list,
-                                                     const Credentials& credentials);
+  static absl::StatusOr<std::unique_ptr<Membership>> For(std::string_view list,
+                                                         const Credentials& credentials);
 
   // For messages.
   std::string Names() const;
@@ -27,21 +27,22 @@ class Roster {
 
   // gRPC's round robin over those that are healthy. Null if there is only one daemon, or if they
   // cannot share a channel.
-  std::shared_ptr<Connections> Pool();
+  std::shared_ptr<Daemon> Balancer();
 
-  // The next in turn that is not resting, if any is not. If `near`, one on this host comes first.
-  std::shared_ptr<Connections> Next(bool near);
+  // The next in turn that is not ejected, if any is not. If `prefer_local`, one on this host comes
+  // first.
+  std::shared_ptr<Daemon> Next(bool prefer_local);
 
-  // Those that are resting come last.
-  std::vector<std::shared_ptr<Connections>> All();
+  // Those that are ejected come last.
+  std::vector<std::shared_ptr<Daemon>> All();
 
-  // The one that is not resting and shares any of this memory, or null.
-  std::shared_ptr<Connections> Sharing(std::span<const std::span<const char>> memory);
+  // The one that is not ejected and shares any of this memory, or null.
+  std::shared_ptr<Daemon> Sharing(std::span<const std::span<const char>> memory);
 
   // Passes it over for a few seconds.
-  void Rest(const Connections& daemon);
+  void Eject(const Daemon& daemon);
   // Empty for one that the names no longer stand for.
-  std::optional<bool> IsAwake(const Connections& daemon);
+  std::optional<bool> IsActive(const Daemon& daemon);
 
   // Looks the names up again in the background, unless that was done this recently. Whoever calls
   // after it has finished brings the result in.
@@ -53,21 +54,21 @@ class Roster {
   struct Member {
     Endpoint endpoint;
     // Null until it is first needed.
-    std::shared_ptr<Connections> connections;
-    absl::Time rests_until = absl::InfinitePast();
+    std::shared_ptr<Daemon> daemon;
+    absl::Time ejected_until = absl::InfinitePast();
   };
   // For each name.
   using Found = std::vector<std::vector<Endpoint>>;
 
   void Adopt(const Found& found);
-  const std::shared_ptr<Connections>& Open(Member& member);
+  const std::shared_ptr<Daemon>& Open(Member& member);
 
   std::vector<std::string> names_;
-  std::map<std::string, ChannelMaker> makers_;
+  std::map<std::string, ChannelFactory> factories_;
 
   std::mutex mutex_;
   std::vector<Member> members_;
-  std::shared_ptr<Connections> pool_;
+  std::shared_ptr<Daemon> balancer_;
   size_t turn_ = 0;
   absl::Time looked_up_ = absl::InfiniteFuture();
   std::future<Found> lookup_;

@@ -66,28 +66,28 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Tls(const Credentials&
 
 }  // namespace
 
-absl::StatusOr<ChannelMaker> ChannelMaker::For(std::string_view address,
-                                               const Credentials& credentials) {
-  ChannelMaker maker;
-  maker.name_ = maker.address_ = address;
-  maker.tls_ =
+absl::StatusOr<ChannelFactory> ChannelFactory::For(std::string_view address,
+                                                   const Credentials& credentials) {
+  ChannelFactory factory;
+  factory.name_ = factory.address_ = address;
+  factory.tls_ =
       !address.starts_with(kUnixScheme) &&
       (credentials.tls || !credentials.ca_file.empty() || !credentials.certificate_file.empty() ||
        !credentials.key_file.empty() || !credentials.server_name.empty());
-  maker.transport_ = grpc::InsecureChannelCredentials();
-  if (maker.tls_) {
-    ASSIGN_OR_RETURN(maker.transport_, Tls(credentials));
+  factory.transport_ = grpc::InsecureChannelCredentials();
+  if (factory.tls_) {
+    ASSIGN_OR_RETURN(factory.transport_, Tls(credentials));
   }
   if (!credentials.token.empty()) {
     if (!std::ranges::all_of(credentials.token, absl::ascii_isgraph))
       return InvalidArgument("a token is one word of printable ASCII, and nothing else");
-    if (!maker.tls_ && !credentials.insecure && !IsOnThisHost(address))
+    if (!factory.tls_ && !credentials.insecure && !IsOnThisHost(address))
       return InvalidArgument("the token would go to ", address,
                              " unencrypted; use --tls, or allow that with --insecure");
-    maker.authorization_ = "Bearer " + credentials.token;
+    factory.authorization_ = "Bearer " + credentials.token;
   }
 
-  grpc::ChannelArguments& arguments = maker.arguments_;
+  grpc::ChannelArguments& arguments = factory.arguments_;
   arguments.SetMaxReceiveMessageSize(-1);
   // Or channels would share one connection, and remember each other's failures to make it.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
@@ -104,39 +104,39 @@ absl::StatusOr<ChannelMaker> ChannelMaker::For(std::string_view address,
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
   arguments.SetInt("grpc.http2.ping_timeout_ms", 60'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  maker.renamed_ = maker.tls_ && !credentials.server_name.empty();
-  if (maker.renamed_) arguments.SetSslTargetNameOverride(credentials.server_name);
-  return maker;
+  factory.renamed_ = factory.tls_ && !credentials.server_name.empty();
+  if (factory.renamed_) arguments.SetSslTargetNameOverride(credentials.server_name);
+  return factory;
 }
 
-ChannelMaker ChannelMaker::At(const std::string& address) const {
-  ChannelMaker maker = *this;
-  maker.address_ = address;
-  if (address == name_) return maker;
-  if (!renamed_) maker.arguments_.SetString(GRPC_ARG_DEFAULT_AUTHORITY, name_);
+ChannelFactory ChannelFactory::At(const std::string& address) const {
+  ChannelFactory factory = *this;
+  factory.address_ = address;
+  if (address == name_) return factory;
+  if (!renamed_) factory.arguments_.SetString(GRPC_ARG_DEFAULT_AUTHORITY, name_);
   // The name goes by no HTTP proxy, but gRPC would judge by the numbers.
-  maker.arguments_.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  return maker;
+  factory.arguments_.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  return factory;
 }
 
-ChannelMaker ChannelMaker::Balanced(const std::string& target) const {
-  ChannelMaker maker = At(target);
-  maker.balanced_ = true;
-  maker.arguments_.SetServiceConfigJSON(R"({
+ChannelFactory ChannelFactory::Balanced(const std::string& target) const {
+  ChannelFactory factory = At(target);
+  factory.balanced_ = true;
+  factory.arguments_.SetServiceConfigJSON(R"({
     "loadBalancingConfig": [{"round_robin": {}}],
     "healthCheckConfig": {"serviceName": "gpulane.v1.GpuLaneService"}
   })");
-  return maker;
+  return factory;
 }
 
-std::shared_ptr<grpc::Channel> ChannelMaker::Make() const {
+std::shared_ptr<grpc::Channel> ChannelFactory::Make() const {
   std::vector<std::unique_ptr<hooks::ClientInterceptorFactoryInterface>> senders;
   if (!authorization_.empty()) senders.push_back(std::make_unique<TokenSender>(authorization_));
   return hooks::CreateCustomChannelWithInterceptors(address_, transport_, arguments_,
                                                     std::move(senders));
 }
 
-absl::Status ChannelMaker::Diagnose(const std::shared_ptr<grpc::Channel>& channel) const {
+absl::Status ChannelFactory::Diagnose(const std::shared_ptr<grpc::Channel>& channel) const {
   // Only a call tells why its channel failed, and only in words.
   v1::ListDevicesResponse unused;
   const std::string why =

@@ -12,14 +12,15 @@
 namespace gpulane::client {
 
 // Makes channels to one daemon, each a connection of its own.
-class ChannelMaker {
+class ChannelFactory {
  public:
-  static absl::StatusOr<ChannelMaker> For(std::string_view address, const Credentials& credentials);
+  static absl::StatusOr<ChannelFactory> For(std::string_view address,
+                                            const Credentials& credentials);
 
   // For one of the addresses that its own stands for.
-  ChannelMaker At(const std::string& address) const;
+  ChannelFactory At(const std::string& address) const;
   // For gRPC's round robin over those of a target's addresses that are healthy.
-  ChannelMaker Balanced(const std::string& target) const;
+  ChannelFactory Balanced(const std::string& target) const;
 
   const std::string& address() const { return address_; }
   bool balanced() const { return balanced_; }
@@ -32,7 +33,7 @@ class ChannelMaker {
   absl::Status Diagnose(const std::shared_ptr<grpc::Channel>& channel) const;
 
  private:
-  ChannelMaker() = default;
+  ChannelFactory() = default;
 
   // As the user gave it, and where to connect.
   std::string name_;

@@ -11,16 +11,16 @@ namespace gpulane::client {
 namespace {
 
 // How many answers have to agree. A proxy that takes turns is found out by the second.
-constexpr int kQuestions = 6;
+constexpr int kProbes = 6;
 
 }  // namespace
 
-Connections::Connections(ChannelMaker maker) : maker_(std::move(maker)) {
+Daemon::Daemon(ChannelFactory factory) : factory_(std::move(factory)) {
   for (int i = 0; i < kParallel; ++i)
-    stubs_.push_back(std::make_unique<Stub>(channels_.emplace_back(maker_.Make())));
+    stubs_.push_back(std::make_unique<Stub>(channels_.emplace_back(factory_.Make())));
 }
 
-grpc_connectivity_state Connections::Await(absl::Time deadline) const {
+grpc_connectivity_state Daemon::Await(absl::Time deadline) const {
   while (true) {
     const grpc_connectivity_state state = channel()->GetState(/*try_to_connect=*/true);
     const bool settled = state != GRPC_CHANNEL_IDLE && state != GRPC_CHANNEL_CONNECTING;
@@ -29,81 +29,81 @@ grpc_connectivity_state Connections::Await(absl::Time deadline) const {
   }
 }
 
-absl::StatusOr<bool> Connections::Serving(absl::Time deadline) const {
+absl::StatusOr<bool> Daemon::Serving(absl::Time deadline) const {
   namespace health = grpc::health::v1;
   health::HealthCheckRequest request;
   request.set_service(v1::GpuLaneService::service_full_name());
   health::Health::Stub checks(channel());
   ASSIGN_OR_RETURN(const auto answer,
-                   Call(checks, &health::Health::Stub::Check, request, deadline));
+                   CallUnary(checks, &health::Health::Stub::Check, request, deadline));
   return answer.status() == health::HealthCheckResponse::SERVING;
 }
 
-absl::Status Connections::CheckLeadsToOne(absl::Time deadline, bool afresh) {
+absl::Status Daemon::CheckSingleDaemon(absl::Time deadline, bool afresh) {
   std::unique_lock lock(mutex_);
-  if (!maker_.balanced() && (afresh || absl::Now() > ask_again_)) {
+  if (!factory_.balanced() && (afresh || absl::Now() > ask_again_)) {
     lock.unlock();
     std::set<std::string> seen;
-    for (int i = 0; i < kQuestions && seen.size() < 2; ++i) {
-      const auto answer = Call(stub(), &Stub::ListDevices, {}, deadline);
+    for (int i = 0; i < kProbes && seen.size() < 2; ++i) {
+      const auto answer = CallUnary(stub(), &Stub::ListDevices, {}, deadline);
       // The job itself will meet whatever is wrong.
       if (!answer.ok()) return absl::OkStatus();
       seen.insert(answer->daemon_id());
     }
     lock.lock();
-    leads_to_one_ = seen.size() == 1;
+    single_daemon_ = seen.size() == 1;
     // It may have been one daemon that restarted.
-    ask_again_ = leads_to_one_ ? absl::InfiniteFuture() : absl::Now() + absl::Seconds(10);
+    ask_again_ = single_daemon_ ? absl::InfiniteFuture() : absl::Now() + absl::Seconds(10);
   }
-  if (leads_to_one_ && !maker_.balanced()) return absl::OkStatus();
+  if (single_daemon_ && !factory_.balanced()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat(address(),
                    " spreads calls over several daemons, but stored arrays, shared memory and "
                    "parallel ranges need one; give the daemons' own addresses"));
 }
 
-absl::StatusOr<v1::ListArraysResponse> Connections::ListArrays(const std::string& handle,
-                                                               absl::Time deadline) const {
+absl::StatusOr<v1::ListArraysResponse> Daemon::ListArrays(const std::string& handle,
+                                                          absl::Time deadline) const {
   v1::ListArraysRequest request;
   request.set_handle(handle);
-  return Call(stub(), &Stub::ListArrays, request, deadline);
+  return CallUnary(stub(), &Stub::ListArrays, request, deadline);
 }
 
-absl::StatusOr<std::shared_ptr<SharedRegion>> Connections::OpenRegion(int64_t bytes,
-                                                                      absl::Time deadline) {
+absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::OpenRegion(int64_t bytes,
+                                                                 absl::Time deadline) {
   {
     const std::lock_guard lock(mutex_);
-    RETURN_IF_ERROR(out_of_reach_);
+    RETURN_IF_ERROR(sharing_error_);
   }
   v1::OpenRegionRequest request;
   request.set_bytes(bytes);
   ASSIGN_OR_RETURN(const v1::OpenRegionResponse offer,
-                   Call(stub(), &Stub::OpenRegion, request, deadline));
+                   CallUnary(stub(), &Stub::OpenRegion, request, deadline));
   absl::StatusOr<std::shared_ptr<SharedRegion>> region =
       SharedRegion::Fetch(offer, bytes, deadline);
 
   const std::lock_guard lock(mutex_);
-  if (absl::IsFailedPrecondition(region.status())) out_of_reach_ = region.status();
+  if (absl::IsFailedPrecondition(region.status())) sharing_error_ = region.status();
   std::erase_if(regions_, [](const auto& each) { return each.expired(); });
   if (region.ok()) regions_.push_back(*region);
   return region;
 }
 
-absl::StatusOr<std::shared_ptr<SharedRegion>> Connections::TakeWindows(absl::Time deadline) {
+absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::TakeStagingRegion(absl::Time deadline) {
   {
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<SharedRegion> idle = std::move(idle_windows_);
+    std::shared_ptr<SharedRegion> idle = std::move(idle_staging_);
     if (idle != nullptr && idle->Alive()) return idle;
   }
-  return OpenRegion(kParallel * kWindowBytes, deadline);
+  return OpenRegion(kParallel * kStagingBytes, deadline);
 }
 
-void Connections::GiveBack(std::shared_ptr<SharedRegion> windows) {
+void Daemon::ReturnStagingRegion(std::shared_ptr<SharedRegion> staging) {
   const std::lock_guard lock(mutex_);
-  idle_windows_.swap(windows);
+  idle_staging_.swap(staging);
 }
 
-std::optional<v1::RegionSpan> Connections::SpanOf(std::span<const char> bytes) {
+std::optional<v1::RegionSpan> Daemon::SpanOf(std::span<const char> bytes) {
   const std::lock_guard lock(mutex_);
   for (const auto& each : regions_) {
     const std::shared_ptr<SharedRegion> region = each.lock();

@@ -15,29 +15,29 @@ namespace gpulane::client {
 
 // All that the copies of a Client have open to one daemon, or to a proxy or a pool of them. Safe
 // from any thread.
-class Connections {
+class Daemon {
  public:
   // One connection moves about a gigabyte a second, and this many fill most hosts' memory.
   static constexpr int kParallel = 8;
 
   // A stretch of a region for each of those, through which ordinary arrays pass.
-  static constexpr int64_t kWindowBytes = 8 << 20;
+  static constexpr int64_t kStagingBytes = 8 << 20;
 
-  explicit Connections(ChannelMaker maker);
+  explicit Daemon(ChannelFactory factory);
 
-  const std::string& address() const { return maker_.address(); }
+  const std::string& address() const { return factory_.address(); }
 
   // Connects, and waits until that has worked or failed.
   grpc_connectivity_state Await(absl::Time deadline) const;
   // Why it failed.
-  absl::Status Diagnose() const { return maker_.Diagnose(channel()); }
+  absl::Status Diagnose() const { return factory_.Diagnose(channel()); }
 
   // The answer to a health check.
   absl::StatusOr<bool> Serving(absl::Time deadline) const;
 
   // FailedPrecondition if calls on one connection are seen to reach several daemons. Unless
   // `afresh`, an earlier answer may stand.
-  absl::Status CheckLeadsToOne(absl::Time deadline, bool afresh = false);
+  absl::Status CheckSingleDaemon(absl::Time deadline, bool afresh = false);
 
   // All, or the one with this handle.
   absl::StatusOr<v1::ListArraysResponse> ListArrays(const std::string& handle,
@@ -50,24 +50,24 @@ class Connections {
   // A new region. After the daemon has once proved out of reach, this fails at once.
   absl::StatusOr<std::shared_ptr<SharedRegion>> OpenRegion(int64_t bytes, absl::Time deadline);
 
-  // A region of kParallel windows. Give it back unless a copy may still be landing in it.
-  absl::StatusOr<std::shared_ptr<SharedRegion>> TakeWindows(absl::Time deadline);
-  void GiveBack(std::shared_ptr<SharedRegion> windows);
+  // A region of kParallel times kStagingBytes. Return it unless a copy may still be landing in it.
+  absl::StatusOr<std::shared_ptr<SharedRegion>> TakeStagingRegion(absl::Time deadline);
+  void ReturnStagingRegion(std::shared_ptr<SharedRegion> staging);
 
   // Where `bytes` lie, if in a region that the daemon still has.
   std::optional<v1::RegionSpan> SpanOf(std::span<const char> bytes);
 
  private:
-  const ChannelMaker maker_;
+  const ChannelFactory factory_;
   std::vector<std::shared_ptr<grpc::Channel>> channels_;
   std::vector<std::unique_ptr<Stub>> stubs_;
 
   std::mutex mutex_;
-  bool leads_to_one_ = true;
+  bool single_daemon_ = true;
   absl::Time ask_again_ = absl::InfinitePast();
-  absl::Status out_of_reach_;
+  absl::Status sharing_error_;
   std::vector<std::weak_ptr<SharedRegion>> regions_;
-  std::shared_ptr<SharedRegion> idle_windows_;
+  std::shared_ptr<SharedRegion> idle_staging_;
 };
 
 }  // namespace gpulane::client

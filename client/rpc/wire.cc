@@ -67,12 +67,13 @@ v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes) {
   return message;
 }
 
-bool WriteInChunks(Stream& stream, const std::string& name, const Array& array, Meter meter) {
+bool WriteInChunks(Stream& stream, const std::string& name, const Array& array,
+                   ByteCounter counter) {
   const absl::Cord bytes = ToCord(array);
   for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
     const absl::Cord chunk = bytes.Subcord(offset, kChunkBytes);
     if (!stream.Write(ChunkOf(name, chunk))) return false;
-    meter.Add(std::ssize(chunk));
+    counter.Add(std::ssize(chunk));
   }
   return true;
 }

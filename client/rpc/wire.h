@@ -20,14 +20,14 @@ std::shared_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline,
                                                   const std::stop_token& stop = {});
 
 // Adds to one side of a Progress, if there is one.
-class Meter {
+class ByteCounter {
  public:
-  Meter() = default;
-  static Meter Sent(Progress* progress) {
-    return Meter(progress != nullptr ? &progress->sent : nullptr);
+  ByteCounter() = default;
+  static ByteCounter Sent(Progress* progress) {
+    return ByteCounter(progress != nullptr ? &progress->sent : nullptr);
   }
-  static Meter Received(Progress* progress) {
-    return Meter(progress != nullptr ? &progress->received : nullptr);
+  static ByteCounter Received(Progress* progress) {
+    return ByteCounter(progress != nullptr ? &progress->received : nullptr);
   }
 
   void Restart() const {
@@ -41,7 +41,7 @@ class Meter {
   }
 
  private:
-  explicit Meter(Progress::Bytes* bytes) : bytes_(bytes) {}
+  explicit ByteCounter(Progress::Bytes* bytes) : bytes_(bytes) {}
 
   Progress::Bytes* bytes_ = nullptr;
 };
@@ -56,7 +56,7 @@ absl::Status CancelledAsUnavailable(const absl::Status& status);
 
 // Makes a unary call, such as &Stub::Run.
 template <typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> Call(
+absl::StatusOr<Response> CallUnary(
     Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
     const Request& request, absl::Time deadline, const std::stop_token& stop = {}) {
   const auto context = ContextUntil(deadline, stop);
@@ -71,7 +71,8 @@ absl::Cord ToCord(const Array& array);
 v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes);
 
 // Stops at a failed write, and tells whether there was none.
-bool WriteInChunks(Stream& stream, const std::string& name, const Array& array, Meter meter = {});
+bool WriteInChunks(Stream& stream, const std::string& name, const Array& array,
+                   ByteCounter counter = {});
 
 // Refuses a request that protobuf cannot send.
 absl::Status CheckFitsMessage(const v1::RunRequest& request);

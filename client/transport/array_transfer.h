@@ -9,16 +9,16 @@
 namespace gpulane::client {
 
 // Moves whole arrays to and from the daemon's store, several ranges at once. One thread at a time.
-class Mover {
+class ArrayTransfer {
  public:
-  // `way` is kShared, kParallel, or kStream for one connection; kAuto is the best that is open. Of
-  // the options, it takes the stop and the progress.
-  static absl::StatusOr<std::unique_ptr<Mover>> Create(Connections& connections, Transport way,
-                                                       absl::Time deadline,
-                                                       const CallOptions& options);
-  ~Mover();
+  // `transport` is kShared, kParallel, or kStream for one connection; kAuto is the best that is
+  // open. Of the options, it takes the stop and the progress.
+  static absl::StatusOr<std::unique_ptr<ArrayTransfer>> Create(Daemon& daemon, Transport transport,
+                                                               absl::Time deadline,
+                                                               const CallOptions& options);
+  ~ArrayTransfer();
 
-  Transport way() const { return way_; }
+  Transport transport() const { return transport_; }
 
   // After a failure, nothing is left in the store.
   absl::StatusOr<v1::StoredArray> Put(const Array& array, std::optional<int> device,
@@ -31,44 +31,44 @@ class Mover {
   const v1::Timing& timing() const { return timing_; }
 
  private:
-  Mover(Connections& connections, Transport way, absl::Time deadline, const CallOptions& options,
-        std::shared_ptr<SharedRegion> windows)
-      : connections_(connections),
-        way_(way),
+  ArrayTransfer(Daemon& daemon, Transport transport, absl::Time deadline,
+                const CallOptions& options, std::shared_ptr<SharedRegion> staging)
+      : daemon_(daemon),
+        transport_(transport),
         deadline_(deadline),
         stop_(options.stop),
-        sent_(Meter::Sent(options.progress)),
-        received_(Meter::Received(options.progress)),
-        windows_(std::move(windows)) {
+        sent_(ByteCounter::Sent(options.progress)),
+        received_(ByteCounter::Received(options.progress)),
+        staging_(std::move(staging)) {
     sent_.Restart();
     received_.Restart();
   }
 
-  using Move = absl::FunctionRef<absl::StatusOr<v1::Timing>(int lane, const v1::ArrayRange& range)>;
+  using Move =
+      absl::FunctionRef<absl::StatusOr<v1::Timing>(int connection, const v1::ArrayRange& range)>;
   absl::Status ForRanges(const std::string& handle, int64_t bytes, Move move);
-  absl::StatusOr<v1::Timing> Upload(int lane, const v1::ArrayRange& range,
+  absl::StatusOr<v1::Timing> Upload(int connection, const v1::ArrayRange& range,
                                     const Array& array) const;
-  absl::StatusOr<v1::Timing> Download(int lane, const v1::ArrayRange& range,
+  absl::StatusOr<v1::Timing> Download(int connection, const v1::ArrayRange& range,
                                       const Array& array) const;
-  std::span<char> WindowOf(int lane, int64_t bytes) const;
+  std::span<char> StagingFor(int connection, int64_t bytes) const;
 
-  Connections& connections_;
-  const Transport way_;
+  Daemon& daemon_;
+  const Transport transport_;
   const absl::Time deadline_;
   const std::stop_token stop_;
-  const Meter sent_;
-  const Meter received_;
-  std::shared_ptr<SharedRegion> windows_;
+  const ByteCounter sent_;
+  const ByteCounter received_;
+  std::shared_ptr<SharedRegion> staging_;
   bool failed_ = false;
   v1::Timing timing_;
 };
 
-absl::Status DeleteArray(Connections& connections, const std::string& handle,
-                         absl::Duration timeout);
+absl::Status DeleteArray(Daemon& daemon, const std::string& handle, absl::Duration timeout);
 
 // Deletes a stored array that was made on the way. If the daemon cannot be told soon, it expires.
-inline void Discard(Connections& connections, const std::string& handle) {
-  DeleteArray(connections, handle, absl::Seconds(2)).IgnoreError();
+inline void Discard(Daemon& daemon, const std::string& handle) {
+  DeleteArray(daemon, handle, absl::Seconds(2)).IgnoreError();
 }
 
 }  // namespace gpulane::client

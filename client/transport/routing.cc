@@ -14,35 +14,35 @@ bool Stalled(const absl::Status& status) {
 // Whether a call that failed so on its way through the store might yet work as one stream: the
 // store is full, a proxy spreads the ranges over several daemons, or it lets only some methods
 // pass.
-bool StoreIsClosed(const absl::Status& status) {
+bool StoreIsUnavailable(const absl::Status& status) {
   return absl::IsResourceExhausted(status) || absl::IsNotFound(status) ||
          absl::IsFailedPrecondition(status) || absl::IsUnimplemented(status) ||
          absl::IsPermissionDenied(status) || Stalled(status);
 }
 
-absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bool by_span) {
+absl::StatusOr<Reply> RunAnyWay(const Attempt& attempt, int64_t unshared_bytes, bool by_span) {
   // The store would put the copies in other calls, and a stream feeds a GPU too slowly for its
   // copies and kernels to meet.
-  const bool timeline = errand.options.timeline;
+  const bool timeline = attempt.options.timeline;
   if (unshared_bytes <= kMaxUnaryBytes || timeline) {
     // Small or stored inputs may give a large result, which only the daemon can tell.
-    Errand modest = errand;
+    Attempt modest = attempt;
     if (!timeline) modest.max_reply_bytes = kMaxStreamBytes;
     absl::StatusOr<Reply> reply = RunUnary(modest, by_span);
     if (!absl::IsResourceExhausted(reply.status())) return reply;
   }
   if ((unshared_bytes <= kMaxUnaryBytes || unshared_bytes > kMaxStreamBytes) && !by_span &&
       !timeline) {
-    absl::StatusOr<Reply> reply = RunThroughStore(errand, Transport::kAuto);
-    if (!StoreIsClosed(reply.status())) return reply;
+    absl::StatusOr<Reply> reply = RunThroughStore(attempt, Transport::kAuto);
+    if (!StoreIsUnavailable(reply.status())) return reply;
     // A proxy may have gained daemons. The next call then need not find that out again.
     if (absl::IsNotFound(reply.status()))
-      errand.connections.CheckLeadsToOne(errand.deadline, /*afresh=*/true).IgnoreError();
+      attempt.daemon.CheckSingleDaemon(attempt.deadline, /*afresh=*/true).IgnoreError();
   }
-  absl::StatusOr<Reply> reply = RunStream(errand, by_span);
-  const bool may_flow = !errand.options.store && unshared_bytes > kInlineBytes;
+  absl::StatusOr<Reply> reply = RunStream(attempt, by_span);
+  const bool may_flow = !attempt.options.store && unshared_bytes > kInlineBytes;
   if (!absl::IsResourceExhausted(reply.status()) || !may_flow) return reply;
-  absl::StatusOr<Reply> flowed = RunFlow(errand);
+  absl::StatusOr<Reply> flowed = RunFlow(attempt);
   if (!absl::IsInvalidArgument(flowed.status()) && !absl::IsResourceExhausted(flowed.status()))
     return flowed;
   return absl::ResourceExhaustedError(
@@ -51,39 +51,40 @@ absl::StatusOr<Reply> RunAnyWay(const Errand& errand, int64_t unshared_bytes, bo
 
 }  // namespace
 
-absl::StatusOr<Reply> Route(const Errand& errand) {
-  const CallOptions& options = errand.options;
-  if (options.store) RETURN_IF_ERROR(errand.connections.CheckLeadsToOne(errand.deadline));
-  bool shares = options.into && errand.connections.SpanOf(options.into->bytes());
+absl::StatusOr<Reply> Route(const Attempt& attempt) {
+  const CallOptions& options = attempt.options;
+  if (options.store) RETURN_IF_ERROR(attempt.daemon.CheckSingleDaemon(attempt.deadline));
+  bool shares = options.into && attempt.daemon.SpanOf(options.into->bytes());
   int64_t unshared_bytes = 0;
-  for (const NamedArray& input : errand.request.inputs) {
+  for (const NamedArray& input : attempt.request.inputs) {
     if (!input.handle.empty()) continue;
     const int64_t bytes = std::ssize(input.array.bytes());
-    const bool shared = bytes > kInlineBytes && errand.connections.SpanOf(input.array.bytes());
+    const bool shared = bytes > kInlineBytes && attempt.daemon.SpanOf(input.array.bytes());
     shares |= shared;
     unshared_bytes += shared ? 0 : bytes;
   }
   switch (options.transport) {
-    case Transport::kUnary: return RunUnary(errand);
-    case Transport::kStream: return RunStream(errand);
-    case Transport::kFlow: return RunFlow(errand);
-    case Transport::kParallel: return RunThroughStore(errand, Transport::kParallel);
+    case Transport::kUnary: return RunUnary(attempt);
+    case Transport::kStream: return RunStream(attempt);
+    case Transport::kFlow: return RunFlow(attempt);
+    case Transport::kParallel: return RunThroughStore(attempt, Transport::kParallel);
     case Transport::kShared:
-      if (!shares) return RunThroughStore(errand, Transport::kShared);
+      if (!shares) return RunThroughStore(attempt, Transport::kShared);
       break;
     case Transport::kAuto: break;
   }
-  return RunAnyWay(errand, unshared_bytes, shares);
+  return RunAnyWay(attempt, unshared_bytes, shares);
 }
 
-absl::Status MoveStored(Connections& connections, int64_t bytes, const CallOptions& options,
-                        absl::Time deadline, absl::FunctionRef<absl::Status(Mover&)> move) {
+absl::Status MoveStored(Daemon& daemon, int64_t bytes, const CallOptions& options,
+                        absl::Time deadline, absl::FunctionRef<absl::Status(ArrayTransfer&)> move) {
   if (options.transport == Transport::kUnary || options.transport == Transport::kFlow)
     return InvalidArgument(
         "a stored array moves only by the transports stream, parallel and shared");
-  const auto by = [&](Transport way) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto mover, Mover::Create(connections, way, deadline, options));
-    return move(*mover);
+  const auto by = [&](Transport transport) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto transfer,
+                     ArrayTransfer::Create(daemon, transport, deadline, options));
+    return move(*transfer);
   };
   if (options.transport != Transport::kAuto) return by(options.transport);
   if (bytes > kMaxStreamBytes) {

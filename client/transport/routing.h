@@ -1,4 +1,4 @@
-// Chooses the transport, and falls back on another where that turns out closed.
+// Chooses the transport, and falls back on another where that turns out unavailable.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -13,10 +13,10 @@ inline constexpr int64_t kMaxUnaryBytes = kMiB;
 // Past this, several ranges at once repay their further calls.
 inline constexpr int64_t kMaxStreamBytes = 16 * kMiB;
 
-absl::StatusOr<Reply> Route(const Errand& errand);
+absl::StatusOr<Reply> Route(const Attempt& attempt);
 
 // Has `move` put or get one stored array of this size.
-absl::Status MoveStored(Connections& connections, int64_t bytes, const CallOptions& options,
-                        absl::Time deadline, absl::FunctionRef<absl::Status(Mover&)> move);
+absl::Status MoveStored(Daemon& daemon, int64_t bytes, const CallOptions& options,
+                        absl::Time deadline, absl::FunctionRef<absl::Status(ArrayTransfer&)> move);
 
 }  // namespace gpulane::client

@@ -14,26 +14,27 @@ namespace {
 
 // The first input goes last, because steps can start on part of it once they have the others.
 void WriteEachWhole(Stream& stream, const Request& request, const v1::RunRequest& header,
-                    Meter meter) {
+                    ByteCounter counter) {
   std::vector<const NamedArray*> unsent;
   for (int i = header.inputs_size() - 1; i >= 0; --i) {
     const v1::Array& described = header.inputs(i).array();
     if (!described.data().empty() || !described.handle().empty() || described.has_region())
       continue;
     unsent.push_back(&request.inputs[i]);
-    meter.Expect(std::ssize(request.inputs[i].array.bytes()));
+    counter.Expect(std::ssize(request.inputs[i].array.bytes()));
   }
   for (const NamedArray* input : unsent) {
-    if (!WriteInChunks(stream, input->name, input->array, meter)) return;
+    if (!WriteInChunks(stream, input->name, input->array, counter)) return;
   }
 }
 
 // Each turn sends the same share of every input.
-void WriteInTurns(Stream& stream, const std::vector<const NamedArray*>& inputs, Meter meter) {
+void WriteInTurns(Stream& stream, const std::vector<const NamedArray*>& inputs,
+                  ByteCounter counter) {
   int64_t turns = 0;
   for (const NamedArray* input : inputs) {
     turns = std::max(turns, std::ssize(input->array.bytes()) / kChunkBytes + 1);
-    meter.Expect(std::ssize(input->array.bytes()));
+    counter.Expect(std::ssize(input->array.bytes()));
   }
   for (int64_t turn = 0; turn < turns; ++turn) {
     for (const NamedArray* input : inputs) {
@@ -41,36 +42,38 @@ void WriteInTurns(Stream& stream, const std::vector<const NamedArray*>& inputs, 
       const int64_t share = std::ssize(bytes) / turns + 1;
       const absl::Cord chunk = bytes.Subcord(turn * share, share);
       if (!stream.Write(ChunkOf(input->name, chunk))) return;
-      meter.Add(std::ssize(chunk));
+      counter.Add(std::ssize(chunk));
     }
   }
 }
 
-absl::Status ReadAll(Stream& stream, OutputCollector& collector, v1::Report& report, Meter meter) {
+absl::Status ReadAll(Stream& stream, OutputCollector& collector, v1::Report& report,
+                     ByteCounter counter) {
   for (v1::RunStreamResponse message; stream.Read(&message);) {
     if (message.has_output()) {
       ASSIGN_OR_RETURN(const int64_t awaited, collector.Begin(message.output()));
-      meter.Expect(awaited);
+      counter.Expect(awaited);
     }
     if (message.has_chunk()) {
       RETURN_IF_ERROR(collector.Append(message.chunk().name(), message.chunk().data()));
-      meter.Add(std::ssize(message.chunk().data()));
+      counter.Add(std::ssize(message.chunk().data()));
     }
     if (message.has_report()) report = message.report();
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& header, Transport way,
-                               absl::FunctionRef<void(Stream&, Meter)> write_chunks) {
-  const Meter sent = Meter::Sent(errand.options.progress);
-  const Meter received = Meter::Received(errand.options.progress);
+absl::StatusOr<Reply> RunOnStream(const Attempt& attempt, const v1::RunRequest& header,
+                                  Transport transport,
+                                  absl::FunctionRef<void(Stream&, ByteCounter)> write_chunks) {
+  const ByteCounter sent = ByteCounter::Sent(attempt.options.progress);
+  const ByteCounter received = ByteCounter::Received(attempt.options.progress);
   sent.Restart();
   received.Restart();
-  const auto context = ContextUntil(errand.deadline, errand.options.stop);
-  Stub& stub = errand.connections.stub();
+  const auto context = ContextUntil(attempt.deadline, attempt.options.stop);
+  Stub& stub = attempt.daemon.stub();
   const std::unique_ptr<Stream> stream =
-      way == Transport::kFlow ? stub.Flow(context.get()) : stub.RunStream(context.get());
+      transport == Transport::kFlow ? stub.Flow(context.get()) : stub.RunStream(context.get());
 
   // Results come back while the input is still going out.
   std::thread writer([&] {
@@ -79,8 +82,8 @@ absl::StatusOr<Reply> Exchange(const Errand& errand, const v1::RunRequest& heade
     if (stream->Write(message)) write_chunks(*stream, sent);
     stream->WritesDone();
   });
-  OutputCollector collector(errand.options.into, header.options());
-  Reply reply{.transport = way};
+  OutputCollector collector(attempt.options.into, header.options());
+  Reply reply{.transport = transport};
   const absl::Status read = ReadAll(*stream, collector, reply.report, received);
   if (!read.ok()) context->TryCancel();
   writer.join();
@@ -106,16 +109,17 @@ bool FlowsAlong(const Request& request, const NamedArray& input) {
 
 }  // namespace
 
-absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span) {
-  const v1::RunRequest header = errand.ToMessage(kInlineBytes, by_span);
-  return Exchange(
-      errand, header, by_span ? Transport::kShared : Transport::kStream,
-      [&](Stream& stream, Meter meter) { WriteEachWhole(stream, errand.request, header, meter); });
+absl::StatusOr<Reply> RunStream(const Attempt& attempt, bool by_span) {
+  const v1::RunRequest header = attempt.ToMessage(kInlineBytes, by_span);
+  return RunOnStream(attempt, header, by_span ? Transport::kShared : Transport::kStream,
+                     [&](Stream& stream, ByteCounter counter) {
+                       WriteEachWhole(stream, attempt.request, header, counter);
+                     });
 }
 
-absl::StatusOr<Reply> RunFlow(const Errand& errand) {
-  const Request& request = errand.request;
-  v1::RunRequest header = errand.ToMessage(std::numeric_limits<int64_t>::max());
+absl::StatusOr<Reply> RunFlow(const Attempt& attempt) {
+  const Request& request = attempt.request;
+  v1::RunRequest header = attempt.ToMessage(std::numeric_limits<int64_t>::max());
   std::vector<const NamedArray*> flowing;
   for (int i = 0; i < header.inputs_size(); ++i) {
     if (!FlowsAlong(request, request.inputs[i])) continue;
@@ -126,10 +130,11 @@ absl::StatusOr<Reply> RunFlow(const Errand& errand) {
     return InvalidArgument(
         "the transport flow needs a first input that has rows and is not stored");
   RETURN_IF_ERROR(CheckFitsMessage(header));
-  ASSIGN_OR_RETURN(Reply reply,
-                   Exchange(
-                       errand, header, Transport::kFlow,
-                       [&](Stream& stream, Meter meter) { WriteInTurns(stream, flowing, meter); }));
+  ASSIGN_OR_RETURN(Reply reply, RunOnStream(
+                                    attempt, header, Transport::kFlow,
+                                    [&](Stream& stream, ByteCounter counter) {
+                                      WriteInTurns(stream, flowing, counter);
+                                    }));
   // Those that flow have come first.
   std::ranges::stable_sort(reply.outputs, {}, [&](const NamedArray& output) {
     return std::ranges::find(request.outputs, output.name);

@@ -6,13 +6,13 @@
 
 namespace gpulane::client {
 
-Temporaries::Temporaries(Connections& connections)
-    : connections_(connections),
+Temporaries::Temporaries(Daemon& daemon)
+    : daemon_(daemon),
       keeper_(Periodically(absl::ToChronoSeconds(kExpiry / 4), [this] { KeepAlive(); })) {}
 
 Temporaries::~Temporaries() {
   keeper_.request_stop();
-  for (const std::string& handle : handles_) Discard(connections_, handle);
+  for (const std::string& handle : handles_) Discard(daemon_, handle);
 }
 
 void Temporaries::Add(const std::string& handle) {
@@ -24,7 +24,7 @@ void Temporaries::KeepAlive() {
   const std::lock_guard lock(mutex_);
   // If this fails, so will the call that needs the array.
   for (const std::string& handle : handles_)
-    connections_.ListArrays(handle, absl::Now() + kExpiry / 4).IgnoreError();
+    daemon_.ListArrays(handle, absl::Now() + kExpiry / 4).IgnoreError();
 }
 
 }  // namespace gpulane::client

@@ -15,7 +15,7 @@ class Temporaries {
   // To store them with. If this process dies, they are gone this soon.
   static constexpr absl::Duration kExpiry = absl::Minutes(1);
 
-  explicit Temporaries(Connections& connections);
+  explicit Temporaries(Daemon& daemon);
   // Deletes them.
   ~Temporaries();
 
@@ -24,7 +24,7 @@ class Temporaries {
  private:
   void KeepAlive();
 
-  Connections& connections_;
+  Daemon& daemon_;
   std::mutex mutex_;
   std::vector<std::string> handles_;
   std::jthread keeper_;

@@ -11,41 +11,41 @@
 
 namespace gpulane::client {
 
-absl::StatusOr<Reply> RunThroughStore(const Errand& errand, Transport way) {
+absl::StatusOr<Reply> RunThroughStore(const Attempt& attempt, Transport transport) {
   // An input that is stored cannot be stored again as an output.
-  for (const NamedArray& input : errand.request.inputs) {
-    if (std::ranges::count(errand.request.outputs, input.name) > 0) return RunStream(errand);
+  for (const NamedArray& input : attempt.request.inputs) {
+    if (std::ranges::count(attempt.request.outputs, input.name) > 0) return RunStream(attempt);
   }
-  RETURN_IF_ERROR(errand.connections.CheckLeadsToOne(errand.deadline));
+  RETURN_IF_ERROR(attempt.daemon.CheckSingleDaemon(attempt.deadline));
   const absl::Time start = absl::Now();
-  ASSIGN_OR_RETURN(const auto mover,
-                   Mover::Create(errand.connections, way, errand.deadline, errand.options));
-  Temporaries made(errand.connections);
+  ASSIGN_OR_RETURN(const auto transfer, ArrayTransfer::Create(attempt.daemon, transport,
+                                                              attempt.deadline, attempt.options));
+  Temporaries made(attempt.daemon);
 
-  Request request = errand.request;
-  CallOptions options = errand.options;
+  Request request = attempt.request;
+  CallOptions options = attempt.options;
   std::optional<int> device = options.device;
   for (NamedArray& input : request.inputs) {
     if (!input.handle.empty() || std::ssize(input.array.bytes()) <= kInlineBytes) continue;
     ASSIGN_OR_RETURN(const v1::StoredArray stored,
-                     mover->Put(input.array, device, Temporaries::kExpiry));
+                     transfer->Put(input.array, device, Temporaries::kExpiry));
     made.Add(input.handle = stored.handle());
     device = stored.device();
   }
   if (!options.store) options.expiry = Temporaries::kExpiry;
   options.store = true;
-  ASSIGN_OR_RETURN(Reply reply, RunUnary({errand.connections, request, options, errand.deadline}));
+  ASSIGN_OR_RETURN(Reply reply, RunUnary({attempt.daemon, request, options, attempt.deadline}));
 
-  if (!errand.options.store) {
+  if (!attempt.options.store) {
     for (const NamedArray& output : reply.outputs) made.Add(output.handle);
     OutputSpace space(options.into);
     for (NamedArray& output : reply.outputs) {
       ASSIGN_OR_RETURN(output.array, space.Take(output.array.dtype(), output.array.shape()));
-      RETURN_IF_ERROR(mover->Get(std::exchange(output.handle, {}), output.array));
+      RETURN_IF_ERROR(transfer->Get(std::exchange(output.handle, {}), output.array));
     }
   }
-  reply.transport = mover->way();
-  AddTransfers(mover->timing(), *reply.report.mutable_timing());
+  reply.transport = transfer->transport();
+  AddTransfers(transfer->timing(), *reply.report.mutable_timing());
   reply.report.mutable_timing()->set_total_ms(absl::ToDoubleMilliseconds(absl::Now() - start));
   return reply;
 }

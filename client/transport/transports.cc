@@ -2,7 +2,7 @@
 
 namespace gpulane::client {
 
-v1::RunRequest Errand::ToMessage(int64_t inline_bytes, bool by_span) const {
+v1::RunRequest Attempt::ToMessage(int64_t inline_bytes, bool by_span) const {
   v1::RunRequest message;
   for (const auto& [name, array, handle] : request.inputs) {
     v1::NamedArray& input = *message.add_inputs();
@@ -15,7 +15,7 @@ v1::RunRequest Errand::ToMessage(int64_t inline_bytes, bool by_span) const {
     described.mutable_shape()->Assign(array.shape().begin(), array.shape().end());
     const int64_t bytes = std::ssize(array.bytes());
     if (const auto span =
-            by_span && bytes > kInlineBytes ? connections.SpanOf(array.bytes()) : std::nullopt) {
+            by_span && bytes > kInlineBytes ? daemon.SpanOf(array.bytes()) : std::nullopt) {
       *described.mutable_region() = *span;
     } else if (bytes <= inline_bytes) {
       described.set_data(ToCord(array));
@@ -31,7 +31,7 @@ v1::RunRequest Errand::ToMessage(int64_t inline_bytes, bool by_span) const {
   if (options.store)
     chosen.mutable_store()->set_expiry_seconds(absl::ToDoubleSeconds(options.expiry));
   if (const auto span =
-          by_span && options.into ? connections.SpanOf(options.into->bytes()) : std::nullopt) {
+          by_span && options.into ? daemon.SpanOf(options.into->bytes()) : std::nullopt) {
     *chosen.mutable_output_region() = *span;
   }
   return message;

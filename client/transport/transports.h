@@ -1,4 +1,4 @@
-// The ways to carry a Request. Each gives the same Reply.
+// The transports, which carry a Request. Each gives the same Reply.
 #pragma once
 
 #include "client/rpc/daemon.h"
@@ -6,8 +6,8 @@
 namespace gpulane::client {
 
 // One call to the daemon. `deadline` stands for the options' timeout.
-struct Errand {
-  Connections& connections;
+struct Attempt {
+  Daemon& daemon;
   const Request& request;
   const CallOptions& options;
   absl::Time deadline;
@@ -21,12 +21,13 @@ struct Errand {
 
 // With `by_span`, what lies in a region is not sent, and the daemon fills an `into` that lies in
 // one.
-absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span = false);
-absl::StatusOr<Reply> RunStream(const Errand& errand, bool by_span = false);
+absl::StatusOr<Reply> RunUnary(const Attempt& attempt, bool by_span = false);
+absl::StatusOr<Reply> RunStream(const Attempt& attempt, bool by_span = false);
 
-absl::StatusOr<Reply> RunFlow(const Errand& errand);
+absl::StatusOr<Reply> RunFlow(const Attempt& attempt);
 
-// Stores the inputs, runs on them there, and fetches the outputs. `way` is as a Mover's.
-absl::StatusOr<Reply> RunThroughStore(const Errand& errand, Transport way);
+// Stores the inputs, runs on them there, and fetches the outputs. `transport` is as an
+// ArrayTransfer's.
+absl::StatusOr<Reply> RunThroughStore(const Attempt& attempt, Transport transport);
 
 }  // namespace gpulane::client

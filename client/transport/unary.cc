@@ -7,14 +7,14 @@
 
 namespace gpulane::client {
 
-absl::StatusOr<Reply> RunUnary(const Errand& errand, bool by_span) {
-  const v1::RunRequest message = errand.ToMessage(std::numeric_limits<int64_t>::max(), by_span);
+absl::StatusOr<Reply> RunUnary(const Attempt& attempt, bool by_span) {
+  const v1::RunRequest message = attempt.ToMessage(std::numeric_limits<int64_t>::max(), by_span);
   RETURN_IF_ERROR(CheckFitsMessage(message));
-  ASSIGN_OR_RETURN(
-      const v1::RunResponse response,
-      Call(errand.connections.stub(), &Stub::Run, message, errand.deadline, errand.options.stop));
+  ASSIGN_OR_RETURN(const v1::RunResponse response,
+                   CallUnary(attempt.daemon.stub(), &Stub::Run, message, attempt.deadline,
+                             attempt.options.stop));
 
-  OutputCollector collector(errand.options.into, message.options());
+  OutputCollector collector(attempt.options.into, message.options());
   for (const v1::NamedArray& output : response.outputs())
     RETURN_IF_ERROR(collector.Begin(output).status());
   Reply reply{.report = response.report(),

@@ -33,7 +33,7 @@ class Lane {
   virtual absl::Status CopyIn(void* device, const void* host, int64_t bytes) = 0;
   virtual absl::Status CopyOut(void* host, const void* device, int64_t bytes) = 0;
 
-  virtual absl::Status Launch(const Op& op, const Call& call) = 0;
+  virtual absl::Status Launch(const Op& op, const KernelArgs& args) = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Event>> Record() = 0;
 

@@ -41,9 +41,9 @@ int PiecesLeft(const Job& job) {
   for (const Plan::Port& input : job.plan.inputs) {
     pieces += CeilDiv(job.SizeOf(input.value) - job.ready_bytes[input.value], kSlotBytes);
   }
-  for (const Job::Departure& departure : job.departures) {
-    if (departure.place == nullptr)
-      pieces += CeilDiv(job.SizeOf(departure.value) - departure.sent, kSlotBytes);
+  for (const Job::Readback& readback : job.readbacks) {
+    if (readback.place == nullptr)
+      pieces += CeilDiv(job.SizeOf(readback.value) - readback.sent, kSlotBytes);
   }
   return static_cast<int>(std::min<int64_t>(pieces, int64_t{kMaxWidth} * kSlotsPerPiece));
 }
@@ -63,21 +63,21 @@ Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
     : job_(job),
       slot_pool_(slots),
       copiers_(copiers),
-      crew_(lanes, Overlaps(job)),
+      lanes_(lanes, Overlaps(job)),
       idle_(slots.AcquireUpTo(PiecesLeft(job))),
       width_(CeilDiv(std::ssize(idle_), kSlotsPerPiece)),
       work_allowed_(kSliceWork * job.report.device->multiprocessors) {}
 
-absl::StatusOr<Progress> Burst::Run() && {
+absl::StatusOr<BurstOutcome> Burst::Run() && {
   const TraceRange range("burst", job_.request.id);
-  absl::StatusOr<Progress> progress = RunWaves();
-  RETURN_IF_ERROR(crew_.Drain());
-  if (progress.ok())
-    RETURN_IF_ERROR(crew_.AddTimes({0, crew_.queued()}, job_.report, job_.request.timeline));
-  return progress;
+  absl::StatusOr<BurstOutcome> outcome = RunWaves();
+  RETURN_IF_ERROR(lanes_.Drain());
+  if (outcome.ok())
+    RETURN_IF_ERROR(lanes_.AddTimes({0, lanes_.queued()}, job_.report, job_.request.timeline));
+  return outcome;
 }
 
-absl::StatusOr<Progress> Burst::RunWaves() {
+absl::StatusOr<BurstOutcome> Burst::RunWaves() {
   bool moving = true;
   for (int wave = 0; moving && wave < kMaxWaves && work_allowed_ > 0; ++wave) {
     RETURN_IF_ERROR(job_.Interruption());
@@ -86,8 +86,8 @@ absl::StatusOr<Progress> Burst::RunWaves() {
     moving = moves_ > before;
   }
   RETURN_IF_ERROR(Deliver(0));
-  if (job_.Complete()) return Progress::kDone;
-  return moving ? Progress::kYielded : Progress::kWaiting;
+  if (job_.Complete()) return BurstOutcome::kDone;
+  return moving ? BurstOutcome::kYielded : BurstOutcome::kWaiting;
 }
 
 absl::Status Burst::RunWave() {
@@ -129,7 +129,7 @@ absl::Status Burst::RunWave() {
   RETURN_IF_ERROR(DownloadReady());
   // Later kernels wait for a length, so it does not wait for the next wave.
   const bool counted = std::ranges::any_of(downloads_, [](const Transfer& download) {
-    return download.departure->kind == Job::Departure::Kind::kLength;
+    return download.readback->kind == Job::Readback::Kind::kLength;
   });
   return counted ? Deliver(0) : absl::OkStatus();
 }
@@ -137,7 +137,7 @@ absl::Status Burst::RunWave() {
 absl::Status Burst::FetchDirectly() {
   int pieces = 0;
   for (const ValueId value : job_.fetched) {
-    const std::optional<Outside>& origin = job_.plan.values[value].origin;
+    const std::optional<ExternalMemory>& origin = job_.plan.values[value].origin;
     CHECK(origin.has_value());
     const char* from = origin->address.get();
     for (int64_t& ready = job_.ready_bytes[value];
@@ -146,7 +146,7 @@ absl::Status Burst::FetchDirectly() {
       const auto copy = [&](Lane& lane) {
         return lane.CopyIn(job_.AddressOf(value) + ready, from + ready, bytes);
       };
-      RETURN_IF_ERROR(crew_.Queue(Activity::kCopyIn, {}, copy).status());
+      RETURN_IF_ERROR(lanes_.Queue(Activity::kCopyIn, {}, copy).status());
       ready += bytes;
       job_.report.bytes_in += bytes;
       ++moves_;
@@ -177,7 +177,7 @@ absl::Status Burst::Upload(ValueId value, Transfer transfer) {
   // From here on the slot stays with the burst, even if queueing fails halfway.
   Transfer& upload = uploads_.emplace_back(std::move(transfer));
   CHECK_LE(ready + upload.bytes, job_.SizeOf(value));
-  ASSIGN_OR_RETURN(upload.done, crew_.Queue(
+  ASSIGN_OR_RETURN(upload.done, lanes_.Queue(
                                     Activity::kCopyIn, {},
                                     [&](Lane& lane) {
                                       return lane.CopyIn(job_.AddressOf(value) + ready,
@@ -192,7 +192,8 @@ absl::Status Burst::Upload(ValueId value, Transfer transfer) {
 absl::Status Burst::LaunchReady() {
   const std::vector<Placement::Kernel>& placed = job_.placement.kernels;
   int& next = job_.next_kernel;
-  for (int index = next; index < std::ssize(placed) && placed[index].stage == placed[next].stage;
+  for (int index = next;
+       index < std::ssize(placed) && placed[index].overlap_group == placed[next].overlap_group;
        ++index) {
     ASSIGN_OR_RETURN(const bool done, Launch(index));
     if (done && index == next) ++next;
@@ -208,7 +209,7 @@ absl::StatusOr<bool> Burst::Launch(int index) {
   for (size_t i = 0; i < kernel.operands.size(); ++i) {
     const ValueId operand = kernel.operands[i];
     if (job_.Whole(operand)) continue;
-    if (method.whole || !kernel.cut.Flows(i) || !job_.Settled(operand)) return false;
+    if (method.whole || !kernel.cut.IsPiecewise(i) || !job_.HasShape(operand)) return false;
     const int64_t ready = kernel.cut.ReadyRows(job_.ready_bytes[operand], job_.SizeOf(operand));
     rows.end = std::min(rows.end, ready > 0 ? kernel.cut.RoundDown(ready, method.granule) : 0);
     done = false;
@@ -227,15 +228,15 @@ absl::StatusOr<bool> Burst::Launch(int index) {
                    static_cast<double>(kernel.cut.total_rows());
 
   const TraceRange range(job_.plan.steps[kernel.steps.begin].operation, job_.request.id);
-  Call call = job_.CallOf(index);
+  KernelArgs args = job_.ArgsOf(index);
   const auto launch = [&](Lane& lane) -> absl::Status {
     for (const Part& part : kernel.cut.Parts(rows)) {
-      call.part = part;
-      RETURN_IF_ERROR(lane.Launch(kernel.op, call));
+      args.part = part;
+      RETURN_IF_ERROR(lane.Launch(kernel.op, args));
     }
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(crew_.Queue(Activity::kKernel, kernel.steps, launch).status());
+  RETURN_IF_ERROR(lanes_.Queue(Activity::kKernel, kernel.steps, launch).status());
   job_.rows_done[index] = rows.end;
   for (const ValueId id : written)
     job_.ready_bytes[id] = job_.SizeOf(id) / kernel.cut.total_rows() * rows.end;
@@ -260,53 +261,53 @@ int64_t Burst::SliceOf(int index, Range rows) const {
 absl::Status Burst::DownloadReady() {
   for (int& port = job_.announced; port < std::ssize(job_.plan.outputs); ++port) {
     const Plan::Port& output = job_.plan.outputs[port];
-    if (!job_.Settled(output.value)) break;
+    if (!job_.HasShape(output.value)) break;
     ASSIGN_OR_RETURN(char* const place, job_.request.sink->Begin(port, job_.plan.SpecOf(output)));
     if (place != nullptr)
-      std::ranges::find(job_.departures, output.value, &Job::Departure::value)->place = place;
+      std::ranges::find(job_.readbacks, output.value, &Job::Readback::value)->place = place;
   }
 
   int64_t room = job_.request.sink->Room();
   for (const Transfer& download : downloads_) room -= download.bytes;
-  for (Job::Departure& departure : job_.departures) {
-    const bool output = departure.kind == Job::Departure::Kind::kOutput;
-    if (output && departure.index >= job_.announced) break;
-    const int64_t ready = job_.ready_bytes[departure.value];
+  for (Job::Readback& readback : job_.readbacks) {
+    const bool output = readback.kind == Job::Readback::Kind::kOutput;
+    if (output && readback.index >= job_.announced) break;
+    const int64_t ready = job_.ready_bytes[readback.value];
     // Until the end, only full slots leave: small pieces cost as much to send as large ones.
-    const int64_t least = job_.Whole(departure.value) ? 1 : kSlotBytes;
-    if (departure.place != nullptr) {
+    const int64_t least = job_.Whole(readback.value) ? 1 : kSlotBytes;
+    if (readback.place != nullptr) {
       const int64_t end =
-          job_.Whole(departure.value) ? ready : ready / kDirectAlignment * kDirectAlignment;
-      if (end - departure.sent >= least) {
+          job_.Whole(readback.value) ? ready : ready / kDirectAlignment * kDirectAlignment;
+      if (end - readback.sent >= least) {
         RETURN_IF_ERROR(
-            CopyOut(departure, departure.place + departure.sent, end - departure.sent).status());
+            CopyOut(readback, readback.place + readback.sent, end - readback.sent).status());
       }
       continue;
     }
-    while (ready - departure.sent >= least && (room > 0 || !output) && downloads_allowed_ > 0) {
-      const int64_t bytes = std::min(kSlotBytes, ready - departure.sent);
-      RETURN_IF_ERROR(Download(departure, bytes));
+    while (ready - readback.sent >= least && (room > 0 || !output) && downloads_allowed_ > 0) {
+      const int64_t bytes = std::min(kSlotBytes, ready - readback.sent);
+      RETURN_IF_ERROR(Download(readback, bytes));
       room -= bytes;
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Burst::Download(Job::Departure& departure, int64_t bytes) {
+absl::Status Burst::Download(Job::Readback& readback, int64_t bytes) {
   ASSIGN_OR_RETURN(Slot slot, TakeSlot());
-  Transfer& download = downloads_.emplace_back(std::move(slot), nullptr, bytes, &departure);
-  ASSIGN_OR_RETURN(download.done, CopyOut(departure, *download.slot, bytes));
+  Transfer& download = downloads_.emplace_back(std::move(slot), nullptr, bytes, &readback);
+  ASSIGN_OR_RETURN(download.done, CopyOut(readback, *download.slot, bytes));
   --downloads_allowed_;
   return absl::OkStatus();
 }
 
-absl::StatusOr<const Event*> Burst::CopyOut(Job::Departure& departure, char* host, int64_t bytes) {
-  const char* from = job_.AddressOf(departure.value) + departure.sent;
-  departure.sent += bytes;
+absl::StatusOr<const Event*> Burst::CopyOut(Job::Readback& readback, char* host, int64_t bytes) {
+  const char* from = job_.AddressOf(readback.value) + readback.sent;
+  readback.sent += bytes;
   job_.report.bytes_out += bytes;
   ++moves_;
-  return crew_.Queue(Activity::kCopyOut, {},
-                     [&](Lane& lane) { return lane.CopyOut(host, from, bytes); });
+  return lanes_.Queue(Activity::kCopyOut, {},
+                      [&](Lane& lane) { return lane.CopyOut(host, from, bytes); });
 }
 
 absl::Status Burst::Deliver(size_t keep) {
@@ -330,27 +331,27 @@ absl::Status Burst::Deliver(size_t keep) {
   });
 
   for (absl::Cord& cord : cords) {
-    const Job::Departure& departure = *downloads_.front().departure;
+    const Job::Readback& readback = *downloads_.front().readback;
     idle_.push_back(std::move(downloads_.front().slot));
     downloads_.pop_front();
-    RETURN_IF_ERROR(Receive(departure, std::move(cord)));
+    RETURN_IF_ERROR(Receive(readback, std::move(cord)));
   }
   job_.report.stage_out_ms += MillisecondsSince(start);
   return absl::OkStatus();
 }
 
-absl::Status Burst::Receive(const Job::Departure& departure, absl::Cord bytes) {
-  if (departure.kind == Job::Departure::Kind::kOutput) {
-    job_.request.sink->Put({departure.index, std::move(bytes)});
+absl::Status Burst::Receive(const Job::Readback& readback, absl::Cord bytes) {
+  if (readback.kind == Job::Readback::Kind::kOutput) {
+    job_.request.sink->Put({readback.index, std::move(bytes)});
     return absl::OkStatus();
   }
   int64_t number = 0;
   bytes.Flatten().copy(reinterpret_cast<char*>(&number), sizeof number);
-  if (departure.kind == Job::Departure::Kind::kLength) {
+  if (readback.kind == Job::Readback::Kind::kLength) {
     ++moves_;
-    return job_.SetLength(departure.index, number);
+    return job_.SetLength(readback.index, number);
   }
-  const Plan::Kernel& kernel = job_.plan.kernels[departure.index];
+  const Plan::Kernel& kernel = job_.plan.kernels[readback.index];
   return number == 0 ? absl::OkStatus() : Within(job_.plan.LabelOf(kernel), kernel.error);
 }
 

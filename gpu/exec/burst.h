@@ -12,7 +12,7 @@
 
 namespace gpulane {
 
-enum class Progress : uint8_t {
+enum class BurstOutcome : uint8_t {
   kDone,
   // Nothing can move until the Source has more or the Sink has room.
   kWaiting,
@@ -35,7 +35,7 @@ class Burst {
   Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers);
 
   // When this returns, with any status, the device has no work for the job.
-  absl::StatusOr<Progress> Run() &&;
+  absl::StatusOr<BurstOutcome> Run() &&;
 
  private:
   // A slot that a queued copy uses until `done`.
@@ -43,10 +43,10 @@ class Burst {
     Slot slot;
     const Event* done = nullptr;
     int64_t bytes = 0;
-    const Job::Departure* departure = nullptr;
+    const Job::Readback* readback = nullptr;
   };
 
-  absl::StatusOr<Progress> RunWaves();
+  absl::StatusOr<BurstOutcome> RunWaves();
   absl::Status RunWave();
 
   std::optional<std::pair<ValueId, absl::Cord>> NextArrival();
@@ -58,17 +58,17 @@ class Burst {
   // The end of the part of `rows` that this burst still has time for.
   int64_t SliceOf(int index, Range rows) const;
   absl::Status DownloadReady();
-  absl::Status Download(Job::Departure& departure, int64_t bytes);
-  absl::StatusOr<const Event*> CopyOut(Job::Departure& departure, char* host, int64_t bytes);
+  absl::Status Download(Job::Readback& readback, int64_t bytes);
+  absl::StatusOr<const Event*> CopyOut(Job::Readback& readback, char* host, int64_t bytes);
   // Hands the oldest downloads to the Sink, until `keep` are left.
   absl::Status Deliver(size_t keep);
-  absl::Status Receive(const Job::Departure& departure, absl::Cord bytes);
+  absl::Status Receive(const Job::Readback& readback, absl::Cord bytes);
   absl::StatusOr<Slot> TakeSlot();
 
   Job& job_;
   SlotPool& slot_pool_;
   ThreadPool& copiers_;
-  LaneCrew crew_;
+  LaneGroup lanes_;
   std::vector<Slot> idle_;
   // Pieces in a wave.
   const size_t width_;

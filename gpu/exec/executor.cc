@@ -16,7 +16,7 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::unique_ptr<Devic
       new Executor(std::move(device), std::move(pool), std::move(slots), copiers));
 }
 
-absl::StatusOr<Progress> Executor::Advance(Job& job) {
+absl::StatusOr<BurstOutcome> Executor::Advance(Job& job) {
   RETURN_IF_ERROR(job.Interruption());
   RETURN_IF_ERROR(job.Start(*device_));
   return Burst(job, *lanes_, *slots_, copiers_).Run();

@@ -19,7 +19,7 @@ class Executor {
 
   // Takes `job` as far as it can go without waiting for its caller. When this returns, with any
   // status, the device has no work for the job.
-  absl::StatusOr<Progress> Advance(Job& job);
+  absl::StatusOr<BurstOutcome> Advance(Job& job);
 
   // For jobs of which RunsMapped() holds.
   std::vector<absl::Status> RunBatch(std::span<Job* const> jobs) {

@@ -15,16 +15,16 @@ Job::Job(JobRequest accepted, Placement placed, const DeviceInfo& device)
       rows_done(plan.kernels.size()),
       report{.device = &device},
       addresses_(plan.values.size()) {
-  using Kind = Departure::Kind;
+  using Kind = Readback::Kind;
   for (int index = 0; index < std::ssize(plan.kernels); ++index) {
     const Plan::Kernel& kernel = plan.kernels[index];
-    if (kernel.flag) departures.push_back({*kernel.flag, Kind::kCheck, index});
-    if (kernel.length) departures.push_back({*kernel.length, Kind::kLength, index});
-    if (!AllSettled(kernel.operands)) unsettled_.push_back(index);
+    if (kernel.flag) readbacks.push_back({*kernel.flag, Kind::kCheck, index});
+    if (kernel.length) readbacks.push_back({*kernel.length, Kind::kLength, index});
+    if (!AllHaveShapes(kernel.operands)) awaiting_shapes_.push_back(index);
   }
   for (int port = 0; port < std::ssize(plan.outputs); ++port) {
     const ValueId value = plan.outputs[port].value;
-    if (!plan.values[value].kept) departures.push_back({value, Kind::kOutput, port});
+    if (!plan.values[value].kept) readbacks.push_back({value, Kind::kOutput, port});
   }
   // Later ones first: a step can start on part of its data only once it has all of its mask.
   for (ValueId id = static_cast<ValueId>(plan.values.size()) - 1; id >= 0; --id) {
@@ -60,7 +60,7 @@ void Job::StartIn(char* memory) {
 
 void Job::LocateValues() {
   for (size_t value = 0; value < addresses_.size(); ++value) {
-    const Outside* home = plan.values[value].HomeOn(report.device->index);
+    const ExternalMemory* home = plan.values[value].HomeOn(report.device->index);
     addresses_[value] =
         home != nullptr ? home->address.get() : AddressOfBuffer(placement.buffer_of[value]);
   }
@@ -88,63 +88,63 @@ bool Job::Complete() const {
     if (plan.values[value].used && !Whole(value) && !plan.only_allocates) return false;
   }
   return next_kernel == std::ssize(plan.kernels) && announced == std::ssize(plan.outputs) &&
-         std::ranges::all_of(departures, [&](const Departure& departure) {
-           return departure.sent == SizeOf(departure.value);
+         std::ranges::all_of(readbacks, [&](const Readback& readback) {
+           return readback.sent == SizeOf(readback.value);
          });
 }
 
-Call Job::CallOf(int index) const {
+KernelArgs Job::ArgsOf(int index) const {
   const auto view = [&](ValueId value) {
     return View{plan.values[value].AsOperand(), AddressOf(value)};
   };
   const Placement::Kernel& placed = placement.kernels[index];
-  Call call{.method = placed.method, .scratch = AddressOfBuffer(placed.scratch)};
-  for (const ValueId value : plan.kernels[index].operands) call.operands.push_back(view(value));
-  for (const ValueId value : plan.kernels[index].written()) call.results.push_back(view(value));
-  return call;
+  KernelArgs args{.method = placed.method, .scratch = AddressOfBuffer(placed.scratch)};
+  for (const ValueId value : plan.kernels[index].operands) args.operands.push_back(view(value));
+  for (const ValueId value : plan.kernels[index].written()) args.results.push_back(view(value));
+  return args;
 }
 
 absl::Status Job::SetLength(int index, int64_t length) {
   for (const ValueId result : plan.kernels[index].results) {
-    RETURN_IF_ERROR(SettleValue(result, {length}));
+    RETURN_IF_ERROR(SetShape(result, {length}));
     ready_bytes[result] = SizeOf(result);
   }
-  // In order, because each may settle the operands of later ones.
-  for (const int later : std::exchange(unsettled_, {})) {
-    if (AllSettled(plan.kernels[later].operands)) {
-      RETURN_IF_ERROR(Within(plan.LabelOf(plan.kernels[later]), SettleKernel(later)));
+  // In order, because each may give shapes to the operands of later ones.
+  for (const int later : std::exchange(awaiting_shapes_, {})) {
+    if (AllHaveShapes(plan.kernels[later].operands)) {
+      RETURN_IF_ERROR(Within(plan.LabelOf(plan.kernels[later]), Replan(later)));
     } else {
-      unsettled_.push_back(later);
+      awaiting_shapes_.push_back(later);
     }
   }
   NameAlgorithms();
   return absl::OkStatus();
 }
 
-bool Job::AllSettled(std::span<const ValueId> values) const {
-  return std::ranges::all_of(values, [&](ValueId value) { return Settled(value); });
+bool Job::AllHaveShapes(std::span<const ValueId> values) const {
+  return std::ranges::all_of(values, [&](ValueId value) { return HasShape(value); });
 }
 
-absl::Status Job::SettleValue(ValueId id, const Shape& shape) {
+absl::Status Job::SetShape(ValueId id, const Shape& shape) {
   Plan::Value& value = request.plan.values[id];
-  const ArraySpec settled{value.spec.dtype, shape};
-  if (!settled.Validate().ok() || settled.bytes() > value.spec.bytes()) {
+  const ArraySpec exact{value.spec.dtype, shape};
+  if (!exact.Validate().ok() || exact.bytes() > value.spec.bytes()) {
     return absl::InternalError("a result outgrew its bound, " + value.spec.ToString());
   }
-  value.spec = settled;
+  value.spec = exact;
   value.bound = 0;
   return absl::OkStatus();
 }
 
-absl::Status Job::SettleKernel(int index) {
+absl::Status Job::Replan(int index) {
   Plan::Kernel& kernel = request.plan.kernels[index];
-  const std::vector<Operand> operands = plan.Describe(kernel.operands);
+  const std::vector<Operand> operands = plan.OperandsOf(kernel.operands);
   ASSIGN_OR_RETURN(const Signature signature,
                    std::visit([&](const auto& op) { return op.Describe(operands); }, kernel.op));
   kernel.cut = signature.cut;
   kernel.error = signature.data_error;
   for (size_t i = 0; i < kernel.results.size() && !signature.counted; ++i) {
-    RETURN_IF_ERROR(SettleValue(kernel.results[i], signature.results[i].spec.shape));
+    RETURN_IF_ERROR(SetShape(kernel.results[i], signature.results[i].spec.shape));
   }
 
   Placement::Kernel& placed = placement.kernels[index];

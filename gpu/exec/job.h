@@ -70,22 +70,22 @@ class Job {
 
   int64_t SizeOf(ValueId value) const { return plan.values[value].spec.bytes(); }
   // Whether its shape is known, and whether all of it is there besides.
-  bool Settled(ValueId value) const { return plan.values[value].bound == 0; }
-  bool Whole(ValueId value) const { return Settled(value) && ready_bytes[value] == SizeOf(value); }
+  bool HasShape(ValueId value) const { return plan.values[value].bound == 0; }
+  bool Whole(ValueId value) const { return HasShape(value) && ready_bytes[value] == SizeOf(value); }
 
   char* AddressOf(ValueId value) const { return addresses_[value]; }
   // After Start(), puts a value in device memory that is not the job's own, and outlives it.
   void Bind(ValueId value, void* address) { addresses_[value] = static_cast<char*>(address); }
 
   // The arguments of kernel `index`, but for the part.
-  Call CallOf(int index) const;
+  KernelArgs ArgsOf(int index) const;
 
   // Takes the length that kernel `index` counted, and plans anew all that waited for it. Fails if a
   // later step cannot take that length.
   absl::Status SetLength(int index, int64_t length);
 
   // An array to copy back. The outputs come last, so that a failed check stops them.
-  struct Departure {
+  struct Readback {
     enum class Kind : uint8_t { kCheck, kLength, kOutput };
 
     ValueId value;
@@ -110,7 +110,7 @@ class Job {
   // The first kernel that is not done, and how many outputs the Sink has been told of.
   int next_kernel = 0;
   int announced = 0;
-  std::vector<Departure> departures;
+  std::vector<Readback> readbacks;
   // The values that have to be copied from their origin.
   std::vector<ValueId> fetched;
   Report report;
@@ -120,16 +120,16 @@ class Job {
     return buffer == Placement::kNone ? nullptr : static_cast<char*>(buffers_[buffer].get());
   }
   void LocateValues();
-  bool AllSettled(std::span<const ValueId> values) const;
-  absl::Status SettleValue(ValueId id, const Shape& shape);
-  absl::Status SettleKernel(int index);
+  bool AllHaveShapes(std::span<const ValueId> values) const;
+  absl::Status SetShape(ValueId id, const Shape& shape);
+  absl::Status Replan(int index);
   void NameAlgorithms();
 
   Device* device_ = nullptr;
   std::vector<Buffer> buffers_;
   std::vector<char*> addresses_;
   // Kernels that were planned for upper bounds.
-  std::vector<int> unsettled_;
+  std::vector<int> awaiting_shapes_;
 };
 
 }  // namespace gpulane

@@ -7,15 +7,15 @@
 
 namespace gpulane {
 
-LaneCrew::LaneCrew(LanePool& pool, bool overlap) {
+LaneGroup::LaneGroup(LanePool& pool, bool overlap) {
   lanes_[static_cast<size_t>(Activity::kKernel)] = std::move(pool.general.AcquireUpTo(1)[0]);
   if (!overlap) return;
   lanes_[static_cast<size_t>(Activity::kCopyIn)] = pool.inbound.TryAcquire();
   lanes_[static_cast<size_t>(Activity::kCopyOut)] = pool.outbound.TryAcquire();
 }
 
-absl::StatusOr<const Event*> LaneCrew::Queue(Activity activity, Range steps,
-                                             absl::FunctionRef<absl::Status(Lane&)> work) {
+absl::StatusOr<const Event*> LaneGroup::Queue(Activity activity, Range steps,
+                                              absl::FunctionRef<absl::Status(Lane&)> work) {
   const auto index = static_cast<size_t>(activity);
   auto& [number, lane] = LaneFor(index);
   for (const Event*& earlier : owed_[index]) {
@@ -33,7 +33,7 @@ absl::StatusOr<const Event*> LaneCrew::Queue(Activity activity, Range steps,
   return queued.end.get();
 }
 
-absl::Status LaneCrew::Drain() {
+absl::Status LaneGroup::Drain() {
   absl::Status status;
   for (const LaneLease& leased : lanes_) {
     if (leased != nullptr) status.Update(leased->lane->Drain());
@@ -41,7 +41,7 @@ absl::Status LaneCrew::Drain() {
   return status;
 }
 
-absl::Status LaneCrew::AddTimes(Range calls, Report& report, bool timeline) const {
+absl::Status LaneGroup::AddTimes(Range calls, Report& report, bool timeline) const {
   for (const Work& work : std::span(queued_).subspan(calls.begin, calls.size())) {
     ASSIGN_OR_RETURN(const double duration, work.end->MillisecondsSince(*work.begin));
     switch (work.activity) {

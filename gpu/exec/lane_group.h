@@ -12,19 +12,19 @@ namespace gpulane {
 
 // One to three leased lanes that share out a job's copies in, kernels and copies out. It keeps
 // those in order, and times each with events.
-class LaneCrew {
+class LaneGroup {
  public:
   // Waits for a general lane. To `overlap` the copies, it also takes one for each direction if any
   // is idle.
-  LaneCrew(LanePool& pool, bool overlap);
+  LaneGroup(LanePool& pool, bool overlap);
 
   // Lets `work` queue on the activity's lane, behind all earlier work of the activities before it:
   // kernels follow copies in, and copies out follow both. Gives the event at its end, which lives
-  // as long as the crew. Kernels alone have `steps`, which share their time.
+  // as long as the group. Kernels alone have `steps`, which share their time.
   absl::StatusOr<const Event*> Queue(Activity activity, Range steps,
                                      absl::FunctionRef<absl::Status(Lane&)> work);
 
-  // Waits until the lanes are idle, whatever has failed. Call it before dropping the crew.
+  // Waits until the lanes are idle, whatever has failed. Call it before dropping the group.
   absl::Status Drain();
 
   // How many times Queue() has been called.

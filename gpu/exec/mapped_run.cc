@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kMaxMappedBytes = kSlotBytes / kMaxMappedJobs;
 
-void Stage(Job& job) {
+void StageIn(Job& job) {
   const auto start = Clock::now();
   for (ValueId id = 0; id < std::ssize(job.plan.values); ++id) {
     const Plan::Value& value = job.plan.values[id];
@@ -23,24 +23,24 @@ void Stage(Job& job) {
   job.report.stage_in_ms = MillisecondsSince(start);
 }
 
-absl::Status Launch(Job& job, char* memory, LaneCrew& crew) {
+absl::Status Launch(Job& job, char* memory, LaneGroup& lanes) {
   RETURN_IF_ERROR(job.Interruption());
   const TraceRange range("tiny", job.request.id);
   job.StartIn(memory);
-  Stage(job);
+  StageIn(job);
   for (int index = 0; index < std::ssize(job.plan.kernels); ++index) {
     const Plan::Kernel& kernel = job.plan.kernels[index];
     if (kernel.cut.total_rows() == 0) continue;
-    Call call = job.CallOf(index);
-    call.part.rows = {0, kernel.cut.result_rows};
-    const auto launch = [&](Lane& lane) { return lane.Launch(kernel.op, call); };
-    RETURN_IF_ERROR(crew.Queue(Activity::kKernel, kernel.steps, launch).status());
+    KernelArgs args = job.ArgsOf(index);
+    args.part.rows = {0, kernel.cut.result_rows};
+    const auto launch = [&](Lane& lane) { return lane.Launch(kernel.op, args); };
+    RETURN_IF_ERROR(lanes.Queue(Activity::kKernel, kernel.steps, launch).status());
   }
   return absl::OkStatus();
 }
 
-absl::Status Deliver(Job& job, const LaneCrew& crew, Range launches) {
-  RETURN_IF_ERROR(crew.AddTimes(launches, job.report, job.request.timeline));
+absl::Status Deliver(Job& job, const LaneGroup& lanes, Range launches) {
+  RETURN_IF_ERROR(lanes.AddTimes(launches, job.report, job.request.timeline));
   const auto start = Clock::now();
   for (int port = 0; port < std::ssize(job.plan.outputs); ++port) {
     const Plan::Port& output = job.plan.outputs[port];
@@ -68,20 +68,20 @@ bool RunsMapped(const Job& job) {
          std::ranges::all_of(job.plan.values, own);
 }
 
-std::vector<absl::Status> RunMapped(std::span<Job* const> jobs, LanePool& lanes, SlotPool& slots) {
-  LaneCrew crew(lanes, /*overlap=*/false);
+std::vector<absl::Status> RunMapped(std::span<Job* const> jobs, LanePool& pool, SlotPool& slots) {
+  LaneGroup lanes(pool, /*overlap=*/false);
   const std::vector<Slot> slot = slots.AcquireUpTo(1);
   std::vector<absl::Status> outcomes(jobs.size());
   std::array<Range, kMaxMappedJobs> launches;
   for (size_t i = 0; i < jobs.size(); ++i) {
-    launches[i].begin = crew.queued();
-    outcomes[i] = Launch(*jobs[i], *slot[0] + i * kMaxMappedBytes, crew);
-    launches[i].end = crew.queued();
+    launches[i].begin = lanes.queued();
+    outcomes[i] = Launch(*jobs[i], *slot[0] + i * kMaxMappedBytes, lanes);
+    launches[i].end = lanes.queued();
   }
-  const absl::Status drained = crew.Drain();
+  const absl::Status drained = lanes.Drain();
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (!drained.ok()) outcomes[i] = drained;
-    if (outcomes[i].ok()) outcomes[i] = Deliver(*jobs[i], crew, launches[i]);
+    if (outcomes[i].ok()) outcomes[i] = Deliver(*jobs[i], lanes, launches[i]);
   }
   return outcomes;
 }

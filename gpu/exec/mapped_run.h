@@ -21,6 +21,6 @@ bool RunsMapped(const Job& job);
 // Runs all of up to kMaxMappedJobs such jobs, in place of Job::Start() and any Burst, and gives
 // each one's outcome. Only a failure of the device is shared. When this returns, it has no work for
 // them.
-std::vector<absl::Status> RunMapped(std::span<Job* const> jobs, LanePool& lanes, SlotPool& slots);
+std::vector<absl::Status> RunMapped(std::span<Job* const> jobs, LanePool& pool, SlotPool& slots);
 
 }  // namespace gpulane

@@ -47,7 +47,7 @@ struct Report {
   std::vector<Span> timeline;
 
   // The memory of each kept output, in their order. It must not outlive the Runtime.
-  std::vector<Outside> kept;
+  std::vector<ExternalMemory> kept;
 };
 
 }  // namespace gpulane

@@ -1,4 +1,4 @@
-// All that a way of moving data adds to a job. The executor calls these from one thread at a time,
+// All that a transport adds to a job. The executor calls these from one thread at a time,
 // and never after the job is done. They must not block: when they have more to give or more room,
 // their owner calls JobHandle::Wake().
 #pragma once

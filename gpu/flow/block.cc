@@ -93,7 +93,7 @@ ValueId Block::Whole(ValueId in_model) {
   const Plan& plan = model_.plan;
   const Plan::Value& value = plan.values[in_model];
   if (value.origin) {
-    Define(in_model, builder_.AddOutside(value.spec, /*weak=*/false, *value.origin));
+    Define(in_model, builder_.AddExternal(value.spec, /*weak=*/false, *value.origin));
   } else if (value.constant) {
     const absl::Cord bytes = BytesOf(value.constant->data(), value.spec.bytes());
     Define(in_model, builder_.AddConstant(value.spec, /*weak=*/false, bytes));

@@ -19,7 +19,7 @@ struct HostArray {
 // An array that passes from each block to the next, once one has set it.
 using Carry = std::optional<HostArray>;
 
-// The job for one portion of a flow: first its plan in the making, and then its Source and Sink.
+// The job for one block of a flow: first its plan in the making, and then its Source and Sink.
 //
 // So that stages can read as formulas, an error sticks. After one the other methods do nothing, and
 // Build() gives it.

@@ -18,13 +18,13 @@ constexpr int64_t kChunkOverhead = 256;
 
 }  // namespace
 
-Feed::Feed(const FlowModel& model, int64_t max_rows)
+BlockSplitter::BlockSplitter(const FlowModel& model, int64_t max_rows)
     : max_rows_(max_rows), promised_rows_(model.SpecOf(model.streams[0]).shape[0]) {
   for (const Plan::Port& input : model.streams)
     streams_.push_back({input.name, RowBytes(model.plan.SpecOf(input))});
 }
 
-absl::Status Feed::Append(std::string_view name, const absl::Cord& bytes) {
+absl::Status BlockSplitter::Append(std::string_view name, const absl::Cord& bytes) {
   const auto stream =
       name.empty() ? streams_.begin() : std::ranges::find(streams_, name, &Stream::name);
   if (stream == streams_.end())
@@ -49,7 +49,7 @@ absl::Status Feed::Append(std::string_view name, const absl::Cord& bytes) {
   return absl::OkStatus();
 }
 
-absl::Status Feed::Close() {
+absl::Status BlockSplitter::Close() {
   for (const Stream& stream : streams_) {
     if (const int64_t rest = stream.received % stream.row_bytes; rest != 0) {
       return InvalidArgument("input ", Quote(stream.name), " ended ", rest, " bytes into a row of ",
@@ -66,23 +66,23 @@ absl::Status Feed::Close() {
   return absl::OkStatus();
 }
 
-std::optional<Portion> Feed::Take() {
+std::optional<BlockInput> BlockSplitter::Take() {
   if (arrivals_.empty() && !closed_) return std::nullopt;
-  Portion portion{.last = arrivals_.empty()};
-  if (!portion.last) {
-    portion.rows = std::min(arrivals_.front(), max_rows_);
-    waiting_rows_ -= portion.rows;
-    arrivals_.front() -= portion.rows;
+  BlockInput input{.last = arrivals_.empty()};
+  if (!input.last) {
+    input.rows = std::min(arrivals_.front(), max_rows_);
+    waiting_rows_ -= input.rows;
+    arrivals_.front() -= input.rows;
     if (arrivals_.front() == 0) arrivals_.pop_front();
   }
   for (Stream& stream : streams_) {
-    portion.bytes.push_back(stream.bytes.Subcord(0, portion.rows * stream.row_bytes));
-    stream.bytes.RemovePrefix(portion.bytes.back().size());
+    input.bytes.push_back(stream.bytes.Subcord(0, input.rows * stream.row_bytes));
+    stream.bytes.RemovePrefix(input.bytes.back().size());
   }
-  return portion;
+  return input;
 }
 
-int64_t Feed::backlog() const {
+int64_t BlockSplitter::backlog() const {
   int64_t bytes = std::ssize(arrivals_) * kChunkOverhead;
   for (const Stream& stream : streams_) bytes += waiting_rows_ * stream.row_bytes;
   return bytes;

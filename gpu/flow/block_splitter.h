@@ -11,18 +11,18 @@
 namespace gpulane {
 
 // The next rows of each of FlowModel::streams.
-struct Portion {
+struct BlockInput {
   int64_t rows = 0;
   std::vector<absl::Cord> bytes;
   // The last has no rows.
   bool last = false;
 };
 
-// Cuts the chunks of a flow's inputs into portions. Those depend on the chunks alone, and not on
+// Cuts the chunks of a flow's inputs into blocks. Those depend on the chunks alone, and not on
 // when they came, so that results repeat to the bit. Not thread-safe.
-class Feed {
+class BlockSplitter {
  public:
-  Feed(const FlowModel& model, int64_t max_rows);
+  BlockSplitter(const FlowModel& model, int64_t max_rows);
 
   // Takes a chunk of the input with that name, or with none of the first.
   absl::Status Append(std::string_view name, const absl::Cord& bytes);
@@ -30,9 +30,9 @@ class Feed {
   // Ends the inputs, unless they stop short.
   absl::Status Close();
 
-  std::optional<Portion> Take();
+  std::optional<BlockInput> Take();
 
-  // The host memory that taking all portions would free.
+  // The host memory that taking all blocks would free.
   int64_t backlog() const;
 
  private:

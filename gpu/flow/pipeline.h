@@ -8,33 +8,33 @@
 
 namespace gpulane {
 
-// Turns each portion of a flow into an ordinary job. Between two of those, all of its state is on
+// Turns each block of a flow into an ordinary job. Between two of those, all of its state is on
 // the host, so a flow that waits holds nothing on a device. Not thread-safe.
 class Pipeline {
  public:
   // Where the outputs go, by their position in the model's plan.
-  class Outlet {
+  class Receiver {
    public:
-    virtual ~Outlet() = default;
+    virtual ~Receiver() = default;
     // Comes before an output's bytes: at once for one that flows, and otherwise at the end.
     virtual void Announce(int port, const ArraySpec& spec) = 0;
     virtual void Emit(int port, const absl::Cord& bytes) = 0;
   };
 
   // `outlet` must outlive it.
-  Pipeline(FlowModel model, Outlet& outlet);
+  Pipeline(FlowModel model, Receiver& receiver);
 
   // Build the block, run its job if it has one, and deliver it, before asking for the next.
-  std::shared_ptr<Block> Next(const Portion& portion);
+  std::shared_ptr<Block> Next(const BlockInput& input);
 
  private:
   void FetchOutputs(Block& block, bool last);
   void KeepNeededRows(Block& block);
 
   const FlowModel model_;
-  Outlet& outlet_;
-  Signals signals_;
-  std::vector<std::unique_ptr<Stage>> stages_;
+  Receiver& receiver_;
+  RowBuffers buffers_;
+  std::vector<std::unique_ptr<Processor>> processors_;
   // For each output.
   std::vector<int64_t> rows_sent_;
 };

@@ -13,9 +13,9 @@ namespace gpulane {
 namespace {
 
 // Each row of the results comes from the same row of the operands.
-class RowStage final : public Stage {
+class RowStage final : public Processor {
  public:
-  using Stage::Stage;
+  using Processor::Processor;
 
   void Advance(Block& block, bool) override {
     if (const Range rows = TakeRows(); rows.size() > 0)
@@ -25,10 +25,10 @@ class RowStage final : public Stage {
 
 // Computes each row once, from a window of the input. The boundary rule applies to the window's
 // ends, so a row is computed only when it reaches past neither, or past one of the whole signal's.
-class ConvolveStage final : public Stage {
+class ConvolveStage final : public Processor {
  public:
-  ConvolveStage(const Plan::Kernel& kernel, const Signals& signals, RowReach reach)
-      : Stage(kernel, signals), op_(std::get<Convolve>(kernel.op)), reach_(reach) {}
+  ConvolveStage(const Plan::Kernel& kernel, const RowBuffers& buffers, RowReach reach)
+      : Processor(kernel, buffers), op_(std::get<Convolve>(kernel.op)), reach_(reach) {}
 
   void Advance(Block& block, bool last) override {
     const Range window{FirstNeeded(), input().rows()};
@@ -62,10 +62,10 @@ class ConvolveStage final : public Stage {
 };
 
 // Scans each block with the total so far put before it, in the type that the scan accumulates in.
-class ScanStage final : public Stage {
+class ScanStage final : public Processor {
  public:
-  ScanStage(const Plan::Kernel& kernel, const Signals& signals, DType result)
-      : Stage(kernel, signals),
+  ScanStage(const Plan::Kernel& kernel, const RowBuffers& buffers, DType result)
+      : Processor(kernel, buffers),
         op_(std::get<Scan>(kernel.op)),
         result_(result),
         position_(op_.axis ? input().row_shape() : Shape()),
@@ -105,39 +105,39 @@ static_assert(static_cast<int>(Scan::Kind::kProd) == static_cast<int>(Reduce::Ki
 
 }  // namespace
 
-Range Stage::TakeRows() {
+Range Processor::TakeRows() {
   int64_t end = std::numeric_limits<int64_t>::max();
   for (const ValueId id : kernel_.operands) {
-    if (signals_[id]) end = std::min(end, signals_[id]->rows());
+    if (buffers_[id]) end = std::min(end, buffers_[id]->rows());
   }
   return {std::exchange(taken_, end), end};
 }
 
-std::vector<ValueId> Stage::Read(Block& block, Range rows) const {
+std::vector<ValueId> Processor::Read(Block& block, Range rows) const {
   std::vector<ValueId> operands(kernel_.operands.size());
   // Later ones first, so that a mask is on the device before the rows arrive.
   for (size_t i = operands.size(); i-- > 0;) {
     const ValueId id = kernel_.operands[i];
-    operands[i] = signals_[id] ? signals_[id]->Read(block, rows) : block.Whole(id);
+    operands[i] = buffers_[id] ? buffers_[id]->Read(block, rows) : block.Whole(id);
   }
   return operands;
 }
 
-void Stage::Write(int64_t rows, const std::vector<ValueId>& results) const {
+void Processor::Write(int64_t rows, const std::vector<ValueId>& results) const {
   for (size_t i = 0; i < results.size(); ++i)
-    signals_[kernel_.results[i]]->Append(rows, results[i]);
+    buffers_[kernel_.results[i]]->Append(rows, results[i]);
 }
 
-std::unique_ptr<Stage> NewStage(const FlowModel& model, const Plan::Kernel& kernel,
-                                const Signals& signals) {
-  if (!model.CrossesRows(kernel)) return std::make_unique<RowStage>(kernel, signals);
+std::unique_ptr<Processor> NewProcessor(const FlowModel& model, const Plan::Kernel& kernel,
+                                        const RowBuffers& buffers) {
+  if (!model.CrossesRows(kernel)) return std::make_unique<RowStage>(kernel, buffers);
   const ArraySpec& result = model.plan.values[kernel.results[0]].spec;
   if (std::holds_alternative<Scan>(kernel.op))
-    return std::make_unique<ScanStage>(kernel, signals, result.dtype);
-  if (std::holds_alternative<Reduce>(kernel.op)) return NewReduceStage(kernel, signals, result);
+    return std::make_unique<ScanStage>(kernel, buffers, result.dtype);
+  if (std::holds_alternative<Reduce>(kernel.op)) return NewReduceStage(kernel, buffers, result);
   const std::optional<RowReach> reach = ReachOf(model.plan, kernel);
   CHECK(reach.has_value());
-  return std::make_unique<ConvolveStage>(kernel, signals, *reach);
+  return std::make_unique<ConvolveStage>(kernel, buffers, *reach);
 }
 
 }  // namespace gpulane

@@ -8,15 +8,16 @@
 
 namespace gpulane {
 
-// For each value of the model, its Signal if it flows.
-using Signals = std::vector<std::unique_ptr<Signal>>;
+// For each value of the model, its RowBuffer if it flows.
+using RowBuffers = std::vector<std::unique_ptr<RowBuffer>>;
 
 // One kernel of the model that reads flowing values, and what it remembers between blocks.
-class Stage {
+class Processor {
  public:
   // Both must outlive it.
-  Stage(const Plan::Kernel& kernel, const Signals& signals) : kernel_(kernel), signals_(signals) {}
-  virtual ~Stage() = default;
+  Processor(const Plan::Kernel& kernel, const RowBuffers& buffers)
+      : kernel_(kernel), buffers_(buffers) {}
+  virtual ~Processor() = default;
 
   const Plan::Kernel& kernel() const { return kernel_; }
 
@@ -27,7 +28,7 @@ class Stage {
   virtual int64_t FirstNeeded() const { return taken_; }
 
  protected:
-  Signal& input() const { return *signals_[kernel_.operands[0]]; }
+  RowBuffer& input() const { return *buffers_[kernel_.operands[0]]; }
 
   // The rows that all of its flowing operands have, and that it has not taken before.
   Range TakeRows();
@@ -40,11 +41,11 @@ class Stage {
 
  private:
   const Plan::Kernel& kernel_;
-  const Signals& signals_;
+  const RowBuffers& buffers_;
   int64_t taken_ = 0;
 };
 
-std::unique_ptr<Stage> NewStage(const FlowModel& model, const Plan::Kernel& kernel,
-                                const Signals& signals);
+std::unique_ptr<Processor> NewProcessor(const FlowModel& model, const Plan::Kernel& kernel,
+                                        const RowBuffers& buffers);
 
 }  // namespace gpulane

@@ -18,10 +18,10 @@ ValueId Known(std::optional<ValueId> value) {
   return *value;
 }
 
-class ReduceStage : public Stage {
+class ReduceStage : public Processor {
  public:
-  ReduceStage(const Plan::Kernel& kernel, const Signals& signals, ArraySpec result)
-      : Stage(kernel, signals), result_(std::move(result)) {}
+  ReduceStage(const Plan::Kernel& kernel, const RowBuffers& buffers, ArraySpec result)
+      : Processor(kernel, buffers), result_(std::move(result)) {}
 
   void Advance(Block& block, bool last) final {
     const Range rows = TakeRows();
@@ -193,15 +193,15 @@ class PositionStage final : public ReduceStage {
 
 }  // namespace
 
-std::unique_ptr<Stage> NewReduceStage(const Plan::Kernel& kernel, const Signals& signals,
-                                      const ArraySpec& result) {
+std::unique_ptr<Processor> NewReduceStage(const Plan::Kernel& kernel, const RowBuffers& buffers,
+                                          const ArraySpec& result) {
   switch (std::get<Reduce>(kernel.op).kind) {
-    case Kind::kMean: return std::make_unique<MeanStage>(kernel, signals, result);
+    case Kind::kMean: return std::make_unique<MeanStage>(kernel, buffers, result);
     case Kind::kVar:
-    case Kind::kStd: return std::make_unique<VarianceStage>(kernel, signals, result);
+    case Kind::kStd: return std::make_unique<VarianceStage>(kernel, buffers, result);
     case Kind::kArgmin:
-    case Kind::kArgmax: return std::make_unique<PositionStage>(kernel, signals, result);
-    default: return std::make_unique<TotalStage>(kernel, signals, result);
+    case Kind::kArgmax: return std::make_unique<PositionStage>(kernel, buffers, result);
+    default: return std::make_unique<TotalStage>(kernel, buffers, result);
   }
 }
 

@@ -4,23 +4,23 @@
 
 namespace gpulane {
 
-ArraySpec Signal::SpecOf(int64_t rows) const {
+ArraySpec RowBuffer::SpecOf(int64_t rows) const {
   ArraySpec spec = spec_;
   spec.shape[0] = rows;
   return spec;
 }
 
-void Signal::Append(int64_t count, const absl::Cord& bytes) {
+void RowBuffer::Append(int64_t count, const absl::Cord& bytes) {
   held_.Append(bytes);
   held_rows_.end = rows_ += count;
 }
 
-void Signal::Append(int64_t count, ValueId fresh) {
+void RowBuffer::Append(int64_t count, ValueId fresh) {
   fresh_ = fresh;
   rows_ += count;
 }
 
-ValueId Signal::Read(Block& block, Range rows) {
+ValueId RowBuffer::Read(Block& block, Range rows) {
   if (latest_ && latest_->first == rows) return latest_->second;
   const int64_t split = held_rows_.end;
   const int64_t row_count = SpecOf(1).count();
@@ -42,7 +42,7 @@ ValueId Signal::Read(Block& block, Range rows) {
   return latest_->second;
 }
 
-void Signal::KeepFrom(Block& block, int64_t first) {
+void RowBuffer::KeepFrom(Block& block, int64_t first) {
   if (const Range wanted{std::max(first, held_rows_.end), rows_}; wanted.size() > 0) {
     block.Fetch(Read(block, wanted),
                 [this](const HostArray& array) { held_.Append(Detach(array.bytes)); });

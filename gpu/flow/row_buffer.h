@@ -8,10 +8,10 @@ namespace gpulane {
 
 // The rows of one flowing value that are still needed: older ones on the host, and those that the
 // current block computes on the device. Rows are numbered from the flow's start.
-class Signal {
+class RowBuffer {
  public:
   // The first length of `spec` does not matter.
-  explicit Signal(ArraySpec spec) : spec_(std::move(spec)) {}
+  explicit RowBuffer(ArraySpec spec) : spec_(std::move(spec)) {}
 
   int64_t rows() const { return rows_; }
   DType dtype() const { return spec_.dtype; }

@@ -80,7 +80,7 @@ struct View : Operand {
 };
 
 // One launch. It always has at least one element to write, if only a length or an error.
-struct Call {
+struct KernelArgs {
   absl::InlinedVector<View, 2> operands;
   absl::InlinedVector<View, 3> results;
   Method method;

@@ -23,7 +23,7 @@ struct Part {
   bool operator==(const Part&) const = default;
 };
 
-// How an operation may run before all of its flowing operands have arrived. (It always waits for
+// How an operation may run before all of its piecewise operands have arrived. (It always waits for
 // all of the others.) Those and the results are each `groups` independent groups of equal rows, and
 // result row r reads operand rows up to r + `lookahead` of its group.
 //
@@ -33,12 +33,12 @@ struct Cut {
   int64_t operand_rows = 1;
   int64_t result_rows = 1;
   int64_t lookahead = 0;
-  // A bit for each flowing operand.
-  uint32_t flowing = 1;
+  // A bit for each operand that can be read piece by piece.
+  uint32_t piecewise = 1;
 
   static Cut Elementwise(int64_t count) { return {1, count, count, 0}; }
 
-  bool Flows(size_t operand) const { return (flowing >> operand & 1) != 0; }
+  bool IsPiecewise(size_t operand) const { return (piecewise >> operand & 1) != 0; }
 
   // Result rows of all groups, which is how the methods below count them.
   int64_t total_rows() const { return groups * result_rows; }

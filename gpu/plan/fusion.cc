@@ -86,8 +86,8 @@ class Fuser {
       merged.owners.insert(merged.owners.end(), kernel.owners.begin(), kernel.owners.end());
     }
     // Each part was broadcast to this shape already. There are too few operands to shift past the
-    // end of Cut::flowing, because merging stops at the first group that does not fit.
-    const absl::StatusOr<Signature> signature = pass.Describe(plan_.Describe(merged.operands));
+    // end of Cut::piecewise, because merging stops at the first group that does not fit.
+    const absl::StatusOr<Signature> signature = pass.Describe(plan_.OperandsOf(merged.operands));
     CHECK_OK(signature);
     merged.cut = signature->cut;
     merged.op = std::move(pass);

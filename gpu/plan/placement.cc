@@ -16,30 +16,30 @@ namespace {
 // Overlapping kernels with the copies is not worth more than this part of the device's memory.
 constexpr int64_t kOverlapShare = 4;
 
-// Puts neighbouring kernels in one stage while each can work on what has arrived so far.
-void StageForOverlap(const Plan& plan, int device, Placement& placement) {
+// Puts neighbouring kernels in one group while each can work on what has arrived so far.
+void GroupForOverlap(const Plan& plan, int device, Placement& placement) {
   std::vector<bool> arriving(plan.values.size());
   for (const Plan::Port& input : plan.inputs) arriving[input.value] = true;
   for (size_t id = 0; id < arriving.size(); ++id) {
     if (plan.values[id].origin && plan.values[id].HomeOn(device) == nullptr) arriving[id] = true;
   }
-  int stage = -1;
-  bool flowing = false;
+  int overlap_group = -1;
+  bool previous_piecewise = false;
   for (size_t index = 0; index < plan.kernels.size(); ++index) {
     const Plan::Kernel& kernel = plan.kernels[index];
-    bool flows = false;
+    bool piecewise = false;
     if (kernel.cut.total_rows() > 1 && !placement.kernels[index].method.whole) {
       for (size_t i = 0; i < kernel.operands.size(); ++i) {
-        flows |= kernel.cut.Flows(i) && arriving[kernel.operands[i]];
+        piecewise |= kernel.cut.IsPiecewise(i) && arriving[kernel.operands[i]];
       }
     }
-    for (const ValueId result : kernel.results) arriving[result] = flows;
-    if (!(std::exchange(flowing, flows) && flows)) ++stage;
-    placement.kernels[index].stage = stage;
+    for (const ValueId result : kernel.results) arriving[result] = piecewise;
+    if (!(std::exchange(previous_piecewise, piecewise) && piecewise)) ++overlap_group;
+    placement.kernels[index].overlap_group = overlap_group;
   }
 }
 
-// Gives each value and each stage's scratch a buffer, and reuses those that have become free.
+// Gives each value and each group's scratch a buffer, and reuses those that have become free.
 class BufferPlanner {
  public:
   BufferPlanner(const Plan& plan, int device, Placement& placement) : placement_(placement) {
@@ -50,32 +50,34 @@ class BufferPlanner {
     for (ValueId id = 0; id < std::ssize(plan.values); ++id) {
       const Plan::Value& value = plan.values[id];
       const bool own = value.used && value.HomeOn(device) == nullptr;
-      needs_.push_back(
+      lifetimes_.push_back(
           {own ? value.spec.bytes() : 0, 0, kForever, &placement.buffer_of[id], value.kept});
     }
     for (size_t index = 0; index < plan.kernels.size(); ++index) {
       const Plan::Kernel& kernel = plan.kernels[index];
       Placement::Kernel& placed = placement.kernels[index];
-      for (const ValueId id : kernel.written()) needs_[id].first = placed.stage;
-      for (const ValueId id : kernel.results) needs_[id].last = placed.stage;
-      for (const ValueId id : kernel.operands) needs_[id].last = placed.stage;
-      needs_.push_back({placed.method.scratch_bytes, placed.stage, placed.stage, &placed.scratch});
+      for (const ValueId id : kernel.written()) lifetimes_[id].first = placed.overlap_group;
+      for (const ValueId id : kernel.results) lifetimes_[id].last = placed.overlap_group;
+      for (const ValueId id : kernel.operands) lifetimes_[id].last = placed.overlap_group;
+      lifetimes_.push_back({placed.method.scratch_bytes, placed.overlap_group, placed.overlap_group,
+                            &placed.scratch});
     }
-    for (const Plan::Port& output : plan.outputs) needs_[output.value].last = kForever;
+    for (const Plan::Port& output : plan.outputs) lifetimes_[output.value].last = kForever;
   }
 
   void Assign() && {
-    std::erase_if(needs_, [](const Need& need) { return need.bytes == 0; });
-    std::ranges::stable_sort(needs_, {},
-                             [](const Need& need) { return std::pair(need.first, -need.bytes); });
-    for (const Need& need : needs_) {
-      for (; !busy_.empty() && busy_.begin()->first < need.first; busy_.erase(busy_.begin())) {
+    std::erase_if(lifetimes_, [](const Lifetime& lifetime) { return lifetime.bytes == 0; });
+    std::ranges::stable_sort(lifetimes_, {}, [](const Lifetime& lifetime) {
+      return std::pair(lifetime.first, -lifetime.bytes);
+    });
+    for (const Lifetime& lifetime : lifetimes_) {
+      for (; !busy_.empty() && busy_.begin()->first < lifetime.first; busy_.erase(busy_.begin())) {
         free_.emplace(placement_.buffer_bytes[busy_.begin()->second], busy_.begin()->second);
       }
-      const int64_t bytes = RoundUp(need.bytes, kAlignment);
-      *need.buffer = Take(bytes, need.kept);
-      if (need.kept) placement_.kept_bytes += bytes;
-      busy_.emplace(need.last, *need.buffer);
+      const int64_t bytes = RoundUp(lifetime.bytes, kAlignment);
+      *lifetime.buffer = Take(bytes, lifetime.kept);
+      if (lifetime.kept) placement_.kept_bytes += bytes;
+      busy_.emplace(lifetime.last, *lifetime.buffer);
     }
     placement_.device_bytes =
         std::reduce(placement_.buffer_bytes.begin(), placement_.buffer_bytes.end());
@@ -84,9 +86,9 @@ class BufferPlanner {
  private:
   static constexpr int kForever = std::numeric_limits<int>::max();
 
-  struct Need {
+  struct Lifetime {
     int64_t bytes;
-    // In stages.
+    // In groups.
     int first;
     int last;
     int* buffer;
@@ -109,8 +111,8 @@ class BufferPlanner {
   }
 
   Placement& placement_;
-  std::vector<Need> needs_;
-  // Buffers by their size, and by the last stage that uses them.
+  std::vector<Lifetime> lifetimes_;
+  // Buffers by their size, and by the last group that uses them.
   std::set<std::pair<int64_t, int>> free_;
   std::set<std::pair<int, int>> busy_;
 };
@@ -122,16 +124,16 @@ absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
   for (const Plan::Kernel& kernel : plan.kernels) {
     ASSIGN_OR_RETURN(
         const Method method,
-        Within(plan.LabelOf(kernel), device.Choose(kernel.op, plan.Describe(kernel.operands))));
+        Within(plan.LabelOf(kernel), device.Choose(kernel.op, plan.OperandsOf(kernel.operands))));
     placement.kernels.push_back({method, EstimateWork(plan, kernel, method)});
   }
-  StageForOverlap(plan, device.info().index, placement);
+  GroupForOverlap(plan, device.info().index, placement);
   BufferPlanner(plan, device.info().index, placement).Assign();
   if (placement.device_bytes <= device.info().memory_budget / kOverlapShare) return placement;
 
   Placement frugal = placement;
   for (int index = 0; index < std::ssize(frugal.kernels); ++index)
-    frugal.kernels[index].stage = index;
+    frugal.kernels[index].overlap_group = index;
   BufferPlanner(plan, device.info().index, frugal).Assign();
   return frugal.device_bytes < placement.device_bytes ? frugal : placement;
 }

@@ -10,9 +10,9 @@ namespace gpulane {
 
 // How one device would run a Plan.
 //
-// Kernels run in stages. Those of one stage take turns on each piece of their input as it arrives,
-// so all of their values are in use together. A stage begins once the one before is queued whole,
-// and then takes over the buffers of values that nothing reads any more.
+// Kernels run in overlap groups. Those of one group take turns on each piece of their input as it
+// arrives, so all of their values are in use together. A group begins once the one before is queued
+// whole, and then takes over the buffers of values that nothing reads any more.
 struct Placement {
   // Stands for no buffer, where there is nothing to hold.
   static constexpr int kNone = -1;
@@ -21,7 +21,7 @@ struct Placement {
     Method method;
     // As EstimateWork() gives it.
     double work = 0;
-    int stage = 0;
+    int overlap_group = 0;
     int scratch = kNone;
   };
 

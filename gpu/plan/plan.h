@@ -18,14 +18,14 @@ using ValueId = int;
 
 // Memory that is not a job's own: a stored array's, or pinned host memory. It stays valid while
 // this is held.
-struct Outside {
+struct ExternalMemory {
   static constexpr int kHost = -1;
 
   std::shared_ptr<char> address;
   // The index of its device.
   int device = kHost;
 
-  Outside At(int64_t offset) const { return {{address, address.get() + offset}, device}; }
+  ExternalMemory At(int64_t offset) const { return {{address, address.get() + offset}, device}; }
 };
 
 // A request, checked whole and independent of any device. PlanBuilder makes it.
@@ -37,9 +37,9 @@ struct Plan {
     // Its elements, if they are few and were known when planning.
     std::optional<std::vector<std::byte>> constant;
     // Where its elements are already. On the job's own device, they are read in place.
-    std::optional<Outside> origin;
+    std::optional<ExternalMemory> origin;
     // Device memory to fill with it, in place of a buffer of the job's.
-    std::optional<Outside> target;
+    std::optional<ExternalMemory> target;
     // An output that stays on the device. Its memory goes to the caller in Report::kept.
     bool kept = false;
     // Not 0 while its lengths depend on data that has yet to be computed, and `spec` has their
@@ -51,7 +51,7 @@ struct Plan {
     bool used = false;
 
     // Where it lies on `device`, if not in a buffer of the job's.
-    const Outside* HomeOn(int device) const {
+    const ExternalMemory* HomeOn(int device) const {
       return target ? &*target : origin && origin->device == device ? &*origin : nullptr;
     }
 
@@ -112,7 +112,7 @@ struct Plan {
   const ArraySpec& SpecOf(const Port& port) const { return values[port.value].spec; }
   const std::string& LabelOf(const Kernel& kernel) const { return steps[kernel.steps.begin].label; }
 
-  std::vector<Operand> Describe(std::span<const ValueId> ids) const {
+  std::vector<Operand> OperandsOf(std::span<const ValueId> ids) const {
     std::vector<Operand> operands;
     operands.reserve(ids.size());
     for (const ValueId id : ids) operands.push_back(values[id].AsOperand());

@@ -34,7 +34,7 @@ ValueId PlanBuilder::AddConstant(const ArraySpec& spec, bool weak, const absl::C
   return AddValue({.spec = spec, .weak = weak, .constant = std::move(elements)});
 }
 
-ValueId PlanBuilder::AddOutside(const ArraySpec& spec, bool weak, Outside origin) {
+ValueId PlanBuilder::AddExternal(const ArraySpec& spec, bool weak, ExternalMemory origin) {
   return AddValue({.spec = spec, .weak = weak, .origin = std::move(origin)});
 }
 
@@ -60,7 +60,7 @@ void PlanBuilder::BeginStep(Plan::Step step) {
 
 absl::StatusOr<ValueId> PlanBuilder::Apply(const Operation& operation,
                                            std::vector<ValueId> operands, bool names_algorithm) {
-  ASSIGN_OR_RETURN(const Signature signature, Describe(operation, plan_.Describe(operands)));
+  ASSIGN_OR_RETURN(const Signature signature, Describe(operation, plan_.OperandsOf(operands)));
   for (size_t i = 0; i < operands.size(); ++i) {
     const DType from = plan_.values[operands[i]].spec.dtype;
     const DType wanted = signature.operand_types[i];
@@ -169,7 +169,7 @@ int PlanBuilder::BoundOf(const Plan::Kernel& kernel, const Signature& signature)
 absl::StatusOr<ValueId> PlanBuilder::CastOnDevice(ValueId value, DType to) {
   if (plan_.values[value].spec.dtype == to) return value;
   const Transform cast{Function::kCast, to};
-  ASSIGN_OR_RETURN(const Signature signature, cast.Describe(plan_.Describe({&value, 1})));
+  ASSIGN_OR_RETURN(const Signature signature, cast.Describe(plan_.OperandsOf({&value, 1})));
   return AddKernel(cast, {value}, signature).results.front();
 }
 
@@ -191,7 +191,7 @@ absl::Status PlanBuilder::Keep(std::span<const std::string> names) {
   for (const Plan::Port& output : plan_.outputs) {
     if (!names.empty() && std::ranges::count(names, output.name) == 0) continue;
     Plan::Value& value = plan_.values[output.value];
-    if (value.origin && value.origin->device != Outside::kHost) {
+    if (value.origin && value.origin->device != ExternalMemory::kHost) {
       return InvalidArgument("the output ", Quote(output.name),
                              " is stored already; store a copy step's result");
     }

@@ -34,7 +34,7 @@ class PlanBuilder {
   ValueId AddConstant(const ArraySpec& spec, bool weak, const absl::Cord& bytes);
 
   // An array that is in a store or a region.
-  ValueId AddOutside(const ArraySpec& spec, bool weak, Outside origin);
+  ValueId AddExternal(const ArraySpec& spec, bool weak, ExternalMemory origin);
 
   const ArraySpec& SpecOf(ValueId value) const { return plan_.values[value].spec; }
 

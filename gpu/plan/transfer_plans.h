@@ -17,7 +17,8 @@ inline Plan PlanToAllocate(const ArraySpec& spec) {
 }
 
 // Fills `target` from `origin`, or else from its one input.
-inline Plan PlanToUpload(int64_t bytes, Outside target, std::optional<Outside> origin) {
+inline Plan PlanToUpload(int64_t bytes, ExternalMemory target,
+                         std::optional<ExternalMemory> origin) {
   Plan plan;
   if (!origin) plan.inputs = {{"range", 0}};
   plan.values.push_back({.spec = {DType::kUint8, {bytes}},
@@ -28,7 +29,7 @@ inline Plan PlanToUpload(int64_t bytes, Outside target, std::optional<Outside> o
 }
 
 // Its one output is what lies at `origin`.
-inline Plan PlanToDownload(int64_t bytes, Outside origin) {
+inline Plan PlanToDownload(int64_t bytes, ExternalMemory origin) {
   return {.values = {{.spec = {DType::kUint8, {bytes}}, .origin = std::move(origin), .used = true}},
           .outputs = {{"range", 0}}};
 }

@@ -18,47 +18,47 @@ Admission::Admission(int64_t budget, QueueLimits limits)
       running_(limits.running, limits.caller_share),
       large_bytes_(budget - reserve_, limits.caller_share) {}
 
-absl::Status Admission::CheckCanFit(const Need& need) const {
-  const int64_t bytes = need.device_bytes;
+absl::Status Admission::CheckCanFit(const Demand& demand) const {
+  const int64_t bytes = demand.device_bytes;
   if (bytes <= max_job_bytes() || IsSmall(bytes)) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat(
-      need.flows ? "one block, with the rows that its masks reach," : "this call", " needs ",
+      demand.flows ? "one block, with the rows that its masks reach," : "this call", " needs ",
       FormatBytes(bytes), " of device memory, and one call may use ", FormatBytes(max_job_bytes()),
       stored_ > 0 ? " beside " + FormatBytes(stored_) + " of stored arrays; delete some," : ";",
-      " raise the daemon's --device-memory", need.flows ? "" : ", or use Flow"));
+      " raise the daemon's --device-memory", demand.flows ? "" : ", or use Flow"));
 }
 
-absl::Status Admission::CheckCanWait(const Need& need) const {
-  if (!queued_.Lends(need.caller, 1)) {
+absl::Status Admission::CheckCanWait(const Demand& demand) const {
+  if (!queued_.CanBorrow(demand.caller, 1)) {
     return Unavailable(kQueueFull, absl::StrCat("the queue is full: ", queued_.limit(),
                                                 " calls may wait (--queue-length)",
-                                                queued_.Blame(1), "; try again"));
+                                                queued_.ShareNote(1), "; try again"));
   }
-  if (!queued_bytes_.Lends(need.caller, need.host_bytes)) {
+  if (!queued_bytes_.CanBorrow(demand.caller, demand.host_bytes)) {
     return Unavailable(kQueueFull,
                        absl::StrCat("the queue is full: waiting calls may hold ",
                                     FormatBytes(queued_bytes_.limit()), " (--queue-memory)",
-                                    queued_bytes_.Blame(need.host_bytes), "; try again"));
+                                    queued_bytes_.ShareNote(demand.host_bytes), "; try again"));
   }
   return absl::OkStatus();
 }
 
-absl::Status Admission::Enqueue(JobId id, Need need, Clock::time_point now) {
-  if (const int64_t kept = need.kept_bytes;
-      kept > 0 && !(promised_.HasRoom(kept) && promised_.WithinShare(need.owner, kept))) {
+absl::Status Admission::Enqueue(JobId id, Demand demand, Clock::time_point now) {
+  if (const int64_t kept = demand.kept_bytes;
+      kept > 0 && !(promised_.HasRoom(kept) && promised_.WithinShare(demand.owner, kept))) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "this call would store ", FormatBytes(kept), ", but stored arrays hold ",
         FormatBytes(promised_.held()), " and may hold ", FormatBytes(promised_.limit()),
-        " (--stored-memory)", promised_.Blame(kept), "; delete some, or use RunStream"));
+        " (--stored-memory)", promised_.ShareNote(kept), "; delete some, or use RunStream"));
   }
-  RETURN_IF_ERROR(CheckCanFit(need));
-  SizeClass& size = ClassOf(need.device_bytes);
-  const bool starts = NextOf(size) == nullptr && size.waiting.Lacks(need.caller) &&
-                      WithinShare(need) && Fits(need.device_bytes, now);
-  if (!need.continues && !starts) RETURN_IF_ERROR(CheckCanWait(need));
-  size.waiting.Push(need.caller, id);
-  promised_.Add(need.owner, need.kept_bytes);
-  Count(tickets_[id] = {std::move(need), now}, 1);
+  RETURN_IF_ERROR(CheckCanFit(demand));
+  SizeClass& size = ClassOf(demand.device_bytes);
+  const bool starts = NextOf(size) == nullptr && size.waiting.Lacks(demand.caller) &&
+                      WithinShare(demand) && Fits(demand.device_bytes, now);
+  if (!demand.continues && !starts) RETURN_IF_ERROR(CheckCanWait(demand));
+  size.waiting.Push(demand.caller, id);
+  promised_.Add(demand.owner, demand.kept_bytes);
+  Count(tickets_[id] = {std::move(demand), now}, 1);
   return absl::OkStatus();
 }
 
@@ -66,15 +66,17 @@ void Admission::Remove(JobId id, bool succeeded) {
   const auto node = tickets_.extract(id);
   if (!node) return;
   const Ticket& ticket = node.mapped();
-  const Need& need = ticket.need;
+  const Demand& demand = ticket.demand;
   Count(ticket, -1);
   if (!ticket.admitted)
-    ClassOf(need.device_bytes).waiting.Remove(need.caller, [&](JobId each) { return each == id; });
+    ClassOf(demand.device_bytes).waiting.Remove(demand.caller, [&](JobId each) {
+      return each == id;
+    });
   if (ticket.admitted && succeeded) {
-    stored_ += need.kept_bytes;
-    stored_more_ |= need.kept_bytes > 0;
+    stored_ += demand.kept_bytes;
+    stored_more_ |= demand.kept_bytes > 0;
   } else {
-    promised_.Add(need.owner, -need.kept_bytes);
+    promised_.Add(demand.owner, -demand.kept_bytes);
   }
 }
 
@@ -88,7 +90,7 @@ std::vector<std::pair<JobId, absl::Status>> Admission::Evict() {
   if (!std::exchange(stored_more_, false)) return evicted;
   for (const auto& [id, ticket] : tickets_) {
     if (ticket.admitted) continue;
-    if (absl::Status fits = CheckCanFit(ticket.need); !fits.ok())
+    if (absl::Status fits = CheckCanFit(ticket.demand); !fits.ok())
       evicted.emplace_back(id, std::move(fits));
   }
   for (const auto& [id, reason] : evicted) Remove(id);
@@ -100,8 +102,8 @@ std::vector<JobId> Admission::Admit(Clock::time_point now) {
   for (SizeClass* size : {&large_, &small_}) {
     while (const JobId* next = NextOf(*size)) {
       Ticket& ticket = tickets_.at(*next);
-      if (!Fits(ticket.need.device_bytes, now)) break;
-      ids.push_back(size->waiting.Pop(ticket.need.caller));
+      if (!Fits(ticket.demand.device_bytes, now)) break;
+      ids.push_back(size->waiting.Pop(ticket.demand.caller));
       Count(ticket, -1);
       ticket.admitted = true;
       Count(ticket, 1);
@@ -111,25 +113,26 @@ std::vector<JobId> Admission::Admit(Clock::time_point now) {
 }
 
 void Admission::Count(const Ticket& ticket, int sign) {
-  const Need& need = ticket.need;
+  const Demand& demand = ticket.demand;
   if (!ticket.admitted) {
-    queued_.Add(need.caller, sign);
-    queued_bytes_.Add(need.caller, sign * need.host_bytes);
+    queued_.Add(demand.caller, sign);
+    queued_bytes_.Add(demand.caller, sign * demand.host_bytes);
     return;
   }
-  running_.Add(need.caller, sign);
-  ClassOf(need.device_bytes).reserved += sign * need.device_bytes;
-  if (!IsSmall(need.device_bytes)) large_bytes_.Add(need.caller, sign * need.device_bytes);
+  running_.Add(demand.caller, sign);
+  ClassOf(demand.device_bytes).reserved += sign * demand.device_bytes;
+  if (!IsSmall(demand.device_bytes)) large_bytes_.Add(demand.caller, sign * demand.device_bytes);
 }
 
-bool Admission::WithinShare(const Need& need) const {
-  return running_.MayBorrow(need.caller, 1) &&
-         (IsSmall(need.device_bytes) || large_bytes_.MayBorrow(need.caller, need.device_bytes));
+bool Admission::WithinShare(const Demand& demand) const {
+  return running_.MayBorrow(demand.caller, 1) &&
+         (IsSmall(demand.device_bytes) ||
+          large_bytes_.MayBorrow(demand.caller, demand.device_bytes));
 }
 
 const JobId* Admission::NextOf(const SizeClass& size) const {
   return size.waiting.Next(
-      [this](std::string_view, JobId id) { return WithinShare(tickets_.at(id).need); });
+      [this](std::string_view, JobId id) { return WithinShare(tickets_.at(id).demand); });
 }
 
 bool Admission::Fits(int64_t bytes, Clock::time_point now) const {
@@ -137,7 +140,7 @@ bool Admission::Fits(int64_t bytes, Clock::time_point now) const {
   if (!IsSmall(bytes)) return large_.reserved + bytes <= max_job_bytes();
   if (small_.reserved + bytes <= reserve_) return true;
   const JobId* large = NextOf(large_);
-  return large == nullptr || now - tickets_.at(*large).since < kPatience;
+  return large == nullptr || now - tickets_.at(*large).since < kMaxOvertakeTime;
 }
 
 }  // namespace gpulane

@@ -32,13 +32,13 @@ struct QueueLimits {
 // Decides when each job gets its share of one device's memory: all that it needs, at once.
 //
 // Large jobs go in order, with callers taking turns. Small ones have a reserve that large ones
-// never take, and may overtake. Once the next large job has waited for kPatience, small ones keep
-// to their reserve, so its turn always comes. Not thread-safe.
+// never take, and may overtake. Once the next large job has waited for kMaxOvertakeTime, small ones
+// keep to their reserve, so its turn always comes. Not thread-safe.
 class Admission {
  public:
-  static constexpr std::chrono::milliseconds kPatience{100};
+  static constexpr std::chrono::milliseconds kMaxOvertakeTime{100};
 
-  struct Need {
+  struct Demand {
     int64_t device_bytes = 0;
     int64_t host_bytes = 0;
     // The part of `device_bytes` that stays stored if the job succeeds.
@@ -55,7 +55,7 @@ class Admission {
 
   // Takes a job, or refuses it: ResourceExhausted if it can never fit, Unavailable if it would
   // have to wait and the queue is full.
-  absl::Status Enqueue(JobId id, Need need, Clock::time_point now);
+  absl::Status Enqueue(JobId id, Demand demand, Clock::time_point now);
 
   // Forgets a job, waiting or admitted. If it `succeeded`, what it keeps counts until Unstore().
   void Remove(JobId id, bool succeeded = false);
@@ -76,7 +76,7 @@ class Admission {
 
  private:
   struct Ticket {
-    Need need;
+    Demand demand;
     Clock::time_point since;
     bool admitted = false;
   };
@@ -88,9 +88,9 @@ class Admission {
 
   bool IsSmall(int64_t bytes) const { return bytes <= reserve_ / 4; }
   SizeClass& ClassOf(int64_t bytes) { return IsSmall(bytes) ? small_ : large_; }
-  absl::Status CheckCanFit(const Need& need) const;
-  absl::Status CheckCanWait(const Need& need) const;
-  bool WithinShare(const Need& need) const;
+  absl::Status CheckCanFit(const Demand& demand) const;
+  absl::Status CheckCanWait(const Demand& demand) const;
+  bool WithinShare(const Demand& demand) const;
   const JobId* NextOf(const SizeClass& size) const;
   bool Fits(int64_t bytes, Clock::time_point now) const;
   // With a `sign` of 1 or -1, counts a job in or out of those that wait or those that run.

@@ -30,12 +30,12 @@ class Quota {
     return held_by(caller) == 0 || WithinShare(caller, amount);
   }
 
-  bool Lends(std::string_view caller, int64_t amount) const {
+  bool CanBorrow(std::string_view caller, int64_t amount) const {
     return HasRoom(amount) && MayBorrow(caller, amount);
   }
 
   // What to add to the refusal of `amount`, if it is the share and not the limit that refuses it.
-  std::string Blame(int64_t amount) const {
+  std::string ShareNote(int64_t amount) const {
     if (!HasRoom(amount)) return "";
     return absl::StrCat(", and one caller may have ", percent_,
                         "% of what the others leave (--caller-share)");

@@ -18,7 +18,7 @@ constexpr int kMaxCopiers = 8;
 std::optional<int> HomeOf(const Plan& plan) {
   std::map<int, int64_t> bytes;
   for (const Plan::Value& value : plan.values) {
-    if (value.used && value.origin && value.origin->device != Outside::kHost) {
+    if (value.used && value.origin && value.origin->device != ExternalMemory::kHost) {
       bytes[value.origin->device] += value.spec.bytes();
     }
   }

@@ -50,9 +50,9 @@ void Scheduler::Stop() {
 }
 
 absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
-  Admission::Need need{placement.device_bytes, request.host_bytes, placement.kept_bytes,
-                       request.continues,      request.flows,      request.caller,
-                       request.owner};
+  Admission::Demand demand{placement.device_bytes, request.host_bytes, placement.kept_bytes,
+                           request.continues,      request.flows,      request.caller,
+                           request.owner};
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
   const bool tiny = RunsMapped(*job);
   const bool may_run_here = tiny && job->request.may_run_in_submit;
@@ -60,7 +60,7 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
   std::unique_lock lock(mutex_);
   if (stopping_) return Stopping();
   const JobId id = next_id_++;
-  RETURN_IF_ERROR(Explain(admission_.Enqueue(id, std::move(need), job->accepted_at), job->plan));
+  RETURN_IF_ERROR(Explain(admission_.Enqueue(id, std::move(demand), job->accepted_at), job->plan));
   load_ += job->placement.device_bytes;
   jobs_[id] = {.job = std::move(job), .tiny = tiny};
 
@@ -150,10 +150,10 @@ void Scheduler::RunBurst(std::unique_lock<std::mutex>& lock, JobId id) {
   Job& job = MarkRunning(id);
   bursts_.Add(job.request.caller, 1);
   lock.unlock();
-  const absl::StatusOr<Progress> progress = executor_->Advance(job);
+  const absl::StatusOr<BurstOutcome> outcome = executor_->Advance(job);
   lock.lock();
   bursts_.Add(job.request.caller, -1);
-  Settle(lock, id, progress);
+  ApplyOutcome(lock, id, outcome);
 }
 
 void Scheduler::RunBatch(std::unique_lock<std::mutex>& lock) {
@@ -171,20 +171,21 @@ void Scheduler::RunBatch(std::unique_lock<std::mutex>& lock) {
   // Answering takes longer than computing, so the next batch need not wait for it.
   OfferBatch();
   for (size_t i = 0; i < ids.size(); ++i) {
-    Settle(lock, ids[i],
-           outcomes[i].ok() ? absl::StatusOr<Progress>(Progress::kDone) : outcomes[i]);
+    ApplyOutcome(
+        lock, ids[i],
+        outcomes[i].ok() ? absl::StatusOr<BurstOutcome>(BurstOutcome::kDone) : outcomes[i]);
   }
 }
 
-void Scheduler::Settle(std::unique_lock<std::mutex>& lock, JobId id,
-                       const absl::StatusOr<Progress>& progress) {
+void Scheduler::ApplyOutcome(std::unique_lock<std::mutex>& lock, JobId id,
+                             const absl::StatusOr<BurstOutcome>& outcome) {
   Entry& entry = jobs_.at(id);
   // A cancellation must not hide a device fault.
-  if (!progress.ok() && !absl::IsCancelled(progress.status())) {
-    Finish(lock, id, progress.status());
-  } else if (entry.job->cancelled || *progress == Progress::kDone) {
+  if (!outcome.ok() && !absl::IsCancelled(outcome.status())) {
+    Finish(lock, id, outcome.status());
+  } else if (entry.job->cancelled || *outcome == BurstOutcome::kDone) {
     Finish(lock, id, absl::Status(entry.cancellation));
-  } else if (*progress == Progress::kYielded || entry.woken) {
+  } else if (*outcome == BurstOutcome::kYielded || entry.woken) {
     MakeRunnable(id);
   } else {
     entry.state = State::kWaiting;

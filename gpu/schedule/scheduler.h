@@ -99,8 +99,8 @@ class Scheduler {
   const JobId* NextRunnable() const;
   void RunBurst(std::unique_lock<std::mutex>& lock, JobId id);
   void RunBatch(std::unique_lock<std::mutex>& lock);
-  void Settle(std::unique_lock<std::mutex>& lock, JobId id,
-              const absl::StatusOr<Progress>& progress);
+  void ApplyOutcome(std::unique_lock<std::mutex>& lock, JobId id,
+                    const absl::StatusOr<BurstOutcome>& outcome);
   void Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl::Status& status);
 
   const std::unique_ptr<Executor> executor_;

@@ -39,8 +39,8 @@ absl::Status ArrayStore::Add(std::string_view owner, std::span<const Entry> entr
   const int64_t count = std::ssize(entries);
   if (!count_.HasRoom(count) || !count_.WithinShare(owner, count)) {
     return absl::ResourceExhaustedError(absl::StrCat("the daemon stores at most ", count_.limit(),
-                                                     " arrays (--max-arrays)", count_.Blame(count),
-                                                     "; delete some"));
+                                                     " arrays (--max-arrays)",
+                                                     count_.ShareNote(count), "; delete some"));
   }
   count_.Add(owner, count);
   for (const Entry& entry : entries)

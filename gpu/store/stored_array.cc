@@ -13,7 +13,7 @@ constexpr size_t kMaxClaims = 4096;
 
 }  // namespace
 
-StoredArray::StoredArray(ArraySpec spec, Outside memory, bool filled)
+StoredArray::StoredArray(ArraySpec spec, ExternalMemory memory, bool filled)
     : spec_(std::move(spec)), memory_(std::move(memory)), missing_(filled ? 0 : spec_.bytes()) {}
 
 int64_t StoredArray::missing_bytes() const {
@@ -34,7 +34,7 @@ absl::StatusOr<Range> StoredArray::RangeOf(int64_t offset, std::optional<int64_t
   return Range{offset, offset + bytes};
 }
 
-absl::StatusOr<Outside> StoredArray::Read(int64_t offset) const {
+absl::StatusOr<ExternalMemory> StoredArray::Read(int64_t offset) const {
   if (const int64_t missing = missing_bytes(); missing > 0) {
     return InvalidArgument("the stored array still lacks ", missing, " of its ", spec_.bytes(),
                            " bytes; upload them first");
@@ -42,7 +42,7 @@ absl::StatusOr<Outside> StoredArray::Read(int64_t offset) const {
   return memory_.At(offset);
 }
 
-absl::StatusOr<Outside> StoredArray::BeginFill(Range range) {
+absl::StatusOr<ExternalMemory> StoredArray::BeginFill(Range range) {
   const std::lock_guard lock(mutex_);
   if (range.size() == 0) return memory_.At(range.begin);
   if (missing_ == 0) return InvalidArgument("the stored array is complete, and cannot be changed");

@@ -12,7 +12,7 @@ namespace gpulane {
 // read before that, so nobody sees what its memory held earlier. Safe from any thread.
 class StoredArray {
  public:
-  StoredArray(ArraySpec spec, Outside memory, bool filled);
+  StoredArray(ArraySpec spec, ExternalMemory memory, bool filled);
 
   const ArraySpec& spec() const { return spec_; }
   int device() const { return memory_.device; }
@@ -22,11 +22,11 @@ class StoredArray {
   absl::StatusOr<Range> RangeOf(int64_t offset, std::optional<int64_t> length) const;
 
   // Its memory from a byte on, if it is complete. That stays valid whatever becomes of the array.
-  absl::StatusOr<Outside> Read(int64_t offset = 0) const;
+  absl::StatusOr<ExternalMemory> Read(int64_t offset = 0) const;
 
   // The memory of a range to fill, unless some of that is filled or being filled. Then call
   // EndFill() once, when the device is done. A range that was not `filled` can be claimed again.
-  absl::StatusOr<Outside> BeginFill(Range range);
+  absl::StatusOr<ExternalMemory> BeginFill(Range range);
   void EndFill(Range range, bool filled);
 
   // Whether a job holds its memory.
@@ -39,7 +39,7 @@ class StoredArray {
   };
 
   const ArraySpec spec_;
-  const Outside memory_;
+  const ExternalMemory memory_;
 
   mutable std::mutex mutex_;
   int64_t missing_;

@@ -14,8 +14,9 @@ static_assert(FollowsOrder(v1::DTYPE_UINT8, DType::kUint8) &&
 
 namespace {
 
-absl::StatusOr<DecodedArray> DecodeStored(const v1::Array& array, const Holdings& holdings) {
-  ASSIGN_OR_RETURN(const ArrayStore::Entry entry, holdings.Find(array.handle()));
+absl::StatusOr<DecodedArray> DecodeStored(const v1::Array& array,
+                                          const CallerResources& resources) {
+  ASSIGN_OR_RETURN(const ArrayStore::Entry entry, resources.Find(array.handle()));
   const ArraySpec& spec = entry.array->spec();
   if (array.dtype() != v1::DTYPE_UNSPECIFIED || !array.shape().empty()) {
     ASSIGN_OR_RETURN(const ArraySpec said, DecodeSpec(array.dtype(), array.shape()));
@@ -24,17 +25,18 @@ absl::StatusOr<DecodedArray> DecodeStored(const v1::Array& array, const Holdings
                              spec.ToString());
     }
   }
-  ASSIGN_OR_RETURN(Outside origin, entry.array->Read());
+  ASSIGN_OR_RETURN(ExternalMemory origin, entry.array->Read());
   return DecodedArray{.spec = spec, .weak = array.weak(), .origin = std::move(origin)};
 }
 
-absl::StatusOr<DecodedArray> DecodeShared(const v1::Array& array, const Holdings& holdings) {
+absl::StatusOr<DecodedArray> DecodeShared(const v1::Array& array,
+                                          const CallerResources& resources) {
   ASSIGN_OR_RETURN(const ArraySpec spec, DecodeSpec(array.dtype(), array.shape()));
   if (array.region().length() != spec.bytes()) {
     return InvalidArgument("region.length is ", array.region().length(), " but ", spec.ToString(),
                            " needs ", spec.bytes());
   }
-  ASSIGN_OR_RETURN(Outside origin, Within("region", holdings.Find(array.region())));
+  ASSIGN_OR_RETURN(ExternalMemory origin, Within("region", resources.Find(array.region())));
   return DecodedArray{.spec = spec, .weak = array.weak(), .origin = std::move(origin)};
 }
 
@@ -61,7 +63,7 @@ v1::StoredArray EncodeStored(const ArrayStore::Entry& entry) {
   return message;
 }
 
-absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const Holdings& holdings,
+absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const CallerResources& resources,
                                          bool may_follow) {
   if (!array.ref().empty())
     return InvalidArgument("ref is allowed only in an operation's own arrays");
@@ -71,8 +73,8 @@ absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const Holdings&
   if (std::ranges::count(sources, true) > 1) {
     return InvalidArgument("give only one of data, values, integers, handle and region");
   }
-  if (!array.handle().empty()) return DecodeStored(array, holdings);
-  if (array.has_region()) return DecodeShared(array, holdings);
+  if (!array.handle().empty()) return DecodeStored(array, resources);
+  if (array.has_region()) return DecodeShared(array, resources);
   const int numbers = array.values_size() + array.integers_size();
   if (numbers > kMaxPlainNumbers) {
     return InvalidArgument("has ", numbers, " plain numbers; past ", kMaxPlainNumbers,

@@ -13,7 +13,7 @@ struct DecodedArray {
   // All of the elements, or none if they are to follow in chunks.
   absl::Cord elements;
   // Where they are instead, for a handle or a region.
-  std::optional<Outside> origin;
+  std::optional<ExternalMemory> origin;
 };
 
 inline bool HasPlainNumbers(const v1::Array& array) {
@@ -21,7 +21,7 @@ inline bool HasPlainNumbers(const v1::Array& array) {
 }
 
 // Checks an array that is not a `ref`. With `may_follow`, its elements may be missing.
-absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const Holdings& holdings,
+absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const CallerResources& resources,
                                          bool may_follow);
 
 absl::StatusOr<ArraySpec> DecodeSpec(v1::Dtype dtype,

@@ -9,7 +9,7 @@
 namespace gpulane::server {
 
 // What the daemon holds for one owner between calls, and what that one's requests refer to.
-struct Holdings {
+struct CallerResources {
   ArrayStore* arrays = nullptr;
   RegionServer* regions = nullptr;
   // Empty for all callers without credentials.
@@ -18,7 +18,7 @@ struct Holdings {
   absl::StatusOr<ArrayStore::Entry> Find(std::string_view handle) const {
     return arrays->Find(owner, handle);
   }
-  absl::StatusOr<Outside> Find(const v1::RegionSpan& span) const {
+  absl::StatusOr<ExternalMemory> Find(const v1::RegionSpan& span) const {
     return regions->Find(owner, span.region(), span.offset(), span.length());
   }
   absl::Status Add(std::span<const ArrayStore::Entry> entries) const {

@@ -35,7 +35,7 @@ std::optional<int64_t> AssumeRows(v1::RunRequest& header) {
 
 }  // namespace
 
-absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const Holdings& holdings,
+absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const CallerResources& resources,
                                      int max_steps) {
   if (header.options().has_store() || header.options().has_output_region())
     return InvalidArgument(
@@ -43,7 +43,7 @@ absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const Holding
   v1::RunRequest request = header;
   const std::optional<int64_t> assumed = AssumeRows(request);
   absl::StatusOr<DecodedRequest> decoded =
-      DecodeRequest(request, holdings, Delivery::kFlow, max_steps);
+      DecodeRequest(request, resources, Delivery::kFlow, max_steps);
   if (decoded.ok())
     return FlowModel::Of(std::move(decoded->plan), std::move(decoded->elements), !assumed);
   if (!assumed) return decoded.status();

@@ -7,7 +7,7 @@
 namespace gpulane::server {
 
 // Checks the header of a Flow.
-absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const Holdings& holdings,
+absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const CallerResources& resources,
                                      int max_steps);
 
 }  // namespace gpulane::server

@@ -26,7 +26,7 @@ absl::Status CheckCount(std::string_view field, int count, int least, int most,
 
 class RequestDecoder {
  public:
-  explicit RequestDecoder(const Holdings& holdings) : holdings_(holdings) {}
+  explicit RequestDecoder(const CallerResources& resources) : resources_(resources) {}
 
   absl::StatusOr<DecodedRequest> Decode(const v1::RunRequest& request, Delivery delivery,
                                         int max_steps) && {
@@ -65,18 +65,18 @@ class RequestDecoder {
       RETURN_IF_ERROR(
           CheckCount("options.store.names", options.store().names_size(), 0, kMaxOutputs));
       ASSIGN_OR_RETURN(decoded_.expiry,
-                       holdings_.arrays->ExpiryFor(options.store().expiry_seconds()));
+                       resources_.arrays->ExpiryFor(options.store().expiry_seconds()));
     }
     if (options.has_output_region()) {
       decoded_.output_span = options.output_region();
       ASSIGN_OR_RETURN(decoded_.output_place,
-                       Within("options.output_region", holdings_.Find(decoded_.output_span)));
+                       Within("options.output_region", resources_.Find(decoded_.output_span)));
     }
     return absl::OkStatus();
   }
 
   absl::StatusOr<DecodedArray> Decode(const v1::Array& array, bool may_follow) const {
-    ASSIGN_OR_RETURN(DecodedArray decoded, DecodeArray(array, holdings_, may_follow));
+    ASSIGN_OR_RETURN(DecodedArray decoded, DecodeArray(array, resources_, may_follow));
     // Both lie within the region, so their ends cannot overflow.
     const v1::RegionSpan& in = array.region();
     const v1::RegionSpan& out = decoded_.output_span;
@@ -90,7 +90,7 @@ class RequestDecoder {
 
   ValueId AddArray(std::string_view name, DecodedArray decoded) {
     if (decoded.origin)
-      return builder_.AddOutside(decoded.spec, decoded.weak, *std::move(decoded.origin));
+      return builder_.AddExternal(decoded.spec, decoded.weak, *std::move(decoded.origin));
     if (!decoded.elements.empty() && decoded.spec.bytes() <= PlanBuilder::kMaxConstantBytes) {
       return builder_.AddConstant(decoded.spec, decoded.weak, decoded.elements);
     }
@@ -138,7 +138,7 @@ class RequestDecoder {
         std::vector<std::string>(message.outputs().begin(), message.outputs().end()));
   }
 
-  const Holdings& holdings_;
+  const CallerResources& resources_;
   PlanBuilder builder_;
   DecodedRequest decoded_;
   std::optional<ValueId> previous_;
@@ -147,9 +147,9 @@ class RequestDecoder {
 }  // namespace
 
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
-                                             const Holdings& holdings, Delivery delivery,
+                                             const CallerResources& resources, Delivery delivery,
                                              int max_steps) {
-  return RequestDecoder(holdings).Decode(request, delivery, max_steps);
+  return RequestDecoder(resources).Decode(request, delivery, max_steps);
 }
 
 }  // namespace gpulane::server

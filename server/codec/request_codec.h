@@ -17,7 +17,7 @@ struct DecodedRequest {
   // Of the outputs to store, and for the others, Options.output_region and its memory.
   Clock::duration expiry = {};
   v1::RegionSpan output_span;
-  Outside output_place;
+  ExternalMemory output_place;
 };
 
 // Beyond a single message, inputs may lack their elements. A flow's plan is left unfused.
@@ -27,7 +27,7 @@ inline constexpr int kDefaultMaxSteps = 256;
 
 // Checks the whole request and plans it.
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
-                                             const Holdings& holdings, Delivery delivery,
+                                             const CallerResources& resources, Delivery delivery,
                                              int max_steps = kDefaultMaxSteps);
 
 }  // namespace gpulane::server

@@ -11,14 +11,14 @@
 namespace gpulane::server {
 namespace {
 
-constexpr std::chrono::milliseconds kPatrolPeriod{100};
-constexpr int kMinQuestions = 256;
+constexpr std::chrono::milliseconds kCheckPeriod{100};
+constexpr int kMinQueries = 256;
 
 absl::Status CheckRoom(const Quota& quota, std::string_view caller, std::string_view what) {
-  if (quota.Lends(caller, 1)) return absl::OkStatus();
-  return Unavailable(kQueueFull,
-                     absl::StrCat("the daemon serves at most ", quota.limit(), " ", what,
-                                  " at once (--max-", what, ")", quota.Blame(1), "; try again"));
+  if (quota.CanBorrow(caller, 1)) return absl::OkStatus();
+  return Unavailable(
+      kQueueFull, absl::StrCat("the daemon serves at most ", quota.limit(), " ", what,
+                               " at once (--max-", what, ")", quota.ShareNote(1), "; try again"));
 }
 
 }  // namespace
@@ -30,15 +30,15 @@ absl::Status Draining() {
 CallRegistry::CallRegistry(int max_calls, int max_streams, int caller_share)
     : calls_(max_calls, caller_share),
       streams_(max_streams, caller_share),
-      questions_(std::max(max_calls, kMinQuestions), caller_share),
-      patrol_(Periodically(kPatrolPeriod, [this] { Patrol(); })) {}
+      queries_(std::max(max_calls, kMinQueries), caller_share),
+      checker_(Periodically(kCheckPeriod, [this] { CheckAll(); })) {}
 
 absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
   const std::lock_guard lock(mutex_);
   RETURN_IF_ERROR(closed_);
-  if (rpc.kind == Rpc::Kind::kQuestion) {
-    RETURN_IF_ERROR(CheckRoom(questions_, caller, "calls"));
-    questions_.Add(caller, 1);
+  if (rpc.kind == Rpc::Kind::kQuery) {
+    RETURN_IF_ERROR(CheckRoom(queries_, caller, "calls"));
+    queries_.Add(caller, 1);
     return absl::OkStatus();
   }
   if (rpc.kind != Rpc::Kind::kDownload) RETURN_IF_ERROR(draining_);
@@ -49,7 +49,7 @@ absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
   return absl::OkStatus();
 }
 
-void CallRegistry::Watch(const void* key, const Rpc& rpc, std::weak_ptr<Supervised> call) {
+void CallRegistry::Watch(const void* key, const Rpc& rpc, std::weak_ptr<MonitoredCall> call) {
   const std::lock_guard lock(mutex_);
   watched_[key] = {std::move(call), rpc.kind == Rpc::Kind::kFlow};
 }
@@ -57,7 +57,7 @@ void CallRegistry::Watch(const void* key, const Rpc& rpc, std::weak_ptr<Supervis
 void CallRegistry::Leave(const void* key, const Rpc& rpc, std::string_view caller) {
   const std::lock_guard lock(mutex_);
   watched_.erase(key);
-  if (rpc.kind == Rpc::Kind::kQuestion) return questions_.Add(caller, -1);
+  if (rpc.kind == Rpc::Kind::kQuery) return queries_.Add(caller, -1);
   calls_.Add(caller, -1);
   streams_.Add(caller, rpc.streams ? -1 : 0);
   last_active_ = Clock::now();
@@ -78,8 +78,8 @@ CallRegistry::Counts CallRegistry::counts() const {
   return {calls_.held(), streams_.held(), draining_.ok() && closed_.ok(), last_active_};
 }
 
-void CallRegistry::Patrol() {
-  std::vector<std::pair<std::shared_ptr<Supervised>, absl::Status>> calls;
+void CallRegistry::CheckAll() {
+  std::vector<std::pair<std::shared_ptr<MonitoredCall>, absl::Status>> calls;
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [key, watched] : watched_)
@@ -88,7 +88,7 @@ void CallRegistry::Patrol() {
   for (const auto& [call, reason] : calls) {
     if (call == nullptr) continue;
     if (!reason.ok()) call->Abort(reason);
-    call->Inspect(Clock::now());
+    call->CheckTimeouts(Clock::now());
   }
 }
 

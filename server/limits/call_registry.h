@@ -22,7 +22,7 @@ struct Rpc {
     kDownload,
     // So is this, which is answered at once. These matter most when all else is refused, so they
     // have a limit apart.
-    kQuestion,
+    kQuery,
   };
 
   std::string_view name;
@@ -31,12 +31,12 @@ struct Rpc {
 };
 
 // A call that lasts. Both methods run with no lock held, perhaps after its RPC is done.
-class Supervised {
+class MonitoredCall {
  public:
-  virtual ~Supervised() = default;
+  virtual ~MonitoredCall() = default;
 
   // Runs several times a second. The call ends itself if its caller has kept it waiting too long.
-  virtual void Inspect(Clock::time_point now) = 0;
+  virtual void CheckTimeouts(Clock::time_point now) = 0;
 
   // Ends it with `reason`, as soon as that can be. This may come more than once.
   virtual void Abort(const absl::Status& reason) = 0;
@@ -50,7 +50,7 @@ class CallRegistry {
     int64_t calls;
     int64_t streams;
     bool serving;
-    // When the last call that was no question ended.
+    // When the last call that was no query ended.
     Clock::time_point last_active;
   };
 
@@ -59,7 +59,7 @@ class CallRegistry {
   // Unless it refuses, call Leave() once.
   absl::Status Enter(const Rpc& rpc, std::string_view caller);
   // `key` is any address that is the call's own.
-  void Watch(const void* key, const Rpc& rpc, std::weak_ptr<Supervised> call);
+  void Watch(const void* key, const Rpc& rpc, std::weak_ptr<MonitoredCall> call);
   void Leave(const void* key, const Rpc& rpc, std::string_view caller);
 
   // From now on, refuses new work and ends flows.
@@ -72,21 +72,21 @@ class CallRegistry {
 
  private:
   struct Watched {
-    std::weak_ptr<Supervised> call;
+    std::weak_ptr<MonitoredCall> call;
     bool flows;
   };
 
-  void Patrol();
+  void CheckAll();
 
   mutable std::mutex mutex_;
   Quota calls_;
   Quota streams_;
-  Quota questions_;
+  Quota queries_;
   absl::flat_hash_map<const void*, Watched> watched_;
   absl::Status draining_;
   absl::Status closed_;
   Clock::time_point last_active_;
-  const std::jthread patrol_;
+  const std::jthread checker_;
 };
 
 // What calls are told by a daemon that stops.

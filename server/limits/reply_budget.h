@@ -26,11 +26,11 @@ class ReplyBudget : public std::enable_shared_from_this<ReplyBudget> {
   absl::StatusOr<Share> Take(const std::string& caller, int64_t bytes) {
     if (bytes <= kTinyBytes) return Share();
     const std::lock_guard lock(mutex_);
-    if (bytes_.held() > 0 && !bytes_.Lends(caller, bytes)) {
+    if (bytes_.held() > 0 && !bytes_.CanBorrow(caller, bytes)) {
       return Unavailable(
           kQueueFull,
           absl::StrCat("unary replies may hold ", FormatBytes(bytes_.limit()), " (--reply-memory)",
-                       bytes_.Blame(bytes), "; try again, or use RunStream"));
+                       bytes_.ShareNote(bytes), "; try again, or use RunStream"));
     }
     bytes_.Add(caller, bytes);
     return Share(this, [budget = shared_from_this(), caller, bytes](ReplyBudget*) {

@@ -23,9 +23,9 @@ struct StallLimits {
 
 // How much longer a call will wait for its caller. Waiting uses that up, and each byte that moves
 // earns some back, so it runs out on one that stalls and on one that trickles. Not thread-safe.
-class Patience {
+class StallTimer {
  public:
-  explicit Patience(const StallLimits& limits) : limits_(limits) {}
+  explicit StallTimer(const StallLimits& limits) : limits_(limits) {}
 
   // For a call that may take its time, but not fall silent. It then has --flow-idle-timeout.
   void BeginFlow() {
@@ -34,16 +34,16 @@ class Patience {
   }
 
   // A message of this size has gone either way.
-  void Earn(int64_t bytes) {
+  void Credit(int64_t bytes) {
     used_ = flows_ ? Seconds() : std::max(Seconds(), used_ - TimeFor(bytes));
   }
 
   // Begins afresh, for one message of this size, whose progress cannot be seen.
-  void Renew(int64_t bytes) { used_ = -TimeFor(bytes); }
+  void Restart(int64_t bytes) { used_ = -TimeFor(bytes); }
 
   // Counts the time since the last of these, if the call is `waiting`. An error once it has run
   // out.
-  absl::Status Spend(Clock::time_point now, bool waiting) {
+  absl::Status Charge(Clock::time_point now, bool waiting) {
     const Clock::duration passed = now - std::exchange(checked_, now);
     const Clock::duration limit = flows_ ? limits_.flow_idle_timeout : limits_.stall_timeout;
     if (waiting) used_ += passed;

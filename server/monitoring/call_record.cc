@@ -29,7 +29,7 @@ std::array<std::pair<std::string_view, double>, kStages> StagesOf(const v1::Timi
            {"stage_out", timing.stage_out_ms()}}};
 }
 
-LogLine Describe(const CallRecord& call, std::string_view traceparent) {
+LogLine LogLineFor(const CallRecord& call, std::string_view traceparent) {
   const std::string reason = ReasonOf(call.status);
   const bool ours = absl::IsInternal(call.status) || reason == kDeviceFault;
   LogLine line(ours ? "error" : "warning", call.status.ok() ? "slow_call" : "failed_call");

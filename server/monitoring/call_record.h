@@ -30,6 +30,6 @@ inline constexpr size_t kStages = 6;
 std::array<std::pair<std::string_view, double>, kStages> StagesOf(const v1::Timing& timing);
 
 // For a call that failed or was slow. A `traceparent` that is malformed is left out.
-LogLine Describe(const CallRecord& call, std::string_view traceparent);
+LogLine LogLineFor(const CallRecord& call, std::string_view traceparent);
 
 }  // namespace gpulane::server

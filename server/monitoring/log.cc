@@ -20,13 +20,13 @@ namespace {
 
 constexpr size_t kMaxTextBytes = 1024;
 constexpr size_t kMaxPendingBytes = 1 << 20;
-constexpr int kPatienceMs = 200;
+constexpr int kWriteWaitMs = 200;
 
 // A pipe that polls as writable takes PIPE_BUF bytes without blocking, so this can always give up.
 bool WriteOut(std::string_view text, const std::stop_token& stop) {
   while (!text.empty()) {
     pollfd output{STDERR_FILENO, POLLOUT};
-    if (poll(&output, 1, kPatienceMs) <= 0) {
+    if (poll(&output, 1, kWriteWaitMs) <= 0) {
       if (stop.stop_requested()) return false;
       continue;
     }
@@ -43,12 +43,12 @@ bool WriteOut(std::string_view text, const std::stop_token& stop) {
 
 }  // namespace
 
-std::string Tidy(std::string_view text) {
-  std::string tidy(text.substr(0, kMaxTextBytes));
-  for (size_t at = 0;
-       (at += utf8_range::SpanStructurallyValid(std::string_view(tidy).substr(at))) < tidy.size();)
-    tidy[at] = '?';
-  return text.size() > kMaxTextBytes ? tidy + "..." : tidy;
+std::string Sanitize(std::string_view text) {
+  std::string clean(text.substr(0, kMaxTextBytes));
+  for (size_t at = 0; (at += utf8_range::SpanStructurallyValid(
+                           std::string_view(clean).substr(at))) < clean.size();)
+    clean[at] = '?';
+  return text.size() > kMaxTextBytes ? clean + "..." : clean;
 }
 
 LogLine::LogLine(std::string_view level, std::string_view event)
@@ -59,7 +59,7 @@ LogLine::LogLine(std::string_view level, std::string_view event)
 
 LogLine& LogLine::Add(std::string_view key, std::string_view text) {
   google::protobuf::StringValue value;
-  value.set_value(Tidy(text));
+  value.set_value(Sanitize(text));
   std::string quoted;
   if (!text.empty() && google::protobuf::json::MessageToJsonString(value, &quoted).ok())
     absl::StrAppendFormat(&json_, R"(,"%s":%s)", key, quoted);

@@ -12,7 +12,7 @@
 namespace gpulane::server {
 
 // Someone else's text as valid UTF-8, and of a modest length.
-std::string Tidy(std::string_view text);
+std::string Sanitize(std::string_view text);
 
 // One line of JSON. It begins with the time, the level and the event.
 class LogLine {

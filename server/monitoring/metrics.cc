@@ -117,7 +117,7 @@ class PrometheusMetrics final : public Metrics {
     Usage& usage = usages_[identity];
     if (usage.calls != nullptr) return usage;
     // The library escapes quotes, backslashes and line feeds, and no other control character.
-    std::string name = identity.empty() ? "(anonymous)" : Tidy(identity);
+    std::string name = identity.empty() ? "(anonymous)" : Sanitize(identity);
     std::ranges::replace_if(name, absl::ascii_iscntrl, '?');
     return usage = {&caller_calls_.Add({{"caller", name}}),
                     &caller_seconds_.Add({{"caller", name}})};

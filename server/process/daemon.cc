@@ -96,48 +96,48 @@ absl::Status Daemon::Check(const DaemonOptions& options) {
 }
 
 Daemon::Daemon(Runtime& runtime, const DaemonOptions& options)
-    : host_{runtime, options, NewDaemonId(), [this](const absl::Status& fault) { Fail(fault); }} {}
+    : state_{runtime, options, NewDaemonId(), [this](const absl::Status& fault) { Fail(fault); }} {}
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(Runtime& runtime,
                                                       const DaemonOptions& options) {
   RETURN_IF_ERROR(Check(options));
   std::unique_ptr<Daemon> daemon(new Daemon(runtime, options));
-  RETURN_IF_ERROR(daemon->Furnish());
+  RETURN_IF_ERROR(daemon->CreateState());
   RETURN_IF_ERROR(daemon->Listen());
   RETURN_IF_ERROR(ShareSockets(options));
   return daemon;
 }
 
-absl::Status Daemon::Furnish() {
-  const DaemonOptions& options = host_.options;
-  const int share = host_.runtime.options().queue.caller_share;
+absl::Status Daemon::CreateState() {
+  const DaemonOptions& options = state_.options;
+  const int share = state_.runtime.options().queue.caller_share;
   const auto on_reload = [this](const absl::Status& status) {
-    host_.log->Write(
+    state_.log->Write(
         status.ok() ? LogLine("info", "tokens_reloaded")
                     : LogLine("error", "tokens_not_reloaded").Add("message", status.message()));
   };
   ASSIGN_OR_RETURN(auto tokens, OpenTokens(options.token_file, on_reload));
-  host_.authenticator =
+  state_.authenticator =
       std::make_unique<Authenticator>(std::move(tokens), !options.tls.client_ca.empty());
-  host_.replies = std::make_shared<ReplyBudget>(options.reply_bytes, share);
-  host_.arrays = std::make_unique<ArrayStore>(options.store, share);
-  ASSIGN_OR_RETURN(host_.regions, RegionServer::Start(host_.runtime, options.regions));
-  host_.calls = std::make_unique<CallRegistry>(options.max_calls, options.max_streams, share);
+  state_.replies = std::make_shared<ReplyBudget>(options.reply_bytes, share);
+  state_.arrays = std::make_unique<ArrayStore>(options.store, share);
+  ASSIGN_OR_RETURN(state_.regions, RegionServer::Start(state_.runtime, options.regions));
+  state_.calls = std::make_unique<CallRegistry>(options.max_calls, options.max_streams, share);
   if (options.metrics_listen.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(
-      host_.metrics,
+      state_.metrics,
       Within("--metrics-listen " + Quote(options.metrics_listen),
-             Metrics::Serve(options.metrics_listen, [this] { return TakeReadings(host_); })));
-  metrics_address_ = WithPort(options.metrics_listen, host_.metrics->port());
+             Metrics::Serve(options.metrics_listen, [this] { return TakeReadings(state_); })));
+  metrics_address_ = WithPort(options.metrics_listen, state_.metrics->port());
   return absl::OkStatus();
 }
 
 absl::Status Daemon::Listen() {
-  const DaemonOptions& options = host_.options;
+  const DaemonOptions& options = state_.options;
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   builder.RegisterService(&service_);
-  builder.experimental().EnableCallMetricRecording(host_.load->recorder());
+  builder.experimental().EnableCallMetricRecording(state_.load->recorder());
   LimitHostMemory(builder, options);
   LimitConnections(builder, options);
   // Or two daemons would share a port without a word.
@@ -173,38 +173,38 @@ absl::Status Daemon::Listen() {
   return absl::OkStatus();
 }
 
-void Daemon::TurnUnhealthy() {
+void Daemon::MarkUnhealthy() {
   server_->GetHealthCheckService()->Shutdown();
   if (probes_) probes_->Fail();
 }
 
 Daemon::~Daemon() {
   if (!server_) return;
-  TurnUnhealthy();
-  host_.calls->Close(Draining());
+  MarkUnhealthy();
+  state_.calls->Close(Draining());
   const Clock::time_point end = Clock::now() + kGrace;
-  while (host_.calls->counts().calls > 0 && Clock::now() < end) std::this_thread::sleep_for(10ms);
+  while (state_.calls->counts().calls > 0 && Clock::now() < end) std::this_thread::sleep_for(10ms);
   server_->Shutdown(std::chrono::system_clock::now() + kGrace);
 }
 
 void Daemon::Drain() {
-  TurnUnhealthy();
-  host_.calls->Drain();
+  MarkUnhealthy();
+  state_.calls->Drain();
 }
 
 bool Daemon::Drained() const {
-  const CallRegistry::Counts counts = host_.calls->counts();
+  const CallRegistry::Counts counts = state_.calls->counts();
   return counts.calls == 0 &&
-         (host_.arrays->size() == 0 || Clock::now() > counts.last_active + kLinger);
+         (state_.arrays->size() == 0 || Clock::now() > counts.last_active + kLinger);
 }
 
 void Daemon::Fail(const absl::Status& fault) {
   const std::lock_guard lock(mutex_);
   if (!fault_.ok()) return;
   fault_ = fault;
-  TurnUnhealthy();
-  host_.calls->Close(fault);
-  host_.log->Write(LogLine("error", "device_fault").Add("message", fault.message()));
+  MarkUnhealthy();
+  state_.calls->Close(fault);
+  state_.log->Write(LogLine("error", "device_fault").Add("message", fault.message()));
 }
 
 absl::Status Daemon::fault() const {

@@ -45,12 +45,12 @@ class Daemon {
  private:
   Daemon(Runtime& runtime, const DaemonOptions& options);
 
-  absl::Status Furnish();
+  absl::Status CreateState();
   absl::Status Listen();
-  void TurnUnhealthy();
+  void MarkUnhealthy();
 
-  Host host_;
-  Service service_{host_};
+  ServerState state_;
+  Service service_{state_};
   std::vector<std::string> addresses_;
   std::string metrics_address_;
   std::string health_address_;

@@ -15,7 +15,7 @@ constexpr size_t kAtOnce = 4 << 20;
 
 }  // namespace
 
-void HeapTrimmer::Look() {
+void HeapTrimmer::Poll() {
   if (MallocExtension_ReleaseToSystem == nullptr) return;
   size_t free = 0;
   MallocExtension_GetNumericProperty("tcmalloc.pageheap_free_bytes", &free);

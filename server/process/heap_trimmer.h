@@ -13,7 +13,7 @@ namespace gpulane::server {
 class HeapTrimmer {
  public:
   // Call it many times a second.
-  void Look();
+  void Poll();
 
  private:
   Clock::time_point since_ = Clock::now();

@@ -25,7 +25,7 @@ using namespace std::chrono_literals;
 // Of the look at the devices that finds a fault while nobody calls.
 constexpr auto kProbePeriod = 2s;
 // After a fault, health checks get this long to see it.
-constexpr auto kMourning = 1s;
+constexpr auto kFaultExitDelay = 1s;
 // A driver in a bad way can hang whoever lets go of its things.
 constexpr unsigned kLastResortSeconds = 20;
 
@@ -34,7 +34,7 @@ void Say(const Pieces&... pieces) {
   std::cerr << absl::StrCat("gpulaned: ", pieces..., "\n");
 }
 
-// SIGTERM and SIGINT. Make it before any thread starts, so that only Came() gets them.
+// SIGTERM and SIGINT. Make it before any thread starts, so that only Arrived() gets them.
 class StopSignals {
  public:
   StopSignals() {
@@ -45,7 +45,7 @@ class StopSignals {
   }
 
   // Waits a moment for one.
-  bool Came() const {
+  bool Arrived() const {
     constexpr timespec kMoment{.tv_nsec = 50'000'000};
     return sigtimedwait(&signals_, nullptr, &kMoment) > 0;
   }
@@ -71,12 +71,12 @@ void PrepareProcess() {
 void AwaitStop(Runtime& runtime, Daemon& daemon, const StopSignals& stop) {
   Clock::time_point next_probe;
   HeapTrimmer heap;
-  while (daemon.fault().ok() && !stop.Came()) {
-    heap.Look();
+  while (daemon.fault().ok() && !stop.Arrived()) {
+    heap.Poll();
     if (Clock::now() < next_probe) continue;
     next_probe = Clock::now() + kProbePeriod;
     if (const absl::Status fault = runtime.Probe(); !fault.ok()) daemon.Fail(fault);
-    NotifySupervisor("WATCHDOG=1");
+    NotifySystemd("WATCHDOG=1");
   }
 }
 
@@ -99,17 +99,18 @@ absl::Status Serve(const Flags& flags, DeviceOpener open_devices) {
     Say("metrics at http://", daemon->metrics_address(), "/metrics");
   if (!daemon->health_address().empty()) Say("health checks at ", daemon->health_address());
   for (const std::string& address : daemon->addresses()) Say("listening on ", address);
-  NotifySupervisor("READY=1");
+  NotifySystemd("READY=1");
 
   AwaitStop(*runtime, *daemon, stop);
-  NotifySupervisor("STOPPING=1");
+  NotifySystemd("STOPPING=1");
   daemon->Drain();
   // A second signal ends the wait.
   const Clock::time_point end = Clock::now() + flags.drain_timeout;
-  while (daemon->fault().ok() && !daemon->Drained() && Clock::now() < end && !stop.Came()) continue;
+  while (daemon->fault().ok() && !daemon->Drained() && Clock::now() < end && !stop.Arrived())
+    continue;
   if (daemon->fault().ok()) return absl::OkStatus();
   alarm(kLastResortSeconds);
-  std::this_thread::sleep_for(kMourning);
+  std::this_thread::sleep_for(kFaultExitDelay);
   return Within("stopped after a device fault", daemon->fault());
 }
 

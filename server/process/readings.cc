@@ -20,37 +20,37 @@ int64_t ResidentBytes() {
 
 }  // namespace
 
-std::vector<Reading> TakeReadings(const Host& host) {
+std::vector<Reading> TakeReadings(const ServerState& state) {
   std::vector<Reading> readings;
   int device = -1;
   const auto add = [&](const std::string& name, const char* help, int64_t value) {
     readings.push_back({"gpulane_" + name, help, static_cast<double>(value), device});
   };
-  const CallRegistry::Counts counts = host.calls->counts();
+  const CallRegistry::Counts counts = state.calls->counts();
   add("serving", "1 unless the daemon is draining or has had a device fault.",
       counts.serving ? 1 : 0);
   add("start_timestamp_seconds", "When the process started.", absl::ToUnixSeconds(kStart));
   add("calls_in_flight", "Calls that are under way.", counts.calls);
-  add("calls_limit", "--max-calls.", host.options.max_calls);
+  add("calls_limit", "--max-calls.", state.options.max_calls);
   add("streams_in_flight", "Those of them that stream.", counts.streams);
-  add("streams_limit", "--max-streams.", host.options.max_streams);
-  add("reply_bytes", "Host memory of unary replies.", host.replies->held());
-  add("stored_arrays", "Stored arrays.", host.arrays->size());
-  add("regions", "Shared regions.", host.regions->count());
-  add("region_bytes", "Memory of shared regions.", host.regions->bytes_in_use());
-  add("region_limit_bytes", "--region-memory.", host.options.regions.bytes);
+  add("streams_limit", "--max-streams.", state.options.max_streams);
+  add("reply_bytes", "Host memory of unary replies.", state.replies->held());
+  add("stored_arrays", "Stored arrays.", state.arrays->size());
+  add("regions", "Shared regions.", state.regions->count());
+  add("region_bytes", "Memory of shared regions.", state.regions->bytes_in_use());
+  add("region_limit_bytes", "--region-memory.", state.options.regions.bytes);
   add("resident_bytes", "Host memory of the process.", ResidentBytes());
   add("log_lines_dropped_total", "Lines that standard error did not take in time.",
-      host.log->dropped());
-  if (!host.options.tls.certificate.empty()) {
+      state.log->dropped());
+  if (!state.options.tls.certificate.empty()) {
     add("certificate_expiry_timestamp_seconds",
         "The end of --tls-cert, or 0 if the TLS files are unusable.",
-        absl::ToUnixSeconds(CheckTlsFiles(host.options.tls).value_or(absl::UnixEpoch())));
+        absl::ToUnixSeconds(CheckTlsFiles(state.options.tls).value_or(absl::UnixEpoch())));
   }
-  for (device = 0; device < host.runtime.device_count(); ++device) {
-    const Usage usage = host.runtime.usage(device);
+  for (device = 0; device < state.runtime.device_count(); ++device) {
+    const Usage usage = state.runtime.usage(device);
     add("jobs_queued", "Jobs that wait for memory.", usage.jobs_queued);
-    add("jobs_queued_limit", "--queue-length.", host.runtime.options().queue.jobs);
+    add("jobs_queued_limit", "--queue-length.", state.runtime.options().queue.jobs);
     add("jobs_running", "Jobs that have their memory.", usage.jobs_running);
     add("lanes_in_use", "Lanes that have work.", usage.lanes_in_use);
     add("lanes", "--lanes.", usage.lanes);
@@ -58,7 +58,7 @@ std::vector<Reading> TakeReadings(const Host& host) {
     add("pinned_limit_bytes", "--pinned-memory.", usage.pinned_bytes);
     add("device_reserved_bytes", "Device memory of running jobs.", usage.reserved_bytes);
     add("device_held_bytes", "Device memory that the process has taken.", usage.held_bytes);
-    add("device_limit_bytes", "--device-memory.", host.runtime.info(device).memory_budget);
+    add("device_limit_bytes", "--device-memory.", state.runtime.info(device).memory_budget);
     add("stored_bytes", "Device memory of stored arrays.", usage.stored_bytes);
     add("stored_limit_bytes", "--stored-memory.", usage.max_stored_bytes);
   }

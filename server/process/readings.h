@@ -7,6 +7,6 @@
 namespace gpulane::server {
 
 // The state of the daemon, for the metrics. docs/operating.md lists them.
-std::vector<Reading> TakeReadings(const Host& host);
+std::vector<Reading> TakeReadings(const ServerState& state);
 
 }  // namespace gpulane::server

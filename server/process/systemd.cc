@@ -7,7 +7,7 @@
 
 namespace gpulane::server {
 
-void NotifySupervisor(std::string_view state) {
+void NotifySystemd(std::string_view state) {
   const char* name = std::getenv("NOTIFY_SOCKET");
   if (name == nullptr) return;
   sockaddr_un address = {.sun_family = AF_UNIX};

@@ -5,6 +5,6 @@
 namespace gpulane::server {
 
 // Tells systemd of a state such as "READY=1", if it has asked for that with NOTIFY_SOCKET.
-void NotifySupervisor(std::string_view state);
+void NotifySystemd(std::string_view state);
 
 }  // namespace gpulane::server

@@ -22,7 +22,7 @@ constexpr std::chrono::seconds kTicketLife{10};
 // For each owner.
 constexpr int64_t kMaxTickets = 4096;
 // Connections beyond those of the regions, which have yet to show a ticket.
-constexpr int64_t kMaxStrangers = 256;
+constexpr int64_t kMaxUnverified = 256;
 constexpr int kTicketWaitMs = 500;
 constexpr int kForever = -1;
 
@@ -99,8 +99,8 @@ absl::StatusOr<RegionServer::Offer> RegionServer::Open(std::string_view owner, i
   return offer;
 }
 
-absl::StatusOr<Outside> RegionServer::Find(std::string_view owner, std::string_view region,
-                                           int64_t offset, int64_t length) const {
+absl::StatusOr<ExternalMemory> RegionServer::Find(std::string_view owner, std::string_view region,
+                                                  int64_t offset, int64_t length) const {
   const std::lock_guard lock(mutex_);
   const auto found = regions_.find(region);
   if (found == regions_.end() || found->second.owner != owner) {
@@ -119,12 +119,12 @@ absl::Status RegionServer::CheckRoom(std::string_view owner, int64_t bytes) cons
   if (!bytes_.HasRoom(bytes) || !bytes_.WithinShare(owner, bytes)) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "a region of ", FormatBytes(bytes), " does not fit: ", FormatBytes(bytes_.held()),
-        " are in use of ", FormatBytes(bytes_.limit()), " (--region-memory)", bytes_.Blame(bytes),
-        "; use RunStream"));
+        " are in use of ", FormatBytes(bytes_.limit()), " (--region-memory)",
+        bytes_.ShareNote(bytes), "; use RunStream"));
   }
   if (count_.HasRoom(1) && count_.WithinShare(owner, 1)) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat("the daemon has at most ", count_.limit(),
-                                                   " regions (--max-regions)", count_.Blame(1),
+                                                   " regions (--max-regions)", count_.ShareNote(1),
                                                    "; use RunStream"));
 }
 
@@ -137,31 +137,31 @@ bool RegionServer::Await(int descriptor, int timeout_ms) const {
 void RegionServer::Accept() {
   while (Await(listener_.get(), kForever)) {
     Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    visits_.remove_if([](const Visit& visit) { return visit.over.load(); });
+    connections_.remove_if([](const Connection& entry) { return entry.over.load(); });
     if (!connection) {
       // Out of descriptors, most likely, and the listener stays readable.
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    } else if (std::ssize(visits_) >= count_.limit() + kMaxStrangers) {
+    } else if (std::ssize(connections_) >= count_.limit() + kMaxUnverified) {
       SendError(connection.get(), "too many connections have yet to show a ticket; try again");
     } else {
-      Visit& visit = visits_.emplace_back();
-      visit.thread = std::jthread([this, &visit, connection = std::move(connection)] {
+      Connection& entry = connections_.emplace_back();
+      entry.thread = std::jthread([this, &entry, connection = std::move(connection)] {
         if (const absl::Status served = Serve(connection.get()); !served.ok()) {
           SendError(connection.get(), served.message());
         }
-        visit.over = true;
+        entry.over = true;
       });
     }
   }
 }
 
-absl::StatusOr<RegionServer::Promise> RegionServer::Redeem(const std::string& ticket) {
+absl::StatusOr<RegionServer::Ticket> RegionServer::Redeem(const std::string& ticket) {
   const std::lock_guard lock(mutex_);
-  const auto promise = tickets_.extract(ticket);
-  if (!promise || promise.mapped().deadline < Clock::now()) {
+  const auto redeemed = tickets_.extract(ticket);
+  if (!redeemed || redeemed.mapped().deadline < Clock::now()) {
     return absl::NotFoundError("the ticket is unknown, used or expired");
   }
-  const Promise& kept = promise.mapped();
+  const Ticket& kept = redeemed.mapped();
   RETURN_IF_ERROR(CheckRoom(kept.owner, kept.bytes));
   bytes_.Add(kept.owner, kept.bytes);
   count_.Add(kept.owner, 1);
@@ -177,28 +177,29 @@ absl::Status RegionServer::Serve(int connection) {
     if (more <= 0) return InvalidArgument("no ticket came");
     have += more;
   }
-  ASSIGN_OR_RETURN(const Promise promise, Redeem(ticket));
+  ASSIGN_OR_RETURN(const Ticket redeemed, Redeem(ticket));
   const absl::Cleanup refund = [&] {
     const std::lock_guard lock(mutex_);
-    bytes_.Add(promise.owner, -promise.bytes);
-    count_.Add(promise.owner, -1);
+    bytes_.Add(redeemed.owner, -redeemed.bytes);
+    count_.Add(redeemed.owner, -1);
   };
-  ASSIGN_OR_RETURN(const std::unique_ptr<Region> region, Region::Create(runtime_, promise.bytes));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Region> region, Region::Create(runtime_, redeemed.bytes));
 
   // Whoever lets go last only says so. Unpinning is slow, and is left to this thread.
   const auto unused = std::make_shared<std::promise<void>>();
   const std::future<void> released = unused->get_future();
   {
     const std::lock_guard lock(mutex_);
-    regions_[promise.region] = {
-        promise.owner, {{region->data(), [unused](char*) { unused->set_value(); }}}, promise.bytes};
+    regions_[redeemed.region] = {redeemed.owner,
+                                 {{region->data(), [unused](char*) { unused->set_value(); }}},
+                                 redeemed.bytes};
   }
   absl::Status sent = SendDescriptor(connection, region->descriptor());
   // The caller has nothing more to say, so anything from it is the end.
   const bool closed = !sent.ok() || Await(connection, kForever);
   {
     const std::lock_guard lock(mutex_);
-    regions_.erase(promise.region);
+    regions_.erase(redeemed.region);
   }
   released.wait();
   // If it is the daemon that stops, the caller may still be reading its results.

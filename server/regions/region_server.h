@@ -43,22 +43,22 @@ class RegionServer {
   absl::StatusOr<Offer> Open(std::string_view owner, int64_t bytes);
 
   // The memory of a span, which stays valid for as long as it is held.
-  absl::StatusOr<Outside> Find(std::string_view owner, std::string_view region, int64_t offset,
-                               int64_t length) const;
+  absl::StatusOr<ExternalMemory> Find(std::string_view owner, std::string_view region,
+                                      int64_t offset, int64_t length) const;
 
  private:
-  struct Promise {
+  struct Ticket {
     std::string owner;
     std::string region;
     int64_t bytes;
     Clock::time_point deadline;
   };
-  struct Lent {
+  struct SharedMemory {
     std::string owner;
-    Outside memory;
+    ExternalMemory memory;
     int64_t bytes;
   };
-  struct Visit {
+  struct Connection {
     std::atomic<bool> over = false;
     std::jthread thread;
   };
@@ -67,7 +67,7 @@ class RegionServer {
 
   void Accept();
   absl::Status Serve(int connection);
-  absl::StatusOr<Promise> Redeem(const std::string& ticket);
+  absl::StatusOr<Ticket> Redeem(const std::string& ticket);
   absl::Status CheckRoom(std::string_view owner, int64_t bytes) const;
   // Whether `descriptor` became readable, or closed, in time and before the server stopped.
   bool Await(int descriptor, int timeout_ms) const;
@@ -79,14 +79,14 @@ class RegionServer {
   Descriptor stopping_;
 
   mutable std::mutex mutex_;
-  absl::flat_hash_map<std::string, Promise> tickets_;
-  absl::flat_hash_map<std::string, Lent> regions_;
+  absl::flat_hash_map<std::string, Ticket> tickets_;
+  absl::flat_hash_map<std::string, SharedMemory> regions_;
   Quota bytes_;
   Quota count_;
 
   // Only `acceptor_` touches these. A thread for each keeps a slow caller, and the making of a
   // large region, out of the others' way.
-  std::list<Visit> visits_;
+  std::list<Connection> connections_;
   std::jthread acceptor_;
 };
 

@@ -24,7 +24,7 @@ constexpr int64_t kHarmlessBytes = 64 * kKiB;
 // A caller gives up this much before the deadline that it told of.
 constexpr std::chrono::milliseconds kDeadlineSlack{20};
 
-bool IsReflection(const Rpc& rpc) { return rpc.kind == Rpc::Kind::kQuestion && rpc.streams; }
+bool IsReflection(const Rpc& rpc) { return rpc.kind == Rpc::Kind::kQuery && rpc.streams; }
 
 uint64_t NewRequestNumber() {
   thread_local absl::InsecureBitGen random;
@@ -42,41 +42,41 @@ std::string ConnectionOf(grpc::CallbackServerContext& context, const std::string
 
 }  // namespace
 
-absl::Status CheckMessageSize(const Host& host, std::string_view what, int64_t bytes) {
-  if (bytes <= host.options.max_message_bytes) return absl::OkStatus();
+absl::Status CheckMessageSize(const ServerState& state, std::string_view what, int64_t bytes) {
+  if (bytes <= state.options.max_message_bytes) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat("the ", what, " takes ", FormatBytes(bytes), " but --max-message-size is ",
-                   FormatBytes(host.options.max_message_bytes), "; use RunStream"));
+                   FormatBytes(state.options.max_message_bytes), "; use RunStream"));
 }
 
-Call::Call(const Host& host, grpc::CallbackServerContext& context, const Rpc& rpc)
-    : host_(host),
+Call::Call(const ServerState& state, grpc::CallbackServerContext& context, const Rpc& rpc)
+    : state_(state),
       context_(context),
       rpc_(rpc),
       number_(NewRequestNumber()),
       id_(absl::StrFormat("%016x", number_)),
       peer_(context.peer()),
-      holdings_{host.arrays.get(), host.regions.get()} {
+      resources_{state.arrays.get(), state.regions.get()} {
   // With no deadline, gRPC gives a time so far off that adding it to another would overflow.
   const auto left = context.deadline() - std::chrono::system_clock::now();
   if (left < std::chrono::years(1)) deadline_ = start_ + left;
-  const absl::StatusOr<std::string> identity = host.authenticator->Identify(context);
-  holdings_.owner = identity.value_or("");
-  caller_ = holdings_.owner.empty() ? ConnectionOf(context, peer_) : holdings_.owner;
-  refusal_ = identity.ok() ? host.calls->Enter(rpc, caller()) : identity.status();
+  const absl::StatusOr<std::string> identity = state.authenticator->Identify(context);
+  resources_.owner = identity.value_or("");
+  caller_ = resources_.owner.empty() ? ConnectionOf(context, peer_) : resources_.owner;
+  refusal_ = identity.ok() ? state.calls->Enter(rpc, caller()) : identity.status();
 }
 
 absl::Status Call::CheckCredentials() {
   const std::lock_guard lock(mutex_);
-  return closed_ ? absl::OkStatus() : host_.authenticator->Identify(context_).status();
+  return closed_ ? absl::OkStatus() : state_.authenticator->Identify(context_).status();
 }
 
 absl::Status Call::Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
   message_bytes_ = static_cast<int64_t>(bytes.Length());
-  if (rpc_.kind == Rpc::Kind::kQuestion && message_bytes_ > kHarmlessBytes)
+  if (rpc_.kind == Rpc::Kind::kQuery && message_bytes_ > kHarmlessBytes)
     return InvalidArgument("a ", message.GetDescriptor()->name(), " may take ",
                            FormatBytes(kHarmlessBytes));
-  if (!rpc_.streams) RETURN_IF_ERROR(CheckMessageSize(host_, "request", message_bytes_));
+  if (!rpc_.streams) RETURN_IF_ERROR(CheckMessageSize(state_, "request", message_bytes_));
   if (message_bytes_ > kHarmlessBytes) {
     grpc::ProtoBufferReader wire(&bytes);
     RETURN_IF_ERROR(CheckParsedSize(wire, *message.GetDescriptor(), kParsingAllowance));
@@ -89,29 +89,29 @@ absl::Status Call::Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& mes
 absl::StatusOr<JobHandle> Call::Submit(JobRequest job, const v1::Options& options) const {
   job.id = number_;
   job.caller = caller();
-  job.owner = holdings_.owner;
+  job.owner = resources_.owner;
   job.deadline = deadline_;
   if (options.has_device()) job.device = options.device();
   job.timeline = options.timeline();
-  return host_.runtime.Submit(std::move(job));
+  return state_.runtime.Submit(std::move(job));
 }
 
 v1::Report Call::Encode(const Report& report) {
   v1::Report message = EncodeReport(report);
   message.set_request_id(id_);
-  message.set_daemon_id(host_.id);
+  message.set_daemon_id(state_.id);
   timing_ = message.timing();
   device_ = report.device->index;
   return message;
 }
 
-grpc::Status Call::Conclude(absl::Status status) {
+grpc::Status Call::ToGrpcStatus(absl::Status status) {
   if (absl::IsCancelled(status)) status = Interruption();
   if (!status.ok() || IsSlow()) context_.AddTrailingMetadata("gpulane-request-id", id_);
   if (status.ok()) return grpc::Status::OK;
   if (const std::string reason = ReasonOf(status); !reason.empty()) {
     context_.AddTrailingMetadata(std::string(kReasonKey), reason);
-    if (reason == kDeviceFault) host_.on_fault(status);
+    if (reason == kDeviceFault) state_.on_fault(status);
   }
   const std::lock_guard lock(mutex_);
   outcome_.Update(status);
@@ -119,7 +119,7 @@ grpc::Status Call::Conclude(absl::Status status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
-void Call::Sever(const absl::Status& reason) {
+void Call::ForceCancel(const absl::Status& reason) {
   std::unique_lock lock(mutex_);
   if (closed_) return;
   outcome_.Update(reason);
@@ -133,7 +133,7 @@ void Call::Sever(const absl::Status& reason) {
 }
 
 void Call::Close() {
-  CallRecord record{id_, rpc_.name, holdings_.owner, peer_};
+  CallRecord record{id_, rpc_.name, resources_.owner, peer_};
   {
     const std::lock_guard lock(mutex_);
     closed_ = true;
@@ -145,18 +145,18 @@ void Call::Close() {
   record.milliseconds = MillisecondsSince(start_);
   record.timing = timing_ ? &*timing_ : nullptr;
   record.device = device_;
-  host_.load->Count(record);
-  if (host_.metrics) host_.metrics->Count(record);
+  state_.load->Count(record);
+  if (state_.metrics) state_.metrics->Count(record);
   // Tools end their streams of reflection by cancelling them.
   const bool usual = IsReflection(rpc_) && absl::IsCancelled(record.status);
   if ((!record.status.ok() && !usual) || IsSlow())
-    host_.log->Write(Describe(record, HeaderOf(context_, "traceparent")));
-  if (refusal_.ok()) host_.calls->Leave(this, rpc_, caller());
+    state_.log->Write(LogLineFor(record, HeaderOf(context_, "traceparent")));
+  if (refusal_.ok()) state_.calls->Leave(this, rpc_, caller());
 }
 
 bool Call::IsSlow() const {
   const bool endless = rpc_.kind == Rpc::Kind::kFlow || IsReflection(rpc_);
-  return !endless && Clock::now() - start_ >= host_.options.slow_call;
+  return !endless && Clock::now() - start_ >= state_.options.slow_call;
 }
 
 absl::Status Call::Interruption() const {

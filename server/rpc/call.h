@@ -18,13 +18,13 @@ namespace gpulane::server {
 // how it ends, and what is recorded of it.
 class Call {
  public:
-  Call(const Host& host, grpc::CallbackServerContext& context, const Rpc& rpc);
+  Call(const ServerState& state, grpc::CallbackServerContext& context, const Rpc& rpc);
 
-  // Unless this is OK, do nothing but Conclude() with it and Close().
+  // Unless this is OK, do nothing but ToGrpcStatus() with it and Close().
   const absl::Status& refusal() const { return refusal_; }
 
-  const Host& host() const { return host_; }
-  const Holdings& holdings() const { return holdings_; }
+  const ServerState& state() const { return state_; }
+  const CallerResources& resources() const { return resources_; }
   // Its identity, or with none its connection.
   const std::string& caller() const { return caller_; }
   bool comes_from_this_host() const { return ComesFromThisHost(context_); }
@@ -38,8 +38,8 @@ class Call {
   int64_t message_bytes() const { return message_bytes_; }
 
   // Has the registry watch over it until Close().
-  void Watch(std::weak_ptr<Supervised> reactor) {
-    host_.calls->Watch(this, rpc_, std::move(reactor));
+  void Watch(std::weak_ptr<MonitoredCall> reactor) {
+    state_.calls->Watch(this, rpc_, std::move(reactor));
   }
 
   // Completes `job` from the RPC and `options`, and submits it.
@@ -50,10 +50,10 @@ class Call {
 
   // The status to finish the RPC with. This is the one place where errors become gRPC's. Call it
   // once, as it sets the trailers.
-  grpc::Status Conclude(absl::Status status);
+  grpc::Status ToGrpcStatus(absl::Status status);
 
   // Cuts off an RPC that cannot finish because its caller does not read. Safe at any time.
-  void Sever(const absl::Status& reason);
+  void ForceCancel(const absl::Status& reason);
 
   // Call it last of all, and before the RPC is gone.
   void Close();
@@ -62,7 +62,7 @@ class Call {
   bool IsSlow() const;
   absl::Status Interruption() const;
 
-  const Host& host_;
+  const ServerState& state_;
   grpc::CallbackServerContext& context_;
   const Rpc rpc_;
   const Clock::time_point start_ = Clock::now();
@@ -70,7 +70,7 @@ class Call {
   const uint64_t number_;
   const std::string id_;
   const std::string peer_;
-  Holdings holdings_;
+  CallerResources resources_;
   std::string caller_;
   absl::Status refusal_;
   int64_t message_bytes_ = 0;
@@ -83,6 +83,6 @@ class Call {
 };
 
 // The refusal of a unary `what`, "request" or "reply", that is too large.
-absl::Status CheckMessageSize(const Host& host, std::string_view what, int64_t bytes);
+absl::Status CheckMessageSize(const ServerState& state, std::string_view what, int64_t bytes);
 
 }  // namespace gpulane::server

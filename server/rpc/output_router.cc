@@ -14,8 +14,8 @@ constexpr int64_t kSpanAlignment = 64;
 
 }  // namespace
 
-OutputRouter::OutputRouter(const Holdings& holdings, DecodedRequest& request)
-    : holdings_(&holdings),
+OutputRouter::OutputRouter(const CallerResources& resources, DecodedRequest& request)
+    : resources_(&resources),
       expiry_(request.expiry),
       span_(request.output_span),
       place_(std::move(request.output_place)) {
@@ -48,12 +48,12 @@ absl::Status OutputRouter::Commit(const absl::StatusOr<Report>& report) {
   std::vector<ArrayStore::Entry> entries;
   for (const Output& output : outputs_) {
     if (!output.kept) continue;
-    const Outside& memory = report->kept[entries.size()];
+    const ExternalMemory& memory = report->kept[entries.size()];
     entries.push_back({output.handle,
                        std::make_shared<StoredArray>(output.spec, memory, /*filled=*/true),
                        expiry_});
   }
-  return holdings_->Add(entries);
+  return resources_->Add(entries);
 }
 
 }  // namespace gpulane::server

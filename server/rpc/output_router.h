@@ -12,8 +12,8 @@ namespace gpulane::server {
 class OutputRouter {
  public:
   OutputRouter() = default;
-  // `holdings` must outlive it.
-  OutputRouter(const Holdings& holdings, DecodedRequest& request);
+  // `resources` must outlive it.
+  OutputRouter(const CallerResources& resources, DecodedRequest& request);
 
   // As Sink::Begin(). `output` gets its name, type and shape and, unless it travels in the reply,
   // where it will be.
@@ -31,12 +31,12 @@ class OutputRouter {
     ArraySpec spec;
   };
 
-  const Holdings* holdings_ = nullptr;
+  const CallerResources* resources_ = nullptr;
   std::vector<Output> outputs_;
   Clock::duration expiry_ = {};
   // What is left of the span for outputs, and where that begins.
   v1::RegionSpan span_;
-  Outside place_;
+  ExternalMemory place_;
 };
 
 // Whether the elements of an output that Route() described come in the reply.

@@ -33,12 +33,12 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
   using StreamPump<Reactor, In, Out>::StreamPump;
 
   // Runs after the job, without the mutex. An error ends the call.
-  virtual absl::Status Conclude(const absl::StatusOr<Report>& report) = 0;
+  virtual absl::Status OnJobDone(const absl::StatusOr<Report>& report) = 0;
 
   // Only from Accept().
   bool submitted() const { return this->begun(); }
 
-  // Once. If this succeeds, Conclude() will run.
+  // Once. If this succeeds, OnJobDone() will run.
   absl::Status Submit(Plan&& plan, InputQueue inputs, const v1::Options& options) {
     const auto lock = this->Hold();
     RETURN_IF_ERROR(this->failure());
@@ -48,7 +48,7 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
                    .sink = {this->self(), this},
                    .done =
                        [this](const absl::StatusOr<Report>& report) {
-                         const absl::Status status = Conclude(report);
+                         const absl::Status status = OnJobDone(report);
                          this->EndWork(this->Hold(), status);
                        },
                    .host_bytes = inputs_.buffered_bytes() +
@@ -73,7 +73,7 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
     return Backlog() == 0 && (this->writing() || inputs_.missing_bytes() > 0);
   }
 
-  void Steer() override {
+  void DriveWork() override {
     auto lock = this->Hold();
     const absl::Status failure = this->failure();
     const JobHandle job = job_;

@@ -15,7 +15,7 @@
 namespace gpulane::server {
 
 // What all calls share. It outlives their RPCs.
-struct Host {
+struct ServerState {
   Runtime& runtime;
   const DaemonOptions options;
   // As ListDevices gives it.

@@ -17,7 +17,7 @@ namespace gpulane::server {
 // Every event changes the state under the mutex and then calls Pump(), which alone decides what to
 // read, what to write and when to finish. A subclass gives the messages their meaning.
 template <typename Reactor, typename In, typename Out>
-class StreamPump : public Reactor, public Supervised {
+class StreamPump : public Reactor, public MonitoredCall {
  public:
   // Starts a call of the subclass `Kind`, which deletes itself.
   template <typename Kind, typename... Arguments>
@@ -25,7 +25,7 @@ class StreamPump : public Reactor, public Supervised {
     const std::shared_ptr<StreamPump> call =
         std::make_shared<Kind>(std::forward<Arguments>(arguments)...);
     call->self_ = call;
-    call->Settle(call->Hold(), call->call_->refusal());
+    call->OnEvent(call->Hold(), call->call_->refusal());
     if (call->call_->refusal().ok()) call->call_->Watch(call);
     return call.get();
   }
@@ -35,8 +35,8 @@ class StreamPump : public Reactor, public Supervised {
     const absl::Status status = ok ? Read() : EndInput();
     Lock lock(mutex_);
     reading_ = false;
-    if (!std::exchange(overlooked_, false)) patience_.Earn(bytes);
-    Settle(std::move(lock), status);
+    if (!std::exchange(keepalive_, false)) stall_timer_.Credit(bytes);
+    OnEvent(std::move(lock), status);
   }
 
   // Not every Reactor has it.
@@ -44,9 +44,9 @@ class StreamPump : public Reactor, public Supervised {
   void OnWriteDone(bool ok) {
     Lock lock(mutex_);
     writing_ = false;
-    patience_.Earn(response_.bytes);
+    stall_timer_.Credit(response_.bytes);
     unsent_bytes_ -= std::exchange(response_, {}).bytes;
-    Settle(std::move(lock), ok ? absl::OkStatus() : absl::CancelledError());
+    OnEvent(std::move(lock), ok ? absl::OkStatus() : absl::CancelledError());
   }
 
   void OnCancel() override { Abort(absl::CancelledError()); }
@@ -56,18 +56,18 @@ class StreamPump : public Reactor, public Supervised {
     self_.reset();
   }
 
-  void Abort(const absl::Status& reason) override { Settle(Hold(), reason); }
+  void Abort(const absl::Status& reason) override { OnEvent(Hold(), reason); }
 
-  void Inspect(Clock::time_point now) override {
+  void CheckTimeouts(Clock::time_point now) override {
     if (const absl::Status lapsed = call_->CheckCredentials(); !lapsed.ok()) Abort(lapsed);
     Lock lock(mutex_);
     const bool waiting = failure_.ok() && working_ ? AwaitsCaller() : !working_;
-    const absl::Status stalled = patience_.Spend(now, waiting);
+    const absl::Status stalled = stall_timer_.Charge(now, waiting);
     if (stalled.ok()) return;
     // The status would have to wait behind a message that is not being read.
     const bool blocked = writing_ || finished_;
-    Settle(std::move(lock), stalled);
-    if (blocked) call_->Sever(stalled);
+    OnEvent(std::move(lock), stalled);
+    if (blocked) call_->ForceCancel(stalled);
   }
 
  protected:
@@ -77,7 +77,7 @@ class StreamPump : public Reactor, public Supervised {
   static constexpr int64_t kWindowBytes = 8 * kSlotBytes;
 
   explicit StreamPump(std::unique_ptr<Call> call)
-      : call_(std::move(call)), patience_(call_->host().options.stalls) {}
+      : call_(std::move(call)), stall_timer_(call_->state().options.stalls) {}
 
   // Runs without the mutex, for each message. An error ends the call.
   virtual absl::Status Accept(const In&) = 0;
@@ -90,7 +90,7 @@ class StreamPump : public Reactor, public Supervised {
 
   // Runs without it, after each of gRPC's events, and on any thread. The work should go on or,
   // after a failure, end.
-  virtual void Steer() = 0;
+  virtual void DriveWork() = 0;
 
   Call& call() const { return *call_; }
 
@@ -105,9 +105,9 @@ class StreamPump : public Reactor, public Supervised {
   int64_t room() const { return kWindowBytes - unsent_bytes_; }
   bool begun() const { return begun_; }
   bool writing() const { return writing_; }
-  Patience& patience() { return patience_; }
+  StallTimer& stall_timer() { return stall_timer_; }
   // From Accept(): this message does not count as a sign of life.
-  void Overlook() { overlooked_ = true; }
+  void MarkAsKeepalive() { keepalive_ = true; }
 
   // With the mutex, and once. The call then lasts until EndWork().
   void BeginWork() { begun_ = working_ = true; }
@@ -151,7 +151,7 @@ class StreamPump : public Reactor, public Supervised {
         finished_ = true;
         const absl::Status outcome = failure_;
         lock.unlock();
-        this->Finish(call_->Conclude(outcome));
+        this->Finish(call_->ToGrpcStatus(outcome));
       } else {
         break;
       }
@@ -180,11 +180,11 @@ class StreamPump : public Reactor, public Supervised {
     return begun_ ? CloseInput() : InvalidArgument("the stream ended with no header");
   }
 
-  void Settle(Lock lock, const absl::Status& status) {
+  void OnEvent(Lock lock, const absl::Status& status) {
     if (finished_) return;
     failure_.Update(status);
     Pump(std::move(lock));
-    Steer();
+    DriveWork();
   }
 
   const std::unique_ptr<Call> call_;
@@ -195,7 +195,7 @@ class StreamPump : public Reactor, public Supervised {
   Outgoing response_;
 
   std::mutex mutex_;
-  Patience patience_;
+  StallTimer stall_timer_;
   absl::Status failure_;
   std::deque<Outgoing> outbox_;
   int64_t unsent_bytes_ = 0;
@@ -204,7 +204,7 @@ class StreamPump : public Reactor, public Supervised {
   bool finished_ = false;
   bool input_ended_ = false;
   bool reading_ = false;
-  bool overlooked_ = false;
+  bool keepalive_ = false;
   bool writing_ = false;
   bool pumping_ = false;
 };

@@ -19,7 +19,9 @@ ReadingReactor* UnaryCall::Start(std::unique_ptr<Call> call, Serve serve) {
 }
 
 UnaryCall::UnaryCall(std::unique_ptr<Call> call, Serve serve)
-    : call_(std::move(call)), serve_(std::move(serve)), patience_(call_->host().options.stalls) {}
+    : call_(std::move(call)),
+      serve_(std::move(serve)),
+      stall_timer_(call_->state().options.stalls) {}
 
 absl::Status UnaryCall::Submit(JobRequest job, const v1::Options& options) {
   ASSIGN_OR_RETURN(const JobHandle handle, call_->Submit(std::move(job), options));
@@ -33,7 +35,7 @@ absl::Status UnaryCall::Submit(JobRequest job, const v1::Options& options) {
 
 absl::Status UnaryCall::ChargeReply(int64_t bytes) {
   reply_memory_.reset();
-  ASSIGN_OR_RETURN(reply_memory_, call_->host().replies->Take(call_->caller(), bytes));
+  ASSIGN_OR_RETURN(reply_memory_, call_->state().replies->Take(call_->caller(), bytes));
   reply_bytes_ = bytes;
   return absl::OkStatus();
 }
@@ -42,9 +44,9 @@ void UnaryCall::Answer(const absl::Status& status) {
   {
     const std::lock_guard lock(mutex_);
     phase_ = Phase::kReplying;
-    patience_.Renew(reply_bytes_);
+    stall_timer_.Restart(reply_bytes_);
   }
-  Finish(call_->Conclude(status));
+  Finish(call_->ToGrpcStatus(status));
 }
 
 void UnaryCall::OnReadDone(bool ok) {
@@ -72,12 +74,12 @@ void UnaryCall::Abort(const absl::Status& reason) {
   reading ? Answer(reason) : job.Cancel(reason);
 }
 
-void UnaryCall::Inspect(Clock::time_point now) {
+void UnaryCall::CheckTimeouts(Clock::time_point now) {
   std::unique_lock lock(mutex_);
   const Phase phase = phase_;
-  const absl::Status stalled = patience_.Spend(now, phase != Phase::kWorking);
+  const absl::Status stalled = stall_timer_.Charge(now, phase != Phase::kWorking);
   lock.unlock();
-  if (!stalled.ok()) phase == Phase::kReading ? Abort(stalled) : call_->Sever(stalled);
+  if (!stalled.ok()) phase == Phase::kReading ? Abort(stalled) : call_->ForceCancel(stalled);
 }
 
 }  // namespace gpulane::server

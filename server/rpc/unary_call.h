@@ -15,7 +15,7 @@ using ReadingReactor = grpc::ServerReadReactor<grpc::ByteBuffer>;
 // An RPC of one message each way. It reads that as a stream's, which is the same on the wire,
 // because gRPC tells of a unary call only once all of its request has come. So one can be refused
 // before that is received, and cannot stall unseen.
-class UnaryCall final : public ReadingReactor, public Supervised {
+class UnaryCall final : public ReadingReactor, public MonitoredCall {
  public:
   // Gets the request. Unless it fails, it sees to it that Answer() is called.
   using Serve = absl::AnyInvocable<absl::Status(UnaryCall&, grpc::ByteBuffer&)>;
@@ -43,7 +43,7 @@ class UnaryCall final : public ReadingReactor, public Supervised {
   void OnCancel() override { Abort(absl::CancelledError()); }
   void OnDone() override;
   void Abort(const absl::Status& reason) override;
-  void Inspect(Clock::time_point now) override;
+  void CheckTimeouts(Clock::time_point now) override;
 
   const std::unique_ptr<Call> call_;
   Serve serve_;
@@ -55,7 +55,7 @@ class UnaryCall final : public ReadingReactor, public Supervised {
 
   std::mutex mutex_;
   Phase phase_ = Phase::kReading;
-  Patience patience_;
+  StallTimer stall_timer_;
   JobHandle job_;
   absl::Status aborted_;
 };

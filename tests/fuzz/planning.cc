@@ -32,11 +32,11 @@ struct World {
   ArrayStore arrays{{}, 100};
   const std::unique_ptr<server::RegionServer> regions =
       *server::RegionServer::Start(*runtime, {.bytes = 0});
-  const server::Holdings holdings{&arrays, regions.get()};
+  const server::CallerResources resources{&arrays, regions.get()};
 };
 
 // Gives each input its elements, or else 1s, and counts down what each output was said to have.
-struct Ends final : Source, Sink, Pipeline::Outlet {
+struct Ends final : Source, Sink, Pipeline::Receiver {
   std::optional<Piece> Take(int64_t max_bytes) override {
     for (int port = 0; port < std::ssize(lengths); ++port) {
       const int64_t bytes = std::min(lengths[port], max_bytes);
@@ -76,7 +76,7 @@ absl::StatusOr<Report> Run(World& world, Plan plan, std::shared_ptr<Source> sour
 
 absl::Status RunWhole(World& world, const v1::RunRequest& request, server::Delivery delivery) {
   ASSIGN_OR_RETURN(server::DecodedRequest decoded,
-                   server::DecodeRequest(request, world.holdings, delivery));
+                   server::DecodeRequest(request, world.resources, delivery));
   const auto ends = std::make_shared<Ends>();
   ends->elements = std::move(decoded.elements);
   for (const Plan::Port& input : decoded.plan.inputs)
@@ -93,27 +93,27 @@ absl::Status RunWhole(World& world, const v1::RunRequest& request, server::Deliv
 
 absl::Status RunFlow(World& world, const v1::RunRequest& request, RequestMaker& maker) {
   ASSIGN_OR_RETURN(FlowModel model,
-                   server::DecodeFlow(request, world.holdings, server::kDefaultMaxSteps));
-  Feed feed(model, model.BlockRows(8 * kMiB));
+                   server::DecodeFlow(request, world.resources, server::kDefaultMaxSteps));
+  BlockSplitter splitter(model, model.BlockRows(8 * kMiB));
   for (int turn = 0; turn < 2; ++turn) {
     const int rows = maker.Below(6);
     for (const Plan::Port& stream : model.streams) {
       const int64_t bytes = rows * RowBytes(model.plan.SpecOf(stream));
       if (bytes > kMaxRunBytes) return absl::OkStatus();
-      feed.Append(stream.name, absl::Cord(std::string(bytes, 1))).IgnoreError();
+      splitter.Append(stream.name, absl::Cord(std::string(bytes, 1))).IgnoreError();
     }
   }
-  feed.Close().IgnoreError();
+  splitter.Close().IgnoreError();
   Ends ends;
   Pipeline pipeline(std::move(model), ends);
-  while (const std::optional<Portion> portion = feed.Take()) {
-    const std::shared_ptr<Block> block = pipeline.Next(*portion);
+  while (const std::optional<BlockInput> input = splitter.Take()) {
+    const std::shared_ptr<Block> block = pipeline.Next(*input);
     ASSIGN_OR_RETURN(std::optional<Plan> plan, block->Build());
     if (plan) {
       RETURN_IF_ERROR(Run(world, *std::move(plan), block, block).status());
       block->Deliver();
     }
-    if (portion->last) break;
+    if (input->last) break;
   }
   return absl::OkStatus();
 }

@@ -59,7 +59,7 @@ TEST_F(AdmissionTest, SmallJobsStopOvertakingWhenALargeOneIsDue) {
   Add(1, 100);
   Add(2, 1500);
   for (JobId id = 3; id < 8; ++id) EXPECT_THAT(Add(id, 25), ElementsAre(id));
-  now_ += Admission::kPatience;
+  now_ += Admission::kMaxOvertakeTime;
   EXPECT_THAT(Add(8, 25), IsEmpty());
   EXPECT_THAT(Remove(1), IsEmpty());
   EXPECT_THAT(Remove(3), ElementsAre(2));

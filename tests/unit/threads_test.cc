@@ -125,7 +125,7 @@ class Caller {
     const absl::StatusOr<ArrayStore::Entry> entry =
         store_.Find(name_, listed[random_() % listed.size()].handle);
     if (!entry.ok()) return;
-    const absl::StatusOr<Outside> memory = entry->array->Read();
+    const absl::StatusOr<ExternalMemory> memory = entry->array->Read();
     if (Below(2) == 0) store_.Delete(name_, entry->handle).IgnoreError();
     const int64_t bytes = entry->array->spec().bytes();
     const auto peer = std::make_shared<Peer>(0);

@@ -61,10 +61,10 @@ class WatchedLane final : public Lane {
     RETURN_IF_ERROR(Begin("CopyOut"));
     return real_->CopyOut(host, device, bytes);
   }
-  absl::Status Launch(const Op& op, const Call& call) override {
+  absl::Status Launch(const Op& op, const KernelArgs& args) override {
     watch_.on_launch(op);
     RETURN_IF_ERROR(Begin("Launch"));
-    return real_->Launch(op, call);
+    return real_->Launch(op, args);
   }
   absl::StatusOr<std::unique_ptr<Event>> Record() override {
     RETURN_IF_ERROR(Begin("Record"));

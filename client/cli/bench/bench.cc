@@ -127,8 +127,8 @@ absl::StatusOr<std::vector<Measurement>> Compare(const Arguments& arguments,
 }  // namespace
 
 absl::Status Bench(const Arguments& arguments) {
-  if (const Transport way = arguments.call.transport;
-      arguments.bench.in_region && way != Transport::kAuto && way != Transport::kShared)
+  if (const Transport transport = arguments.call.transport;
+      arguments.bench.in_region && transport != Transport::kAuto && transport != Transport::kShared)
     return InvalidArgument("--in-region goes only with the transports auto and shared");
   ASSIGN_OR_RETURN(const Request request, Workload(arguments));
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));

@@ -84,7 +84,7 @@ absl::Status Do(Arguments quiet, const std::optional<Connection>& connection, Fi
   quiet.output = job.output;
   return ProcessFile(quiet, [&](const Request& request) -> absl::StatusOr<Outcome> {
     CHECK(connection.has_value());
-    ASSIGN_OR_RETURN(Outcome outcome, Call(quiet, connection->client, request, quiet.call));
+    ASSIGN_OR_RETURN(Outcome outcome, TimedRun(quiet, connection->client, request, quiet.call));
     job.outcome = {{.report = outcome.reply.report, .transport = outcome.reply.transport},
                    outcome.round_trip};
     return outcome;

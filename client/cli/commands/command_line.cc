@@ -153,7 +153,7 @@ absl::Status ReadSteps(Arguments& a) {
 }
 
 // What CLI11 cannot check or fill in.
-absl::Status Settle(Arguments& a) {
+absl::Status Finalize(Arguments& a) {
   if (a.command == "run") RETURN_IF_ERROR(ReadSteps(a));
   if (a.inputs.size() > 1 && a.output_dir.empty())
     return InvalidArgument(Quote(a.inputs[1]), " is a second input, which needs --output-dir");
@@ -259,7 +259,7 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   a.command = app.get_subcommands().front()->get_name();
   if (a.command == "arrays") a.command += " " + CommandOf(app).get_name();
   if (steps.contains(a.command)) a.steps = {steps[a.command]};
-  if (const absl::Status status = Settle(a); !status.ok()) return refuse(status.message());
+  if (const absl::Status status = Finalize(a); !status.ok()) return refuse(status.message());
   return a;
 }
 

@@ -17,14 +17,14 @@ namespace {
 
 absl::Status Devices(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-  ASSIGN_OR_RETURN(const auto devices, connection.client.ListDevices(Patience(arguments)));
+  ASSIGN_OR_RETURN(const auto devices, connection.client.ListDevices(QueryTimeout(arguments)));
   return Print(arguments.json ? ToJson(devices) + "\n" : FormatDevices(devices));
 }
 
 absl::Status Health(Arguments arguments) {
   arguments.no_spawn = true;
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-  ASSIGN_OR_RETURN(const bool serving, connection.client.Healthy(Patience(arguments)));
+  ASSIGN_OR_RETURN(const bool serving, connection.client.Healthy(QueryTimeout(arguments)));
   const char* word = serving ? "SERVING" : "NOT_SERVING";
   RETURN_IF_ERROR(Print(arguments.json ? absl::StrCat(R"({"status":")", word, "\"}\n")
                                        : absl::StrCat(word, "\n")));
@@ -57,7 +57,8 @@ absl::Status RunCommand(const Arguments& arguments) {
   if (many) return RunBatch(arguments);
   return ProcessFile(arguments, [&](const Request& request) -> absl::StatusOr<Outcome> {
     ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-    return Call(arguments, connection.client, request, Watch().Over(arguments.call));
+    return TimedRun(arguments, connection.client, request,
+                    ProgressDisplay().Attach(arguments.call));
   });
 }
 

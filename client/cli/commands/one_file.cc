@@ -17,9 +17,9 @@ namespace gpulane::cli {
 namespace {
 
 // A result as the same kind of thing as the input, as far as that still fits it.
-absl::StatusOr<Dataset> Like(const Arguments& arguments, Dataset input,
-                             const std::optional<Array>& alpha, const Layout& layout,
-                             const Array& result) {
+absl::StatusOr<Dataset> WithInputMetadata(const Arguments& arguments, Dataset input,
+                                          const std::optional<Array>& alpha, const Layout& layout,
+                                          const Array& result) {
   input.handle.clear();
   // The names of a table of one row stand over its elements.
   const bool one_row = input.table && input.array.rank() == 1 && input.table->names.size() > 1;
@@ -59,8 +59,8 @@ absl::Status Compute(const Arguments& arguments, Send send, Writer& writer) {
   layouts.resize(outcome.reply.outputs.size());
   std::vector<Dataset> results(layouts.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    ASSIGN_OR_RETURN(results[i],
-                     Like(arguments, input, alpha, layouts[i], outcome.reply.outputs[i].array));
+    ASSIGN_OR_RETURN(results[i], WithInputMetadata(arguments, input, alpha, layouts[i],
+                                                   outcome.reply.outputs[i].array));
   }
   return Deliver(arguments, outcome, std::move(results), writer);
 }
@@ -115,8 +115,8 @@ absl::Status ProcessFile(const Arguments& arguments, Send send) {
                                : Compute(arguments, send, writer);
 }
 
-absl::StatusOr<Outcome> Call(const Arguments& arguments, const Client& client,
-                             const Request& request, const CallOptions& options) {
+absl::StatusOr<Outcome> TimedRun(const Arguments& arguments, const Client& client,
+                                 const Request& request, const CallOptions& options) {
   const absl::Time start = absl::Now();
   ASSIGN_OR_RETURN(Reply reply, Explained(arguments, client.Run(request, options)));
   return Outcome{std::move(reply), absl::Now() - start};

@@ -14,7 +14,7 @@ bool Converts(const Arguments& arguments);
 absl::Status ProcessFile(const Arguments& arguments, Send send);
 
 // One timed call.
-absl::StatusOr<Outcome> Call(const Arguments& arguments, const Client& client,
-                             const Request& request, const CallOptions& options);
+absl::StatusOr<Outcome> TimedRun(const Arguments& arguments, const Client& client,
+                                 const Request& request, const CallOptions& options);
 
 }  // namespace gpulane::cli

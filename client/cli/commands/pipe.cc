@@ -126,8 +126,8 @@ absl::Status RunPipe(const Arguments& arguments) {
   if (arguments.normalize)
     return InvalidArgument(
         "--normalize needs the whole result, which a pipe never has; write .wav");
-  if (const Transport way = arguments.call.transport;
-      way != Transport::kAuto && way != Transport::kFlow)
+  if (const Transport transport = arguments.call.transport;
+      transport != Transport::kAuto && transport != Transport::kFlow)
     return InvalidArgument("a pipe takes the transport flow, and no other");
   CHECK(arguments.raw.has_value());
   const RawFormat raw{*arguments.raw, arguments.channels};

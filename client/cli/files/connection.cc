@@ -66,7 +66,7 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   return Connection{std::move(daemon), client};
 }
 
-absl::Duration Patience(const Arguments& arguments) {
+absl::Duration QueryTimeout(const Arguments& arguments) {
   return arguments.call.timeout == absl::InfiniteDuration() ? absl::Seconds(10)
                                                             : arguments.call.timeout;
 }

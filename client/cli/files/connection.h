@@ -32,6 +32,6 @@ absl::StatusOr<T> Explained(const Arguments& arguments, absl::StatusOr<T> result
 }
 
 // How long to wait for the answer to a question about the daemon, which should never hang.
-absl::Duration Patience(const Arguments& arguments);
+absl::Duration QueryTimeout(const Arguments& arguments);
 
 }  // namespace gpulane::cli

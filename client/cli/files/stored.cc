@@ -36,13 +36,15 @@ std::optional<std::string> HandleIn(std::string_view text) {
 
 absl::StatusOr<Dataset> FetchStored(const Arguments& arguments, const std::string& handle) {
   ASSIGN_OR_RETURN(const Connection connection, ConnectToStore(arguments));
-  ASSIGN_OR_RETURN(const Array array, connection.client.Get(handle, Watch().Over(arguments.call)));
+  ASSIGN_OR_RETURN(const Array array,
+                   connection.client.Get(handle, ProgressDisplay().Attach(arguments.call)));
   return Dataset{array};
 }
 
 absl::StatusOr<Dataset> DescribeStored(const Arguments& arguments, const std::string& handle) {
   ASSIGN_OR_RETURN(const Connection connection, ConnectToStore(arguments));
-  ASSIGN_OR_RETURN(const auto listed, connection.client.ListArrays(handle, Patience(arguments)));
+  ASSIGN_OR_RETURN(const auto listed,
+                   connection.client.ListArrays(handle, QueryTimeout(arguments)));
   if (listed.arrays_size() != 1) return absl::DataLossError("the daemon's reply is malformed");
   return Dataset{.array = WithoutElements(listed.arrays(0)), .handle = handle};
 }
@@ -50,13 +52,13 @@ absl::StatusOr<Dataset> DescribeStored(const Arguments& arguments, const std::st
 absl::Status PutArray(const Arguments& arguments, const Array& array) {
   ASSIGN_OR_RETURN(const Connection connection, ConnectToStore(arguments));
   ASSIGN_OR_RETURN(const v1::StoredArray stored,
-                   connection.client.Put(array, Watch().Over(arguments.call)));
+                   connection.client.Put(array, ProgressDisplay().Attach(arguments.call)));
   return Print((arguments.json ? ToJson(stored) : "@" + stored.handle()) + "\n");
 }
 
 absl::Status ListArrays(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Connection connection, ConnectToStore(arguments));
-  ASSIGN_OR_RETURN(const auto listed, connection.client.ListArrays("", Patience(arguments)));
+  ASSIGN_OR_RETURN(const auto listed, connection.client.ListArrays("", QueryTimeout(arguments)));
   if (arguments.json) return Print(ToJson(listed) + "\n");
   std::string text;
   for (const v1::StoredArray& stored : listed.arrays()) {
@@ -73,7 +75,7 @@ absl::Status DeleteArrays(const Arguments& arguments) {
   absl::Status status;
   for (const std::string& text : arguments.handles) {
     const std::string handle(absl::StripPrefix(text, "@"));
-    status.Update(Within(text, connection.client.Delete(handle, Patience(arguments))));
+    status.Update(Within(text, connection.client.Delete(handle, QueryTimeout(arguments))));
   }
   return status;
 }

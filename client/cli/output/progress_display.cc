@@ -9,7 +9,7 @@
 namespace gpulane::cli {
 namespace {
 
-std::string Describe(const client::Progress& progress) {
+std::string TextOf(const client::Progress& progress) {
   for (const auto& [doing, bytes] :
        {std::pair("sending", &progress.sent), {"receiving", &progress.received}}) {
     const int64_t done = bytes->done;
@@ -23,9 +23,9 @@ std::string Describe(const client::Progress& progress) {
 
 }  // namespace
 
-Watch::Watch() : line_([this] { return Describe(progress_); }) {}
+ProgressDisplay::ProgressDisplay() : line_([this] { return TextOf(progress_); }) {}
 
-client::CallOptions Watch::Over(client::CallOptions options) {
+client::CallOptions ProgressDisplay::Attach(client::CallOptions options) {
   options.stop = interruption_.token();
   options.progress = &progress_;
   return options;

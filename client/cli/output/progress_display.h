@@ -7,11 +7,11 @@
 namespace gpulane::cli {
 
 // Lasts for one call: shows its progress, and lets Ctrl-C cancel it.
-class Watch {
+class ProgressDisplay {
  public:
-  Watch();
+  ProgressDisplay();
 
-  client::CallOptions Over(client::CallOptions options);
+  client::CallOptions Attach(client::CallOptions options);
 
  private:
   client::Progress progress_;

@@ -55,9 +55,9 @@ class CpuLane final : public Lane {
     return CopyIn(host, device, bytes);
   }
 
-  absl::Status Launch(const Op& op, const Call& call) override {
-    Push([this, op, call] {
-      failure_.Update(std::visit([&](const auto& each) { return each.Run(context_, call); }, op));
+  absl::Status Launch(const Op& op, const KernelArgs& args) override {
+    Push([this, op, args] {
+      failure_.Update(std::visit([&](const auto& each) { return each.Run(context_, args); }, op));
     });
     return absl::OkStatus();
   }

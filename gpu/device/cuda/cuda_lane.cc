@@ -22,9 +22,9 @@ class CudaLane final : public Lane {
     return Copy(host, device, bytes, cudaMemcpyDeviceToHost);
   }
 
-  absl::Status Launch(const Op& op, const Call& call) override {
+  absl::Status Launch(const Op& op, const KernelArgs& args) override {
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
-    return std::visit([&](const auto& each) { return each.Run(context_, call); }, op);
+    return std::visit([&](const auto& each) { return each.Run(context_, args); }, op);
   }
 
   absl::StatusOr<std::unique_ptr<Event>> Record() override {

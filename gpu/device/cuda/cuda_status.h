@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 
 // Returns from the enclosing function if a CUDA call fails.
-#define RETURN_IF_CUDA_ERROR(call) RETURN_IF_ERROR(::gpulane::CudaStatus((call), #call))
+#define RETURN_IF_CUDA_ERROR(args) RETURN_IF_ERROR(::gpulane::CudaStatus((args), #args))
 
 namespace gpulane {
 

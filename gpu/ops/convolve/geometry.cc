@@ -116,11 +116,11 @@ absl::Status CheckMayRound(const Operand& input, const Operand& mask) {
   return InvalidArgument("needs floats, because it rounds; cast the input or the mask");
 }
 
-absl::StatusOr<Geometry> GeometryOf(const Convolve& op, const Call& call) {
-  ASSIGN_OR_RETURN(auto resolved, Resolve(op, call.operands[0].spec, call.operands[1].spec));
+absl::StatusOr<Geometry> GeometryOf(const Convolve& op, const KernelArgs& args) {
+  ASSIGN_OR_RETURN(auto resolved, Resolve(op, args.operands[0].spec, args.operands[1].spec));
   Geometry& geometry = resolved.geometry;
-  geometry.groups = call.part.groups;
-  (geometry.two_dimensional ? geometry.y : geometry.x).window = call.part.rows;
+  geometry.groups = args.part.groups;
+  (geometry.two_dimensional ? geometry.y : geometry.x).window = args.part.rows;
   return geometry;
 }
 

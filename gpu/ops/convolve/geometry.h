@@ -107,7 +107,7 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
                                             const ArraySpec& mask);
 
 // The geometry of one launch.
-absl::StatusOr<Geometry> GeometryOf(const Convolve& op, const Call& call);
+absl::StatusOr<Geometry> GeometryOf(const Convolve& op, const KernelArgs& args);
 
 // For an algorithm that is not exact on integers: OK, or what it would need.
 absl::Status CheckMayRound(const Operand& input, const Operand& mask);

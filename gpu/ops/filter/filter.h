@@ -12,8 +12,8 @@ struct Filter {
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
-  absl::Status Run(const CpuContext& cpu, const Call& call) const;
-  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
 };
 
 // Those elements and then the others, and how many the first are.
@@ -21,8 +21,8 @@ struct Partition {
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
-  absl::Status Run(const CpuContext& cpu, const Call& call) const;
-  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
 };
 
 }  // namespace gpulane

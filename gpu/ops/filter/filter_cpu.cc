@@ -19,13 +19,13 @@ absl::StatusOr<Method> Partition::Choose(const CpuContext&, Operands) const {
   return Method{"select"};
 }
 
-absl::Status Filter::Run(const CpuContext& cpu, const Call& call) const {
-  const auto compaction = WhereTrue(cpu, call.operands[1]);
-  *call.results.back().as<int64_t>() = compaction.total();
-  int64_t* positions = indices ? call.results[1].as<int64_t>() : nullptr;
-  DispatchBits(call.operands[0].spec.dtype, [&]<typename Bits>() {
-    const Bits* input = call.operands[0].as<Bits>();
-    Bits* result = call.results[0].as<Bits>();
+absl::Status Filter::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  const auto compaction = WhereTrue(cpu, args.operands[1]);
+  *args.results.back().as<int64_t>() = compaction.total();
+  int64_t* positions = indices ? args.results[1].as<int64_t>() : nullptr;
+  DispatchBits(args.operands[0].spec.dtype, [&]<typename Bits>() {
+    const Bits* input = args.operands[0].as<Bits>();
+    Bits* result = args.results[0].as<Bits>();
     compaction.Visit([=](int64_t position, bool chosen, int64_t before) {
       if (chosen) result[before] = input[position];
       if (chosen && positions != nullptr) positions[before] = position;
@@ -34,12 +34,12 @@ absl::Status Filter::Run(const CpuContext& cpu, const Call& call) const {
   return absl::OkStatus();
 }
 
-absl::Status Partition::Run(const CpuContext& cpu, const Call& call) const {
-  const auto compaction = WhereTrue(cpu, call.operands[1]);
-  const int64_t total = *call.results[1].as<int64_t>() = compaction.total();
-  DispatchBits(call.operands[0].spec.dtype, [&]<typename Bits>() {
-    const Bits* input = call.operands[0].as<Bits>();
-    Bits* result = call.results[0].as<Bits>();
+absl::Status Partition::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  const auto compaction = WhereTrue(cpu, args.operands[1]);
+  const int64_t total = *args.results[1].as<int64_t>() = compaction.total();
+  DispatchBits(args.operands[0].spec.dtype, [&]<typename Bits>() {
+    const Bits* input = args.operands[0].as<Bits>();
+    Bits* result = args.results[0].as<Bits>();
     compaction.Visit([=](int64_t position, bool chosen, int64_t before) {
       result[chosen ? before : total + position - before] = input[position];
     });

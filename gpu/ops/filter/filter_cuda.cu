@@ -50,13 +50,13 @@ absl::StatusOr<Method> Filter::Choose(const CudaContext& cuda, Operands operands
   return Method{"select", static_cast<int64_t>(workspace.bytes)};
 }
 
-absl::Status Filter::Run(const CudaContext& cuda, const Call& call) const {
-  int64_t* length = call.results.back().as<int64_t>();
-  if (call.operands[0].spec.count() == 0) return Clear(cuda, length);
-  Workspace workspace{call.scratch, static_cast<size_t>(call.method.scratch_bytes)};
-  return SelectAll(cuda, *this, call.operands[0].spec, workspace,
-                   {call.operands[0].data, call.operands[1].data, call.results[0].data,
-                    call.results[1].as<int64_t>(), length});
+absl::Status Filter::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  int64_t* length = args.results.back().as<int64_t>();
+  if (args.operands[0].spec.count() == 0) return Clear(cuda, length);
+  Workspace workspace{args.scratch, static_cast<size_t>(args.method.scratch_bytes)};
+  return SelectAll(cuda, *this, args.operands[0].spec, workspace,
+                   {args.operands[0].data, args.operands[1].data, args.results[0].data,
+                    args.results[1].as<int64_t>(), length});
 }
 
 }  // namespace gpulane

@@ -78,14 +78,14 @@ absl::StatusOr<Method> Partition::Choose(const CudaContext& cuda, Operands opera
   return Method{"select", scratch.used()};
 }
 
-absl::Status Partition::Run(const CudaContext& cuda, const Call& call) const {
-  const View& input = call.operands[0];
-  int64_t* chosen = call.results[1].as<int64_t>();
+absl::Status Partition::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  const View& input = args.operands[0];
+  int64_t* chosen = args.results[1].as<int64_t>();
   if (input.spec.count() == 0) return Clear(cuda, chosen);
   return DispatchBits(input.spec.dtype, [&]<typename Bits>() -> absl::Status {
-    Splitter<Bits> splitter(input.spec.count(), input.data, call.operands[1].data,
-                            call.results[0].data, chosen);
-    ScratchCursor scratch(call.scratch);
+    Splitter<Bits> splitter(input.spec.count(), input.data, args.operands[1].data,
+                            args.results[0].data, chosen);
+    ScratchCursor scratch(args.scratch);
     RETURN_IF_ERROR(splitter.Reserve(cuda, scratch));
     return splitter.Run(cuda);
   });

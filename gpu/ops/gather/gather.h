@@ -14,8 +14,8 @@ struct Gather {
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
-  absl::Status Run(const CpuContext& cpu, const Call& call) const;
-  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
 };
 
 // numpy.flip.
@@ -25,8 +25,8 @@ struct Reverse {
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
-  absl::Status Run(const CpuContext& cpu, const Call& call) const;
-  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
 };
 
 }  // namespace gpulane

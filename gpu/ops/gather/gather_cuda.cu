@@ -27,12 +27,12 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <typename Op>
-absl::Status Pick(const CudaContext& cuda, const Op& op, const Call& call) {
-  return DispatchPicker(op, call, [&]<typename Picker>(const Picker& picker) {
+absl::Status Pick(const CudaContext& cuda, const Op& op, const KernelArgs& args) {
+  return DispatchPicker(op, args, [&]<typename Picker>(const Picker& picker) {
     using Bits = typename Picker::Element;
-    const int64_t count = call.results[0].spec.count();
+    const int64_t count = args.results[0].spec.count();
     return Launch(cuda, {CeilDiv(count, kThreads * kItems), dim3(kThreads)},
-                  PickKernel<Picker, Bits>, picker, count, call.results[0].as<Bits>(),
+                  PickKernel<Picker, Bits>, picker, count, args.results[0].as<Bits>(),
                   picker.failed());
   });
 }
@@ -45,13 +45,13 @@ absl::StatusOr<Method> Reverse::Choose(const CudaContext&, Operands) const {
   return Method{"pick"};
 }
 
-absl::Status Gather::Run(const CudaContext& cuda, const Call& call) const {
-  RETURN_IF_ERROR(Clear(cuda, call.results[1].as<int32_t>()));
-  return Pick(cuda, *this, call);
+absl::Status Gather::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  RETURN_IF_ERROR(Clear(cuda, args.results[1].as<int32_t>()));
+  return Pick(cuda, *this, args);
 }
 
-absl::Status Reverse::Run(const CudaContext& cuda, const Call& call) const {
-  return Pick(cuda, *this, call);
+absl::Status Reverse::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  return Pick(cuda, *this, args);
 }
 
 }  // namespace gpulane

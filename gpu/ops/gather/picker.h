@@ -63,8 +63,8 @@ class Picker {
 
 // These call visit() with the Picker of one launch, unless the result is empty.
 template <typename Visitor>
-absl::Status DispatchPicker(const Reverse& op, const Call& call, Visitor visit) {
-  const View& input = call.operands[0];
+absl::Status DispatchPicker(const Reverse& op, const KernelArgs& args, Visitor visit) {
+  const View& input = args.operands[0];
   return DispatchBits(input.spec.dtype, [&]<typename Bits>() {
     return visit(Picker<Bits, FromTheEnd>(input, op.axis, LayoutAround(input.spec, op.axis).length,
                                           {}, nullptr));
@@ -72,14 +72,14 @@ absl::Status DispatchPicker(const Reverse& op, const Call& call, Visitor visit) 
 }
 
 template <typename Visitor>
-absl::Status DispatchPicker(const Gather& op, const Call& call, Visitor visit) {
-  if (call.results[0].spec.count() == 0) return absl::OkStatus();
-  const View& input = call.operands[0];
-  const View& indices = call.operands[1];
+absl::Status DispatchPicker(const Gather& op, const KernelArgs& args, Visitor visit) {
+  if (args.results[0].spec.count() == 0) return absl::OkStatus();
+  const View& input = args.operands[0];
+  const View& indices = args.operands[1];
   return DispatchBits(input.spec.dtype, [&]<typename Bits>() {
     const auto with = [&]<typename Index>(const Index* typed) {
       return visit(Picker<Bits, ByIndex<Index>>(input, op.axis, indices.spec.count(), {typed},
-                                                call.results[1].as<int32_t>()));
+                                                args.results[1].as<int32_t>()));
     };
     if (indices.spec.dtype == DType::kInt32) return with(indices.as<int32_t>());
     return indices.spec.dtype == DType::kInt64 ? with(indices.as<int64_t>())

@@ -7,8 +7,8 @@ absl::StatusOr<Method> Generate::Choose(const CpuContext&, Operands) const {
   return Method{"elementwise"};
 }
 
-absl::Status Generate::Run(const CpuContext& cpu, const Call& call) const {
-  const View& result = call.results[0];
+absl::Status Generate::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  const View& result = args.results[0];
   DispatchProgression(*this, result.spec.dtype, [&]<typename T>(Progression<T> progression) {
     cpu.ForEach({0, result.spec.count()},
                 [=, elements = result.as<T>()](int64_t begin, int64_t end) {

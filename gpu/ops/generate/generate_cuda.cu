@@ -31,8 +31,8 @@ absl::StatusOr<Method> Generate::Choose(const CudaContext&, Operands) const {
   return Method{"elementwise"};
 }
 
-absl::Status Generate::Run(const CudaContext& cuda, const Call& call) const {
-  const View& result = call.results[0];
+absl::Status Generate::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  const View& result = args.results[0];
   const int64_t count = result.spec.count();
   return DispatchProgression(*this, result.spec.dtype, [&]<typename T>(Progression<T> progression) {
     return ForEachIndex(cuda, CeilDiv(count, WritePacket<T>::kWidth),

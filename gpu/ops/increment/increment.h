@@ -16,8 +16,8 @@ struct Increment {
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
-  absl::Status Run(const CpuContext& cpu, const Call& call) const;
-  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
 };
 
 // The elementwise function. Integers add as unsigned, which wraps and halves the kernels.

@@ -63,8 +63,8 @@ absl::StatusOr<Method> Reduce::Choose(const CpuContext& cpu, Operands operands) 
   return Method{"tree", ReductionTree(CpuBackend{cpu}, *this, operands[0].spec).scratch_bytes()};
 }
 
-absl::Status Reduce::Run(const CpuContext& cpu, const Call& call) const {
-  return ReductionTree(CpuBackend{cpu}, *this, call.operands[0].spec, call.scratch).Run(call);
+absl::Status Reduce::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  return ReductionTree(CpuBackend{cpu}, *this, args.operands[0].spec, args.scratch).Run(args);
 }
 
 }  // namespace gpulane

@@ -204,8 +204,8 @@ absl::StatusOr<Method> Reduce::Choose(const CudaContext& cuda, Operands operands
   return Method{"tree", ReductionTree(CudaBackend{cuda}, *this, operands[0].spec).scratch_bytes()};
 }
 
-absl::Status Reduce::Run(const CudaContext& cuda, const Call& call) const {
-  return ReductionTree(CudaBackend{cuda}, *this, call.operands[0].spec, call.scratch).Run(call);
+absl::Status Reduce::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  return ReductionTree(CudaBackend{cuda}, *this, args.operands[0].spec, args.scratch).Run(args);
 }
 
 }  // namespace gpulane

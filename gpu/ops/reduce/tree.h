@@ -33,8 +33,8 @@ class ReductionTree {
 
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
-  absl::Status Run(const Call& call) const {
-    return Dispatch(call.operands[0].spec.dtype, [&]<typename T>() { return RunAs<T>(call); });
+  absl::Status Run(const KernelArgs& args) const {
+    return Dispatch(args.operands[0].spec.dtype, [&]<typename T>() { return RunAs<T>(args); });
   }
 
  private:
@@ -43,12 +43,12 @@ class ReductionTree {
   int64_t outputs() const { return layout_.outer * layout_.inner; }
 
   template <typename T>
-  absl::Status RunAs(const Call& call) const {
+  absl::Status RunAs(const KernelArgs& args) const {
     using Number = Accumulator<T>;
     using Real = std::conditional_t<std::is_floating_point_v<T>, T, double>;
     using Total = std::conditional_t<std::is_floating_point_v<T>, T, uint64_t>;
-    const Elements<T> input{call.operands[0].as<T>(), op_.skip_nan};
-    const View& result = call.results[0];
+    const Elements<T> input{args.operands[0].as<T>(), op_.skip_nan};
+    const View& result = args.results[0];
     const FinishValue<Total> total{result.as<Total>()};
     const LoadKey<T> key{input, op_.kind == Kind::kMax || op_.kind == Kind::kArgmax};
 
@@ -56,7 +56,7 @@ class ReductionTree {
       case Kind::kSum: return Climb<Sum<Number>>(LoadValue<T, Sum<Number>>{input}, total);
       case Kind::kProd: return Climb<Product<Number>>(LoadValue<T, Product<Number>>{input}, total);
       case Kind::kDot:
-        return Climb<Sum<Number>>(LoadProduct<T>{input, call.operands[1].as<T>()}, total);
+        return Climb<Sum<Number>>(LoadProduct<T>{input, args.operands[1].as<T>()}, total);
       case Kind::kCountNonzero:
         return Climb<Sum<uint64_t>>(LoadNonzero<T>{input},
                                     FinishValue<uint64_t>{result.as<uint64_t>()});
@@ -77,7 +77,7 @@ class ReductionTree {
       case Kind::kArgmin:
       case Kind::kArgmax: break;
     }
-    int32_t* failed = call.results.size() > 1 ? call.results[1].as<int32_t>() : nullptr;
+    int32_t* failed = args.results.size() > 1 ? args.results[1].as<int32_t>() : nullptr;
     if (failed != nullptr) RETURN_IF_ERROR(backend_.Clear(failed));
     return Climb<Least>(key, FinishPosition{result.as<int64_t>(), failed});
   }

@@ -178,14 +178,14 @@ int64_t BytesForLookBack(AxisLayout layout) {
   return layout.outer * Tree(layout, sizeof(double)).size * int64_t{sizeof(Entry)};
 }
 
-absl::Status ScanByLookBack(const CudaContext& cuda, const Scan& op, const Call& call) {
-  const View& input = call.operands[0];
+absl::Status ScanByLookBack(const CudaContext& cuda, const Scan& op, const KernelArgs& args) {
+  const View& input = args.operands[0];
   const AxisLayout layout = LayoutAround(input.spec, op.axis);
-  const int cell_bytes = SizeOf(call.results[0].spec.dtype);
-  const Tree tree(layout, cell_bytes, call.scratch);
+  const int cell_bytes = SizeOf(args.results[0].spec.dtype);
+  const Tree tree(layout, cell_bytes, args.scratch);
   if (tree.size > 0) RETURN_IF_ERROR(Clear(cuda, tree.entries, layout.outer * tree.size));
   const Grid grid{layout.outer * tree.tiles, dim3(kThreads), tree.items * kThreads * cell_bytes};
-  return DispatchScanner(op, input.spec.dtype, input.data, call.results[0].data,
+  return DispatchScanner(op, input.spec.dtype, input.data, args.results[0].data,
                          [&]<typename Scanner>(const Scanner& scanner) {
                            return Launch(cuda, grid, ScanTiles<Scanner>, scanner, layout.length,
                                          tree);

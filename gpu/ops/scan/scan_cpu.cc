@@ -7,7 +7,7 @@ absl::StatusOr<Method> Scan::Choose(const CpuContext&, Operands operands) const 
   return Method{"parts", BytesForParts(*this, operands[0].spec)};
 }
 
-absl::Status Scan::Run(const CpuContext& cpu, const Call& call) const {
+absl::Status Scan::Run(const CpuContext& cpu, const KernelArgs& args) const {
   const auto for_each = [&](int64_t count, const auto& function) {
     cpu.ForEach(
         {0, count},
@@ -17,10 +17,10 @@ absl::Status Scan::Run(const CpuContext& cpu, const Call& call) const {
         CpuContext::kGrain / kScanPartLength);
     return absl::OkStatus();
   };
-  const View& input = call.operands[0];
-  ScratchCursor scratch(call.scratch);
+  const View& input = args.operands[0];
+  ScratchCursor scratch(args.scratch);
   return DispatchScanner(
-      *this, input.spec.dtype, input.data, call.results[0].data, [&](const auto& scanner) {
+      *this, input.spec.dtype, input.data, args.results[0].data, [&](const auto& scanner) {
         return ScanInParts(scanner, LayoutAround(input.spec, axis), scratch, for_each);
       });
 }

@@ -19,15 +19,15 @@ absl::StatusOr<Method> Scan::Choose(const CudaContext&, Operands operands) const
   return Method{"parts", BytesForParts(*this, operands[0].spec)};
 }
 
-absl::Status Scan::Run(const CudaContext& cuda, const Call& call) const {
-  if (call.method.algorithm == kLookBack) return ScanByLookBack(cuda, *this, call);
+absl::Status Scan::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  if (args.method.algorithm == kLookBack) return ScanByLookBack(cuda, *this, args);
   const auto for_each = [&](int64_t count, const auto& function) {
     return ForEachIndex(cuda, count, function);
   };
-  const View& input = call.operands[0];
-  ScratchCursor scratch(call.scratch);
+  const View& input = args.operands[0];
+  ScratchCursor scratch(args.scratch);
   return DispatchScanner(
-      *this, input.spec.dtype, input.data, call.results[0].data, [&](const auto& scanner) {
+      *this, input.spec.dtype, input.data, args.results[0].data, [&](const auto& scanner) {
         return ScanInParts(scanner, LayoutAround(input.spec, axis), scratch, for_each);
       });
 }

@@ -13,11 +13,11 @@ inline bool KeysOnly(const Sort& op, const ArraySpec& keys, size_t operands) {
 // Writes a sort's results once the order is known.
 class Permutation {
  public:
-  Permutation(const Sort& op, const Call& call) {
-    const View* result = call.results.data();
-    if (op.sorted) keys_ = Column(call.operands[0], *result++);
+  Permutation(const Sort& op, const KernelArgs& args) {
+    const View* result = args.results.data();
+    if (op.sorted) keys_ = Column(args.operands[0], *result++);
     if (op.indices) indices_ = (result++)->as<int64_t>();
-    if (call.operands.size() > 1) payload_ = Column(call.operands[1], *result);
+    if (args.operands.size() > 1) payload_ = Column(args.operands[1], *result);
   }
 
   // The element at offset `from`, which is `position` along the axis, belongs at offset `to`.

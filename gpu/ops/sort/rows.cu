@@ -258,17 +258,17 @@ bool SortsInBlock(const ArraySpec& keys, AxisLayout layout) {
          1 << (SizeOf(keys.dtype) == 8 ? WideItem::kTileBits : NarrowItem::kTileBits);
 }
 
-absl::Status SortInBlocks(const CudaContext& cuda, const Sort& op, const Call& call) {
-  const View& keys = call.operands[0];
+absl::Status SortInBlocks(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
+  const View& keys = args.operands[0];
   const AxisLayout layout = LayoutAround(keys.spec, op.axis);
   const bitonic::Parameters p{.keys = keys.data,
                               .dtype = keys.spec.dtype,
                               .descending = op.descending,
                               .layout = layout,
-                              .result = LayoutAround(call.results[0].spec, op.axis),
+                              .result = LayoutAround(args.results[0].spec, op.axis),
                               .inner = Divisor(layout.inner),
                               .bits = std::bit_width(static_cast<uint64_t>(layout.length - 1)),
-                              .permutation = Permutation(op, call)};
+                              .permutation = Permutation(op, args)};
   return SizeOf(p.dtype) == 8 ? bitonic::SortAs<WideItem>(cuda, p)
                               : bitonic::SortAs<NarrowItem>(cuda, p);
 }

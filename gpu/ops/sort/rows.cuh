@@ -9,6 +9,6 @@ namespace gpulane {
 bool SortsInBlock(const ArraySpec& keys, AxisLayout layout);
 
 // Any sort of such lines, in one kernel with no scratch.
-absl::Status SortInBlocks(const CudaContext& cuda, const Sort& op, const Call& call);
+absl::Status SortInBlocks(const CudaContext& cuda, const Sort& op, const KernelArgs& args);
 
 }  // namespace gpulane

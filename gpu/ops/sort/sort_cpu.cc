@@ -105,20 +105,20 @@ absl::StatusOr<Method> Sort::Choose(const CpuContext&, Operands operands) const 
   return Method{"vqsort", keys.count() * ItemBytes(*this, keys, operands.size())};
 }
 
-absl::Status Sort::Run(const CpuContext& cpu, const Call& call) const {
-  const ArraySpec& keys = call.operands[0].spec;
+absl::Status Sort::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  const ArraySpec& keys = args.operands[0].spec;
   const AxisLayout layout = LayoutAround(keys, axis);
-  const AxisLayout result = LayoutAround(call.results[0].spec, axis);
-  const bool keys_only = KeysOnly(*this, keys, call.operands.size());
-  const int item_bytes = ItemBytes(*this, keys, call.operands.size());
-  const Permutation results(*this, call);
+  const AxisLayout result = LayoutAround(args.results[0].spec, axis);
+  const bool keys_only = KeysOnly(*this, keys, args.operands.size());
+  const int item_bytes = ItemBytes(*this, keys, args.operands.size());
+  const Permutation results(*this, args);
 
   const auto sort_line = [&]<typename T>(const T* input, int64_t index) {
     const Line line{layout.LineStart(index), layout.inner, layout.length};
     const Line kept{result.LineStart(index), result.inner, result.length};
-    void* items = static_cast<char*>(call.scratch) + index * layout.length * item_bytes;
+    void* items = static_cast<char*>(args.scratch) + index * layout.length * item_bytes;
     if (keys_only) {
-      SortKeys(cpu, input, call.results[0].as<T>(), line, descending,
+      SortKeys(cpu, input, args.results[0].as<T>(), line, descending,
                static_cast<BareItem<T>*>(items));
     } else if (item_bytes == 8) {
       SortPairs(cpu, input, results, line, kept, descending, static_cast<uint64_t*>(items));
@@ -130,7 +130,7 @@ absl::Status Sort::Run(const CpuContext& cpu, const Call& call) const {
                        [&](int64_t begin, int64_t end) {
                          Dispatch(keys.dtype, [&]<typename T>() {
                            for (int64_t i = begin; i < end; ++i)
-                             sort_line(call.operands[0].as<T>(), i);
+                             sort_line(args.operands[0].as<T>(), i);
                          });
                        });
   return absl::OkStatus();

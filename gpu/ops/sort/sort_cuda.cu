@@ -103,28 +103,28 @@ class PairSort {
     return absl::OkStatus();
   }
 
-  absl::Status Run(const CudaContext& cuda, const Sort& op, const Call& call) {
+  absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
     const int64_t* chosen = nullptr;
     if (selection_) {
-      ASSIGN_OR_RETURN(chosen, selection_->Run(cuda, call.operands[0], op.descending));
+      ASSIGN_OR_RETURN(chosen, selection_->Run(cuda, args.operands[0], op.descending));
     }
     const int64_t count = layout_.lines() * sorted_;
     RETURN_IF_ERROR(Launch(cuda, GridOfItems(count), NumberKeys<T, Key, Index>,
-                           call.operands[0].as<T>(), chosen, op.descending, count, keys_.Current(),
+                           args.operands[0].as<T>(), chosen, op.descending, count, keys_.Current(),
                            offsets_.Current()));
     RETURN_IF_ERROR(RadixSortPairs(cuda, workspace_, keys_, offsets_, count, 8 * sizeof(T)));
-    const int64_t results = call.results[0].spec.count();
+    const int64_t results = args.results[0].spec.count();
     const uint64_t lines = layout_.lines();
     if (lines == 1)
       return Launch(cuda, GridOfItems(results), PermuteLine<Index>, offsets_.Current(), results,
-                    Permutation(op, call));
+                    Permutation(op, args));
     RETURN_IF_ERROR(Launch(cuda, GridFor(count), NumberLines<Key, Index>, offsets_.Current(),
                            layout_.length, layout_.inner, count, keys_.Current()));
     RETURN_IF_ERROR(
         RadixSortPairs(cuda, workspace_, keys_, offsets_, count, std::bit_width(lines - 1)));
     return Launch(cuda, GridFor(results), Permute<Index>, offsets_.Current(), layout_.length,
                   layout_.inner, sorted_, results / layout_.lines(), results,
-                  Permutation(op, call));
+                  Permutation(op, args));
   }
 
  private:
@@ -150,13 +150,13 @@ class IntegerSort {
     return absl::OkStatus();
   }
 
-  absl::Status Run(const CudaContext& cuda, const Sort& op, const Call& call) {
-    const Range all{0, call.operands[0].spec.count()};
-    keys_.d_buffers[0] = call.results[0].as<OrderKey<T>>();
+  absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
+    const Range all{0, args.operands[0].spec.count()};
+    keys_.d_buffers[0] = args.results[0].as<OrderKey<T>>();
     RETURN_IF_ERROR(
-        Map(cuda, call.operands[0].as<const T>(), keys_.Current(), all, Encode<T>{op.descending}));
+        Map(cuda, args.operands[0].as<const T>(), keys_.Current(), all, Encode<T>{op.descending}));
     RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, all.end));
-    return Map(cuda, keys_.Current(), call.results[0].as<T>(), all, Decode<T>{op.descending});
+    return Map(cuda, keys_.Current(), args.results[0].as<T>(), all, Decode<T>{op.descending});
   }
 
  private:
@@ -179,15 +179,15 @@ class FloatSort {
     return absl::OkStatus();
   }
 
-  absl::Status Run(const CudaContext& cuda, const Sort& op, const Call& call) {
-    const int64_t count = call.operands[0].spec.count();
-    T* output = call.results[0].as<T>();
-    RETURN_IF_ERROR(RadixSortFloats(cuda, workspace_, call.operands[0].as<const T>(), output, count,
+  absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
+    const int64_t count = args.operands[0].spec.count();
+    T* output = args.results[0].as<T>();
+    RETURN_IF_ERROR(RadixSortFloats(cuda, workspace_, args.operands[0].as<const T>(), output, count,
                                     op.descending));
     for (const T* end : {output, output + count - 1}) {
       T value = 0;
       RETURN_IF_ERROR(ReadBack(cuda, end, std::span(&value, 1)));
-      if (IsNan(value)) return pairs_.Run(cuda, op, call);
+      if (IsNan(value)) return pairs_.Run(cuda, op, args);
     }
     return absl::OkStatus();
   }
@@ -227,13 +227,13 @@ absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) 
   return Method{selects ? "radix-select" : "radix", scratch.used()};
 }
 
-absl::Status Sort::Run(const CudaContext& cuda, const Call& call) const {
-  const ArraySpec& keys = call.operands[0].spec;
-  if (SortsInBlock(keys, LayoutAround(keys, axis))) return SortInBlocks(cuda, *this, call);
-  return DispatchSort(*this, keys, call.operands.size(), [&](auto sort) -> absl::Status {
-    ScratchCursor scratch(call.scratch);
+absl::Status Sort::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  const ArraySpec& keys = args.operands[0].spec;
+  if (SortsInBlock(keys, LayoutAround(keys, axis))) return SortInBlocks(cuda, *this, args);
+  return DispatchSort(*this, keys, args.operands.size(), [&](auto sort) -> absl::Status {
+    ScratchCursor scratch(args.scratch);
     RETURN_IF_ERROR(sort.Reserve(cuda, *this, keys, scratch));
-    return sort.Run(cuda, *this, call);
+    return sort.Run(cuda, *this, args);
   });
 }
 

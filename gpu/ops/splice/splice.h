@@ -16,18 +16,18 @@ struct Splice {
   absl::StatusOr<Signature> Describe(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
-  absl::Status Run(const CpuContext& cpu, const Call& call) const;
-  absl::Status Run(const CudaContext& cuda, const Call& call) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
 
   // Calls copy(to, from, bytes), which gives a Status, for each run that is not empty.
   template <typename Copy>
-  absl::Status ForEachRun(const Call& call, Copy copy) const {
-    const int size = SizeOf(call.results[0].spec.dtype);
-    char* to = call.results[0].as<char>();
+  absl::Status ForEachRun(const KernelArgs& args, Copy copy) const {
+    const int size = SizeOf(args.results[0].spec.dtype);
+    char* to = args.results[0].as<char>();
     for (size_t i = 0; i < runs.size(); ++i) {
       const int64_t bytes = runs[i].size() * size;
       if (bytes == 0) continue;
-      RETURN_IF_ERROR(copy(to, call.operands[i].as<char>() + runs[i].begin * size, bytes));
+      RETURN_IF_ERROR(copy(to, args.operands[i].as<char>() + runs[i].begin * size, bytes));
       to += bytes;
     }
     return absl::OkStatus();

@@ -6,8 +6,8 @@ namespace gpulane {
 
 absl::StatusOr<Method> Splice::Choose(const CpuContext&, Operands) const { return Method{"copy"}; }
 
-absl::Status Splice::Run(const CpuContext&, const Call& call) const {
-  return ForEachRun(call, [](char* to, const char* from, int64_t bytes) {
+absl::Status Splice::Run(const CpuContext&, const KernelArgs& args) const {
+  return ForEachRun(args, [](char* to, const char* from, int64_t bytes) {
     std::memcpy(to, from, bytes);
     return absl::OkStatus();
   });

@@ -6,8 +6,8 @@ namespace gpulane {
 
 absl::StatusOr<Method> Splice::Choose(const CudaContext&, Operands) const { return Method{"copy"}; }
 
-absl::Status Splice::Run(const CudaContext& cuda, const Call& call) const {
-  return ForEachRun(call, [&](char* to, const char* from, int64_t bytes) {
+absl::Status Splice::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  return ForEachRun(args, [&](char* to, const char* from, int64_t bytes) {
     return CudaStatus(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, cuda.stream),
                       "cudaMemcpyAsync");
   });

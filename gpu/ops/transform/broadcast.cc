@@ -42,10 +42,10 @@ absl::StatusOr<Signature> DescribeBroadcast(Operands operands, std::span<const D
   }
   const int64_t count = signature.results[0].spec.count();
   signature.cut = Cut::Elementwise(count);
-  signature.cut.flowing = 0;
+  signature.cut.piecewise = 0;
   for (size_t i = 0; i < operands.size(); ++i) {
     signature.operand_types.push_back(operands[i].spec.dtype);
-    if (operands[i].spec.count() == count) signature.cut.flowing |= 1U << i;
+    if (operands[i].spec.count() == count) signature.cut.piecewise |= 1U << i;
   }
   return signature;
 }

@@ -59,9 +59,9 @@ absl::StatusOr<Method> Elementwise::Choose(const CpuContext&, Operands) const {
   return Method{"elementwise"};
 }
 
-absl::Status Elementwise::Run(const CpuContext& cpu, const Call& call) const {
-  ASSIGN_OR_RETURN(const Program program, Bind(*this, call));
-  cpu.ForEach(call.part.rows, [&](int64_t begin, int64_t end) {
+absl::Status Elementwise::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  ASSIGN_OR_RETURN(const Program program, Bind(*this, args));
+  cpu.ForEach(args.part.rows, [&](int64_t begin, int64_t end) {
     (program.wide ? Interpret<uint64_t> : Interpret<uint32_t>)(program, begin, end);
   });
   return absl::OkStatus();

@@ -120,10 +120,10 @@ absl::StatusOr<Method> Elementwise::Choose(const CudaContext&, Operands) const {
   return Method{"elementwise"};
 }
 
-absl::Status Elementwise::Run(const CudaContext& cuda, const Call& call) const {
-  ASSIGN_OR_RETURN(const Program program, Bind(*this, call));
+absl::Status Elementwise::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  ASSIGN_OR_RETURN(const Program program, Bind(*this, args));
   return (program.wide ? LaunchProgram<uint64_t> : LaunchProgram<uint32_t>)(cuda, program,
-                                                                            call.part.rows);
+                                                                            args.part.rows);
 }
 
 }  // namespace gpulane

@@ -132,14 +132,14 @@ class Compiler {
 
 std::optional<Program> Compile(const Elementwise& op) { return Compiler(op.nodes).Compile(); }
 
-absl::StatusOr<Program> Bind(const Elementwise& op, const Call& call) {
+absl::StatusOr<Program> Bind(const Elementwise& op, const KernelArgs& args) {
   std::optional<Program> program = Compile(op);
   if (!program) return absl::InternalError("too many steps were fused");
-  for (size_t i = 0; i < call.operands.size(); ++i) {
-    program->operands[i] = call.operands[i].data;
-    program->broadcasts[i] = Broadcast(call.operands[i].spec.shape, call.results[0].spec.shape);
+  for (size_t i = 0; i < args.operands.size(); ++i) {
+    program->operands[i] = args.operands[i].data;
+    program->broadcasts[i] = Broadcast(args.operands[i].spec.shape, args.results[0].spec.shape);
   }
-  std::ranges::transform(call.results, program->results, &View::data);
+  std::ranges::transform(args.results, program->results, &View::data);
   return *program;
 }
 

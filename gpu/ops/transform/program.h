@@ -56,6 +56,6 @@ struct Program {
 std::optional<Program> Compile(const Elementwise& op);
 
 // The program for one launch.
-absl::StatusOr<Program> Bind(const Elementwise& op, const Call& call);
+absl::StatusOr<Program> Bind(const Elementwise& op, const KernelArgs& args);
 
 }  // namespace gpulane

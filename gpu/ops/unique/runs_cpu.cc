@@ -5,13 +5,13 @@ namespace gpulane {
 
 absl::StatusOr<Method> Runs::Choose(const CpuContext&, Operands) const { return Method{"select"}; }
 
-absl::Status Runs::Run(const CpuContext& cpu, const Call& call) const {
-  const int64_t count = call.operands[0].spec.count();
-  int64_t* lengths = counts ? call.results[1].as<int64_t>() : nullptr;
-  int64_t& runs = *call.results.back().as<int64_t>();
-  DispatchEquality(call.operands[0].spec.dtype, [&]<typename T>() {
-    const T* input = call.operands[0].as<T>();
-    T* values = call.results[0].as<T>();
+absl::Status Runs::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  const int64_t count = args.operands[0].spec.count();
+  int64_t* lengths = counts ? args.results[1].as<int64_t>() : nullptr;
+  int64_t& runs = *args.results.back().as<int64_t>();
+  DispatchEquality(args.operands[0].spec.dtype, [&]<typename T>() {
+    const T* input = args.operands[0].as<T>();
+    T* values = args.results[0].as<T>();
     const Compaction heads(cpu, count, BeginsRun<T>{input});
     runs = heads.total();
     heads.Visit([=](int64_t position, bool head, int64_t run) {

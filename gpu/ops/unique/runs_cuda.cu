@@ -70,16 +70,16 @@ absl::StatusOr<Method> Runs::Choose(const CudaContext& cuda, Operands operands) 
   return Method{"select", scratch.used()};
 }
 
-absl::Status Runs::Run(const CudaContext& cuda, const Call& call) const {
-  const View& input = call.operands[0];
-  int64_t* runs = call.results.back().as<int64_t>();
+absl::Status Runs::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  const View& input = args.operands[0];
+  int64_t* runs = args.results.back().as<int64_t>();
   if (input.spec.count() == 0) return Clear(cuda, runs);
   return DispatchEquality(input.spec.dtype, [&]<typename T>() -> absl::Status {
     RunFinder<T> finder(input.spec);
-    ScratchCursor scratch(call.scratch);
+    ScratchCursor scratch(args.scratch);
     RETURN_IF_ERROR(finder.Reserve(cuda, scratch));
-    return finder.Run(cuda, input.as<T>(), call.results[0].as<T>(),
-                      counts ? call.results[1].as<int64_t>() : nullptr, runs);
+    return finder.Run(cuda, input.as<T>(), args.results[0].as<T>(),
+                      counts ? args.results[1].as<int64_t>() : nullptr, runs);
   });
 }
 

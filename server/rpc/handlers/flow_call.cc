@@ -17,7 +17,7 @@ constexpr int64_t kMessageOverhead = 512;
 // Runs one block at a time, while the caller reads the results.
 class FlowCall final
     : public StreamPump<StreamReactor, v1::RunStreamRequest, v1::RunStreamResponse>,
-      public Pipeline::Outlet {
+      public Pipeline::Receiver {
  public:
   explicit FlowCall(std::unique_ptr<Call> call) : StreamPump(std::move(call)) {}
 
@@ -45,52 +45,52 @@ class FlowCall final
     const Lock lock = Hold();
     RETURN_IF_ERROR(this->failure());
     if (message.chunk().name().empty() && message.chunk().data().empty()) {
-      Overlook();
+      MarkAsKeepalive();
       return absl::OkStatus();
     }
-    return feed_->Append(message.chunk().name(), message.chunk().data());
+    return splitter_->Append(message.chunk().name(), message.chunk().data());
   }
 
   absl::Status Begin(const v1::RunRequest& header) {
     ASSIGN_OR_RETURN(FlowModel model,
-                     DecodeFlow(header, call().holdings(), call().host().options.max_steps));
+                     DecodeFlow(header, call().resources(), call().state().options.max_steps));
     options_ = header.options();
     for (const Plan::Port& output : model.plan.outputs) names_.push_back(output.name);
     // The smallest device's, so that the blocks do not depend on which one is idle.
-    const Runtime& runtime = call().host().runtime;
+    const Runtime& runtime = call().state().runtime;
     int64_t budget = runtime.info(0).memory_budget;
     for (int device = 1; device < runtime.device_count(); ++device)
       budget = std::min(budget, runtime.info(device).memory_budget);
     report_.device = &runtime.info(std::clamp(options_.device(), 0, runtime.device_count() - 1));
     for (const Plan::Step& step : model.plan.steps) report_.steps.push_back({step.operation});
-    auto feed = std::make_unique<Feed>(model, model.BlockRows(budget));
+    auto splitter = std::make_unique<BlockSplitter>(model, model.BlockRows(budget));
     pipeline_ = std::make_unique<Pipeline>(std::move(model), *this);
 
     const Lock lock = Hold();
     RETURN_IF_ERROR(this->failure());
-    feed_ = std::move(feed);
+    splitter_ = std::move(splitter);
     BeginWork();
-    patience().BeginFlow();
+    stall_timer().BeginFlow();
     phase_ = Phase::kIdle;
     return absl::OkStatus();
   }
 
-  absl::Status CloseInput() override { return feed_->Close(); }
-  int64_t Backlog() const override { return feed_ ? feed_->backlog() : 0; }
+  absl::Status CloseInput() override { return splitter_->Close(); }
+  int64_t Backlog() const override { return splitter_ ? splitter_->backlog() : 0; }
   bool AwaitsCaller() const override { return phase_ == Phase::kIdle; }
 
-  void Steer() override {
+  void DriveWork() override {
     Lock lock = Hold();
     while (phase_ == Phase::kIdle) {
       if (!failure().ok()) return End(std::move(lock), absl::OkStatus());
-      const std::optional<Portion> portion = room() > 0 ? feed_->Take() : std::nullopt;
-      if (!portion) return;
+      const std::optional<BlockInput> input = room() > 0 ? splitter_->Take() : std::nullopt;
+      if (!input) return;
       phase_ = Phase::kBusy;
       Pump(std::move(lock));
-      // Once a job has the block, the thread that ends that job steers on.
-      const absl::StatusOr<bool> submitted = Submit(*portion);
+      // Once a job has the block, the thread that ends that job drives it on.
+      const absl::StatusOr<bool> submitted = Submit(*input);
       if (submitted.value_or(false)) return;
-      Conclude(portion->last, submitted.status());
+      EndBlock(input->last, submitted.status());
       lock = Hold();
     }
     if (phase_ != Phase::kBusy || failure().ok()) return;
@@ -100,35 +100,35 @@ class FlowCall final
     job.Cancel(reason);
   }
 
-  // Tells whether the portion needs a job.
-  absl::StatusOr<bool> Submit(const Portion& portion) {
-    const std::shared_ptr<Block> block = pipeline_->Next(portion);
+  // Tells whether the block needs a job.
+  absl::StatusOr<bool> Submit(const BlockInput& input) {
+    const std::shared_ptr<Block> block = pipeline_->Next(input);
     ASSIGN_OR_RETURN(std::optional<Plan> plan, block->Build());
     if (!plan) return false;
     const Lock lock = Hold();
     RETURN_IF_ERROR(this->failure());
-    JobRequest job{.plan = *std::move(plan),
-                   .source = block,
-                   .sink = block,
-                   .done =
-                       [this, owner = self(), block,
-                        last = portion.last](const absl::StatusOr<Report>& report) {
-                         if (report.ok()) {
-                           report_.Add(*report);
-                           options_.set_device(report->device->index);
-                           block->Deliver();
-                         }
-                         Conclude(last, report.status());
-                         Steer();
-                       },
-                   .flows = true,
-                   .continues = std::exchange(has_run_, true)};
+    JobRequest job{
+        .plan = *std::move(plan),
+        .source = block,
+        .sink = block,
+        .done =
+            [this, owner = self(), block, last = input.last](const absl::StatusOr<Report>& report) {
+              if (report.ok()) {
+                report_.Add(*report);
+                options_.set_device(report->device->index);
+                block->Deliver();
+              }
+              EndBlock(last, report.status());
+              DriveWork();
+            },
+        .flows = true,
+        .continues = std::exchange(has_run_, true)};
     ASSIGN_OR_RETURN(job_, call().Submit(std::move(job), options_));
     return true;
   }
 
   // Ends a block.
-  void Conclude(bool last, const absl::Status& status) {
+  void EndBlock(bool last, const absl::Status& status) {
     if (last && status.ok()) {
       report_.total_ms = MillisecondsSince(start_);
       v1::RunStreamResponse message;
@@ -150,7 +150,7 @@ class FlowCall final
 
   // Under the mutex.
   Phase phase_ = Phase::kNone;
-  std::unique_ptr<Feed> feed_;
+  std::unique_ptr<BlockSplitter> splitter_;
   JobHandle job_;
 
   // The reader's alone.

@@ -15,7 +15,7 @@ using google::protobuf::FileDescriptor;
 using Request = grpc::reflection::v1::ServerReflectionRequest;
 
 // The file, and then all that it imports.
-void Describe(const FileDescriptor* first, ReflectionResponse::Files& described) {
+void AddWithImports(const FileDescriptor* first, ReflectionResponse::Files& described) {
   std::vector files = {first};
   for (size_t next = 0; next < files.size(); ++next) {
     const FileDescriptor& file = *files[next];
@@ -44,7 +44,7 @@ ReflectionResponse Respond(const Request& request) {
           ? pool.FindFileByName(request.file_by_filename())
           : pool.FindFileContainingSymbol(request.file_containing_symbol());
   if (file != nullptr) {
-    Describe(file, *response.mutable_file_descriptor_response());
+    AddWithImports(file, *response.mutable_file_descriptor_response());
   } else {
     response.mutable_error_response()->set_error_code(grpc::NOT_FOUND);
     response.mutable_error_response()->set_error_message(
@@ -57,7 +57,7 @@ class ReflectionCall final : public StreamPump<ReflectionReactor, Request, Refle
  public:
   explicit ReflectionCall(std::unique_ptr<Call> call) : StreamPump(std::move(call)) {
     // Tools keep it open for as long as they run, and it has no work to wait for.
-    patience().BeginFlow();
+    stall_timer().BeginFlow();
     BeginWithoutWork();
   }
 
@@ -68,10 +68,10 @@ class ReflectionCall final : public StreamPump<ReflectionReactor, Request, Refle
   }
 
   absl::Status CloseInput() override { return absl::OkStatus(); }
-  // One question at a time.
+  // One request at a time.
   int64_t Backlog() const override { return room() < kWindowBytes ? kWindowBytes : 0; }
   bool AwaitsCaller() const override { return true; }
-  void Steer() override {}
+  void DriveWork() override {}
 };
 
 }  // namespace

@@ -81,17 +81,17 @@ absl::Status Answer(UnaryCall& rpc, const absl::Status& status) {
 
 absl::Status ServeListArrays(UnaryCall& rpc, const v1::ListArraysRequest& request,
                              v1::ListArraysResponse& response) {
-  const Holdings& holdings = rpc.call().holdings();
+  const CallerResources& resources = rpc.call().resources();
   if (!request.handle().empty()) {
-    const absl::StatusOr<ArrayStore::Entry> entry = holdings.Find(request.handle());
+    const absl::StatusOr<ArrayStore::Entry> entry = resources.Find(request.handle());
     if (entry.ok()) *response.add_arrays() = EncodeStored(*entry);
     return Answer(rpc, entry.status());
   }
   // Such callers are all one owner, so only the secrecy of handles keeps them apart.
-  if (holdings.owner.empty() && !rpc.call().comes_from_this_host()) {
+  if (resources.owner.empty() && !rpc.call().comes_from_this_host()) {
     return absl::PermissionDeniedError("a caller on another host needs credentials to list arrays");
   }
-  for (const ArrayStore::Entry& entry : holdings.arrays->List(holdings.owner))
+  for (const ArrayStore::Entry& entry : resources.arrays->List(resources.owner))
     *response.add_arrays() = EncodeStored(entry);
   // It is held both as it is and serialized.
   const absl::Status charged =
@@ -103,14 +103,14 @@ absl::Status ServeListArrays(UnaryCall& rpc, const v1::ListArraysRequest& reques
 absl::Status ServeDeleteArray(UnaryCall& rpc, const v1::DeleteArrayRequest& request,
                               v1::DeleteArrayResponse&) {
   return Answer(rpc,
-                rpc.call().host().arrays->Delete(rpc.call().holdings().owner, request.handle()));
+                rpc.call().state().arrays->Delete(rpc.call().resources().owner, request.handle()));
 }
 
 absl::Status ServeOpenRegion(UnaryCall& rpc, const v1::OpenRegionRequest& request,
                              v1::OpenRegionResponse& response) {
-  RegionServer& regions = *rpc.call().host().regions;
+  RegionServer& regions = *rpc.call().state().regions;
   const absl::StatusOr<RegionServer::Offer> offer =
-      regions.Open(rpc.call().holdings().owner, request.bytes());
+      regions.Open(rpc.call().resources().owner, request.bytes());
   if (offer.ok()) {
     response.set_region(offer->region);
     response.set_socket(regions.socket());
@@ -144,15 +144,15 @@ v1::Limits EncodeLimits(const DaemonOptions& daemon, const RuntimeOptions& runti
 
 absl::Status ServeListDevices(UnaryCall& rpc, const v1::ListDevicesRequest&,
                               v1::ListDevicesResponse& response) {
-  const Host& host = rpc.call().host();
-  const Runtime& runtime = host.runtime;
+  const ServerState& state = rpc.call().state();
+  const Runtime& runtime = state.runtime;
   for (int device = 0; device < runtime.device_count(); ++device) {
     *response.add_devices() = EncodeDeviceStatus(runtime.info(device), runtime.usage(device));
   }
   response.set_server_version(kVersion);
-  response.set_daemon_id(host.id);
-  *response.mutable_limits() = EncodeLimits(host.options, runtime.options());
-  response.set_region_bytes(host.regions->bytes_in_use());
+  response.set_daemon_id(state.id);
+  *response.mutable_limits() = EncodeLimits(state.options, runtime.options());
+  response.set_region_bytes(state.regions->bytes_in_use());
   return Answer(rpc, absl::OkStatus());
 }
 
@@ -172,7 +172,7 @@ void Service::Add(const Rpc& rpc, Start start, std::string_view service) {
   MarkMethodRawCallback(
       static_cast<int>(paths_.size()) - 1,
       new Handler([this, rpc, start](grpc::CallbackServerContext* context, auto*... response) {
-        return start(std::make_unique<Call>(host_, *context, rpc), *response...);
+        return start(std::make_unique<Call>(state_, *context, rpc), *response...);
       }));
 }
 
@@ -191,7 +191,7 @@ void Service::AddUnary(std::string_view name, Rpc::Kind kind,
                 });
 }
 
-Service::Service(const Host& host) : host_(host) {
+Service::Service(const ServerState& state) : state_(state) {
   using enum Rpc::Kind;
   AddUnary("Increment", kWork, ServeIncrement);
   AddUnary("Convolve", kWork, ServeConvolve);
@@ -199,9 +199,9 @@ Service::Service(const Host& host) : host_(host) {
   AddUnary("Reduce", kWork, ServeReduce);
   AddUnary("Run", kWork, ServeRun);
   AddUnary("OpenRegion", kWork, ServeOpenRegion);
-  AddUnary("ListArrays", kQuestion, ServeListArrays);
-  AddUnary("DeleteArray", kQuestion, ServeDeleteArray);
-  AddUnary("ListDevices", kQuestion, ServeListDevices);
+  AddUnary("ListArrays", kQuery, ServeListArrays);
+  AddUnary("DeleteArray", kQuery, ServeDeleteArray);
+  AddUnary("ListDevices", kQuery, ServeListDevices);
   Add<v1::CreateArrayResponse>({"CreateArray", kWork, false}, StartCreateArray);
   Add<v1::UploadResponse>({"Upload", kWork, true}, StartUpload);
   Add<v1::DownloadResponse>({"Download", kDownload, true}, StartDownload);
@@ -209,7 +209,7 @@ Service::Service(const Host& host) : host_(host) {
   Add<v1::RunStreamResponse>({"Flow", kFlow, true}, StartFlowCall);
   for (const char* service :
        {"grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection"})
-    Add<ReflectionResponse>({"ServerReflectionInfo", kQuestion, true}, StartReflection, service);
+    Add<ReflectionResponse>({"ServerReflectionInfo", kQuery, true}, StartReflection, service);
 }
 
 }  // namespace gpulane::server

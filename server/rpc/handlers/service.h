@@ -17,8 +17,8 @@ inline constexpr std::string_view kServiceName = "gpulane.v1.GpuLaneService";
 // parses it before its Call is let in.
 class Service final : public grpc::Service {
  public:
-  // `host` must outlive it.
-  explicit Service(const Host& host);
+  // `state` must outlive it.
+  explicit Service(const ServerState& state);
 
  private:
   template <typename Request, typename Response>
@@ -29,7 +29,7 @@ class Service final : public grpc::Service {
   template <typename Response, typename Start>
   void Add(const Rpc& rpc, Start start, std::string_view service = kServiceName);
 
-  const Host& host_;
+  const ServerState& state_;
   // gRPC keeps only pointers to them.
   std::deque<std::string> paths_;
 };

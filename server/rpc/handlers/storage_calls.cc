@@ -20,10 +20,10 @@ absl::Status SecondRequest() { return InvalidArgument("this RPC takes one reques
 
 // What an upload or a download is about.
 struct Transfer {
-  static absl::StatusOr<Transfer> Of(const Holdings& holdings, const v1::ArrayRange& range,
+  static absl::StatusOr<Transfer> Of(const CallerResources& resources, const v1::ArrayRange& range,
                                      const v1::RegionSpan* span) {
     Transfer transfer;
-    ASSIGN_OR_RETURN(transfer.entry, holdings.Find(range.handle()));
+    ASSIGN_OR_RETURN(transfer.entry, resources.Find(range.handle()));
     const auto length = range.has_length() ? std::optional(range.length()) : std::nullopt;
     ASSIGN_OR_RETURN(transfer.range, transfer.entry.array->RangeOf(range.offset(), length));
     if (span == nullptr) return transfer;
@@ -31,13 +31,13 @@ struct Transfer {
       return InvalidArgument("region.length is ", span->length(), " but the range has ",
                              transfer.range.size(), " bytes");
     }
-    ASSIGN_OR_RETURN(transfer.region, Within("region", holdings.Find(*span)));
+    ASSIGN_OR_RETURN(transfer.region, Within("region", resources.Find(*span)));
     return transfer;
   }
 
   ArrayStore::Entry entry;
   Range range;
-  std::optional<Outside> region;
+  std::optional<ExternalMemory> region;
 };
 
 class CreateCall final
@@ -50,18 +50,18 @@ class CreateCall final
   absl::Status Accept(const v1::CreateArrayRequest& request) override {
     if (submitted()) return SecondRequest();
     ASSIGN_OR_RETURN(spec_, DecodeSpec(request.dtype(), request.shape()));
-    ASSIGN_OR_RETURN(expiry_, call().host().arrays->ExpiryFor(request.expiry_seconds()));
+    ASSIGN_OR_RETURN(expiry_, call().state().arrays->ExpiryFor(request.expiry_seconds()));
     return Submit(PlanToAllocate(spec_), {},
                   request.has_device() ? OnDevice(request.device()) : v1::Options());
   }
 
-  absl::Status Conclude(const absl::StatusOr<Report>& report) override {
+  absl::Status OnJobDone(const absl::StatusOr<Report>& report) override {
     RETURN_IF_ERROR(report.status());
     const ArrayStore::Entry entry{
         NewToken(), std::make_shared<StoredArray>(spec_, report->kept[0], /*filled=*/false),
         expiry_};
     *response_.mutable_array() = EncodeStored(entry);
-    return call().holdings().Add({&entry, 1});
+    return call().resources().Add({&entry, 1});
   }
 
   v1::CreateArrayResponse& response_;
@@ -84,10 +84,10 @@ class UploadCall final : public PumpedCall<ReadingReactor, v1::UploadRequest, v1
   }
 
   absl::Status Claim(const v1::UploadRequest& message) {
-    ASSIGN_OR_RETURN(transfer_, Transfer::Of(call().holdings(), message.range(),
+    ASSIGN_OR_RETURN(transfer_, Transfer::Of(call().resources(), message.range(),
                                              message.has_region() ? &message.region() : nullptr));
     StoredArray& array = *transfer_.entry.array;
-    ASSIGN_OR_RETURN(Outside target, array.BeginFill(transfer_.range));
+    ASSIGN_OR_RETURN(ExternalMemory target, array.BeginFill(transfer_.range));
     Plan plan = PlanToUpload(transfer_.range.size(), std::move(target),
                              std::exchange(transfer_.region, {}));
     InputQueue inputs(plan, {});
@@ -96,7 +96,7 @@ class UploadCall final : public PumpedCall<ReadingReactor, v1::UploadRequest, v1
     return status;
   }
 
-  absl::Status Conclude(const absl::StatusOr<Report>& report) override {
+  absl::Status OnJobDone(const absl::StatusOr<Report>& report) override {
     const Transfer transfer = std::move(transfer_);
     transfer.entry.array->EndFill(transfer.range, report.ok());
     RETURN_IF_ERROR(report.status());
@@ -128,16 +128,16 @@ class DownloadCall final
  private:
   absl::Status Accept(const v1::DownloadRequest& request) override {
     if (submitted()) return SecondRequest();
-    ASSIGN_OR_RETURN(const Transfer transfer, Transfer::Of(call().holdings(), request.range(),
+    ASSIGN_OR_RETURN(const Transfer transfer, Transfer::Of(call().resources(), request.range(),
                                                            request.has_region() ? &request.region() : nullptr));
-    ASSIGN_OR_RETURN(Outside origin, transfer.entry.array->Read(transfer.range.begin));
+    ASSIGN_OR_RETURN(ExternalMemory origin, transfer.entry.array->Read(transfer.range.begin));
     *first_.mutable_array() = EncodeStored(transfer.entry);
-    place_ = transfer.region.value_or(Outside());
+    place_ = transfer.region.value_or(ExternalMemory());
     return Submit(PlanToDownload(transfer.range.size(), std::move(origin)), {},
                   OnDevice(transfer.entry.array->device()));
   }
 
-  absl::Status Conclude(const absl::StatusOr<Report>& report) override {
+  absl::Status OnJobDone(const absl::StatusOr<Report>& report) override {
     place_ = {};
     RETURN_IF_ERROR(report.status());
     v1::DownloadResponse message;
@@ -147,7 +147,7 @@ class DownloadCall final
   }
 
   v1::DownloadResponse first_;
-  Outside place_;
+  ExternalMemory place_;
 };
 
 }  // namespace

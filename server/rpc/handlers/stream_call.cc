@@ -32,18 +32,18 @@ class StreamCall final
   absl::Status Accept(const v1::RunStreamRequest& message) override {
     RETURN_IF_ERROR(CheckOrder(message, has_header_));
     if (message.has_header()) {
-      const Holdings& holdings = call().holdings();
+      const CallerResources& resources = call().resources();
       ASSIGN_OR_RETURN(DecodedRequest decoded,
-                       DecodeRequest(message.header(), holdings, Delivery::kStream,
-                                     call().host().options.max_steps));
-      router_ = OutputRouter(holdings, decoded);
+                       DecodeRequest(message.header(), resources, Delivery::kStream,
+                                     call().state().options.max_steps));
+      router_ = OutputRouter(resources, decoded);
       InputQueue inputs(decoded.plan, std::move(decoded.elements));
       return Submit(std::move(decoded.plan), std::move(inputs), message.header().options());
     }
     return Append(message.chunk().name(), message.chunk().data());
   }
 
-  absl::Status Conclude(const absl::StatusOr<Report>& report) override {
+  absl::Status OnJobDone(const absl::StatusOr<Report>& report) override {
     RETURN_IF_ERROR(router_.Commit(report));
     v1::RunStreamResponse message;
     *message.mutable_report() = call().Encode(*report);

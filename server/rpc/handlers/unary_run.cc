@@ -33,7 +33,7 @@ struct MessageSink final : Sink {
   }
 
   absl::Status Charge(int64_t more) {
-    RETURN_IF_ERROR(CheckMessageSize(rpc.call().host(), "reply", bytes += more));
+    RETURN_IF_ERROR(CheckMessageSize(rpc.call().state(), "reply", bytes += more));
     if (max_bytes > 0 && std::cmp_greater(bytes, max_bytes)) {
       return absl::ResourceExhaustedError(absl::StrCat("the reply takes ", bytes,
                                                        " bytes but options.max_reply_bytes is ",
@@ -76,7 +76,7 @@ absl::Status StartUnaryRun(UnaryCall& rpc, const v1::RunRequest& request,
   const Call& call = rpc.call();
   ASSIGN_OR_RETURN(
       DecodedRequest decoded,
-      DecodeRequest(request, call.holdings(), Delivery::kMessage, call.host().options.max_steps));
+      DecodeRequest(request, call.resources(), Delivery::kMessage, call.state().options.max_steps));
   const auto sink = std::make_shared<MessageSink>(rpc);
   sink->plain = request.inputs_size() > 0 && HasPlainNumbers(request.inputs(0).array());
 
@@ -90,7 +90,7 @@ absl::Status StartUnaryRun(UnaryCall& rpc, const v1::RunRequest& request,
   }
   RETURN_IF_ERROR(sink->Charge(reply_bytes));
 
-  sink->router = OutputRouter(call.holdings(), decoded);
+  sink->router = OutputRouter(call.resources(), decoded);
   auto source = std::make_shared<InputQueue>(decoded.plan, std::move(decoded.elements));
   auto done = [sink, reply = std::move(reply)](const absl::StatusOr<Report>& report) mutable {
     const absl::Status status = sink->router.Commit(report);

@@ -63,21 +63,21 @@ absl::StatusOr<Offer> OfferFft(const CpuContext& cpu, const Geometry& g, Operand
                small ? HUGE_VAL : transforms * size * stages * kStageCost * SizeOf(dtype)};
 }
 
-void ConvolveAll(const CpuContext& cpu, const Geometry& g, const Call& call) {
-  ConvolveDirect(cpu, g, {0, g.middle}, {0, g.inner}, call);
+void ConvolveAll(const CpuContext& cpu, const Geometry& g, const KernelArgs& args) {
+  ConvolveDirect(cpu, g, {0, g.middle}, {0, g.inner}, args);
 }
 
 template <typename T>
-absl::Status ConvolveSeparable(const CpuContext& cpu, const Geometry& g, const Call& call) {
-  ASSIGN_OR_RETURN(const Factors factors, Factorize(g, call.operands[1]));
+absl::Status ConvolveSeparable(const CpuContext& cpu, const Geometry& g, const KernelArgs& args) {
+  ASSIGN_OR_RETURN(const Factors factors, Factorize(g, args.operands[1]));
   std::vector<T> down(factors.down.begin(), factors.down.end());
   std::vector<T> across(factors.across.begin(), factors.across.end());
   const Passes passes(g);
-  Call first = call;
+  KernelArgs first = args;
   first.operands[1].data = down.data();
-  first.results[0].data = call.scratch;
+  first.results[0].data = args.scratch;
   if (passes.between > 0) ConvolveAll(cpu, passes.down, first);
-  Call second = call;
+  KernelArgs second = args;
   second.operands[0] = first.results[0];
   second.operands[1].data = across.data();
   ConvolveAll(cpu, passes.across, second);
@@ -106,13 +106,13 @@ absl::StatusOr<Method> Convolve::Choose(const CpuContext& cpu, Operands operands
   return offer->method;
 }
 
-absl::Status Convolve::Run(const CpuContext& cpu, const Call& call) const {
-  ASSIGN_OR_RETURN(const Geometry g, GeometryOf(*this, call));
-  if (call.method.algorithm == kSeparable) {
-    const bool single = call.results[0].spec.dtype == DType::kFloat32;
-    return (single ? ConvolveSeparable<float> : ConvolveSeparable<double>)(cpu, g, call);
+absl::Status Convolve::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  ASSIGN_OR_RETURN(const Geometry g, GeometryOf(*this, args));
+  if (args.method.algorithm == kSeparable) {
+    const bool single = args.results[0].spec.dtype == DType::kFloat32;
+    return (single ? ConvolveSeparable<float> : ConvolveSeparable<double>)(cpu, g, args);
   }
-  (call.method.algorithm == kFft ? ConvolveByFft : ConvolveAll)(cpu, g, call);
+  (args.method.algorithm == kFft ? ConvolveByFft : ConvolveAll)(cpu, g, args);
   return absl::OkStatus();
 }
 

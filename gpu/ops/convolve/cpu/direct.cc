@@ -26,11 +26,11 @@ struct Tile {
 template <typename T>
 class TileConvolver {
  public:
-  TileConvolver(const Geometry& geometry, const Call& call)
+  TileConvolver(const Geometry& geometry, const KernelArgs& args)
       : g_(geometry),
-        input_(call.operands[0]),
-        mask_(call.operands[1].as<T>()),
-        output_(call.results[0].as<T>()) {}
+        input_(args.operands[0]),
+        mask_(args.operands[1].as<T>()),
+        output_(args.results[0].as<T>()) {}
 
   void Compute(const Tile& tile) {
     const int64_t width = tile.inner.size();
@@ -158,11 +158,11 @@ class Tiling {
 }  // namespace
 
 void ConvolveDirect(const CpuContext& cpu, const Geometry& geometry, Range middle, Range inner,
-                    const Call& call) {
+                    const KernelArgs& args) {
   const Tiling tiling(geometry, middle, inner);
-  DispatchConvolved(call.results[0].spec.dtype, [&]<typename T>() {
+  DispatchConvolved(args.results[0].spec.dtype, [&]<typename T>() {
     cpu.pool.ParallelFor(tiling.count(), tiling.grain(), [&](int64_t begin, int64_t end) {
-      TileConvolver<T> convolver(geometry, call);
+      TileConvolver<T> convolver(geometry, args);
       for (int64_t index = begin; index < end; ++index) convolver.Compute(tiling.At(index));
     });
   });

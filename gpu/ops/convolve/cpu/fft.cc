@@ -100,40 +100,40 @@ bool Store(const OverlapSave& blocks, const T* block, const OverlapSave::Pair& p
 
 template <typename T>
 bool ConvolvePair(const OverlapSave& blocks, const VectorFft<T>& fft, const OverlapSave::Pair& pair,
-                  const Memory<T>& memory, int64_t worker, const Call& call) {
+                  const Memory<T>& memory, int64_t worker, const KernelArgs& args) {
   const auto [block, spare] = memory.own[worker];
-  const View& input = call.operands[0];
+  const View& input = args.operands[0];
   for (const int half : {0, 1}) {
     T* part = half == 0 ? block.real : block.imaginary;
     input.spec.dtype == DType::kUint8 ? Load(blocks, input.as<uint8_t>(), pair, half, part)
                                       : Load(blocks, input.as<T>(), pair, half, part);
   }
   fft.Correlate(block, memory.spectrum, spare);
-  T* output = call.results[0].as<T>();
+  T* output = args.results[0].as<T>();
   return Store(blocks, block.real, pair, 0, output) &&
          Store(blocks, block.imaginary, pair, 1, output);
 }
 
 // A transform spreads a NaN over its block, where it should touch only the windows that hold it.
 void RecomputeDirectly(const CpuContext& cpu, const OverlapSave& blocks,
-                       const OverlapSave::Pair& pair, const Call& call) {
+                       const OverlapSave::Pair& pair, const KernelArgs& args) {
   Geometry g = blocks.geometry();
   const Plane& plane = pair.plane;
   g.groups = {plane.group, plane.group + 1};
   g.y.window = {pair.y, std::min(pair.y + blocks.y().step, g.y.outputs)};
   g.x.window = {pair.x, std::min(pair.x + 2 * blocks.x().step, g.x.outputs)};
-  ConvolveDirect(cpu, g, {plane.mid, plane.mid + 1}, {plane.inner, plane.inner + 1}, call);
+  ConvolveDirect(cpu, g, {plane.mid, plane.mid + 1}, {plane.inner, plane.inner + 1}, args);
 }
 
 template <typename T>
-void ConvolveAs(const CpuContext& cpu, const OverlapSave& blocks, const Call& call) {
-  ScratchCursor scratch(call.scratch);
+void ConvolveAs(const CpuContext& cpu, const OverlapSave& blocks, const KernelArgs& args) {
+  ScratchCursor scratch(args.scratch);
   const Memory<T> memory(blocks, WorkersFor(cpu, blocks), scratch);
   const VectorFft<T> fft(blocks.size(), memory.table);
   for (int64_t channel = 0; channel < blocks.geometry().channels; ++channel) {
     const SplitComplex<T> taps = memory.own[0].block;
     for (int64_t at = 0; at < blocks.size(); ++at) {
-      taps.real[at] = blocks.Tap(call.operands[1].as<T>(), channel, at);
+      taps.real[at] = blocks.Tap(args.operands[1].as<T>(), channel, at);
       taps.imaginary[at] = 0;
     }
     fft.Forward(taps, memory.spectrum);
@@ -141,8 +141,8 @@ void ConvolveAs(const CpuContext& cpu, const OverlapSave& blocks, const Call& ca
     cpu.pool.ParallelFor(std::ssize(memory.own), 1, [&](int64_t worker, int64_t) {
       for (int64_t index = next++; index < blocks.pairs_per_channel(); index = next++) {
         const OverlapSave::Pair pair = blocks.PairAt(channel, index);
-        if (!ConvolvePair(blocks, fft, pair, memory, worker, call))
-          RecomputeDirectly(cpu, blocks, pair, call);
+        if (!ConvolvePair(blocks, fft, pair, memory, worker, args))
+          RecomputeDirectly(cpu, blocks, pair, args);
       }
     });
   }
@@ -159,9 +159,9 @@ int64_t FftScratchBytes(const CpuContext& cpu, const Geometry& geometry, DType d
   return scratch.used();
 }
 
-void ConvolveByFft(const CpuContext& cpu, const Geometry& geometry, const Call& call) {
-  const bool single = call.results[0].spec.dtype == DType::kFloat32;
-  (single ? ConvolveAs<float> : ConvolveAs<double>)(cpu, BlocksOf(geometry), call);
+void ConvolveByFft(const CpuContext& cpu, const Geometry& geometry, const KernelArgs& args) {
+  const bool single = args.results[0].spec.dtype == DType::kFloat32;
+  (single ? ConvolveAs<float> : ConvolveAs<double>)(cpu, BlocksOf(geometry), args);
 }
 
 }  // namespace gpulane

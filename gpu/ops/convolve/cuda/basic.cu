@@ -19,12 +19,12 @@ __global__ void BasicKernel(const __grid_constant__ Geometry g, const T* __restr
 
 }  // namespace
 
-absl::Status ConvolveBasic(const CudaContext& cuda, const Geometry& g, const Call& call) {
+absl::Status ConvolveBasic(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
   const int64_t count =
       g.groups.size() * g.y.window.size() * g.middle * g.x.window.size() * g.inner;
-  return DispatchConvolved(call.results[0].spec.dtype, [&]<typename T>() {
-    return Launch(cuda, GridFor(count), BasicKernel<T>, g, call.operands[0].as<T>(),
-                  call.operands[1].as<T>(), call.results[0].as<T>(), count);
+  return DispatchConvolved(args.results[0].spec.dtype, [&]<typename T>() {
+    return Launch(cuda, GridFor(count), BasicKernel<T>, g, args.operands[0].as<T>(),
+                  args.operands[1].as<T>(), args.results[0].as<T>(), count);
   });
 }
 

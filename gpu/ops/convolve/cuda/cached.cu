@@ -50,10 +50,11 @@ class CachedReader {
 
 }  // namespace
 
-absl::Status ConvolveCached(const CudaContext& cuda, const Geometry& geometry, const Call& call) {
-  return DispatchConvolved(call.results[0].spec.dtype, [&]<typename T>() {
-    return sweep::Run<T, CachedReader<T>>(cuda, sweep::Layout(geometry), call.operands[0].as<T>(),
-                                          sweep::kTileOutputs, call);
+absl::Status ConvolveCached(const CudaContext& cuda, const Geometry& geometry,
+                            const KernelArgs& args) {
+  return DispatchConvolved(args.results[0].spec.dtype, [&]<typename T>() {
+    return sweep::Run<T, CachedReader<T>>(cuda, sweep::Layout(geometry), args.operands[0].as<T>(),
+                                          sweep::kTileOutputs, args);
   });
 }
 

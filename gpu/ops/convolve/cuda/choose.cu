@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kMaxRegisterMasks = 32;
 
 // The fused kernel transforms every mask for each launch, which up to here is one wave of blocks.
-constexpr int64_t kMaxFlowingMasks = 128;
+constexpr int64_t kMaxPiecewiseMasks = 128;
 
 // The time of an algorithm that is there only to be compared.
 constexpr double kNever = std::numeric_limits<double>::infinity();
@@ -59,16 +59,16 @@ struct ToFloat {
   __device__ float operator()(uint8_t value) const { return value; }
 };
 
-using Runner = absl::Status (*)(const CudaContext&, const Geometry&, const Call&);
+using Runner = absl::Status (*)(const CudaContext&, const Geometry&, const KernelArgs&);
 
 template <Runner kRun>
-absl::Status Widened(const CudaContext& cuda, const Geometry& g, const Call& call) {
-  const View& bytes = call.operands[0];
-  if (bytes.spec.dtype != DType::kUint8) return kRun(cuda, g, call);
-  Call wide = call;
+absl::Status Widened(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
+  const View& bytes = args.operands[0];
+  if (bytes.spec.dtype != DType::kUint8) return kRun(cuda, g, args);
+  KernelArgs wide = args;
   wide.operands[0].spec.dtype = DType::kFloat32;
-  wide.operands[0].data = call.scratch;
-  wide.scratch = static_cast<char*>(call.scratch) + WidenedBytes(bytes);
+  wide.operands[0].data = args.scratch;
+  wide.scratch = static_cast<char*>(args.scratch) + WidenedBytes(bytes);
   RETURN_IF_ERROR(Map(cuda, bytes.as<const uint8_t>(), wide.operands[0].as<float>(),
                       {0, bytes.spec.count()}, ToFloat()));
   return kRun(cuda, g, wide);
@@ -134,10 +134,10 @@ absl::StatusOr<Offer> OfferSeparable(const Request& request) {
   return Offer{SeparableTime(request.g, request.dtype()), passes.between * SizeOf(request.dtype())};
 }
 
-absl::StatusOr<FftWay> FftWayFor(const CudaContext& cuda, const Geometry& g, DType dtype) {
+absl::StatusOr<FftChoice> ChooseFft(const CudaContext& cuda, const Geometry& g, DType dtype) {
   const absl::Status& loaded = cuda.cufft->status();
-  const std::optional<FftWay> way = QuickestFft(g, dtype, cuda.max_shared_bytes, loaded.ok());
-  if (way) return *way;
+  const std::optional<FftChoice> choice = QuickestFft(g, dtype, cuda.max_shared_bytes, loaded.ok());
+  if (choice) return *choice;
   if (loaded.ok()) return TooLargeForFft();
   return InvalidArgument(
       "needs cuFFT for a mask this large, which the daemon could not load (see GPULANE_CUFFT): ",
@@ -146,25 +146,25 @@ absl::StatusOr<FftWay> FftWayFor(const CudaContext& cuda, const Geometry& g, DTy
 
 absl::StatusOr<Offer> OfferFft(const Request& request) {
   RETURN_IF_ERROR(CheckMayRound(request.input, request.mask));
-  ASSIGN_OR_RETURN(const FftWay way, FftWayFor(request.cuda, request.g, request.dtype()));
-  const OverlapSave& blocks = way.blocks;
-  const double time = request.g.y.taps * request.g.x.taps < kMinAutoFftTaps ? kNever : way.time;
-  if (way.fused_channels == 0)
+  ASSIGN_OR_RETURN(const FftChoice choice, ChooseFft(request.cuda, request.g, request.dtype()));
+  const OverlapSave& blocks = choice.blocks;
+  const double time = request.g.y.taps * request.g.x.taps < kMinAutoFftTaps ? kNever : choice.time;
+  if (choice.fused_channels == 0)
     return Widening(request, {time, CufftScratchBytes(blocks, request.dtype()), /*whole=*/true});
   // Blocks lie where they would in one launch, so the bits do not depend on how the input arrives.
   return Offer{.time = time,
                .scratch_bytes = FusedFftScratchBytes(blocks, request.dtype()),
-               .whole = request.g.channels > kMaxFlowingMasks,
+               .whole = request.g.channels > kMaxPiecewiseMasks,
                .granule = request.g.two_dimensional ? blocks.y().step : 2 * blocks.x().step};
 }
 
-absl::Status RunFft(const CudaContext& cuda, const Geometry& g, const Call& call) {
-  const DType dtype = call.results[0].spec.dtype;
-  ASSIGN_OR_RETURN(const FftWay way, FftWayFor(cuda, g, dtype));
-  if (way.fused_channels == 0) return Widened<ConvolveByCufft>(cuda, g, call);
+absl::Status RunFft(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
+  const DType dtype = args.results[0].spec.dtype;
+  ASSIGN_OR_RETURN(const FftChoice choice, ChooseFft(cuda, g, dtype));
+  if (choice.fused_channels == 0) return Widened<ConvolveByCufft>(cuda, g, args);
   return dtype == DType::kFloat32
-             ? ConvolveByFusedFft<float>(cuda, way.blocks, way.fused_channels, call)
-             : ConvolveByFusedFft<double>(cuda, way.blocks, way.fused_channels, call);
+             ? ConvolveByFusedFft<float>(cuda, choice.blocks, choice.fused_channels, args)
+             : ConvolveByFusedFft<double>(cuda, choice.blocks, choice.fused_channels, args);
 }
 
 struct Algorithm {
@@ -227,10 +227,10 @@ absl::StatusOr<Method> Convolve::Choose(const CudaContext& cuda, Operands operan
   return MethodOf(*named, *offer);
 }
 
-absl::Status Convolve::Run(const CudaContext& cuda, const Call& call) const {
-  ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(*this, call));
-  ASSIGN_OR_RETURN(const Algorithm* chosen, Named(call.method.algorithm));
-  return chosen->run(cuda, geometry, call);
+absl::Status Convolve::Run(const CudaContext& cuda, const KernelArgs& args) const {
+  ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(*this, args));
+  ASSIGN_OR_RETURN(const Algorithm* chosen, Named(args.method.algorithm));
+  return chosen->run(cuda, geometry, args);
 }
 
 }  // namespace gpulane

@@ -137,15 +137,15 @@ Cufft::Batch BatchFor(const OverlapSave& blocks, DType dtype) {
 
 template <typename T>
 absl::Status ConvolveInRounds(const CudaContext& cuda, const OverlapSave& blocks,
-                              const Call& call) {
-  const Cufft::Batch batch = BatchFor(blocks, call.results[0].spec.dtype);
+                              const KernelArgs& args) {
+  const Cufft::Batch batch = BatchFor(blocks, args.results[0].spec.dtype);
   const Cufft::Batch single{batch.double_precision, batch.rows, batch.columns, 1};
   const int64_t size = blocks.size();
-  ScratchCursor scratch(call.scratch);
+  ScratchCursor scratch(args.scratch);
   Round<T> r{blocks,
-             call.operands[0].as<T>(),
-             call.operands[1].as<T>(),
-             call.results[0].as<T>(),
+             args.operands[0].as<T>(),
+             args.operands[1].as<T>(),
+             args.results[0].as<T>(),
              scratch.Take<Complex<T>>(size),
              scratch.Take<Complex<T>>(size * batch.count)};
   void* work = scratch.Take<Complex<T>>(size * batch.count);
@@ -182,10 +182,11 @@ int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype) {
   return scratch.used();
 }
 
-absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry, const Call& call) {
-  const bool single = call.results[0].spec.dtype == DType::kFloat32;
+absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry,
+                             const KernelArgs& args) {
+  const bool single = args.results[0].spec.dtype == DType::kFloat32;
   return (single ? ConvolveInRounds<float> : ConvolveInRounds<double>)(cuda, OverlapSave(geometry),
-                                                                       call);
+                                                                       args);
 }
 
 }  // namespace gpulane

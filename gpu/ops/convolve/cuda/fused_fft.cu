@@ -308,18 +308,18 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
 
 template <typename T, int kBits>
 absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channels,
-                 const Call& call) {
+                 const KernelArgs& args) {
   using Fft = BlockFft<T, kBits>;
   const Geometry& g = blocks.geometry();
   const int rows = Fft::kThreads >> blocks.x().bits;
   const int columns = rows > 0 ? 0 : Fft::kThreads;
-  auto* scratch = static_cast<Complex<T>*>(call.scratch);
+  auto* scratch = static_cast<Complex<T>*>(args.scratch);
   static_assert(Fft::kTableSize <= Fft::kSize);
   const Parameters<T> p{
       .blocks = blocks,
-      .input = Samples<T>(call.operands[0]),
-      .mask = call.operands[1].as<T>(),
-      .output = call.results[0].as<T>(),
+      .input = Samples<T>(args.operands[0]),
+      .mask = args.operands[1].as<T>(),
+      .output = args.results[0].as<T>(),
       .table = scratch,
       .spectra = scratch + Fft::kSize,
       .down = CeilDiv(g.y.window.size(), blocks.y().step),
@@ -347,20 +347,20 @@ absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channel
 
 template <typename T>
 absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks, int channels,
-                                const Call& call) {
+                                const KernelArgs& args) {
   const int bits = blocks.y().bits + blocks.x().bits;
   if constexpr (std::is_same_v<T, float>) {
-    if (bits == 14) return fused_fft::Run<T, 14>(cuda, blocks, channels, call);
-    if (bits == 13) return fused_fft::Run<T, 13>(cuda, blocks, channels, call);
+    if (bits == 14) return fused_fft::Run<T, 14>(cuda, blocks, channels, args);
+    if (bits == 13) return fused_fft::Run<T, 13>(cuda, blocks, channels, args);
   }
-  if (bits == 12) return fused_fft::Run<T, 12>(cuda, blocks, channels, call);
-  if (bits == 11) return fused_fft::Run<T, 11>(cuda, blocks, channels, call);
-  return fused_fft::Run<T, 10>(cuda, blocks, channels, call);
+  if (bits == 12) return fused_fft::Run<T, 12>(cuda, blocks, channels, args);
+  if (bits == 11) return fused_fft::Run<T, 11>(cuda, blocks, channels, args);
+  return fused_fft::Run<T, 10>(cuda, blocks, channels, args);
 }
 
 template absl::Status ConvolveByFusedFft<float>(const CudaContext&, const OverlapSave&, int,
-                                                const Call&);
+                                                const KernelArgs&);
 template absl::Status ConvolveByFusedFft<double>(const CudaContext&, const OverlapSave&, int,
-                                                 const Call&);
+                                                 const KernelArgs&);
 
 }  // namespace gpulane

@@ -110,11 +110,11 @@ double BasicTime(const Geometry& g, DType dtype) {
                        (14 + (g.two_dimensional ? 1.1 : 0.35) * Taps(g));
 }
 
-std::optional<FftWay> QuickestFft(const Geometry& g, DType dtype, int max_shared_bytes,
-                                  bool has_cufft) {
-  std::optional<FftWay> best;
-  const auto consider = [&](const FftWay& way) {
-    if (!best || way.time < best->time) best = way;
+std::optional<FftChoice> QuickestFft(const Geometry& g, DType dtype, int max_shared_bytes,
+                                     bool has_cufft) {
+  std::optional<FftChoice> best;
+  const auto consider = [&](const FftChoice& choice) {
+    if (!best || choice.time < best->time) best = choice;
   };
   if (const OverlapSave blocks(g); has_cufft && blocks.FitsLibraries())
     consider({blocks, 0, CufftTime(blocks, dtype)});

@@ -17,7 +17,7 @@ double BasicTime(const Geometry& g, DType dtype);
 inline constexpr int kMaxFusedBytes = 128 << 10;
 
 // One way to do overlap-save.
-struct FftWay {
+struct FftChoice {
   OverlapSave blocks;
   // How many interleaved channels a block of the fused kernel takes, or 0 for cuFFT.
   int fused_channels;
@@ -25,7 +25,7 @@ struct FftWay {
 };
 
 // The quickest that a GPU with this much shared memory for a block can run, if there is any.
-std::optional<FftWay> QuickestFft(const Geometry& g, DType dtype, int max_shared_bytes,
-                                  bool has_cufft);
+std::optional<FftChoice> QuickestFft(const Geometry& g, DType dtype, int max_shared_bytes,
+                                     bool has_cufft);
 
 }  // namespace gpulane

@@ -8,33 +8,40 @@
 namespace gpulane {
 
 // One thread an output, straight from global memory.
-absl::Status ConvolveBasic(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+absl::Status ConvolveBasic(const CudaContext& cuda, const Geometry& geometry,
+                           const KernelArgs& args);
 
 // A block a tile, read through shared memory, the L2 cache or a texture.
-absl::Status ConvolveTiled(const CudaContext& cuda, const Geometry& geometry, const Call& call);
-absl::Status ConvolveCached(const CudaContext& cuda, const Geometry& geometry, const Call& call);
-absl::Status ConvolveTexture(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+absl::Status ConvolveTiled(const CudaContext& cuda, const Geometry& geometry,
+                           const KernelArgs& args);
+absl::Status ConvolveCached(const CudaContext& cuda, const Geometry& geometry,
+                            const KernelArgs& args);
+absl::Status ConvolveTexture(const CudaContext& cuda, const Geometry& geometry,
+                             const KernelArgs& args);
 // How many blocks each of those launches.
 int64_t SweepBlocks(const Geometry& geometry);
 // The largest input of a texture on the current device.
 absl::StatusOr<int64_t> MaxTextureElements();
 
 // Overlap-save on cuFFT. The launch covers the whole result.
-absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry,
+                             const KernelArgs& args);
 int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype);
 
 // The same in one kernel, as QuickestFft() has chosen. The launch covers whole pairs.
 template <typename T>
 absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks, int channels,
-                                const Call& call);
+                                const KernelArgs& args);
 // A table of roots of unity, and each mask's transform.
 inline int64_t FusedFftScratchBytes(const OverlapSave& blocks, DType dtype) {
   return (1 + blocks.geometry().channels) * blocks.size() * 2 * SizeOf(dtype);
 }
 
 // By the kernels below. The scratch of a separable mask is for what lies between its passes.
-absl::Status ConvolveRegister(const CudaContext& cuda, const Geometry& geometry, const Call& call);
-absl::Status ConvolveSeparable(const CudaContext& cuda, const Geometry& geometry, const Call& call);
+absl::Status ConvolveRegister(const CudaContext& cuda, const Geometry& geometry,
+                              const KernelArgs& args);
+absl::Status ConvolveSeparable(const CudaContext& cuda, const Geometry& geometry,
+                               const KernelArgs& args);
 
 inline constexpr int kMaxRegisterTaps1d = 255;
 inline constexpr int kMaxRegisterTaps2d = 15;

@@ -19,8 +19,8 @@ absl::Status LaunchOne(const CudaContext& cuda, const Geometry& g,
 }
 
 template <typename T>
-absl::Status RunRegister(const CudaContext& cuda, const Geometry& g, const Call& call) {
-  const View& mask = call.operands[1];
+absl::Status RunRegister(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
+  const View& mask = args.operands[1];
   const auto* taps = static_cast<const T*>(mask.constant);
   std::vector<T> fetched;
   if (taps == nullptr) {
@@ -31,8 +31,8 @@ absl::Status RunRegister(const CudaContext& cuda, const Geometry& g, const Call&
   }
   for (int64_t channel = 0; channel < g.channels; ++channel) {
     RETURN_IF_ERROR(LaunchOne<T>(cuda, g,
-                                 {.input = Samples<T>(call.operands[0], channel),
-                                  .output = call.results[0].as<T>() + channel,
+                                 {.input = Samples<T>(args.operands[0], channel),
+                                  .output = args.results[0].as<T>() + channel,
                                   .mask = taps + g.mask_first + channel,
                                   .channels = g.channels > 1 ? 1 : g.inner}));
   }
@@ -40,31 +40,31 @@ absl::Status RunRegister(const CudaContext& cuda, const Geometry& g, const Call&
 }
 
 template <typename T>
-absl::Status RunSeparable(const CudaContext& cuda, const Geometry& g, const Call& call) {
-  ASSIGN_OR_RETURN(const Factors factors, Factorize(g, call.operands[1]));
+absl::Status RunSeparable(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
+  ASSIGN_OR_RETURN(const Factors factors, Factorize(g, args.operands[1]));
   const std::vector<T> down(factors.down.begin(), factors.down.end());
   const std::vector<T> across(factors.across.begin(), factors.across.end());
   const Passes passes(g);
-  T* between = static_cast<T*>(call.scratch);
+  T* between = static_cast<T*>(args.scratch);
   if (passes.between > 0) {
     RETURN_IF_ERROR(
         LaunchOne<T>(cuda, passes.down,
-                     {Samples<T>(call.operands[0]), between, down.data(), passes.down.inner}));
+                     {Samples<T>(args.operands[0]), between, down.data(), passes.down.inner}));
   }
   return LaunchOne<T>(cuda, passes.across,
-                      {Samples<T>(between), call.results[0].as<T>(), across.data(), g.inner});
+                      {Samples<T>(between), args.results[0].as<T>(), across.data(), g.inner});
 }
 
 }  // namespace
 
-absl::Status ConvolveRegister(const CudaContext& cuda, const Geometry& g, const Call& call) {
-  const bool single = call.results[0].spec.dtype == DType::kFloat32;
-  return (single ? RunRegister<float> : RunRegister<double>)(cuda, g, call);
+absl::Status ConvolveRegister(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
+  const bool single = args.results[0].spec.dtype == DType::kFloat32;
+  return (single ? RunRegister<float> : RunRegister<double>)(cuda, g, args);
 }
 
-absl::Status ConvolveSeparable(const CudaContext& cuda, const Geometry& g, const Call& call) {
-  const bool single = call.results[0].spec.dtype == DType::kFloat32;
-  return (single ? RunSeparable<float> : RunSeparable<double>)(cuda, g, call);
+absl::Status ConvolveSeparable(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
+  const bool single = args.results[0].spec.dtype == DType::kFloat32;
+  return (single ? RunSeparable<float> : RunSeparable<double>)(cuda, g, args);
 }
 
 }  // namespace gpulane

@@ -168,10 +168,10 @@ __global__ void __launch_bounds__(kThreads)
 // Queues the launch. The Reader needs `shared_elements`.
 template <typename T, typename Reader>
 absl::Status Run(const CudaContext& cuda, const Layout& layout, typename Reader::Source source,
-                 int shared_elements, const Call& call) {
+                 int shared_elements, const KernelArgs& args) {
   const Grid grid{layout.blocks(), dim3(kThreads), shared_elements * int{sizeof(T)}};
-  const View& mask = call.operands[1];
-  T* output = call.results[0].as<T>();
+  const View& mask = args.operands[1];
+  T* output = args.results[0].as<T>();
   if (mask.constant == nullptr || mask.spec.count() > ConstantMask<T>::kCapacity) {
     return Launch(cuda, grid, Sweep<T, Reader, GlobalMask<T>>, layout, source,
                   GlobalMask<T>{mask.as<T>()}, output);

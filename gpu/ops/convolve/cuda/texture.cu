@@ -59,8 +59,9 @@ absl::StatusOr<int> Attribute(cudaDeviceAttr attribute) {
 }
 
 template <typename T>
-absl::Status SweepTexture(const CudaContext& cuda, const Geometry& geometry, const Call& call) {
-  const View& input = call.operands[0];
+absl::Status SweepTexture(const CudaContext& cuda, const Geometry& geometry,
+                          const KernelArgs& args) {
+  const View& input = args.operands[0];
   // An empty input is never read, and cannot be a texture.
   typename TextureReader<T>::Source source = {};
   if (input.spec.count() > 0) {
@@ -74,7 +75,7 @@ absl::Status SweepTexture(const CudaContext& cuda, const Geometry& geometry, con
     RETURN_IF_CUDA_ERROR(cudaCreateTextureObject(&source.texture, &resource, &plain, nullptr));
   }
   absl::Status status =
-      sweep::Run<T, TextureReader<T>>(cuda, sweep::Layout(geometry), source, 0, call);
+      sweep::Run<T, TextureReader<T>>(cuda, sweep::Layout(geometry), source, 0, args);
   // The object has to outlive the kernel.
   status.Update(CudaStatus(cudaStreamSynchronize(cuda.stream), "cudaStreamSynchronize"));
   if (source.texture != 0) {
@@ -91,9 +92,10 @@ absl::StatusOr<int64_t> MaxTextureElements() {
   return width - alignment;
 }
 
-absl::Status ConvolveTexture(const CudaContext& cuda, const Geometry& geometry, const Call& call) {
-  return DispatchConvolved(call.results[0].spec.dtype,
-                           [&]<typename T>() { return SweepTexture<T>(cuda, geometry, call); });
+absl::Status ConvolveTexture(const CudaContext& cuda, const Geometry& geometry,
+                             const KernelArgs& args) {
+  return DispatchConvolved(args.results[0].spec.dtype,
+                           [&]<typename T>() { return SweepTexture<T>(cuda, geometry, args); });
 }
 
 }  // namespace gpulane

@@ -48,11 +48,12 @@ class SharedReader {
 
 int64_t SweepBlocks(const Geometry& geometry) { return sweep::Layout(geometry).blocks(); }
 
-absl::Status ConvolveTiled(const CudaContext& cuda, const Geometry& geometry, const Call& call) {
+absl::Status ConvolveTiled(const CudaContext& cuda, const Geometry& geometry,
+                           const KernelArgs& args) {
   const sweep::Layout l(geometry);
   const int elements = (l.height() + l.patch_rows - 1) * (l.width() + l.patch_columns - 1);
-  return DispatchConvolved(call.results[0].spec.dtype, [&]<typename T>() {
-    return sweep::Run<T, SharedReader<T>>(cuda, l, call.operands[0].as<T>(), elements, call);
+  return DispatchConvolved(args.results[0].spec.dtype, [&]<typename T>() {
+    return sweep::Run<T, SharedReader<T>>(cuda, l, args.operands[0].as<T>(), elements, args);
   });
 }
 
