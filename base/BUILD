@@ -98,3 +98,9 @@ cc_library(
     name = "clock",
     hdrs = ["clock.h"],
 )
+
+cc_library(
+    name = "mutex",
+    hdrs = ["mutex.h"],
+    deps = ["@env//:abseil"],
+)

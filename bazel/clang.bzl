@@ -18,6 +18,7 @@ _FLAGS = [
     "-DNDEBUG",
     "-Wall",
     "-Wextra",
+    "-Wthread-safety",
     "-Wno-missing-field-initializers",
 ]
 

@@ -38,6 +38,7 @@ cc_library(
         ":credentials",
         ":request",
         "//base:default_address",
+        "//base:mutex",
         "//base:periodic",
         "//client/fleet",
         "//client/rpc",

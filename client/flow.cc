@@ -46,7 +46,7 @@ Flow::Flow(const Client& client, const Request& request, const CallOptions& opti
 void Flow::SendKeepalive() {
   v1::RunStreamRequest keepalive;
   keepalive.mutable_chunk();
-  const std::lock_guard lock(writing_);
+  const MutexLock lock(writing_);
   stream_->Write(keepalive);
 }
 
@@ -67,7 +67,7 @@ absl::Status Flow::Write(const Array& rows, std::string_view name) {
       !std::equal(shape.begin() + 1, shape.end(), rows.shape().begin() + 1)) {
     return InvalidArgument(rows.ToString(), " does not continue ", input->array.ToString());
   }
-  const std::lock_guard lock(writing_);
+  const MutexLock lock(writing_);
   return WriteInChunks(*stream_, input->name, rows) ? absl::OkStatus()
                                                     : absl::AbortedError("the flow has ended");
 }

@@ -3,13 +3,13 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <thread>
 
+#include "base/mutex.h"
 #include "client/client.h"
 #include "grpcpp/client_context.h"
 #include "grpcpp/support/sync_stream.h"
@@ -75,7 +75,7 @@ class Flow {
   absl::Status read_;
   v1::Report report_;
   // gRPC takes one write at a time.
-  std::mutex writing_;
+  Mutex writing_;
   std::jthread keepalive_;
 };
 

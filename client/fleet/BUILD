@@ -10,6 +10,8 @@ cc_library(
     deps = [
         "//base:descriptor",
         "//base:loopback",
+        "//base:mutex",
+        "//base:periodic",
         "//base:reason",
         "//base:status_macros",
         "//client/rpc",

@@ -1,11 +1,10 @@
 #include "client/fleet/backoff.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 
 #include "absl/random/random.h"
 #include "absl/time/clock.h"
+#include "base/periodic.h"
 #include "base/reason.h"
 
 namespace gpulane::client {
@@ -39,12 +38,9 @@ bool Backoff::Pause(absl::Status& status) {
   if (!first_failure_) first_failure_ = now;
   if (now + pause >= std::min(deadline_, *first_failure_ + span_)) return false;
 
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop_, absl::ToChronoNanoseconds(pause),
-                                         [] { return false; });
-  if (stop_.stop_requested()) status = absl::CancelledError("the call was cancelled");
-  return !stop_.stop_requested();
+  if (SleepUnlessStopped(absl::ToChronoNanoseconds(pause), stop_)) return true;
+  status = absl::CancelledError("the call was cancelled");
+  return false;
 }
 
 }  // namespace gpulane::client

@@ -152,7 +152,7 @@ absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Choose(const Affinity& affinity, 
 }
 
 std::shared_ptr<Daemon> Fleet::StorageDaemon() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!storage_daemon_ || !membership_->IsActive(*storage_daemon_).has_value())
     storage_daemon_ = membership_->Next(/*prefer_local=*/true);
   return storage_daemon_;
@@ -160,7 +160,7 @@ std::shared_ptr<Daemon> Fleet::StorageDaemon() {
 
 void Fleet::PassOver(const std::shared_ptr<Daemon>& daemon) {
   membership_->Eject(*daemon);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (storage_daemon_ == daemon) storage_daemon_ = nullptr;
 }
 
@@ -187,7 +187,7 @@ absl::Status Fleet::AskEach(
 absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Locate(const std::string& handle,
                                                       absl::Time deadline) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto known = places_.find(handle); known != places_.end()) return known->second;
   }
   std::shared_ptr<Daemon> place;
@@ -208,13 +208,13 @@ absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Locate(const std::string& handle,
 }
 
 void Fleet::Remember(const std::string& handle, const std::shared_ptr<Daemon>& daemon) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (places_.size() >= kMaxPlaces) places_.clear();
   places_[handle] = daemon;
 }
 
 void Fleet::Forget(const std::string& handle) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   places_.erase(handle);
 }
 

@@ -2,12 +2,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "base/mutex.h"
 #include "client/fleet/membership.h"
 
 namespace gpulane::client {
@@ -79,9 +79,9 @@ class Fleet {
 
   const std::unique_ptr<Membership> membership_;
 
-  std::mutex mutex_;
-  std::shared_ptr<Daemon> storage_daemon_;
-  std::map<std::string, std::shared_ptr<Daemon>> places_;
+  Mutex mutex_;
+  std::shared_ptr<Daemon> storage_daemon_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<Daemon>> places_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::client

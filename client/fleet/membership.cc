@@ -32,7 +32,9 @@ absl::StatusOr<std::unique_ptr<Membership>> Membership::For(std::string_view lis
     ASSIGN_OR_RETURN(ChannelFactory factory, ChannelFactory::For(name, credentials));
     membership->factories_.emplace(name, std::move(factory));
   }
-  membership->Adopt(LookUpAll(membership->names_));
+  const Found found = LookUpAll(membership->names_);
+  const MutexLock lock(membership->mutex_);
+  membership->Adopt(found);
   membership->turn_ = absl::Uniform<uint32_t>(absl::InsecureBitGen());
   if (std::ranges::any_of(membership->names_, IsHostName)) membership->looked_up_ = absl::Now();
   return membership;
@@ -41,17 +43,17 @@ absl::StatusOr<std::unique_ptr<Membership>> Membership::For(std::string_view lis
 std::string Membership::Names() const { return absl::StrJoin(names_, " or "); }
 
 int Membership::size() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return static_cast<int>(members_.size());
 }
 
 std::shared_ptr<Daemon> Membership::Balancer() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return balancer_;
 }
 
 std::shared_ptr<Daemon> Membership::Next(bool prefer_local) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::Time now = absl::Now();
   const auto next = [&](const auto& wanted) -> Member* {
     for (size_t tried = 0; tried < members_.size(); ++tried) {
@@ -67,7 +69,7 @@ std::shared_ptr<Daemon> Membership::Next(bool prefer_local) {
 }
 
 std::vector<std::shared_ptr<Daemon>> Membership::All() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::Time now = absl::Now();
   std::vector<std::shared_ptr<Daemon>> all;
   for (const bool ejected : {false, true}) {
@@ -80,7 +82,7 @@ std::vector<std::shared_ptr<Daemon>> Membership::All() {
 
 std::shared_ptr<Daemon> Membership::Sharing(std::span<const std::span<const char>> memory) {
   if (memory.empty()) return nullptr;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::Time now = absl::Now();
   for (const Member& member : members_) {
     const auto shared = [&](std::span<const char> bytes) {
@@ -93,14 +95,14 @@ std::shared_ptr<Daemon> Membership::Sharing(std::span<const std::span<const char
 }
 
 void Membership::Eject(const Daemon& daemon) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (Member& member : members_) {
     if (member.daemon.get() == &daemon) member.ejected_until = absl::Now() + kEjectionTime;
   }
 }
 
 std::optional<bool> Membership::IsActive(const Daemon& daemon) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const Member& member : members_) {
     if (member.daemon.get() == &daemon) return member.ejected_until <= absl::Now();
   }
@@ -108,7 +110,7 @@ std::optional<bool> Membership::IsActive(const Daemon& daemon) {
 }
 
 void Membership::Refresh(absl::Duration max_age) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (lookup_.valid()) {
     if (lookup_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
     Adopt(lookup_.get());
@@ -119,13 +121,15 @@ void Membership::Refresh(absl::Duration max_age) {
 }
 
 void Membership::RefreshNow(absl::Duration max_age) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::future<Found> outdated = std::move(lookup_);
   if (!outdated.valid() && absl::Now() - looked_up_ < max_age) return;
-  lock.unlock();
-  if (outdated.valid()) outdated.wait();
-  const Found found = LookUpAll(names_);
-  lock.lock();
+  Found found;
+  {
+    const MutexUnlock unlock(mutex_);
+    if (outdated.valid()) outdated.wait();
+    found = LookUpAll(names_);
+  }
   looked_up_ = absl::Now();
   Adopt(found);
 }

@@ -3,12 +3,12 @@
 #include <future>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "client/fleet/addresses.h"
 #include "client/rpc/daemon.h"
 
@@ -60,18 +60,18 @@ class Membership {
   // For each name.
   using Found = std::vector<std::vector<Endpoint>>;
 
-  void Adopt(const Found& found);
+  void Adopt(const Found& found) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   const std::shared_ptr<Daemon>& Open(Member& member);
 
   std::vector<std::string> names_;
   std::map<std::string, ChannelFactory> factories_;
 
-  std::mutex mutex_;
-  std::vector<Member> members_;
-  std::shared_ptr<Daemon> balancer_;
-  size_t turn_ = 0;
-  absl::Time looked_up_ = absl::InfiniteFuture();
-  std::future<Found> lookup_;
+  Mutex mutex_;
+  std::vector<Member> members_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<Daemon> balancer_ ABSL_GUARDED_BY(mutex_);
+  size_t turn_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time looked_up_ ABSL_GUARDED_BY(mutex_) = absl::InfiniteFuture();
+  std::future<Found> lookup_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::client

@@ -13,6 +13,7 @@ cc_library(
         "//base:byte_size",
         "//base:descriptor",
         "//base:loopback",
+        "//base:mutex",
         "//base:quote",
         "//base:reason",
         "//base:small_file",

@@ -40,17 +40,16 @@ absl::StatusOr<bool> Daemon::Serving(absl::Time deadline) const {
 }
 
 absl::Status Daemon::CheckSingleDaemon(absl::Time deadline, bool afresh) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!factory_.balanced() && (afresh || absl::Now() > ask_again_)) {
-    lock.unlock();
     std::set<std::string> seen;
     for (int i = 0; i < kProbes && seen.size() < 2; ++i) {
+      const MutexUnlock unlock(mutex_);
       const auto answer = CallUnary(stub(), &Stub::ListDevices, {}, deadline);
       // The job itself will meet whatever is wrong.
       if (!answer.ok()) return absl::OkStatus();
       seen.insert(answer->daemon_id());
     }
-    lock.lock();
     single_daemon_ = seen.size() == 1;
     // It may have been one daemon that restarted.
     ask_again_ = single_daemon_ ? absl::InfiniteFuture() : absl::Now() + absl::Seconds(10);
@@ -72,7 +71,7 @@ absl::StatusOr<v1::ListArraysResponse> Daemon::ListArrays(const std::string& han
 absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::OpenRegion(int64_t bytes,
                                                                  absl::Time deadline) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     RETURN_IF_ERROR(sharing_error_);
   }
   v1::OpenRegionRequest request;
@@ -82,7 +81,7 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::OpenRegion(int64_t bytes,
   absl::StatusOr<std::shared_ptr<SharedRegion>> region =
       SharedRegion::Fetch(offer, bytes, deadline);
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::IsFailedPrecondition(region.status())) sharing_error_ = region.status();
   std::erase_if(regions_, [](const auto& each) { return each.expired(); });
   if (region.ok()) regions_.push_back(*region);
@@ -91,7 +90,7 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::OpenRegion(int64_t bytes,
 
 absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::TakeStagingRegion(absl::Time deadline) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::shared_ptr<SharedRegion> idle = std::move(idle_staging_);
     if (idle != nullptr && idle->Alive()) return idle;
   }
@@ -99,12 +98,12 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::TakeStagingRegion(absl::Ti
 }
 
 void Daemon::ReturnStagingRegion(std::shared_ptr<SharedRegion> staging) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   idle_staging_.swap(staging);
 }
 
 std::optional<v1::RegionSpan> Daemon::SpanOf(std::span<const char> bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& each : regions_) {
     const std::shared_ptr<SharedRegion> region = each.lock();
     if (region != nullptr && region->Holds(bytes) && region->Alive()) return region->SpanOf(bytes);

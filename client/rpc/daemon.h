@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "client/rpc/channel_factory.h"
 #include "client/rpc/shared_region.h"
 #include "client/rpc/wire.h"
@@ -62,12 +62,12 @@ class Daemon {
   std::vector<std::shared_ptr<grpc::Channel>> channels_;
   std::vector<std::unique_ptr<Stub>> stubs_;
 
-  std::mutex mutex_;
-  bool single_daemon_ = true;
-  absl::Time ask_again_ = absl::InfinitePast();
-  absl::Status sharing_error_;
-  std::vector<std::weak_ptr<SharedRegion>> regions_;
-  std::shared_ptr<SharedRegion> idle_staging_;
+  Mutex mutex_;
+  bool single_daemon_ ABSL_GUARDED_BY(mutex_) = true;
+  absl::Time ask_again_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  absl::Status sharing_error_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::weak_ptr<SharedRegion>> regions_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<SharedRegion> idle_staging_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::client

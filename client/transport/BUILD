@@ -9,6 +9,7 @@ cc_library(
     ],
     deps = [
         "//base:byte_size",
+        "//base:mutex",
         "//base:periodic",
         "//base:status_macros",
         "//client/rpc",

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/time/clock.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 
 namespace gpulane::client {
@@ -70,19 +71,22 @@ absl::Status ArrayTransfer::ForRanges(const std::string& handle, int64_t bytes, 
       (bytes + connections * kChunkBytes - 1) / (connections * kChunkBytes) * kChunkBytes;
   const int64_t step = staging_ != nullptr ? std::min(even, Daemon::kStagingBytes) : even;
 
-  std::mutex mutex;
+  Mutex mutex;
   int64_t next = 0;
   absl::Status status;
   const auto work = [&](int connection) {
-    for (std::unique_lock lock(mutex); next < bytes && status.ok();) {
+    const MutexLock lock(mutex);
+    while (next < bytes && status.ok()) {
       v1::ArrayRange range;
       range.set_handle(handle);
       range.set_offset(next);
       range.set_length(std::min(step, bytes - next));
       next += step;
-      lock.unlock();
-      const absl::StatusOr<v1::Timing> timing = move(connection, range);
-      lock.lock();
+      absl::StatusOr<v1::Timing> timing;
+      {
+        const MutexUnlock unlock(mutex);
+        timing = move(connection, range);
+      }
       timing.ok() ? AddTransfers(*timing, timing_) : status.Update(timing.status());
     }
   };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "absl/functional/function_ref.h"
 #include "client/rpc/daemon.h"

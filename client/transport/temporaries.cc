@@ -16,12 +16,12 @@ Temporaries::~Temporaries() {
 }
 
 void Temporaries::Add(const std::string& handle) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   handles_.push_back(handle);
 }
 
 void Temporaries::KeepAlive() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // If this fails, so will the call that needs the array.
   for (const std::string& handle : handles_)
     daemon_.ListArrays(handle, absl::Now() + kExpiry / 4).IgnoreError();

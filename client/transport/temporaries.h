@@ -1,10 +1,10 @@
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "client/rpc/daemon.h"
 
 namespace gpulane::client {
@@ -25,8 +25,8 @@ class Temporaries {
   void KeepAlive();
 
   Daemon& daemon_;
-  std::mutex mutex_;
-  std::vector<std::string> handles_;
+  Mutex mutex_;
+  std::vector<std::string> handles_ ABSL_GUARDED_BY(mutex_);
   std::jthread keeper_;
 };
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace gpulane {
 
@@ -17,9 +17,9 @@ class LeasePool {
   struct Return {
     LeasePool* pool;
     void operator()(T* item) const {
-      const std::lock_guard lock(pool->mutex_);
+      const MutexLock lock(pool->mutex_);
       pool->idle_.push_back(item);
-      pool->returned_.notify_one();
+      pool->returned_.NotifyOne();
     }
   };
   using Lease = std::unique_ptr<T, Return>;
@@ -31,8 +31,8 @@ class LeasePool {
   // Waits for one, and takes up to `wanted` while that leaves others half of what is idle. Hold
   // none of this pool's leases when calling it.
   std::vector<Lease> AcquireUpTo(int wanted) {
-    std::unique_lock lock(mutex_);
-    returned_.wait(lock, [this] { return !idle_.empty(); });
+    const MutexLock lock(mutex_);
+    while (idle_.empty()) returned_.Wait(mutex_);
     std::vector<Lease> leases(std::min<size_t>(wanted, (idle_.size() + 1) / 2));
     for (Lease& lease : leases) lease = Pop();
     return leases;
@@ -40,28 +40,28 @@ class LeasePool {
 
   // Null if none is idle.
   Lease TryAcquire() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return idle_.empty() ? nullptr : Pop();
   }
 
   int size() const { return static_cast<int>(items_.size()); }
 
   int in_use() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return static_cast<int>(items_.size() - idle_.size());
   }
 
  private:
-  Lease Pop() {
+  Lease Pop() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     Lease lease(idle_.back(), Return{this});
     idle_.pop_back();
     return lease;
   }
 
   std::vector<T> items_;
-  mutable std::mutex mutex_;
-  std::condition_variable returned_;
-  std::vector<T*> idle_;
+  mutable Mutex mutex_;
+  CondVar returned_;
+  std::vector<T*> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane

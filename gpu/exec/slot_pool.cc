@@ -18,7 +18,7 @@ absl::StatusOr<std::shared_ptr<SlotPool>> SlotPool::Create(Device& device, int64
 std::optional<absl::Cord> SlotPool::TryLend(Slot& slot, int64_t bytes, const std::string& caller) {
   Slot loan;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto held = lent_by_caller_.find(caller);
     const int to_caller = held == lent_by_caller_.end() ? 0 : held->second;
     if (lent_ >= slots_.size() / 2 || to_caller >= slots_.size() / 4) return std::nullopt;
@@ -37,7 +37,7 @@ std::optional<absl::Cord> SlotPool::TryLend(Slot& slot, int64_t bytes, const std
 }
 
 void SlotPool::EndLoan(const std::string& caller) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   --lent_;
   if (--lent_by_caller_[caller] == 0) lent_by_caller_.erase(caller);
 }

@@ -2,13 +2,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/cord.h"
 #include "base/byte_size.h"
+#include "base/mutex.h"
 #include "gpu/device/device.h"
 #include "gpu/exec/lease_pool.h"
 
@@ -46,9 +46,9 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   const Buffer memory_;
   LeasePool<char*> slots_;
 
-  std::mutex mutex_;
-  int lent_ = 0;
-  absl::flat_hash_map<std::string, int> lent_by_caller_;
+  Mutex mutex_;
+  int lent_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::flat_hash_map<std::string, int> lent_by_caller_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane

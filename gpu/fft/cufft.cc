@@ -7,10 +7,10 @@
 #include <array>
 #include <cstdlib>
 #include <list>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/reason.h"
 #include "gpu/device/cuda/cuda_status.h"
 
@@ -72,7 +72,7 @@ class Cufft::Library {
   absl::Status Transform(const Batch& batch, int direction, void* data, void* work,
                          cudaStream_t stream) {
     // A plan holds its stream and work area only until its kernels are queued.
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     ASSIGN_OR_RETURN(const cufftHandle plan, PlanFor(batch));
     RETURN_IF_ERROR(CufftStatus(set_stream_(plan, stream), "cufftSetStream"));
     RETURN_IF_ERROR(CufftStatus(set_work_area_(plan, work), "cufftSetWorkArea"));
@@ -89,7 +89,7 @@ class Cufft::Library {
     cufftHandle handle;
   };
 
-  absl::StatusOr<cufftHandle> PlanFor(const Batch& batch) {
+  absl::StatusOr<cufftHandle> PlanFor(const Batch& batch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (const auto found = std::ranges::find(plans_, batch, &Plan::batch); found != plans_.end()) {
       plans_.splice(plans_.begin(), plans_, found);
       return found->handle;
@@ -134,9 +134,9 @@ class Cufft::Library {
   decltype(&cufftExecC2C) run_single_ = nullptr;
   decltype(&cufftExecZ2Z) run_double_ = nullptr;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   // The latest used first.
-  std::list<Plan> plans_;
+  std::list<Plan> plans_ ABSL_GUARDED_BY(mutex_);
 };
 
 Cufft::Cufft() {

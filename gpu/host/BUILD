@@ -3,6 +3,9 @@ cc_library(
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     visibility = ["//gpu:users"],
-    deps = ["//gpu/array"],
+    deps = [
+        "//base:mutex",
+        "//gpu/array",
+    ],
     alwayslink = True,
 )

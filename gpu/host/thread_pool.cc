@@ -33,10 +33,10 @@ ThreadPool::ThreadPool(int threads) {
 
 ThreadPool::~ThreadPool() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
-  loop_added_.notify_all();
+  loop_added_.NotifyAll();
   for (std::thread& helper : helpers_) helper.join();
 }
 
@@ -45,28 +45,30 @@ void ThreadPool::ParallelFor(int64_t count, int64_t grain,
   Loop loop{count, grain, body};
   if (count <= grain) return loop.Work();
 
-  std::unique_lock lock(mutex_);
-  loops_.push_back(&loop);
-  lock.unlock();
-  loop_added_.notify_all();
+  {
+    const MutexLock lock(mutex_);
+    loops_.push_back(&loop);
+  }
+  loop_added_.NotifyAll();
   loop.Work();
-  lock.lock();
+  const MutexLock lock(mutex_);
   std::erase(loops_, &loop);
-  helper_left_.wait(lock, [&] { return loop.helpers == 0; });
+  while (loop.helpers > 0) helper_left_.Wait(mutex_);
 }
 
 void ThreadPool::Help() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (true) {
-    loop_added_.wait(lock, [this] { return stopping_ || !loops_.empty(); });
+    while (!stopping_ && loops_.empty()) loop_added_.Wait(mutex_);
     if (stopping_) return;
     Loop* loop = loops_.front();
     ++loop->helpers;
-    lock.unlock();
-    loop->Work();
-    lock.lock();
+    {
+      const MutexUnlock unlock(mutex_);
+      loop->Work();
+    }
     std::erase(loops_, loop);
-    if (--loop->helpers == 0) helper_left_.notify_all();
+    if (--loop->helpers == 0) helper_left_.NotifyAll();
   }
 }
 

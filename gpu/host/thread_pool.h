@@ -1,13 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "base/mutex.h"
 
 namespace gpulane {
 
@@ -31,11 +30,11 @@ class ThreadPool {
   struct Loop;
   void Help();
 
-  std::mutex mutex_;
-  std::condition_variable loop_added_;
-  std::condition_variable helper_left_;
-  std::deque<Loop*> loops_;
-  bool stopping_ = false;
+  Mutex mutex_;
+  CondVar loop_added_;
+  CondVar helper_left_;
+  std::deque<Loop*> loops_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> helpers_;
 };
 

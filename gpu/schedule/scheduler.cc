@@ -40,12 +40,12 @@ Scheduler::Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits)
 void Scheduler::Stop() {
   std::vector<JobId> left;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
     for (const auto& [id, entry] : jobs_) left.push_back(id);
   }
   for (const JobId id : left) Cancel(id, Stopping());
-  work_added_.notify_all();
+  work_added_.NotifyAll();
   for (std::thread& worker : std::exchange(workers_, {})) worker.join();
 }
 
@@ -57,7 +57,7 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
   const bool tiny = RunsMapped(*job);
   const bool may_run_here = tiny && job->request.may_run_in_submit;
 
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (stopping_) return Stopping();
   const JobId id = next_id_++;
   RETURN_IF_ERROR(Explain(admission_.Enqueue(id, std::move(demand), job->accepted_at), job->plan));
@@ -69,7 +69,7 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
   batch_pending_ |= here;
   AdmitWaiting();
   if (here && tiny_.size() == 1 && tiny_.front() == id) {
-    RunBatch(lock);
+    RunBatch();
     return JobHandle();
   }
   if (here) OfferBatch();
@@ -78,7 +78,7 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
 
 Usage Scheduler::usage() const {
   const int64_t held_bytes = device().HeldBytes();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return {.max_job_bytes = admission_.max_job_bytes(),
           .reserved_bytes = admission_.reserved_bytes(),
           .lanes = executor_->lanes().size(),
@@ -93,12 +93,12 @@ Usage Scheduler::usage() const {
 }
 
 int64_t Scheduler::load() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return load_ + admission_.stored_bytes();
 }
 
 void Scheduler::Wake(JobId id) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = jobs_.find(id);
   if (found == jobs_.end()) return;
   found->second.woken = true;
@@ -106,7 +106,7 @@ void Scheduler::Wake(JobId id) {
 }
 
 void Scheduler::Cancel(JobId id, const absl::Status& reason) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = jobs_.find(id);
   if (found == jobs_.end()) return;
   Entry& entry = found->second;
@@ -117,26 +117,27 @@ void Scheduler::Cancel(JobId id, const absl::Status& reason) {
   } else {
     if (entry.tiny) std::erase(tiny_, id);
     runnable_.Remove(entry.job->request.caller, [&](JobId each) { return each == id; });
-    Finish(lock, id, reason);
+    Finish(id, reason);
   }
 }
 
 void Scheduler::Work() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (true) {
-    work_added_.wait(lock, [this] { return stopping_ || NextRunnable() != nullptr; });
+    while (!stopping_ && NextRunnable() == nullptr) work_added_.Wait(mutex_);
     if (stopping_) return;
     const JobId id = *NextRunnable();
     runnable_.Pop(id == kBatch ? kTiny : jobs_.at(id).job->request.caller);
     // The end of one burst can bring several callers back within their shares.
-    if (NextRunnable() != nullptr) work_added_.notify_one();
-    id == kBatch ? RunBatch(lock) : RunBurst(lock, id);
+    if (NextRunnable() != nullptr) work_added_.NotifyOne();
+    id == kBatch ? RunBatch() : RunBurst(id);
   }
 }
 
 const JobId* Scheduler::NextRunnable() const {
+  const Quota& bursts = bursts_;
   return runnable_.Next(
-      [this](std::string_view caller, JobId) { return bursts_.MayBorrow(caller, 1); });
+      [&](std::string_view caller, JobId) { return bursts.MayBorrow(caller, 1); });
 }
 
 Job& Scheduler::MarkRunning(JobId id) {
@@ -146,17 +147,19 @@ Job& Scheduler::MarkRunning(JobId id) {
   return *entry.job;
 }
 
-void Scheduler::RunBurst(std::unique_lock<std::mutex>& lock, JobId id) {
+void Scheduler::RunBurst(JobId id) {
   Job& job = MarkRunning(id);
   bursts_.Add(job.request.caller, 1);
-  lock.unlock();
-  const absl::StatusOr<BurstOutcome> outcome = executor_->Advance(job);
-  lock.lock();
+  absl::StatusOr<BurstOutcome> outcome;
+  {
+    const MutexUnlock unlock(mutex_);
+    outcome = executor_->Advance(job);
+  }
   bursts_.Add(job.request.caller, -1);
-  ApplyOutcome(lock, id, outcome);
+  ApplyOutcome(id, outcome);
 }
 
-void Scheduler::RunBatch(std::unique_lock<std::mutex>& lock) {
+void Scheduler::RunBatch() {
   absl::InlinedVector<JobId, kMaxMappedJobs> ids;
   absl::InlinedVector<Job*, kMaxMappedJobs> jobs;
   if (owed_ == 0) owed_ = tiny_.size();
@@ -164,10 +167,11 @@ void Scheduler::RunBatch(std::unique_lock<std::mutex>& lock) {
     jobs.push_back(&MarkRunning(ids.emplace_back(tiny_.front())));
   }
   owed_ = std::min(owed_ - std::min(owed_, ids.size()), tiny_.size());
-  lock.unlock();
   std::vector<absl::Status> outcomes;
-  if (!jobs.empty()) outcomes = executor_->RunBatch(jobs);
-  lock.lock();
+  if (!jobs.empty()) {
+    const MutexUnlock unlock(mutex_);
+    outcomes = executor_->RunBatch(jobs);
+  }
   // Answering takes longer than computing, so the next batch need not wait for it.
   OfferBatch();
   for (size_t i = 0; i < ids.size(); ++i) {
@@ -177,14 +181,13 @@ void Scheduler::RunBatch(std::unique_lock<std::mutex>& lock) {
   }
 }
 
-void Scheduler::ApplyOutcome(std::unique_lock<std::mutex>& lock, JobId id,
-                             const absl::StatusOr<BurstOutcome>& outcome) {
+void Scheduler::ApplyOutcome(JobId id, const absl::StatusOr<BurstOutcome>& outcome) {
   Entry& entry = jobs_.at(id);
   // A cancellation must not hide a device fault.
   if (!outcome.ok() && !absl::IsCancelled(outcome.status())) {
-    Finish(lock, id, outcome.status());
+    Finish(id, outcome.status());
   } else if (entry.job->cancelled || *outcome == BurstOutcome::kDone) {
-    Finish(lock, id, absl::Status(entry.cancellation));
+    Finish(id, absl::Status(entry.cancellation));
   } else if (*outcome == BurstOutcome::kYielded || entry.woken) {
     MakeRunnable(id);
   } else {
@@ -200,7 +203,7 @@ void Scheduler::MakeRunnable(JobId id) {
     if (!batch_pending_) OfferBatch();
   } else {
     runnable_.Push(entry.job->request.caller, id);
-    work_added_.notify_one();
+    work_added_.NotifyOne();
   }
 }
 
@@ -208,7 +211,7 @@ void Scheduler::OfferBatch() {
   batch_pending_ = !tiny_.empty();
   if (!batch_pending_) return;
   runnable_.Push(kTiny, kBatch, /*at_once=*/owed_ > 0);
-  work_added_.notify_one();
+  work_added_.NotifyOne();
 }
 
 void Scheduler::AdmitWaiting() {
@@ -229,7 +232,7 @@ void Scheduler::HandOverKept(Job& job) {
     const auto free = [this, bytes, owner = job.request.owner,
                        memory = std::make_shared<Buffer>(job.TakeBuffer(output.value))](char*) {
       memory->reset();
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       admission_.Unstore(owner, bytes);
       AdmitWaiting();
     };
@@ -237,27 +240,25 @@ void Scheduler::HandOverKept(Job& job) {
   }
 }
 
-void Scheduler::Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl::Status& status) {
+void Scheduler::Finish(JobId id, const absl::Status& status) {
   std::unique_ptr<Job> job = std::move(jobs_.at(id).job);
   const bool admitted = jobs_.extract(id).mapped().state != State::kQueued;
   // The memory has to be free before admission gives it away. A job that is still queued has none,
   // and must leave the queue before the mutex is let go.
   if (admitted) {
-    lock.unlock();
+    const MutexUnlock unlock(mutex_);
     if (status.ok()) HandOverKept(*job);
     job->Release();
-    lock.lock();
   }
   admission_.Remove(id, status.ok());
   load_ -= job->placement.device_bytes;
   AdmitWaiting();
 
-  lock.unlock();
+  const MutexUnlock unlock(mutex_);
   job->Release();
   job->report.total_ms = MillisecondsSince(job->accepted_at);
   job->request.done(status.ok() ? absl::StatusOr<Report>(std::move(job->report)) : status);
   job.reset();
-  lock.lock();
 }
 
 }  // namespace gpulane

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/mutex.h"
 #include "gpu/exec/executor.h"
 #include "gpu/schedule/admission.h"
 
@@ -91,37 +90,37 @@ class Scheduler {
   void Work();
   void HandOverKept(Job& job);
 
-  // These need the mutex. Those that are given its lock let go of it meanwhile.
-  void MakeRunnable(JobId id);
-  void OfferBatch();
-  void AdmitWaiting();
-  Job& MarkRunning(JobId id);
-  const JobId* NextRunnable() const;
-  void RunBurst(std::unique_lock<std::mutex>& lock, JobId id);
-  void RunBatch(std::unique_lock<std::mutex>& lock);
-  void ApplyOutcome(std::unique_lock<std::mutex>& lock, JobId id,
-                    const absl::StatusOr<BurstOutcome>& outcome);
-  void Finish(std::unique_lock<std::mutex>& lock, JobId id, const absl::Status& status);
+  void MakeRunnable(JobId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OfferBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AdmitWaiting() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Job& MarkRunning(JobId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  const JobId* NextRunnable() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // These release the mutex meanwhile.
+  void RunBurst(JobId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void RunBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ApplyOutcome(JobId id, const absl::StatusOr<BurstOutcome>& outcome)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Finish(JobId id, const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::unique_ptr<Executor> executor_;
 
-  mutable std::mutex mutex_;
-  std::condition_variable work_added_;
-  Admission admission_;
-  absl::flat_hash_map<JobId, Entry> jobs_;
+  mutable Mutex mutex_;
+  CondVar work_added_;
+  Admission admission_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<JobId, Entry> jobs_ ABSL_GUARDED_BY(mutex_);
   // The tiny jobs wait apart, and take their turn here together, as kBatch of kTiny.
   static constexpr JobId kBatch = -1;
   static constexpr std::string_view kTiny = " tiny";
-  FairQueue<JobId> runnable_;
-  std::deque<JobId> tiny_;
+  FairQueue<JobId> runnable_ ABSL_GUARDED_BY(mutex_);
+  std::deque<JobId> tiny_ ABSL_GUARDED_BY(mutex_);
   // A batch is in `runnable_` or on the device.
-  bool batch_pending_ = false;
+  bool batch_pending_ ABSL_GUARDED_BY(mutex_) = false;
   // How many more of the tiny jobs were waiting when their turn came, and need not queue again.
-  size_t owed_ = 0;
-  Quota bursts_;
-  JobId next_id_ = 0;
-  int64_t load_ = 0;
-  bool stopping_ = false;
+  size_t owed_ ABSL_GUARDED_BY(mutex_) = 0;
+  Quota bursts_ ABSL_GUARDED_BY(mutex_);
+  JobId next_id_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t load_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> workers_;
 };
 

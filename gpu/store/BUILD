@@ -10,6 +10,7 @@ cc_library(
     ],
     deps = [
         "//base:clock",
+        "//base:mutex",
         "//base:periodic",
         "//base:status_macros",
         "//gpu/plan",

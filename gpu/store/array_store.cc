@@ -35,7 +35,7 @@ absl::StatusOr<Clock::duration> ArrayStore::ExpiryFor(double seconds) const {
 }
 
 absl::Status ArrayStore::Add(std::string_view owner, std::span<const Entry> entries) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const int64_t count = std::ssize(entries);
   if (!count_.HasRoom(count) || !count_.WithinShare(owner, count)) {
     return absl::ResourceExhaustedError(absl::StrCat("the daemon stores at most ", count_.limit(),
@@ -50,7 +50,7 @@ absl::Status ArrayStore::Add(std::string_view owner, std::span<const Entry> entr
 
 absl::StatusOr<ArrayStore::Entry> ArrayStore::Find(std::string_view owner,
                                                    std::string_view handle) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = arrays_.find(handle);
   if (found == arrays_.end() || found->second.owner != owner) return Unknown();
   found->second.last_used = Clock::now();
@@ -60,7 +60,7 @@ absl::StatusOr<ArrayStore::Entry> ArrayStore::Find(std::string_view owner,
 absl::Status ArrayStore::Delete(std::string_view owner, std::string_view handle) {
   // Declared first, so that its memory is freed after the mutex is let go.
   decltype(arrays_)::node_type deleted;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = arrays_.find(handle);
   if (found == arrays_.end() || found->second.owner != owner) return Unknown();
   count_.Add(owner, -1);
@@ -69,7 +69,7 @@ absl::Status ArrayStore::Delete(std::string_view owner, std::string_view handle)
 }
 
 std::vector<ArrayStore::Entry> ArrayStore::List(std::string_view owner) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Entry> entries;
   for (const auto& [handle, held] : arrays_) {
     if (held.owner == owner) entries.push_back(held.entry);
@@ -78,13 +78,13 @@ std::vector<ArrayStore::Entry> ArrayStore::List(std::string_view owner) const {
 }
 
 int64_t ArrayStore::size() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return count_.held();
 }
 
 void ArrayStore::Sweep() {
   decltype(arrays_) expired;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Clock::time_point now = Clock::now();
   for (auto next = arrays_.begin(); next != arrays_.end();) {
     const auto at = next++;

@@ -2,12 +2,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "gpu/schedule/quota.h"
 #include "gpu/store/stored_array.h"
 
@@ -56,9 +56,9 @@ class ArrayStore {
 
   const Clock::duration max_expiry_;
 
-  mutable std::mutex mutex_;
-  Quota count_;
-  std::map<std::string, Held, std::less<>> arrays_;
+  mutable Mutex mutex_;
+  Quota count_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Held, std::less<>> arrays_ ABSL_GUARDED_BY(mutex_);
   const std::jthread sweeper_;
 };
 

@@ -17,7 +17,7 @@ StoredArray::StoredArray(ArraySpec spec, ExternalMemory memory, bool filled)
     : spec_(std::move(spec)), memory_(std::move(memory)), missing_(filled ? 0 : spec_.bytes()) {}
 
 int64_t StoredArray::missing_bytes() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return missing_;
 }
 
@@ -43,7 +43,7 @@ absl::StatusOr<ExternalMemory> StoredArray::Read(int64_t offset) const {
 }
 
 absl::StatusOr<ExternalMemory> StoredArray::BeginFill(Range range) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (range.size() == 0) return memory_.At(range.begin);
   if (missing_ == 0) return InvalidArgument("the stored array is complete, and cannot be changed");
   const auto after = claims_.lower_bound(range.end);
@@ -64,7 +64,7 @@ absl::StatusOr<ExternalMemory> StoredArray::BeginFill(Range range) {
 }
 
 void StoredArray::EndFill(Range range, bool filled) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (range.size() == 0) return;
   claims_.erase(range.begin);
   if (!filled) return;

@@ -2,8 +2,8 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "gpu/plan/plan.h"
 
 namespace gpulane {
@@ -41,10 +41,10 @@ class StoredArray {
   const ArraySpec spec_;
   const ExternalMemory memory_;
 
-  mutable std::mutex mutex_;
-  int64_t missing_;
+  mutable Mutex mutex_;
+  int64_t missing_ ABSL_GUARDED_BY(mutex_);
   // By their first byte. Neighbours that are filled are merged.
-  std::map<int64_t, Claim> claims_;
+  std::map<int64_t, Claim> claims_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane

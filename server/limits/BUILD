@@ -10,6 +10,7 @@ cc_library(
     deps = [
         "//base:byte_size",
         "//base:clock",
+        "//base:mutex",
         "//base:periodic",
         "//base:reason",
         "//base:status_macros",

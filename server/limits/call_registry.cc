@@ -34,7 +34,7 @@ CallRegistry::CallRegistry(int max_calls, int max_streams, int caller_share)
       checker_(Periodically(kCheckPeriod, [this] { CheckAll(); })) {}
 
 absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RETURN_IF_ERROR(closed_);
   if (rpc.kind == Rpc::Kind::kQuery) {
     RETURN_IF_ERROR(CheckRoom(queries_, caller, "calls"));
@@ -50,12 +50,12 @@ absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
 }
 
 void CallRegistry::Watch(const void* key, const Rpc& rpc, std::weak_ptr<MonitoredCall> call) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   watched_[key] = {std::move(call), rpc.kind == Rpc::Kind::kFlow};
 }
 
 void CallRegistry::Leave(const void* key, const Rpc& rpc, std::string_view caller) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   watched_.erase(key);
   if (rpc.kind == Rpc::Kind::kQuery) return queries_.Add(caller, -1);
   calls_.Add(caller, -1);
@@ -64,24 +64,24 @@ void CallRegistry::Leave(const void* key, const Rpc& rpc, std::string_view calle
 }
 
 void CallRegistry::Drain() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   draining_ = Draining();
 }
 
 void CallRegistry::Close(const absl::Status& reason) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   closed_.Update(reason);
 }
 
 CallRegistry::Counts CallRegistry::counts() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return {calls_.held(), streams_.held(), draining_.ok() && closed_.ok(), last_active_};
 }
 
 void CallRegistry::CheckAll() {
   std::vector<std::pair<std::shared_ptr<MonitoredCall>, absl::Status>> calls;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const auto& [key, watched] : watched_)
       calls.emplace_back(watched.call.lock(), closed_.ok() && watched.flows ? draining_ : closed_);
   }

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string_view>
 #include <thread>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "gpu/schedule/quota.h"
 
 namespace gpulane::server {
@@ -78,14 +78,14 @@ class CallRegistry {
 
   void CheckAll();
 
-  mutable std::mutex mutex_;
-  Quota calls_;
-  Quota streams_;
-  Quota queries_;
-  absl::flat_hash_map<const void*, Watched> watched_;
-  absl::Status draining_;
-  absl::Status closed_;
-  Clock::time_point last_active_;
+  mutable Mutex mutex_;
+  Quota calls_ ABSL_GUARDED_BY(mutex_);
+  Quota streams_ ABSL_GUARDED_BY(mutex_);
+  Quota queries_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const void*, Watched> watched_ ABSL_GUARDED_BY(mutex_);
+  absl::Status draining_ ABSL_GUARDED_BY(mutex_);
+  absl::Status closed_ ABSL_GUARDED_BY(mutex_);
+  Clock::time_point last_active_ ABSL_GUARDED_BY(mutex_);
   const std::jthread checker_;
 };
 

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "base/byte_size.h"
+#include "base/mutex.h"
 #include "base/reason.h"
 #include "gpu/schedule/quota.h"
 
@@ -25,7 +25,7 @@ class ReplyBudget : public std::enable_shared_from_this<ReplyBudget> {
   // A reply that is alone, or tiny, is always let through.
   absl::StatusOr<Share> Take(const std::string& caller, int64_t bytes) {
     if (bytes <= kTinyBytes) return Share();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (bytes_.held() > 0 && !bytes_.CanBorrow(caller, bytes)) {
       return Unavailable(
           kQueueFull,
@@ -34,13 +34,13 @@ class ReplyBudget : public std::enable_shared_from_this<ReplyBudget> {
     }
     bytes_.Add(caller, bytes);
     return Share(this, [budget = shared_from_this(), caller, bytes](ReplyBudget*) {
-      const std::lock_guard held(budget->mutex_);
+      const MutexLock held(budget->mutex_);
       budget->bytes_.Add(caller, -bytes);
     });
   }
 
   int64_t held() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return bytes_.held();
   }
 
@@ -48,8 +48,8 @@ class ReplyBudget : public std::enable_shared_from_this<ReplyBudget> {
   // About what gRPC itself spends on a call.
   static constexpr int64_t kTinyBytes = 16 * kKiB;
 
-  mutable std::mutex mutex_;
-  Quota bytes_;
+  mutable Mutex mutex_;
+  Quota bytes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::server

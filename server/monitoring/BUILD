@@ -9,6 +9,7 @@ cc_library(
         "//server/rpc:__subpackages__",
     ],
     deps = [
+        "//base:mutex",
         "//base:periodic",
         "//base:reason",
         "//gpu/schedule",

@@ -79,12 +79,12 @@ Log::~Log() { absl::RemoveLogSink(this); }
 
 void Log::Write(const LogLine& line) {
   const std::string text = line.text();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (pending_.size() > kMaxPendingBytes) {
     ++dropped_;
   } else {
     pending_ += text;
-    added_.notify_one();
+    added_.NotifyOne();
   }
 }
 
@@ -94,12 +94,16 @@ void Log::Send(const absl::LogEntry& entry) {
 }
 
 void Log::Drain(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (added_.wait(lock, stop, [this] { return !pending_.empty(); })) {
+  const std::stop_callback wake(stop, [this] {
+    const MutexLock lock(mutex_);
+    added_.NotifyOne();
+  });
+  while (true) {
+    MutexLock lock(mutex_);
+    while (pending_.empty() && !stop.stop_requested()) added_.Wait(mutex_);
     const std::string lines = std::exchange(pending_, {});
-    lock.unlock();
-    if (!WriteOut(lines, stop) && stop.stop_requested()) return;
-    lock.lock();
+    lock.Unlock();
+    if ((lines.empty() || !WriteOut(lines, stop)) && stop.stop_requested()) return;
   }
 }
 

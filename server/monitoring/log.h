@@ -1,13 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
 
 #include "absl/log/log_sink.h"
+#include "base/mutex.h"
 
 namespace gpulane::server {
 
@@ -46,9 +45,9 @@ class Log final : private absl::LogSink {
   void Send(const absl::LogEntry& entry) override;
   void Drain(const std::stop_token& stop);
 
-  std::mutex mutex_;
-  std::condition_variable_any added_;
-  std::string pending_;
+  Mutex mutex_;
+  CondVar added_;
+  std::string pending_ ABSL_GUARDED_BY(mutex_);
   std::atomic<int64_t> dropped_ = 0;
   std::jthread writer_;
 };

@@ -1,11 +1,11 @@
 #include "server/monitoring/metrics.h"
 
 #include <algorithm>
-#include <mutex>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "base/mutex.h"
 #include "base/reason.h"
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
@@ -67,10 +67,10 @@ class PrometheusMetrics final : public Metrics {
   int port() const override { return exposer_.GetListeningPorts().front(); }
 
   void Count(const CallRecord& call) override {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     const Outcome outcome = OutcomeOf(call);
     const Usage usage = UsageOf(call.identity);
-    lock.unlock();
+    lock.Unlock();
     outcome.calls->Increment();
     outcome.seconds->Observe(call.milliseconds / 1000);
     usage.calls->Increment();
@@ -100,7 +100,7 @@ class PrometheusMetrics final : public Metrics {
     return prometheus::BuildHistogram().Name(name).Help(help).Register(*registry_);
   }
 
-  Outcome OutcomeOf(const CallRecord& call) {
+  Outcome OutcomeOf(const CallRecord& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const std::string reason = ReasonOf(call.status);
     Outcome& outcome = outcomes_[{call.method, call.status.code(), reason}];
     if (outcome.calls != nullptr) return outcome;
@@ -112,7 +112,7 @@ class PrometheusMetrics final : public Metrics {
     return outcome;
   }
 
-  Usage UsageOf(std::string_view identity) {
+  Usage UsageOf(std::string_view identity) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (usages_.size() >= kMaxCallers && !usages_.contains(identity)) identity = "(others)";
     Usage& usage = usages_[identity];
     if (usage.calls != nullptr) return usage;
@@ -135,10 +135,10 @@ class PrometheusMetrics final : public Metrics {
   Counter& bytes_out_ = bytes_.Add({{"direction", "out"}});
   std::array<Histogram*, kStages> stages_ = {};
 
-  std::mutex mutex_;
+  Mutex mutex_;
   absl::flat_hash_map<std::tuple<std::string_view, absl::StatusCode, std::string>, Outcome>
-      outcomes_;
-  absl::flat_hash_map<std::string, Usage> usages_;
+      outcomes_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, Usage> usages_ ABSL_GUARDED_BY(mutex_);
 
   const std::shared_ptr<Readings> readings_;
   prometheus::Exposer exposer_;

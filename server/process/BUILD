@@ -14,6 +14,7 @@ cc_library(
         "//base:flag_parsing",
         "//base:lines",
         "//base:loopback",
+        "//base:mutex",
         "//base:quote",
         "//base:small_file",
         "//base:status_macros",

@@ -153,7 +153,7 @@ absl::Status Daemon::Listen() {
                              &ports[i]);
   }
   // The very first call may meet a fault.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // Unix sockets are their owner's alone.
   const mode_t mask = umask(S_IRWXG | S_IRWXO);
   server_ = builder.BuildAndStart();
@@ -199,7 +199,7 @@ bool Daemon::Drained() const {
 }
 
 void Daemon::Fail(const absl::Status& fault) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!fault_.ok()) return;
   fault_ = fault;
   MarkUnhealthy();
@@ -208,7 +208,7 @@ void Daemon::Fail(const absl::Status& fault) {
 }
 
 absl::Status Daemon::fault() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return fault_;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "grpcpp/server.h"
 #include "server/process/probe_server.h"
 #include "server/rpc/handlers/service.h"
@@ -55,10 +55,12 @@ class Daemon {
   std::string metrics_address_;
   std::string health_address_;
 
-  mutable std::mutex mutex_;
+  // Listen() sets the servers under it, since the first call may come before it has. After that
+  // they never change.
+  mutable Mutex mutex_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<ProbeServer> probes_;
-  absl::Status fault_;
+  absl::Status fault_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::server

@@ -9,6 +9,7 @@ cc_library(
     ],
     deps = [
         "//base:descriptor",
+        "//base:mutex",
         "//base:reason",
         "//base:status_macros",
         "//base:token",

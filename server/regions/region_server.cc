@@ -52,6 +52,7 @@ void SendError(int connection, std::string_view text) {
 RegionServer::RegionServer(Runtime& runtime, Limits limits)
     : runtime_(runtime),
       socket_("gpulane-" + NewToken()),
+      max_connections_(limits.regions + kMaxUnverified),
       bytes_(limits.bytes, runtime.options().queue.caller_share),
       count_(limits.regions, runtime.options().queue.caller_share) {}
 
@@ -75,18 +76,18 @@ RegionServer::~RegionServer() {
 }
 
 int64_t RegionServer::bytes_in_use() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return bytes_.held();
 }
 
 int64_t RegionServer::count() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return count_.held();
 }
 
 absl::StatusOr<RegionServer::Offer> RegionServer::Open(std::string_view owner, int64_t bytes) {
   if (bytes < 1) return InvalidArgument("bytes is ", bytes, " but must be 1 or more");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckRoom(owner, bytes));
   const Clock::time_point now = Clock::now();
   absl::erase_if(tickets_, [&](const auto& ticket) { return ticket.second.deadline < now; });
@@ -101,7 +102,7 @@ absl::StatusOr<RegionServer::Offer> RegionServer::Open(std::string_view owner, i
 
 absl::StatusOr<ExternalMemory> RegionServer::Find(std::string_view owner, std::string_view region,
                                                   int64_t offset, int64_t length) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = regions_.find(region);
   if (found == regions_.end() || found->second.owner != owner) {
     return absl::NotFoundError(
@@ -141,7 +142,7 @@ void RegionServer::Accept() {
     if (!connection) {
       // Out of descriptors, most likely, and the listener stays readable.
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    } else if (std::ssize(connections_) >= count_.limit() + kMaxUnverified) {
+    } else if (std::ssize(connections_) >= max_connections_) {
       SendError(connection.get(), "too many connections have yet to show a ticket; try again");
     } else {
       Connection& entry = connections_.emplace_back();
@@ -156,7 +157,7 @@ void RegionServer::Accept() {
 }
 
 absl::StatusOr<RegionServer::Ticket> RegionServer::Redeem(const std::string& ticket) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto redeemed = tickets_.extract(ticket);
   if (!redeemed || redeemed.mapped().deadline < Clock::now()) {
     return absl::NotFoundError("the ticket is unknown, used or expired");
@@ -179,7 +180,7 @@ absl::Status RegionServer::Serve(int connection) {
   }
   ASSIGN_OR_RETURN(const Ticket redeemed, Redeem(ticket));
   const absl::Cleanup refund = [&] {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     bytes_.Add(redeemed.owner, -redeemed.bytes);
     count_.Add(redeemed.owner, -1);
   };
@@ -189,7 +190,7 @@ absl::Status RegionServer::Serve(int connection) {
   const auto unused = std::make_shared<std::promise<void>>();
   const std::future<void> released = unused->get_future();
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     regions_[redeemed.region] = {redeemed.owner,
                                  {{region->data(), [unused](char*) { unused->set_value(); }}},
                                  redeemed.bytes};
@@ -198,7 +199,7 @@ absl::Status RegionServer::Serve(int connection) {
   // The caller has nothing more to say, so anything from it is the end.
   const bool closed = !sent.ok() || Await(connection, kForever);
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     regions_.erase(redeemed.region);
   }
   released.wait();

@@ -3,12 +3,12 @@
 #include <atomic>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <thread>
 
 #include "absl/container/flat_hash_map.h"
 #include "base/descriptor.h"
+#include "base/mutex.h"
 #include "gpu/schedule/runtime.h"
 
 namespace gpulane::server {
@@ -68,21 +68,23 @@ class RegionServer {
   void Accept();
   absl::Status Serve(int connection);
   absl::StatusOr<Ticket> Redeem(const std::string& ticket);
-  absl::Status CheckRoom(std::string_view owner, int64_t bytes) const;
+  absl::Status CheckRoom(std::string_view owner, int64_t bytes) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Whether `descriptor` became readable, or closed, in time and before the server stopped.
   bool Await(int descriptor, int timeout_ms) const;
 
   Runtime& runtime_;
   const std::string socket_;
+  const int64_t max_connections_;
   Descriptor listener_;
   // Readable once the server stops.
   Descriptor stopping_;
 
-  mutable std::mutex mutex_;
-  absl::flat_hash_map<std::string, Ticket> tickets_;
-  absl::flat_hash_map<std::string, SharedMemory> regions_;
-  Quota bytes_;
-  Quota count_;
+  mutable Mutex mutex_;
+  absl::flat_hash_map<std::string, Ticket> tickets_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, SharedMemory> regions_ ABSL_GUARDED_BY(mutex_);
+  Quota bytes_ ABSL_GUARDED_BY(mutex_);
+  Quota count_ ABSL_GUARDED_BY(mutex_);
 
   // Only `acceptor_` touches these. A thread for each keeps a slow caller, and the making of a
   // large region, out of the others' way.

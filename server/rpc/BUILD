@@ -10,6 +10,7 @@ cc_library(
     deps = [
         "//base:default_address",
         "//base:loopback",
+        "//base:mutex",
         "//base:quote",
         "//base:reason",
         "//base:status_macros",

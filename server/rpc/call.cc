@@ -67,7 +67,7 @@ Call::Call(const ServerState& state, grpc::CallbackServerContext& context, const
 }
 
 absl::Status Call::CheckCredentials() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return closed_ ? absl::OkStatus() : state_.authenticator->Identify(context_).status();
 }
 
@@ -113,20 +113,20 @@ grpc::Status Call::ToGrpcStatus(absl::Status status) {
     context_.AddTrailingMetadata(std::string(kReasonKey), reason);
     if (reason == kDeviceFault) state_.on_fault(status);
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   outcome_.Update(status);
   // The two sets of codes have the same numbers.
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
 void Call::ForceCancel(const absl::Status& reason) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (closed_) return;
   outcome_.Update(reason);
   // Unlike TryCancel(), this tells the caller why. It may run OnDone(), and so Close().
   grpc_call* rpc = context_.c_call();
   grpc_call_ref(rpc);
-  lock.unlock();
+  lock.Unlock();
   grpc_call_cancel_with_status(rpc, static_cast<grpc_status_code>(reason.code()),
                                std::string(reason.message()).c_str(), nullptr);
   grpc_call_unref(rpc);
@@ -135,7 +135,7 @@ void Call::ForceCancel(const absl::Status& reason) {
 void Call::Close() {
   CallRecord record{id_, rpc_.name, resources_.owner, peer_};
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = true;
     // To its reader, a stream that is cancelled looks like one that ends too soon.
     const bool unheard =

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "base/mutex.h"
 #include "gpulane/v1/service.pb.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
@@ -77,9 +77,9 @@ class Call {
   std::optional<v1::Timing> timing_;
   int device_ = 0;
 
-  std::mutex mutex_;
-  absl::Status outcome_;
-  bool closed_ = false;
+  Mutex mutex_;
+  absl::Status outcome_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 // The refusal of a unary `what`, "request" or "reply", that is too large.

@@ -15,14 +15,14 @@ template <typename Reactor, typename In, typename Out>
 class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Sink {
  public:
   std::optional<Piece> Take(int64_t max_bytes) override {
-    auto lock = this->Hold();
+    const MutexLock lock(this->mutex_);
     std::optional<Piece> piece = inputs_.Take(max_bytes);
-    this->Pump(std::move(lock));
+    this->Pump();
     return piece;
   }
 
   int64_t Room() override {
-    const auto lock = this->Hold();
+    const MutexLock lock(this->mutex_);
     return this->room();
   }
 
@@ -36,11 +36,11 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
   virtual absl::Status OnJobDone(const absl::StatusOr<Report>& report) = 0;
 
   // Only from Accept().
-  bool submitted() const { return this->begun(); }
+  bool submitted() const { return submitted_; }
 
   // Once. If this succeeds, OnJobDone() will run.
   absl::Status Submit(Plan&& plan, InputQueue inputs, const v1::Options& options) {
-    const auto lock = this->Hold();
+    const MutexLock lock(this->mutex_);
     RETURN_IF_ERROR(this->failure());
     inputs_ = std::move(inputs);
     JobRequest job{.plan = std::move(plan),
@@ -49,40 +49,47 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
                    .done =
                        [this](const absl::StatusOr<Report>& report) {
                          const absl::Status status = OnJobDone(report);
-                         this->EndWork(this->Hold(), status);
+                         const MutexLock lock(this->mutex_);
+                         this->EndWork(status);
                        },
                    .host_bytes = inputs_.buffered_bytes() +
                                  std::min(inputs_.missing_bytes(), this->kWindowBytes)};
     ASSIGN_OR_RETURN(job_, this->call().Submit(std::move(job), options));
     this->BeginWork();
+    submitted_ = true;
     return absl::OkStatus();
   }
 
   // As InputQueue's.
   absl::Status Append(std::string_view name, const absl::Cord& bytes) {
-    const auto lock = this->Hold();
+    const MutexLock lock(this->mutex_);
     RETURN_IF_ERROR(this->failure());
     return inputs_.Append(name, bytes);
   }
 
  private:
-  absl::Status CloseInput() override { return inputs_.CheckComplete(); }
-  int64_t Backlog() const override { return inputs_.buffered_bytes(); }
+  absl::Status CloseInput() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(this->mutex_) {
+    return inputs_.CheckComplete();
+  }
+  int64_t Backlog() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(this->mutex_) {
+    return inputs_.buffered_bytes();
+  }
 
-  bool AwaitsCaller() const override {
+  bool AwaitsCaller() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(this->mutex_) {
     return Backlog() == 0 && (this->writing() || inputs_.missing_bytes() > 0);
   }
 
   void DriveWork() override {
-    auto lock = this->Hold();
+    MutexLock lock(this->mutex_);
     const absl::Status failure = this->failure();
     const JobHandle job = job_;
-    lock.unlock();
+    lock.Unlock();
     failure.ok() ? job.Wake() : job.Cancel(failure);
   }
 
-  JobHandle job_;
-  InputQueue inputs_;
+  bool submitted_ = false;
+  JobHandle job_ ABSL_GUARDED_BY(this->mutex_);
+  InputQueue inputs_ ABSL_GUARDED_BY(this->mutex_);
 };
 
 }  // namespace gpulane::server

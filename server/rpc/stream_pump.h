@@ -2,9 +2,9 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <utility>
 
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "server/limits/stall_timer.h"
 #include "server/rpc/call.h"
@@ -25,7 +25,8 @@ class StreamPump : public Reactor, public MonitoredCall {
     const std::shared_ptr<StreamPump> call =
         std::make_shared<Kind>(std::forward<Arguments>(arguments)...);
     call->self_ = call;
-    call->OnEvent(call->Hold(), call->call_->refusal());
+    call->mutex_.lock();
+    call->AdvanceAndUnlock(call->call_->refusal());
     if (call->call_->refusal().ok()) call->call_->Watch(call);
     return call.get();
   }
@@ -33,20 +34,20 @@ class StreamPump : public Reactor, public MonitoredCall {
   void OnReadDone(bool ok) override {
     const auto bytes = static_cast<int64_t>(ok ? request_.Length() : 0);
     const absl::Status status = ok ? Read() : EndInput();
-    Lock lock(mutex_);
+    mutex_.lock();
     reading_ = false;
     if (!std::exchange(keepalive_, false)) stall_timer_.Credit(bytes);
-    OnEvent(std::move(lock), status);
+    AdvanceAndUnlock(status);
   }
 
   // Not every Reactor has it.
   // NOLINTNEXTLINE(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
   void OnWriteDone(bool ok) {
-    Lock lock(mutex_);
+    mutex_.lock();
     writing_ = false;
     stall_timer_.Credit(response_.bytes);
     unsent_bytes_ -= std::exchange(response_, {}).bytes;
-    OnEvent(std::move(lock), ok ? absl::OkStatus() : absl::CancelledError());
+    AdvanceAndUnlock(ok ? absl::OkStatus() : absl::CancelledError());
   }
 
   void OnCancel() override { Abort(absl::CancelledError()); }
@@ -56,41 +57,42 @@ class StreamPump : public Reactor, public MonitoredCall {
     self_.reset();
   }
 
-  void Abort(const absl::Status& reason) override { OnEvent(Hold(), reason); }
+  void Abort(const absl::Status& reason) override {
+    mutex_.lock();
+    AdvanceAndUnlock(reason);
+  }
 
   void CheckTimeouts(Clock::time_point now) override {
     if (const absl::Status lapsed = call_->CheckCredentials(); !lapsed.ok()) Abort(lapsed);
-    Lock lock(mutex_);
+    mutex_.lock();
     const bool waiting = failure_.ok() && working_ ? AwaitsCaller() : !working_;
     const absl::Status stalled = stall_timer_.Charge(now, waiting);
-    if (stalled.ok()) return;
+    if (stalled.ok()) return mutex_.unlock();
     // The status would have to wait behind a message that is not being read.
     const bool blocked = writing_ || finished_;
-    OnEvent(std::move(lock), stalled);
+    AdvanceAndUnlock(stalled);
     if (blocked) call_->ForceCancel(stalled);
   }
 
  protected:
-  using Lock = std::unique_lock<std::mutex>;
-
   // What a call holds on the host in each direction.
   static constexpr int64_t kWindowBytes = 8 * kSlotBytes;
 
   explicit StreamPump(std::unique_ptr<Call> call)
       : call_(std::move(call)), stall_timer_(call_->state().options.stalls) {}
 
-  // Runs without the mutex, for each message. An error ends the call.
-  virtual absl::Status Accept(const In&) = 0;
+  // Runs for each message. An error ends the call.
+  virtual absl::Status Accept(const In&) ABSL_LOCKS_EXCLUDED(mutex_) = 0;
 
-  // These run with it: whether the input may end here, how much of it is waiting, and whether it is
+  // Whether the input may end here, how much of it is waiting, and whether it is
   // the caller that holds up the work.
-  virtual absl::Status CloseInput() = 0;
-  virtual int64_t Backlog() const = 0;
-  virtual bool AwaitsCaller() const = 0;
+  virtual absl::Status CloseInput() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
+  virtual int64_t Backlog() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
+  virtual bool AwaitsCaller() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
 
-  // Runs without it, after each of gRPC's events, and on any thread. The work should go on or,
+  // Runs after each of gRPC's events, and on any thread. The work should go on or,
   // after a failure, end.
-  virtual void DriveWork() = 0;
+  virtual void DriveWork() ABSL_LOCKS_EXCLUDED(mutex_) = 0;
 
   Call& call() const { return *call_; }
 
@@ -98,39 +100,37 @@ class StreamPump : public Reactor, public MonitoredCall {
   // after EndWork().
   const std::shared_ptr<StreamPump>& self() const { return self_; }
 
-  Lock Hold() { return Lock(mutex_); }
-
-  // These need the mutex.
-  const absl::Status& failure() const { return failure_; }
-  int64_t room() const { return kWindowBytes - unsent_bytes_; }
-  bool begun() const { return begun_; }
-  bool writing() const { return writing_; }
-  StallTimer& stall_timer() { return stall_timer_; }
+  const absl::Status& failure() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return failure_; }
+  int64_t room() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return kWindowBytes - unsent_bytes_;
+  }
+  bool writing() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return writing_; }
+  StallTimer& stall_timer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stall_timer_; }
   // From Accept(): this message does not count as a sign of life.
-  void MarkAsKeepalive() { keepalive_ = true; }
+  void MarkAsKeepalive() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { keepalive_ = true; }
 
-  // With the mutex, and once. The call then lasts until EndWork().
-  void BeginWork() { begun_ = working_ = true; }
-  void BeginWithoutWork() { begun_ = true; }
+  // Once. The call then lasts until EndWork().
+  void BeginWork() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { begun_ = working_ = true; }
+  void BeginWithoutWork() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { begun_ = true; }
 
-  void EndWork(Lock lock, const absl::Status& status) {
+  void EndWork(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     working_ = false;
     // Work that this call cancelled brings back that reason, unless it met a worse one.
     if (!status.ok()) failure_ = status;
-    Pump(std::move(lock));
+    Pump() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   }
 
   // `bytes` is how much of the window the message takes.
   void Send(Out message, int64_t bytes = 0) {
-    Lock lock(mutex_);
+    const MutexLock lock(mutex_);
     unsent_bytes_ += bytes;
     outbox_.push_back({std::move(message), bytes});
-    Pump(std::move(lock));
+    Pump();
   }
 
   // gRPC may call a reaction from inside an operation, so those start without the mutex. One thread
   // at a time pumps for all, which keeps Finish() the last of them.
-  void Pump(Lock lock) {
+  void Pump() {
     if (std::exchange(pumping_, true)) return;
     while (!finished_) {
       const bool failed = !failure_.ok();
@@ -139,26 +139,27 @@ class StreamPump : public Reactor, public MonitoredCall {
       // everything before it reads.
       if (!reading_ && !input_ended_ && (failed ? writing_ : Backlog() < kWindowBytes)) {
         reading_ = true;
-        lock.unlock();
+        const MutexUnlock unlock(mutex_);
         this->StartRead(&request_);
       } else if (!writing_ && !outbox_.empty()) {
         writing_ = true;
         response_ = std::move(outbox_.front());
         outbox_.pop_front();
-        lock.unlock();
+        const MutexUnlock unlock(mutex_);
         if constexpr (kWrites) this->StartWrite(&response_.message);
       } else if (!writing_ && !working_ && (failed || (begun_ && input_ended_))) {
         finished_ = true;
         const absl::Status outcome = failure_;
-        lock.unlock();
+        const MutexUnlock unlock(mutex_);
         this->Finish(call_->ToGrpcStatus(outcome));
       } else {
         break;
       }
-      lock.lock();
     }
     pumping_ = false;
   }
+
+  Mutex mutex_;
 
  private:
   static constexpr bool kWrites = requires(Reactor& reactor, Out* out) { reactor.StartWrite(out); };
@@ -175,15 +176,17 @@ class StreamPump : public Reactor, public MonitoredCall {
   }
 
   absl::Status EndInput() {
-    const Lock lock(mutex_);
+    const MutexLock lock(mutex_);
     input_ended_ = true;
     return begun_ ? CloseInput() : InvalidArgument("the stream ended with no header");
   }
 
-  void OnEvent(Lock lock, const absl::Status& status) {
-    if (finished_) return;
+  // Ends each event, whose `status` may fail the call.
+  void AdvanceAndUnlock(const absl::Status& status) ABSL_UNLOCK_FUNCTION(mutex_) {
+    if (finished_) return mutex_.unlock();
     failure_.Update(status);
-    Pump(std::move(lock));
+    Pump();
+    mutex_.unlock();
     DriveWork();
   }
 
@@ -194,19 +197,18 @@ class StreamPump : public Reactor, public MonitoredCall {
   grpc::ByteBuffer request_;
   Outgoing response_;
 
-  std::mutex mutex_;
-  StallTimer stall_timer_;
-  absl::Status failure_;
-  std::deque<Outgoing> outbox_;
-  int64_t unsent_bytes_ = 0;
-  bool begun_ = false;
-  bool working_ = false;
-  bool finished_ = false;
-  bool input_ended_ = false;
-  bool reading_ = false;
-  bool keepalive_ = false;
-  bool writing_ = false;
-  bool pumping_ = false;
+  StallTimer stall_timer_ ABSL_GUARDED_BY(mutex_);
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Outgoing> outbox_ ABSL_GUARDED_BY(mutex_);
+  int64_t unsent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool begun_ ABSL_GUARDED_BY(mutex_) = false;
+  bool working_ ABSL_GUARDED_BY(mutex_) = false;
+  bool finished_ ABSL_GUARDED_BY(mutex_) = false;
+  bool input_ended_ ABSL_GUARDED_BY(mutex_) = false;
+  bool reading_ ABSL_GUARDED_BY(mutex_) = false;
+  bool keepalive_ ABSL_GUARDED_BY(mutex_) = false;
+  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool pumping_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace gpulane::server

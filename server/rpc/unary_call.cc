@@ -25,10 +25,10 @@ UnaryCall::UnaryCall(std::unique_ptr<Call> call, Serve serve)
 
 absl::Status UnaryCall::Submit(JobRequest job, const v1::Options& options) {
   ASSIGN_OR_RETURN(const JobHandle handle, call_->Submit(std::move(job), options));
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   job_ = handle;
   const absl::Status aborted = aborted_;
-  lock.unlock();
+  lock.Unlock();
   if (!aborted.ok()) handle.Cancel(aborted);
   return absl::OkStatus();
 }
@@ -42,7 +42,7 @@ absl::Status UnaryCall::ChargeReply(int64_t bytes) {
 
 void UnaryCall::Answer(const absl::Status& status) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     phase_ = Phase::kReplying;
     stall_timer_.Restart(reply_bytes_);
   }
@@ -51,7 +51,7 @@ void UnaryCall::Answer(const absl::Status& status) {
 
 void UnaryCall::OnReadDone(bool ok) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (phase_ != Phase::kReading) return;
     phase_ = Phase::kWorking;
   }
@@ -65,20 +65,20 @@ void UnaryCall::OnDone() {
 }
 
 void UnaryCall::Abort(const absl::Status& reason) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   aborted_.Update(reason);
   const JobHandle job = job_;
   const bool reading = phase_ == Phase::kReading;
   if (reading) phase_ = Phase::kWorking;
-  lock.unlock();
+  lock.Unlock();
   reading ? Answer(reason) : job.Cancel(reason);
 }
 
 void UnaryCall::CheckTimeouts(Clock::time_point now) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const Phase phase = phase_;
   const absl::Status stalled = stall_timer_.Charge(now, phase != Phase::kWorking);
-  lock.unlock();
+  lock.Unlock();
   if (!stalled.ok()) phase == Phase::kReading ? Abort(stalled) : call_->ForceCancel(stalled);
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "absl/functional/any_invocable.h"
+#include "base/mutex.h"
 #include "grpcpp/support/server_callback.h"
 #include "server/limits/stall_timer.h"
 #include "server/rpc/call.h"
@@ -53,11 +53,11 @@ class UnaryCall final : public ReadingReactor, public MonitoredCall {
   int64_t reply_bytes_ = 0;
   ReplyBudget::Share reply_memory_;
 
-  std::mutex mutex_;
-  Phase phase_ = Phase::kReading;
-  StallTimer stall_timer_;
-  JobHandle job_;
-  absl::Status aborted_;
+  Mutex mutex_;
+  Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kReading;
+  StallTimer stall_timer_ ABSL_GUARDED_BY(mutex_);
+  JobHandle job_ ABSL_GUARDED_BY(mutex_);
+  absl::Status aborted_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::server

@@ -11,6 +11,7 @@ cc_library(
     deps = [
         "//base:lines",
         "//base:loopback",
+        "//base:mutex",
         "//base:periodic",
         "//base:quote",
         "//base:small_file",

@@ -51,7 +51,7 @@ absl::StatusOr<std::string> Authenticator::Identify(
 
 bool Authenticator::HasExpired(std::string_view certificate) const {
   constexpr size_t kMaxKnown = 4096;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (expiries_.size() > kMaxKnown) expiries_.clear();
   const auto [known, added] = expiries_.try_emplace(certificate);
   if (added) known->second = ExpiryOf(certificate);

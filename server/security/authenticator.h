@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/mutex.h"
 #include "grpcpp/server_context.h"
 #include "server/security/token_file.h"
 
@@ -29,8 +29,8 @@ class Authenticator {
   const bool certificates_;
 
   // Parsing a certificate takes longer than a small call.
-  mutable std::mutex mutex_;
-  mutable absl::flat_hash_map<std::string, absl::Time> expiries_;
+  mutable Mutex mutex_;
+  mutable absl::flat_hash_map<std::string, absl::Time> expiries_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::server

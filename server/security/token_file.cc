@@ -25,16 +25,19 @@ absl::StatusOr<std::unique_ptr<TokenFile>> TokenFile::Open(std::string path, OnR
   std::unique_ptr<TokenFile> file(new TokenFile(std::move(path), std::move(on_reload)));
   ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(file->path_));
   RETURN_IF_ERROR(file->Take(text));
-  if (file->grants_->empty()) return InvalidArgument("the file has no tokens");
+  if (file->CurrentGrants()->empty()) return InvalidArgument("the file has no tokens");
   file->taken_ = file->seen_ = DigestOf(text);
   file->poller_ = Periodically(kPollPeriod, [raw = file.get()] { raw->Poll(); });
   return file;
 }
 
+std::shared_ptr<const TokenFile::Grants> TokenFile::CurrentGrants() const {
+  const MutexLock lock(mutex_);
+  return grants_;
+}
+
 absl::StatusOr<std::string> TokenFile::NameOf(std::string_view token) const {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Grants> grants = grants_;
-  lock.unlock();
+  const std::shared_ptr<const Grants> grants = CurrentGrants();
   const Digest digest = DigestOf(token);
   const Grant* match = nullptr;
   for (const Grant& grant : *grants) {
@@ -79,7 +82,7 @@ absl::Status TokenFile::Take(const absl::StatusOr<std::string>& text) {
       return InvalidArgument(where, ": an earlier line has the same token");
     grants->push_back(std::move(grant));
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   grants_ = std::move(grants);
   return absl::OkStatus();
 }

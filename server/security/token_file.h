@@ -3,7 +3,6 @@
 #include <array>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -11,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "base/mutex.h"
 
 namespace gpulane::server {
 
@@ -40,14 +40,15 @@ class TokenFile {
 
   static Digest DigestOf(std::string_view text);
   static absl::StatusOr<Grant> ParseLine(std::string_view line);
+  std::shared_ptr<const Grants> CurrentGrants() const;
   absl::Status Take(const absl::StatusOr<std::string>& text);
   void Poll();
 
   const std::string path_;
   const OnReload on_reload_;
 
-  mutable std::mutex mutex_;
-  std::shared_ptr<const Grants> grants_;
+  mutable Mutex mutex_;
+  std::shared_ptr<const Grants> grants_ ABSL_GUARDED_BY(mutex_);
 
   // Of the file, as last taken and as last seen. Only `poller_` touches these.
   Digest taken_ = {};

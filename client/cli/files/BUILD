@@ -7,6 +7,7 @@ cc_library(
     deps = [
         "//base:byte_size",
         "//base:descriptor",
+        "//base:mutex",
         "//base:quote",
         "//base:small_file",
         "//base:status_macros",

@@ -1,9 +1,9 @@
 #include "client/cli/files/files.h"
 
 #include <map>
-#include <mutex>
 
 #include "absl/base/no_destructor.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "client/cli/files/every_input.h"
 #include "client/cli/files/normalize.h"
@@ -78,9 +78,9 @@ absl::StatusOr<Dataset> LoadOrRefer(const Arguments& arguments) {
 
 absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string& path) {
   // Each of many inputs asks again, and a pipe can be read only once.
-  static std::mutex mutex;
+  static Mutex mutex;
   static absl::NoDestructor<std::map<std::string, absl::StatusOr<Dataset>>> loaded;
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   const auto [entry, fresh] = loaded->try_emplace(path);
   if (!fresh) return entry->second;
   if (const auto handle = HandleIn(path))

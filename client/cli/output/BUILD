@@ -6,6 +6,8 @@ cc_library(
     visibility = ["//client/cli:__subpackages__"],
     deps = [
         "//base:byte_size",
+        "//base:mutex",
+        "//base:periodic",
         "//base:status_macros",
         "//client",
         "//client/formats:dataset",

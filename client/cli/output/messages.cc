@@ -7,15 +7,15 @@
 #include <array>
 #include <chrono>
 #include <cmath>
-#include <condition_variable>
 #include <cstdlib>
 #include <iostream>
-#include <mutex>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "base/mutex.h"
+#include "base/periodic.h"
 
 namespace gpulane::cli {
 namespace {
@@ -24,15 +24,14 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kClearLine = "\r\x1B[K";
 
-std::mutex mutex;
-bool status_shown = false;
+Mutex mutex;
+bool status_shown ABSL_GUARDED_BY(mutex) = false;
 
-// These two need the mutex.
-void ClearStatus() {
+void ClearStatus() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
   if (std::exchange(status_shown, false)) std::cerr << kClearLine;
 }
 
-void ShowStatus(std::string_view text) {
+void ShowStatus(std::string_view text) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
   // A line that wrapped could not be cleared.
   winsize size = {};
   int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
@@ -70,7 +69,7 @@ void SayLine(std::string_view line) {
     text += absl::ascii_iscntrl(byte) && byte != '\n' ? absl::StrFormat("\\x%02x", byte)
                                                       : std::string(1, byte);
   }
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   ClearStatus();
   std::cerr << text + "\n";
 }
@@ -91,12 +90,11 @@ std::string Bar(double share, int width) {
 StatusLine::StatusLine(std::function<std::string()> text) {
   if (isatty(STDERR_FILENO) == 0 || Variable("TERM") == "dumb") return;
   painter_ = std::jthread([text = std::move(text)](const std::stop_token& stop) {
-    std::condition_variable_any pause;
-    std::unique_lock lock(mutex);
-    const auto stopped = [&] { return stop.stop_requested(); };
-    for (auto wait = 400ms; !pause.wait_for(lock, stop, wait, stopped); wait = 100ms) {
+    for (auto pause = 400ms; SleepUnlessStopped(pause, stop); pause = 100ms) {
+      const MutexLock lock(mutex);
       if (MayDraw()) ShowStatus(text());
     }
+    const MutexLock lock(mutex);
     ClearStatus();
   });
 }

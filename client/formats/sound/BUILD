@@ -9,6 +9,7 @@ cc_library(
         "//client/formats/array:__pkg__",
     ],
     deps = [
+        "//base:mutex",
         "//base:status_macros",
         "//client:array",
         "//client/formats:dataset",

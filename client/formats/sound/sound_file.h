@@ -3,10 +3,10 @@
 #include <sndfile.h>
 
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 
 namespace gpulane::client {
@@ -17,12 +17,12 @@ struct SoundCloser {
 using SoundFile = std::unique_ptr<SNDFILE, SoundCloser>;
 
 // libsndfile keeps the reason for a failure to open in one place for all threads.
-inline std::mutex sound_opening;
+inline Mutex sound_opening;
 
 // `open` calls one of the sf_open() family. If that fails, the error begins with `failure`.
 template <typename Open>
 absl::StatusOr<SoundFile> OpenSound(const char* failure, Open open) {
-  const std::lock_guard lock(sound_opening);
+  const MutexLock lock(sound_opening);
   if (SoundFile file{open()}) return file;
   return InvalidArgument(failure, ": ", sf_strerror(nullptr));
 }

@@ -1,15 +1,14 @@
 #include "gpu/device/cpu/cpu_lane.h"
 
 #include <chrono>
-#include <condition_variable>
 #include <cstring>
 #include <deque>
 #include <future>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
+#include "base/mutex.h"
 
 namespace gpulane {
 namespace {
@@ -88,14 +87,14 @@ class CpuLane final : public Lane {
   using Task = absl::AnyInvocable<void()>;
 
   void Push(Task task) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     tasks_.push_back(std::move(task));
-    task_added_.notify_one();
+    task_added_.NotifyOne();
   }
 
   Task Pop() {
-    std::unique_lock lock(mutex_);
-    task_added_.wait(lock, [this] { return !tasks_.empty(); });
+    const MutexLock lock(mutex_);
+    while (tasks_.empty()) task_added_.Wait(mutex_);
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
     return task;
@@ -107,9 +106,9 @@ class CpuLane final : public Lane {
 
   const CpuContext context_;
   absl::Status failure_;  // Only the lane's thread touches it.
-  std::mutex mutex_;
-  std::condition_variable task_added_;
-  std::deque<Task> tasks_;
+  Mutex mutex_;
+  CondVar task_added_;
+  std::deque<Task> tasks_ ABSL_GUARDED_BY(mutex_);
   std::thread thread_;
 };
 

@@ -13,6 +13,7 @@ cc_library(
         "//gpu/ops:__subpackages__",
     ],
     deps = [
+        "//base:mutex",
         "//base:reason",
         "//gpu/ops:contract",
         "@env//:cudart",

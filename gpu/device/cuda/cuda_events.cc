@@ -53,6 +53,7 @@ absl::StatusOr<std::unique_ptr<CudaEvents>> CudaEvents::Create(int ordinal) {
   for (int i = 0; i < kInitialEvents; ++i) {
     ASSIGN_OR_RETURN(events->idle_.emplace_back(), NewEvent());
   }
+  const MutexLock lock(events->clock_mutex_);
   RETURN_IF_ERROR(events->MoveOrigin());
   return events;
 }
@@ -68,7 +69,7 @@ cudaEvent_t CudaEvents::HandleOf(const Event& event) {
 }
 
 absl::StatusOr<EventHandle> CudaEvents::Take() {
-  const std::lock_guard lock(idle_mutex_);
+  const MutexLock lock(idle_mutex_);
   if (idle_.empty()) return NewEvent();
   EventHandle event = std::move(idle_.back());
   idle_.pop_back();
@@ -76,12 +77,12 @@ absl::StatusOr<EventHandle> CudaEvents::Take() {
 }
 
 void CudaEvents::Return(EventHandle event) {
-  const std::lock_guard lock(idle_mutex_);
+  const MutexLock lock(idle_mutex_);
   idle_.push_back(std::move(event));
 }
 
 absl::StatusOr<double> CudaEvents::Timestamp(cudaEvent_t event) {
-  const std::lock_guard lock(clock_mutex_);
+  const MutexLock lock(clock_mutex_);
   ASSIGN_OR_RETURN(double since_origin, Elapsed(origin_.get(), event));
   if (since_origin > kOriginLifetimeMs) {
     RETURN_IF_ERROR(MoveOrigin());

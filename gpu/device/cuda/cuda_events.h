@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "gpu/device/cuda/cuda_handles.h"
 #include "gpu/device/lane.h"
 
@@ -28,18 +28,18 @@ class CudaEvents {
   absl::StatusOr<EventHandle> Take();
   void Return(EventHandle event);
   absl::StatusOr<double> Timestamp(cudaEvent_t event);
-  absl::Status MoveOrigin();
+  absl::Status MoveOrigin() ABSL_EXCLUSIVE_LOCKS_REQUIRED(clock_mutex_);
 
   const int ordinal_;
 
-  std::mutex idle_mutex_;
-  std::vector<EventHandle> idle_;
+  Mutex idle_mutex_;
+  std::vector<EventHandle> idle_ ABSL_GUARDED_BY(idle_mutex_);
 
   // The clock reads `origin_ms_` at `origin_`.
-  std::mutex clock_mutex_;
+  Mutex clock_mutex_;
   const StreamHandle stream_;
-  EventHandle origin_;
-  double origin_ms_ = 0;
+  EventHandle origin_ ABSL_GUARDED_BY(clock_mutex_);
+  double origin_ms_ ABSL_GUARDED_BY(clock_mutex_) = 0;
 };
 
 }  // namespace gpulane

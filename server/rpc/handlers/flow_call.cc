@@ -42,7 +42,7 @@ class FlowCall final
   absl::Status Accept(const v1::RunStreamRequest& message) override {
     RETURN_IF_ERROR(CheckOrder(message, has_header_));
     if (message.has_header()) return Begin(message.header());
-    const Lock lock = Hold();
+    const MutexLock lock(mutex_);
     RETURN_IF_ERROR(this->failure());
     if (message.chunk().name().empty() && message.chunk().data().empty()) {
       MarkAsKeepalive();
@@ -66,7 +66,7 @@ class FlowCall final
     auto splitter = std::make_unique<BlockSplitter>(model, model.BlockRows(budget));
     pipeline_ = std::make_unique<Pipeline>(std::move(model), *this);
 
-    const Lock lock = Hold();
+    const MutexLock lock(mutex_);
     RETURN_IF_ERROR(this->failure());
     splitter_ = std::move(splitter);
     BeginWork();
@@ -75,29 +75,41 @@ class FlowCall final
     return absl::OkStatus();
   }
 
-  absl::Status CloseInput() override { return splitter_->Close(); }
-  int64_t Backlog() const override { return splitter_ ? splitter_->backlog() : 0; }
-  bool AwaitsCaller() const override { return phase_ == Phase::kIdle; }
+  absl::Status CloseInput() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return splitter_->Close();
+  }
+  int64_t Backlog() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return splitter_ ? splitter_->backlog() : 0;
+  }
+  bool AwaitsCaller() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return phase_ == Phase::kIdle;
+  }
 
   void DriveWork() override {
-    Lock lock = Hold();
-    while (phase_ == Phase::kIdle) {
-      if (!failure().ok()) return End(std::move(lock), absl::OkStatus());
-      const std::optional<BlockInput> input = room() > 0 ? splitter_->Take() : std::nullopt;
-      if (!input) return;
-      phase_ = Phase::kBusy;
-      Pump(std::move(lock));
-      // Once a job has the block, the thread that ends that job drives it on.
+    while (const std::optional<BlockInput> input = BeginBlock()) {
+      // Once a job has the block, the thread that ends that job drives on.
       const absl::StatusOr<bool> submitted = Submit(*input);
       if (submitted.value_or(false)) return;
       EndBlock(input->last, submitted.status());
-      lock = Hold();
     }
+    MutexLock lock(mutex_);
     if (phase_ != Phase::kBusy || failure().ok()) return;
     const absl::Status reason = failure();
     const JobHandle job = job_;
-    lock.unlock();
+    lock.Unlock();
     job.Cancel(reason);
+  }
+
+  // The next block's input, if there is one and this thread is to run it.
+  std::optional<BlockInput> BeginBlock() {
+    const MutexLock lock(mutex_);
+    if (phase_ == Phase::kIdle && !failure().ok()) End(absl::OkStatus());
+    if (phase_ != Phase::kIdle || room() <= 0) return std::nullopt;
+    std::optional<BlockInput> input = splitter_->Take();
+    if (!input) return std::nullopt;
+    phase_ = Phase::kBusy;
+    Pump();
+    return input;
   }
 
   // Tells whether the block needs a job.
@@ -105,7 +117,7 @@ class FlowCall final
     const std::shared_ptr<Block> block = pipeline_->Next(input);
     ASSIGN_OR_RETURN(std::optional<Plan> plan, block->Build());
     if (!plan) return false;
-    const Lock lock = Hold();
+    const MutexLock lock(mutex_);
     RETURN_IF_ERROR(this->failure());
     JobRequest job{
         .plan = *std::move(plan),
@@ -135,23 +147,22 @@ class FlowCall final
       *message.mutable_report() = call().Encode(report_);
       Send(std::move(message));
     }
-    Lock lock = Hold();
+    const MutexLock lock(mutex_);
     phase_ = Phase::kIdle;
-    if (last || !status.ok()) End(std::move(lock), status);
+    if (last || !status.ok()) End(status);
   }
 
-  void End(Lock lock, const absl::Status& status) {
+  void End(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     phase_ = Phase::kNone;
-    EndWork(std::move(lock), status);
+    EndWork(status);
   }
 
   // There is none before the header and after the end.
   enum class Phase : uint8_t { kNone, kIdle, kBusy };
 
-  // Under the mutex.
-  Phase phase_ = Phase::kNone;
-  std::unique_ptr<BlockSplitter> splitter_;
-  JobHandle job_;
+  Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kNone;
+  std::unique_ptr<BlockSplitter> splitter_ ABSL_GUARDED_BY(mutex_);
+  JobHandle job_ ABSL_GUARDED_BY(mutex_);
 
   // The reader's alone.
   bool has_header_ = false;

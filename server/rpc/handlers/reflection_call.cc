@@ -57,6 +57,7 @@ class ReflectionCall final : public StreamPump<ReflectionReactor, Request, Refle
  public:
   explicit ReflectionCall(std::unique_ptr<Call> call) : StreamPump(std::move(call)) {
     // Tools keep it open for as long as they run, and it has no work to wait for.
+    const MutexLock lock(mutex_);
     stall_timer().BeginFlow();
     BeginWithoutWork();
   }
@@ -69,7 +70,9 @@ class ReflectionCall final : public StreamPump<ReflectionReactor, Request, Refle
 
   absl::Status CloseInput() override { return absl::OkStatus(); }
   // One request at a time.
-  int64_t Backlog() const override { return room() < kWindowBytes ? kWindowBytes : 0; }
+  int64_t Backlog() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return room() < kWindowBytes ? kWindowBytes : 0;
+  }
   bool AwaitsCaller() const override { return true; }
   void DriveWork() override {}
 };
