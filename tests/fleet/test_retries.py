@@ -9,11 +9,11 @@ import grpc
 import pytest
 
 import gpulane
+from tests.fleet.scripted_proxy import Refusal, ScriptedProxy
 from tests.harness.calls import eventually
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_equal
-from tests.harness.service import SERVICE
 
 
 @pytest.fixture(scope="module")
@@ -24,27 +24,20 @@ def real():
 
 @contextlib.contextmanager
 def failing(daemon, failures):
-    """A server that refuses each Run for the next reason, and then passes them on."""
+    """A proxy that refuses each Run for the next reason, and then passes them on."""
     tries, failures = [], iter(failures)
 
-    def run(request, context):
+    def script(rpc, _):
+        if rpc != "Run":
+            return Refusal("UNIMPLEMENTED")
         tries.append(failure := next(failures, None))
-        if failure is None:
-            return daemon.service.channel.unary_unary(f"{SERVICE}/Run")(request)
         if isinstance(failure, grpc.StatusCode):
-            return context.abort(failure, "because of its code")
-        context.set_trailing_metadata([("gpulane-reason", failure)])
-        return context.abort(grpc.StatusCode.UNAVAILABLE, f"because of {failure}")
+            return Refusal(failure.name, words="because of its code")
+        return failure and Refusal("UNAVAILABLE", failure, f"because of {failure}")
 
-    methods = {"Run": grpc.unary_unary_rpc_method_handler(run)}
-    handler = grpc.method_handlers_generic_handler(SERVICE[1:], methods)
-    server = grpc.server(ThreadPoolExecutor(2), [handler])
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        yield f"127.0.0.1:{port}", tries
-    finally:
-        server.stop(None).wait()
+    with ScriptedProxy([daemon]) as proxy:
+        proxy.script = script
+        yield proxy.addresses[0], tries
 
 
 @pytest.fixture(params=["c++", "python"])

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, NoReturn
 from numpy.typing import DTypeLike
 
 from gpulane._expr.chain import Chain
-from gpulane._fleet.attempt import Attempt, Deadline
 from gpulane._fleet.daemon import RemoteArray
-from gpulane._fleet.fleet import Fleet
+from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, Dtype, Shape, format_spec
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import NotFoundError
@@ -74,7 +73,8 @@ class StoredArray(Chain):
         """Deletes it now, even if it was attached or detached. It may be gone already."""
         request = message("DeleteArrayRequest", handle=self.handle)
         with contextlib.suppress(NotFoundError):
-            Attempt(self._remote.daemon, Deadline(timeout)).call("DeleteArray", request)
+            affinity = Affinity(stored=[self._remote])
+            self._fleet.run(affinity, timeout, lambda each: each.call("DeleteArray", request))
         self.detach()
 
     def detach(self) -> str:

@@ -66,8 +66,13 @@ class Attempt:
             raise cancelled()
 
     def stalled(self, error: Error) -> bool:
-        """A slow link that is split eight ways may be too slow for the daemon."""
-        return error.code == "DEADLINE_EXCEEDED" and "--stall-timeout" in str(error)
+        """Whether the daemon gave up on a caller that sent or read too slowly.
+
+        A daemon of 0.1 gives no reason for that, and nor does a call that is cut off.
+        """
+        return error.code == "DEADLINE_EXCEEDED" and (
+            error.reason == "stalled" or self.time_left() != 0
+        )
 
     def call(self, method: str, request: Message) -> Message:
         if not self._supervised:

@@ -1,6 +1,5 @@
 """All that a client has open on one daemon, or on a proxy or a balancer before several."""
 
-import contextlib
 import math
 import time
 from dataclasses import dataclass, field
@@ -71,13 +70,15 @@ class Daemon:
     def check_single_daemon(self, caller: Caller, *, afresh: bool = False) -> None:
         """Refuses if calls on one connection are seen to reach several daemons."""
         if not self._balanced and (afresh or time.monotonic() > self._probe_again):
-            # The job itself will meet whatever else is wrong.
-            with contextlib.suppress(Error):
-                ids = (self.status(caller).daemon_id for _ in range(_PROBES))
+            ids = (self.status(caller).daemon_id for _ in range(_PROBES))
+            try:
                 first = next(ids)
                 self._single = all(each == first for each in ids)
-                # It may have been one daemon that restarted.
-                self._probe_again = math.inf if self._single else time.monotonic() + 10
+            except Error:
+                # The job itself will meet whatever is wrong.
+                return
+            # It may have been one daemon that restarted.
+            self._probe_again = math.inf if self._single else time.monotonic() + 10
         if not self._single:
             raise FailedPreconditionError(
                 f"{self.address} spreads calls over several daemons, but stored arrays, shared "

@@ -132,10 +132,10 @@ class Fleet:
             try:
                 return attempt.list_arrays(handle)
             except NotFoundError:
+                if len(self.membership) > 1:
+                    return []
                 attempt.daemon.check_single_daemon(attempt, afresh=True)
-                if len(self.membership) == 1:
-                    raise
-                return []
+                raise
 
         for found in filter(None, self.ask_each(deadline, ask)):
             return found[0]

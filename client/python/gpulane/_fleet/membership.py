@@ -26,7 +26,7 @@ class Membership:
             raise InvalidArgumentError("the address is empty")
         self.state = ClientState()
         # The IP address whose daemons come first, if any do.
-        self.prefer = prefer
+        self.prefer = prefer or None
         # gRPC's round robin over those that are healthy, if several can share a channel.
         self.balancer: Daemon | None = None
         self._factories = {name: ChannelFactory(name, credentials) for name in self.names}

@@ -10,7 +10,8 @@ class Error(Exception):
 
     Attributes:
         code: The name of the gRPC status, such as "INVALID_ARGUMENT".
-        reason: Why the daemon is unavailable, such as "queue-full", if it said.
+        reason: A code for why it failed, such as "queue-full" or "store-full", or None. Programs
+            should read this and not the message, whose wording may change.
         request_id: Names the call in the daemon's log, if it got there.
     """
 
@@ -80,9 +81,9 @@ for _kind in _BY_CODE.values():
     _kind.__module__ = "gpulane"
 
 
-def error_for(code: str, message: str) -> Error:
+def error_for(code: str, message: str, reason: str | None = None) -> Error:
     error = _BY_CODE.get(code, Error)(message)
-    error.code = code
+    error.code, error.reason = code, reason
     return error
 
 
@@ -95,8 +96,7 @@ def from_grpc(failure: grpc.RpcError) -> Error:
     broken = {"INTERNAL": "RST_STREAM", "UNKNOWN": "status: 500"}
     if code in broken and broken[code] in words and "gpulane-request-id" not in trailers:
         return UnavailableError(f"the proxy lost its daemon: {words}")
-    error = error_for(code, words)
-    error.reason = trailers.get("gpulane-reason")
+    error = error_for(code, words, trailers.get("gpulane-reason"))
     error.request_id = trailers.get("gpulane-request-id")
     return error
 

@@ -1,5 +1,6 @@
 """The transports that take one RPC: unary, stream and flow."""
 
+import contextlib
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -8,12 +9,15 @@ from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._rpc.arrays import Array, Filler, bytes_of, chunks_of, spec_of
 from gpulane._rpc.contract import Message, message
-from gpulane._rpc.errors import InvalidArgumentError, ResourceExhaustedError, malformed
+from gpulane._rpc.errors import InvalidArgumentError, ResourceExhaustedError, error_for, malformed
 from gpulane._transport.options import UsedTransport
 from gpulane._transport.request import Request
 
 # Protobuf's limit, less room for all that is not elements.
 _MAX_MESSAGE_BYTES = (2 << 30) - (8 << 20)
+
+# How a call ends that cannot run as a flow.
+FLOW_REFUSALS = InvalidArgumentError, ResourceExhaustedError
 
 
 @dataclass(frozen=True)
@@ -42,19 +46,33 @@ def run_stream(attempt: Attempt, request: Request) -> Reply:
 
 
 def run_flow(attempt: Attempt, request: Request) -> Reply:
-    """The largest input flows, and with it each that has as many rows, unless it is a mask."""
+    """The largest input flows, or failing that the first, and with it each that has as many rows.
+
+    Masks never flow.
+    """
     on_host = request.plan.host_arrays()
     signals = {name: x for name, x in on_host.items() if x.ndim and name not in request.plan.masks}
     if not signals:
         raise InvalidArgumentError(
             "the transport flow needs an input that has rows and is not stored"
         )
-    lead = max(signals.values(), key=lambda x: x.size)
-    flowing = {
-        name: [x] for name, x in signals.items() if (x.ndim, len(x)) == (lead.ndim, len(lead))
-    }
-    _check_fits_message(request, flowing)
-    return _exchange(attempt, request, "flow", flowing, in_turns(flowing))
+
+    def rows(x: Array) -> tuple[int, int]:
+        return x.ndim, len(x)
+
+    def led_by(lead: Array) -> Reply:
+        flowing = {name: [x] for name, x in signals.items() if rows(x) == rows(lead)}
+        _check_fits_message(request, flowing)
+        return _exchange(attempt, request, "flow", flowing, in_turns(flowing))
+
+    first, largest = next(iter(signals.values())), max(signals.values(), key=lambda x: x.size)
+    try:
+        return led_by(largest)
+    except FLOW_REFUSALS:
+        if rows(first) != rows(largest):
+            with contextlib.suppress(*FLOW_REFUSALS):
+                return led_by(first)
+        raise
 
 
 def in_turns(sources: Mapping[str, Iterable[Array]]) -> Iterator[Message]:
@@ -107,9 +125,11 @@ def _exchange(
 def _check_fits_message(request: Request, following: Collection[str]) -> None:
     size = sum(x.nbytes for name, x in request.to_send().items() if name not in following)
     if size > _MAX_MESSAGE_BYTES:
-        raise ResourceExhaustedError(
+        raise error_for(
+            "RESOURCE_EXHAUSTED",
             f"the request takes {size} bytes but one message holds under 2 GiB; use the stream "
-            "transport"
+            "transport",
+            "message-too-large",
         )
 
 

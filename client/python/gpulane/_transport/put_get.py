@@ -39,7 +39,6 @@ def get(fleet: Fleet, results: Results, remote: RemoteArray, options: Options) -
         return remote
 
     def job(attempt: Attempt) -> _Outcome:
-        attempt.daemon.check_single_daemon(attempt)
         return attempt.supervise(lambda: _move(attempt, array.nbytes, options.transport, download))
 
     results.last_call.report = None
@@ -65,7 +64,8 @@ def _move(attempt: Attempt, size: int, transport: Transport, move: _Move) -> _Ou
         try:
             return by("auto")
         except Error as error:
-            # Through a proxy, the other connections may lead to other daemons.
+            # Through a proxy, the other connections may lead to other daemons. And a slow link that
+            # is split eight ways may be too slow for the daemon.
             if not (isinstance(error, NotFoundError) or attempt.stalled(error)):
                 raise
     return by("stream")

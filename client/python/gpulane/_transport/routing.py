@@ -10,10 +10,22 @@ from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array
 from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError, ResourceExhaustedError
-from gpulane._transport.direct import Reply, run_flow, run_stream, run_unary
+from gpulane._transport.direct import FLOW_REFUSALS, Reply, run_flow, run_stream, run_unary
 from gpulane._transport.options import MAX_STREAM_BYTES, MAX_UNARY_BYTES
 from gpulane._transport.request import INLINE_BYTES, Request
 from gpulane._transport.through_store import run_through_store
+
+# The reasons of limits that every transport meets alike, but which a flow meets block by block.
+_ONLY_A_FLOW_HELPS = ("too-much-work", "array-too-large")
+
+# The store is full, or a proxy spreads the ranges over several daemons or lets only some RPCs pass.
+_STORE_UNUSABLE = (
+    "RESOURCE_EXHAUSTED",
+    "NOT_FOUND",
+    "FAILED_PRECONDITION",
+    "UNIMPLEMENTED",
+    "PERMISSION_DENIED",
+)
 
 
 def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
@@ -36,7 +48,7 @@ def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
 def _affinity_of(request: Request) -> Affinity:
     options, stored = request.options, request.stored()
     on_host = request.plan.host_arrays().values()
-    memory = [x for x in (*on_host, options.out) if x is not None and x.nbytes > INLINE_BYTES]
+    memory = [*request.large().values(), *([] if options.out is None else [options.out])]
     if options.expiry is not None:
         return Affinity("storage", stored, memory)
     if options.transport == "shared":
@@ -73,46 +85,46 @@ def _with_spans(attempt: Attempt, request: Request) -> Request:
 
 def _run_auto(attempt: Attempt, request: Request) -> Reply:
     size = sum(x.nbytes for x in request.to_send().values())
-    # The store would put the copies in other calls, and a stream feeds a GPU too slowly for its
-    # copies and kernels to meet.
-    timeline = request.options.timeline
-    if size <= MAX_UNARY_BYTES or timeline:
-        # Small or stored inputs may give a large result, which only the daemon can tell.
-        with contextlib.suppress(ResourceExhaustedError):
-            return run_unary(attempt, request, max_reply_bytes=0 if timeline else MAX_STREAM_BYTES)
-    if not (MAX_UNARY_BYTES < size <= MAX_STREAM_BYTES or timeline):
-        try:
-            return run_through_store(attempt, request, "auto")
-        except Error as error:
-            if not (_store_is_closed(error) or attempt.stalled(error)):
-                raise
-            if isinstance(error, NotFoundError):
-                # A proxy may have gained daemons. The next call then need not find that out again.
-                with contextlib.suppress(Error):
-                    attempt.daemon.check_single_daemon(attempt, afresh=True)
     try:
-        return run_stream(attempt, request)
+        return _run_whole(attempt, request, size)
     except ResourceExhaustedError as refusal:
         if request.options.expiry is not None or size <= INLINE_BYTES:
             raise
         try:
             return run_flow(attempt, replace(request, spans={}, out_span=None))
-        except (InvalidArgumentError, ResourceExhaustedError) as error:
+        except FLOW_REFUSALS as error:
             refusal.args = (f"{refusal}. As a flow: {error}",)
         raise
 
 
-def _store_is_closed(error: Error) -> bool:
-    """Whether a call that failed so on its way through the store might yet work as one stream.
+def _run_whole(attempt: Attempt, request: Request, size: int) -> Reply:
+    """Tries the transports that put whole arrays on the device: unary, the store, and stream."""
+    # The store would put the copies in other calls, and a stream feeds a GPU too slowly for its
+    # copies and kernels to meet.
+    timeline = request.options.timeline
+    if size <= MAX_UNARY_BYTES or timeline:
+        try:
+            # Small or stored inputs may give a large result, which only the daemon can tell.
+            return run_unary(attempt, request, max_reply_bytes=0 if timeline else MAX_STREAM_BYTES)
+        except ResourceExhaustedError as refusal:
+            if refusal.reason in _ONLY_A_FLOW_HELPS:
+                raise
+    if not (MAX_UNARY_BYTES < size <= MAX_STREAM_BYTES or timeline):
+        try:
+            return run_through_store(attempt, request, "auto")
+        except Error as error:
+            if not _stream_may_help(attempt, error):
+                raise
+            if isinstance(error, NotFoundError):
+                # A proxy may have gained daemons. The next call then need not find that out again.
+                with contextlib.suppress(Error):
+                    attempt.daemon.check_single_daemon(attempt, afresh=True)
+    return run_stream(attempt, request)
 
-    The store is full, a proxy spreads the ranges over several daemons, or it lets only some
-    methods pass.
-    """
-    closed = (
-        "RESOURCE_EXHAUSTED",
-        "NOT_FOUND",
-        "FAILED_PRECONDITION",
-        "UNIMPLEMENTED",
-        "PERMISSION_DENIED",
-    )
-    return error.code in closed
+
+def _stream_may_help(attempt: Attempt, error: Error) -> bool:
+    """Whether a call that failed so on its way through the store might yet work as one stream."""
+    if error.reason in _ONLY_A_FLOW_HELPS:
+        return False
+    # A slow link that is split eight ways may be too slow for the daemon.
+    return error.code in _STORE_UNUSABLE or attempt.stalled(error)

@@ -52,4 +52,4 @@ def _run(
             transfer.get(remote, array)
             reply.outputs[name] = array
     transfer.add_timing_to(reply.report.timing)
-    return replace(reply, transport=transfer.transport)
+    return replace(reply, transport="shared" if request.in_place else transfer.transport)
