@@ -3,6 +3,11 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+exports_files(
+    ["generate_functions.py"],
+    visibility = ["//tests/python:__pkg__"],
+)
+
 filegroup(
     name = "package",
     srcs = glob(["gpulane/**/*.py"]) + [

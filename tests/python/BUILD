@@ -9,6 +9,10 @@ HELPERS = glob(
 
 # The tests that need more than the package, such as OpenSSL or pip's build backend, with their files.
 NEEDS = {
+    "test_generated.py": [
+        "//client/python:generate_functions.py",
+        "//proto:contract",
+    ],
     "test_install.py": [
         "//:docs/python.md",
         "//client/python:project",

@@ -22,7 +22,7 @@ def files_of(path):
 
 def test_the_descriptors_are_those_of_the_build():
     ours = Path(gpulane.__file__).with_name("gpulane.protoset")
-    advice = "renew them as client/python/gpulane/_contract.py tells"
+    advice = "run tools/generate"
     assert files_of(ours) == files_of(os.environ["GPULANE_PROTOSET"]), advice
 
 

@@ -109,7 +109,7 @@ def test_wrong_arguments_are_named(gpu):
     for words, attempt in {
         "mode is 'ful' but must be one of same, full": lambda: gpu.convolve(X, [1], "ful"),
         "op is 'median'": lambda: gpu.reduce(X, "median"),
-        "function is 'sin'": lambda: gpu.transform(X, "sin"),
+        "function is 'pigeon'": lambda: gpu.transform(X, "pigeon"),
         "transport is 'pigeon'": lambda: gpu.sort(X, transport="pigeon"),
         "flatten": lambda: gpu.sort(X, None),
         "timeout is -1": lambda: gpu.sort(X, timeout=-1),

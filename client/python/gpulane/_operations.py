@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, SupportsFloat
 from numpy.typing import DTypeLike
 
 from gpulane._expr.chain import Chain, Operand, chain, full, sequence
-from gpulane._expr.steps import Boundary, Function, Mode, Reduction, Running
+from gpulane._expr.functions import Function
+from gpulane._expr.steps import Boundary, Mode, Reduction, Running
 from gpulane._rpc.arrays import Array, ShapeLike
 from gpulane._transport.options import CallOptions, ResultOptions
 

@@ -8,8 +8,9 @@ from typing import SupportsFloat, TypeAlias
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr import steps
+from gpulane._expr.functions import ElementwiseMethods, Function
 from gpulane._expr.plan import HostArray, Result, Step, Value
-from gpulane._expr.steps import Boundary, Function, Mode, Reduction, Running, choose, step
+from gpulane._expr.steps import Boundary, Mode, Reduction, Running, choose, step
 from gpulane._rpc.arrays import Array, ShapeLike, accept, encode_dtype, shape_from
 
 Operand: TypeAlias = "Chain | ArrayLike"
@@ -22,7 +23,7 @@ def _binary(function: Function, swap: bool = False) -> Callable[[Chain, Operand]
     return method
 
 
-class Chain:
+class Chain(ElementwiseMethods["Chain"]):
     """An array that has yet to be computed. `gpulane.chain` starts one.
 
     Each method and operator gives a new chain and leaves this one as it is, so chains can branch
@@ -119,15 +120,6 @@ class Chain:
 
     def cast(self, dtype: DTypeLike) -> Chain:
         return _result(steps.transform("cast", self._value, [], dtype=encode_dtype(dtype)))
-
-    def sqrt(self) -> Chain:
-        return self.transform("sqrt")
-
-    def exp(self) -> Chain:
-        return self.transform("exp")
-
-    def log(self) -> Chain:
-        return self.transform("log")
 
     def clip(self, min: Operand | None = None, max: Operand | None = None) -> Chain:
         if min is None:

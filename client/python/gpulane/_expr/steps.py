@@ -8,6 +8,7 @@ from typing import Literal, SupportsFloat, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpulane._expr.functions import Function
 from gpulane._expr.plan import HostArray, Step, Value
 from gpulane._rpc.arrays import Shape, encode_dtype
 from gpulane._rpc.contract import choices, message
@@ -17,11 +18,6 @@ Mode: TypeAlias = Literal["same", "full", "valid", "causal"]
 Boundary: TypeAlias = Literal["zero", "nearest", "reflect", "mirror", "wrap"]
 Running: TypeAlias = Literal["sum", "prod", "min", "max"]
 Reduction: TypeAlias = Literal[Running, "mean", "var", "std", "argmin", "argmax", "count_nonzero"]
-Function: TypeAlias = Literal[
-    "add", "subtract", "multiply", "divide", "minimum", "maximum",
-    "equal", "not_equal", "less", "less_equal", "greater", "greater_equal",
-    "where", "abs", "negate", "square", "sqrt", "exp", "log", "clip",
-]  # fmt: skip
 
 
 def choose(enum: str, argument: str, name: str) -> int:
@@ -83,7 +79,12 @@ def sort(
     return step("sort", source, operands, axis=axis, descending=descending, top=top)
 
 
-def transform(function: str, source: Value, operands: Sequence[Value], **settings: object) -> Step:
+def transform(
+    function: Function | Literal["cast"],
+    source: Value,
+    operands: Sequence[Value],
+    **settings: object,
+) -> Step:
     number = choose("Function", "function", function)
     named = (("operands", operand) for operand in operands)
     return step("transform", source, named, function=number, **settings)

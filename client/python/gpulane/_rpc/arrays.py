@@ -1,4 +1,4 @@
-"""NumPy's arrays as the daemon has them: eleven types, little-endian, in C order."""
+"""NumPy's arrays as the daemon has them: of the contract's types, little-endian, in C order."""
 
 import math
 import operator
@@ -21,6 +21,7 @@ ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 MIB = 1 << 20
 CHUNK_BYTES = 2 * MIB
 
+# The values of the enum Dtype have NumPy's names.
 _DTYPES = {number: np.dtype("<" + np.dtype(name).char) for name, number in choices("Dtype").items()}
 _NUMBERS = {(dtype.kind, dtype.itemsize): number for number, dtype in _DTYPES.items()}
 
@@ -43,10 +44,8 @@ def encode_dtype(like: DTypeLike) -> int:
     number = _NUMBERS.get((dtype.kind, dtype.itemsize))
     if number is None:
         name = "structured" if dtype.names else "string" if dtype.kind in "SUT" else dtype.name
-        raise TypeError(
-            f"gpulane has no {name} arrays, only bool, integers of 8 to 64 bits, float32 and "
-            "float64"
-        )
+        known = ", ".join(_DTYPES[each].name for _, each in sorted(_NUMBERS.items()))
+        raise TypeError(f"gpulane has no {name} arrays, only {known}")
     return number
 
 

@@ -1,10 +1,7 @@
 """The daemon's messages and methods, built from descriptors.
 
 Generated code would need protoc to install, tie the package to one version of protobuf, and clash
-with stubs that a program generates for itself. After a change in proto/, renew the descriptors:
-
-    ./bazelw build //proto:descriptors &&
-      install -m 644 bazel-bin/proto/gpulane.protoset client/python/gpulane
+with stubs that a program generates for itself. After a change in proto/, run tools/generate.
 """
 
 import functools
@@ -18,10 +15,24 @@ Message: TypeAlias = Any
 SERVICE = "gpulane.v1.GpuLaneService"
 
 
+_OPTIONS_FILE = "google/protobuf/descriptor.proto"
+
+
+def read_files() -> list[Message]:
+    """The contract, as FileDescriptorProtos."""
+    descriptors = resources.files("gpulane").joinpath("gpulane.protoset").read_bytes()
+    files = descriptor_pb2.FileDescriptorSet.FromString(descriptors).file
+    return [file for file in files if file.name != _OPTIONS_FILE]
+
+
 def _load() -> Any:
     pool = descriptor_pool.DescriptorPool()
-    descriptors = resources.files("gpulane").joinpath("gpulane.protoset").read_bytes()
-    for file in descriptor_pb2.FileDescriptorSet.FromString(descriptors).file:
+    for file in read_files():
+        # The file that the options extend is of protoc's version, which an older protobuf may not
+        # take. So the pool does without both, and options are read from `read_files`.
+        file.ClearField("extension")
+        if _OPTIONS_FILE in file.dependency:
+            file.dependency.remove(_OPTIONS_FILE)
         # The C++ back end of protobuf 4, which conda has, crashes on fields that are Cords.
         for field in (field for kind in file.message_type for field in kind.field):
             if field.options.HasField("ctype"):

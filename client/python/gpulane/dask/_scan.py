@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulane._expr.chain import chain
-from gpulane._expr.steps import Function, Running
+from gpulane._expr.functions import Function
+from gpulane._expr.steps import Running
 from gpulane._rpc.arrays import Array, Dtype
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.dask._blocks import Lazy, accept, axis_of, meta, total_dtype, worker_client

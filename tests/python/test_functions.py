@@ -1,0 +1,39 @@
+"""Every elementwise function of the contract is a method of a chain, and a name for `transform`."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import gpulane
+from tests.harness.data import assert_same
+from tests.python.functions import OPERANDS, reference
+
+
+def operands_for(name, rng):
+    """Quarters from -2 to 2, which have zeros and ties, or integers if NumPy needs those."""
+    numbers = rng.integers(-8, 9, (1 + len(OPERANDS[name]), 500))
+    try:
+        reference(name, *numbers / 4)
+    except TypeError:
+        return abs(numbers)
+    return numbers / 4
+
+
+@pytest.mark.parametrize("name", OPERANDS)
+def test_it_agrees_with_numpy(gpu, rng, name):
+    x, *operands = operands_for(name, rng)
+    actual = gpu.run(getattr(gpulane.chain(x), name)(*operands))
+    # A few ulp of float64.
+    np.testing.assert_allclose(actual, reference(name, x, *operands), 2e-15, strict=True)
+    assert_same(gpu.transform(x, name, *operands), actual)
+    with gpu.put(x) as stored:
+        assert_same(gpu.run(getattr(stored, name)(*map(gpulane.chain, operands))), actual)
+
+
+@pytest.mark.parametrize("name", sorted(OPERANDS.keys() - {"clip"}))
+def test_its_method_names_its_operands_and_explains_itself(name):
+    method = getattr(gpulane.chain([1]), name)
+    assert list(inspect.signature(method).parameters) == OPERANDS[name]
+    assert method.__doc__
+    assert "FUNCTION_" not in method.__doc__
