@@ -7,7 +7,7 @@ import pytest
 
 import gpulane
 from tests.harness.data import assert_same
-from tests.python.functions import OPERANDS, reference
+from tests.python.contract import OPERANDS, reference
 
 
 def operands_for(name, rng):

@@ -26,6 +26,7 @@ from gpulane._rpc.errors import (
     UnavailableError,
 )
 from gpulane._rpc.records import record_from
+from gpulane._rpc.revisions import revision_of
 from gpulane._stored import StoredArray
 from gpulane._transport import flow, put_get, routing
 from gpulane._transport.options import CallOptions, Options, ResultOptions
@@ -119,7 +120,7 @@ class Client(Operations):
         if self._results.last_call.report is None:
             raise AttributeError("this thread has made no call, or its last one failed")
         report, transport = self._results.last_call.report
-        return record_from(Report, report, transport=transport)
+        return record_from(Report, report, transport=transport, revision=revision_of(report))
 
     @overload
     def run(self, x: Operand, /, **options: Unpack[ResultOptions]) -> Array: ...
@@ -282,7 +283,7 @@ class Client(Operations):
         status = self._fleet.run(
             Affinity("storage"), timeout, lambda attempt: attempt.daemon.status(attempt)
         )
-        return record_from(DaemonStatus, status)
+        return record_from(DaemonStatus, status, revision=revision_of(status))
 
     def healthy(self, *, timeout: float | None = 10) -> bool:
         """Whether any daemon answers, and says that it is serving."""

@@ -1,7 +1,7 @@
 """What the daemon tells of its calls and of itself.
 
 The fields are those of proto/gpulane/v1, which explains each. Times are in milliseconds unless
-their names say otherwise.
+their names say otherwise. A daemon of 0.1 has the `revision` 1, though it sends none.
 """
 
 from dataclasses import dataclass
@@ -82,6 +82,7 @@ class Report:
     timeline: tuple[Span, ...]
     transport: Literal["unary", "stream", "shared", "parallel", "flow"]
     daemon_id: str
+    revision: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,3 +162,4 @@ class DaemonStatus:
     limits: Limits
     region_bytes: int
     daemon_id: str
+    revision: int = 1

@@ -10,11 +10,14 @@ from gpulane._rpc.arrays import ArrayRef
 from gpulane._rpc.channels import ChannelFactory
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.errors import (
+    DAEMON_TOO_OLD,
     DeadlineExceededError,
     Error,
     FailedPreconditionError,
     UnavailableError,
+    error_for,
 )
+from gpulane._rpc.revisions import Requirement, revision_of
 from gpulane._rpc.stub import Caller, ClientState, Stub
 
 # How many ranges of an array move at once by "parallel". Each channel is a connection of its own,
@@ -41,6 +44,10 @@ class Daemon:
         self.regions = Regions()
         # Whether it has passed a health check since it was last ejected.
         self.healthy = False
+        # The revision of the contract that it last said it has.
+        self.revision = 1
+        # False after a failure, when another daemon may have taken the address.
+        self._revision_known = False
         self._factory = factory
         self._balanced = balanced
         self._ejected_until = -math.inf
@@ -54,7 +61,7 @@ class Daemon:
 
     def eject(self) -> None:
         """Has new jobs go to other daemons for a few seconds, if there are any."""
-        self.healthy = False
+        self.healthy = self._revision_known = False
         self._ejected_until = time.monotonic() + _EJECTION_SECONDS
 
     def reach(self, timeout: float | None) -> bool:
@@ -85,9 +92,35 @@ class Daemon:
                 "memory and parallel ranges need one; give the daemons' own addresses"
             )
 
+    def check_revision(self, caller: Caller, needed: Requirement) -> None:
+        """Refuses if the daemon is too old. It is asked unless it is known not to be."""
+        if needed.revision <= (self.revision if self._revision_known else 1):
+            return
+        status = self.status(caller)
+        if (revision := revision_of(status)) < needed.revision:
+            raise self.too_old(
+                needed, f"is gpulane {status.server_version}, of revision {revision}"
+            )
+
+    def check_report(self, report: Message, needed: Requirement) -> None:
+        """A proxy may have given the call to an older daemon than the one that was asked."""
+        if (revision := revision_of(report)) < needed.revision:
+            raise self.too_old(needed, f"gave the call to a daemon of revision {revision}")
+
+    def too_old(self, needed: Requirement, evidence: str) -> Error:
+        """The error for that. The daemon is then asked for its revision again."""
+        self._revision_known = False
+        return error_for(
+            "FAILED_PRECONDITION",
+            f"{needed.name} needs revision {needed.revision} of the contract, but {self.address} "
+            f"{evidence}; upgrade that daemon",
+            DAEMON_TOO_OLD,
+        )
+
     def status(self, caller: Caller) -> Message:
         response = caller.call("ListDevices", message("ListDevicesRequest"))
         self._devices = {each.device.index: each.device for each in response.devices}
+        self.revision, self._revision_known = revision_of(response), True
         return response
 
     def device(self, caller: Caller, index: int) -> Message | None:

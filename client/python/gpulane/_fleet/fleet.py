@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 from gpulane._fleet.attempt import Attempt, Deadline
 from gpulane._fleet.backoff import Backoff, is_busy
@@ -13,6 +13,7 @@ from gpulane._fleet.membership import Membership
 from gpulane._rpc.arrays import Array
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError, UnavailableError
+from gpulane._rpc.revisions import ANY_REVISION, Requirement
 
 T = TypeVar("T")
 
@@ -22,21 +23,25 @@ _URGENT_LOOK_UP_SECONDS = 1.0
 # How long one of several daemons gets to answer a health check.
 _CONNECT_SECONDS = 2.0
 
+# any         The job is one RPC.
+# no_retry    It is one RPC, and gets no second attempt.
+# one_daemon  Its RPCs must all reach one daemon.
+# local       As one_daemon, and on this host if there is a daemon here.
+# storage     It goes where this client stores arrays, so that any of them can meet in a call.
+AffinityKind: TypeAlias = Literal["any", "no_retry", "one_daemon", "local", "storage"]
+
 
 @dataclass(frozen=True)
 class Affinity:
     """What decides where a job can run."""
 
-    # any         It is one RPC.
-    # no_retry    It is one RPC, and gets no second attempt.
-    # one_daemon  Its RPCs must all reach one daemon.
-    # local       As one_daemon, and on this host if there is a daemon here.
-    # storage     It goes where this client stores arrays, so that any of them can meet in a call.
-    kind: Literal["any", "no_retry", "one_daemon", "local", "storage"] = "any"
+    kind: AffinityKind = "any"
     # The stored arrays that it reads. These come before all else.
     stored: Sequence[RemoteArray] = ()
     # Memory that may lie in a daemon's region.
     memory: Sequence[Array] = ()
+    # The revision of the contract that the daemon must have.
+    requirement: Requirement = ANY_REVISION
 
 
 class Fleet:
@@ -59,6 +64,7 @@ class Fleet:
         while True:
             attempt = self.choose(affinity, deadline, again=again)
             try:
+                attempt.daemon.check_revision(attempt, affinity.requirement)
                 return job(attempt)
             except NotFoundError as error:
                 _name_the_missing(error, affinity.stored, Attempt(attempt.daemon, deadline))
@@ -86,13 +92,10 @@ class Fleet:
             return Attempt(self._holder(affinity.stored, deadline), deadline)
         self.membership.refresh(_URGENT_LOOK_UP_SECONDS if again else _LOOK_UP_SECONDS)
         daemon = self._region_owner(affinity)
-        # The balancer cannot be told to keep away from a daemon that has just failed.
-        if (
-            daemon is None
-            and affinity.kind in ("any", "no_retry")
-            and not again
-            and not self.membership.prefer
-        ):
+        # The balancer cannot be told to keep away from a daemon that has just failed, or to keep to
+        # one whose revision is known.
+        any_will_do = affinity.kind in ("any", "no_retry") and affinity.requirement.revision == 1
+        if daemon is None and any_will_do and not again and self.membership.prefer is None:
             daemon = self.membership.balancer
         local_first = affinity.kind == "local" or (self.membership.prefer is not None and not again)
         untried = len(self.membership)

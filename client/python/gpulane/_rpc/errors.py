@@ -4,6 +4,8 @@ from typing import NoReturn
 
 import grpc
 
+DAEMON_TOO_OLD = "daemon-too-old"
+
 
 class Error(Exception):
     """A call failed. A status that has no subclass of its own is raised as this.
@@ -69,7 +71,11 @@ class PermissionDeniedError(Error):
 
 
 class FailedPreconditionError(Error):
-    """TLS fails, no memory can be shared, a proxy cannot keep to one daemon, or it is closed."""
+    """The call cannot work with this daemon or this client as they are.
+
+    TLS fails, no memory can be shared, a proxy cannot keep to one daemon, or the client is closed.
+    Or the daemon is too old for the request, and the reason is then "daemon-too-old".
+    """
 
     code = "FAILED_PRECONDITION"
 

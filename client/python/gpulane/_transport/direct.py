@@ -166,6 +166,7 @@ class _OutputCollector:
     def finish(self, report: Message | None, transport: UsedTransport) -> Reply:
         if report is None or self._outputs.keys() != set(self._request.plan.outputs):
             raise malformed()
+        self._attempt.daemon.check_report(report, self._request.requirement)
         for filler in self._fillers.values():
             filler.finish()
         for output in self._outputs.values():

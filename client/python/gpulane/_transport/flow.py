@@ -44,9 +44,9 @@ def run(
     fleet: Fleet, request: Request, sources: Mapping[FlowInput, Iterator[Array]], *, numbered: bool
 ) -> Generator[Array | tuple[int, Array], None, None]:
     """Yields the outputs' next rows, if `numbered` after their positions."""
-    attempt = fleet.choose(
-        Affinity("no_retry", request.stored()), Deadline(request.options.timeout)
-    )
+    affinity = Affinity("no_retry", request.stored(), requirement=request.requirement)
+    attempt = fleet.choose(affinity, Deadline(request.options.timeout))
+    attempt.daemon.check_revision(attempt, request.requirement)
     inputs = request.plan.inputs.items()
     named = {name: sources[each] for name, each in inputs if isinstance(each, FlowInput)}
     header = message("RunStreamRequest", header=request.to_message())
@@ -84,6 +84,7 @@ def run(
         raise failures.pop()
     if report is None or any(output.pending for output in outputs.values()):
         raise malformed()
+    attempt.daemon.check_report(report, request.requirement)
     request.results.last_call.report = report, "flow"
 
 

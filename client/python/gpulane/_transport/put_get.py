@@ -5,7 +5,8 @@ from collections.abc import Callable
 from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet
-from gpulane._rpc.arrays import Array, packed
+from gpulane._rpc import revisions
+from gpulane._rpc.arrays import Array, array_fields, packed
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError
 from gpulane._transport.options import MAX_STREAM_BYTES, Options, Transport, UsedTransport
@@ -27,7 +28,9 @@ def put(fleet: Fleet, results: Results, array: Array, options: Options) -> Remot
         return attempt.supervise(lambda: _move(attempt, sent.nbytes, options.transport, upload))
 
     results.last_call.report = None
-    remote, results.last_call.report = fleet.run(Affinity("storage"), options.timeout, job)
+    needed = revisions.CONTRACT.needed_by(message("CreateArrayRequest", **array_fields(sent)))
+    affinity = Affinity("storage", requirement=needed)
+    remote, results.last_call.report = fleet.run(affinity, options.timeout, job)
     return remote
 
 
@@ -50,7 +53,8 @@ def _move(attempt: Attempt, size: int, transport: Transport, move: _Move) -> _Ou
     def by(chosen: Transport) -> _Outcome:
         with open_transfer(attempt, chosen) as transfer:
             remote = move(transfer)
-        report = message("Report", device=attempt.daemon.device(attempt, remote.device))
+        device = attempt.daemon.device(attempt, remote.device)
+        report = message("Report", device=device, revision=attempt.daemon.revision)
         transfer.add_timing_to(report.timing)
         return remote, (report, transfer.transport)
 

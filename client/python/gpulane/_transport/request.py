@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from gpulane._expr.plan import FlowInput, Input, Plan
 from gpulane._fleet.daemon import RemoteArray
+from gpulane._rpc import revisions
 from gpulane._rpc.arrays import Array, ArrayRef, array_fields, encode_dtype
 from gpulane._rpc.contract import Message, message
 from gpulane._transport.options import Options
@@ -28,6 +29,7 @@ class Request:
     out_span: Message | None = None
     # The RunRequest, less the inputs' elements and all else that depends on the transport.
     outline: Message = field(init=False)
+    requirement: revisions.Requirement = field(init=False)
 
     def __post_init__(self) -> None:
         options = message(
@@ -41,6 +43,7 @@ class Request:
         )
         for name, value in self.plan.inputs.items():
             self.outline.inputs.add(name=name, array=_input_fields(value))
+        self.requirement = revisions.CONTRACT.needed_by(self.outline)
 
     @property
     def in_place(self) -> bool:
@@ -53,6 +56,9 @@ class Request:
     def to_send(self) -> dict[str, Array]:
         """The inputs on this host that are not used in place."""
         return {name: x for name, x in self.plan.host_arrays().items() if name not in self.spans}
+
+    def bytes_to_send(self) -> int:
+        return sum(x.nbytes for x in self.to_send().values())
 
     def large(self) -> dict[str, Array]:
         """Those of `to_send` that a stream or the store would not put in the request itself."""

@@ -7,9 +7,15 @@ import numpy as np
 
 from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
-from gpulane._fleet.fleet import Affinity, Fleet
+from gpulane._fleet.fleet import Affinity, AffinityKind, Fleet
 from gpulane._rpc.arrays import Array
-from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError, ResourceExhaustedError
+from gpulane._rpc.errors import (
+    DAEMON_TOO_OLD,
+    Error,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+)
 from gpulane._transport.direct import FLOW_REFUSALS, Reply, run_flow, run_stream, run_unary
 from gpulane._transport.options import MAX_STREAM_BYTES, MAX_UNARY_BYTES
 from gpulane._transport.request import INLINE_BYTES, Request
@@ -46,16 +52,22 @@ def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
 
 
 def _affinity_of(request: Request) -> Affinity:
-    options, stored = request.options, request.stored()
-    on_host = request.plan.host_arrays().values()
-    memory = [*request.large().values(), *([] if options.out is None else [options.out])]
-    if options.expiry is not None:
-        return Affinity("storage", stored, memory)
-    if options.transport == "shared":
-        return Affinity("local", stored, memory)
-    large = options.transport == "auto" and sum(x.nbytes for x in on_host) > MAX_STREAM_BYTES
-    ranges = large or options.transport == "parallel"
-    return Affinity("one_daemon" if ranges else "any", stored, memory)
+    out = request.options.out
+    memory = [*request.large().values(), *([] if out is None else [out])]
+    return Affinity(_affinity_kind(request), request.stored(), memory, request.requirement)
+
+
+def _affinity_kind(request: Request) -> AffinityKind:
+    if request.options.expiry is not None:
+        return "storage"
+    match request.options.transport:
+        case "shared":
+            return "local"
+        case "parallel":
+            return "one_daemon"
+        case "auto" if request.bytes_to_send() > MAX_STREAM_BYTES:
+            return "one_daemon"
+    return "any"
 
 
 def _route(attempt: Attempt, request: Request) -> Reply:
@@ -84,7 +96,7 @@ def _with_spans(attempt: Attempt, request: Request) -> Request:
 
 
 def _run_auto(attempt: Attempt, request: Request) -> Reply:
-    size = sum(x.nbytes for x in request.to_send().values())
+    size = request.bytes_to_send()
     try:
         return _run_whole(attempt, request, size)
     except ResourceExhaustedError as refusal:
@@ -124,7 +136,7 @@ def _run_whole(attempt: Attempt, request: Request, size: int) -> Reply:
 
 def _stream_may_help(attempt: Attempt, error: Error) -> bool:
     """Whether a call that failed so on its way through the store might yet work as one stream."""
-    if error.reason in _ONLY_A_FLOW_HELPS:
+    if error.reason in (*_ONLY_A_FLOW_HELPS, DAEMON_TOO_OLD):
         return False
     # A slow link that is split eight ways may be too slow for the daemon.
     return error.code in _STORE_UNUSABLE or attempt.stalled(error)

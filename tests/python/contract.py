@@ -1,4 +1,4 @@
-"""The elementwise functions of the contract, read from its descriptors, and their references."""
+"""The contract's functions and revisions, read from its descriptors and not through the package."""
 
 import numpy as np
 
@@ -27,3 +27,12 @@ def reference(name, *arrays):
     """NumPy's function of the same name."""
     with np.errstate(all="ignore"):
         return getattr(np, {"negate": "negative"}.get(name, name))(*arrays)
+
+
+def mark(declared, revision):
+    """Gives the descriptor proto of a field or an enum value the option for its revision."""
+    kind = "field" if declared.DESCRIPTOR.name == "FieldDescriptorProto" else "value"
+    options = MESSAGES[declared.options.DESCRIPTOR.full_name]()
+    option = options.DESCRIPTOR.file.pool.FindExtensionByName(f"gpulane.v1.{kind}_revision")
+    options.Extensions[option] = revision
+    declared.options.MergeFromString(options.SerializeToString())
