@@ -133,6 +133,14 @@ def test_a_finalizer_is_silent_when_the_daemon_has_gone():
     del second
 
 
+def test_a_deletion_that_no_daemon_hears_fails():
+    with Daemon(*CPU) as daemon:
+        gpu = gpulane.connect(daemon.address, retry_for=0.1)
+        stored = gpu.attach(gpu.put([1]).detach())
+    with gpu, pytest.raises(gpulane.UnavailableError, match=daemon.address):
+        stored.delete()
+
+
 def test_detach_and_attach(gpu, daemon):
     with gpulane.connect(daemon.address) as other:
         handle = other.put(np.int8([[1, 2]]), expiry=90).detach()

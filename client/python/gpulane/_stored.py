@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, NoReturn
 from numpy.typing import DTypeLike
 
 from gpulane._expr.chain import Chain
+from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, Dtype, Shape, format_spec
 from gpulane._rpc.contract import message
-from gpulane._rpc.errors import NotFoundError
+from gpulane._rpc.errors import NotFoundError, UnavailableError
 from gpulane._transport import put_get
 from gpulane._transport.options import Options, Transport
 from gpulane._transport.results import Results
@@ -71,10 +72,17 @@ class StoredArray(Chain):
 
     def delete(self, *, timeout: float | None = 10) -> None:
         """Deletes it now, even if it was attached or detached. It may be gone already."""
-        request = message("DeleteArrayRequest", handle=self.handle)
-        with contextlib.suppress(NotFoundError):
-            affinity = Affinity(stored=[self._remote])
-            self._fleet.run(affinity, timeout, lambda each: each.call("DeleteArray", request))
+
+        def job(attempt: Attempt) -> None:
+            with contextlib.suppress(NotFoundError):
+                attempt.call("DeleteArray", message("DeleteArrayRequest", handle=self.handle))
+
+        try:
+            self._fleet.run(Affinity(stored=[self._remote]), timeout, job)
+        except NotFoundError as lost:
+            # To other calls the arrays of a silent daemon are lost, but it may still have them.
+            address = self._remote.daemon.address
+            raise UnavailableError(f"no daemon answers at {address}") from lost
         self.detach()
 
     def detach(self) -> str:
