@@ -33,6 +33,8 @@ cc_library(
         "chain": ["//client/cli/steps"],
         "npy": ["//client/formats"],
         "planning": [
+            # An Op refers to its kernels for every device, though only the CPU's run here.
+            "//gpu/device:discovery",
             "//gpu/device/cpu",
             "//gpu/flow",
             "//server/codec",

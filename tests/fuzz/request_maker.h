@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "gpu/array/dtype.h"
 #include "gpulane/v1/service.pb.h"
 
 namespace gpulane {
@@ -67,11 +68,10 @@ class RequestMaker {
   }
 
   void MakeArray(v1::Array& array, bool follows) {
-    constexpr std::array kSizes = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8};
-    const int type = v1::Dtype_MAX - 1 - Below(kSizes.size());
-    array.set_dtype(static_cast<v1::Dtype>(type + 1));
+    const TypeInfo& type = kAllTypes.rbegin()[Below(kAllTypes.size())];
+    array.set_dtype(static_cast<v1::Dtype>(type.dtype));
     array.set_weak(Below(4) == 3);
-    double bytes = kSizes[type];
+    double bytes = type.size;
     for (int rank = (1 + Below(5)) % 5; rank > 0; --rank) {
       array.add_shape(Integer());
       bytes *= static_cast<double>(*array.shape().rbegin());
@@ -79,7 +79,7 @@ class RequestMaker {
     if (follows || bytes < 0 || bytes > 1 << 16) return;
     std::string data(static_cast<size_t>(bytes), '\0');
     const std::array pattern = {Below(256), Below(256), Below(256)};
-    for (size_t i = 0; i < data.size(); i += Below(2) == 0 ? kSizes[type] : 1)
+    for (size_t i = 0; i < data.size(); i += Below(2) == 0 ? type.size : 1)
       data[i] = static_cast<char>(pattern[i % 3]);
     array.set_data(data);
   }

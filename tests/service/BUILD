@@ -9,6 +9,7 @@ cc_binary(
     dynamic_deps = ["//gpu:shared"],
     visibility = ["//:__pkg__"],
     deps = [
+        "//gpu/ops",
         "//server/process",
         "//tests/unit:watched_device",
     ],

@@ -10,6 +10,7 @@
 
 #include "absl/log/check.h"
 #include "base/reason.h"
+#include "gpu/ops/gather/gather.h"
 #include "server/process/lifecycle.h"
 #include "tests/unit/watched_device.h"
 
@@ -29,7 +30,7 @@ absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenFragile(const DeviceSel
   static std::atomic<bool> broken = false;
   ASSIGN_OR_RETURN(auto devices, OpenDevices(selection));
   watch.on_launch = [](const Op& op) {
-    if (std::holds_alternative<Reverse>(op)) due = true;
+    if (op.As<Reverse>() != nullptr) due = true;
   };
   watch.before = [gpu = devices[0]->info().kind == "cuda"](std::string_view) {
     if (due && !broken.exchange(true) && gpu) Trap();

@@ -18,7 +18,10 @@ cc_library(
     deps = [
         ":watched_device",
         "//gpu/device:discovery",
+        "//gpu/ops",
         "//gpu/schedule",
+        "//gpu/store",
+        "//server/limits",
         "@env//:gtest",
     ],
     alwayslink = True,

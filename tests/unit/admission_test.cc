@@ -2,6 +2,7 @@
 
 #include "base/reason.h"
 #include "gmock/gmock.h"
+#include "server/limits/advice.h"
 
 namespace gpulane {
 namespace {
@@ -68,9 +69,10 @@ TEST_F(AdmissionTest, SmallJobsStopOvertakingWhenALargeOneIsDue) {
 TEST_F(AdmissionTest, TheQueueIsBoundedInCallsAndBytes) {
   EXPECT_THAT(Add(1, 1500, 5000), ElementsAre(1));
   Add(2, 100, 600);
-  EXPECT_THAT(admission_.Enqueue(3, {100, 401}, now_).message(), HasSubstr("--queue-memory"));
+  EXPECT_THAT(server::WithAdvice(admission_.Enqueue(3, {100, 401}, now_)).message(),
+              HasSubstr("--queue-memory"));
   Add(4, 100, 400);
-  const absl::Status full = admission_.Enqueue(5, {100, 0}, now_);
+  const absl::Status full = server::WithAdvice(admission_.Enqueue(5, {100, 0}, now_));
   EXPECT_THAT(full.message(), HasSubstr("--queue-length"));
   EXPECT_EQ(ReasonOf(full), kQueueFull);
   EXPECT_THAT(Add(6, 10), ElementsAre(6));

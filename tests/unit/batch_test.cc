@@ -4,6 +4,7 @@
 #include <limits>
 #include <thread>
 
+#include "gpu/ops/increment/increment.h"
 #include "gpu/plan/plan_builder.h"
 #include "tests/unit/on_each_device.h"
 

@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "base/reason.h"
+#include "gpu/ops/gather/gather.h"
+#include "gpu/ops/increment/increment.h"
 #include "gpu/plan/plan_builder.h"
 #include "tests/unit/on_each_device.h"
 

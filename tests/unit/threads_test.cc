@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "gpu/ops/increment/increment.h"
 #include "gpu/plan/plan_builder.h"
 #include "gpu/plan/transfer_plans.h"
 #include "gpu/store/array_store.h"
