@@ -104,3 +104,9 @@ cc_library(
     hdrs = ["mutex.h"],
     deps = ["@env//:abseil"],
 )
+
+cc_library(
+    name = "limit",
+    hdrs = ["limit.h"],
+    deps = ["@env//:abseil"],
+)

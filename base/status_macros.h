@@ -31,13 +31,18 @@ absl::Status InvalidArgument(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 
-// `status` with "`context`: " before its message. OK stays OK.
+// `status` with its code and payloads, and another message. OK stays OK.
+inline absl::Status Reworded(const absl::Status& status, std::string_view message) {
+  absl::Status reworded(status.code(), message);
+  status.ForEachPayload(
+      [&](std::string_view key, const absl::Cord& value) { reworded.SetPayload(key, value); });
+  return reworded;
+}
+
+// `status` with "`context`: " before its message.
 inline absl::Status Within(std::string_view context, const absl::Status& status) {
   if (status.ok() || context.empty()) return status;
-  absl::Status longer(status.code(), absl::StrCat(context, ": ", status.message()));
-  status.ForEachPayload(
-      [&](std::string_view key, const absl::Cord& value) { longer.SetPayload(key, value); });
-  return longer;
+  return Reworded(status, absl::StrCat(context, ": ", status.message()));
 }
 
 template <typename T>

@@ -14,6 +14,9 @@ cc_library(
         "order_key.h",
     ],
     visibility = ["//gpu:users"],
-    deps = ["//base:status_macros"],
+    deps = [
+        "//base:limit",
+        "//base:status_macros",
+    ],
     alwayslink = True,
 )

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_join.h"
+#include "base/limit.h"
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -16,8 +17,8 @@ int64_t ArraySpec::Extent(int begin, int end) const {
 
 absl::Status ArraySpec::Validate() const {
   if (rank() > kMaxRank) {
-    return InvalidArgument("shape has ", rank(), " axes; at most ", kMaxRank,
-                           " are allowed (--max-rank)");
+    return PastLimit(Limit::kRank, InvalidArgument("shape has ", rank(), " axes; at most ",
+                                                   kMaxRank, " are allowed"));
   }
   // Empty axes count as 1, so that no product of the other axes can overflow either.
   int64_t size = SizeOf(dtype);

@@ -31,6 +31,9 @@ struct ArraySpec {
   // The product of the lengths of axes [begin, end).
   int64_t Extent(int begin, int end) const;
 
+  // The shape beyond the first axis, which it has.
+  Shape row_shape() const { return {shape.begin() + 1, shape.end()}; }
+
   // Refuses too many axes, negative lengths and sizes that overflow.
   absl::Status Validate() const;
 

@@ -1,31 +1,72 @@
 #include "gpu/array/dtype.h"
 
-#include <algorithm>
-#include <array>
-#include <utility>
-
+#include "absl/log/check.h"
 #include "base/status_macros.h"
 
 namespace gpulane {
+namespace {
 
-std::string_view NameOf(DType dtype) {
-  static constexpr std::array kNames = {"bool",   "int8",   "int16",  "int32",   "int64",  "uint8",
-                                        "uint16", "uint32", "uint64", "float32", "float64"};
-  return kNames[static_cast<size_t>(dtype)];
+constexpr auto kByNumber = [] {
+  std::array<const TypeInfo*, 256> rows = {};
+  for (const TypeInfo& type : kAllTypes) rows[static_cast<uint8_t>(type.dtype)] = &type;
+  return rows;
+}();
+
+// Whether NumPy counts the cast as safe.
+bool Holds(const TypeInfo& to, const TypeInfo& from) {
+  if (from.kind == TypeKind::kBool) return true;
+  switch (to.kind) {
+    case TypeKind::kBool: return false;
+    case TypeKind::kUnsigned: return from.kind == to.kind && to.size >= from.size;
+    case TypeKind::kSigned:
+      return from.kind == to.kind ? to.size >= from.size
+                                  : from.kind == TypeKind::kUnsigned && to.size > from.size;
+    case TypeKind::kFloat: return to.size >= SizeOf(from.float_type);
+  }
+  std::abort();
+}
+
+}  // namespace
+
+const TypeInfo& InfoOf(DType dtype) {
+  const TypeInfo* info = kByNumber[static_cast<uint8_t>(dtype)];
+  CHECK(info != nullptr);
+  return *info;
+}
+
+ElementType ElementType::Of(DType dtype) {
+  ElementType type = {};
+  type.kind = InfoOf(dtype).kind;
+  type.size = SizeOf(dtype);
+  return type;
+}
+
+std::optional<DType> DTypeFromWire(int number) {
+  if (number < 0 || number >= std::ssize(kByNumber) || kByNumber[number] == nullptr)
+    return std::nullopt;
+  return kByNumber[number]->dtype;
+}
+
+std::string TypeSet::ToString() const {
+  std::string names;
+  for (const TypeInfo& type : kAllTypes) {
+    if (Has(type.dtype)) absl::StrAppend(&names, names.empty() ? "" : ", ", type.name);
+  }
+  return names;
 }
 
 absl::StatusOr<DType> Promote(DType a, DType b) {
-  // The enumerators run bool, signed, unsigned, float, each by size.
-  if (a > b) std::swap(a, b);
-  if (b == DType::kFloat32) return IsFloat(a) || SizeOf(a) <= 2 ? b : DType::kFloat64;
-  if (!IsSigned(a) || !IsUnsigned(b)) return b;
-  switch (b) {
-    case DType::kUint8: return std::max(a, DType::kInt16);
-    case DType::kUint16: return std::max(a, DType::kInt32);
-    case DType::kUint32: return DType::kInt64;
-    default:
-      return InvalidArgument("no type holds both uint64 and ", NameOf(a), "; cast one first");
+  if (Holds(InfoOf(a), InfoOf(b))) return a;
+  if (Holds(InfoOf(b), InfoOf(a))) return b;
+  const bool floats = IsFloat(a) || IsFloat(b);
+  const TypeInfo* least = nullptr;
+  for (const TypeInfo& type : kAllTypes) {
+    if (IsFloat(type.dtype) != floats || !Holds(type, InfoOf(a)) || !Holds(type, InfoOf(b)))
+      continue;
+    if (least == nullptr || type.size < least->size) least = &type;
   }
+  if (least != nullptr) return least->dtype;
+  return InvalidArgument("no type holds both ", NameOf(a), " and ", NameOf(b), "; cast one first");
 }
 
 DType PromoteWeak(DType typed, DType weak) {

@@ -1,48 +1,131 @@
+// The types of elements. Sizes, promotion and dispatch all follow from kTypeTable.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <initializer_list>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 
 #include "absl/status/statusor.h"
 
 namespace gpulane {
 
+// Each has its number in the contract. Their order means nothing.
 enum class DType : uint8_t {
-  kBool,
-  kInt8,
-  kInt16,
-  kInt32,
-  kInt64,
-  kUint8,
-  kUint16,
-  kUint32,
-  kUint64,
-  kFloat32,
-  kFloat64,
+  kBool = 1,
+  kInt8 = 2,
+  kInt16 = 3,
+  kInt32 = 4,
+  kInt64 = 5,
+  kUint8 = 6,
+  kUint16 = 7,
+  kUint32 = 8,
+  kUint64 = 9,
+  kFloat32 = 10,
+  kFloat64 = 11,
 };
+
+enum class TypeKind : uint8_t { kBool, kSigned, kUnsigned, kFloat };
 
 // An element of DType::kBool. Callers can send any byte, which a C++ bool must never hold.
 enum class Bool : uint8_t { kFalse, kTrue };
 
-// Calls `visit.template operator()<T>()` with the C++ type of `dtype`'s elements.
-template <typename Visitor>
-decltype(auto) Dispatch(DType dtype, Visitor&& visit) {
-  switch (dtype) {
-    case DType::kBool: return visit.template operator()<Bool>();
-    case DType::kInt8: return visit.template operator()<int8_t>();
-    case DType::kInt16: return visit.template operator()<int16_t>();
-    case DType::kInt32: return visit.template operator()<int32_t>();
-    case DType::kInt64: return visit.template operator()<int64_t>();
-    case DType::kUint8: return visit.template operator()<uint8_t>();
-    case DType::kUint16: return visit.template operator()<uint16_t>();
-    case DType::kUint32: return visit.template operator()<uint32_t>();
-    case DType::kUint64: return visit.template operator()<uint64_t>();
-    case DType::kFloat32: return visit.template operator()<float>();
-    case DType::kFloat64: return visit.template operator()<double>();
+struct TypeInfo {
+  DType dtype;
+  // NumPy's.
+  std::string_view name;
+  TypeKind kind;
+  // The type that it computes in where floats are needed, as for a division.
+  DType float_type;
+  // Bytes in an element.
+  int size;
+};
+
+template <typename T>
+struct TypeRow : TypeInfo {
+  using Element = T;
+
+  constexpr TypeRow(DType dtype, std::string_view name, TypeKind kind, DType float_type)
+      : TypeInfo{dtype, name, kind, float_type, sizeof(T)} {}
+};
+
+inline constexpr std::tuple kTypeTable = {
+    TypeRow<Bool>(DType::kBool, "bool", TypeKind::kBool, DType::kFloat32),
+    TypeRow<int8_t>(DType::kInt8, "int8", TypeKind::kSigned, DType::kFloat32),
+    TypeRow<int16_t>(DType::kInt16, "int16", TypeKind::kSigned, DType::kFloat32),
+    TypeRow<int32_t>(DType::kInt32, "int32", TypeKind::kSigned, DType::kFloat64),
+    TypeRow<int64_t>(DType::kInt64, "int64", TypeKind::kSigned, DType::kFloat64),
+    TypeRow<uint8_t>(DType::kUint8, "uint8", TypeKind::kUnsigned, DType::kFloat32),
+    TypeRow<uint16_t>(DType::kUint16, "uint16", TypeKind::kUnsigned, DType::kFloat32),
+    TypeRow<uint32_t>(DType::kUint32, "uint32", TypeKind::kUnsigned, DType::kFloat64),
+    TypeRow<uint64_t>(DType::kUint64, "uint64", TypeKind::kUnsigned, DType::kFloat64),
+    TypeRow<float>(DType::kFloat32, "float32", TypeKind::kFloat, DType::kFloat32),
+    TypeRow<double>(DType::kFloat64, "float64", TypeKind::kFloat, DType::kFloat64),
+};
+
+// The same rows, to loop over.
+inline constexpr auto kAllTypes = std::apply(
+    [](const auto&... rows) { return std::array<TypeInfo, sizeof...(rows)>{rows...}; }, kTypeTable);
+
+// These are for the host. A kernel is given an ElementType.
+const TypeInfo& InfoOf(DType dtype);
+inline std::string_view NameOf(DType dtype) { return InfoOf(dtype).name; }
+inline int SizeOf(DType dtype) { return InfoOf(dtype).size; }
+inline DType FloatFor(DType dtype) { return InfoOf(dtype).float_type; }
+inline bool IsFloat(DType dtype) { return InfoOf(dtype).kind == TypeKind::kFloat; }
+inline bool IsSigned(DType dtype) { return InfoOf(dtype).kind == TypeKind::kSigned; }
+inline bool IsUnsigned(DType dtype) { return InfoOf(dtype).kind == TypeKind::kUnsigned; }
+
+// The type that has this number in the contract, if any has.
+std::optional<DType> DTypeFromWire(int number);
+
+// What a kernel needs to know of a type that it learns only at run time, in one byte.
+struct ElementType {
+  static ElementType Of(DType dtype);
+
+  bool operator==(const ElementType&) const = default;
+
+  TypeKind kind : 3;
+  uint8_t size : 5;
+};
+
+// The types of some kinds. Each operation names those that it takes, so none meets a new kind
+// unprepared.
+class TypeSet {
+ public:
+  constexpr TypeSet(std::initializer_list<TypeKind> kinds) {
+    for (const TypeKind kind : kinds) bits_ |= BitOf(kind);
   }
-  std::abort();
+
+  bool Has(DType dtype) const { return (bits_ & BitOf(InfoOf(dtype).kind)) != 0; }
+
+  // The names of its types.
+  std::string ToString() const;
+
+ private:
+  static constexpr unsigned BitOf(TypeKind kind) { return 1U << static_cast<unsigned>(kind); }
+
+  unsigned bits_ = 0;
+};
+
+inline constexpr TypeSet kRealNumbers = {TypeKind::kSigned, TypeKind::kUnsigned, TypeKind::kFloat};
+inline constexpr TypeSet kRealsAndBool = {TypeKind::kBool, TypeKind::kSigned, TypeKind::kUnsigned,
+                                          TypeKind::kFloat};
+
+// Calls `visit.template operator()<T>()` with the C++ type of `dtype`'s elements.
+template <size_t kRow = 0, typename Visitor>
+decltype(auto) Dispatch(DType dtype, Visitor&& visit) {
+  if (dtype != std::get<kRow>(kTypeTable).dtype) {
+    if constexpr (kRow + 1 < kAllTypes.size()) return Dispatch<kRow + 1>(dtype, visit);
+    std::abort();
+  }
+  return visit
+      .template operator()<typename std::tuple_element_t<kRow, decltype(kTypeTable)>::Element>();
 }
 
 // The unsigned integer of `kBytes` bytes.
@@ -51,47 +134,18 @@ using Unsigned = std::conditional_t<
     kBytes == 1, uint8_t,
     std::conditional_t<kBytes == 2, uint16_t, std::conditional_t<kBytes == 4, uint32_t, uint64_t>>>;
 
-constexpr bool IsFloat(DType dtype) { return dtype >= DType::kFloat32; }
-constexpr bool IsSigned(DType dtype) { return dtype >= DType::kInt8 && dtype <= DType::kInt64; }
-constexpr bool IsUnsigned(DType dtype) { return dtype >= DType::kUint8 && dtype <= DType::kUint64; }
-
-// Bytes in an element.
-constexpr int SizeOf(DType dtype) {
-  switch (dtype) {
-    case DType::kBool:
-    case DType::kInt8:
-    case DType::kUint8: return 1;
-    case DType::kInt16:
-    case DType::kUint16: return 2;
-    case DType::kInt32:
-    case DType::kUint32:
-    case DType::kFloat32: return 4;
-    default: return 8;
-  }
-}
-
 // For code that only moves elements: calls `visit.template operator()<Bits>()` with the unsigned
 // integer of their size.
 template <typename Visitor>
 decltype(auto) DispatchBits(DType dtype, Visitor&& visit) {
-  switch (SizeOf(dtype)) {
-    case 1: return visit.template operator()<uint8_t>();
-    case 2: return visit.template operator()<uint16_t>();
-    case 4: return visit.template operator()<uint32_t>();
-    default: return visit.template operator()<uint64_t>();
-  }
+  return Dispatch(dtype, [&]<typename T>() -> decltype(auto) {
+    static_assert(sizeof(Unsigned<sizeof(T)>) == sizeof(T));
+    return visit.template operator()<Unsigned<sizeof(T)>>();
+  });
 }
-
-// NumPy's name.
-std::string_view NameOf(DType dtype);
 
 // NumPy 2's promotion, except that uint64 with a signed integer is an error, not float64.
 absl::StatusOr<DType> Promote(DType a, DType b);
-
-// The float type in which data of `dtype` is divided, say.
-constexpr DType FloatFor(DType dtype) {
-  return IsFloat(dtype) ? dtype : SizeOf(dtype) <= 2 ? DType::kFloat32 : DType::kFloat64;
-}
 
 // The type to compute in when data of `typed` meets weak numbers of `weak`'s kind.
 DType PromoteWeak(DType typed, DType weak);

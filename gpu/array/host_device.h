@@ -9,6 +9,13 @@
 #define GPULANE_HOST_DEVICE inline
 #endif
 
+// The same, for one that is too long to repeat in an unrolled loop.
+#ifdef __CUDACC__
+#define GPULANE_OUT_OF_LINE __host__ __device__ __noinline__
+#else
+#define GPULANE_OUT_OF_LINE inline
+#endif
+
 // Before a loop in such a function, where a kernel's array has to stay in registers.
 #ifdef __CUDA_ARCH__
 #define GPULANE_UNROLL _Pragma("unroll")

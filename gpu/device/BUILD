@@ -9,7 +9,7 @@ cc_library(
     ],
     deps = [
         "//base:reason",
-        "//gpu/ops:op",
+        "//gpu/ops:contract",
     ],
 )
 

@@ -23,10 +23,10 @@ bool HostHasNvidiaGpu() {
 
 absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenDevices(const DeviceSelection& selection) {
   if (selection.backend == Backend::kCuda && !HostHasNvidiaGpu()) {
-    return absl::FailedPreconditionError("--backend is cuda, but this host has no NVIDIA GPU");
+    return absl::FailedPreconditionError("this host has no NVIDIA GPU");
   }
   if (selection.backend != Backend::kCpu && HostHasNvidiaGpu()) {
-    return Within("cannot use this host's NVIDIA GPU (--backend=cpu does without it)",
+    return Within("cannot use this host's NVIDIA GPU",
                   OpenCudaDevices(selection.ordinals, selection.memory_budget));
   }
   const int count = std::max(1, static_cast<int>(selection.ordinals.size()));

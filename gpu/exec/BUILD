@@ -14,6 +14,7 @@ cc_library(
     deps = [
         "//base:byte_size",
         "//base:clock",
+        "//base:limit",
         "//base:mutex",
         "//base:status_macros",
         "//gpu/array",

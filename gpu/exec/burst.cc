@@ -6,6 +6,7 @@
 
 #include "absl/log/check.h"
 #include "base/status_macros.h"
+#include "gpu/array/host_device.h"
 #include "gpu/exec/trace.h"
 
 namespace gpulane {
@@ -247,15 +248,15 @@ absl::StatusOr<bool> Burst::Launch(int index) {
 int64_t Burst::SliceOf(int index, Range rows) const {
   const Plan::Kernel& kernel = job_.plan.kernels[index];
   const Placement::Kernel& placed = job_.placement.kernels[index];
-  // The others make only a few passes over their data, and so does an FFT.
-  if (!std::holds_alternative<Convolve>(kernel.op) || placed.method.algorithm == "fft")
-    return rows.end;
+  if (!placed.method.cost.sliced()) return rows.end;
   const int64_t total = kernel.cut.total_rows();
   const double affordable = work_allowed_ / placed.work * static_cast<double>(total);
   if (affordable >= static_cast<double>(rows.size())) return rows.end;
   const int64_t row_bytes = job_.SizeOf(kernel.results[0]) / total;
   const int64_t least = CeilDiv(kMinSliceBytes * job_.report.device->multiprocessors, row_bytes);
-  return std::min(rows.end, rows.begin + std::max(static_cast<int64_t>(affordable), least));
+  const int64_t wanted = rows.begin + std::max(static_cast<int64_t>(affordable), least);
+  const int64_t granule = placed.method.granule;
+  return std::min(rows.end, kernel.cut.RoundDown(wanted + granule - 1, granule));
 }
 
 absl::Status Burst::DownloadReady() {

@@ -28,7 +28,7 @@ enum class BurstOutcome : uint8_t {
 // the next wave.
 //
 // A device cannot be stopped in the middle of what is queued. So a burst ends once it has queued a
-// slice of work, and a long convolution is launched a slice at a time.
+// slice of work, and a long kernel is launched a slice at a time.
 class Burst {
  public:
   // Waits for a lane and a slot.

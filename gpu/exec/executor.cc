@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/limit.h"
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -10,10 +11,10 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::unique_ptr<Devic
                                                            int lanes, int64_t pinned_bytes,
                                                            ThreadPool& copiers) {
   ASSIGN_OR_RETURN(std::unique_ptr<LanePool> pool, LanePool::Create(*device, lanes));
-  ASSIGN_OR_RETURN(std::shared_ptr<SlotPool> slots,
-                   Within("--pinned-memory", SlotPool::Create(*device, pinned_bytes)));
+  absl::StatusOr<std::shared_ptr<SlotPool>> slots = SlotPool::Create(*device, pinned_bytes);
+  RETURN_IF_ERROR(PastLimit(Limit::kPinnedMemory, slots.status()));
   return std::unique_ptr<Executor>(
-      new Executor(std::move(device), std::move(pool), std::move(slots), copiers));
+      new Executor(std::move(device), std::move(pool), *std::move(slots), copiers));
 }
 
 absl::StatusOr<BurstOutcome> Executor::Advance(Job& job) {

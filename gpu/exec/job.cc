@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "gpu/plan/work.h"
 
 namespace gpulane {
 
@@ -60,9 +59,9 @@ void Job::StartIn(char* memory) {
 
 void Job::LocateValues() {
   for (size_t value = 0; value < addresses_.size(); ++value) {
-    const ExternalMemory* home = plan.values[value].HomeOn(report.device->index);
+    const ExternalMemory* location = plan.values[value].LocationOn(report.device->index);
     addresses_[value] =
-        home != nullptr ? home->address.get() : AddressOfBuffer(placement.buffer_of[value]);
+        location != nullptr ? location->address.get() : AddressOfBuffer(placement.buffer_of[value]);
   }
 }
 
@@ -138,9 +137,7 @@ absl::Status Job::SetShape(ValueId id, const Shape& shape) {
 
 absl::Status Job::Replan(int index) {
   Plan::Kernel& kernel = request.plan.kernels[index];
-  const std::vector<Operand> operands = plan.OperandsOf(kernel.operands);
-  ASSIGN_OR_RETURN(const Signature signature,
-                   std::visit([&](const auto& op) { return op.Describe(operands); }, kernel.op));
+  ASSIGN_OR_RETURN(const Signature signature, kernel.op.Describe(plan.OperandsOf(kernel.operands)));
   kernel.cut = signature.cut;
   kernel.error = signature.data_error;
   for (size_t i = 0; i < kernel.results.size() && !signature.counted; ++i) {
@@ -149,8 +146,9 @@ absl::Status Job::Replan(int index) {
 
   Placement::Kernel& placed = placement.kernels[index];
   const int64_t planned = placed.method.scratch_bytes;
-  ASSIGN_OR_RETURN(placed.method, device_->Choose(kernel.op, operands));
-  placed.work = EstimateWork(plan, kernel, placed.method);
+  ASSIGN_OR_RETURN(const Placement::Kernel chosen, ChooseMethod(plan, kernel, *device_));
+  placed.method = chosen.method;
+  placed.work = chosen.work;
   if (placed.method.scratch_bytes > planned) {
     // A shorter array can suit another algorithm. That is rare and small, so it goes unreserved.
     placed.scratch = static_cast<int>(buffers_.size());
@@ -160,16 +158,9 @@ absl::Status Job::Replan(int index) {
 }
 
 void Job::NameAlgorithms() {
-  for (Report::Step& step : report.steps) step.algorithm.clear();
-  for (size_t index = 0; index < plan.kernels.size(); ++index) {
-    const std::vector<int>& owners = plan.kernels[index].owners;
-    const std::string_view name =
-        owners.size() > 1 ? "fused" : placement.kernels[index].method.algorithm;
-    for (const int step : owners) {
-      std::string& names = report.steps[step].algorithm;
-      if (names != name) absl::StrAppend(&names, names.empty() ? "" : "+", name);
-    }
-  }
+  std::vector<std::string> algorithms = AlgorithmsOf(plan, placement);
+  for (size_t step = 0; step < algorithms.size(); ++step)
+    report.steps[step].algorithm = std::move(algorithms[step]);
 }
 
 }  // namespace gpulane

@@ -8,15 +8,15 @@
 namespace gpulane {
 
 LaneGroup::LaneGroup(LanePool& pool, bool overlap) {
-  lanes_[static_cast<size_t>(Activity::kKernel)] = std::move(pool.general.AcquireUpTo(1)[0]);
+  lanes_[PositionOf(Activity::kKernel)] = std::move(pool.general.AcquireUpTo(1)[0]);
   if (!overlap) return;
-  lanes_[static_cast<size_t>(Activity::kCopyIn)] = pool.inbound.TryAcquire();
-  lanes_[static_cast<size_t>(Activity::kCopyOut)] = pool.outbound.TryAcquire();
+  lanes_[PositionOf(Activity::kCopyIn)] = pool.inbound.TryAcquire();
+  lanes_[PositionOf(Activity::kCopyOut)] = pool.outbound.TryAcquire();
 }
 
 absl::StatusOr<const Event*> LaneGroup::Queue(Activity activity, Range steps,
                                               absl::FunctionRef<absl::Status(Lane&)> work) {
-  const auto index = static_cast<size_t>(activity);
+  const auto index = PositionOf(activity);
   auto& [number, lane] = LaneFor(index);
   for (const Event*& earlier : owed_[index]) {
     if (earlier != nullptr) RETURN_IF_ERROR(lane->After(*std::exchange(earlier, nullptr)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <vector>
@@ -34,7 +35,13 @@ class LaneGroup {
   absl::Status AddTimes(Range calls, Report& report, bool timeline) const;
 
  private:
-  static constexpr size_t kActivities = 3;
+  // Each waits for those before it. The arrays below go by the positions here.
+  static constexpr std::array kOrder = {Activity::kCopyIn, Activity::kKernel, Activity::kCopyOut};
+  static constexpr size_t kActivities = kOrder.size();
+
+  static constexpr size_t PositionOf(Activity activity) {
+    return std::ranges::find(kOrder, activity) - kOrder.begin();
+  }
 
   struct Work {
     Activity activity;
@@ -45,7 +52,7 @@ class LaneGroup {
   };
 
   NumberedLane& LaneFor(size_t activity) const {
-    return *lanes_[lanes_[activity] != nullptr ? activity : static_cast<size_t>(Activity::kKernel)];
+    return *lanes_[lanes_[activity] != nullptr ? activity : PositionOf(Activity::kKernel)];
   }
 
   // By activity. One that has none uses that of the kernels.

@@ -63,8 +63,11 @@ bool RunsMapped(const Job& job) {
   const auto own = [](const Plan::Value& value) {
     return !value.origin && !value.target && !value.kept;
   };
+  const auto elementwise = [](const Plan::Kernel& kernel) {
+    return kernel.elementwise.has_value();
+  };
   return job.placement.device_bytes <= kMaxMappedBytes && job.plan.inputs.empty() &&
-         std::ranges::all_of(job.plan.kernels, &Plan::Kernel::elementwise) &&
+         std::ranges::all_of(job.plan.kernels, elementwise) &&
          std::ranges::all_of(job.plan.values, own);
 }
 

@@ -30,51 +30,17 @@ ValueId Block::Load(const HostArray& array) {
   return builder_.AddInput("", array.spec, /*weak=*/false);
 }
 
-ValueId Block::Real(double number) {
-  return Load({{DType::kFloat64}, BytesOf(&number, sizeof number)});
-}
-
-ValueId Block::Integer(int64_t number) {
-  return Load({{DType::kInt64}, BytesOf(&number, sizeof number)});
-}
-
-ValueId Block::Apply(const Operation& operation, std::vector<ValueId> operands,
-                     bool names_algorithm) {
+ValueId Block::Do(const Op& op, std::vector<ValueId> operands) {
   if (!status_.ok()) return kNoValue;
-  const absl::StatusOr<ValueId> result =
-      builder_.Apply(operation, std::move(operands), names_algorithm);
+  // Whatever else is done for a step is no part of its algorithm's name.
+  const bool names_algorithm = !kernel_->owners.empty() && op.kind() == kernel_->op.kind();
+  const absl::StatusOr<ValueId> result = builder_.Apply(op, std::move(operands), names_algorithm);
   status_ = Within(model_.plan.LabelOf(*kernel_), result.status());
   return result.value_or(kNoValue);
 }
 
-ValueId Block::Do(const Op& op, std::vector<ValueId> operands) {
-  return Apply(op, std::move(operands),
-               !kernel_->owners.empty() && op.index() == kernel_->op.index());
-}
-
-ValueId Block::Do(Function function, std::vector<ValueId> operands) {
-  return Apply(Transform{function}, std::move(operands), /*names_algorithm=*/false);
-}
-
-ValueId Block::Cast(ValueId value, DType to) {
-  if (!status_.ok() || builder_.SpecOf(value).dtype == to) return value;
-  return Apply(Transform{Function::kCast, to}, {value}, /*names_algorithm=*/false);
-}
-
-int64_t Block::CountOf(ValueId value) const {
-  return status_.ok() ? builder_.SpecOf(value).count() : 0;
-}
-
-ValueId Block::Reshape(ValueId value, const Shape& shape) {
-  if (!status_.ok() || builder_.SpecOf(value).shape == shape) return value;
-  return Do(Splice{{{0, CountOf(value)}}, shape}, {value});
-}
-
-ValueId Block::Join(ValueId first, ValueId second, const Shape& row) {
-  Splice splice{{{0, CountOf(first)}, {0, CountOf(second)}}, row};
-  const int64_t row_count = std::max<int64_t>(ArraySpec{.shape = row}.count(), 1);
-  splice.shape.insert(splice.shape.begin(), (CountOf(first) + CountOf(second)) / row_count);
-  return Do(splice, {first, second});
+ArraySpec Block::SpecOf(ValueId value) const {
+  return status_.ok() ? builder_.SpecOf(value) : ArraySpec{.shape = {0}};
 }
 
 std::vector<ValueId> Block::Repeat(const Op& op, std::vector<ValueId> operands) {

@@ -7,23 +7,13 @@
 #include "absl/functional/any_invocable.h"
 #include "gpu/exec/transport.h"
 #include "gpu/flow/model.h"
+#include "gpu/ops/carry/block_builder.h"
 #include "gpu/plan/plan_builder.h"
 
 namespace gpulane {
 
-struct HostArray {
-  ArraySpec spec;
-  absl::Cord bytes;
-};
-
-// An array that passes from each block to the next, once one has set it.
-using Carry = std::optional<HostArray>;
-
 // The job for one block of a flow: first its plan in the making, and then its Source and Sink.
-//
-// So that stages can read as formulas, an error sticks. After one the other methods do nothing, and
-// Build() gives it.
-class Block final : public Source, public Sink {
+class Block final : public BlockBuilder, public Source, public Sink {
  public:
   using Receiver = absl::AnyInvocable<void(HostArray)>;
 
@@ -32,18 +22,11 @@ class Block final : public Source, public Sink {
   // What follows is done on behalf of this kernel of the model.
   void WorkFor(const Plan::Kernel& kernel);
 
-  ValueId Load(const HostArray& array);
-  ValueId Real(double number);
-  ValueId Integer(int64_t number);
-
-  // These give the first result.
-  ValueId Do(const Op& op, std::vector<ValueId> operands);
-  ValueId Do(Function function, std::vector<ValueId> operands);
-  ValueId Cast(ValueId value, DType to);
-  ValueId Reshape(ValueId value, const Shape& shape);
-
-  // As numpy.concatenate, after giving both the `row` shape beyond their first axis.
-  ValueId Join(ValueId first, ValueId second, const Shape& row);
+  using BlockBuilder::Do;
+  ValueId Load(const HostArray& array) override;
+  ValueId Do(const Op& op, std::vector<ValueId> operands) override;
+  std::optional<ValueId> Get(const Carry& carry) override;
+  void Set(Carry& carry, ValueId value) override;
 
   // Applies the current kernel of the model, as `op`, to what stands for its operands here.
   std::vector<ValueId> Repeat(const Op& op, std::vector<ValueId> operands);
@@ -53,13 +36,10 @@ class Block final : public Source, public Sink {
   ValueId Whole(ValueId in_model);
   void Define(ValueId in_model, ValueId value) { wholes_[in_model] = value; }
 
-  std::optional<ValueId> Get(const Carry& carry);
-  void Set(Carry& carry, ValueId value);
-
   // Has Deliver() pass the value to `receiver`.
   void Fetch(ValueId value, Receiver receiver);
 
-  // Nothing if nothing is fetched.
+  // Nothing if nothing is fetched. It gives the first error that the other methods met.
   absl::StatusOr<std::optional<Plan>> Build();
 
   // After the job has succeeded.
@@ -77,8 +57,7 @@ class Block final : public Source, public Sink {
     HostArray array;
   };
 
-  ValueId Apply(const Operation& operation, std::vector<ValueId> operands, bool names_algorithm);
-  int64_t CountOf(ValueId value) const;
+  ArraySpec SpecOf(ValueId value) const override;
 
   const FlowModel& model_;
   PlanBuilder builder_;

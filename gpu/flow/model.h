@@ -37,9 +37,6 @@ struct FlowModel {
 
   bool Flows(ValueId value) const { return roles[value] == Role::kFlowing; }
 
-  // Whether a kernel that reads flowing values combines different rows of them.
-  bool CrossesRows(const Plan::Kernel& kernel) const;
-
   // As the caller knows it, perhaps with kUnknownRows.
   ArraySpec SpecOf(const Plan::Port& port) const;
 
@@ -49,20 +46,16 @@ struct FlowModel {
   Plan plan;
   std::vector<absl::Cord> elements;
   bool rows_known = false;
+  // For each value.
   std::vector<Role> roles;
+  // For each kernel, its rule if it reads a flowing value.
+  std::vector<std::optional<FlowRule>> rules;
   // The inputs that flow.
   std::vector<Plan::Port> streams;
   // What all flowing values together have for each row of those.
   int64_t row_bytes = 0;
+  // The rows of all windows together.
+  int64_t window_rows = 0;
 };
-
-// A convolution's geometry along the input's first axis, if it runs along that.
-struct RowReach {
-  int64_t taps;
-  int64_t origin;
-  // The result's rows less the input's.
-  int64_t growth;
-};
-std::optional<RowReach> ReachOf(const Plan& plan, const Plan::Kernel& convolution);
 
 }  // namespace gpulane

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/byte_size.h"
+#include "base/status_macros.h"
+
 namespace gpulane {
 
 Pipeline::Pipeline(FlowModel model, Receiver& receiver)
@@ -15,9 +18,9 @@ Pipeline::Pipeline(FlowModel model, Receiver& receiver)
   for (ValueId id = 0; id < std::ssize(plan.values); ++id) {
     if (flows(id)) buffers_[id] = std::make_unique<RowBuffer>(plan.values[id].spec);
   }
-  for (const Plan::Kernel& kernel : plan.kernels) {
-    if (std::ranges::any_of(kernel.operands, flows))
-      processors_.push_back(NewProcessor(model_, kernel, buffers_));
+  for (size_t i = 0; i < plan.kernels.size(); ++i) {
+    if (const std::optional<FlowRule>& rule = model_.rules[i])
+      processors_.push_back(NewProcessor(model_, plan.kernels[i], *rule, buffers_));
   }
   for (int port = 0; port < std::ssize(plan.outputs); ++port) {
     if (flows(plan.outputs[port].value))
@@ -64,6 +67,24 @@ void Pipeline::KeepNeededRows(Block& block) {
   for (size_t id = 0; id < buffers_.size(); ++id) {
     if (buffers_[id]) buffers_[id]->KeepFrom(block, std::min(first[id], buffers_[id]->rows()));
   }
+}
+
+absl::StatusOr<Plan> PlanFullBlock(FlowModel model, int64_t memory_budget) {
+  struct Nobody final : Pipeline::Receiver {
+    void Announce(int, const ArraySpec&) override {}
+    void Emit(int, const absl::Cord&) override {}
+  } nobody;
+  // As the last, it has the steps that follow a total too.
+  BlockInput input{.rows = model.BlockRows(memory_budget) + model.window_rows, .last = true};
+  const absl::Cord zeros(std::string(kMiB, '\0'));
+  for (const Plan::Port& stream : model.streams) {
+    absl::Cord& bytes = input.bytes.emplace_back();
+    while (std::ssize(bytes) < input.rows * RowBytes(model.plan.SpecOf(stream)))
+      bytes.Append(zeros);
+  }
+  Pipeline pipeline(std::move(model), nobody);
+  ASSIGN_OR_RETURN(std::optional<Plan> plan, pipeline.Next(input)->Build());
+  return std::move(plan).value_or(Plan());
 }
 
 }  // namespace gpulane

@@ -39,4 +39,8 @@ class Pipeline {
   std::vector<int64_t> rows_sent_;
 };
 
+// The plan of a block that has as many rows as one can on a device with this much memory, to tell
+// how the flow would run.
+absl::StatusOr<Plan> PlanFullBlock(FlowModel model, int64_t memory_budget);
+
 }  // namespace gpulane

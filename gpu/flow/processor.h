@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "gpu/flow/row_buffer.h"
@@ -45,7 +44,8 @@ class Processor {
   int64_t taken_ = 0;
 };
 
+// All must outlive it.
 std::unique_ptr<Processor> NewProcessor(const FlowModel& model, const Plan::Kernel& kernel,
-                                        const RowBuffers& buffers);
+                                        const FlowRule& rule, const RowBuffers& buffers);
 
 }  // namespace gpulane

@@ -24,21 +24,22 @@ ValueId RowBuffer::Read(Block& block, Range rows) {
   if (latest_ && latest_->first == rows) return latest_->second;
   const int64_t split = held_rows_.end;
   const int64_t row_count = SpecOf(1).count();
-  Splice splice{.shape = SpecOf(rows.size()).shape};
   std::vector<ValueId> parts;
+  std::vector<Range> runs;
   if (rows.begin < split || rows.size() == 0) {
     const ArraySpec held = SpecOf(rows.size() == 0 ? 0 : std::min(rows.end, split) - rows.begin);
     const int64_t offset = (rows.begin - held_rows_.begin) * RowBytes(spec_);
     parts.push_back(block.Load({held, held_.Subcord(offset, held.bytes())}));
-    splice.runs.push_back({0, held.count()});
+    runs.push_back({0, held.count()});
   }
   if (fresh_ && rows.end > split) {
     parts.push_back(*fresh_);
-    splice.runs.push_back(
+    runs.push_back(
         {std::max<int64_t>(rows.begin - split, 0) * row_count, (rows.end - split) * row_count});
   }
   const bool one_part = rows.end <= split || rows == Range{split, rows_};
-  latest_ = {rows, one_part ? parts.back() : block.Do(splice, parts)};
+  latest_ = {rows,
+             one_part ? parts.back() : block.Concatenate(parts, runs, SpecOf(rows.size()).shape)};
   return latest_->second;
 }
 

@@ -14,9 +14,6 @@ class RowBuffer {
   explicit RowBuffer(ArraySpec spec) : spec_(std::move(spec)) {}
 
   int64_t rows() const { return rows_; }
-  DType dtype() const { return spec_.dtype; }
-  // The shape beyond the first axis.
-  Shape row_shape() const { return {spec_.shape.begin() + 1, spec_.shape.end()}; }
 
   // An input takes its rows from the host, and any other value once a block from the device.
   void Append(int64_t count, const absl::Cord& bytes);

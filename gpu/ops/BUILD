@@ -1,5 +1,3 @@
-package(default_visibility = ["//gpu:users"])
-
 OPERATIONS = [
     "convolve",
     "filter",
@@ -14,24 +12,23 @@ OPERATIONS = [
     "unique",
 ]
 
+# What an operation is asked and what it answers. This is all that the runtime sees of one.
 cc_library(
     name = "contract",
-    srcs = [
-        "contract.cc",
-        "cut.cc",
-    ],
-    hdrs = [
-        "contract.h",
-        "cut.h",
-        "monoids.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//gpu:users"],
     deps = ["//gpu/array"],
     alwayslink = True,
 )
 
+# The operations themselves, for those who make them.
 cc_library(
-    name = "op",
-    hdrs = ["op.h"],
+    name = "ops",
+    visibility = [
+        "//server/codec:__pkg__",
+        "//tests:__subpackages__",
+    ],
     deps = ["//gpu/ops/" + operation for operation in OPERATIONS],
 )
 

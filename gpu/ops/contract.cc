@@ -1,5 +1,7 @@
 #include "gpu/ops/contract.h"
 
+#include <algorithm>
+
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -16,6 +18,23 @@ absl::Status CheckSameShape(std::string_view field, const Operand& operand, cons
   }
   return InvalidArgument(field, " is ", operand.spec.ToString(),
                          " but needs the shape of the input, ", input.spec.ToString());
+}
+
+bool CrossesRows(std::optional<int> axis, const Operand& input) {
+  return !axis || *axis == 0 || *axis == -input.spec.rank();
+}
+
+absl::StatusOr<FlowRule> FlowByRowUnlessAlong(std::optional<int> axis, Operands operands) {
+  RETURN_IF_ERROR(CheckAllFlow(operands));
+  if (CrossesRows(axis, operands[0])) return NeedsAllRows();
+  return FlowByRow();
+}
+
+absl::Status NeedsAllRows() { return InvalidArgument("it needs all rows at once"); }
+
+absl::Status CheckAllFlow(Operands operands) {
+  if (std::ranges::all_of(operands, &Operand::flows)) return absl::OkStatus();
+  return InvalidArgument("both of its arrays have to flow");
 }
 
 }  // namespace gpulane

@@ -10,12 +10,17 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "gpu/array/array_spec.h"
+#include "gpu/ops/axis_map.h"
 #include "gpu/ops/cut.h"
+#include "gpu/ops/flow_rule.h"
 
 namespace gpulane {
 
 struct CpuContext;
 struct CudaContext;
+
+// Names an array in a plan.
+using ValueId = int;
 
 // An operand as planning sees it.
 struct Operand {
@@ -29,6 +34,8 @@ struct Operand {
   bool bounded = false;
   // It held integers before the plan cast it to floats.
   bool integral = false;
+  // In a flow, its rows come a few at a time.
+  bool flows = false;
 };
 using Operands = std::span<const Operand>;
 
@@ -37,6 +44,17 @@ absl::StatusOr<DType> CommonType(const Operand& a, const Operand& b);
 
 // Checks that the operand called `field` has the shape of the step's input.
 absl::Status CheckSameShape(std::string_view field, const Operand& operand, const Operand& input);
+
+// For an operation that works along `axis` of its operands, or with none on all of their elements:
+// whether that combines different rows.
+bool CrossesRows(std::optional<int> axis, const Operand& input);
+
+// The rule of such an operation if it can carry nothing from one row to the next.
+absl::StatusOr<FlowRule> FlowByRowUnlessAlong(std::optional<int> axis, Operands operands);
+
+// Refusals to flow.
+absl::Status NeedsAllRows();
+absl::Status CheckAllFlow(Operands operands);
 
 // What an operation makes of its operands, on any device.
 struct Signature {
@@ -59,9 +77,38 @@ struct Signature {
   bool counted = false;
 };
 
+// How long an algorithm takes, which prices a request and decides how its launches are sliced.
+class Cost {
+ public:
+  // Like that many passes over its operands and results. It is launched whole.
+  static Cost Passes(double passes) { return {passes, 0}; }
+
+  // Those, and arithmetic that may take far longer. It is launched a slice of its Cut's rows at a
+  // time, so that it can be cancelled and lets other jobs run.
+  static Cost Arithmetic(double multiply_adds, double passes = 1) {
+    return {passes, multiply_adds};
+  }
+
+  // In multiply-adds, for operands and results of so many bytes. A pass over a byte counts as 8,
+  // which is how the two compare on a GPU.
+  double Work(int64_t bytes) const {
+    return 8 * passes_ * static_cast<double>(bytes) + multiply_adds_;
+  }
+
+  bool sliced() const { return multiply_adds_ > 0; }
+
+ private:
+  Cost(double passes, double multiply_adds) : passes_(passes), multiply_adds_(multiply_adds) {}
+
+  double passes_;
+  double multiply_adds_;
+};
+
 // How one device runs an operation.
 struct Method {
   std::string_view algorithm;
+  // It has no default, so that none is forgotten.
+  Cost cost;
   int64_t scratch_bytes = 0;
   // This algorithm waits for all of its operands, whatever the Cut allows.
   bool whole = false;

@@ -13,7 +13,7 @@
 namespace gpulane {
 
 // The type of a sum or a product.
-constexpr DType TotalType(DType input) {
+inline DType TotalType(DType input) {
   return IsFloat(input) ? input : IsUnsigned(input) ? DType::kUint64 : DType::kInt64;
 }
 

@@ -2,24 +2,26 @@
 
 load("//bazel:cuda.bzl", "cuda_library")
 
-def operation(name, deps = [], cpu_deps = [], cuda_deps = [], users = []):
+def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [], users = []):
     """Declares :`name` (the rules), :cpu (the kernels for the CPU) and :cuda (those for CUDA).
 
     The kernels are the *_cpu.cc and *.cu files, and those in the folders cpu/ and cuda/.
 
     Args:
       name: the folder's name.
-      deps: further libraries for the rules.
-      cpu_deps: the same for the CPU code.
-      cuda_deps: the same for the CUDA code.
-      users: who may name the operation, beside other operations, the codec and the tests.
+      deps: further libraries for the rules and the kernels.
+      private_deps: those for the rules alone, so that a change in them recompiles no kernel.
+      cpu_deps: those for the CPU code.
+      cuda_deps: those for the CUDA code.
+      users: who may name the operation, beside other operations and the users of //gpu/ops.
     """
     native.cc_library(
         name = name,
         srcs = native.glob(["*.cc"], exclude = ["*_cpu.cc"]),
         hdrs = native.glob(["*.h"]),
         deps = ["//base:byte_size", "//base:quote", "//gpu/ops:contract"] + deps,
-        visibility = ["//gpu:__subpackages__"] + users,
+        implementation_deps = private_deps,
+        visibility = ["//gpu/ops:__subpackages__"] + users,
         alwayslink = True,
     )
     native.cc_library(

@@ -15,11 +15,12 @@ cc_library(
     ],
     deps = [
         "//base:quote",
+        "//base:reason",
         "//base:status_macros",
         "//gpu/array",
         "//gpu/device",
-        "//gpu/ops:op",
-        "//gpu/ops/convolve",
+        "//gpu/ops:contract",
+        "//gpu/ops/transform",
     ],
     alwayslink = True,
 )

@@ -1,21 +1,25 @@
 #include "gpu/plan/fusion.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <utility>
 
 #include "absl/log/check.h"
+#include "gpu/ops/transform/elementwise.h"
 
 namespace gpulane {
 namespace {
 
 using Argument = Elementwise::Argument;
 
-Argument Immediate(const void* element, DType dtype) {
-  Argument argument{Argument::Kind::kImmediate};
-  std::memcpy(&argument.bits, element, SizeOf(dtype));
-  return argument;
+void MarkUsed(Plan& plan) {
+  for (const Plan::Kernel& kernel : plan.kernels) {
+    for (const ValueId id : kernel.operands) plan.values[id].used = true;
+    for (const ValueId id : kernel.written()) plan.values[id].used = true;
+  }
+  for (const auto* ports : {&plan.inputs, &plan.outputs}) {
+    for (const Plan::Port& port : *ports) plan.values[port.value].used = true;
+  }
 }
 
 class Fuser {
@@ -30,12 +34,12 @@ class Fuser {
   std::vector<Plan::Kernel> Fuse() const {
     std::vector<Plan::Kernel> fused;
     for (int begin = 0, end = 0; begin < std::ssize(plan_.kernels); begin = end) {
-      // An increment that stands alone keeps its own kernel.
-      const bool bare = std::holds_alternative<Elementwise>(plan_.kernels[begin].op);
+      // An operation that has a kernel of its own keeps that while it stands alone.
+      const bool bare = plan_.kernels[begin].op.As<Elementwise>() != nullptr;
       fused.push_back(bare ? Merge(begin, begin + 1) : plan_.kernels[begin]);
       for (end = begin + 1; end < std::ssize(plan_.kernels) && Alike(begin, end); ++end) {
         Plan::Kernel longer = Merge(begin, end + 1);
-        if (!std::get<Elementwise>(longer.op).Fits()) break;
+        if (!ProgramOf(longer).Fits()) break;
         fused.back() = std::move(longer);
       }
     }
@@ -51,30 +55,26 @@ class Fuser {
   }
 
   bool Alike(int a, int b) const {
-    return plan_.kernels[a].elementwise() && plan_.kernels[b].elementwise() &&
+    return plan_.kernels[a].elementwise && plan_.kernels[b].elementwise &&
            ResultOf(a).spec.shape == ResultOf(b).spec.shape &&
            ResultOf(a).bound == ResultOf(b).bound;
   }
 
-  Elementwise::Node NodeOf(int kernel) const {
-    const Op& op = plan_.kernels[kernel].op;
-    if (const auto* elementwise = std::get_if<Elementwise>(&op)) return elementwise->nodes[0];
-    const DType dtype = ResultOf(kernel).spec.dtype;
-    const Argument amount = DispatchAdd(std::get<Increment>(op), dtype,
-                                        [&](auto add) { return Immediate(&add.amount, dtype); });
-    return {Function::kAdd, dtype, dtype, {{Argument::Kind::kOperand, 0}, amount}};
+  static const Elementwise& ProgramOf(const Plan::Kernel& kernel) {
+    CHECK(kernel.elementwise.has_value());
+    return *kernel.elementwise->As<Elementwise>();
   }
 
   // One kernel for those in [begin, end).
   Plan::Kernel Merge(int begin, int end) const {
-    Plan::Kernel merged{.steps = plan_.kernels[begin].steps};
+    Plan::Kernel merged{.op = plan_.kernels[begin].op, .steps = plan_.kernels[begin].steps};
     Elementwise pass;
     std::vector<ValueId> made;
     for (int index = begin; index < end; ++index) {
       const Plan::Kernel& kernel = plan_.kernels[index];
       merged.steps = {std::min(merged.steps.begin, kernel.steps.begin),
                       std::max(merged.steps.end, kernel.steps.end)};
-      Elementwise::Node& node = pass.nodes.emplace_back(NodeOf(index));
+      Elementwise::Node& node = pass.nodes.emplace_back(ProgramOf(kernel).nodes[0]);
       for (Argument& argument : node.arguments) {
         if (argument.kind != Argument::Kind::kOperand) continue;
         argument = Resolve(kernel, kernel.operands[argument.index], made, merged.operands);
@@ -90,7 +90,7 @@ class Fuser {
     const absl::StatusOr<Signature> signature = pass.Describe(plan_.OperandsOf(merged.operands));
     CHECK_OK(signature);
     merged.cut = signature->cut;
-    merged.op = std::move(pass);
+    merged.elementwise = merged.op = std::move(pass);
     return merged;
   }
 
@@ -106,7 +106,7 @@ class Fuser {
       return !IsNumber(plan_.values[other]) && plan_.values[other].spec.rank() >= value.spec.rank();
     };
     if (value.constant && IsNumber(value) && std::ranges::any_of(kernel.operands, gives_shape)) {
-      return Immediate(value.constant->data(), value.spec.dtype);
+      return Argument::Immediate(value.constant->data(), value.spec.dtype);
     }
     auto operand = std::ranges::find(operands, id);
     if (operand == operands.end()) operand = operands.insert(operand, id);
@@ -123,6 +123,9 @@ class Fuser {
 
 }  // namespace
 
-void FuseElementwise(Plan& plan) { plan.kernels = Fuser(plan).Fuse(); }
+void Fuse(Plan& plan) {
+  plan.kernels = Fuser(plan).Fuse();
+  MarkUsed(plan);
+}
 
 }  // namespace gpulane

@@ -4,9 +4,9 @@
 
 namespace gpulane {
 
-// Merges neighbouring elementwise kernels of one shape, as many as one pass can hold. What only
-// they read is then never written to memory, and single numbers become part of the program. The
-// plan has its outputs, and each Elementwise in it is still one function.
-void FuseElementwise(Plan& plan);
+// Makes a plan from PlanBuilder::BuildUnfused() ready to run. It merges neighbouring elementwise
+// kernels of one shape, as many as one pass can hold. What only they read is then never written to
+// memory, and single numbers become part of the program. Last, it marks the values that are used.
+void Fuse(Plan& plan);
 
 }  // namespace gpulane

@@ -6,9 +6,9 @@
 #include <set>
 #include <utility>
 
+#include "base/reason.h"
 #include "base/status_macros.h"
 #include "gpu/array/host_device.h"
-#include "gpu/plan/work.h"
 
 namespace gpulane {
 namespace {
@@ -21,7 +21,8 @@ void GroupForOverlap(const Plan& plan, int device, Placement& placement) {
   std::vector<bool> arriving(plan.values.size());
   for (const Plan::Port& input : plan.inputs) arriving[input.value] = true;
   for (size_t id = 0; id < arriving.size(); ++id) {
-    if (plan.values[id].origin && plan.values[id].HomeOn(device) == nullptr) arriving[id] = true;
+    if (plan.values[id].origin && plan.values[id].LocationOn(device) == nullptr)
+      arriving[id] = true;
   }
   int overlap_group = -1;
   bool previous_piecewise = false;
@@ -49,7 +50,7 @@ class BufferPlanner {
     // Inputs may arrive at any time, and whatever leaves may have to wait for its reader.
     for (ValueId id = 0; id < std::ssize(plan.values); ++id) {
       const Plan::Value& value = plan.values[id];
-      const bool own = value.used && value.HomeOn(device) == nullptr;
+      const bool own = value.used && value.LocationOn(device) == nullptr;
       lifetimes_.push_back(
           {own ? value.spec.bytes() : 0, 0, kForever, &placement.buffer_of[id], value.kept});
     }
@@ -119,13 +120,31 @@ class BufferPlanner {
 
 }  // namespace
 
+double Placement::TotalWork() const {
+  double work = 0;
+  for (const Kernel& kernel : kernels) work += kernel.work;
+  return work;
+}
+
+absl::StatusOr<Placement::Kernel> ChooseMethod(const Plan& plan, const Plan::Kernel& kernel,
+                                               const Device& device) {
+  const absl::StatusOr<Method> method = device.Choose(kernel.op, plan.OperandsOf(kernel.operands));
+  if (absl::IsInvalidArgument(method.status()))
+    return WithReason(kUnsupportedAlgorithm, method.status());
+  RETURN_IF_ERROR(method.status());
+  int64_t bytes = 0;
+  for (const std::vector<ValueId>* values : {&kernel.operands, &kernel.results}) {
+    for (const ValueId id : *values) bytes += plan.values[id].spec.bytes();
+  }
+  return Placement::Kernel{*method, method->cost.Work(bytes)};
+}
+
 absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
   Placement placement;
   for (const Plan::Kernel& kernel : plan.kernels) {
-    ASSIGN_OR_RETURN(
-        const Method method,
-        Within(plan.LabelOf(kernel), device.Choose(kernel.op, plan.OperandsOf(kernel.operands))));
-    placement.kernels.push_back({method, EstimateWork(plan, kernel, method)});
+    ASSIGN_OR_RETURN(const Placement::Kernel placed,
+                     Within(plan.LabelOf(kernel), ChooseMethod(plan, kernel, device)));
+    placement.kernels.push_back(placed);
   }
   GroupForOverlap(plan, device.info().index, placement);
   BufferPlanner(plan, device.info().index, placement).Assign();
@@ -136,6 +155,20 @@ absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
     frugal.kernels[index].overlap_group = index;
   BufferPlanner(plan, device.info().index, frugal).Assign();
   return frugal.device_bytes < placement.device_bytes ? frugal : placement;
+}
+
+std::vector<std::string> AlgorithmsOf(const Plan& plan, const Placement& placement) {
+  std::vector<std::string> algorithms(plan.steps.size());
+  for (size_t index = 0; index < plan.kernels.size(); ++index) {
+    const std::vector<int>& owners = plan.kernels[index].owners;
+    const std::string_view name =
+        owners.size() > 1 ? "fused" : placement.kernels[index].method.algorithm;
+    for (const int step : owners) {
+      std::string& names = algorithms[step];
+      if (names != name) absl::StrAppend(&names, names.empty() ? "" : "+", name);
+    }
+  }
+  return algorithms;
 }
 
 }  // namespace gpulane

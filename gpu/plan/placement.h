@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "gpu/device/device.h"
@@ -19,7 +20,7 @@ struct Placement {
 
   struct Kernel {
     Method method;
-    // As EstimateWork() gives it.
+    // As Cost::Work() gives it.
     double work = 0;
     int overlap_group = 0;
     int scratch = kNone;
@@ -34,9 +35,18 @@ struct Placement {
   int64_t device_bytes = 0;
   // The part of that which kept outputs take with them.
   int64_t kept_bytes = 0;
+
+  double TotalWork() const;
 };
 
-// Fails if the device lacks an algorithm that the plan names.
+// One kernel's method and work, with no buffer yet. Fails if the device lacks an algorithm that the
+// plan names.
+absl::StatusOr<Placement::Kernel> ChooseMethod(const Plan& plan, const Plan::Kernel& kernel,
+                                               const Device& device);
+
 absl::StatusOr<Placement> Place(const Plan& plan, const Device& device);
+
+// For each step, as StepReport.algorithm in proto/gpulane/v1/report.proto.
+std::vector<std::string> AlgorithmsOf(const Plan& plan, const Placement& placement);
 
 }  // namespace gpulane

@@ -13,9 +13,6 @@
 
 namespace gpulane {
 
-// A position in Plan::values.
-using ValueId = int;
-
 // Memory that is not a job's own: a stored array's, or pinned host memory. It stays valid while
 // this is held.
 struct ExternalMemory {
@@ -45,13 +42,15 @@ struct Plan {
     // Not 0 while its lengths depend on data that has yet to be computed, and `spec` has their
     // upper bounds. Values with the same number and the same bounds will have the same shape.
     int bound = 0;
+    // For a constant that planning made by casting another, that one.
+    std::optional<ValueId> cast_from;
     // As Operand's.
     bool integral = false;
     // One that nothing reads never reaches the device's memory.
     bool used = false;
 
     // Where it lies on `device`, if not in a buffer of the job's.
-    const ExternalMemory* HomeOn(int device) const {
+    const ExternalMemory* LocationOn(int device) const {
       return target ? &*target : origin && origin->device == device ? &*origin : nullptr;
     }
 
@@ -67,11 +66,9 @@ struct Plan {
 
   // One operation: a step's own, a cast that it needs, or several elementwise ones fused.
   struct Kernel {
-    bool elementwise() const {
-      return std::holds_alternative<Elementwise>(op) || std::holds_alternative<Increment>(op);
-    }
-
     Op op;
+    // If it works element by element, the same as an Elementwise.
+    std::optional<Op> elementwise;
     // The steps whose time it is, and those of them that it names the algorithm of.
     Range steps;
     std::vector<int> owners;
@@ -97,12 +94,17 @@ struct Plan {
     // What errors call it. Empty if it is the only one.
     std::string label;
     std::string_view operation;
+    // Those of its last operation. Fusion may leave them out of memory.
+    std::vector<Port> results;
   };
 
+  // By their ValueId.
   std::vector<Value> values;
   // What the job's Source supplies and its Sink receives. Both refer to these by position.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // All of the request's inputs, wherever their elements are.
+  std::vector<Port> named_inputs;
   // In an order in which they can run.
   std::vector<Kernel> kernels;
   std::vector<Step> steps;

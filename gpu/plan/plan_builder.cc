@@ -6,6 +6,7 @@
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"
+#include "gpu/ops/transform/transform.h"
 #include "gpu/plan/fusion.h"
 
 namespace gpulane {
@@ -13,13 +14,11 @@ namespace {
 
 constexpr size_t kMaxNameBytes = 128;
 
-absl::StatusOr<Signature> Describe(const Operation& operation, Operands operands) {
-  if (const auto* transform = std::get_if<Transform>(&operation))
-    return transform->Describe(operands);
-  return std::visit([&](const auto& op) { return op.Describe(operands); }, std::get<Op>(operation));
-}
-
 }  // namespace
+
+PlanBuilder::PlanBuilder(std::span<const Plan::Step> steps) {
+  for (const Plan::Step& step : steps) plan_.steps.push_back({step.label, step.operation});
+}
 
 ValueId PlanBuilder::AddInput(std::string_view name, const ArraySpec& spec, bool weak) {
   const ValueId value = AddValue({.spec = spec, .weak = weak});
@@ -47,6 +46,12 @@ absl::Status PlanBuilder::Name(ValueId value, std::string_view name) {
   return absl::OkStatus();
 }
 
+absl::Status PlanBuilder::NameInput(ValueId value, std::string_view name) {
+  RETURN_IF_ERROR(Name(value, name));
+  plan_.named_inputs.push_back({std::string(name), value});
+  return absl::OkStatus();
+}
+
 absl::StatusOr<ValueId> PlanBuilder::Find(std::string_view name) const {
   const auto found = names_.find(name);
   if (found != names_.end()) return found->second;
@@ -58,9 +63,9 @@ void PlanBuilder::BeginStep(Plan::Step step) {
   plan_.steps.push_back(std::move(step));
 }
 
-absl::StatusOr<ValueId> PlanBuilder::Apply(const Operation& operation,
-                                           std::vector<ValueId> operands, bool names_algorithm) {
-  ASSIGN_OR_RETURN(const Signature signature, Describe(operation, plan_.OperandsOf(operands)));
+absl::StatusOr<ValueId> PlanBuilder::Apply(const Op& op, std::vector<ValueId> operands,
+                                           bool names_algorithm) {
+  ASSIGN_OR_RETURN(const Signature signature, op.Describe(plan_.OperandsOf(operands)));
   for (size_t i = 0; i < operands.size(); ++i) {
     const DType from = plan_.values[operands[i]].spec.dtype;
     const DType wanted = signature.operand_types[i];
@@ -75,47 +80,47 @@ absl::StatusOr<ValueId> PlanBuilder::Apply(const Operation& operation,
     plan_.values[operands[i]].integral = !IsFloat(from);
   }
 
-  Plan::Kernel& kernel = AddKernel(operation, std::move(operands), signature);
+  Plan::Kernel& kernel = AddKernel(op, std::move(operands), signature);
   if (names_algorithm) kernel.owners = {step_};
   const std::vector<ValueId> results = kernel.results;
-  last_results_.clear();
+  std::vector<Plan::Port>& ports = plan_.steps[step_].results;
+  ports.clear();
   for (size_t i = 0; i < results.size(); ++i) {
     const Signature::Result& result = signature.results[i];
     ASSIGN_OR_RETURN(const ValueId value,
                      CastOnDevice(results[i], result.cast_to.value_or(result.spec.dtype)));
-    last_results_.push_back({std::string(result.name), value});
+    ports.push_back({std::string(result.name), value});
   }
-  return last_results_.front().value;
+  return ports.front().value;
 }
 
 absl::Status PlanBuilder::NameResults(std::span<const std::string> names) {
-  if (names.size() > last_results_.size()) {
-    return InvalidArgument("outputs has ", names.size(), " names but the step has ",
-                           last_results_.size(), " results");
+  std::vector<Plan::Port>& results = plan_.steps[step_].results;
+  if (names.size() > results.size()) {
+    return InvalidArgument("outputs has ", names.size(), " names but the step has ", results.size(),
+                           " results");
   }
   for (size_t i = 0; i < names.size(); ++i) {
-    RETURN_IF_ERROR(Name(last_results_[i].value, names[i]));
-    last_results_[i].name = names[i];
+    RETURN_IF_ERROR(Name(results[i].value, names[i]));
+    results[i].name = names[i];
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Plan> PlanBuilder::Build(std::span<const std::string> outputs,
-                                        std::optional<std::span<const std::string>> kept) && {
-  RETURN_IF_ERROR(ChooseOutputs(outputs));
-  if (kept) RETURN_IF_ERROR(Keep(*kept));
-  FuseElementwise(plan_);
-  MarkUsed();
-  return std::move(plan_);
+absl::StatusOr<Plan> PlanBuilder::Build(Names outputs, std::optional<Names> kept) && {
+  ASSIGN_OR_RETURN(Plan plan, std::move(*this).BuildUnfused(outputs, kept));
+  Fuse(plan);
+  return plan;
 }
 
-absl::StatusOr<Plan> PlanBuilder::BuildUnfused(std::span<const std::string> outputs) && {
+absl::StatusOr<Plan> PlanBuilder::BuildUnfused(Names outputs, std::optional<Names> kept) && {
   RETURN_IF_ERROR(ChooseOutputs(outputs));
+  if (kept) RETURN_IF_ERROR(Keep(*kept));
   return std::move(plan_);
 }
 
 absl::Status PlanBuilder::ChooseOutputs(std::span<const std::string> outputs) {
-  if (outputs.empty()) plan_.outputs = std::move(last_results_);
+  if (outputs.empty()) plan_.outputs = last_results();
   for (const std::string& name : outputs) {
     ASSIGN_OR_RETURN(const ValueId value, Within("outputs", Find(name)));
     plan_.outputs.push_back({name, value});
@@ -133,11 +138,11 @@ ValueId PlanBuilder::AddValue(Plan::Value value) {
   return static_cast<ValueId>(plan_.values.size()) - 1;
 }
 
-Plan::Kernel& PlanBuilder::AddKernel(const Operation& operation, std::vector<ValueId> operands,
+Plan::Kernel& PlanBuilder::AddKernel(const Op& op, std::vector<ValueId> operands,
                                      const Signature& signature) {
-  const auto* transform = std::get_if<Transform>(&operation);
-  Plan::Kernel kernel{.op = transform != nullptr ? Elementwise::Of(transform->function, signature)
-                                                 : std::get<Op>(operation),
+  const std::optional<Op> elementwise = op.AsElementwise(signature);
+  Plan::Kernel kernel{.op = elementwise && !op.has_kernels() ? *elementwise : op,
+                      .elementwise = elementwise,
                       .steps = {step_, step_ + 1},
                       .operands = std::move(operands),
                       .cut = signature.cut,
@@ -155,7 +160,7 @@ Plan::Kernel& PlanBuilder::AddKernel(const Operation& operation, std::vector<Val
 int PlanBuilder::BoundOf(const Plan::Kernel& kernel, const Signature& signature) {
   // An elementwise result is sure to have the shape of its operands if they all share it, but for
   // those with no axes.
-  bool shared = kernel.elementwise();
+  bool shared = kernel.elementwise.has_value();
   int bound = 0;
   for (const ValueId id : kernel.operands) bound = std::max(bound, plan_.values[id].bound);
   for (const ValueId id : kernel.operands) {
@@ -168,7 +173,7 @@ int PlanBuilder::BoundOf(const Plan::Kernel& kernel, const Signature& signature)
 
 absl::StatusOr<ValueId> PlanBuilder::CastOnDevice(ValueId value, DType to) {
   if (plan_.values[value].spec.dtype == to) return value;
-  const Transform cast{Function::kCast, to};
+  const Op cast = CastTo(to);
   ASSIGN_OR_RETURN(const Signature signature, cast.Describe(plan_.OperandsOf({&value, 1})));
   return AddKernel(cast, {value}, signature).results.front();
 }
@@ -178,7 +183,7 @@ ValueId PlanBuilder::CastConstant(ValueId value, DType to) {
   const ArraySpec spec{to, from.spec.shape};
   std::vector<std::byte> elements(spec.bytes());
   ConvertAll(from.spec.dtype, from.constant, to, elements.data(), spec.count());
-  return AddValue({.spec = spec, .constant = std::move(elements)});
+  return AddValue({.spec = spec, .constant = std::move(elements), .cast_from = value});
 }
 
 absl::Status PlanBuilder::Keep(std::span<const std::string> names) {
@@ -198,16 +203,6 @@ absl::Status PlanBuilder::Keep(std::span<const std::string> names) {
     value.kept = true;
   }
   return absl::OkStatus();
-}
-
-void PlanBuilder::MarkUsed() {
-  for (const Plan::Kernel& kernel : plan_.kernels) {
-    for (const ValueId id : kernel.operands) plan_.values[id].used = true;
-    for (const ValueId id : kernel.written()) plan_.values[id].used = true;
-  }
-  for (const auto* ports : {&plan_.inputs, &plan_.outputs}) {
-    for (const Plan::Port& port : *ports) plan_.values[port.value].used = true;
-  }
 }
 
 }  // namespace gpulane

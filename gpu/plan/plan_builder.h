@@ -3,7 +3,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -12,9 +11,6 @@
 #include "gpu/plan/plan.h"
 
 namespace gpulane {
-
-// What a step can apply. A Transform becomes part of an Elementwise.
-using Operation = std::variant<Op, Transform>;
 
 // Checks a request piece by piece and makes its Plan. Errors are InvalidArgument; after one, drop
 // the builder.
@@ -25,7 +21,7 @@ class PlanBuilder {
 
   PlanBuilder() = default;
   // With steps to resume.
-  explicit PlanBuilder(std::vector<Plan::Step> steps) : plan_{.steps = std::move(steps)} {}
+  explicit PlanBuilder(std::span<const Plan::Step> steps);
 
   // An array that the job's Source will supply, as the next of Plan::inputs. `spec` is valid.
   ValueId AddInput(std::string_view name, const ArraySpec& spec, bool weak);
@@ -43,39 +39,39 @@ class PlanBuilder {
 
   // Lets Find() and Build() refer to a value.
   absl::Status Name(ValueId value, std::string_view name);
+  // The same, for the next of Plan::named_inputs.
+  absl::Status NameInput(ValueId value, std::string_view name);
   absl::StatusOr<ValueId> Find(std::string_view name) const;
 
   // A step is BeginStep(), one Apply() or more, and perhaps NameResults().
   void BeginStep(Plan::Step step);
   void ResumeStep(int step) { step_ = step; }
   // Appends the operation and the casts that it needs, and gives its first result.
-  absl::StatusOr<ValueId> Apply(const Operation& operation, std::vector<ValueId> operands,
+  absl::StatusOr<ValueId> Apply(const Op& op, std::vector<ValueId> operands,
                                 bool names_algorithm = true);
-  const std::vector<Plan::Port>& last_results() const { return last_results_; }
+  const std::vector<Plan::Port>& last_results() const { return plan_.steps[step_].results; }
   absl::Status NameResults(std::span<const std::string> names);
 
   // With no `outputs`, the plan returns the results of the last step. Those named in `kept`, or all
   // if that is empty, stay on the device.
-  absl::StatusOr<Plan> Build(std::span<const std::string> outputs,
-                             std::optional<std::span<const std::string>> kept = std::nullopt) &&;
+  using Names = std::span<const std::string>;
+  absl::StatusOr<Plan> Build(Names outputs, std::optional<Names> kept = std::nullopt) &&;
 
-  // The same with a kernel for each operation and each cast, for other plans to be made from.
-  absl::StatusOr<Plan> BuildUnfused(std::span<const std::string> outputs) &&;
+  // The same with a kernel for each operation and each cast, to describe or to make other plans
+  // from. Fuse() makes it ready to run.
+  absl::StatusOr<Plan> BuildUnfused(Names outputs, std::optional<Names> kept = std::nullopt) &&;
 
  private:
   absl::Status ChooseOutputs(std::span<const std::string> outputs);
   ValueId AddValue(Plan::Value value);
-  Plan::Kernel& AddKernel(const Operation& operation, std::vector<ValueId> operands,
-                          const Signature& signature);
+  Plan::Kernel& AddKernel(const Op& op, std::vector<ValueId> operands, const Signature& signature);
   int BoundOf(const Plan::Kernel& kernel, const Signature& signature);
   absl::StatusOr<ValueId> CastOnDevice(ValueId value, DType to);
   ValueId CastConstant(ValueId value, DType to);
   absl::Status Keep(std::span<const std::string> names);
-  void MarkUsed();
 
   Plan plan_;
   absl::flat_hash_map<std::string, ValueId> names_;
-  std::vector<Plan::Port> last_results_;
   int bounds_ = 0;
   int step_ = 0;
 };

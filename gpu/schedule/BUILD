@@ -12,6 +12,7 @@ cc_library(
     deps = [
         "//base:byte_size",
         "//base:clock",
+        "//base:limit",
         "//base:mutex",
         "//base:reason",
         "//base:status_macros",

@@ -18,40 +18,50 @@ Admission::Admission(int64_t budget, QueueLimits limits)
       running_(limits.running, limits.caller_share),
       large_bytes_(budget - reserve_, limits.caller_share) {}
 
+absl::Status Admission::CheckCanRun(const Demand& demand) const {
+  if (const int64_t kept = demand.kept_bytes;
+      kept > 0 && !(promised_.HasRoom(kept) && promised_.WithinShare(demand.owner, kept))) {
+    return promised_.Refuse(
+        Limit::kStoredMemory, kept,
+        Exhausted(kStoreFull,
+                  absl::StrCat("this call would store ", FormatBytes(kept),
+                               ", but stored arrays hold ", FormatBytes(promised_.held()),
+                               " and may hold ", FormatBytes(promised_.limit()))));
+  }
+  return CheckCanFit(demand);
+}
+
 absl::Status Admission::CheckCanFit(const Demand& demand) const {
   const int64_t bytes = demand.device_bytes;
   if (bytes <= max_job_bytes() || IsSmall(bytes)) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      demand.flows ? "one block, with the rows that its masks reach," : "this call", " needs ",
-      FormatBytes(bytes), " of device memory, and one call may use ", FormatBytes(max_job_bytes()),
-      stored_ > 0 ? " beside " + FormatBytes(stored_) + " of stored arrays; delete some," : ";",
-      " raise the daemon's --device-memory", demand.flows ? "" : ", or use Flow"));
+  return PastLimit(
+      Limit::kDeviceMemory,
+      Exhausted(kJobTooLarge,
+                absl::StrCat(
+                    demand.flows ? "one block, with the rows that its masks reach," : "this call",
+                    " needs ", FormatBytes(bytes), " of device memory, and one call may use ",
+                    FormatBytes(max_job_bytes()),
+                    stored_ > 0 ? " beside " + FormatBytes(stored_) + " of stored arrays" : "")));
 }
 
 absl::Status Admission::CheckCanWait(const Demand& demand) const {
   if (!queued_.CanBorrow(demand.caller, 1)) {
-    return Unavailable(kQueueFull, absl::StrCat("the queue is full: ", queued_.limit(),
-                                                " calls may wait (--queue-length)",
-                                                queued_.ShareNote(1), "; try again"));
+    return queued_.Refuse(
+        Limit::kQueueLength, 1,
+        Unavailable(kQueueFull,
+                    absl::StrCat("the queue is full: ", queued_.limit(), " calls may wait")));
   }
   if (!queued_bytes_.CanBorrow(demand.caller, demand.host_bytes)) {
-    return Unavailable(kQueueFull,
-                       absl::StrCat("the queue is full: waiting calls may hold ",
-                                    FormatBytes(queued_bytes_.limit()), " (--queue-memory)",
-                                    queued_bytes_.ShareNote(demand.host_bytes), "; try again"));
+    return queued_bytes_.Refuse(
+        Limit::kQueueMemory, demand.host_bytes,
+        Unavailable(kQueueFull, "the queue is full: waiting calls may hold " +
+                                    FormatBytes(queued_bytes_.limit())));
   }
   return absl::OkStatus();
 }
 
 absl::Status Admission::Enqueue(JobId id, Demand demand, Clock::time_point now) {
-  if (const int64_t kept = demand.kept_bytes;
-      kept > 0 && !(promised_.HasRoom(kept) && promised_.WithinShare(demand.owner, kept))) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "this call would store ", FormatBytes(kept), ", but stored arrays hold ",
-        FormatBytes(promised_.held()), " and may hold ", FormatBytes(promised_.limit()),
-        " (--stored-memory)", promised_.ShareNote(kept), "; delete some, or use RunStream"));
-  }
-  RETURN_IF_ERROR(CheckCanFit(demand));
+  RETURN_IF_ERROR(CheckCanRun(demand));
   SizeClass& size = ClassOf(demand.device_bytes);
   const bool starts = NextOf(size) == nullptr && size.waiting.Lacks(demand.caller) &&
                       WithinShare(demand) && Fits(demand.device_bytes, now);

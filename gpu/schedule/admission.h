@@ -53,8 +53,11 @@ class Admission {
 
   Admission(int64_t budget, QueueLimits limits);
 
-  // Takes a job, or refuses it: ResourceExhausted if it can never fit, Unavailable if it would
-  // have to wait and the queue is full.
+  // ResourceExhausted if no wait would make room for such a job.
+  absl::Status CheckCanRun(const Demand& demand) const;
+
+  // Takes a job, or refuses it: as above, or Unavailable if it would have to wait and the queue is
+  // full.
   absl::Status Enqueue(JobId id, Demand demand, Clock::time_point now);
 
   // Forgets a job, waiting or admitted. If it `succeeded`, what it keeps counts until Unstore().

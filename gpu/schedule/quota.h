@@ -6,6 +6,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "base/limit.h"
+#include "base/status_macros.h"
 
 namespace gpulane {
 
@@ -34,11 +36,14 @@ class Quota {
     return HasRoom(amount) && MayBorrow(caller, amount);
   }
 
-  // What to add to the refusal of `amount`, if it is the share and not the limit that refuses it.
-  std::string ShareNote(int64_t amount) const {
-    if (!HasRoom(amount)) return "";
-    return absl::StrCat(", and one caller may have ", percent_,
-                        "% of what the others leave (--caller-share)");
+  // Marks the `refusal` of `amount` with the limit that this is and, if there would be room, says
+  // that it is the caller's share that refuses it.
+  absl::Status Refuse(Limit limit, int64_t amount, const absl::Status& refusal) const {
+    absl::Status marked = PastLimit(limit, refusal);
+    if (!HasRoom(amount)) return marked;
+    return PastLimit(Limit::kCallerShare,
+                     Reworded(marked, absl::StrCat(refusal.message(), ", and one caller may have ",
+                                                   percent_, "% of what the others leave")));
   }
 
   // A negative amount gives back.

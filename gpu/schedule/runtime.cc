@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "base/limit.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
 
@@ -15,7 +16,7 @@ namespace {
 constexpr int kMaxCopiers = 8;
 
 // The device that has most of the bytes of the stored arrays that `plan` reads, if it reads any.
-std::optional<int> HomeOf(const Plan& plan) {
+std::optional<int> DeviceOfInputs(const Plan& plan) {
   std::map<int, int64_t> bytes;
   for (const Plan::Value& value : plan.values) {
     if (value.used && value.origin && value.origin->device != ExternalMemory::kHost) {
@@ -26,30 +27,34 @@ std::optional<int> HomeOf(const Plan& plan) {
   return std::ranges::max_element(bytes, {}, [](const auto& each) { return each.second; })->first;
 }
 
-absl::Status CheckArrays(const Plan& plan, const JobLimits& limits) {
+absl::Status CheckRanks(const Plan& plan, int limit) {
   for (const Plan::Value& value : plan.values) {
     const ArraySpec& spec = value.spec;
-    if (spec.rank() > limits.rank) {
-      return InvalidArgument(spec.ToString(), " has ", spec.rank(), " axes; at most ", limits.rank,
-                             " are allowed (--max-rank)");
-    }
-    if (spec.bytes() > limits.array_bytes) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          spec.ToString(), " takes ", FormatBytes(spec.bytes()), ", but an array may take ",
-          FormatBytes(limits.array_bytes), " (--max-array-size); use Flow"));
-    }
+    if (spec.rank() <= limit) continue;
+    return PastLimit(Limit::kRank, InvalidArgument(spec.ToString(), " has ", spec.rank(),
+                                                   " axes; at most ", limit, " are allowed"));
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckWork(const Placement& placement, double limit) {
-  double work = 0;
-  for (const Placement::Kernel& kernel : placement.kernels) work += kernel.work;
-  if (work <= limit) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrFormat("this call's work is about %.3g multiply-adds, but one may ask for %.3g "
-                      "(--max-work); split it",
-                      work, limit));
+absl::Status CheckSize(const Plan& plan, const Placement& placement, const JobLimits& limits) {
+  for (const Plan::Value& value : plan.values) {
+    const ArraySpec& spec = value.spec;
+    if (spec.bytes() <= limits.array_bytes) continue;
+    return PastLimit(
+        Limit::kArraySize,
+        Exhausted(kArrayTooLarge,
+                  absl::StrCat(spec.ToString(), " takes ", FormatBytes(spec.bytes()),
+                               ", but an array may take ", FormatBytes(limits.array_bytes))));
+  }
+  const double work = placement.TotalWork();
+  if (work <= limits.work) return absl::OkStatus();
+  return PastLimit(
+      Limit::kWork,
+      Exhausted(
+          kTooMuchWork,
+          absl::StrFormat("this call's work is about %.3g multiply-adds, but one may ask for %.3g",
+                          work, limits.work)));
 }
 
 }  // namespace
@@ -81,32 +86,51 @@ absl::Status Runtime::Probe() {
   return absl::OkStatus();
 }
 
+int64_t Runtime::least_memory_budget() const {
+  int64_t budget = info(0).memory_budget;
+  for (const auto& scheduler : schedulers_)
+    budget = std::min(budget, scheduler->info().memory_budget);
+  return budget;
+}
+
 absl::StatusOr<JobHandle> Runtime::Submit(JobRequest request) {
-  RETURN_IF_ERROR(CheckArrays(request.plan, options_.job));
-  if (!request.device) request.device = HomeOf(request.plan);
-  if (request.device && (*request.device < 0 || *request.device >= device_count())) {
-    return InvalidArgument("options.device is ", *request.device,
-                           " but the daemon has devices 0 to ", device_count() - 1);
+  ASSIGN_OR_RETURN(Estimate estimate, ChooseDevice(request));
+  RETURN_IF_ERROR(estimate.refusal);
+  return schedulers_[estimate.device->index]->Submit(std::move(request),
+                                                     std::move(estimate.placement));
+}
+
+absl::StatusOr<Estimate> Runtime::Describe(const JobRequest& request) const {
+  ASSIGN_OR_RETURN(Estimate estimate, ChooseDevice(request));
+  estimate.refusal.Update(
+      schedulers_[estimate.device->index]->CheckCanRun(request, estimate.placement));
+  return estimate;
+}
+
+absl::StatusOr<Estimate> Runtime::ChooseDevice(const JobRequest& request) const {
+  RETURN_IF_ERROR(CheckRanks(request.plan, options_.job.rank));
+  const std::optional<int> named = request.device ? request.device : DeviceOfInputs(request.plan);
+  if (named && (*named < 0 || *named >= device_count())) {
+    return InvalidArgument("options.device is ", *named, " but the daemon has devices 0 to ",
+                           device_count() - 1);
   }
   absl::InlinedVector<std::pair<int64_t, int>, 8> by_load;
   for (int device = 0; device < device_count(); ++device) {
-    if (request.device.value_or(device) == device)
-      by_load.emplace_back(schedulers_[device]->load(), device);
+    if (named.value_or(device) == device) by_load.emplace_back(schedulers_[device]->load(), device);
   }
   std::ranges::sort(by_load);
 
   // Devices may differ in size. If the job fits none, the last one says so.
   for (size_t i = 0;; ++i) {
-    Scheduler& scheduler = *schedulers_[by_load[i].second];
+    const Scheduler& scheduler = *schedulers_[by_load[i].second];
     ASSIGN_OR_RETURN(Placement placement, Place(request.plan, scheduler.device()));
     const auto fits = [&](const Usage& usage) {
       return placement.device_bytes <= usage.max_job_bytes &&
              placement.kept_bytes <= usage.max_stored_bytes - usage.stored_bytes;
     };
-    if (i + 1 == by_load.size() || fits(scheduler.usage())) {
-      RETURN_IF_ERROR(CheckWork(placement, options_.job.work));
-      return scheduler.Submit(std::move(request), std::move(placement));
-    }
+    if (i + 1 < by_load.size() && !fits(scheduler.usage())) continue;
+    absl::Status refusal = CheckSize(request.plan, placement, options_.job);
+    return Estimate{&scheduler.info(), std::move(placement), std::move(refusal)};
   }
 }
 

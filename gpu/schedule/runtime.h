@@ -11,7 +11,7 @@ namespace gpulane {
 struct JobLimits {
   int rank = kMaxRank;
   int64_t array_bytes = 256 * kGiB;
-  // As EstimateWork() counts it.
+  // As Cost::Work() counts it.
   double work = 1e14;
 };
 
@@ -21,6 +21,15 @@ struct RuntimeOptions {
   int64_t pinned_bytes = 512 * kMiB;
   QueueLimits queue;
   JobLimits job;
+};
+
+// How a job would run now.
+struct Estimate {
+  // Lives as long as the Runtime.
+  const DeviceInfo* device;
+  Placement placement;
+  // ResourceExhausted if it is past a limit, or else OK.
+  absl::Status refusal;
 };
 
 // Runs jobs on a set of devices. Safe from any thread. Destroying it cancels the jobs that are
@@ -43,16 +52,25 @@ class Runtime {
   // `request.done` runs exactly once, perhaps before it returns.
   absl::StatusOr<JobHandle> Submit(JobRequest request);
 
-  // Asks each device for a trifle, and gives the fault of any that has had one.
+  // What Submit() would make of the request, which needs no source, sink or `done`. It runs
+  // nothing.
+  absl::StatusOr<Estimate> Describe(const JobRequest& request) const;
+
+  // Asks each device for a little memory, and gives the fault of any that has had one.
   absl::Status Probe();
 
   int device_count() const { return static_cast<int>(schedulers_.size()); }
   const DeviceInfo& info(int device) const { return schedulers_[device]->info(); }
   Usage usage(int device) const { return schedulers_[device]->usage(); }
+  // That of the device that has least.
+  int64_t least_memory_budget() const;
   const RuntimeOptions& options() const { return options_; }
 
  private:
   explicit Runtime(const RuntimeOptions& options);
+
+  // Its `refusal` has only the limits of one job, and not those of admission.
+  absl::StatusOr<Estimate> ChooseDevice(const JobRequest& request) const;
 
   const RuntimeOptions options_;
   // They copy between messages and slots.

@@ -17,7 +17,12 @@ absl::Status Explain(const absl::Status& refusal, const Plan& plan) {
   const auto counted = [](const Plan::Kernel& kernel) { return kernel.length.has_value(); };
   if (!absl::IsResourceExhausted(refusal) || std::ranges::none_of(plan.kernels, counted))
     return refusal;
-  return Within("counting filter and unique as if they kept every element", refusal);
+  return Within("counting each length that depends on the data at its upper bound", refusal);
+}
+
+Admission::Demand DemandOf(const JobRequest& request, const Placement& placement) {
+  return {placement.device_bytes, request.host_bytes, placement.kept_bytes, request.continues,
+          request.flows,          request.caller,     request.owner};
 }
 
 }  // namespace
@@ -49,10 +54,13 @@ void Scheduler::Stop() {
   for (std::thread& worker : std::exchange(workers_, {})) worker.join();
 }
 
+absl::Status Scheduler::CheckCanRun(const JobRequest& request, const Placement& placement) const {
+  const MutexLock lock(mutex_);
+  return Explain(admission_.CheckCanRun(DemandOf(request, placement)), request.plan);
+}
+
 absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
-  Admission::Demand demand{placement.device_bytes, request.host_bytes, placement.kept_bytes,
-                           request.continues,      request.flows,      request.caller,
-                           request.owner};
+  Admission::Demand demand = DemandOf(request, placement);
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
   const bool tiny = RunsMapped(*job);
   const bool may_run_here = tiny && job->request.may_run_in_submit;
@@ -176,8 +184,7 @@ void Scheduler::RunBatch() {
   OfferBatch();
   for (size_t i = 0; i < ids.size(); ++i) {
     ApplyOutcome(
-        lock, ids[i],
-        outcomes[i].ok() ? absl::StatusOr<BurstOutcome>(BurstOutcome::kDone) : outcomes[i]);
+        ids[i], outcomes[i].ok() ? absl::StatusOr<BurstOutcome>(BurstOutcome::kDone) : outcomes[i]);
   }
 }
 

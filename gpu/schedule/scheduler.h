@@ -62,6 +62,9 @@ class Scheduler {
 
   Device& device() const { return executor_->device(); }
 
+  // As Admission's.
+  absl::Status CheckCanRun(const JobRequest& request, const Placement& placement) const;
+
   // Accepts the job or refuses it at once. Only with `may_run_in_submit` may it run `done` itself.
   absl::StatusOr<JobHandle> Submit(JobRequest request, Placement placement);
 

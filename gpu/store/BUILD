@@ -12,6 +12,7 @@ cc_library(
         "//base:clock",
         "//base:mutex",
         "//base:periodic",
+        "//base:reason",
         "//base:status_macros",
         "//gpu/plan",
         "//gpu/schedule",

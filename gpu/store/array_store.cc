@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/periodic.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -14,9 +15,11 @@ constexpr std::chrono::milliseconds kSweepPeriod{250};
 
 // A handle is a secret, so errors do not repeat it.
 absl::Status Unknown() {
-  return absl::NotFoundError(
-      "no stored array has this handle: it was deleted, expired (--array-expiry), or belongs to "
-      "another caller, another daemon or an earlier run; upload it again");
+  return PastLimit(Limit::kArrayExpiry,
+                   WithReason(kUnknownHandle,
+                              absl::NotFoundError("no stored array has this handle: it belongs to "
+                                                  "another caller, another daemon or an earlier "
+                                                  "run, was deleted, or expired")));
 }
 
 }  // namespace
@@ -38,9 +41,9 @@ absl::Status ArrayStore::Add(std::string_view owner, std::span<const Entry> entr
   const MutexLock lock(mutex_);
   const int64_t count = std::ssize(entries);
   if (!count_.HasRoom(count) || !count_.WithinShare(owner, count)) {
-    return absl::ResourceExhaustedError(absl::StrCat("the daemon stores at most ", count_.limit(),
-                                                     " arrays (--max-arrays)",
-                                                     count_.ShareNote(count), "; delete some"));
+    return count_.Refuse(Limit::kStoredArrays, count,
+                         Exhausted(kStoreFull, absl::StrCat("the daemon stores at most ",
+                                                            count_.limit(), " arrays")));
   }
   count_.Add(owner, count);
   for (const Entry& entry : entries)

@@ -3,6 +3,7 @@
 #include <iterator>
 #include <utility>
 
+#include "base/reason.h"
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -55,9 +56,9 @@ absl::StatusOr<ExternalMemory> StoredArray::BeginFill(Range range) {
   const bool adjoins = claims_.contains(range.end) ||
                        (after != claims_.begin() && std::prev(after)->second.end == range.begin);
   if (claims_.size() >= (adjoins ? 2 : 1) * kMaxClaims) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("an array may be in ", kMaxClaims,
-                     " separate pieces while it is filled; close some gaps first"));
+    return Exhausted(kStoreFull,
+                     absl::StrCat("an array may be in ", kMaxClaims,
+                                  " separate pieces while it is filled; close some gaps first"));
   }
   claims_[range.begin] = {range.end, false};
   return memory_.At(range.begin);

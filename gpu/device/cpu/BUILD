@@ -24,6 +24,7 @@ cc_library(
         ":context",
         "//base:byte_size",
         "//base:huge_pages",
+        "//base:limit",
         "//gpu/device",
         "//gpu/ops:cpu",
     ],

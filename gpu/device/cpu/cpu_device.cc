@@ -73,7 +73,7 @@ class CpuDevice final : public Device {
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override { return NewCpuLane(context_); }
 
   absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {
-    return std::visit([&](const auto& each) { return each.Choose(context_, operands); }, op);
+    return op.Choose(context_, operands);
   }
 
  private:

@@ -55,9 +55,7 @@ class CpuLane final : public Lane {
   }
 
   absl::Status Launch(const Op& op, const KernelArgs& args) override {
-    Push([this, op, args] {
-      failure_.Update(std::visit([&](const auto& each) { return each.Run(context_, args); }, op));
-    });
+    Push([this, op, args] { failure_.Update(op.Run(context_, args)); });
     return absl::OkStatus();
   }
 

@@ -37,6 +37,7 @@ cc_library(
     implementation_deps = [
         ":context",
         "//base:byte_size",
+        "//base:limit",
         "//gpu/fft:cufft",
         "//gpu/ops:cuda",
     ],

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/byte_size.h"
+#include "base/limit.h"
 #include "gpu/array/host_device.h"
 #include "gpu/device/cuda/context.h"
 #include "gpu/device/cuda/cuda_events.h"
@@ -102,7 +103,7 @@ class CudaDevice final : public Device {
 
   absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
-    return std::visit([&](const auto& each) { return each.Choose(context_, operands); }, op);
+    return op.Choose(context_, operands);
   }
 
  private:
@@ -137,8 +138,9 @@ absl::StatusOr<int64_t> Budget(int ordinal, int64_t times, std::optional<int64_t
   RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal));
   RETURN_IF_CUDA_ERROR(cudaMemGetInfo(&free, &total));
   if (asked && *asked > static_cast<int64_t>(total)) {
-    return InvalidArgument("--device-memory is ", FormatBytes(*asked), " but GPU ", ordinal,
-                           " has ", FormatBytes(static_cast<int64_t>(total)));
+    return PastLimit(Limit::kDeviceMemory,
+                     InvalidArgument("jobs are to have ", FormatBytes(*asked), ", but GPU ",
+                                     ordinal, " has ", FormatBytes(static_cast<int64_t>(total))));
   }
   return asked.value_or(static_cast<int64_t>(free) / 10 * 9 / times);
 }
@@ -154,7 +156,7 @@ absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenCudaDevices(
   }
   for (const int ordinal : ordinals) {
     if (ordinal < 0 || ordinal >= count) {
-      return InvalidArgument("--devices names GPU ", ordinal, " but CUDA sees 0 to ", count - 1);
+      return InvalidArgument("there is no GPU ", ordinal, ": CUDA sees 0 to ", count - 1);
     }
   }
   std::vector<std::unique_ptr<Device>> devices(ordinals.size());

@@ -24,7 +24,7 @@ class CudaLane final : public Lane {
 
   absl::Status Launch(const Op& op, const KernelArgs& args) override {
     RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
-    return std::visit([&](const auto& each) { return each.Run(context_, args); }, op);
+    return op.Run(context_, args);
   }
 
   absl::StatusOr<std::unique_ptr<Event>> Record() override {

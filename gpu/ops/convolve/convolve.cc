@@ -1,11 +1,12 @@
 #include "gpu/ops/convolve/convolve.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"
 #include "gpu/ops/convolve/geometry.h"
+#include "gpu/ops/op.h"
+#include "gpu/ops/window/halo.h"
 
 namespace gpulane {
 namespace {
@@ -23,14 +24,9 @@ bool ExactInFloat32(const Operand& input, const Operand& mask) {
   return std::ldexp(bound, 8 * SizeOf(input.spec.dtype)) <= 0x1p24;
 }
 
-Cut CutOf(const Geometry& geometry) {
+Halo HaloOf(const Geometry& geometry) {
   const ConvolvedAxis& rows = geometry.rows();
-  const int64_t lookahead = rows.taps - 1 + std::max<int64_t>(rows.origin, 0);
-  return {.groups = geometry.outer,
-          .operand_rows = rows.length,
-          .result_rows = rows.outputs,
-          // With wrap, the first outputs read the last inputs.
-          .lookahead = geometry.boundary == Boundary::kWrap ? rows.length : lookahead};
+  return {rows.length, rows.outputs, rows.taps, rows.origin, geometry.boundary};
 }
 
 }  // namespace
@@ -50,7 +46,24 @@ absl::StatusOr<Signature> Convolve::Describe(Operands operands) const {
   const bool bytes = input.spec.dtype == DType::kUint8 && dtype == DType::kFloat32;
   return Signature{.operand_types = {bytes ? DType::kUint8 : dtype, dtype},
                    .results = {{"result", {dtype, resolved.result_shape}, cast_to}},
-                   .cut = CutOf(resolved.geometry)};
+                   .cut = HaloOf(resolved.geometry).ToCut(resolved.geometry.outer)};
+}
+
+AxisMap Convolve::MapAxes(Operands operands, int) const {
+  return AxisMap::Like(0, operands[0].spec.rank());
+}
+
+absl::StatusOr<FlowRule> Convolve::Flow(Operands operands) const {
+  if (operands[1].flows) return InvalidArgument("its mask has to be in the header");
+  if (channel_axis && CrossesRows(channel_axis, operands[0]))
+    return InvalidArgument("channel_axis is the axis that flows");
+  ASSIGN_OR_RETURN(const auto resolved, Resolve(*this, operands[0].spec, operands[1].spec));
+  if (resolved.first_axis != 0) return FlowByRow();
+  return HaloOf(resolved.geometry).ToFlowRule([whole = *this](Excerpt rows) -> Op {
+    Convolve part = whole;
+    part.excerpt = rows;
+    return part;
+  });
 }
 
 }  // namespace gpulane

@@ -27,13 +27,12 @@ struct Convolve {
   std::optional<int> half;
   // In place of what the mode says for the first of the convolved axes, as in ConvolvedAxis. The
   // input is then a window of a longer one.
-  struct Excerpt {
-    int64_t origin;
-    int64_t outputs;
-  };
   std::optional<Excerpt> excerpt;
 
+  static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;

@@ -110,6 +110,15 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
   return ResolvedConvolution{geometry, result.shape, first};
 }
 
+Cost CostOfDirect(const Geometry& g) { return Cost::Arithmetic(g.Products()); }
+
+Cost CostOfSeparable(const Geometry& g) {
+  const double share = 1 / static_cast<double>(g.x.taps) + 1 / static_cast<double>(g.y.taps);
+  return Cost::Arithmetic(g.Products() * share, /*passes=*/2);
+}
+
+Cost CostOfFft(const Geometry&) { return Cost::Passes(4); }
+
 absl::Status CheckMayRound(const Operand& input, const Operand& mask) {
   const auto whole = [](const Operand& each) { return each.integral || !IsFloat(each.spec.dtype); };
   if (!whole(input) || !whole(mask)) return absl::OkStatus();

@@ -109,6 +109,11 @@ absl::StatusOr<ResolvedConvolution> Resolve(const Convolve& op, const ArraySpec&
 // The geometry of one launch.
 absl::StatusOr<Geometry> GeometryOf(const Convolve& op, const KernelArgs& args);
 
+// What it costs on any device by its definition, in two 1-D passes, and by FFT.
+Cost CostOfDirect(const Geometry& g);
+Cost CostOfSeparable(const Geometry& g);
+Cost CostOfFft(const Geometry& g);
+
 // For an algorithm that is not exact on integers: OK, or what it would need.
 absl::Status CheckMayRound(const Operand& input, const Operand& mask);
 

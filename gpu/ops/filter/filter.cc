@@ -32,4 +32,16 @@ absl::StatusOr<Signature> Partition::Describe(Operands operands) const {
   return signature;
 }
 
+AxisMap Filter::MapAxes(Operands, int result) const {
+  return result == 0 ? AxisMap{.values = {0}} : AxisMap();
+}
+
+AxisMap Partition::MapAxes(Operands operands, int result) const {
+  return Filter().MapAxes(operands, result);
+}
+
+absl::StatusOr<FlowRule> Filter::Flow(Operands) const { return NeedsAllRows(); }
+
+absl::StatusOr<FlowRule> Partition::Flow(Operands) const { return NeedsAllRows(); }
+
 }  // namespace gpulane

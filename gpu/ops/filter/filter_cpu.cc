@@ -12,11 +12,11 @@ auto WhereTrue(const CpuContext& cpu, const View& condition) {
 }  // namespace
 
 absl::StatusOr<Method> Filter::Choose(const CpuContext&, Operands) const {
-  return Method{"select"};
+  return Method{"select", Cost::Passes(1)};
 }
 
 absl::StatusOr<Method> Partition::Choose(const CpuContext&, Operands) const {
-  return Method{"select"};
+  return Method{"select", Cost::Passes(1)};
 }
 
 absl::Status Filter::Run(const CpuContext& cpu, const KernelArgs& args) const {

@@ -47,7 +47,7 @@ absl::Status SelectAll(const CudaContext& cuda, const Filter& op, const ArraySpe
 absl::StatusOr<Method> Filter::Choose(const CudaContext& cuda, Operands operands) const {
   Workspace workspace;
   RETURN_IF_ERROR(SelectAll(cuda, *this, operands[0].spec, workspace, {}));
-  return Method{"select", static_cast<int64_t>(workspace.bytes)};
+  return Method{"select", Cost::Passes(1), static_cast<int64_t>(workspace.bytes)};
 }
 
 absl::Status Filter::Run(const CudaContext& cuda, const KernelArgs& args) const {

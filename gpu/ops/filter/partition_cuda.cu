@@ -75,7 +75,7 @@ absl::StatusOr<Method> Partition::Choose(const CudaContext& cuda, Operands opera
   RETURN_IF_ERROR(DispatchBits(input.dtype, [&]<typename Bits>() {
     return Splitter<Bits>(input.count(), nullptr, nullptr, nullptr, nullptr).Reserve(cuda, scratch);
   }));
-  return Method{"select", scratch.used()};
+  return Method{"select", Cost::Passes(1), scratch.used()};
 }
 
 absl::Status Partition::Run(const CudaContext& cuda, const KernelArgs& args) const {

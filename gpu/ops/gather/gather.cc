@@ -1,5 +1,7 @@
 #include "gpu/ops/gather/gather.h"
 
+#include <algorithm>
+
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -37,6 +39,31 @@ absl::StatusOr<Signature> Reverse::Describe(Operands operands) const {
   const ArraySpec& input = operands[0].spec;
   if (axis) RETURN_IF_ERROR(input.Axis(*axis).status());
   return Signature{.operand_types = {input.dtype}, .results = {{"result", input}}};
+}
+
+AxisMap Gather::MapAxes(Operands operands, int) const {
+  const int rank = operands[0].spec.rank();
+  const int index_rank = operands[1].spec.rank();
+  if (!axis) return index_rank == 1 ? AxisMap::Flattening(rank, true) : AxisMap{.values = {0}};
+  AxisMap map = AxisMap::Reordering(0, rank, axis);
+  // The axes of the indices take the place of that one, and only a single axis can stand for it.
+  const auto picked = std::ranges::find(map.links, true, &AxisMap::Link::reordered);
+  for (auto later = picked + 1; later != map.links.end(); ++later) later->axis += index_rank - 1;
+  if (index_rank != 1) map.links.erase(picked);
+  return map;
+}
+
+AxisMap Reverse::MapAxes(Operands operands, int) const {
+  return AxisMap::Reordering(0, operands[0].spec.rank(), axis);
+}
+
+absl::StatusOr<FlowRule> Gather::Flow(Operands operands) const {
+  if (operands[1].flows) return InvalidArgument("its indices have to be in the header");
+  return FlowByRowUnlessAlong(axis, operands.first(1));
+}
+
+absl::StatusOr<FlowRule> Reverse::Flow(Operands operands) const {
+  return FlowByRowUnlessAlong(axis, operands);
 }
 
 }  // namespace gpulane

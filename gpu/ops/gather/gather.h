@@ -11,7 +11,10 @@ namespace gpulane {
 struct Gather {
   std::optional<int> axis;
 
+  static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
@@ -22,7 +25,10 @@ struct Gather {
 struct Reverse {
   std::optional<int> axis;
 
+  static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;

@@ -23,9 +23,13 @@ absl::Status Pick(const CpuContext& cpu, const Op& op, const KernelArgs& args) {
 
 }  // namespace
 
-absl::StatusOr<Method> Gather::Choose(const CpuContext&, Operands) const { return Method{"pick"}; }
+absl::StatusOr<Method> Gather::Choose(const CpuContext&, Operands) const {
+  return Method{"pick", Cost::Passes(1)};
+}
 
-absl::StatusOr<Method> Reverse::Choose(const CpuContext&, Operands) const { return Method{"pick"}; }
+absl::StatusOr<Method> Reverse::Choose(const CpuContext&, Operands) const {
+  return Method{"pick", Cost::Passes(1)};
+}
 
 absl::Status Gather::Run(const CpuContext& cpu, const KernelArgs& args) const {
   *args.results[1].as<int32_t>() = 0;

@@ -39,10 +39,12 @@ absl::Status Pick(const CudaContext& cuda, const Op& op, const KernelArgs& args)
 
 }  // namespace
 
-absl::StatusOr<Method> Gather::Choose(const CudaContext&, Operands) const { return Method{"pick"}; }
+absl::StatusOr<Method> Gather::Choose(const CudaContext&, Operands) const {
+  return Method{"pick", Cost::Passes(1)};
+}
 
 absl::StatusOr<Method> Reverse::Choose(const CudaContext&, Operands) const {
-  return Method{"pick"};
+  return Method{"pick", Cost::Passes(1)};
 }
 
 absl::Status Gather::Run(const CudaContext& cuda, const KernelArgs& args) const {

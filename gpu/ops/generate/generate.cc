@@ -38,4 +38,10 @@ absl::StatusOr<Signature> Generate::Describe(Operands operands) const {
   return signature;
 }
 
+AxisMap Generate::MapAxes(Operands operands, int) const {
+  return shape ? AxisMap() : AxisMap::Like(0, operands[0].spec.rank());
+}
+
+absl::StatusOr<FlowRule> Generate::Flow(Operands) const { return NeedsAllRows(); }
+
 }  // namespace gpulane

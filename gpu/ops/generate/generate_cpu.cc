@@ -4,7 +4,7 @@
 namespace gpulane {
 
 absl::StatusOr<Method> Generate::Choose(const CpuContext&, Operands) const {
-  return Method{"elementwise"};
+  return Method{"elementwise", Cost::Passes(1)};
 }
 
 absl::Status Generate::Run(const CpuContext& cpu, const KernelArgs& args) const {

@@ -28,7 +28,7 @@ struct WritePacket {
 }  // namespace
 
 absl::StatusOr<Method> Generate::Choose(const CudaContext&, Operands) const {
-  return Method{"elementwise"};
+  return Method{"elementwise", Cost::Passes(1)};
 }
 
 absl::Status Generate::Run(const CudaContext& cuda, const KernelArgs& args) const {

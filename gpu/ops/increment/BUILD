@@ -1,3 +1,6 @@
 load("//gpu/ops:op.bzl", "operation")
 
-operation(name = "increment")
+operation(
+    name = "increment",
+    private_deps = ["//gpu/ops/transform"],
+)

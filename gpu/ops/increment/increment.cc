@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "gpu/ops/transform/elementwise.h"
 
 namespace gpulane {
 namespace {
@@ -33,9 +34,6 @@ absl::StatusOr<Signature> Increment::Describe(Operands operands) const {
   ArraySpec spec = operands[0].spec;
   const double amount = std::visit([](auto number) { return static_cast<double>(number); }, by);
   const bool whole = std::trunc(amount) == amount && std::isfinite(amount);
-  if (spec.dtype == DType::kBool) {
-    return InvalidArgument("input is bool; increment needs an integer or float type");
-  }
   if (operands[0].weak && !whole && !IsFloat(spec.dtype)) spec.dtype = DType::kFloat64;
 
   if (!IsFloat(spec.dtype)) {
@@ -56,5 +54,19 @@ absl::StatusOr<Signature> Increment::Describe(Operands operands) const {
                    .results = {{"result", spec}},
                    .cut = Cut::Elementwise(spec.count())};
 }
+
+Op Increment::AsElementwise(const Signature& signature) const {
+  using Argument = Elementwise::Argument;
+  const DType dtype = signature.operand_types[0];
+  const Argument amount =
+      DispatchAdd(*this, dtype, [&](auto add) { return Argument::Immediate(&add.amount, dtype); });
+  return Elementwise{{{"add", dtype, dtype, {{Argument::Kind::kOperand, 0}, amount}}}};
+}
+
+AxisMap Increment::MapAxes(Operands operands, int) const {
+  return AxisMap::Like(0, operands[0].spec.rank());
+}
+
+absl::StatusOr<FlowRule> Increment::Flow(Operands) const { return FlowByRow(); }
 
 }  // namespace gpulane

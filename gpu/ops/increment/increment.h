@@ -13,7 +13,11 @@ namespace gpulane {
 struct Increment {
   std::variant<double, absl::int128> by = 1.0;
 
+  static constexpr TypeSet kTypes = kRealNumbers;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  Op AsElementwise(const Signature& signature) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;

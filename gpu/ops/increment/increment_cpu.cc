@@ -6,7 +6,7 @@
 namespace gpulane {
 
 absl::StatusOr<Method> Increment::Choose(const CpuContext&, Operands) const {
-  return Method{"elementwise"};
+  return Method{"elementwise", Cost::Passes(1)};
 }
 
 absl::Status Increment::Run(const CpuContext& cpu, const KernelArgs& args) const {

@@ -4,7 +4,7 @@
 namespace gpulane {
 
 absl::StatusOr<Method> Increment::Choose(const CudaContext&, Operands) const {
-  return Method{"elementwise"};
+  return Method{"elementwise", Cost::Passes(1)};
 }
 
 absl::Status Increment::Run(const CudaContext& cuda, const KernelArgs& args) const {

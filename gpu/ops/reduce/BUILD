@@ -1,3 +1,6 @@
 load("//gpu/ops:op.bzl", "operation")
 
-operation(name = "reduce")
+operation(
+    name = "reduce",
+    private_deps = ["//gpu/ops/carry"],
+)

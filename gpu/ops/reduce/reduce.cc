@@ -1,6 +1,7 @@
 #include "gpu/ops/reduce/reduce.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/status_macros.h"
 #include "gpu/ops/monoids.h"
@@ -20,8 +21,11 @@ DType ResultType(Kind kind, DType input) {
     case Kind::kMean:
     case Kind::kVar:
     case Kind::kStd: return IsFloat(input) ? input : DType::kFloat64;
-    default: return DType::kInt64;
+    case Kind::kArgmin:
+    case Kind::kArgmax:
+    case Kind::kCountNonzero: return DType::kInt64;
   }
+  std::abort();
 }
 
 Shape ResultShape(const Shape& input, std::optional<int> axis, bool keep_dims) {
@@ -87,6 +91,20 @@ absl::StatusOr<Signature> Reduce::Describe(Operands operands) const {
         "with skip_nan, argmin and argmax have no answer where every element is NaN");
   }
   return signature;
+}
+
+AxisMap Reduce::MapAxes(Operands operands, int) const {
+  const int rank = operands[0].spec.rank();
+  AxisMap map;
+  for (int from = 0; from < rank; ++from) {
+    const bool reduced = !axis || from == (*axis + rank) % rank;
+    if (reduced && !keep_dims) continue;
+    map.links.push_back({static_cast<int>(map.links.size()), 0, from, false, reduced});
+  }
+  if (kind != Kind::kArgmin && kind != Kind::kArgmax && kind != Kind::kCountNonzero)
+    map.values = {0};
+  if (kind == Kind::kDot) map.values.push_back(1);
+  return map;
 }
 
 }  // namespace gpulane

@@ -28,7 +28,10 @@ struct Reduce {
   bool skip_nan = false;
   int64_t ddof = 0;
 
+  static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;

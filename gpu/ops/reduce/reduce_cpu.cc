@@ -60,7 +60,8 @@ struct CpuBackend {
 }  // namespace
 
 absl::StatusOr<Method> Reduce::Choose(const CpuContext& cpu, Operands operands) const {
-  return Method{"tree", ReductionTree(CpuBackend{cpu}, *this, operands[0].spec).scratch_bytes()};
+  return Method{"tree", Cost::Passes(1),
+                ReductionTree(CpuBackend{cpu}, *this, operands[0].spec).scratch_bytes()};
 }
 
 absl::Status Reduce::Run(const CpuContext& cpu, const KernelArgs& args) const {

@@ -201,7 +201,8 @@ struct CudaBackend {
 }  // namespace
 
 absl::StatusOr<Method> Reduce::Choose(const CudaContext& cuda, Operands operands) const {
-  return Method{"tree", ReductionTree(CudaBackend{cuda}, *this, operands[0].spec).scratch_bytes()};
+  return Method{"tree", Cost::Passes(1),
+                ReductionTree(CudaBackend{cuda}, *this, operands[0].spec).scratch_bytes()};
 }
 
 absl::Status Reduce::Run(const CudaContext& cuda, const KernelArgs& args) const {

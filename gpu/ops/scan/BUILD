@@ -1,3 +1,9 @@
 load("//gpu/ops:op.bzl", "operation")
 
-operation(name = "scan")
+operation(
+    name = "scan",
+    private_deps = [
+        "//gpu/ops/carry",
+        "//gpu/ops/reduce",
+    ],
+)

@@ -14,7 +14,13 @@ struct Scan {
   std::optional<int> axis;
   bool exclusive = false;
 
+  // Whether it computes totals, and does not only pick elements.
+  bool accumulates() const { return kind == Kind::kSum || kind == Kind::kProd; }
+
+  static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;

@@ -4,7 +4,7 @@
 namespace gpulane {
 
 absl::StatusOr<Method> Scan::Choose(const CpuContext&, Operands operands) const {
-  return Method{"parts", BytesForParts(*this, operands[0].spec)};
+  return Method{"parts", Cost::Passes(1), BytesForParts(*this, operands[0].spec)};
 }
 
 absl::Status Scan::Run(const CpuContext& cpu, const KernelArgs& args) const {

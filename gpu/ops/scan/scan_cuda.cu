@@ -14,9 +14,9 @@ constexpr int64_t kMinLookBackLength = 512;
 absl::StatusOr<Method> Scan::Choose(const CudaContext&, Operands operands) const {
   const AxisLayout layout = LayoutAround(operands[0].spec, axis);
   if (layout.inner == 1 && layout.length >= kMinLookBackLength) {
-    return Method{kLookBack, BytesForLookBack(layout)};
+    return Method{kLookBack, Cost::Passes(1), BytesForLookBack(layout)};
   }
-  return Method{"parts", BytesForParts(*this, operands[0].spec)};
+  return Method{"parts", Cost::Passes(1), BytesForParts(*this, operands[0].spec)};
 }
 
 absl::Status Scan::Run(const CudaContext& cuda, const KernelArgs& args) const {

@@ -49,7 +49,7 @@ constexpr int kThreads = 1 << (Item::kTileBits - kItemBits);
 
 struct Parameters {
   const void* keys;
-  DType dtype;
+  ElementType type;
   bool descending;
   AxisLayout layout;
   AxisLayout result;
@@ -187,11 +187,13 @@ template <typename Bits>
 __device__ uint64_t KeyOf(const Parameters& p, Bits bits) {
   if constexpr (sizeof(Bits) >= 4) {
     using Float = std::conditional_t<sizeof(Bits) == 4, float, double>;
-    if (IsFloat(p.dtype)) return ToOrderKey(std::bit_cast<Float>(bits), p.descending);
+    if (p.type.kind == TypeKind::kFloat)
+      return ToOrderKey(std::bit_cast<Float>(bits), p.descending);
   }
-  if (p.dtype == DType::kBool) bits = bits != 0;
-  return IsSigned(p.dtype) ? ToOrderKey(static_cast<std::make_signed_t<Bits>>(bits), p.descending)
-                           : ToOrderKey(bits, p.descending);
+  if (p.type.kind == TypeKind::kBool) bits = bits != 0;
+  return p.type.kind == TypeKind::kSigned
+             ? ToOrderKey(static_cast<std::make_signed_t<Bits>>(bits), p.descending)
+             : ToOrderKey(bits, p.descending);
 }
 
 template <typename Bits, typename Item>
@@ -220,10 +222,10 @@ __global__ void __launch_bounds__(kThreads<Item>) SortLines(const __grid_constan
   Item* tile = SharedMemory<Item>();
   if constexpr (std::is_same_v<Item, WideItem>) {
     LoadTile<uint64_t>(p, tile);
-  } else if (SizeOf(p.dtype) == 4) {
+  } else if (p.type.size == 4) {
     LoadTile<uint32_t>(p, tile);
   } else {
-    SizeOf(p.dtype) == 2 ? LoadTile<uint16_t>(p, tile) : LoadTile<uint8_t>(p, tile);
+    p.type.size == 2 ? LoadTile<uint16_t>(p, tile) : LoadTile<uint8_t>(p, tile);
   }
   __syncthreads();
   const int sorted_bits = p.result.length <= kItems ? min(p.bits, int{kItemBits}) : p.bits;
@@ -262,15 +264,15 @@ absl::Status SortInBlocks(const CudaContext& cuda, const Sort& op, const KernelA
   const View& keys = args.operands[0];
   const AxisLayout layout = LayoutAround(keys.spec, op.axis);
   const bitonic::Parameters p{.keys = keys.data,
-                              .dtype = keys.spec.dtype,
+                              .type = ElementType::Of(keys.spec.dtype),
                               .descending = op.descending,
                               .layout = layout,
                               .result = LayoutAround(args.results[0].spec, op.axis),
                               .inner = Divisor(layout.inner),
                               .bits = std::bit_width(static_cast<uint64_t>(layout.length - 1)),
                               .permutation = Permutation(op, args)};
-  return SizeOf(p.dtype) == 8 ? bitonic::SortAs<WideItem>(cuda, p)
-                              : bitonic::SortAs<NarrowItem>(cuda, p);
+  return p.type.size == 8 ? bitonic::SortAs<WideItem>(cuda, p)
+                          : bitonic::SortAs<NarrowItem>(cuda, p);
 }
 
 }  // namespace gpulane

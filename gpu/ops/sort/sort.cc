@@ -29,4 +29,17 @@ absl::StatusOr<Signature> Sort::Describe(Operands operands) const {
   return signature;
 }
 
+AxisMap Sort::MapAxes(Operands operands, int result) const {
+  const int rank = operands[0].spec.rank();
+  const bool is_indices = indices && result == (sorted ? 1 : 0);
+  const int operand = is_indices || (sorted && result == 0) ? 0 : 1;
+  AxisMap map = axis ? AxisMap::Reordering(operand, rank, axis) : AxisMap{.values = {operand}};
+  if (is_indices) map.values.clear();
+  return map;
+}
+
+absl::StatusOr<FlowRule> Sort::Flow(Operands operands) const {
+  return FlowByRowUnlessAlong(axis, operands);
+}
+
 }  // namespace gpulane

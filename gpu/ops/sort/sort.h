@@ -7,6 +7,9 @@
 
 namespace gpulane {
 
+// About what a sort costs on either device, in passes over its data.
+inline constexpr double kSortPasses = 8;
+
 // A stable sort along one axis, with NaN last. Operands: the keys, and optionally a payload.
 // Results: those of the sorted keys, their indices and the reordered payload that are asked for.
 struct Sort {
@@ -18,7 +21,10 @@ struct Sort {
   // Only so many from the start of each sorted line are returned.
   int64_t top = std::numeric_limits<int64_t>::max();
 
+  static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;

@@ -102,7 +102,8 @@ int ItemBytes(const Sort& op, const ArraySpec& keys, size_t operands) {
 
 absl::StatusOr<Method> Sort::Choose(const CpuContext&, Operands operands) const {
   const ArraySpec& keys = operands[0].spec;
-  return Method{"vqsort", keys.count() * ItemBytes(*this, keys, operands.size())};
+  return Method{"vqsort", Cost::Passes(kSortPasses),
+                keys.count() * ItemBytes(*this, keys, operands.size())};
 }
 
 absl::Status Sort::Run(const CpuContext& cpu, const KernelArgs& args) const {

@@ -218,13 +218,14 @@ absl::Status DispatchSort(const Sort& op, const ArraySpec& keys, size_t operands
 
 absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) const {
   const ArraySpec& keys = operands[0].spec;
-  if (SortsInBlock(keys, LayoutAround(keys, axis))) return Method{"bitonic"};
+  if (SortsInBlock(keys, LayoutAround(keys, axis)))
+    return Method{"bitonic", Cost::Passes(kSortPasses)};
   ScratchCursor scratch;
   RETURN_IF_ERROR(DispatchSort(*this, keys, operands.size(), [&](auto sort) {
     return sort.Reserve(cuda, *this, keys, scratch);
   }));
   const bool selects = Selection::Pays(LayoutAround(keys, axis), top);
-  return Method{selects ? "radix-select" : "radix", scratch.used()};
+  return Method{selects ? "radix-select" : "radix", Cost::Passes(kSortPasses), scratch.used()};
 }
 
 absl::Status Sort::Run(const CudaContext& cuda, const KernelArgs& args) const {

@@ -1,5 +1,7 @@
 #include "gpu/ops/splice/splice.h"
 
+#include <numeric>
+
 namespace gpulane {
 
 absl::StatusOr<Signature> Splice::Describe(Operands operands) const {
@@ -16,5 +18,13 @@ absl::StatusOr<Signature> Splice::Describe(Operands operands) const {
   return Signature{.operand_types = std::vector(operands.size(), result.dtype),
                    .results = {{"result", result}}};
 }
+
+AxisMap Splice::MapAxes(Operands operands, int) const {
+  AxisMap map{.values = std::vector<int>(operands.size())};
+  std::iota(map.values.begin(), map.values.end(), 0);
+  return map;
+}
+
+absl::StatusOr<FlowRule> Splice::Flow(Operands) const { return NeedsAllRows(); }
 
 }  // namespace gpulane

@@ -4,7 +4,9 @@
 
 namespace gpulane {
 
-absl::StatusOr<Method> Splice::Choose(const CudaContext&, Operands) const { return Method{"copy"}; }
+absl::StatusOr<Method> Splice::Choose(const CudaContext&, Operands) const {
+  return Method{"copy", Cost::Passes(1)};
+}
 
 absl::Status Splice::Run(const CudaContext& cuda, const KernelArgs& args) const {
   return ForEachRun(args, [&](char* to, const char* from, int64_t bytes) {

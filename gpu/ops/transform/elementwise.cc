@@ -1,15 +1,17 @@
 #include "gpu/ops/transform/elementwise.h"
 
+#include <algorithm>
+#include <cstring>
+
+#include "base/status_macros.h"
 #include "gpu/ops/transform/program.h"
 
 namespace gpulane {
 
-Elementwise Elementwise::Of(Function function, const Signature& signature) {
-  Node node{function, signature.operand_types.back(), signature.results[0].spec.dtype};
-  for (int i = 0; i < std::ssize(signature.operand_types); ++i) {
-    node.arguments.push_back({Argument::Kind::kOperand, i});
-  }
-  return {{node}};
+Elementwise::Argument Elementwise::Argument::Immediate(const void* element, DType dtype) {
+  Argument argument{Kind::kImmediate};
+  std::memcpy(&argument.bits, element, SizeOf(dtype));
+  return argument;
 }
 
 bool Elementwise::Fits() const { return Compile(*this).has_value(); }
@@ -20,6 +22,33 @@ absl::StatusOr<Signature> Elementwise::Describe(Operands operands) const {
     if (node.stored) results.push_back(node.result);
   }
   return DescribeBroadcast(operands, results);
+}
+
+Op Elementwise::AsElementwise(const Signature&) const { return *this; }
+
+AxisMap Elementwise::MapAxes(Operands operands, int) const {
+  int rank = 0;
+  for (const Operand& operand : operands) rank = std::max(rank, operand.spec.rank());
+  AxisMap map;
+  for (int operand = 0; operand < std::ssize(operands); ++operand) {
+    const int own = operands[operand].spec.rank();
+    for (int axis = 0; axis < own; ++axis) map.links.push_back({rank - own + axis, operand, axis});
+    map.values.push_back(operand);
+  }
+  return map;
+}
+
+absl::StatusOr<FlowRule> Elementwise::Flow(Operands operands) const {
+  ASSIGN_OR_RETURN(const Signature signature, Describe(operands));
+  const ArraySpec& result = signature.results[0].spec;
+  for (const Operand& operand : operands) {
+    const bool has_rows = operand.spec.rank() == result.rank();
+    if (operand.flows && (!has_rows || operand.spec.shape[0] != result.shape[0]))
+      return InvalidArgument("broadcasting would move or repeat the rows");
+    if (!operand.flows && has_rows && operand.spec.shape[0] != 1)
+      return InvalidArgument("an operand that has a value for each row has to flow too");
+  }
+  return FlowByRow();
 }
 
 }  // namespace gpulane

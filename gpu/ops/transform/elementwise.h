@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "gpu/ops/transform/transform.h"
+#include "gpu/ops/op.h"
+#include "gpu/ops/transform/function.h"
 
 namespace gpulane {
 
@@ -11,6 +12,8 @@ namespace gpulane {
 struct Elementwise {
   struct Argument {
     enum class Kind : uint8_t { kOperand, kNode, kImmediate };
+
+    static Argument Immediate(const void* element, DType dtype);
 
     Kind kind;
     // Of the operand, or of an earlier node.
@@ -21,22 +24,23 @@ struct Elementwise {
 
   struct Node {
     Function function;
-    // Of the arguments, except that the condition of kWhere is bool.
+    // Of the arguments, except that the condition of "where" is bool.
     DType type;
     DType result;
     absl::InlinedVector<Argument, 3> arguments;
     bool stored = true;
   };
 
-  // One function of operands that have the types that its `signature` asks for.
-  static Elementwise Of(Function function, const Signature& signature);
-
   std::vector<Node> nodes;
 
   // Whether one pass can hold this many nodes, arrays and values in between.
   bool Fits() const;
 
+  static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  Op AsElementwise(const Signature& signature) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
   absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
   absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;

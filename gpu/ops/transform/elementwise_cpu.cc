@@ -46,7 +46,7 @@ struct Neighbours {
 template <typename Word>
 void Interpret(const Program& program, int64_t begin, int64_t end) {
   Neighbours<Word> memory;
-  Interpreter<Word, kCount, Neighbours<Word>> interpreter(program, memory);
+  Interpreter<Word, kCount, Weight::kHeavy, Neighbours<Word>> interpreter(program, memory);
   for (memory.first = begin; memory.first < end; memory.first += kCount) {
     memory.count = std::min<int64_t>(kCount, end - memory.first);
     interpreter.Run();
@@ -56,7 +56,7 @@ void Interpret(const Program& program, int64_t begin, int64_t end) {
 }  // namespace
 
 absl::StatusOr<Method> Elementwise::Choose(const CpuContext&, Operands) const {
-  return Method{"elementwise"};
+  return Method{"elementwise", Cost::Passes(1)};
 }
 
 absl::Status Elementwise::Run(const CpuContext& cpu, const KernelArgs& args) const {

@@ -98,12 +98,12 @@ class ThreadMemory {
   int end_;
 };
 
-template <typename Word>
-__global__ void __launch_bounds__(kThreads, 7)
+template <typename Word, Weight kWeight>
+__global__ void __launch_bounds__(kThreads, kWeight == Weight::kLight ? 7 : 5)
     Interpret(const __grid_constant__ Program program, Range range) {
   extern __shared__ uint64_t temporaries[];
   ThreadMemory<Word> memory(range, reinterpret_cast<Word*>(temporaries));
-  Interpreter<Word, kCount<Word>, ThreadMemory<Word>>(program, memory).Run();
+  Interpreter<Word, kCount<Word>, kWeight, ThreadMemory<Word>>(program, memory).Run();
 }
 
 template <typename Word>
@@ -111,13 +111,16 @@ absl::Status LaunchProgram(const CudaContext& cuda, const Program& program, Rang
   const Grid grid{.blocks = CeilDiv(range.size() + range.begin % kPacket, kTile<Word>),
                   .threads = dim3(kThreads),
                   .shared_bytes = program.temporaries * kTile<Word> * int{sizeof(Word)}};
-  return Launch(cuda, grid, Interpret<Word>, program, range);
+  const bool light = program.weight == Weight::kLight;
+  return Launch(cuda, grid,
+                light ? Interpret<Word, Weight::kLight> : Interpret<Word, Weight::kHeavy>, program,
+                range);
 }
 
 }  // namespace
 
 absl::StatusOr<Method> Elementwise::Choose(const CudaContext&, Operands) const {
-  return Method{"elementwise"};
+  return Method{"elementwise", Cost::Passes(1)};
 }
 
 absl::Status Elementwise::Run(const CudaContext& cuda, const KernelArgs& args) const {

@@ -1,4 +1,5 @@
-// Runs a Program on kCount elements at once, on either device. Memory knows which they are:
+// Runs a Program of up to kWeight on kCount elements at once, on either device. Memory knows which
+// they are:
 //
 //   Load<Bits>(operand, broadcast, words)    Keep(temporary, words)
 //   Store<Bits>(result, words)               Recall(temporary, words)
@@ -9,7 +10,7 @@
 
 namespace gpulane {
 
-template <typename Word, int kCount, typename Memory>
+template <typename Word, int kCount, Weight kWeight, typename Memory>
 class Interpreter {
  public:
   GPULANE_HOST_DEVICE Interpreter(const Program& program, Memory& memory)
@@ -40,8 +41,8 @@ class Interpreter {
   using Conditions = Unsigned<(kCount > 32 ? 8 : 4)>;
 
   template <typename Visitor>
-  GPULANE_HOST_DEVICE static void BySize(DType dtype, Visitor visit) {
-    const int size = SizeOf(dtype);
+  GPULANE_HOST_DEVICE static void BySize(ElementType type, Visitor visit) {
+    const int size = type.size;
     if constexpr (sizeof(Word) == 8) {
       if (size == 8) return visit(uint64_t{});
     }
@@ -56,14 +57,14 @@ class Interpreter {
         GPULANE_UNROLL
         for (Word& word : argument.at) word = static_cast<Word>(instruction.immediate);
         break;
-      default:
+      case Source::kOperand:
         BySize(instruction.type, [&](auto bits) {
           using Bits = decltype(bits);
           memory_.Load(static_cast<const Bits*>(program_.operands[instruction.index]),
                        program_.broadcasts[instruction.index], argument);
         });
     }
-    if (!IsUnsigned(instruction.type)) argument.Wrap(instruction.type);
+    if (instruction.type.kind != TypeKind::kUnsigned) argument.Wrap(instruction.type);
   }
 
   GPULANE_HOST_DEVICE void Execute(const Instruction& instruction, Values& argument) {
@@ -73,21 +74,20 @@ class Interpreter {
       conditions_ = 0;
       GPULANE_UNROLL
       for (int i = 0; i < kCount; ++i) conditions_ |= static_cast<Conditions>(argument.at[i]) << i;
-    } else if (instruction.function == Function::kWhere) {
+    } else if (instruction.action == Action::kSelect) {
       const Conditions stays = instruction.swapped ? ~conditions_ : conditions_;
       GPULANE_UNROLL
       for (int i = 0; i < kCount; ++i) {
         accumulator_.at[i] = (stays >> i & 1) != 0 ? accumulator_.at[i] : argument.at[i];
       }
-    } else if (instruction.function == Function::kCast) {
+    } else if (instruction.action == Action::kCast) {
       accumulator_ = argument;
       accumulator_.Cast(instruction.type, instruction.to);
-    } else if (instruction.function > Function::kWhere) {
-      accumulator_ = argument;
-      accumulator_.Unary(instruction.function, instruction.type);
     } else {
+      if (instruction.action == Action::kUnary) accumulator_ = argument;
       if (instruction.swapped) std::swap(accumulator_, argument);
-      accumulator_.Binary(instruction.function, instruction.type, argument);
+      accumulator_.template Apply<kWeight>(instruction.function, instruction.type, argument);
+      accumulator_.Wrap(instruction.to);
     }
   }
 

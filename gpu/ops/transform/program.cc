@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/log/check.h"
+
 namespace gpulane {
 namespace {
 
@@ -18,8 +20,7 @@ class Compiler {
     for (int at = 0; at < std::ssize(nodes); ++at) {
       for (const Argument& argument : nodes[at].arguments) {
         // By the time clip reads its upper bound, the accumulator has moved on.
-        const bool late =
-            nodes[at].function == Function::kClip && &argument == &nodes[at].arguments[2];
+        const bool late = nodes[at].function == "clip" && &argument == &nodes[at].arguments[2];
         if (argument.kind == Argument::Kind::kNode && (argument.index < at - 1 || late)) {
           kept_until_[argument.index] = at;
         }
@@ -33,8 +34,11 @@ class Compiler {
       Compute(node);
       accumulated_ = at;
       if (node.stored)
-        Emit({.action = Action::kStore, .index = Array(stores_++), .type = node.result});
+        Emit({.action = Action::kStore,
+              .index = Array(stores_++),
+              .type = ElementType::Of(node.result)});
       if (kept_until_[at] > 0) Keep(at);
+      if (node.function->weight == Weight::kHeavy) program_.weight = Weight::kHeavy;
       program_.wide |= SizeOf(node.type) == 8 || SizeOf(node.result) == 8;
     }
     program_.temporaries = static_cast<int>(busy_until_.size());
@@ -45,43 +49,41 @@ class Compiler {
  private:
   void Compute(const Node& node) {
     const auto& a = node.arguments;
-    switch (node.function) {
-      case Function::kGreater: return Binary(Function::kLess, node, a[1], a[0]);
-      case Function::kGreaterEqual: return Binary(Function::kLessEqual, node, a[1], a[0]);
-      case Function::kSquare:
-        if (!InAccumulator(a[0])) Emit(Read(Action::kMove, a[0], node.type));
-        return Emit(
-            {Action::kApply, Source::kAccumulator, 0, Function::kMultiply, false, node.type});
-      case Function::kWhere:
-        Emit(Read(Action::kTest, a[0], DType::kBool));
-        return Binary(Function::kWhere, node, a[1], a[2]);
-      case Function::kClip:
-        Binary(Function::kMaximum, node, a[0], a[1]);
-        return Apply(Function::kMinimum, node, a[2]);
-      default:
-        return a.size() == 1 ? Apply(node.function, node, a[0])
-                             : Binary(node.function, node, a[0], a[1]);
+    if (!node.function->compiled) {
+      return a.size() == 1 ? Apply(Action::kUnary, node.function, node, a[0])
+                           : Binary(Action::kBinary, node.function, node, a[0], a[1]);
     }
+    if (node.function == "cast") return Apply(Action::kCast, node.function, node, a[0]);
+    if (node.function == "where") {
+      Emit(Read(Action::kTest, a[0], DType::kBool));
+      return Binary(Action::kSelect, node.function, node, a[1], a[2]);
+    }
+    CHECK(node.function == "clip") << node.function->name << " has no instructions";
+    Binary(Action::kBinary, "maximum", node, a[0], a[1]);
+    Apply(Action::kBinary, "minimum", node, a[2]);
   }
 
-  void Binary(Function function, const Node& node, const Argument& left, const Argument& right) {
-    if (InAccumulator(left)) return Apply(function, node, right);
-    if (InAccumulator(right)) return Apply(function, node, left, /*swapped=*/true);
+  void Binary(Action action, Function function, const Node& node, const Argument& left,
+              const Argument& right) {
+    if (InAccumulator(left)) return Apply(action, function, node, right);
+    if (InAccumulator(right)) return Apply(action, function, node, left, /*swapped=*/true);
     Emit(Read(Action::kMove, left, node.type));
-    Apply(function, node, right);
+    Apply(action, function, node, right);
   }
 
-  void Apply(Function function, const Node& node, const Argument& argument, bool swapped = false) {
-    Instruction instruction = Read(Action::kApply, argument, node.type);
-    instruction.function = function;
+  void Apply(Action action, Function function, const Node& node, const Argument& argument,
+             bool swapped = false) {
+    Instruction instruction = Read(action, argument, node.type);
+    instruction.function = function.number();
     instruction.swapped = swapped;
-    instruction.to = node.result;
+    instruction.to = ElementType::Of(node.result);
     Emit(instruction);
     accumulated_ = -1;
   }
 
   Instruction Read(Action action, const Argument& argument, DType type) {
-    Instruction instruction{.action = action, .type = type, .immediate = argument.bits};
+    Instruction instruction{
+        .action = action, .type = ElementType::Of(type), .immediate = argument.bits};
     if (argument.kind == Argument::Kind::kOperand) {
       instruction.source = Source::kOperand;
       instruction.index = Array(argument.index);

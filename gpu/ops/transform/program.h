@@ -12,9 +12,12 @@ namespace gpulane {
 struct Instruction {
   enum class Action : uint8_t {
     // These read an argument from `source`.
-    kMove,   // accumulator = argument
-    kApply,  // accumulator = function(argument), or function(accumulator, argument)
-    kTest,   // conditions = argument, for the next kWhere
+    kMove,    // accumulator = argument
+    kCast,    // accumulator = argument, in the type `to`
+    kUnary,   // accumulator = function(argument)
+    kBinary,  // accumulator = function(accumulator, argument)
+    kTest,    // conditions = argument, for the next kSelect
+    kSelect,  // accumulator = conditions ? accumulator : argument
     // These write the accumulator to place `index`.
     kKeep,
     kStore,
@@ -24,13 +27,13 @@ struct Instruction {
   Action action;
   Source source;
   uint8_t index;
-  // Never kGreater, kGreaterEqual, kSquare or kClip, which compile to others.
-  Function function;
-  // The function takes the argument first and the accumulator second.
+  // As Function::number().
+  uint8_t function;
+  // The argument and the accumulator change places.
   bool swapped;
-  DType type;
-  // What kCast gives.
-  DType to;
+  // Of the argument, and of the result.
+  ElementType type;
+  ElementType to;
   uint64_t immediate;
 };
 
@@ -45,6 +48,8 @@ struct Program {
   int temporaries = 0;
   // Whether any of its types has 64 bits.
   bool wide = false;
+  // That of its heaviest function.
+  Weight weight = Weight::kLight;
 
   // Bind() sets these.
   const void* operands[kMaxArrays];

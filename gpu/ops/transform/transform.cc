@@ -8,18 +8,13 @@
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"
 #include "gpu/ops/transform/broadcast.h"
+#include "gpu/ops/transform/elementwise.h"
 
 namespace gpulane {
 namespace {
 
-size_t Arity(Function function) {
-  if (function == Function::kWhere || function == Function::kClip) return 3;
-  return function < Function::kWhere ? 2 : 1;
-}
-
 bool NeedsFloats(Function function) {
-  return function == Function::kDivide ||
-         (function >= Function::kSqrt && function <= Function::kLog);
+  return function->rule.integers == TypeRule::Integers::kToFloats;
 }
 
 // A weak integer, if the integer type `dtype` cannot hold it.
@@ -39,14 +34,14 @@ absl::StatusOr<DType> MeetWeak(Function function, DType typed, const Operand& we
   const DType numbers = weak.spec.dtype;
   if (IsFloat(typed) || NeedsFloats(function)) return FloatFor(typed);
   // In float32, 1000 < 1000.00001 would be false.
-  if (IsFloat(numbers)) return IsComparison(function) ? DType::kFloat64 : FloatFor(typed);
+  if (IsFloat(numbers)) return function->rule.compares ? DType::kFloat64 : FloatFor(typed);
   // Several integers keep their own type, as a Python list does.
   if (typed == DType::kBool || weak.spec.count() != 1) return Promote(typed, numbers);
   if (weak.constant == nullptr)
     return InvalidArgument("a weak integer has to come in the header, not in a chunk");
   const std::optional<absl::int128> misfit = Misfit(weak, typed);
   if (!misfit) return typed;
-  if (IsComparison(function)) return Promote(typed, numbers);
+  if (function->rule.compares) return Promote(typed, numbers);
   return InvalidArgument(*misfit, " does not fit ", NameOf(typed), "; cast the data first");
 }
 
@@ -67,30 +62,39 @@ absl::StatusOr<DType> ComputeType(Function function, Operands operands) {
   }
   if (NeedsFloats(function)) return FloatFor(dtype);
   if (dtype != DType::kBool) return dtype;
-  if (function == Function::kSubtract || function == Function::kNegate) {
-    return InvalidArgument("bool cannot be subtracted or negated; compare it, or cast it first");
+  switch (function->rule.bools) {
+    case TypeRule::Bools::kAsIntegers: return dtype;
+    case TypeRule::Bools::kToInt8: return DType::kInt8;
+    case TypeRule::Bools::kRefused: break;
   }
-  return function == Function::kSquare ? DType::kInt8 : dtype;
+  return InvalidArgument(function->name, " takes no bool; compare it, or cast it first");
 }
 
 }  // namespace
 
 absl::StatusOr<Signature> Transform::Describe(Operands operands) const {
-  if (operands.size() != Arity(function)) {
+  if (std::ssize(operands) != function->operands) {
     return InvalidArgument("operands has ", operands.size() - 1, " entries but the function takes ",
-                           Arity(function) - 1, " beside the step's input");
+                           function->operands - 1, " beside the step's input");
   }
-  if (to.has_value() != (function == Function::kCast)) {
+  if (to.has_value() != (function == "cast")) {
     return InvalidArgument("dtype is for cast alone, and cast needs it");
   }
-  const bool conditional = function == Function::kWhere;
+  const bool conditional = function->rule.conditional;
   ASSIGN_OR_RETURN(const DType dtype, ComputeType(function, operands.subspan(conditional ? 1 : 0)));
   ASSIGN_OR_RETURN(
       Signature signature,
-      DescribeBroadcast(operands, {{to.value_or(IsComparison(function) ? DType::kBool : dtype)}}));
+      DescribeBroadcast(operands, {{to.value_or(function->rule.compares ? DType::kBool : dtype)}}));
   signature.operand_types.assign(operands.size(), dtype);
   if (conditional) signature.operand_types[0] = DType::kBool;
   return signature;
+}
+
+Op Transform::AsElementwise(const Signature& signature) const {
+  Elementwise::Node node{function, signature.operand_types.back(), signature.results[0].spec.dtype};
+  for (int i = 0; i < function->operands; ++i)
+    node.arguments.push_back({Elementwise::Argument::Kind::kOperand, i});
+  return Elementwise{{node}};
 }
 
 }  // namespace gpulane

@@ -2,47 +2,23 @@
 
 #include <optional>
 
-#include "gpu/ops/contract.h"
+#include "gpu/ops/op.h"
+#include "gpu/ops/transform/function.h"
 
 namespace gpulane {
-
-// proto/gpulane/v1/operations.proto says what each computes.
-enum class Function : uint8_t {
-  kAdd,
-  kSubtract,
-  kMultiply,
-  kDivide,
-  kMinimum,
-  kMaximum,
-  kEqual,
-  kNotEqual,
-  kLess,
-  kLessEqual,
-  kGreater,
-  kGreaterEqual,
-  kWhere,
-  kAbs,
-  kNegate,
-  kSquare,
-  kSqrt,
-  kExp,
-  kLog,
-  kClip,
-  kCast,
-};
-
-constexpr bool IsComparison(Function function) {
-  return function >= Function::kEqual && function <= Function::kGreaterEqual;
-}
 
 // One elementwise function, as a request has it. It has only the rules for types and shapes: a plan
 // runs it as an Elementwise, together with its neighbours.
 struct Transform {
-  Function function = Function::kCast;
-  // For kCast alone.
+  Function function;
+  // For "cast" alone.
   std::optional<DType> to;
 
+  static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
+  Op AsElementwise(const Signature& signature) const;
 };
+
+inline Op CastTo(DType dtype) { return Transform{"cast", dtype}; }
 
 }  // namespace gpulane

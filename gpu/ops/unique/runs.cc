@@ -11,4 +11,10 @@ absl::StatusOr<Signature> Runs::Describe(Operands operands) const {
   return signature;
 }
 
+AxisMap Runs::MapAxes(Operands, int result) const {
+  return result == 0 ? AxisMap{.values = {0}} : AxisMap();
+}
+
+absl::StatusOr<FlowRule> Runs::Flow(Operands) const { return NeedsAllRows(); }
+
 }  // namespace gpulane

@@ -3,7 +3,9 @@
 
 namespace gpulane {
 
-absl::StatusOr<Method> Runs::Choose(const CpuContext&, Operands) const { return Method{"select"}; }
+absl::StatusOr<Method> Runs::Choose(const CpuContext&, Operands) const {
+  return Method{"select", Cost::Passes(1)};
+}
 
 absl::Status Runs::Run(const CpuContext& cpu, const KernelArgs& args) const {
   const int64_t count = args.operands[0].spec.count();

@@ -67,7 +67,7 @@ absl::StatusOr<Method> Runs::Choose(const CudaContext& cuda, Operands operands) 
   ScratchCursor scratch;
   RETURN_IF_ERROR(DispatchEquality(
       input.dtype, [&]<typename T>() { return RunFinder<T>(input).Reserve(cuda, scratch); }));
-  return Method{"select", scratch.used()};
+  return Method{"select", Cost::Passes(1), scratch.used()};
 }
 
 absl::Status Runs::Run(const CudaContext& cuda, const KernelArgs& args) const {

@@ -6,7 +6,7 @@
 
 namespace gpulane {
 
-// How a convolution extends its input. The names are scipy.ndimage's.
+// How a windowed operation extends its input. The names are scipy.ndimage's.
 enum class Boundary : uint8_t { kZero, kNearest, kReflect, kMirror, kWrap };
 
 // Stands for a position whose value is 0.

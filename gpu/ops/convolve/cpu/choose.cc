@@ -17,21 +17,21 @@ constexpr std::string_view kDirect = "direct";
 constexpr std::string_view kSeparable = "separable";
 constexpr std::string_view kFft = "fft";
 
-// Costs are in bytes of multiply-adds. These are of one stage of a transform for an element, and of
+// Times are in bytes of multiply-adds. These are of one stage of a transform for an element, and of
 // gathering a row's worth of samples for an output. With AVX2, "direct" and "fft" meet near 100
 // taps in float32.
-constexpr double kStageCost = 15;
-constexpr double kGatherCost = 40;
+constexpr double kButterflyTime = 15;
+constexpr double kGatherTime = 40;
 // Of an element that goes to memory between two passes.
-constexpr double kBetweenCost = 100;
+constexpr double kBetweenTime = 100;
 
 struct Offer {
   Method method;
-  double cost;
+  double time;
 };
 
-double DirectCost(const Geometry& g, DType dtype) {
-  return g.Products() * (SizeOf(dtype) + kGatherCost / static_cast<double>(g.x.taps));
+double DirectTime(const Geometry& g, DType dtype) {
+  return g.Products() * (SizeOf(dtype) + kGatherTime / static_cast<double>(g.x.taps));
 }
 
 absl::StatusOr<Offer> OfferSeparable(const Geometry& g, Operands operands) {
@@ -39,9 +39,9 @@ absl::StatusOr<Offer> OfferSeparable(const Geometry& g, Operands operands) {
   RETURN_IF_ERROR(Factorize(g, operands[1]).status());
   const DType dtype = operands[1].spec.dtype;
   const Passes passes(g);
-  return Offer{{kSeparable, passes.between * SizeOf(dtype)},
-               DirectCost(passes.down, dtype) + DirectCost(passes.across, dtype) +
-                   kBetweenCost * static_cast<double>(passes.between)};
+  return Offer{{kSeparable, CostOfSeparable(g), passes.between * SizeOf(dtype)},
+               DirectTime(passes.down, dtype) + DirectTime(passes.across, dtype) +
+                   kBetweenTime * static_cast<double>(passes.between)};
 }
 
 absl::StatusOr<Offer> OfferFft(const CpuContext& cpu, const Geometry& g, Operands operands) {
@@ -59,8 +59,8 @@ absl::StatusOr<Offer> OfferFft(const CpuContext& cpu, const Geometry& g, Operand
   const double stages = std::log2(size) + (g.inner > 8 ? 24 : 0);
   const DType dtype = operands[1].spec.dtype;
   const bool small = g.y.taps * g.x.taps < kMinAutoFftTaps;
-  return Offer{{kFft, FftScratchBytes(cpu, g, dtype), /*whole=*/true},
-               small ? HUGE_VAL : transforms * size * stages * kStageCost * SizeOf(dtype)};
+  return Offer{{kFft, CostOfFft(g), FftScratchBytes(cpu, g, dtype), /*whole=*/true},
+               small ? HUGE_VAL : transforms * size * stages * kButterflyTime * SizeOf(dtype)};
 }
 
 void ConvolveAll(const CpuContext& cpu, const Geometry& g, const KernelArgs& args) {
@@ -87,13 +87,14 @@ absl::Status ConvolveSeparable(const CpuContext& cpu, const Geometry& g, const K
 }  // namespace
 
 absl::StatusOr<Method> Convolve::Choose(const CpuContext& cpu, Operands operands) const {
-  if (algorithm == kDirect) return Method{kDirect};
   ASSIGN_OR_RETURN(const auto resolved, Resolve(*this, operands[0].spec, operands[1].spec));
   const Geometry& g = resolved.geometry;
+  const Method direct{kDirect, CostOfDirect(g)};
+  if (algorithm == kDirect) return direct;
   if (algorithm.empty()) {
-    Offer best{{kDirect}, DirectCost(g, operands[1].spec.dtype)};
+    Offer best{direct, DirectTime(g, operands[1].spec.dtype)};
     for (const auto& offer : {OfferSeparable(g, operands), OfferFft(cpu, g, operands)}) {
-      if (offer.ok() && offer->cost < best.cost) best = *offer;
+      if (offer.ok() && offer->time < best.time) best = *offer;
     }
     return best.method;
   }

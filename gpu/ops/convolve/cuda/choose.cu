@@ -1,5 +1,6 @@
 // Chooses among the CUDA convolution algorithms.
 #include <limits>
+#include <optional>
 
 #include "base/byte_size.h"
 #include "base/quote.h"
@@ -170,17 +171,18 @@ absl::Status RunFft(const CudaContext& cuda, const Geometry& g, const KernelArgs
 struct Algorithm {
   std::string_view name;
   absl::StatusOr<Offer> (*offer)(const Request&);
+  Cost (*cost)(const Geometry&);
   Runner run;
 };
 
 constexpr Algorithm kAlgorithms[] = {
-    {"register", OfferRegister, ConvolveRegister},
-    {"separable", OfferSeparable, ConvolveSeparable},
-    {"fft", OfferFft, RunFft},
-    {"tiled", OfferTiled, Widened<ConvolveTiled>},
-    {"basic", OfferBasic, Widened<ConvolveBasic>},
-    {"cached", OfferCached, Widened<ConvolveCached>},
-    {"texture", OfferTexture, Widened<ConvolveTexture>},
+    {"register", OfferRegister, CostOfDirect, ConvolveRegister},
+    {"separable", OfferSeparable, CostOfSeparable, ConvolveSeparable},
+    {"fft", OfferFft, CostOfFft, RunFft},
+    {"tiled", OfferTiled, CostOfDirect, Widened<ConvolveTiled>},
+    {"basic", OfferBasic, CostOfDirect, Widened<ConvolveBasic>},
+    {"cached", OfferCached, CostOfDirect, Widened<ConvolveCached>},
+    {"texture", OfferTexture, CostOfDirect, Widened<ConvolveTexture>},
 };
 
 absl::StatusOr<const Algorithm*> Named(std::string_view name) {
@@ -192,13 +194,13 @@ absl::StatusOr<const Algorithm*> Named(std::string_view name) {
                          "separable and fft");
 }
 
-Method MethodOf(const Algorithm& algorithm, const Offer& offer) {
-  return {algorithm.name, offer.scratch_bytes, offer.whole, offer.granule};
+Method MethodOf(const Algorithm& algorithm, const Offer& offer, const Geometry& g) {
+  return {algorithm.name, algorithm.cost(g), offer.scratch_bytes, offer.whole, offer.granule};
 }
 
 // There always is one, because "basic" serves everything.
-Method Fastest(const Request& request) {
-  Method best;
+absl::StatusOr<Method> Fastest(const Request& request) {
+  std::optional<Method> best;
   double least = kNever;
   const int64_t modest_bytes = 64 * kMiB + 2 * request.input.spec.count() * SizeOf(request.dtype());
   for (const Algorithm& each : kAlgorithms) {
@@ -207,10 +209,11 @@ Method Fastest(const Request& request) {
     // Far more scratch than data could keep a job from fitting, so that has to gain much.
     const double time = offer->time * (offer->scratch_bytes > modest_bytes ? 4 : 1);
     if (time >= least) continue;
-    best = MethodOf(each, *offer);
+    best = MethodOf(each, *offer, request.g);
     least = time;
   }
-  return best;
+  if (!best) return absl::InternalError("no algorithm serves this convolution");
+  return *best;
 }
 
 }  // namespace
@@ -224,7 +227,7 @@ absl::StatusOr<Method> Convolve::Choose(const CudaContext& cuda, Operands operan
   if (absl::IsInvalidArgument(offer.status()))
     return InvalidArgument("algorithm ", named->name, " ", offer.status().message());
   RETURN_IF_ERROR(offer.status());
-  return MethodOf(*named, *offer);
+  return MethodOf(*named, *offer, request.g);
 }
 
 absl::Status Convolve::Run(const CudaContext& cuda, const KernelArgs& args) const {

@@ -1,37 +1,35 @@
-#include "gpu/flow/running.h"
+#include "gpu/ops/reduce/running.h"
 
 #include <limits>
 
 namespace gpulane {
 
-using enum Function;
-
-ValueId FiniteOrZero(Block& block, ValueId value) {
-  const ValueId size = block.Do(kAbs, {value});
+ValueId FiniteOrZero(BlockBuilder& block, ValueId value) {
+  const ValueId size = block.Do("abs", {value});
   const ValueId finite =
-      block.Do(kLess, {size, block.Real(std::numeric_limits<double>::infinity())});
-  return block.Do(kWhere, {finite, value, block.Real(0)});
+      block.Do("less", {size, block.Real(std::numeric_limits<double>::infinity())});
+  return block.Do("where", {finite, value, block.Real(0)});
 }
 
-void RunningSum::Add(Block& block, ValueId term) {
+void RunningSum::Add(BlockBuilder& block, ValueId term) {
   const std::optional<ValueId> before = block.Get(sum_);
-  const ValueId sum = before ? block.Do(kAdd, {*before, term}) : term;
+  const ValueId sum = before ? block.Do("add", {*before, term}) : term;
   block.Set(sum_, sum);
   if (!before || !floats_) return;
 
   // Knuth's two-sum: exactly what that addition lost.
-  const ValueId taken = block.Do(kSubtract, {sum, *before});
-  const ValueId left = block.Do(kSubtract, {sum, taken});
-  const ValueId lost = FiniteOrZero(block, block.Do(kAdd, {block.Do(kSubtract, {*before, left}),
-                                                           block.Do(kSubtract, {term, taken})}));
+  const ValueId taken = block.Do("subtract", {sum, *before});
+  const ValueId left = block.Do("subtract", {sum, taken});
+  const ValueId lost = FiniteOrZero(block, block.Do("add", {block.Do("subtract", {*before, left}),
+                                                            block.Do("subtract", {term, taken})}));
   const std::optional<ValueId> earlier = block.Get(lost_);
-  block.Set(lost_, earlier ? block.Do(kAdd, {*earlier, lost}) : lost);
+  block.Set(lost_, earlier ? block.Do("add", {*earlier, lost}) : lost);
 }
 
-std::optional<ValueId> RunningSum::Value(Block& block) const {
+std::optional<ValueId> RunningSum::Value(BlockBuilder& block) const {
   const std::optional<ValueId> sum = block.Get(sum_);
   const std::optional<ValueId> lost = block.Get(lost_);
-  return sum && lost ? block.Do(kAdd, {*sum, *lost}) : sum;
+  return sum && lost ? block.Do("add", {*sum, *lost}) : sum;
 }
 
 bool RunningTotal::Sums() const {
@@ -39,7 +37,7 @@ bool RunningTotal::Sums() const {
   return op_.kind == kSum || op_.kind == kDot || op_.kind == kCountNonzero;
 }
 
-void RunningTotal::Add(Block& block, std::vector<ValueId> rows) {
+void RunningTotal::Add(BlockBuilder& block, std::vector<ValueId> rows) {
   if (Sums()) {
     sum_.Add(block, block.Do(op_, std::move(rows)));
     return;
@@ -48,7 +46,7 @@ void RunningTotal::Add(Block& block, std::vector<ValueId> rows) {
   ValueId x = rows[0];
   // A product can become NaN by itself, and must then not be skipped.
   if (op.kind == Reduce::Kind::kProd && std::exchange(op.skip_nan, false))
-    x = block.Do(kWhere, {block.Do(kEqual, {x, x}), x, block.Real(1)});
+    x = block.Do("where", {block.Do("equal", {x, x}), x, block.Real(1)});
   // The total goes in with the rows, whose product alone might overflow where the whole does not.
   if (const std::optional<ValueId> before = block.Get(other_)) {
     x = block.Join(*before, x, shape_);
@@ -57,7 +55,7 @@ void RunningTotal::Add(Block& block, std::vector<ValueId> rows) {
   block.Set(other_, block.Do(op, {x}));
 }
 
-std::optional<ValueId> RunningTotal::Value(Block& block) const {
+std::optional<ValueId> RunningTotal::Value(BlockBuilder& block) const {
   return Sums() ? sum_.Value(block) : block.Get(other_);
 }
 

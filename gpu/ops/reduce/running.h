@@ -5,7 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/flow/block.h"
+#include "gpu/ops/carry/block_builder.h"
+#include "gpu/ops/reduce/reduce.h"
 
 namespace gpulane {
 
@@ -15,10 +16,10 @@ class RunningSum {
  public:
   explicit RunningSum(bool floats) : floats_(floats) {}
 
-  void Add(Block& block, ValueId term);
+  void Add(BlockBuilder& block, ValueId term);
 
   // Nothing before the first term.
-  std::optional<ValueId> Value(Block& block) const;
+  std::optional<ValueId> Value(BlockBuilder& block) const;
 
  private:
   const bool floats_;
@@ -36,9 +37,9 @@ class RunningTotal {
         sum_(floats && op.kind != Reduce::Kind::kCountNonzero) {}
 
   // For a product, minimum or maximum, the rows have the total's type.
-  void Add(Block& block, std::vector<ValueId> rows);
+  void Add(BlockBuilder& block, std::vector<ValueId> rows);
 
-  std::optional<ValueId> Value(Block& block) const;
+  std::optional<ValueId> Value(BlockBuilder& block) const;
 
  private:
   bool Sums() const;
@@ -50,6 +51,6 @@ class RunningTotal {
 };
 
 // `value` where it is finite, and otherwise 0.
-ValueId FiniteOrZero(Block& block, ValueId value);
+ValueId FiniteOrZero(BlockBuilder& block, ValueId value);
 
 }  // namespace gpulane

@@ -1,0 +1,56 @@
+// How an operation runs on rows that come a few at a time. Rows are positions along the first axis.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <variant>
+
+#include "gpu/ops/cut.h"
+
+namespace gpulane {
+
+class Op;
+// gpu/ops/carry/carry.h has these.
+class RunningScan;
+class RunningReduction;
+
+// Each row of the results comes from the same row of the operands.
+struct FlowByRow {};
+
+// Some of the rows of a windowed operation's result, from some of its input's.
+struct Excerpt {
+  // The first row that the first output reads, counted in the rows that are given.
+  int64_t origin;
+  int64_t outputs;
+};
+
+// Each row of the result comes from a window of the rows of operand 0.
+struct FlowByWindow {
+  // Row r reads the rows from r + reach.begin up to r + reach.end.
+  Range reach;
+  // The result's rows less the input's.
+  int64_t growth = 0;
+  // What the boundary needs: so many rows before the first output, and so many further back than
+  // the window reaches for the last.
+  int64_t lead_in = 0;
+  int64_t look_back = 0;
+  // The operation that computes only that.
+  std::function<Op(Excerpt)> excerpt;
+};
+
+// Each row of the result comes from the same row and from a state, which is carried on.
+struct FlowByCarry {
+  std::function<std::unique_ptr<RunningScan>()> start;
+  // The result's rows for each of the operands'.
+  int64_t expansion = 1;
+};
+
+// All rows go into a state, and the result is known after the last.
+struct FlowIntoTotal {
+  std::function<std::unique_ptr<RunningReduction>()> start;
+};
+
+using FlowRule = std::variant<FlowByRow, FlowByWindow, FlowByCarry, FlowIntoTotal>;
+
+}  // namespace gpulane
