@@ -8,10 +8,6 @@
 #include "server/codec/plain_numbers.h"
 
 namespace gpulane::server {
-
-static_assert(FollowsOrder(v1::DTYPE_UINT8, DType::kUint8) &&
-              FollowsOrder(v1::Dtype_MAX, DType::kFloat64));
-
 namespace {
 
 absl::StatusOr<DecodedArray> DecodeStored(const v1::Array& array,
@@ -44,9 +40,9 @@ absl::StatusOr<DecodedArray> DecodeShared(const v1::Array& array,
 
 absl::StatusOr<ArraySpec> DecodeSpec(v1::Dtype dtype,
                                      const google::protobuf::RepeatedField<int64_t>& shape) {
-  if (dtype == v1::DTYPE_UNSPECIFIED) return InvalidArgument("dtype is required");
-  ArraySpec spec{.shape = {shape.begin(), shape.end()}};
-  ASSIGN_OR_RETURN(spec.dtype, DecodeEnum("dtype", dtype, spec.dtype));
+  ASSIGN_OR_RETURN(const std::optional<DType> type, DecodeDtype(dtype));
+  if (!type) return InvalidArgument("dtype is required");
+  ArraySpec spec{*type, {shape.begin(), shape.end()}};
   RETURN_IF_ERROR(spec.Validate());
   return spec;
 }
@@ -55,7 +51,7 @@ v1::StoredArray EncodeStored(const ArrayStore::Entry& entry) {
   const ArraySpec& spec = entry.array->spec();
   v1::StoredArray message;
   message.set_handle(entry.handle);
-  message.set_dtype(EncodeEnum<v1::Dtype>(spec.dtype));
+  message.set_dtype(EncodeDtype(spec.dtype));
   message.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
   message.set_device(entry.array->device());
   message.set_missing_bytes(entry.array->missing_bytes());
@@ -80,12 +76,12 @@ absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const CallerRes
     return InvalidArgument("has ", numbers, " plain numbers; past ", kMaxPlainNumbers,
                            ", use data");
   }
-  const bool typed = array.dtype() != v1::DTYPE_UNSPECIFIED;
-  if (!typed && numbers == 0) return InvalidArgument("needs values, or a dtype, a shape and data");
+  ASSIGN_OR_RETURN(const std::optional<DType> dtype, DecodeDtype(array.dtype()));
+  if (!dtype && numbers == 0) return InvalidArgument("needs values, or a dtype, a shape and data");
 
-  DecodedArray decoded{.weak = array.weak() || !typed, .elements = array.data()};
+  DecodedArray decoded{.weak = array.weak() || !dtype, .elements = array.data()};
   ArraySpec& spec = decoded.spec;
-  ASSIGN_OR_RETURN(spec.dtype, DecodeEnum("dtype", array.dtype(), WeakTypeOf(array)));
+  spec.dtype = dtype.value_or(WeakTypeOf(array));
   spec.shape.assign(array.shape().begin(), array.shape().end());
   if (numbers > 0 && spec.shape.empty()) spec.shape = {numbers};
   RETURN_IF_ERROR(spec.Validate());
@@ -104,7 +100,7 @@ absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const CallerRes
 }
 
 void EncodeSpec(const ArraySpec& spec, v1::Array& array) {
-  array.set_dtype(EncodeEnum<v1::Dtype>(spec.dtype));
+  array.set_dtype(EncodeDtype(spec.dtype));
   array.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
 }
 

@@ -1,35 +1,57 @@
-// Each enum of the contract lists UNSPECIFIED and then its C++ twin's values, in the same order.
+// The contract's enums and their C++ twins. Nothing follows from the order of either.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string_view>
+#include <utility>
+#include <vector>
 
+#include "absl/strings/str_join.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/generated_enum_reflection.h"
+#include "gpu/array/dtype.h"
+#include "gpulane/v1/array.pb.h"
 
 namespace gpulane::server {
 
-template <typename Wire, typename Enum>
-constexpr Wire EncodeEnum(Enum value) {
-  return static_cast<Wire>(static_cast<int>(value) + 1);
-}
-
-// For a static_assert beside each use.
-template <typename Wire, typename Enum>
-constexpr bool FollowsOrder(Wire wire, Enum value) {
-  return wire == EncodeEnum<Wire>(value);
-}
-
 // A number that this build does not know is an error, never the default.
-template <typename Wire, typename Enum>
-absl::StatusOr<Enum> DecodeEnum(std::string_view field, Wire wire, Enum unspecified) {
-  const google::protobuf::EnumDescriptor* known = google::protobuf::GetEnumDescriptor<Wire>();
-  const int number = wire;
-  if (number < 0 || number >= known->value_count()) {
-    return InvalidArgument(field, " is ", number, " but must be one of ", known->value(1)->name(),
-                           " to ", known->value(known->value_count() - 1)->name());
-  }
-  return number == 0 ? unspecified : static_cast<Enum>(number - 1);
+template <typename Wire>
+absl::Status UnknownValue(std::string_view field, Wire wire) {
+  return WithReason(kUnknownField,
+                    InvalidArgument(field, " is ", static_cast<int>(wire), ", which is no ",
+                                    google::protobuf::GetEnumDescriptor<Wire>()->name(),
+                                    " that this daemon knows"));
 }
+
+// Gives `unspecified` for 0, and refuses any other value that `table` lacks.
+template <typename Wire, typename Enum, size_t kRows>
+absl::StatusOr<Enum> DecodeEnum(std::string_view field, Wire wire,
+                                const std::array<std::pair<Wire, Enum>, kRows>& table,
+                                Enum unspecified) {
+  if (wire == 0) return unspecified;
+  for (const auto& [key, value] : table) {
+    if (key == wire) return value;
+  }
+  const auto name = [](Wire value) {
+    return google::protobuf::GetEnumDescriptor<Wire>()->FindValueByNumber(value);
+  };
+  if (name(wire) == nullptr) return UnknownValue(field, wire);
+  std::vector<std::string_view> allowed;
+  for (const auto& row : table) allowed.push_back(name(row.first)->name());
+  return InvalidArgument(field, " is ", name(wire)->name(), " but must be one of ",
+                         absl::StrJoin(allowed, ", "));
+}
+
+// Nothing for DTYPE_UNSPECIFIED.
+inline absl::StatusOr<std::optional<DType>> DecodeDtype(v1::Dtype wire) {
+  const std::optional<DType> dtype = DTypeFromWire(wire);
+  if (dtype || wire == v1::DTYPE_UNSPECIFIED) return dtype;
+  return UnknownValue("dtype", wire);
+}
+
+inline v1::Dtype EncodeDtype(DType dtype) { return static_cast<v1::Dtype>(dtype); }
 
 }  // namespace gpulane::server

@@ -35,6 +35,10 @@ std::optional<int64_t> AssumeRows(v1::RunRequest& header) {
 
 }  // namespace
 
+bool HasEndlessInput(const v1::RunRequest& request) {
+  return std::ranges::any_of(request.inputs(), IsEndless, &v1::NamedArray::array);
+}
+
 absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const CallerResources& resources,
                                      int max_steps) {
   if (header.options().has_store() || header.options().has_output_region())
@@ -42,14 +46,13 @@ absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const CallerR
         "a flow's outputs come in chunks, so it takes no options.store or output_region");
   v1::RunRequest request = header;
   const std::optional<int64_t> assumed = AssumeRows(request);
-  absl::StatusOr<DecodedRequest> decoded =
-      DecodeRequest(request, resources, Delivery::kFlow, max_steps);
+  absl::StatusOr<DecodedRequest> decoded = DecodeUnfused(request, resources, max_steps);
   if (decoded.ok())
     return FlowModel::Of(std::move(decoded->plan), std::move(decoded->elements), !assumed);
   if (!assumed) return decoded.status();
-  return absl::Status(decoded.status().code(),
-                      absl::StrReplaceAll(decoded.status().message(),
-                                          {{absl::StrCat(*assumed), absl::StrCat(kUnknownRows)}}));
+  return Reworded(decoded.status(),
+                  absl::StrReplaceAll(decoded.status().message(),
+                                      {{absl::StrCat(*assumed), absl::StrCat(kUnknownRows)}}));
 }
 
 }  // namespace gpulane::server

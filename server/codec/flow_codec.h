@@ -6,6 +6,9 @@
 
 namespace gpulane::server {
 
+// Whether an input has kUnknownRows, which only a flow allows.
+bool HasEndlessInput(const v1::RunRequest& request);
+
 // Checks the header of a Flow.
 absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const CallerResources& resources,
                                      int max_steps);

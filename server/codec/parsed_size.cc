@@ -1,6 +1,7 @@
 #include "server/codec/parsed_size.h"
 
 #include "base/byte_size.h"
+#include "base/reason.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
 
@@ -55,9 +56,9 @@ absl::Status CheckParsedSize(google::protobuf::io::ZeroCopyInputStream& wire,
   int64_t left = allowance;
   if (Walk(input, type, left)) return absl::OkStatus();
   if (left >= 0) return absl::InvalidArgumentError(absl::StrCat("the message is no ", type.name()));
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the message has so many fields that they would take over ",
-                   FormatBytes(allowance), "; send elements as bytes, in `data`"));
+  return Exhausted(kMessageTooLarge,
+                   absl::StrCat("the message has so many fields that they would take over ",
+                                FormatBytes(allowance), "; send elements as bytes, in `data`"));
 }
 
 }  // namespace gpulane::server

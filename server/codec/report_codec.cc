@@ -1,22 +1,17 @@
 #include "server/codec/report_codec.h"
 
-#include "server/codec/enum_codec.h"
+#include <cstdlib>
 
 namespace gpulane::server {
 namespace {
 
-static_assert(FollowsOrder(v1::Activity_MAX, Activity::kCopyOut));
-
-void Encode(const DeviceInfo& info, v1::Device& device) {
-  device.set_kind(info.kind);
-  device.set_index(info.index);
-  device.set_name(info.name);
-  device.set_uuid(info.uuid);
-  device.set_compute_capability(info.compute_capability);
-  device.set_multiprocessors(info.multiprocessors);
-  device.set_memory_bytes(info.memory_bytes);
-  device.set_copy_engines(info.copy_engines);
-  device.set_concurrent_kernels(info.concurrent_kernels);
+v1::Activity Encode(Activity activity) {
+  switch (activity) {
+    case Activity::kCopyIn: return v1::ACTIVITY_COPY_IN;
+    case Activity::kKernel: return v1::ACTIVITY_KERNEL;
+    case Activity::kCopyOut: return v1::ACTIVITY_COPY_OUT;
+  }
+  std::abort();
 }
 
 void Encode(const DeviceInfo& info, v1::DeviceDetails& details) {
@@ -64,9 +59,23 @@ void Encode(const Report& report, v1::Timing& timing) {
 
 }  // namespace
 
+v1::Device EncodeDevice(const DeviceInfo& info) {
+  v1::Device device;
+  device.set_kind(info.kind);
+  device.set_index(info.index);
+  device.set_name(info.name);
+  device.set_uuid(info.uuid);
+  device.set_compute_capability(info.compute_capability);
+  device.set_multiprocessors(info.multiprocessors);
+  device.set_memory_bytes(info.memory_bytes);
+  device.set_copy_engines(info.copy_engines);
+  device.set_concurrent_kernels(info.concurrent_kernels);
+  return device;
+}
+
 v1::Report EncodeReport(const Report& report) {
   v1::Report message;
-  Encode(*report.device, *message.mutable_device());
+  *message.mutable_device() = EncodeDevice(*report.device);
   Encode(report, *message.mutable_timing());
   for (const Report::Step& step : report.steps) {
     v1::StepReport& entry = *message.add_steps();
@@ -76,7 +85,7 @@ v1::Report EncodeReport(const Report& report) {
   }
   for (const Report::Span& span : report.timeline) {
     v1::Span& entry = *message.add_timeline();
-    entry.set_activity(EncodeEnum<v1::Activity>(span.activity));
+    entry.set_activity(Encode(span.activity));
     entry.set_lane(span.lane);
     entry.set_step(span.step);
     entry.set_start_ms(span.start_ms);
@@ -87,7 +96,7 @@ v1::Report EncodeReport(const Report& report) {
 
 v1::DeviceStatus EncodeDeviceStatus(const DeviceInfo& info, const Usage& usage) {
   v1::DeviceStatus status;
-  Encode(info, *status.mutable_device());
+  *status.mutable_device() = EncodeDevice(info);
   Encode(info, *status.mutable_details());
   Encode(usage, *status.mutable_usage());
   status.mutable_usage()->set_memory_budget_bytes(info.memory_budget);

@@ -6,7 +6,9 @@
 
 namespace gpulane::server {
 
-// All but the ids of the request and the daemon.
+v1::Device EncodeDevice(const DeviceInfo& info);
+
+// All but what it says of the request and the daemon.
 v1::Report EncodeReport(const Report& report);
 
 v1::DeviceStatus EncodeDeviceStatus(const DeviceInfo& info, const Usage& usage);

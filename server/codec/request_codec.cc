@@ -5,8 +5,10 @@
 #include <string>
 #include <utility>
 
+#include "base/limit.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "gpu/plan/fusion.h"
 #include "gpu/plan/plan_builder.h"
 #include "server/codec/array_codec.h"
 #include "server/codec/step_codec.h"
@@ -17,11 +19,9 @@ namespace {
 constexpr int kMaxInputs = 256;
 constexpr int kMaxOutputs = 1024;
 
-absl::Status CheckCount(std::string_view field, int count, int least, int most,
-                        std::string_view flag = "") {
+absl::Status CheckCount(std::string_view field, int count, int least, int most) {
   if (count >= least && count <= most) return absl::OkStatus();
-  return InvalidArgument(field, " has ", count, " entries; ", least, " to ", most, " are allowed",
-                         flag);
+  return InvalidArgument(field, " has ", count, " entries; ", least, " to ", most, " are allowed");
 }
 
 class RequestDecoder {
@@ -31,7 +31,8 @@ class RequestDecoder {
   absl::StatusOr<DecodedRequest> Decode(const v1::RunRequest& request, Delivery delivery,
                                         int max_steps) && {
     RETURN_IF_ERROR(CheckCount("inputs", request.inputs_size(), 0, kMaxInputs));
-    RETURN_IF_ERROR(CheckCount("steps", request.steps_size(), 1, max_steps, " (--max-steps)"));
+    RETURN_IF_ERROR(
+        PastLimit(Limit::kSteps, CheckCount("steps", request.steps_size(), 1, max_steps)));
     RETURN_IF_ERROR(CheckCount("outputs", request.outputs_size(), 0, kMaxOutputs));
 
     RETURN_IF_ERROR(DecodeDestinations(request.options()));
@@ -43,7 +44,7 @@ class RequestDecoder {
       ASSIGN_OR_RETURN(DecodedArray array,
                        Within(label, Decode(input.array(), delivery != Delivery::kMessage)));
       const ValueId value = AddArray(name, std::move(array));
-      RETURN_IF_ERROR(Within(absl::StrCat("inputs[", i, "]"), builder_.Name(value, name)));
+      RETURN_IF_ERROR(Within(absl::StrCat("inputs[", i, "]"), builder_.NameInput(value, name)));
       if (i == 0) previous_ = value;
     }
     for (int i = 0; i < request.steps_size(); ++i) {
@@ -55,7 +56,7 @@ class RequestDecoder {
     if (const v1::Store& store = request.options().store(); request.options().has_store()) {
       kept.emplace(store.names().begin(), store.names().end());
     }
-    ASSIGN_OR_RETURN(decoded_.plan, delivery == Delivery::kFlow ? std::move(builder_).BuildUnfused(outputs) : std::move(builder_).Build(outputs, kept));
+    ASSIGN_OR_RETURN(decoded_.plan, std::move(builder_).BuildUnfused(outputs, kept));
     return std::move(decoded_);
   }
 
@@ -119,7 +120,9 @@ class RequestDecoder {
     if (!message.input().empty()) {
       ASSIGN_OR_RETURN(previous_, Within("input", builder_.Find(message.input())));
     }
-    ASSIGN_OR_RETURN(const DecodedStep step, DecodeStep(message, previous_ ? builder_.SpecOf(*previous_).dtype : DType()));
+    std::optional<DType> input;
+    if (previous_) input = builder_.SpecOf(*previous_).dtype;
+    ASSIGN_OR_RETURN(const DecodedStep step, DecodeStep(message, input));
     builder_.BeginStep({label, step.name});
     for (const DecodedStep::Pass& pass : step.passes) {
       std::vector<ValueId> operands;
@@ -132,7 +135,7 @@ class RequestDecoder {
         ASSIGN_OR_RETURN(operands.emplace_back(), Within(extra.field, AddExtra(extra)));
       }
       if (pass.swap) std::swap(operands[0], operands[1]);
-      ASSIGN_OR_RETURN(previous_, builder_.Apply(pass.operation, std::move(operands)));
+      ASSIGN_OR_RETURN(previous_, builder_.Apply(pass.op, std::move(operands)));
     }
     return builder_.NameResults(
         std::vector<std::string>(message.outputs().begin(), message.outputs().end()));
@@ -149,7 +152,15 @@ class RequestDecoder {
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
                                              const CallerResources& resources, Delivery delivery,
                                              int max_steps) {
-  return RequestDecoder(resources).Decode(request, delivery, max_steps);
+  absl::StatusOr<DecodedRequest> decoded =
+      RequestDecoder(resources).Decode(request, delivery, max_steps);
+  if (decoded.ok()) Fuse(decoded->plan);
+  return decoded;
+}
+
+absl::StatusOr<DecodedRequest> DecodeUnfused(const v1::RunRequest& request,
+                                             const CallerResources& resources, int max_steps) {
+  return RequestDecoder(resources).Decode(request, Delivery::kStream, max_steps);
 }
 
 }  // namespace gpulane::server

@@ -20,8 +20,8 @@ struct DecodedRequest {
   ExternalMemory output_place;
 };
 
-// Beyond a single message, inputs may lack their elements. A flow's plan is left unfused.
-enum class Delivery : uint8_t { kMessage, kStream, kFlow };
+// Beyond a single message, inputs may lack their elements.
+enum class Delivery : uint8_t { kMessage, kStream };
 
 inline constexpr int kDefaultMaxSteps = 256;
 
@@ -29,5 +29,10 @@ inline constexpr int kDefaultMaxSteps = 256;
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
                                              const CallerResources& resources, Delivery delivery,
                                              int max_steps = kDefaultMaxSteps);
+
+// The same for a stream, but with the plan left unfused, to describe or to make a flow's blocks
+// from.
+absl::StatusOr<DecodedRequest> DecodeUnfused(const v1::RunRequest& request,
+                                             const CallerResources& resources, int max_steps);
 
 }  // namespace gpulane::server

@@ -1,8 +1,21 @@
 #include "server/codec/step_codec.h"
 
+#include <array>
+#include <utility>
+
 #include "absl/strings/numbers.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "gpu/ops/convolve/convolve.h"
+#include "gpu/ops/filter/filter.h"
+#include "gpu/ops/gather/gather.h"
+#include "gpu/ops/generate/generate.h"
+#include "gpu/ops/increment/increment.h"
+#include "gpu/ops/reduce/reduce.h"
+#include "gpu/ops/scan/scan.h"
+#include "gpu/ops/sort/sort.h"
+#include "gpu/ops/transform/transform.h"
+#include "gpu/ops/unique/runs.h"
 #include "server/codec/enum_codec.h"
 
 namespace gpulane::server {
@@ -11,20 +24,44 @@ namespace {
 using Pass = DecodedStep::Pass;
 using Passes = std::vector<Pass>;
 
-static_assert(FollowsOrder(v1::Function_MAX, Function::kCast));
-static_assert(FollowsOrder(v1::REDUCTION_MAX, Scan::Kind::kMax));
-static_assert(FollowsOrder(v1::Mode_MAX, Convolve::Mode::kCausal));
-static_assert(FollowsOrder(v1::Boundary_MAX, Boundary::kWrap));
-static_assert(FollowsOrder(v1::Reduction_MAX, Reduce::Kind::kDot));
+constexpr std::array kModes = {
+    std::pair(v1::MODE_SAME, Convolve::Mode::kSame),
+    std::pair(v1::MODE_FULL, Convolve::Mode::kFull),
+    std::pair(v1::MODE_VALID, Convolve::Mode::kValid),
+    std::pair(v1::MODE_CAUSAL, Convolve::Mode::kCausal),
+};
+
+constexpr std::array kBoundaries = {
+    std::pair(v1::BOUNDARY_ZERO, Boundary::kZero),
+    std::pair(v1::BOUNDARY_NEAREST, Boundary::kNearest),
+    std::pair(v1::BOUNDARY_REFLECT, Boundary::kReflect),
+    std::pair(v1::BOUNDARY_MIRROR, Boundary::kMirror),
+    std::pair(v1::BOUNDARY_WRAP, Boundary::kWrap),
+};
+
+constexpr std::array kReductions = {
+    std::pair(v1::REDUCTION_SUM, Reduce::Kind::kSum),
+    std::pair(v1::REDUCTION_PROD, Reduce::Kind::kProd),
+    std::pair(v1::REDUCTION_MIN, Reduce::Kind::kMin),
+    std::pair(v1::REDUCTION_MAX, Reduce::Kind::kMax),
+    std::pair(v1::REDUCTION_MEAN, Reduce::Kind::kMean),
+    std::pair(v1::REDUCTION_VAR, Reduce::Kind::kVar),
+    std::pair(v1::REDUCTION_STD, Reduce::Kind::kStd),
+    std::pair(v1::REDUCTION_ARGMIN, Reduce::Kind::kArgmin),
+    std::pair(v1::REDUCTION_ARGMAX, Reduce::Kind::kArgmax),
+    std::pair(v1::REDUCTION_COUNT_NONZERO, Reduce::Kind::kCountNonzero),
+    std::pair(v1::REDUCTION_DOT, Reduce::Kind::kDot),
+};
+
+constexpr std::array kScans = {
+    std::pair(v1::REDUCTION_SUM, Scan::Kind::kSum),
+    std::pair(v1::REDUCTION_PROD, Scan::Kind::kProd),
+    std::pair(v1::REDUCTION_MIN, Scan::Kind::kMin),
+    std::pair(v1::REDUCTION_MAX, Scan::Kind::kMax),
+};
 
 std::optional<int> AxisOf(const auto& message) {
   return message.has_axis() ? std::optional(message.axis()) : std::nullopt;
-}
-
-absl::StatusOr<std::optional<DType>> DtypeOf(const auto& message) {
-  if (message.dtype() == v1::DTYPE_UNSPECIFIED) return std::nullopt;
-  ASSIGN_OR_RETURN(const DType dtype, DecodeEnum("dtype", message.dtype(), DType()));
-  return dtype;
 }
 
 absl::StatusOr<Passes> Decode(const v1::Increment& message) {
@@ -45,8 +82,9 @@ absl::StatusOr<Passes> Decode(const v1::Convolve& message) {
   if (!message.has_mask()) return InvalidArgument("convolve.mask is required");
   Convolve op{.correlate = message.correlate(),
               .axes = {message.axes().begin(), message.axes().end()}};
-  ASSIGN_OR_RETURN(op.mode, DecodeEnum("mode", message.mode(), op.mode));
-  ASSIGN_OR_RETURN(op.boundary, DecodeEnum("boundary", message.boundary(), op.boundary));
+  ASSIGN_OR_RETURN(op.mode, DecodeEnum("mode", message.mode(), kModes, op.mode));
+  ASSIGN_OR_RETURN(op.boundary,
+                   DecodeEnum("boundary", message.boundary(), kBoundaries, op.boundary));
   if (message.has_channel_axis()) op.channel_axis = message.channel_axis();
   if (message.algorithm() != "auto") op.algorithm = message.algorithm();
   if (!message.has_second_mask()) return Passes{{op, {{"mask", &message.mask()}}}};
@@ -73,7 +111,7 @@ absl::StatusOr<Passes> Decode(const v1::Reduce& message) {
   }
   Reduce op{
       .keep_dims = message.keep_dims(), .skip_nan = message.skip_nan(), .ddof = message.ddof()};
-  ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", message.op(), op.kind));
+  ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", message.op(), kReductions, op.kind));
   op.axis = AxisOf(message);
   Pass pass{op};
   if (message.has_other()) pass.extras.push_back({"other", &message.other()});
@@ -81,15 +119,8 @@ absl::StatusOr<Passes> Decode(const v1::Reduce& message) {
 }
 
 absl::StatusOr<Passes> Decode(const v1::Scan& message) {
-  if (message.op() < 0 || message.op() > v1::REDUCTION_MAX) {
-    return InvalidArgument(
-        "scan.op is ",
-        v1::Reduction_IsValid(message.op()) ? v1::Reduction_Name(message.op())
-                                            : absl::StrCat(message.op()),
-        " but must be REDUCTION_SUM, REDUCTION_PROD, REDUCTION_MIN or REDUCTION_MAX");
-  }
   Scan op{.axis = AxisOf(message), .exclusive = message.exclusive()};
-  ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", message.op(), op.kind));
+  ASSIGN_OR_RETURN(op.kind, DecodeEnum("scan.op", message.op(), kScans, op.kind));
   return Passes{{op}};
 }
 
@@ -102,10 +133,11 @@ absl::StatusOr<Passes> Decode(const v1::Transform& message) {
                            " entries but no function takes over 2");
   }
   if (message.swap() && message.operands().empty()) return InvalidArgument("swap needs an operand");
-  Transform op;
-  ASSIGN_OR_RETURN(op.function, DecodeEnum("function", message.function(), op.function));
-  ASSIGN_OR_RETURN(op.to, DtypeOf(message));
-  Pass pass{.operation = op, .swap = message.swap()};
+  const std::optional<Function> function = Function::FromWire(message.function());
+  if (!function) return UnknownValue("function", message.function());
+  Transform op{*function};
+  ASSIGN_OR_RETURN(op.to, DecodeDtype(message.dtype()));
+  Pass pass{.op = op, .swap = message.swap()};
   for (const v1::Array& operand : message.operands()) {
     pass.extras.push_back({absl::StrCat("operands[", pass.extras.size(), "]"), &operand, true});
   }
@@ -143,12 +175,12 @@ absl::StatusOr<Passes> Decode(const v1::Generate& message) {
   } else if (!message.has_fill()) {
     return InvalidArgument("generate needs one of fill and sequence");
   }
-  ASSIGN_OR_RETURN(op.dtype, DtypeOf(message));
+  ASSIGN_OR_RETURN(op.dtype, DecodeDtype(message.dtype()));
   if (!message.shape().empty()) op.shape.emplace(message.shape().begin(), message.shape().end());
-  return Passes{{.operation = op, .needs_input = !op.shape}};
+  return Passes{{.op = op, .needs_input = !op.shape}};
 }
 
-absl::StatusOr<Passes> DecodePasses(const v1::Step& step, DType input) {
+absl::StatusOr<Passes> DecodePasses(const v1::Step& step, std::optional<DType> input) {
   switch (step.operation_case()) {
     case v1::Step::kIncrement: return Decode(step.increment());
     case v1::Step::kConvolve: return Decode(step.convolve());
@@ -162,7 +194,7 @@ absl::StatusOr<Passes> DecodePasses(const v1::Step& step, DType input) {
     case v1::Step::kUnique: return Decode(step.unique());
     case v1::Step::kReverse: return Decode(step.reverse());
     case v1::Step::kGenerate: return Decode(step.generate());
-    case v1::Step::kCopy: return Passes{{Transform{Function::kCast, input}}};
+    case v1::Step::kCopy: return Passes{{Transform{"cast", input}}};
     case v1::Step::OPERATION_NOT_SET: break;
   }
   return InvalidArgument(
@@ -171,7 +203,7 @@ absl::StatusOr<Passes> DecodePasses(const v1::Step& step, DType input) {
 
 }  // namespace
 
-absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, DType input) {
+absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, std::optional<DType> input) {
   ASSIGN_OR_RETURN(Passes passes, DecodePasses(step, input));
   return DecodedStep{step.descriptor()->FindFieldByNumber(step.operation_case())->name(),
                      std::move(passes)};

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "gpu/plan/plan_builder.h"
+#include "gpu/ops/op.h"
 #include "gpulane/v1/operations.pb.h"
 
 namespace gpulane::server {
@@ -19,7 +20,7 @@ struct DecodedStep {
 
   // Its first operand is the step's input, or the first result of the pass before.
   struct Pass {
-    Operation operation;
+    Op op;
     // The operands after that. They point into the message.
     std::vector<Extra> extras;
     // The first two operands change places.
@@ -32,7 +33,7 @@ struct DecodedStep {
   std::vector<Pass> passes;
 };
 
-// `input` is the type of the step's input.
-absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, DType input);
+// `input` is the type of the step's input, if it has one.
+absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, std::optional<DType> input);
 
 }  // namespace gpulane::server

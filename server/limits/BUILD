@@ -10,6 +10,7 @@ cc_library(
     deps = [
         "//base:byte_size",
         "//base:clock",
+        "//base:limit",
         "//base:mutex",
         "//base:periodic",
         "//base:reason",

@@ -14,11 +14,13 @@ namespace {
 constexpr std::chrono::milliseconds kCheckPeriod{100};
 constexpr int kMinQueries = 256;
 
-absl::Status CheckRoom(const Quota& quota, std::string_view caller, std::string_view what) {
+absl::Status CheckRoom(const Quota& quota, std::string_view caller, Limit limit) {
   if (quota.CanBorrow(caller, 1)) return absl::OkStatus();
-  return Unavailable(
-      kQueueFull, absl::StrCat("the daemon serves at most ", quota.limit(), " ", what,
-                               " at once (--max-", what, ")", quota.ShareNote(1), "; try again"));
+  return quota.Refuse(
+      limit, 1,
+      Unavailable(kQueueFull,
+                  absl::StrCat("the daemon serves at most ", quota.limit(),
+                               limit == Limit::kStreams ? " streams" : " calls", " at once")));
 }
 
 }  // namespace
@@ -37,13 +39,13 @@ absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
   const MutexLock lock(mutex_);
   RETURN_IF_ERROR(closed_);
   if (rpc.kind == Rpc::Kind::kQuery) {
-    RETURN_IF_ERROR(CheckRoom(queries_, caller, "calls"));
+    RETURN_IF_ERROR(CheckRoom(queries_, caller, Limit::kCalls));
     queries_.Add(caller, 1);
     return absl::OkStatus();
   }
   if (rpc.kind != Rpc::Kind::kDownload) RETURN_IF_ERROR(draining_);
-  RETURN_IF_ERROR(CheckRoom(calls_, caller, "calls"));
-  if (rpc.streams) RETURN_IF_ERROR(CheckRoom(streams_, caller, "streams"));
+  RETURN_IF_ERROR(CheckRoom(calls_, caller, Limit::kCalls));
+  if (rpc.streams) RETURN_IF_ERROR(CheckRoom(streams_, caller, Limit::kStreams));
   calls_.Add(caller, 1);
   streams_.Add(caller, rpc.streams ? 1 : 0);
   return absl::OkStatus();

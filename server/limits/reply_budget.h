@@ -27,10 +27,9 @@ class ReplyBudget : public std::enable_shared_from_this<ReplyBudget> {
     if (bytes <= kTinyBytes) return Share();
     const MutexLock lock(mutex_);
     if (bytes_.held() > 0 && !bytes_.CanBorrow(caller, bytes)) {
-      return Unavailable(
-          kQueueFull,
-          absl::StrCat("unary replies may hold ", FormatBytes(bytes_.limit()), " (--reply-memory)",
-                       bytes_.ShareNote(bytes), "; try again, or use RunStream"));
+      return bytes_.Refuse(
+          Limit::kReplyMemory, bytes,
+          Unavailable(kQueueFull, "unary replies may hold " + FormatBytes(bytes_.limit())));
     }
     bytes_.Add(caller, bytes);
     return Share(this, [budget = shared_from_this(), caller, bytes](ReplyBudget*) {

@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "base/byte_size.h"
 #include "base/clock.h"
+#include "base/reason.h"
 
 namespace gpulane::server {
 
@@ -49,12 +50,14 @@ class StallTimer {
     if (waiting) used_ += passed;
     if (!waiting || limit == Clock::duration() || used_ <= limit) return absl::OkStatus();
     const std::string time = absl::FormatDuration(absl::FromChrono(limit));
-    return absl::DeadlineExceededError(
-        flows_
-            ? absl::StrCat("the caller neither sent nor read for ", time, " (--flow-idle-timeout)")
-            : absl::StrCat("one message took the caller over ", time,
-                           " (--stall-timeout), or it fell that far behind ",
-                           FormatBytes(limits_.min_bytes_per_second), " a second (--min-rate)"));
+    return WithReason(kStalled,
+                      absl::DeadlineExceededError(
+                          flows_ ? absl::StrCat("the caller neither sent nor read for ", time,
+                                                " (--flow-idle-timeout)")
+                                 : absl::StrCat("one message took the caller over ", time,
+                                                " (--stall-timeout), or it fell that far behind ",
+                                                FormatBytes(limits_.min_bytes_per_second),
+                                                " a second (--min-rate)")));
   }
 
  private:

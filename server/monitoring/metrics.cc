@@ -101,7 +101,8 @@ class PrometheusMetrics final : public Metrics {
   }
 
   Outcome OutcomeOf(const CallRecord& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const std::string reason = ReasonOf(call.status);
+    // Another label would split the series of the other codes, which dashboards already read.
+    const std::string reason = absl::IsUnavailable(call.status) ? ReasonOf(call.status) : "";
     Outcome& outcome = outcomes_[{call.method, call.status.code(), reason}];
     if (outcome.calls != nullptr) return outcome;
     prometheus::Labels labels = {{"method", std::string(call.method)}};

@@ -10,8 +10,10 @@
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
+#include "base/limit.h"
 #include "base/status_macros.h"
 #include "base/version.h"
+#include "server/limits/advice.h"
 #include "server/process/daemon.h"
 #include "server/process/flags.h"
 #include "server/process/heap_trimmer.h"
@@ -80,11 +82,24 @@ void AwaitStop(Runtime& runtime, Daemon& daemon, const StopSignals& stop) {
   }
 }
 
+// Names the flag that has to do with a failure to open the devices.
+template <typename Devices>
+absl::StatusOr<Devices> WithDeviceFlag(const DeviceSelection& selection,
+                                       absl::StatusOr<Devices> devices) {
+  const absl::Status& status = devices.status();
+  if (status.ok() || !LimitsOf(status).empty()) return devices;
+  const std::string_view flag = absl::IsInvalidArgument(status) ? "--devices"
+                                : selection.backend == Backend::kCuda
+                                    ? "--backend is cuda"
+                                    : "--backend=cpu does without it";
+  return Reworded(status, absl::StrCat(status.message(), " (", flag, ")"));
+}
+
 absl::Status Serve(const Flags& flags, DeviceOpener open_devices) {
   const StopSignals stop;
   Say("version ", kVersion, ", process ", getpid());
   RETURN_IF_ERROR(Daemon::Check(flags.daemon));
-  ASSIGN_OR_RETURN(auto devices, open_devices(flags.devices));
+  ASSIGN_OR_RETURN(auto devices, WithDeviceFlag(flags.devices, open_devices(flags.devices)));
   if (flags.devices.backend == Backend::kAuto && devices[0]->info().kind == "cpu") {
     Say("this host has no NVIDIA GPU, so the CPU does the work");
   }
@@ -122,7 +137,7 @@ int RunDaemon(int argc, char** argv, DeviceOpener open_devices) {
   PrepareProcess();
   const absl::Status status = Serve(std::get<Flags>(parsed), open_devices);
   if (status.ok()) return 0;
-  Say(status.message());
+  Say(WithAdvice(status).message());
   return absl::IsInvalidArgument(status) ? 2 : 1;
 }
 

@@ -14,5 +14,6 @@ cc_library(
         "//base:status_macros",
         "//base:token",
         "//gpu/schedule",
+        "//server/limits",
     ],
 )

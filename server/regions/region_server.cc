@@ -13,6 +13,7 @@
 #include "base/reason.h"
 #include "base/status_macros.h"
 #include "base/token.h"
+#include "server/limits/advice.h"
 #include "server/regions/region.h"
 
 namespace gpulane::server {
@@ -105,8 +106,10 @@ absl::StatusOr<ExternalMemory> RegionServer::Find(std::string_view owner, std::s
   const MutexLock lock(mutex_);
   const auto found = regions_.find(region);
   if (found == regions_.end() || found->second.owner != owner) {
-    return absl::NotFoundError(
-        "no such region: its connection has closed, or it is another caller's or daemon's");
+    return WithReason(
+        kUnknownRegion,
+        absl::NotFoundError(
+            "no such region: its connection has closed, or it is another caller's or daemon's"));
   }
   const int64_t bytes = found->second.bytes;
   if (offset < 0 || length < 0 || offset > bytes || length > bytes - offset) {
@@ -118,15 +121,16 @@ absl::StatusOr<ExternalMemory> RegionServer::Find(std::string_view owner, std::s
 
 absl::Status RegionServer::CheckRoom(std::string_view owner, int64_t bytes) const {
   if (!bytes_.HasRoom(bytes) || !bytes_.WithinShare(owner, bytes)) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "a region of ", FormatBytes(bytes), " does not fit: ", FormatBytes(bytes_.held()),
-        " are in use of ", FormatBytes(bytes_.limit()), " (--region-memory)",
-        bytes_.ShareNote(bytes), "; use RunStream"));
+    return bytes_.Refuse(
+        Limit::kRegionMemory, bytes,
+        Exhausted(kRegionsFull, absl::StrCat("a region of ", FormatBytes(bytes),
+                                             " does not fit: ", FormatBytes(bytes_.held()),
+                                             " are in use of ", FormatBytes(bytes_.limit()))));
   }
   if (count_.HasRoom(1) && count_.WithinShare(owner, 1)) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat("the daemon has at most ", count_.limit(),
-                                                   " regions (--max-regions)", count_.ShareNote(1),
-                                                   "; use RunStream"));
+  return count_.Refuse(
+      Limit::kRegions, 1,
+      Exhausted(kRegionsFull, absl::StrCat("the daemon has at most ", count_.limit(), " regions")));
 }
 
 bool RegionServer::Await(int descriptor, int timeout_ms) const {
@@ -148,7 +152,7 @@ void RegionServer::Accept() {
       Connection& entry = connections_.emplace_back();
       entry.thread = std::jthread([this, &entry, connection = std::move(connection)] {
         if (const absl::Status served = Serve(connection.get()); !served.ok()) {
-          SendError(connection.get(), served.message());
+          SendError(connection.get(), WithAdvice(served).message());
         }
         entry.over = true;
       });

@@ -5,14 +5,18 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/str_format.h"
+#include "base/limit.h"
 #include "base/loopback.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
+#include "base/version.h"
 #include "grpc/grpc.h"
 #include "grpc/grpc_security.h"
 #include "grpcpp/impl/proto_utils.h"
 #include "server/codec/parsed_size.h"
 #include "server/codec/report_codec.h"
+#include "server/codec/unknown_fields.h"
+#include "server/limits/advice.h"
 
 namespace gpulane::server {
 namespace {
@@ -44,9 +48,11 @@ std::string ConnectionOf(grpc::CallbackServerContext& context, const std::string
 
 absl::Status CheckMessageSize(const ServerState& state, std::string_view what, int64_t bytes) {
   if (bytes <= state.options.max_message_bytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the ", what, " takes ", FormatBytes(bytes), " but --max-message-size is ",
-                   FormatBytes(state.options.max_message_bytes), "; use RunStream"));
+  return PastLimit(
+      Limit::kMessageSize,
+      Exhausted(kMessageTooLarge, absl::StrCat("the ", what, " takes ", FormatBytes(bytes),
+                                               ", but a message may take ",
+                                               FormatBytes(state.options.max_message_bytes))));
 }
 
 Call::Call(const ServerState& state, grpc::CallbackServerContext& context, const Rpc& rpc)
@@ -81,25 +87,27 @@ absl::Status Call::Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& mes
     grpc::ProtoBufferReader wire(&bytes);
     RETURN_IF_ERROR(CheckParsedSize(wire, *message.GetDescriptor(), kParsingAllowance));
   }
-  if (grpc::SerializationTraits<google::protobuf::Message>::Deserialize(&bytes, &message).ok())
-    return absl::OkStatus();
-  return InvalidArgument("the message is no ", message.GetDescriptor()->name());
+  if (!grpc::SerializationTraits<google::protobuf::Message>::Deserialize(&bytes, &message).ok())
+    return InvalidArgument("the message is no ", message.GetDescriptor()->name());
+  // A newer client must be able to ask what this daemon is.
+  return rpc_.kind == Rpc::Kind::kQuery ? absl::OkStatus() : CheckFieldsKnown(message);
 }
 
-absl::StatusOr<JobHandle> Call::Submit(JobRequest job, const v1::Options& options) const {
+JobRequest Call::Complete(JobRequest job, const v1::Options& options) const {
   job.id = number_;
   job.caller = caller();
   job.owner = resources_.owner;
   job.deadline = deadline_;
   if (options.has_device()) job.device = options.device();
   job.timeline = options.timeline();
-  return state_.runtime.Submit(std::move(job));
+  return job;
 }
 
 v1::Report Call::Encode(const Report& report) {
   v1::Report message = EncodeReport(report);
   message.set_request_id(id_);
   message.set_daemon_id(state_.id);
+  message.set_revision(kRevision);
   timing_ = message.timing();
   device_ = report.device->index;
   return message;
@@ -109,6 +117,7 @@ grpc::Status Call::ToGrpcStatus(absl::Status status) {
   if (absl::IsCancelled(status)) status = Interruption();
   if (!status.ok() || IsSlow()) context_.AddTrailingMetadata("gpulane-request-id", id_);
   if (status.ok()) return grpc::Status::OK;
+  status = WithAdvice(status, rpc_.kind == Rpc::Kind::kFlow);
   if (const std::string reason = ReasonOf(status); !reason.empty()) {
     context_.AddTrailingMetadata(std::string(kReasonKey), reason);
     if (reason == kDeviceFault) state_.on_fault(status);

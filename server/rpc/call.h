@@ -32,7 +32,7 @@ class Call {
   // Whether what let it in still would. Safe at any time.
   absl::Status CheckCredentials();
 
-  // Empties `bytes`.
+  // Empties `bytes`. Unless the call is a query, it refuses fields that this build does not know.
   absl::Status Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message);
   // The size of the last of those.
   int64_t message_bytes() const { return message_bytes_; }
@@ -42,8 +42,12 @@ class Call {
     state_.calls->Watch(this, rpc_, std::move(reactor));
   }
 
-  // Completes `job` from the RPC and `options`, and submits it.
-  absl::StatusOr<JobHandle> Submit(JobRequest job, const v1::Options& options) const;
+  // `job`, with what the RPC and `options` say of it.
+  JobRequest Complete(JobRequest job, const v1::Options& options) const;
+
+  absl::StatusOr<JobHandle> Submit(JobRequest job, const v1::Options& options) const {
+    return state_.runtime.Submit(Complete(std::move(job), options));
+  }
 
   // It also keeps the timing, for the record.
   v1::Report Encode(const Report& report);

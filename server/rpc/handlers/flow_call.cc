@@ -56,14 +56,12 @@ class FlowCall final
                      DecodeFlow(header, call().resources(), call().state().options.max_steps));
     options_ = header.options();
     for (const Plan::Port& output : model.plan.outputs) names_.push_back(output.name);
-    // The smallest device's, so that the blocks do not depend on which one is idle.
     const Runtime& runtime = call().state().runtime;
-    int64_t budget = runtime.info(0).memory_budget;
-    for (int device = 1; device < runtime.device_count(); ++device)
-      budget = std::min(budget, runtime.info(device).memory_budget);
     report_.device = &runtime.info(std::clamp(options_.device(), 0, runtime.device_count() - 1));
     for (const Plan::Step& step : model.plan.steps) report_.steps.push_back({step.operation});
-    auto splitter = std::make_unique<BlockSplitter>(model, model.BlockRows(budget));
+    // By the smallest device, so that the blocks do not depend on which one is idle.
+    auto splitter =
+        std::make_unique<BlockSplitter>(model, model.BlockRows(runtime.least_memory_budget()));
     pipeline_ = std::make_unique<Pipeline>(std::move(model), *this);
 
     const MutexLock lock(mutex_);
@@ -139,7 +137,6 @@ class FlowCall final
     return true;
   }
 
-  // Ends a block.
   void EndBlock(bool last, const absl::Status& status) {
     if (last && status.ok()) {
       report_.total_ms = MillisecondsSince(start_);

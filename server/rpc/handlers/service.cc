@@ -6,6 +6,7 @@
 #include "grpcpp/impl/server_callback_handlers.h"
 #include "server/codec/array_codec.h"
 #include "server/codec/report_codec.h"
+#include "server/rpc/handlers/describe.h"
 #include "server/rpc/handlers/flow_call.h"
 #include "server/rpc/handlers/reflection_call.h"
 #include "server/rpc/handlers/storage_calls.h"
@@ -79,6 +80,12 @@ absl::Status Answer(UnaryCall& rpc, const absl::Status& status) {
   return absl::OkStatus();
 }
 
+absl::Status ServeDescribe(UnaryCall& rpc, const v1::RunRequest& request,
+                           v1::Description& response) {
+  ASSIGN_OR_RETURN(response, Describe(rpc.call(), request));
+  return Answer(rpc, absl::OkStatus());
+}
+
 absl::Status ServeListArrays(UnaryCall& rpc, const v1::ListArraysRequest& request,
                              v1::ListArraysResponse& response) {
   const CallerResources& resources = rpc.call().resources();
@@ -150,6 +157,7 @@ absl::Status ServeListDevices(UnaryCall& rpc, const v1::ListDevicesRequest&,
     *response.add_devices() = EncodeDeviceStatus(runtime.info(device), runtime.usage(device));
   }
   response.set_server_version(kVersion);
+  response.set_revision(kRevision);
   response.set_daemon_id(state.id);
   *response.mutable_limits() = EncodeLimits(state.options, runtime.options());
   response.set_region_bytes(state.regions->bytes_in_use());
@@ -198,6 +206,7 @@ Service::Service(const ServerState& state) : state_(state) {
   AddUnary("Sort", kWork, ServeSort);
   AddUnary("Reduce", kWork, ServeReduce);
   AddUnary("Run", kWork, ServeRun);
+  AddUnary("Describe", kWork, ServeDescribe);
   AddUnary("OpenRegion", kWork, ServeOpenRegion);
   AddUnary("ListArrays", kQuery, ServeListArrays);
   AddUnary("DeleteArray", kQuery, ServeDeleteArray);

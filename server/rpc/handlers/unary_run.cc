@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/reason.h"
 #include "base/status_macros.h"
 #include "server/codec/array_codec.h"
 #include "server/rpc/input_queue.h"
@@ -35,9 +36,9 @@ struct MessageSink final : Sink {
   absl::Status Charge(int64_t more) {
     RETURN_IF_ERROR(CheckMessageSize(rpc.call().state(), "reply", bytes += more));
     if (max_bytes > 0 && std::cmp_greater(bytes, max_bytes)) {
-      return absl::ResourceExhaustedError(absl::StrCat("the reply takes ", bytes,
-                                                       " bytes but options.max_reply_bytes is ",
-                                                       max_bytes, "; use RunStream"));
+      return Exhausted(kMessageTooLarge, absl::StrCat("the reply takes ", bytes,
+                                                      " bytes but options.max_reply_bytes is ",
+                                                      max_bytes, "; use RunStream"));
     }
     return rpc.ChargeReply(bytes);
   }
