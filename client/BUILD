@@ -40,6 +40,7 @@ cc_library(
         "//base:default_address",
         "//base:mutex",
         "//base:periodic",
+        "//base:reason",
         "//client/fleet",
         "//client/rpc",
         "//client/transport",

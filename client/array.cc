@@ -31,7 +31,7 @@ absl::StatusOr<Dtype> ParseDtype(std::string_view name) {
 }
 
 absl::StatusOr<int64_t> BytesFor(Dtype dtype, const Shape& shape) {
-  if (dtype == v1::DTYPE_UNSPECIFIED || !v1::Dtype_IsValid(dtype)) {
+  if (std::ranges::count(kAllDtypes, dtype) == 0) {
     return InvalidArgument("dtype ", static_cast<int>(dtype), " is unknown");
   }
   // Empty axes count as 1 here, so that no product of the others can overflow either.

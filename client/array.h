@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -7,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -20,32 +22,39 @@ namespace gpulane::client {
 using v1::Dtype;
 using Shape = std::vector<int64_t>;
 
+template <typename T>
+struct ElementRow {
+  using Element = T;
+  Dtype dtype;
+};
+
+// The types of elements, and their C++ types.
+inline constexpr std::tuple kElementTypes = {
+    ElementRow<bool>{v1::DTYPE_BOOL},       ElementRow<int8_t>{v1::DTYPE_INT8},
+    ElementRow<int16_t>{v1::DTYPE_INT16},   ElementRow<int32_t>{v1::DTYPE_INT32},
+    ElementRow<int64_t>{v1::DTYPE_INT64},   ElementRow<uint8_t>{v1::DTYPE_UINT8},
+    ElementRow<uint16_t>{v1::DTYPE_UINT16}, ElementRow<uint32_t>{v1::DTYPE_UINT32},
+    ElementRow<uint64_t>{v1::DTYPE_UINT64}, ElementRow<float>{v1::DTYPE_FLOAT32},
+    ElementRow<double>{v1::DTYPE_FLOAT64},
+};
+
+inline constexpr auto kAllDtypes =
+    std::apply([](const auto&... rows) { return std::array{rows.dtype...}; }, kElementTypes);
+
 // Calls `visit.template operator()<T>()` with the C++ type of a valid `dtype`.
-template <typename Visitor>
+template <typename Visitor, size_t kRow = 0>
 constexpr decltype(auto) Dispatch(Dtype dtype, Visitor&& visit) {
-  switch (dtype) {
-    case v1::DTYPE_BOOL: return visit.template operator()<bool>();
-    case v1::DTYPE_INT8: return visit.template operator()<int8_t>();
-    case v1::DTYPE_INT16: return visit.template operator()<int16_t>();
-    case v1::DTYPE_INT32: return visit.template operator()<int32_t>();
-    case v1::DTYPE_INT64: return visit.template operator()<int64_t>();
-    case v1::DTYPE_UINT8: return visit.template operator()<uint8_t>();
-    case v1::DTYPE_UINT16: return visit.template operator()<uint16_t>();
-    case v1::DTYPE_UINT32: return visit.template operator()<uint32_t>();
-    case v1::DTYPE_UINT64: return visit.template operator()<uint64_t>();
-    case v1::DTYPE_FLOAT32: return visit.template operator()<float>();
-    case v1::DTYPE_FLOAT64: return visit.template operator()<double>();
-    default: std::abort();
+  if (dtype != kAllDtypes[kRow]) {
+    if constexpr (kRow + 1 < kAllDtypes.size()) return Dispatch<Visitor&, kRow + 1>(dtype, visit);
+    std::abort();
   }
+  return visit
+      .template operator()<typename std::tuple_element_t<kRow, decltype(kElementTypes)>::Element>();
 }
 
 template <typename T>
 consteval Dtype DtypeOf() {
-  auto dtype = v1::DTYPE_BOOL;
-  while (!Dispatch(dtype, []<typename Each>() { return std::is_same_v<Each, T>; })) {
-    dtype = static_cast<Dtype>(dtype + 1);
-  }
-  return dtype;
+  return std::get<ElementRow<T>>(kElementTypes).dtype;
 }
 
 // Bytes in an element.

@@ -12,6 +12,8 @@
 namespace gpulane::client {
 namespace {
 
+constexpr int kDescribeRevision = 2;
+
 Request OneStep(const Array& input) {
   return {.inputs = {{"input", input}}, .steps = {v1::Step()}};
 }
@@ -29,8 +31,8 @@ absl::StatusOr<Client> Client::Connect(std::string_view address, absl::Duration 
 }
 
 absl::StatusOr<Client> Client::Connect(std::string_view address, const Credentials& credentials,
-                                       absl::Duration timeout) {
-  ASSIGN_OR_RETURN(auto fleet, Fleet::Open(address, credentials, timeout));
+                                       absl::Duration timeout, std::string_view prefer) {
+  ASSIGN_OR_RETURN(auto fleet, Fleet::Open(address, credentials, timeout, prefer));
   return Client(std::move(fleet));
 }
 
@@ -77,16 +79,35 @@ absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& opt
       return InvalidArgument("`into` overlaps the input ", Quote(input.name));
   }
   const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
+  const Affinity affinity = AffinityOf(request, options);
   Reply reply;
   const auto run = [&](const auto& daemon) -> absl::Status {
-    ASSIGN_OR_RETURN(reply, Route({*daemon, request, options, policy.deadline}));
+    ASSIGN_OR_RETURN(reply, Route({*daemon, request, options, policy.deadline, affinity.needed}));
     for (const NamedArray& output : reply.outputs) {
       if (!output.handle.empty()) fleet_->Remember(output.handle, daemon);
     }
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(fleet_->Run(AffinityOf(request, options), policy, run));
+  RETURN_IF_ERROR(fleet_->Run(affinity, policy, run));
   return reply;
+}
+
+absl::StatusOr<v1::Description> Client::Describe(const Request& request,
+                                                 const CallOptions& options) const {
+  const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
+  Affinity affinity = AffinityOf(request, options);
+  affinity.kind = Affinity::Kind::kAny;
+  affinity.memory.clear();
+  if (affinity.needed.revision <= kDescribeRevision)
+    affinity.needed = {kDescribeRevision, "Describe"};
+  v1::Description description;
+  const auto describe = [&](const auto& daemon) -> absl::Status {
+    ASSIGN_OR_RETURN(description, client::Describe({*daemon, request, options, policy.deadline,
+                                                    affinity.needed}));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(fleet_->Run(affinity, policy, describe));
+  return description;
 }
 
 absl::StatusOr<v1::StoredArray> Client::Put(const Array& array, const CallOptions& options) const {
@@ -98,14 +119,14 @@ absl::StatusOr<v1::StoredArray> Client::Put(const Array& array, const CallOption
   };
   const auto put = [&](const auto& daemon) -> absl::Status {
     RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline));
-    absl::Status moved =
-        MoveStored(*daemon, std::ssize(array.bytes()), options, policy.deadline, move);
-    if (absl::IsNotFound(moved))
-      RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline, /*afresh=*/true));
-    if (moved.ok()) fleet_->Remember(stored.handle(), daemon);
-    return moved;
+    RETURN_IF_ERROR(MoveStored(*daemon, std::ssize(array.bytes()), options, policy.deadline, move));
+    fleet_->Remember(stored.handle(), daemon);
+    return absl::OkStatus();
   };
-  RETURN_IF_ERROR(fleet_->Run({Affinity::Kind::kStorage}, policy, put));
+  v1::CreateArrayRequest created;
+  created.set_dtype(array.dtype());
+  RETURN_IF_ERROR(fleet_->Run(
+      {.kind = Affinity::Kind::kStorage, .needed = Requirement::Of(created)}, policy, put));
   return stored;
 }
 
@@ -171,7 +192,7 @@ absl::StatusOr<v1::ListDevicesResponse> Client::ListDevices(absl::Duration timeo
   const absl::Time deadline = absl::Now() + timeout;
   v1::ListDevicesResponse devices;
   const auto list = [&](const auto& daemon) -> absl::Status {
-    ASSIGN_OR_RETURN(devices, CallUnary(daemon->stub(), &Stub::ListDevices, {}, deadline));
+    ASSIGN_OR_RETURN(devices, daemon->ListDevices(deadline));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(fleet_->Run({Affinity::Kind::kStorage}, {deadline, retry_for_}, list));

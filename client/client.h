@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/default_address.h"
+#include "base/reason.h"
 #include "client/array.h"
 #include "client/credentials.h"
 #include "client/request.h"
@@ -19,8 +20,9 @@ inline constexpr absl::Duration kDefaultRetryFor = absl::Seconds(10);
 class Fleet;
 
 // A connection to a daemon, or to several that take turns (docs/scaling.md). Safe from any thread,
-// and cheap to copy. Calls block, and return the daemon's own status if it refuses. Inputs are sent
-// without a copy, so leave their elements unchanged during a call.
+// and cheap to copy. Calls block, and return the daemon's own status if it refuses, with
+// its reason code for ReasonOf(). What a daemon is too old for is FailedPrecondition. Inputs are
+// sent without a copy, so leave their elements unchanged during a call.
 class Client {
  public:
   // `address` is HOST:PORT or unix:PATH, or several with commas between them. A host's name stands
@@ -28,9 +30,11 @@ class Client {
   static absl::StatusOr<Client> Connect(std::string_view address = kDefaultAddress,
                                         absl::Duration timeout = absl::Seconds(10));
   // FailedPrecondition if something is there, but TLS with it fails. A wrong token shows at each
-  // call.
+  // call. `prefer` is an IP address, usually that of this node: a daemon there gets the first try
+  // of every job, and failing that one on this host.
   static absl::StatusOr<Client> Connect(std::string_view address, const Credentials& credentials,
-                                        absl::Duration timeout = absl::Seconds(10));
+                                        absl::Duration timeout = absl::Seconds(10),
+                                        std::string_view prefer = "");
 
   // A copy that tries an Unavailable job again for this long, and not for kDefaultRetryFor.
   Client RetryingFor(absl::Duration span) const;
@@ -50,6 +54,11 @@ class Client {
                                const CallOptions& options = {}) const;
 
   absl::StatusOr<Reply> Run(const Request& request, const CallOptions& options = {}) const;
+
+  // Plans the request and runs nothing. An input needs no elements: Array::Wrap() takes null. With
+  // Transport::kFlow and inputs whose first length is 0, it plans that Flow.
+  absl::StatusOr<v1::Description> Describe(const Request& request,
+                                           const CallOptions& options = {}) const;
 
   // Stored arrays, which stay on a device between calls. `options` name the transport, the timeout,
   // and for Put() the device and the expiry.

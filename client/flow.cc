@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <limits>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -15,8 +14,9 @@
 namespace gpulane::client {
 namespace {
 
-constexpr int64_t kUnknownRows = -1;
 constexpr std::chrono::seconds kKeepalivePeriod(2);
+
+absl::Status Ended() { return absl::AbortedError("the flow has ended"); }
 
 }  // namespace
 
@@ -24,21 +24,19 @@ Flow::Flow(const Client& client, const Request& request, const CallOptions& opti
     : on_stop_(options.stop, [this] { Cancel(); }),
       context_(ContextUntil(absl::Now() + options.timeout, cancelled_.get_token())) {
   const absl::Time deadline = absl::Now() + options.timeout;
-  auto chosen = client.fleet_->Choose(
-      {Affinity::Kind::kNoRetry, AffinityOf(request, options).handles}, deadline);
-  // The call then fails on some daemon, and Finish() tells the better reason.
+  const Affinity affinity = AffinityOf(request, options);
+  auto chosen = client.fleet_->ChooseOnce(
+      {.kind = Affinity::Kind::kNoRetry, .handles = affinity.handles, .needed = affinity.needed},
+      deadline);
   read_ = chosen.status();
-  daemon_ = chosen.ok() ? *chosen : *client.fleet_->Choose({}, deadline);
-  stream_ = daemon_->stub().Flow(context_.get());
+  if (!chosen.ok()) return;
+  daemon_ = *std::move(chosen);
+  needed_ = std::make_unique<Requirement>(affinity.needed);
   v1::RunStreamRequest message;
-  v1::RunRequest& header = *message.mutable_header() =
-      Attempt{*daemon_, request, options}.ToMessage(std::numeric_limits<int64_t>::max());
-  for (int i = 0; i < header.inputs_size(); ++i) {
-    v1::Array& described = *header.mutable_inputs(i)->mutable_array();
-    if (described.shape().empty() || described.shape(0) != 0) continue;
-    described.set_shape(0, kUnknownRows);
-    inputs_.push_back(request.inputs[i]);
-  }
+  std::vector<int> flowing;
+  *message.mutable_header() = Attempt{*daemon_, request, options}.ToEndlessFlow(flowing);
+  for (const int input : flowing) inputs_.push_back(request.inputs[input]);
+  stream_ = daemon_->stub().Flow(context_.get());
   stream_->Write(message);
   keepalive_ = Periodically(kKeepalivePeriod, [this] { SendKeepalive(); });
 }
@@ -59,6 +57,7 @@ Flow::~Flow() {
 }
 
 absl::Status Flow::Write(const Array& rows, std::string_view name) {
+  if (stream_ == nullptr) return Ended();
   const auto input =
       name.empty() ? inputs_.begin() : std::ranges::find(inputs_, name, &NamedArray::name);
   if (input == inputs_.end()) return InvalidArgument("no input ", Quote(name), " flows");
@@ -68,16 +67,16 @@ absl::Status Flow::Write(const Array& rows, std::string_view name) {
     return InvalidArgument(rows.ToString(), " does not continue ", input->array.ToString());
   }
   const MutexLock lock(writing_);
-  return WriteInChunks(*stream_, input->name, rows) ? absl::OkStatus()
-                                                    : absl::AbortedError("the flow has ended");
+  return WriteInChunks(*stream_, input->name, rows) ? absl::OkStatus() : Ended();
 }
 
 void Flow::Close() {
   keepalive_ = {};
-  stream_->WritesDone();
+  if (stream_ != nullptr) stream_->WritesDone();
 }
 
 std::optional<Flow::Part> Flow::Read() {
+  if (stream_ == nullptr) return std::nullopt;
   for (v1::RunStreamResponse message; stream_->Read(&message);) {
     if (message.has_report()) report_ = message.report();
     if (!read_.ok() || !(message.has_output() || message.has_chunk())) continue;
@@ -115,13 +114,16 @@ absl::StatusOr<std::optional<Flow::Part>> Flow::Take(const v1::RunStreamResponse
 }
 
 absl::StatusOr<v1::Report> Flow::Finish() {
+  if (stream_ == nullptr) return read_;
   keepalive_ = {};
   const absl::Status finished = FromGrpc(std::exchange(stream_, nullptr)->Finish(), *context_);
   RETURN_IF_ERROR(read_);
   RETURN_IF_ERROR(cancelled_.stop_requested() ? finished : CancelledAsUnavailable(finished));
   const auto cut_short = [](const auto& output) { return !output.second.bytes.empty(); };
   if (std::ranges::any_of(outputs_, cut_short)) return Malformed();
-  return report_;
+  if (needed_->IsMetBy(report_.revision())) return report_;
+  daemon_->ForgetRevision();
+  return needed_->Refusal(daemon_->address());
 }
 
 }  // namespace gpulane::client

@@ -17,6 +17,7 @@
 namespace gpulane::client {
 
 class Daemon;
+struct Requirement;
 
 // A call whose results come back while its input is being written. One thread may write and close
 // while another reads. The daemon holds only so much, so a writer has to have a reader. It is
@@ -66,9 +67,11 @@ class Flow {
   void SendKeepalive();
 
   std::shared_ptr<Daemon> daemon_;
+  std::unique_ptr<const Requirement> needed_;
   std::stop_source cancelled_;
   const std::stop_callback<std::function<void()>> on_stop_;
   const std::shared_ptr<grpc::ClientContext> context_;
+  // Null if no daemon could take the call, and after Finish().
   std::unique_ptr<grpc::ClientReaderWriter<v1::RunStreamRequest, v1::RunStreamResponse>> stream_;
   std::vector<NamedArray> inputs_;
   std::map<std::string, Output> outputs_;

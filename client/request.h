@@ -16,8 +16,7 @@ namespace gpulane::client {
 enum class Transport : uint8_t {
   // By size: kUnary, kStream, and then kShared on the daemon's host or else kParallel. Where one of
   // the last two turns out unavailable, the call goes by kStream, and if it is too large for the
-  // device,
-  // by kFlow.
+  // device, by kFlow.
   kAuto,
   // One message.
   kUnary,
@@ -28,8 +27,8 @@ enum class Transport : uint8_t {
   // Through shared memory: in place for arrays from AllocateShared(), and otherwise through stored
   // arrays.
   kShared,
-  // Row by row along the first input's first axis, so that the device never holds all of it. Only
-  // for steps that can flow.
+  // Row by row along the first axis of the largest input, or failing that of the first, so that the
+  // device never holds all of it. Only for steps that can flow.
   kFlow,
 };
 

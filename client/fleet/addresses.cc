@@ -88,6 +88,8 @@ bool GoesByHttpProxy(std::string_view host) {
 
 }  // namespace
 
+bool Endpoint::HasIp(std::string_view ip) const { return !ip.empty() && Split(numeric).host == ip; }
+
 std::vector<std::string> SplitAddresses(std::string_view list) {
   std::vector<std::string> names;
   for (const std::string_view each : absl::StrSplit(list, ',', absl::SkipWhitespace())) {

@@ -18,6 +18,9 @@ struct Endpoint {
   // Whether it is on this host.
   bool local = false;
 
+  // `ip` has no brackets and no port. False if it is empty.
+  bool HasIp(std::string_view ip) const;
+
   bool operator==(const Endpoint&) const = default;
 };
 

@@ -1,12 +1,11 @@
 #include "client/fleet/fleet.h"
 
-#include "base/reason.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
 #include "client/fleet/backoff.h"
 #include "client/transport/routing.h"
@@ -48,7 +47,6 @@ absl::Status NameLostArrays(const absl::Status& status, const std::vector<std::s
                                             " no longer answers; upload again"));
   }
   if (!absl::IsNotFound(status)) return status;
-  RETURN_IF_ERROR(daemon.CheckSingleDaemon(deadline, /*afresh=*/true));
   std::vector<std::string> lost;
   for (const std::string& handle : handles) {
     if (absl::IsNotFound(daemon.ListArrays(handle, deadline).status())) lost.push_back(handle);
@@ -59,7 +57,7 @@ absl::Status NameLostArrays(const absl::Status& status, const std::vector<std::s
 }  // namespace
 
 Affinity AffinityOf(const Request& request, const CallOptions& options) {
-  Affinity affinity;
+  Affinity affinity{.needed = Requirement::Of(Outline(request, options))};
   if (options.into) affinity.memory.emplace_back(options.into->bytes());
   int64_t bytes = 0;
   for (const auto& [name, array, handle] : request.inputs) {
@@ -81,9 +79,10 @@ Affinity AffinityOf(const Request& request, const CallOptions& options) {
 
 absl::StatusOr<std::shared_ptr<Fleet>> Fleet::Open(std::string_view list,
                                                    const Credentials& credentials,
-                                                   absl::Duration timeout) {
+                                                   absl::Duration timeout,
+                                                   std::string_view prefer) {
   const absl::Time deadline = absl::Now() + timeout;
-  ASSIGN_OR_RETURN(auto membership, Membership::For(list, credentials));
+  ASSIGN_OR_RETURN(auto membership, Membership::For(list, credentials, prefer));
   if (const auto balancer = membership->Balancer();
       balancer && balancer->Await(deadline) == GRPC_CHANNEL_READY)
     return std::make_shared<Fleet>(std::move(membership));
@@ -109,14 +108,25 @@ absl::Status Fleet::Run(const Affinity& affinity, const RetryPolicy& policy, Wor
   Backoff backoff(policy.deadline, policy.retry_for, policy.stop);
   for (bool again = false;; again = true) {
     ASSIGN_OR_RETURN(const auto daemon, Choose(affinity, policy.deadline, again));
-    absl::Status status = work(daemon);
+    absl::Status status = daemon->CheckRevision(affinity.needed, policy.deadline);
+    if (status.ok()) status = work(daemon);
     if (!policy.stop.stop_requested()) status = CancelledAsUnavailable(status);
     if (absl::IsUnavailable(status) && !IsBusy(status)) membership_->Eject(*daemon);
     if (backoff.Pause(status)) continue;
+    // A proxy may have gained daemons.
+    if (absl::IsNotFound(status))
+      RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline, /*afresh=*/true));
     return affinity.handles.empty()
                ? status
                : NameLostArrays(status, affinity.handles, *daemon, policy.deadline);
   }
+}
+
+absl::StatusOr<std::shared_ptr<Daemon>> Fleet::ChooseOnce(const Affinity& affinity,
+                                                          absl::Time deadline) {
+  ASSIGN_OR_RETURN(auto daemon, Choose(affinity, deadline, /*again=*/false));
+  RETURN_IF_ERROR(daemon->CheckRevision(affinity.needed, deadline));
+  return daemon;
 }
 
 absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Choose(const Affinity& affinity, absl::Time deadline,
@@ -137,24 +147,29 @@ absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Choose(const Affinity& affinity, 
   const bool once = affinity.kind == Affinity::Kind::kNoRetry;
   int untried = membership_->size();
   if (untried > 1 && !stores) daemon = membership_->Sharing(affinity.memory);
-  // The pool cannot be told to keep away from a daemon that has just failed.
-  if (!daemon && (affinity.kind == Affinity::Kind::kAny || once) && !again)
+  // The pool cannot be told to keep away from a daemon that has just failed, or is too old.
+  if (!daemon && (affinity.kind == Affinity::Kind::kAny || once) && !again &&
+      affinity.needed.revision == 1)
     daemon = membership_->Balancer();
   if (daemon) return daemon;
+  const bool nearby =
+      affinity.kind == Affinity::Kind::kLocal || (membership_->has_preference() && !again);
   while (true) {
-    daemon = stores ? StorageDaemon() : membership_->Next(affinity.kind == Affinity::Kind::kLocal);
+    daemon = stores ? StorageDaemon() : membership_->Next(nearby);
     if (--untried == 0) return daemon;
-    const bool doubtful = again || once || membership_->IsActive(*daemon) != true;
-    if (doubtful ? SaysItServes(*daemon, deadline) == true : AnswersSoon(*daemon, deadline))
+    const bool doubtful = again || once || !membership_->IsHealthy(*daemon);
+    if (doubtful ? SaysItServes(*daemon, deadline) == true : AnswersSoon(*daemon, deadline)) {
+      membership_->MarkHealthy(*daemon);
       return daemon;
+    }
     PassOver(daemon);
   }
 }
 
 std::shared_ptr<Daemon> Fleet::StorageDaemon() {
   const MutexLock lock(mutex_);
-  if (!storage_daemon_ || !membership_->IsActive(*storage_daemon_).has_value())
-    storage_daemon_ = membership_->Next(/*prefer_local=*/true);
+  if (!storage_daemon_ || !membership_->Has(*storage_daemon_))
+    storage_daemon_ = membership_->Next(/*nearby=*/true);
   return storage_daemon_;
 }
 
@@ -169,14 +184,14 @@ absl::Status Fleet::AskEach(
     absl::FunctionRef<absl::StatusOr<bool>(const std::shared_ptr<Daemon>&)> ask) {
   membership_->RefreshNow(kUrgentLookUpPeriod);
   const std::vector<std::shared_ptr<Daemon>> all = membership_->All();
-  if (all.size() == 1) return ask(all.front()).status();
+  if (all.size() == 1) return CancelledAsUnavailable(ask(all.front()).status());
   for (const auto& daemon : all) daemon->Await(absl::InfinitePast());
   const absl::Time connected = std::min(deadline, absl::Now() + kConnectTime);
   bool answered = false;
   for (const auto& daemon : all) {
     if (!AnswersSoon(*daemon, connected) || !SaysItServes(*daemon, deadline).has_value()) continue;
     const absl::StatusOr<bool> enough = ask(daemon);
-    if (absl::IsUnavailable(enough.status())) continue;
+    if (absl::IsUnavailable(CancelledAsUnavailable(enough.status()))) continue;
     if (enough.value_or(true)) return enough.status();
     answered = true;
   }

@@ -32,6 +32,8 @@ struct Affinity {
   std::vector<std::string> handles;
   // Memory that may lie in a daemon's region.
   std::vector<std::span<const char>> memory;
+  // A daemon that is older gets nothing of the job.
+  Requirement needed;
 };
 
 // What kind of daemon Route() will want for this.
@@ -50,17 +52,16 @@ class Fleet {
   // As Client::Connect().
   static absl::StatusOr<std::shared_ptr<Fleet>> Open(std::string_view list,
                                                      const Credentials& credentials,
-                                                     absl::Duration timeout);
+                                                     absl::Duration timeout,
+                                                     std::string_view prefer);
 
   explicit Fleet(std::unique_ptr<Membership> membership) : membership_(std::move(membership)) {}
 
   using Work = absl::FunctionRef<absl::Status(const std::shared_ptr<Daemon>&)>;
   absl::Status Run(const Affinity& affinity, const RetryPolicy& policy, Work work);
 
-  // Where the first try of such a job goes.
-  absl::StatusOr<std::shared_ptr<Daemon>> Choose(const Affinity& affinity, absl::Time deadline) {
-    return Choose(affinity, deadline, /*again=*/false);
-  }
+  // For a job that gets only one try: where that goes.
+  absl::StatusOr<std::shared_ptr<Daemon>> ChooseOnce(const Affinity& affinity, absl::Time deadline);
 
   // Asks each daemon in turn until `ask` says true. Unavailable only if none answers.
   absl::Status AskEach(absl::Time deadline,

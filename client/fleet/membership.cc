@@ -7,7 +7,6 @@
 #include "absl/random/random.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-
 #include "base/status_macros.h"
 
 namespace gpulane::client {
@@ -24,9 +23,11 @@ std::vector<std::vector<Endpoint>> LookUpAll(const std::vector<std::string>& nam
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Membership>> Membership::For(std::string_view list,
-                                                            const Credentials& credentials) {
+                                                            const Credentials& credentials,
+                                                            std::string_view prefer) {
   auto membership = std::make_unique<Membership>();
   membership->names_ = SplitAddresses(list);
+  membership->prefer_ = prefer;
   if (membership->names_.empty()) return InvalidArgument("the address is empty");
   for (const std::string& name : membership->names_) {
     ASSIGN_OR_RETURN(ChannelFactory factory, ChannelFactory::For(name, credentials));
@@ -52,7 +53,7 @@ std::shared_ptr<Daemon> Membership::Balancer() {
   return balancer_;
 }
 
-std::shared_ptr<Daemon> Membership::Next(bool prefer_local) {
+std::shared_ptr<Daemon> Membership::Next(bool nearby) {
   const MutexLock lock(mutex_);
   const absl::Time now = absl::Now();
   const auto next = [&](const auto& wanted) -> Member* {
@@ -63,7 +64,11 @@ std::shared_ptr<Daemon> Membership::Next(bool prefer_local) {
   };
   const auto active = [&](const Member& each) { return each.ejected_until <= now; };
   const auto here = [&](const Member& each) { return active(each) && each.endpoint.local; };
-  Member* member = prefer_local ? next(here) : nullptr;
+  const auto preferred = [&](const Member& each) {
+    return active(each) && each.endpoint.HasIp(prefer_);
+  };
+  Member* member = nearby ? next(preferred) : nullptr;
+  if (member == nullptr && nearby) member = next(here);
   if (member == nullptr) member = next(active);
   return Open(member != nullptr ? *member : members_[++turn_ % members_.size()]);
 }
@@ -94,19 +99,35 @@ std::shared_ptr<Daemon> Membership::Sharing(std::span<const std::span<const char
   return nullptr;
 }
 
-void Membership::Eject(const Daemon& daemon) {
+void Membership::Eject(Daemon& daemon) {
+  daemon.ForgetRevision();
   const MutexLock lock(mutex_);
-  for (Member& member : members_) {
-    if (member.daemon.get() == &daemon) member.ejected_until = absl::Now() + kEjectionTime;
+  if (Member* member = Find(daemon)) {
+    member->ejected_until = absl::Now() + kEjectionTime;
+    member->healthy = false;
   }
 }
 
-std::optional<bool> Membership::IsActive(const Daemon& daemon) {
+bool Membership::Has(const Daemon& daemon) {
   const MutexLock lock(mutex_);
-  for (const Member& member : members_) {
-    if (member.daemon.get() == &daemon) return member.ejected_until <= absl::Now();
-  }
-  return std::nullopt;
+  return Find(daemon) != nullptr;
+}
+
+void Membership::MarkHealthy(const Daemon& daemon) {
+  const MutexLock lock(mutex_);
+  if (Member* member = Find(daemon)) member->healthy = true;
+}
+
+bool Membership::IsHealthy(const Daemon& daemon) {
+  const MutexLock lock(mutex_);
+  const Member* member = Find(daemon);
+  return member != nullptr && member->healthy;
+}
+
+Membership::Member* Membership::Find(const Daemon& daemon) {
+  const auto found =
+      std::ranges::find(members_, &daemon, [](const Member& each) { return each.daemon.get(); });
+  return found != members_.end() ? &*found : nullptr;
 }
 
 void Membership::Refresh(absl::Duration max_age) {
@@ -159,7 +180,8 @@ void Membership::Adopt(const Found& found) {
   members_ = std::move(members);
 
   const ChannelFactory& factory = factories_.at(names_.front());
-  const bool balances = endpoints.size() > 1 && (names_.size() == 1 || factory.SuitsAnyHost());
+  const bool balances =
+      endpoints.size() > 1 && !has_preference() && (names_.size() == 1 || factory.SuitsAnyHost());
   const std::string target = balances ? TargetOf(endpoints) : "";
   balancer_ = target.empty() ? nullptr : std::make_shared<Daemon>(factory.Balanced(target));
 }

@@ -3,7 +3,6 @@
 #include <future>
 #include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,21 +16,23 @@ namespace gpulane::client {
 // The daemons that a client's addresses stand for now, and whose turn it is. Safe from any thread.
 class Membership {
  public:
-  // Looks the names up, and connects to nothing yet.
+  // Looks the names up, and connects to nothing yet. `prefer` is as Client::Connect()'s.
   static absl::StatusOr<std::unique_ptr<Membership>> For(std::string_view list,
-                                                         const Credentials& credentials);
+                                                         const Credentials& credentials,
+                                                         std::string_view prefer);
 
   // For messages.
   std::string Names() const;
   int size();
+  bool has_preference() const { return !prefer_.empty(); }
 
-  // gRPC's round robin over those that are healthy. Null if there is only one daemon, or if they
-  // cannot share a channel.
+  // gRPC's round robin over those that are healthy. Null if there is only one daemon, if they
+  // cannot share a channel, or if some are preferred.
   std::shared_ptr<Daemon> Balancer();
 
-  // The next in turn that is not ejected, if any is not. If `prefer_local`, one on this host comes
-  // first.
-  std::shared_ptr<Daemon> Next(bool prefer_local);
+  // The next in turn that is not ejected, if any is not. If `nearby`, those that are preferred come
+  // first, and then those on this host.
+  std::shared_ptr<Daemon> Next(bool nearby);
 
   // Those that are ejected come last.
   std::vector<std::shared_ptr<Daemon>> All();
@@ -40,9 +41,13 @@ class Membership {
   std::shared_ptr<Daemon> Sharing(std::span<const std::span<const char>> memory);
 
   // Passes it over for a few seconds.
-  void Eject(const Daemon& daemon);
-  // Empty for one that the names no longer stand for.
-  std::optional<bool> IsActive(const Daemon& daemon);
+  void Eject(Daemon& daemon);
+  // Whether the names still stand for it.
+  bool Has(const Daemon& daemon);
+
+  // It has passed a health check. That holds until it is ejected.
+  void MarkHealthy(const Daemon& daemon);
+  bool IsHealthy(const Daemon& daemon);
 
   // Looks the names up again in the background, unless that was done this recently. Whoever calls
   // after it has finished brings the result in.
@@ -56,14 +61,17 @@ class Membership {
     // Null until it is first needed.
     std::shared_ptr<Daemon> daemon;
     absl::Time ejected_until = absl::InfinitePast();
+    bool healthy = false;
   };
   // For each name.
   using Found = std::vector<std::vector<Endpoint>>;
 
   void Adopt(const Found& found) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Member* Find(const Daemon& daemon) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   const std::shared_ptr<Daemon>& Open(Member& member);
 
   std::vector<std::string> names_;
+  std::string prefer_;
   std::map<std::string, ChannelFactory> factories_;
 
   Mutex mutex_;

@@ -45,7 +45,7 @@ absl::Status Daemon::CheckSingleDaemon(absl::Time deadline, bool afresh) {
     std::set<std::string> seen;
     for (int i = 0; i < kProbes && seen.size() < 2; ++i) {
       const MutexUnlock unlock(mutex_);
-      const auto answer = CallUnary(stub(), &Stub::ListDevices, {}, deadline);
+      const auto answer = ListDevices(deadline);
       // The job itself will meet whatever is wrong.
       if (!answer.ok()) return absl::OkStatus();
       seen.insert(answer->daemon_id());
@@ -59,6 +59,19 @@ absl::Status Daemon::CheckSingleDaemon(absl::Time deadline, bool afresh) {
       absl::StrCat(address(),
                    " spreads calls over several daemons, but stored arrays, shared memory and "
                    "parallel ranges need one; give the daemons' own addresses"));
+}
+
+absl::StatusOr<v1::ListDevicesResponse> Daemon::ListDevices(absl::Time deadline) {
+  ASSIGN_OR_RETURN(auto answer, CallUnary(stub(), &Stub::ListDevices, {}, deadline));
+  revision_ = answer.revision();
+  return answer;
+}
+
+absl::Status Daemon::CheckRevision(const Requirement& needed, absl::Time deadline) {
+  if (needed.IsMetBy(revision_)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto answer, ListDevices(deadline));
+  return needed.IsMetBy(answer.revision()) ? absl::OkStatus()
+                                           : needed.Refusal(address(), answer.server_version());
 }
 
 absl::StatusOr<v1::ListArraysResponse> Daemon::ListArrays(const std::string& handle,

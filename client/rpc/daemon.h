@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "base/mutex.h"
 #include "client/rpc/channel_factory.h"
+#include "client/rpc/revision.h"
 #include "client/rpc/shared_region.h"
 #include "client/rpc/wire.h"
 #include "grpcpp/channel.h"
@@ -39,6 +41,13 @@ class Daemon {
   // `afresh`, an earlier answer may stand.
   absl::Status CheckSingleDaemon(absl::Time deadline, bool afresh = false);
 
+  absl::StatusOr<v1::ListDevicesResponse> ListDevices(absl::Time deadline);
+
+  // Asks the daemon for its revision, unless that is known to be enough.
+  absl::Status CheckRevision(const Requirement& needed, absl::Time deadline);
+  // For when another daemon may have taken its place.
+  void ForgetRevision() { revision_ = 1; }
+
   // All, or the one with this handle.
   absl::StatusOr<v1::ListArraysResponse> ListArrays(const std::string& handle,
                                                     absl::Time deadline) const;
@@ -61,6 +70,8 @@ class Daemon {
   const ChannelFactory factory_;
   std::vector<std::shared_ptr<grpc::Channel>> channels_;
   std::vector<std::unique_ptr<Stub>> stubs_;
+
+  std::atomic<int> revision_ = 1;
 
   Mutex mutex_;
   bool single_daemon_ ABSL_GUARDED_BY(mutex_) = true;

@@ -42,14 +42,11 @@ absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& con
   const auto& trailers = context.GetServerTrailingMetadata();
   if (!trailers.contains("gpulane-request-id") && IsFromBrokenProxy(status))
     return absl::UnavailableError("the proxy lost its daemon: " + status.error_message());
-  absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
-                         status.error_message());
-  if (const auto reason = trailers.find({kReasonKey.data(), kReasonKey.size()});
-      reason != trailers.end()) {
-    converted.SetPayload(
-        kReasonKey, absl::Cord(std::string_view(reason->second.data(), reason->second.size())));
-  }
-  return converted;
+  const auto reason = trailers.find({kReasonKey.data(), kReasonKey.size()});
+  return WithReason(
+      reason != trailers.end() ? std::string_view(reason->second.data(), reason->second.size())
+                               : "",
+      absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message()));
 }
 
 absl::Status CancelledAsUnavailable(const absl::Status& status) {
@@ -81,9 +78,9 @@ bool WriteInChunks(Stream& stream, const std::string& name, const Array& array,
 absl::Status CheckFitsMessage(const v1::RunRequest& request) {
   const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
   if (bytes < 2 * kGiB) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the request takes ", FormatBytes(bytes),
-                   " but one message holds under 2 GiB; use the stream transport"));
+  return Exhausted(kMessageTooLarge,
+                   absl::StrCat("the request takes ", FormatBytes(bytes),
+                                " but one message holds under 2 GiB; use the stream transport"));
 }
 
 absl::Status Fill(std::span<char>& unfilled, const absl::Cord& bytes) {

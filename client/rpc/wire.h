@@ -16,6 +16,9 @@ inline constexpr int64_t kChunkBytes = 2 << 20;
 // Masks go in the request itself, where planning can read them.
 inline constexpr int64_t kInlineBytes = 16 << 10;
 
+// The first length of an array that flows.
+inline constexpr int64_t kUnknownRows = -1;
+
 std::shared_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline,
                                                   const std::stop_token& stop = {});
 

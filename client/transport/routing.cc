@@ -1,26 +1,37 @@
 #include "client/transport/routing.h"
 
-#include "absl/strings/match.h"
+#include "absl/time/clock.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
 
 namespace gpulane::client {
 namespace {
 
-// A slow link that is split eight ways may be too slow for the daemon.
-bool Stalled(const absl::Status& status) {
-  return absl::IsDeadlineExceeded(status) && absl::StrContains(status.message(), "--stall-timeout");
+// A slow link that is split eight ways may be too slow for the daemon. One of revision 1 gives no
+// reason, and neither does a call that is cut off.
+bool Stalled(const absl::Status& status, absl::Time deadline) {
+  return absl::IsDeadlineExceeded(status) &&
+         (ReasonOf(status) == kStalled || absl::Now() < deadline);
+}
+
+// Whether the call is past a limit that is the same for every transport but the flow.
+bool OnlyFlowCouldHelp(const absl::Status& status) {
+  const std::string reason = ReasonOf(status);
+  return reason == kTooMuchWork || reason == kArrayTooLarge;
 }
 
 // Whether a call that failed so on its way through the store might yet work as one stream: the
 // store is full, a proxy spreads the ranges over several daemons, or it lets only some methods
 // pass.
-bool StoreIsUnavailable(const absl::Status& status) {
+bool StoreIsUnavailable(const absl::Status& status, absl::Time deadline) {
+  if (OnlyFlowCouldHelp(status) || ReasonOf(status) == kDaemonTooOld) return false;
   return absl::IsResourceExhausted(status) || absl::IsNotFound(status) ||
          absl::IsFailedPrecondition(status) || absl::IsUnimplemented(status) ||
-         absl::IsPermissionDenied(status) || Stalled(status);
+         absl::IsPermissionDenied(status) || Stalled(status, deadline);
 }
 
-absl::StatusOr<Reply> RunAnyWay(const Attempt& attempt, int64_t unshared_bytes, bool by_span) {
+// By the first transport that takes it, of those that have all of it on the device at once.
+absl::StatusOr<Reply> RunWhole(const Attempt& attempt, int64_t unshared_bytes, bool by_span) {
   // The store would put the copies in other calls, and a stream feeds a GPU too slowly for its
   // copies and kernels to meet.
   const bool timeline = attempt.options.timeline;
@@ -29,24 +40,28 @@ absl::StatusOr<Reply> RunAnyWay(const Attempt& attempt, int64_t unshared_bytes, 
     Attempt modest = attempt;
     if (!timeline) modest.max_reply_bytes = kMaxStreamBytes;
     absl::StatusOr<Reply> reply = RunUnary(modest, by_span);
-    if (!absl::IsResourceExhausted(reply.status())) return reply;
+    if (!absl::IsResourceExhausted(reply.status()) || OnlyFlowCouldHelp(reply.status()))
+      return reply;
   }
-  if ((unshared_bytes <= kMaxUnaryBytes || unshared_bytes > kMaxStreamBytes) && !by_span &&
-      !timeline) {
-    absl::StatusOr<Reply> reply = RunThroughStore(attempt, Transport::kAuto);
-    if (!StoreIsUnavailable(reply.status())) return reply;
+  if ((unshared_bytes <= kMaxUnaryBytes || unshared_bytes > kMaxStreamBytes) && !timeline) {
+    absl::StatusOr<Reply> reply = RunThroughStore(attempt, Transport::kAuto, by_span);
+    if (!StoreIsUnavailable(reply.status(), attempt.deadline)) return reply;
     // A proxy may have gained daemons. The next call then need not find that out again.
     if (absl::IsNotFound(reply.status()))
       attempt.daemon.CheckSingleDaemon(attempt.deadline, /*afresh=*/true).IgnoreError();
   }
-  absl::StatusOr<Reply> reply = RunStream(attempt, by_span);
+  return RunStream(attempt, by_span);
+}
+
+absl::StatusOr<Reply> RunWholeOrAsFlow(const Attempt& attempt, int64_t unshared_bytes,
+                                       bool by_span) {
+  absl::StatusOr<Reply> reply = RunWhole(attempt, unshared_bytes, by_span);
   const bool may_flow = !attempt.options.store && unshared_bytes > kInlineBytes;
   if (!absl::IsResourceExhausted(reply.status()) || !may_flow) return reply;
   absl::StatusOr<Reply> flowed = RunFlow(attempt);
-  if (!absl::IsInvalidArgument(flowed.status()) && !absl::IsResourceExhausted(flowed.status()))
-    return flowed;
-  return absl::ResourceExhaustedError(
-      absl::StrCat(reply.status().message(), ". As a flow: ", flowed.status().message()));
+  if (!RefusesFlow(flowed.status())) return flowed;
+  return Reworded(reply.status(), absl::StrCat(reply.status().message(),
+                                               ". As a flow: ", flowed.status().message()));
 }
 
 }  // namespace
@@ -73,7 +88,7 @@ absl::StatusOr<Reply> Route(const Attempt& attempt) {
       break;
     case Transport::kAuto: break;
   }
-  return RunAnyWay(attempt, unshared_bytes, shares);
+  return RunWholeOrAsFlow(attempt, unshared_bytes, shares);
 }
 
 absl::Status MoveStored(Daemon& daemon, int64_t bytes, const CallOptions& options,
@@ -89,7 +104,8 @@ absl::Status MoveStored(Daemon& daemon, int64_t bytes, const CallOptions& option
   if (options.transport != Transport::kAuto) return by(options.transport);
   if (bytes > kMaxStreamBytes) {
     // Through a proxy, the other connections may lead to other daemons.
-    if (absl::Status status = by(Transport::kAuto); !absl::IsNotFound(status) && !Stalled(status))
+    if (absl::Status status = by(Transport::kAuto);
+        !absl::IsNotFound(status) && !Stalled(status, deadline))
       return status;
   }
   return by(Transport::kStream);

@@ -92,19 +92,54 @@ absl::StatusOr<Reply> RunOnStream(const Attempt& attempt, const v1::RunRequest& 
   RETURN_IF_ERROR(read);
   RETURN_IF_ERROR(finished);
   ASSIGN_OR_RETURN(reply.outputs, std::move(collector).Finish());
+  RETURN_IF_ERROR(attempt.CheckRevision(reply));
   return reply;
 }
 
-// The first input's rows flow, and with them those of each that has as many, unless it is a mask.
-bool FlowsAlong(const Request& request, const NamedArray& input) {
-  const Array& first = request.inputs[0].array;
-  const auto is_mask = [&](const v1::Step& step) {
-    return step.convolve().mask().ref() == input.name ||
-           step.convolve().second_mask().ref() == input.name;
-  };
-  return input.handle.empty() && first.rank() > 0 && input.array.rank() == first.rank() &&
-         input.array.shape()[0] == first.shape()[0] &&
-         (&input.array == &first || std::ranges::none_of(request.steps, is_mask));
+// Those that could flow: on this host, with rows, and not a mask.
+std::vector<const NamedArray*> InputsWithRows(const Request& request) {
+  std::vector<const NamedArray*> inputs;
+  for (const NamedArray& input : request.inputs) {
+    const auto is_mask = [&](const v1::Step& step) {
+      return !input.name.empty() && (step.convolve().mask().ref() == input.name ||
+                                     step.convolve().second_mask().ref() == input.name);
+    };
+    if (input.handle.empty() && input.array.rank() > 0 &&
+        std::ranges::none_of(request.steps, is_mask))
+      inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+// Those of `inputs` that have as many axes and rows as `leader`.
+std::vector<const NamedArray*> FlowingWith(const NamedArray& leader,
+                                           std::vector<const NamedArray*> inputs) {
+  std::erase_if(inputs, [&](const NamedArray* input) {
+    return input->array.rank() != leader.array.rank() ||
+           input->array.shape()[0] != leader.array.shape()[0];
+  });
+  return inputs;
+}
+
+absl::StatusOr<Reply> RunFlowOf(const Attempt& attempt,
+                                const std::vector<const NamedArray*>& flowing) {
+  const Request& request = attempt.request;
+  v1::RunRequest header = attempt.ToMessage(std::numeric_limits<int64_t>::max());
+  for (const NamedArray* input : flowing)
+    header.mutable_inputs(static_cast<int>(input - request.inputs.data()))
+        ->mutable_array()
+        ->clear_data();
+  RETURN_IF_ERROR(CheckFitsMessage(header));
+  ASSIGN_OR_RETURN(Reply reply, RunOnStream(
+                                    attempt, header, Transport::kFlow,
+                                    [&](Stream& stream, ByteCounter counter) {
+                                      WriteInTurns(stream, flowing, counter);
+                                    }));
+  // Those that flow have come first.
+  std::ranges::stable_sort(reply.outputs, {}, [&](const NamedArray& output) {
+    return std::ranges::find(request.outputs, output.name);
+  });
+  return reply;
 }
 
 }  // namespace
@@ -118,28 +153,16 @@ absl::StatusOr<Reply> RunStream(const Attempt& attempt, bool by_span) {
 }
 
 absl::StatusOr<Reply> RunFlow(const Attempt& attempt) {
-  const Request& request = attempt.request;
-  v1::RunRequest header = attempt.ToMessage(std::numeric_limits<int64_t>::max());
-  std::vector<const NamedArray*> flowing;
-  for (int i = 0; i < header.inputs_size(); ++i) {
-    if (!FlowsAlong(request, request.inputs[i])) continue;
-    header.mutable_inputs(i)->mutable_array()->clear_data();
-    flowing.push_back(&request.inputs[i]);
-  }
-  if (flowing.empty())
-    return InvalidArgument(
-        "the transport flow needs a first input that has rows and is not stored");
-  RETURN_IF_ERROR(CheckFitsMessage(header));
-  ASSIGN_OR_RETURN(Reply reply, RunOnStream(
-                                    attempt, header, Transport::kFlow,
-                                    [&](Stream& stream, ByteCounter counter) {
-                                      WriteInTurns(stream, flowing, counter);
-                                    }));
-  // Those that flow have come first.
-  std::ranges::stable_sort(reply.outputs, {}, [&](const NamedArray& output) {
-    return std::ranges::find(request.outputs, output.name);
-  });
-  return reply;
+  const std::vector<const NamedArray*> inputs = InputsWithRows(attempt.request);
+  if (inputs.empty())
+    return InvalidArgument("the transport flow needs an input that has rows and is not stored");
+  const NamedArray* largest = *std::ranges::max_element(
+      inputs, {}, [](const NamedArray* input) { return input->array.count(); });
+  const std::vector<const NamedArray*> flowing = FlowingWith(*largest, inputs);
+  absl::StatusOr<Reply> reply = RunFlowOf(attempt, flowing);
+  if (!RefusesFlow(reply.status()) || flowing.front() == inputs.front()) return reply;
+  absl::StatusOr<Reply> second = RunFlowOf(attempt, FlowingWith(*inputs.front(), inputs));
+  return RefusesFlow(second.status()) ? reply : second;
 }
 
 }  // namespace gpulane::client

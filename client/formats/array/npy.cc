@@ -50,8 +50,8 @@ absl::Status ParseType(std::string_view value, Header& header) {
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
   header.halves = code == "f2";
   if (header.halves) code = "u2";
-  for (int number = v1::DTYPE_BOOL; number <= v1::Dtype_MAX; ++number) {
-    header.dtype = static_cast<Dtype>(number);
+  for (const Dtype dtype : client::kAllDtypes) {
+    header.dtype = dtype;
     if (code == CodeOf(header.dtype)) return absl::OkStatus();
   }
   const std::string kind = code.starts_with('O')   ? "pickled objects"
