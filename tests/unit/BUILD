@@ -6,19 +6,30 @@ cc_library(
     deps = ["//gpu/device"],
 )
 
+# These link gRPC or the contract.
+RPC_TESTS = [
+    "client_test.cc",
+    "tables_test.cc",
+]
+
 # These need no gRPC, which ThreadSanitizer cannot see into.
 cc_library(
     name = "runtime_tests",
     testonly = True,
     srcs = glob(
         ["*.cc"],
-        exclude = ["client_test.cc"],
+        exclude = RPC_TESTS,
     ),
-    hdrs = ["on_each_device.h"],
+    hdrs = [
+        "on_each_device.h",
+        "plan_maker.h",
+    ],
     deps = [
         ":watched_device",
         "//gpu/device:discovery",
+        "//gpu/device/cpu",
         "//gpu/ops",
+        "//gpu/plan",
         "//gpu/schedule",
         "//gpu/store",
         "//server/limits",
@@ -29,13 +40,16 @@ cc_library(
 
 cc_test(
     name = "unit",
-    srcs = ["client_test.cc"],
+    srcs = RPC_TESTS,
     dynamic_deps = ["//gpu:shared"],
     visibility = ["//:__pkg__"],
     deps = [
         ":runtime_tests",
         "//client",
         "//client/fleet",
+        "//gpu/array",
+        "//gpu/ops",
+        "//proto:messages",
         "//server/process",
     ],
 )
