@@ -46,4 +46,5 @@ def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [],
         private_hdrs = private_hdrs,
         deps = [name, "//gpu/device/cuda:context"] + cuda_deps + (["cuda_host"] if host_code else []),
         visibility = ["//gpu/ops:__pkg__"],
+        alwayslink = True,
     )
