@@ -36,6 +36,7 @@ CALLS = {
         for way in ["unary", "stream", "parallel", "shared"]
     },
     "flow": lambda gpu: list(gpu.flow(lambda x: x + 1, [X, X])),
+    "describe": lambda gpu: gpu.describe(X),
     "health": lambda gpu: gpu.healthy(),
     "listing": lambda gpu: gpu.arrays(),
     "refusal": refusal,

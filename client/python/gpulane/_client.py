@@ -29,10 +29,11 @@ from gpulane._rpc.records import record_from
 from gpulane._rpc.revisions import revision_of
 from gpulane._stored import StoredArray
 from gpulane._transport import flow, put_get, routing
+from gpulane._transport.describe import describe
 from gpulane._transport.options import CallOptions, Options, ResultOptions
 from gpulane._transport.request import Request
 from gpulane._transport.results import Results
-from gpulane.reports import DaemonStatus, Report
+from gpulane.reports import DaemonStatus, Description, Report
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -181,6 +182,21 @@ class Client(Operations):
         kept = cast("list[RemoteArray]", routing.run(self._fleet, self._begin(values, chosen)))
         stored = tuple(map(self._stored, kept))
         return stored if more else stored[0]
+
+    def describe(
+        self, x: Operand, /, *more: Operand, device: int | None = None, timeout: float | None = 10
+    ) -> Description:
+        """Plans chains as `run` would, and runs nothing. It has an output for each chain.
+
+        Only the types and shapes of the inputs are sent, and the elements of those of up to 16 KiB.
+        A request that is wrong raises the error that `run` would.
+
+        Raises:
+            FailedPreconditionError: The daemon is of gpulane 0.1.
+        """
+        values = [value_of(each) for each in (x, *more)]
+        options = Options(device=device, timeout=timeout)
+        return record_from(Description, describe(self._fleet, self._results, values, options))
 
     def attach(self, handle: str, *, timeout: float | None = 10) -> StoredArray:
         """The stored array with this handle. Only its `delete` deletes it."""

@@ -5,10 +5,15 @@ their names say otherwise. A daemon of 0.1 has the `revision` 1, though it sends
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 __all__ = [
+    "ArrayDescription",
+    "AxisOrigin",
     "DaemonStatus",
+    "Description",
     "Device",
     "DeviceDetails",
     "DeviceStatus",
@@ -16,6 +21,7 @@ __all__ = [
     "Limits",
     "Report",
     "Span",
+    "StepDescription",
     "StepReport",
     "Timing",
 ]
@@ -83,6 +89,50 @@ class Report:
     transport: Literal["unary", "stream", "shared", "parallel", "flow"]
     daemon_id: str
     revision: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class AxisOrigin:
+    """Which axis of which input an axis comes from. `input` is empty if a step made it."""
+
+    input: str
+    axis: int
+    reordered: bool
+    reduced: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArrayDescription:
+    """An array that a call would compute. If it is `bounded`, `shape` has only upper bounds."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    bounded: bool
+    axes: tuple[AxisOrigin, ...]
+    values_from: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepDescription:
+    """How one step would run."""
+
+    operation: str
+    algorithm: str
+    results: tuple[ArrayDescription, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """How a call would run. If it is past one of the daemon's limits, `refusal` says which."""
+
+    device: Device
+    steps: tuple[StepDescription, ...]
+    outputs: tuple[ArrayDescription, ...]
+    memory_bytes: int
+    work: float
+    refusal: str
+    refusal_reason: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -70,21 +70,22 @@ class Plan:
         }
 
 
-def plan_for(values: Sequence[Value]) -> Plan:
-    """Each array is sent once, and steps that are alike run once."""
+def plan_for(values: Sequence[Value], pack: Callable[[Array], Array] = packed) -> Plan:
+    """Each array goes through `pack` and is sent once, and steps that are alike run once."""
     # The daemon cannot store an input again as an output, and every request needs a step.
     results = [
         value if isinstance(value, Result) else Result(Step("copy", message("Copy"), value))
         for value in values
     ]
-    planner = _Planner()
+    planner = _Planner(pack)
     for result in results:
         planner.visit(result.step)
     return planner.finish(results)
 
 
 class _Planner:
-    def __init__(self) -> None:
+    def __init__(self, pack: Callable[[Array], Array]) -> None:
+        self._pack = pack
         self._plan = Plan()
         self._input_names: dict[Hashable, str] = {}
         self._positions: dict[Step, int] = {}
@@ -142,7 +143,7 @@ class _Planner:
         if key not in self._input_names:
             name = self._input_names[key] = f"input{len(self._input_names) or ''}"
             sent = (
-                HostArray(packed(value.array), value.weak)
+                HostArray(self._pack(value.array), value.weak)
                 if isinstance(value, HostArray)
                 else value
             )

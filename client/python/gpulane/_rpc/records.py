@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any, TypeVar, get_args, get_origin
 
+from gpulane._rpc.arrays import Dtype, decode_dtype
 from gpulane._rpc.contract import Message
 
 Record = TypeVar("Record")
@@ -15,7 +16,7 @@ def record_from(kind: type[Record], message: Message, **given: object) -> Record
             continue
         value = getattr(message, field.name)
         enum = message.DESCRIPTOR.fields_by_name[field.name].enum_type
-        given[field.name] = _convert(field.type, value) if enum is None else _name(enum, value)
+        given[field.name] = _convert(field.type, value) if enum is None else _from_enum(enum, value)
     return kind(**given)
 
 
@@ -25,7 +26,9 @@ def _convert(kind: Any, value: Any) -> object:
     return record_from(kind, value) if dataclasses.is_dataclass(kind) else value  # type: ignore[arg-type]
 
 
-def _name(enum: Any, number: int) -> str:
-    """A newer daemon may send a number that has no name here."""
+def _from_enum(enum: Any, number: int) -> Dtype | str:
+    if enum.name == "Dtype":
+        return decode_dtype(number)
+    # A newer daemon may send a number that has no name here.
     known = enum.values_by_number.get(number)
     return str(known.name.partition("_")[2].lower() if known else number)
