@@ -56,7 +56,7 @@ class Client {
   absl::StatusOr<Reply> Run(const Request& request, const CallOptions& options = {}) const;
 
   // Plans the request and runs nothing. An input needs no elements: Array::Wrap() takes null. With
-  // Transport::kFlow and inputs whose first length is 0, it plans that Flow.
+  // Transport::kFlow it plans a flow, which is a Flow's if any input's first length is 0.
   absl::StatusOr<v1::Description> Describe(const Request& request,
                                            const CallOptions& options = {}) const;
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <limits>
 #include <thread>
 
 #include "absl/functional/function_ref.h"
@@ -96,39 +95,11 @@ absl::StatusOr<Reply> RunOnStream(const Attempt& attempt, const v1::RunRequest& 
   return reply;
 }
 
-// Those that could flow: on this host, with rows, and not a mask.
-std::vector<const NamedArray*> InputsWithRows(const Request& request) {
-  std::vector<const NamedArray*> inputs;
-  for (const NamedArray& input : request.inputs) {
-    const auto is_mask = [&](const v1::Step& step) {
-      return !input.name.empty() && (step.convolve().mask().ref() == input.name ||
-                                     step.convolve().second_mask().ref() == input.name);
-    };
-    if (input.handle.empty() && input.array.rank() > 0 &&
-        std::ranges::none_of(request.steps, is_mask))
-      inputs.push_back(&input);
-  }
-  return inputs;
-}
-
-// Those of `inputs` that have as many axes and rows as `leader`.
-std::vector<const NamedArray*> FlowingWith(const NamedArray& leader,
-                                           std::vector<const NamedArray*> inputs) {
-  std::erase_if(inputs, [&](const NamedArray* input) {
-    return input->array.rank() != leader.array.rank() ||
-           input->array.shape()[0] != leader.array.shape()[0];
-  });
-  return inputs;
-}
-
-absl::StatusOr<Reply> RunFlowOf(const Attempt& attempt,
-                                const std::vector<const NamedArray*>& flowing) {
+absl::StatusOr<Reply> RunFlowOf(const Attempt& attempt, const FlowingInputs& positions) {
   const Request& request = attempt.request;
-  v1::RunRequest header = attempt.ToMessage(std::numeric_limits<int64_t>::max());
-  for (const NamedArray* input : flowing)
-    header.mutable_inputs(static_cast<int>(input - request.inputs.data()))
-        ->mutable_array()
-        ->clear_data();
+  const v1::RunRequest header = attempt.ToFlow(positions);
+  std::vector<const NamedArray*> flowing;
+  for (const int position : positions) flowing.push_back(&request.inputs[position]);
   RETURN_IF_ERROR(CheckFitsMessage(header));
   ASSIGN_OR_RETURN(Reply reply, RunOnStream(
                                     attempt, header, Transport::kFlow,
@@ -153,16 +124,8 @@ absl::StatusOr<Reply> RunStream(const Attempt& attempt, bool by_span) {
 }
 
 absl::StatusOr<Reply> RunFlow(const Attempt& attempt) {
-  const std::vector<const NamedArray*> inputs = InputsWithRows(attempt.request);
-  if (inputs.empty())
-    return InvalidArgument("the transport flow needs an input that has rows and is not stored");
-  const NamedArray* largest = *std::ranges::max_element(
-      inputs, {}, [](const NamedArray* input) { return input->array.count(); });
-  const std::vector<const NamedArray*> flowing = FlowingWith(*largest, inputs);
-  absl::StatusOr<Reply> reply = RunFlowOf(attempt, flowing);
-  if (!RefusesFlow(reply.status()) || flowing.front() == inputs.front()) return reply;
-  absl::StatusOr<Reply> second = RunFlowOf(attempt, FlowingWith(*inputs.front(), inputs));
-  return RefusesFlow(second.status()) ? reply : second;
+  return TryFlows<Reply>(attempt.request,
+                         [&](const FlowingInputs& flowing) { return RunFlowOf(attempt, flowing); });
 }
 
 }  // namespace gpulane::client

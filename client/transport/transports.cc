@@ -51,6 +51,12 @@ v1::RunRequest Attempt::ToMessage(int64_t inline_bytes, bool by_span) const {
   return message;
 }
 
+v1::RunRequest Attempt::ToFlow(const FlowingInputs& flowing) const {
+  v1::RunRequest header = ToMessage(std::numeric_limits<int64_t>::max());
+  for (const int input : flowing) header.mutable_inputs(input)->mutable_array()->clear_data();
+  return header;
+}
+
 v1::RunRequest Attempt::ToEndlessFlow(std::vector<int>& flowing) const {
   v1::RunRequest header = ToMessage(std::numeric_limits<int64_t>::max());
   for (int i = 0; i < header.inputs_size(); ++i) {

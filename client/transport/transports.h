@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/rpc/daemon.h"
+#include "client/transport/flowing_inputs.h"
 
 namespace gpulane::client {
 
@@ -22,6 +23,9 @@ struct Attempt {
   // larger than `inline_bytes` are left without their elements.
   v1::RunRequest ToMessage(int64_t inline_bytes, bool by_span = false) const;
 
+  // The header of a flow in which these inputs flow.
+  v1::RunRequest ToFlow(const FlowingInputs& flowing) const;
+
   // The header of a flow in which the inputs of no rows yet flow, and their positions.
   v1::RunRequest ToEndlessFlow(std::vector<int>& flowing) const;
 
@@ -34,11 +38,6 @@ struct Attempt {
 // one.
 absl::StatusOr<Reply> RunUnary(const Attempt& attempt, bool by_span = false);
 absl::StatusOr<Reply> RunStream(const Attempt& attempt, bool by_span = false);
-
-// Whether a flow that ended so was refused for what it is, and not for how things stand.
-inline bool RefusesFlow(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) || absl::IsResourceExhausted(status);
-}
 
 // The largest input flows or, if the daemon refuses that, the first.
 absl::StatusOr<Reply> RunFlow(const Attempt& attempt);

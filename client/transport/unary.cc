@@ -24,16 +24,4 @@ absl::StatusOr<Reply> RunUnary(const Attempt& attempt, bool by_span) {
   return reply;
 }
 
-absl::StatusOr<v1::Description> Describe(const Attempt& attempt) {
-  std::vector<int> flowing;
-  v1::RunRequest message;
-  if (attempt.options.transport == Transport::kFlow) message = attempt.ToEndlessFlow(flowing);
-  if (flowing.empty()) message = attempt.ToMessage(kInlineBytes);
-  absl::StatusOr<v1::Description> description = CallUnary(
-      attempt.daemon.stub(), &Stub::Describe, message, attempt.deadline, attempt.options.stop);
-  if (!absl::IsUnimplemented(description.status())) return description;
-  attempt.daemon.ForgetRevision();
-  return attempt.needed.Refusal(attempt.daemon.address());
-}
-
 }  // namespace gpulane::client
