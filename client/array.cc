@@ -26,8 +26,8 @@ absl::StatusOr<Dtype> ParseDtype(std::string_view name) {
   Dtype dtype = v1::DTYPE_UNSPECIFIED;
   v1::Dtype_Parse("DTYPE_" + absl::AsciiStrToUpper(name), &dtype);
   if (dtype != v1::DTYPE_UNSPECIFIED) return dtype;
-  return InvalidArgument(Quote(name),
-                         " is none of bool, int8 to int64, uint8 to uint64, float32 and float64");
+  const auto append = [](std::string* list, Dtype each) { *list += NameOf(each); };
+  return InvalidArgument(Quote(name), " is none of ", absl::StrJoin(kAllDtypes, ", ", append));
 }
 
 absl::StatusOr<int64_t> BytesFor(Dtype dtype, const Shape& shape) {

@@ -42,6 +42,15 @@ constexpr auto kExtensions = std::to_array<Extension>({
     {"raw", Format::kRaw},
 });
 
+// Standard output and devices take CSV.
+absl::StatusOr<Extension> ExtensionFor(const std::string& path) {
+  if (const std::optional<std::string> name = OutputExtensionOf(path))
+    return *std::ranges::find(kExtensions, *name, &Extension::name);
+  if (path == "-" || path.starts_with("/dev/")) return Extension{"csv", Format::kText};
+  return InvalidArgument("the name must end in one of .", absl::StrJoin(OutputExtensions(), ", ."),
+                         ", which sets the format");
+}
+
 }  // namespace
 
 std::vector<std::string> OutputExtensions() {
@@ -57,17 +66,17 @@ std::optional<std::string> OutputExtensionOf(const std::string& path) {
   return name;
 }
 
+absl::StatusOr<Format> OutputFormatOf(const std::string& path) {
+  ASSIGN_OR_RETURN(const Extension extension, ExtensionFor(path));
+  return extension.format;
+}
+
 absl::StatusOr<Writer> Writer::Open(const std::string& path) {
+  ASSIGN_OR_RETURN(const Extension extension, ExtensionFor(path));
   Writer writer;
   writer.standard_output_ = path == "-";
-  if (const std::optional<std::string> name = OutputExtensionOf(path)) {
-    const Extension& extension = *std::ranges::find(kExtensions, *name, &Extension::name);
-    writer.format_ = extension.format;
-    writer.delimiter_ = extension.delimiter;
-  } else if (!writer.standard_output_ && !path.starts_with("/dev/")) {
-    return InvalidArgument("the name must end in one of .",
-                           absl::StrJoin(OutputExtensions(), ", ."), ", which sets the format");
-  }
+  writer.format_ = extension.format;
+  writer.delimiter_ = extension.delimiter;
   ASSIGN_OR_RETURN(writer.file_, OutputFile::Create(path));
   return writer;
 }

@@ -18,6 +18,9 @@ std::vector<std::string> OutputExtensions();
 // The one among those that `path` ends in, in small letters.
 std::optional<std::string> OutputExtensionOf(const std::string& path);
 
+// The format in which a Writer would write `path`.
+absl::StatusOr<Format> OutputFormatOf(const std::string& path);
+
 // An output file, in the format that its extension names. It appears whole or not at all.
 class Writer {
  public:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from tests.harness.cli import PROGRAM, Cli
 from tests.harness.daemon import CPU, Daemon
+from tests.harness.service import MESSAGES
 
 
 def help_of(*command):
@@ -41,7 +42,21 @@ def run(shell, *command):
     return subprocess.check_output(command, cwd=shell.folder, env=shell.environment, text=True)
 
 
-@pytest.mark.parametrize("command", commands(), ids=" ".join)
+def functions():
+    listed = help_of().partition("Elementwise functions:")[2].partition("\n\n")[0]
+    return [(usage.split()[0],) for usage in listed.split(",")]
+
+
+def test_help_and_completion_name_every_function_of_the_contract():
+    values = MESSAGES["gpulane.v1.Transform"].DESCRIPTOR.fields_by_name["function"].enum_type.values
+    names = {v.name.removeprefix("FUNCTION_").lower().replace("_", "-") for v in values if v.number}
+    assert {name for (name,) in functions()} == names
+    assert names <= set(re.findall(r"[\w-]+", help_of("run")))
+    offered = subprocess.check_output([PROGRAM, "__complete", ""], text=True)
+    assert names <= {line.split("\t")[0] for line in offered.splitlines()}
+
+
+@pytest.mark.parametrize("command", [*commands(), *functions()], ids=" ".join)
 def test_each_command_has_an_example_that_works(shell, command):
     for name in ["x.npy", "counts.npy", "scores.npy"]:
         shell.file(name, np.arange(20))
@@ -77,9 +92,8 @@ def test_a_mistyped_name_gets_a_suggestion(offline, command, meant):
     assert f'did you mean "{meant}"?' in offline.refusal(*command.split(" "))
 
 
-def test_no_suggestion_is_far_fetched_and_a_step_is_told_from_a_command(offline):
+def test_no_suggestion_is_far_fetched(offline):
     assert "did you mean" not in offline.refusal("transpose", "x.csv")
-    assert "gpulane run IN 'abs'" in offline.refusal("abs", "x.csv")
 
 
 COMPLETIONS = [

@@ -19,9 +19,9 @@ struct StepArguments {
   std::string mask;
   std::optional<std::string> keys;
   std::optional<std::string> other;
+  std::vector<std::string> operands;
 
   // In a chain only.
-  std::vector<std::string> operands;
   std::string from;
   std::vector<std::string> as;
 };
@@ -70,6 +70,7 @@ struct Arguments {
   std::string token_file;
   bool no_spawn = false;
   CallOptions call;
+  bool dry_run = false;
   bool timing = false;
   std::string trace;
   bool json = false;

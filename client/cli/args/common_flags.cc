@@ -189,4 +189,29 @@ void AddExpiry(CLI::App& command, Arguments& a) {
       ->group("Daemon");
 }
 
+void AddDryRun(CLI::App& command, Arguments& a) {
+  command
+      .add_flag("--dry-run", a.dry_run,
+                "Print each step's type, shape and algorithm, and the memory needed; run nothing")
+      ->group("Daemon");
+}
+
+void AddComputeFlags(CLI::App& command, Arguments& a) {
+  AddFileFlags(command, a);
+  AddBatchFlags(command, a);
+  AddCallFlags(command, a);
+  AddExpiry(command, a);
+  AddDryRun(command, a);
+  AddInteger(command, "--block", "Frames at a time, from raw to raw [4096 from a pipe]", 1,
+             [&](int frames) { a.block = frames; })
+      ->needs("--raw")
+      ->group(kFiles);
+  command.add_flag("--timing", a.timing, "Draw where the time went, on standard error")
+      ->group("Daemon");
+  command.add_option("--trace", a.trace, "Write the device's timeline, for ui.perfetto.dev")
+      ->type_name("FILE")
+      ->excludes("--dry-run")
+      ->group("Daemon");
+}
+
 }  // namespace gpulane::cli

@@ -20,4 +20,9 @@ void AddCallFlags(CLI::App& command, Arguments& a);
 
 void AddExpiry(CLI::App& command, Arguments& a);
 
+void AddDryRun(CLI::App& command, Arguments& a);
+
+// All that a command takes which computes on files.
+void AddComputeFlags(CLI::App& command, Arguments& a);
+
 }  // namespace gpulane::cli

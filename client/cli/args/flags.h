@@ -24,6 +24,13 @@
 
 namespace gpulane::cli {
 
+inline CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& help,
+                            const std::string& example) {
+  CLI::App& command = *parent.add_subcommand(name, help)->footer("Example: " + example);
+  command.get_formatter()->enable_footer_formatting(false);
+  return command;
+}
+
 template <typename Value>
 CLI::Option* AddChoice(CLI::App& command, const std::string& flag, const std::string& help,
                        const std::vector<std::pair<std::string, Value>>& choices,
@@ -67,7 +74,8 @@ template <typename Enum>
 std::vector<std::pair<std::string, Enum>> ChoicesOf() {
   const google::protobuf::EnumDescriptor& values = *google::protobuf::GetEnumDescriptor<Enum>();
   std::vector<std::pair<std::string, Enum>> choices;
-  for (int i = 1; i < values.value_count(); ++i) {
+  for (int i = 0; i < values.value_count(); ++i) {
+    if (values.value(i)->number() == 0) continue;
     const std::string name =
         absl::AsciiStrToLower(values.value(i)->name().substr(values.name().size() + 1));
     choices.emplace_back(name, static_cast<Enum>(values.value(i)->number()));

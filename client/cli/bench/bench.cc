@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_join.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
 #include "client/cli/bench/bench_report.h"
 #include "client/cli/bench/load.h"
@@ -23,21 +24,6 @@ absl::StatusOr<Array> RandomArray(Dtype dtype, const Shape& shape) {
   ASSIGN_OR_RETURN(Array array, Array::Allocate(dtype, shape));
   FillRandomly(array);
   return array;
-}
-
-absl::StatusOr<Request> Workload(const Arguments& arguments) {
-  const BenchArguments& bench = arguments.bench;
-  const Dtype dtype = arguments.dtype.value_or(v1::DTYPE_FLOAT32);
-  const Shape shape =
-      bench.shape.empty() ? Shape{std::max<int64_t>(1, bench.bytes / SizeOf(dtype))} : bench.shape;
-  ASSIGN_OR_RETURN(const Array input, RandomArray(dtype, shape));
-  if (!arguments.steps.empty())
-    return ComposeRequest(arguments, arguments.steps, Dataset{input}, Format::kNpy);
-  // A bare "convolve" has a random mask.
-  ASSIGN_OR_RETURN(const Array mask, RandomArray(v1::DTYPE_FLOAT32, bench.taps));
-  Request request{.inputs = {{"input", input}, {"mask", mask.AsWeak()}}, .steps = {v1::Step()}};
-  request.steps[0].mutable_convolve()->mutable_mask()->set_ref("mask");
-  return request;
 }
 
 // Each caller has a connection of its own, as separate programs would, and its own memory for
@@ -94,6 +80,30 @@ absl::StatusOr<Measurement> Measure(const Arguments& arguments, const Connection
                      checked.has_value()};
 }
 
+// Leaves out those that the device lacks, or that cannot serve this shape.
+absl::StatusOr<std::vector<Measurement>> MeasureEachAlgorithm(const Arguments& arguments,
+                                                              const Connection& connection,
+                                                              Request request) {
+  std::vector<Measurement> rows;
+  // A daemon of 0.1 gives no reason code, so a mistake in the step shows only in that none runs it.
+  absl::Status mistake;
+  for (const char* algorithm : kAlgorithms) {
+    request.steps[0].mutable_convolve()->set_algorithm(algorithm);
+    const absl::StatusOr<Measurement> row = Measure(arguments, connection, request);
+    if (row.ok()) {
+      rows.push_back(*row);
+    } else if (!absl::IsInvalidArgument(row.status())) {
+      return row.status();
+    } else if (ReasonOf(row.status()) != kUnsupportedAlgorithm) {
+      mistake.Update(row.status());
+    }
+  }
+  if (!rows.empty()) return rows;
+  if (!mistake.ok()) return mistake;
+  return absl::FailedPreconditionError(
+      "the daemon has none of the algorithms that this program knows");
+}
+
 // The fastest kernel first. The input is stored, so that no kernel is cut into pieces or waits.
 absl::StatusOr<std::vector<Measurement>> Compare(const Arguments& arguments,
                                                  const Connection& connection, Request request) {
@@ -105,38 +115,45 @@ absl::StatusOr<std::vector<Measurement>> Compare(const Arguments& arguments,
                    connection.client.Put(request.inputs[0].array, brief));
   request.inputs[0].handle = stored.handle();
 
-  std::vector<Measurement> rows;
-  absl::Status status;
-  for (const char* algorithm : kAlgorithms) {
-    request.steps[0].mutable_convolve()->set_algorithm(algorithm);
-    const absl::StatusOr<Measurement> row = Measure(arguments, connection, request);
-    if (row.ok()) rows.push_back(*row);
-    // The device lacks it, or it cannot serve this shape.
-    if (!absl::IsInvalidArgument(row.status()) || !row.status().message().starts_with("algorithm "))
-      status.Update(row.status());
-  }
-  status.Update(connection.client.Delete(stored.handle()));
-  RETURN_IF_ERROR(status);
-  if (rows.empty())
-    return absl::FailedPreconditionError(
-        "the daemon has none of the algorithms that this program knows");
-  std::ranges::sort(rows, {}, [](const Measurement& m) { return m.load.timing.kernel_ms(); });
+  absl::StatusOr<std::vector<Measurement>> rows =
+      MeasureEachAlgorithm(arguments, connection, request);
+  const absl::Status deleted = connection.client.Delete(stored.handle());
+  RETURN_IF_ERROR(rows.status());
+  RETURN_IF_ERROR(deleted);
+  std::ranges::sort(*rows, {}, [](const Measurement& m) { return m.load.timing.kernel_ms(); });
   return rows;
 }
 
 }  // namespace
 
+absl::StatusOr<Request> RequestForBench(const Arguments& arguments, LayoutFinder& layouts) {
+  const BenchArguments& bench = arguments.bench;
+  const Dtype dtype = arguments.dtype.value_or(v1::DTYPE_FLOAT32);
+  const Shape shape =
+      bench.shape.empty() ? Shape{std::max<int64_t>(1, bench.bytes / SizeOf(dtype))} : bench.shape;
+  ASSIGN_OR_RETURN(const Array input, RandomArray(dtype, shape));
+  if (!arguments.steps.empty())
+    return ComposeRequest(arguments, arguments.steps, Dataset{input}, Format::kNpy, layouts);
+  // A bare "convolve" has a random mask.
+  ASSIGN_OR_RETURN(const Array mask, RandomArray(v1::DTYPE_FLOAT32, bench.taps));
+  Request request{.inputs = {{"input", input}, {"mask", mask.AsWeak()}}, .steps = {v1::Step()}};
+  request.steps[0].mutable_convolve()->mutable_mask()->set_ref("mask");
+  return request;
+}
+
 absl::Status Bench(const Arguments& arguments) {
   if (const Transport transport = arguments.call.transport;
       arguments.bench.in_region && transport != Transport::kAuto && transport != Transport::kShared)
     return InvalidArgument("--in-region goes only with the transports auto and shared");
-  ASSIGN_OR_RETURN(const Request request, Workload(arguments));
-  ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  LazyConnection lazy(arguments);
+  LayoutFinder layouts(lazy);
+  ASSIGN_OR_RETURN(const Request request, RequestForBench(arguments, layouts));
+  ASSIGN_OR_RETURN(const Connection* connection, lazy.Get());
   if (!arguments.bench.compare) {
-    ASSIGN_OR_RETURN(const Measurement row, Measure(arguments, connection, request));
+    ASSIGN_OR_RETURN(const Measurement row, Measure(arguments, *connection, request));
     return Print(arguments.json ? AsJson(row) + "\n" : AsTable({&row, 1}));
   }
-  ASSIGN_OR_RETURN(const std::vector<Measurement> rows, Compare(arguments, connection, request));
+  ASSIGN_OR_RETURN(const std::vector<Measurement> rows, Compare(arguments, *connection, request));
   const auto append = [](std::string* list, const Measurement& row) { *list += AsJson(row); };
   return Print(arguments.json
                    ? absl::StrCat(R"({"ranking":[)", absl::StrJoin(rows, ",", append), "]}\n")

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "client/cli/args/arguments.h"
+#include "client/cli/steps/layout_finder.h"
 
 namespace gpulane::cli {
 
 // gpulane bench.
 absl::Status Bench(const Arguments& arguments);
+
+// What it measures, on random data.
+absl::StatusOr<Request> RequestForBench(const Arguments& arguments, LayoutFinder& layouts);
 
 }  // namespace gpulane::cli

@@ -6,6 +6,7 @@ cc_library(
     visibility = ["//client/cli:__pkg__"],
     deps = [
         "//base:byte_size",
+        "//base:reason",
         "//base:status_macros",
         "//base:version",
         "//client",

@@ -4,11 +4,9 @@
 #include <atomic>
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <thread>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "base/byte_size.h"
 #include "base/status_macros.h"
 #include "client/cli/commands/batch_report.h"
@@ -34,7 +32,75 @@ fs::path Resolved(const fs::path& path) {
   return error ? path : resolved;
 }
 
-// Refuses outputs that would replace an input or each other.
+int64_t WorkersFor(const std::vector<FileJob>& jobs) {
+  int64_t largest = 1;
+  for (const FileJob& job : jobs) {
+    std::error_code ignored;
+    largest = std::max(largest, static_cast<int64_t>(fs::file_size(job.input, ignored)));
+  }
+  return std::min(std::clamp<int64_t>(kMaxBytesAtOnce / largest, 1, kMaxWorkers), std::ssize(jobs));
+}
+
+// Whether every further file would fail so too.
+bool EndsAll(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
+         absl::IsCancelled(status) || HoldsForEveryInput(status);
+}
+
+// `quiet` are the command's arguments, less all that prints a report.
+absl::Status Do(Arguments quiet, LazyConnection& connection, LayoutFinder& layouts, FileJob& job) {
+  if (!OutputExtensionOf(job.output))
+    return InvalidArgument(
+        "its name ends in no format that can be written; give one with --format");
+  quiet.input = job.input;
+  quiet.output = job.output;
+  return ProcessFile(quiet, layouts, [&](const Request& request) -> absl::StatusOr<Outcome> {
+    ASSIGN_OR_RETURN(Outcome outcome, TimedRun(quiet, connection, request, quiet.call));
+    job.outcome = {{.report = outcome.reply.report, .transport = outcome.reply.transport},
+                   outcome.round_trip};
+    return outcome;
+  });
+}
+
+// Gives the failure that left some jobs undone, if there was one.
+absl::Status DoAll(Arguments quiet, LazyConnection& connection, std::vector<FileJob>& jobs) {
+  const Interruption interruption;
+  quiet.call.stop = interruption.token();
+  quiet.inputs.clear();
+  quiet.trace.clear();
+  quiet.timing = quiet.json = false;
+
+  LayoutFinder layouts(connection);
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> done = 0;
+  std::atomic<const FileJob*> fatal = nullptr;
+  const auto work = [&] {
+    while (fatal == nullptr && !quiet.call.stop.stop_requested()) {
+      const size_t index = next++;
+      if (index >= jobs.size()) return;
+      FileJob& job = jobs[index];
+      const absl::Status status = Do(quiet, connection, layouts, job);
+      job.status = job.Named(status);
+      if (EndsAll(status)) {
+        fatal = &job;
+      } else if (!status.ok()) {
+        Say(job.status.message());
+      }
+      ++done;
+    }
+  };
+  const StatusLine line([&] {
+    return ProgressBar("files", static_cast<double>(done) / static_cast<double>(jobs.size()),
+                       absl::StrCat(done.load(), " of ", jobs.size()));
+  });
+  std::vector<std::jthread> workers(WorkersFor(jobs));
+  for (std::jthread& worker : workers) worker = std::jthread(work);
+  workers.clear();
+  return fatal != nullptr ? fatal.load()->status : absl::OkStatus();
+}
+
+}  // namespace
+
 absl::StatusOr<std::vector<FileJob>> PlanJobs(const Arguments& arguments) {
   std::map<fs::path, std::string> sources;
   for (const std::string& input : arguments.inputs) {
@@ -60,86 +126,11 @@ absl::StatusOr<std::vector<FileJob>> PlanJobs(const Arguments& arguments) {
   return jobs;
 }
 
-int64_t WorkersFor(const std::vector<FileJob>& jobs) {
-  int64_t largest = 1;
-  for (const FileJob& job : jobs) {
-    std::error_code ignored;
-    largest = std::max(largest, static_cast<int64_t>(fs::file_size(job.input, ignored)));
-  }
-  return std::min(std::clamp<int64_t>(kMaxBytesAtOnce / largest, 1, kMaxWorkers), std::ssize(jobs));
-}
-
-// Whether every further file would fail so too.
-bool EndsAll(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
-         absl::IsCancelled(status) || HoldsForEveryInput(status);
-}
-
-// `quiet` are the command's arguments, less all that prints a report.
-absl::Status Do(Arguments quiet, const std::optional<Connection>& connection, FileJob& job) {
-  if (!OutputExtensionOf(job.output))
-    return InvalidArgument(
-        "its name ends in no format that can be written; give one with --format");
-  quiet.input = job.input;
-  quiet.output = job.output;
-  return ProcessFile(quiet, [&](const Request& request) -> absl::StatusOr<Outcome> {
-    CHECK(connection.has_value());
-    ASSIGN_OR_RETURN(Outcome outcome, TimedRun(quiet, connection->client, request, quiet.call));
-    job.outcome = {{.report = outcome.reply.report, .transport = outcome.reply.transport},
-                   outcome.round_trip};
-    return outcome;
-  });
-}
-
-// Gives the failure that left some jobs undone, if there was one.
-absl::Status DoAll(Arguments quiet, const std::optional<Connection>& connection,
-                   std::vector<FileJob>& jobs) {
-  const Interruption interruption;
-  quiet.call.stop = interruption.token();
-  quiet.inputs.clear();
-  quiet.trace.clear();
-  quiet.timing = quiet.json = false;
-
-  std::atomic<size_t> next = 0;
-  std::atomic<size_t> done = 0;
-  std::atomic<const FileJob*> fatal = nullptr;
-  const auto work = [&] {
-    while (fatal == nullptr && !quiet.call.stop.stop_requested()) {
-      const size_t index = next++;
-      if (index >= jobs.size()) return;
-      FileJob& job = jobs[index];
-      const absl::Status status = Do(quiet, connection, job);
-      const bool named =
-          HoldsForEveryInput(status) || absl::StartsWith(status.message(), job.input + ": ");
-      job.status = named ? status : Within(job.input, status);
-      if (EndsAll(status)) {
-        fatal = &job;
-      } else if (!status.ok()) {
-        Say(job.status.message());
-      }
-      ++done;
-    }
-  };
-  const StatusLine line([&] {
-    return ProgressBar("files", static_cast<double>(done) / static_cast<double>(jobs.size()),
-                       absl::StrCat(done.load(), " of ", jobs.size()));
-  });
-  std::vector<std::jthread> workers(WorkersFor(jobs));
-  for (std::jthread& worker : workers) worker = std::jthread(work);
-  workers.clear();
-  return fatal != nullptr ? fatal.load()->status : absl::OkStatus();
-}
-
-}  // namespace
-
 absl::Status RunBatch(const Arguments& arguments) {
   ASSIGN_OR_RETURN(std::vector<FileJob> jobs, PlanJobs(arguments));
   RETURN_IF_ERROR(LoadPlan(arguments).status());
-  std::optional<Connection> connection;
-  if (!Converts(arguments)) {
-    ASSIGN_OR_RETURN(Connection opened, Connect(arguments));
-    connection.emplace(std::move(opened));
-  }
+  LazyConnection connection(arguments);
+  if (!Converts(arguments)) RETURN_IF_ERROR(connection.Get().status());
   std::error_code error;
   fs::create_directories(arguments.output_dir, error);
   if (error)

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "client/cli/files/every_input.h"
 #include "client/cli/output/messages.h"
 #include "client/cli/output/printing.h"
 #include "client/cli/output/trace.h"
@@ -40,6 +41,11 @@ void AppendJson(std::string* list, const FileJob& job) {
 }
 
 }  // namespace
+
+absl::Status FileJob::Named(const absl::Status& failure) const {
+  const bool named = HoldsForEveryInput(failure) || failure.message().starts_with(input + ": ");
+  return named ? failure : Within(input, failure);
+}
 
 absl::Status PrintBatchReport(const Arguments& arguments, std::span<const FileJob> jobs) {
   std::optional<Outcome> total;

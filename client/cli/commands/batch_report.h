@@ -10,6 +10,9 @@ namespace gpulane::cli {
 
 // One of many inputs, and how it went.
 struct FileJob {
+  // `failure`, with the input's name before it if it is about this input.
+  absl::Status Named(const absl::Status& failure) const;
+
   std::string input;
   std::string output;
   absl::Status status = absl::AbortedError("the command ended before its turn");

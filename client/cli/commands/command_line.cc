@@ -1,45 +1,18 @@
 #include "client/cli/commands/command_line.h"
 
 #include <iostream>
-#include <map>
 
 #include "base/version.h"
 #include "client/cli/args/common_flags.h"
 #include "client/cli/args/completion.h"
 #include "client/cli/args/flags.h"
+#include "client/cli/commands/step_commands.h"
 #include "client/cli/files/stored.h"
 #include "client/cli/output/messages.h"
 #include "client/cli/steps/chain.h"
-#include "client/cli/steps/step_flags.h"
 
 namespace gpulane::cli {
 namespace {
-
-CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& help,
-                     const std::string& example) {
-  CLI::App& command = *parent.add_subcommand(name, help)->footer("Example: " + example);
-  command.get_formatter()->enable_footer_formatting(false);
-  return command;
-}
-
-CLI::App& AddComputeCommand(CLI::App& app, const std::string& name, const std::string& help,
-                            const std::string& example, Arguments& a) {
-  CLI::App& command = AddCommand(app, name, help, "gpulane " + name + " " + example);
-  AddFileFlags(command, a);
-  AddBatchFlags(command, a);
-  AddCallFlags(command, a);
-  AddExpiry(command, a);
-  AddInteger(command, "--block", "Frames at a time, from raw to raw [4096 from a pipe]", 1,
-             [&](int frames) { a.block = frames; })
-      ->needs("--raw")
-      ->group("Files");
-  command.add_flag("--timing", a.timing, "Draw where the time went, on standard error")
-      ->group("Daemon");
-  command.add_option("--trace", a.trace, "Write the device's timeline, for ui.perfetto.dev")
-      ->type_name("FILE")
-      ->group("Daemon");
-  return command;
-}
 
 void AddArrays(CLI::App& app, Arguments& a) {
   const std::string stored = "x=$(gpulane arrays put x.npy); gpulane ";
@@ -103,58 +76,13 @@ void AddBench(CLI::App& app, Arguments& a) {
                 "Rank the convolution algorithms by their kernels' time")
       ->excludes(shared);
   AddCallFlags(command, a);
+  AddDryRun(command, a);
   command.remove_option(command.get_option("--retry-for"));
-}
-
-constexpr std::string_view kStepsHelp = R"(Steps:
-  increment, convolve, sort, reduce, scan: with the flags of those commands
-  add A, subtract A, multiply A, divide A, minimum A, maximum A
-  equal A, not_equal A, less A, less_equal A, greater A, greater_equal A
-  abs, negate, square, sqrt, exp, log, clip LOW HIGH, where A B, cast TYPE, copy
-  gather INDICES [--axis N], reverse [--axis N], unique [--counts]
-  filter CONDITION [--indices], partition CONDITION
-  fill VALUE, sequence [START [STEP]]: each with [--shape N,N] [--dtype TYPE]
-
-An operand is a number, a list such as 1,2,3, a file or a name. --as NAME names a step's result,
-IN is named input, and --from NAME makes a step read that and not the result before it.
-
-)";
-
-void AddRun(CLI::App& app, Arguments& a) {
-  CLI::App& command =
-      AddComputeCommand(app, "run", "Run several steps in one call",
-                        "x.npy 'convolve --mask 1,2,1 | abs | greater 0.5 | reduce --op sum'", a);
-  command.footer(std::string(kStepsHelp) + command.get_footer());
-  // Only for the help: IN takes every word, and ReadSteps() takes the last one back.
-  command.add_option("STEPS", "Steps with | between them")->type_name("");
-  auto* plan =
-      command.add_option("--plan", a.plan, "In place of STEPS, a JSON file of steps and outputs")
-          ->type_name("FILE");
-  command.add_option("--input", a.plan_inputs, "A further array for the plan; may be repeated")
-      ->type_name("NAME=FILE")
-      ->allow_extra_args(false)
-      ->needs(plan);
-  command.add_option("--outputs", a.outputs, "The names to return [the last step's results]")
-      ->type_name("NAME[,NAME]")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-}
-
-absl::Status ReadSteps(Arguments& a) {
-  const bool one = a.output_dir.empty();
-  if (!a.plan.empty())
-    return one && a.inputs.size() > 1 ? InvalidArgument("--plan excludes STEPS") : absl::OkStatus();
-  if (one && a.inputs.size() > 2)
-    return InvalidArgument("STEPS go in one pair of quotes, and several inputs need --output-dir");
-  if (a.inputs.size() < 2) return InvalidArgument("STEPS or --plan is required");
-  ASSIGN_OR_RETURN(a.steps, ParseChain(a.inputs.back()));
-  a.inputs.pop_back();
-  return absl::OkStatus();
 }
 
 // What CLI11 cannot check or fill in.
 absl::Status Finalize(Arguments& a) {
-  if (a.command == "run") RETURN_IF_ERROR(ReadSteps(a));
+  RETURN_IF_ERROR(TakeSteps(a));
   if (a.inputs.size() > 1 && a.output_dir.empty())
     return InvalidArgument(Quote(a.inputs[1]), " is a second input, which needs --output-dir");
   if (!a.inputs.empty()) a.input = a.inputs[0];
@@ -183,6 +111,8 @@ std::string Explain(CLI::App& app, const CLI::ParseError& error) {
   if (extras.empty()) return error.what();
   const CLI::App& command = app.remaining().empty() ? CommandOf(app) : app;
   const std::string& word = extras[0];
+  if (double number = 0; word.starts_with('-') && absl::SimpleAtod(word, &number))
+    return absl::StrCat(Quote(word), " is read as a flag; put -- before it, after all flags");
   if (word.starts_with('-')) {
     const std::string flag = word.substr(0, word.find('='));
     return absl::StrCat(command.get_name(), " has no flag ", Quote(flag),
@@ -191,8 +121,6 @@ std::string Explain(CLI::App& app, const CLI::ParseError& error) {
   std::vector<std::string> commands;
   for (const CLI::App* each : command.get_subcommands({})) commands.push_back(each->get_name());
   if (commands.empty()) return absl::StrCat(command.get_name(), " has no use for ", Quote(word));
-  if (&command == &app && std::ranges::count(StepNames(), word) > 0)
-    return absl::StrCat(word, " is a step, as in: gpulane run IN '", word, "'");
   return absl::StrCat(Quote(word), " is not a command", DidYouMean(word, commands));
 }
 
@@ -201,26 +129,13 @@ std::string Explain(CLI::App& app, const CLI::ParseError& error) {
 std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   Arguments a;
   CLI::App app("Runs array operations on a host's GPUs, through the gpulaned daemon.", "gpulane");
-  app.footer("Example: gpulane convolve --help");
+
   app.set_version_flag("--version", kVersion);
   app.require_subcommand(0, 1);
 
-  std::map<std::string, StepArguments> steps;
-  const auto add = [&](const std::string& name, const std::string& help,
-                       const std::string& example) -> CLI::App& {
-    CLI::App& command = AddComputeCommand(app, name, help, example, a);
-    AddStepFlags(command, steps[name] = {name});
-    return command;
-  };
-  add("increment", "Add a number to every element", "counts.npy --by 5 -o out.npy");
-  add("convolve", "Filter a signal or an image", "photo.png --mask gaussian:2 -o soft.png");
-  CLI::App& sort = add("sort", "Sort, stably, with NaN last", "scores.npy --descending --top 10");
-  sort.add_option("--by-column", a.sort_column, "Sort whole rows by this column")
-      ->type_name("NAME")
-      ->excludes("--axis", "--by", "--column", "--dtype");
-  add("reduce", "Reduce all elements, or one axis", "sales.csv --column total --op sum");
-  add("scan", "Running totals", "sales.csv --column total -o to-date.csv");
-  AddRun(app, a);
+  const bool completing = argc > 1 && argv[1] == kCompleteCommand;
+  const int first = completing ? 2 : 1;
+  AddStepCommands(app, first < argc ? argv[first] : "", a);
   AddArrays(app, a);
   AddBench(app, a);
   CLI::App& convert = AddCommand(app, "convert", "Change a file's format; needs no daemon",
@@ -240,8 +155,9 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
       "SHELL", "One of", CompletionScripts(), [&](std::string_view text) { script = text; })
       ->required();
 
-  if (argc > 1 && argv[1] == kCompleteCommand)
-    return Print(Complete(app, {argv + 2, argv + argc})).ok() ? 0 : 1;
+  app.footer(FunctionsHelp() + "\nExample: gpulane convolve --help");
+
+  if (completing) return Print(Complete(app, {argv + 2, argv + argc})).ok() ? 0 : 1;
   const auto refuse = [&](std::string_view why) {
     Say(why, "\nRun with --help for the ", app.get_subcommands().empty() ? "commands." : "flags.");
     return 2;
@@ -258,7 +174,6 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   if (!script.empty()) return Print(script).ok() ? 0 : 1;
   a.command = app.get_subcommands().front()->get_name();
   if (a.command == "arrays") a.command += " " + CommandOf(app).get_name();
-  if (steps.contains(a.command)) a.steps = {steps[a.command]};
   if (const absl::Status status = Finalize(a); !status.ok()) return refuse(status.message());
   return a;
 }

@@ -1,8 +1,10 @@
 #include "client/cli/commands/commands.h"
 
+#include "base/reason.h"
 #include "base/status_macros.h"
 #include "client/cli/bench/bench.h"
 #include "client/cli/commands/batch.h"
+#include "client/cli/commands/dry_run.h"
 #include "client/cli/commands/one_file.h"
 #include "client/cli/commands/pipe.h"
 #include "client/cli/files/connection.h"
@@ -31,13 +33,32 @@ absl::Status Health(Arguments arguments) {
   return serving ? absl::OkStatus() : absl::UnavailableError("the daemon is not serving");
 }
 
+absl::Status Pipe(const Arguments& given) {
+  ASSIGN_OR_RETURN(const Arguments arguments, AsFlow(given));
+  const absl::Status status =
+      arguments.dry_run ? DryRun(arguments, RequestForPipe) : RunPipe(arguments);
+  if (ReasonOf(status) != kCannotFlow) return status;
+  return InvalidArgument(status.message(), "; with -o FILE.npy the input is read whole");
+}
+
+absl::Status OneFile(const Arguments& arguments) {
+  LazyConnection connection(arguments);
+  LayoutFinder layouts(connection);
+  return ProcessFile(arguments, layouts, [&](const Request& request) -> absl::StatusOr<Outcome> {
+    // Ctrl-C ends the wait for a daemon at once, and only then does it cancel a call.
+    RETURN_IF_ERROR(connection.Get().status());
+    return TimedRun(arguments, connection, request, ProgressDisplay().Attach(arguments.call));
+  });
+}
+
 }  // namespace
 
 absl::Status RunCommand(const Arguments& arguments) {
   const std::string& command = arguments.command;
   if (command == "devices") return Devices(arguments);
   if (command == "health") return Health(arguments);
-  if (command == "bench") return Bench(arguments);
+  if (command == "bench")
+    return arguments.dry_run ? DryRun(arguments, RequestForBench) : Bench(arguments);
   if (command == "arrays list") return ListArrays(arguments);
   if (command == "arrays delete") return DeleteArrays(arguments);
   if (command == "arrays put") {
@@ -51,15 +72,11 @@ absl::Status RunCommand(const Arguments& arguments) {
   if (!arguments.trace.empty())
     RETURN_IF_ERROR(Within(arguments.trace, OutputFile::Create(arguments.trace).status()));
   const bool many = !arguments.output_dir.empty();
-  if (!many && !Converts(arguments) && IsPipe(arguments)) return RunPipe(arguments);
+  if (!many && !Converts(arguments) && IsPipe(arguments)) return Pipe(arguments);
   if (arguments.block)
     return InvalidArgument("--block is for raw output: to standard output, .raw or .pcm");
-  if (many) return RunBatch(arguments);
-  return ProcessFile(arguments, [&](const Request& request) -> absl::StatusOr<Outcome> {
-    ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-    return TimedRun(arguments, connection.client, request,
-                    ProgressDisplay().Attach(arguments.call));
-  });
+  if (many) return arguments.dry_run ? DryRunBatch(arguments) : RunBatch(arguments);
+  return arguments.dry_run ? DryRun(arguments, RequestForFile) : OneFile(arguments);
 }
 
 }  // namespace gpulane::cli

@@ -36,7 +36,15 @@ absl::StatusOr<Dataset> WithInputMetadata(const Arguments& arguments, Dataset in
   return input;
 }
 
-absl::Status Compute(const Arguments& arguments, Send send, Writer& writer) {
+// The input, less any alpha channel that the steps leave alone, and what is asked about it.
+struct Computation {
+  Dataset input;
+  std::optional<Array> alpha;
+  Request request;
+};
+
+absl::StatusOr<Computation> ReadComputation(const Arguments& arguments, Format output,
+                                            LayoutFinder& layouts) {
   ASSIGN_OR_RETURN(Dataset input, LoadOrRefer(arguments));
   ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
   // Steps that only move or reduce take an alpha channel along. Those that filter leave it alone.
@@ -50,12 +58,24 @@ absl::Status Compute(const Arguments& arguments, Send send, Writer& writer) {
   } else if (input.image) {
     input.image->alpha = false;
   }
-  ASSIGN_OR_RETURN(const Request request,
-                   RequestFor(arguments, std::move(plan), input, writer.format()));
+  ASSIGN_OR_RETURN(Request request, RequestFor(arguments, std::move(plan), input, output, layouts));
+  return Computation{std::move(input), std::move(alpha), std::move(request)};
+}
+
+absl::Status Compute(const Arguments& arguments, LayoutFinder& finder, Send send, Writer& writer) {
+  ASSIGN_OR_RETURN(const Computation computation,
+                   ReadComputation(arguments, writer.format(), finder));
+  const auto& [input, alpha, request] = computation;
+  // Only images and tables are written by their layouts. Those come first, so that no result is
+  // lost.
+  std::vector<Layout> layouts;
+  if ((input.image || input.table) && !arguments.call.store) {
+    ASSIGN_OR_RETURN(Layouts found, finder.Find(arguments, input, request));
+    layouts = std::move(found.outputs);
+  }
 
   ASSIGN_OR_RETURN(const Outcome outcome, send(request));
   if (arguments.call.store) return PrintHandles(arguments, outcome);
-  std::vector<Layout> layouts = LayoutsOfOutputs(input, request);
   layouts.resize(outcome.reply.outputs.size());
   std::vector<Dataset> results(layouts.size());
   for (size_t i = 0; i < results.size(); ++i) {
@@ -65,16 +85,22 @@ absl::Status Compute(const Arguments& arguments, Send send, Writer& writer) {
   return Deliver(arguments, outcome, std::move(results), writer);
 }
 
-// The daemon sorts the one column, and the rows follow it here, because they may hold text.
-absl::Status SortRows(const Arguments& arguments, Send send, Writer& writer) {
-  ASSIGN_OR_RETURN(Content content, ReadInput(arguments));
+// For --by-column: the order of that column of `content`.
+absl::StatusOr<Request> RequestForOrder(const Arguments& arguments, const Content& content,
+                                        LayoutFinder& layouts) {
   ASSIGN_OR_RETURN(const Dataset keys, SelectInput(arguments, content, arguments.sort_column));
   if (keys.array.rank() != 1)
     return InvalidArgument("--by-column needs an input of rows by columns");
   StepArguments step = arguments.steps[0];
   step.message.mutable_sort()->set_indices(true);
-  ASSIGN_OR_RETURN(const Request request,
-                   ComposeRequest(arguments, {&step, 1}, keys, writer.format()));
+  return ComposeRequest(arguments, {&step, 1}, keys, Format::kNpy, layouts);
+}
+
+// The daemon sorts the one column, and the rows follow it here, because they may hold text.
+absl::Status SortRows(const Arguments& arguments, LayoutFinder& layouts, Send send,
+                      Writer& writer) {
+  ASSIGN_OR_RETURN(Content content, ReadInput(arguments));
+  ASSIGN_OR_RETURN(const Request request, RequestForOrder(arguments, content, layouts));
   ASSIGN_OR_RETURN(const Outcome outcome, send(request));
   const Array& order = outcome.reply.result();
   if (arguments.steps[0].message.sort().indices()) {
@@ -108,18 +134,30 @@ bool Converts(const Arguments& arguments) {
   return arguments.command == "convert" || arguments.command == "arrays get";
 }
 
-absl::Status ProcessFile(const Arguments& arguments, Send send) {
+absl::Status ProcessFile(const Arguments& arguments, LayoutFinder& layouts, Send send) {
   ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments));
   if (Converts(arguments)) return Convert(arguments, writer);
-  return arguments.sort_column ? SortRows(arguments, send, writer)
-                               : Compute(arguments, send, writer);
+  return arguments.sort_column ? SortRows(arguments, layouts, send, writer)
+                               : Compute(arguments, layouts, send, writer);
 }
 
-absl::StatusOr<Outcome> TimedRun(const Arguments& arguments, const Client& client,
+absl::StatusOr<Request> RequestForFile(const Arguments& arguments, LayoutFinder& layouts) {
+  ASSIGN_OR_RETURN(const Format output, OutputFormat(arguments));
+  if (arguments.sort_column) {
+    ASSIGN_OR_RETURN(const Content content, ReadInput(arguments));
+    return RequestForOrder(arguments, content, layouts);
+  }
+  ASSIGN_OR_RETURN(Computation computation, ReadComputation(arguments, output, layouts));
+  return std::move(computation.request);
+}
+
+absl::StatusOr<Outcome> TimedRun(const Arguments& arguments, LazyConnection& connection,
                                  const Request& request, const CallOptions& options) {
+  ASSIGN_OR_RETURN(const Connection* opened, connection.Get());
   const absl::Time start = absl::Now();
-  ASSIGN_OR_RETURN(Reply reply, Explained(arguments, client.Run(request, options)));
-  return Outcome{std::move(reply), absl::Now() - start};
+  absl::StatusOr<Reply> reply = opened->client.Run(request, options);
+  RETURN_IF_ERROR(Explained(arguments, start, reply.status()));
+  return Outcome{*std::move(reply), absl::Now() - start};
 }
 
 }  // namespace gpulane::cli

@@ -20,12 +20,9 @@
 namespace gpulane::cli {
 namespace {
 
-absl::StatusOr<Request> RequestForFrames(const Arguments& arguments, const RawFormat& raw) {
-  ASSIGN_OR_RETURN(const Array no_frames, Array::Allocate(raw.dtype, raw.ShapeOf(0)));
-  ASSIGN_OR_RETURN(const Dataset input,
-                   SelectInput(arguments, Dataset{no_frames}, arguments.column));
-  ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
-  return RequestFor(arguments, std::move(plan), input, input.audio ? Format::kWav : Format::kNpy);
+RawFormat RawFormatOf(const Arguments& arguments) {
+  CHECK(arguments.raw.has_value());
+  return {*arguments.raw, arguments.channels};
 }
 
 absl::Status SendAll(const Arguments& arguments, const Request& request, RawSource& source,
@@ -122,21 +119,36 @@ bool IsPipe(const Arguments& arguments) {
          !arguments.sort_column;
 }
 
-absl::Status RunPipe(const Arguments& arguments) {
+absl::StatusOr<Arguments> AsFlow(Arguments arguments) {
   if (arguments.normalize)
     return InvalidArgument(
         "--normalize needs the whole result, which a pipe never has; write .wav");
-  if (const Transport transport = arguments.call.transport;
+  if (const Transport transport = std::exchange(arguments.call.transport, Transport::kFlow);
       transport != Transport::kAuto && transport != Transport::kFlow)
     return InvalidArgument("a pipe takes the transport flow, and no other");
-  CHECK(arguments.raw.has_value());
-  const RawFormat raw{*arguments.raw, arguments.channels};
+  return arguments;
+}
+
+absl::StatusOr<Request> RequestForPipe(const Arguments& arguments, LayoutFinder& layouts) {
+  const RawFormat raw = RawFormatOf(arguments);
+  ASSIGN_OR_RETURN(const Array no_frames, Array::Allocate(raw.dtype, raw.ShapeOf(0)));
+  ASSIGN_OR_RETURN(const Dataset input,
+                   SelectInput(arguments, Dataset{no_frames}, arguments.column));
+  ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
+  return RequestFor(arguments, std::move(plan), input, input.audio ? Format::kWav : Format::kNpy,
+                    layouts);
+}
+
+absl::Status RunPipe(const Arguments& arguments) {
+  const RawFormat raw = RawFormatOf(arguments);
   ASSIGN_OR_RETURN(const auto file, Within(arguments.output, OutputFile::Create(arguments.output)));
   ASSIGN_OR_RETURN(
       RawSource source,
       Within(InputName(arguments.input), RawSource::Open(arguments.input, raw, arguments.block)));
-  ASSIGN_OR_RETURN(const Request request, RequestForFrames(arguments, raw));
-  ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  LazyConnection connection(arguments);
+  LayoutFinder layouts(connection);
+  ASSIGN_OR_RETURN(const Request request, RequestForPipe(arguments, layouts));
+  ASSIGN_OR_RETURN(const Connection* opened, connection.Get());
 
   const bool keeps_part = source.live() && arguments.output != "-";
   std::optional<Interruption> interruption;
@@ -145,7 +157,7 @@ absl::Status RunPipe(const Arguments& arguments) {
                                      [&] { source.End(); });
 
   const absl::Time start = absl::Now();
-  Flow flow(connection.client, request, arguments.call);
+  Flow flow(opened->client, request, arguments.call);
   absl::Status sent;
   std::thread sender([&] {
     sent = SendAll(arguments, request, source, flow);
@@ -159,11 +171,9 @@ absl::Status RunPipe(const Arguments& arguments) {
 
   if (!received.ok()) return received;
   const bool cut_short = !sent.ok() && !absl::IsAborted(sent);
-  const absl::StatusOr<v1::Report> report = Explained(arguments, flow.Finish());
+  const absl::StatusOr<v1::Report> report = flow.Finish();
   if (cut_short && !(keeps_part && report.ok() && receiver.frames() > 0)) return sent;
-  if (absl::StrContains(report.status().message(), "cannot flow"))
-    return InvalidArgument(report.status().message(), "; with -o FILE.npy the input is read whole");
-  RETURN_IF_ERROR(report.status());
+  RETURN_IF_ERROR(Explained(arguments, start, report.status()));
   RETURN_IF_ERROR(
       receiver.Finish({{.report = *report, .transport = Transport::kFlow}, absl::Now() - start}));
   if (!cut_short) return absl::OkStatus();

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "base/quote.h"
 #include "base/small_file.h"
 #include "base/status_macros.h"
@@ -64,6 +65,32 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   ASSIGN_OR_RETURN(auto daemon, PrivateDaemon::Start(program));
   const Client client = daemon->client();
   return Connection{std::move(daemon), client};
+}
+
+absl::StatusOr<const Connection*> LazyConnection::Get() {
+  const MutexLock lock(mutex_);
+  if (!connection_) {
+    ASSIGN_OR_RETURN(Connection opened, Connect(arguments_));
+    connection_.emplace(std::move(opened));
+  }
+  return &*connection_;
+}
+
+absl::StatusOr<v1::Description> Describe(const Arguments& arguments, LazyConnection& connection,
+                                         const Request& request) {
+  ASSIGN_OR_RETURN(const Connection* opened, connection.Get());
+  const absl::Time start = absl::Now();
+  absl::StatusOr<v1::Description> description = opened->client.Describe(request, arguments.call);
+  RETURN_IF_ERROR(Explained(arguments, start, description.status()));
+  return description;
+}
+
+absl::Status Explained(const Arguments& arguments, absl::Time start, const absl::Status& status) {
+  // The daemon has timeouts of its own, and its clock may reach the deadline a little sooner.
+  const bool ours = absl::Now() - start > arguments.call.timeout - absl::Milliseconds(50);
+  if (!absl::IsDeadlineExceeded(status) || !ours) return status;
+  return absl::DeadlineExceededError("the call took longer than --timeout " +
+                                     absl::FormatDuration(arguments.call.timeout));
 }
 
 absl::Duration QueryTimeout(const Arguments& arguments) {

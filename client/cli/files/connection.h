@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "absl/strings/match.h"
+#include <optional>
+#include "base/mutex.h"
 #include "client/cli/args/arguments.h"
 #include "client/private_daemon.h"
 
@@ -20,16 +21,28 @@ struct Connection {
 // private one.
 absl::StatusOr<Connection> Connect(const Arguments& arguments);
 
-// `result`, with a passed deadline put in the flag's terms.
-template <typename T>
-absl::StatusOr<T> Explained(const Arguments& arguments, absl::StatusOr<T> result) {
-  // The daemon's own timeouts name their flags.
-  if (!absl::IsDeadlineExceeded(result.status()) ||
-      absl::StrContains(result.status().message(), "(--"))
-    return result;
-  return absl::DeadlineExceededError("the call took longer than --timeout " +
-                                     absl::FormatDuration(arguments.call.timeout));
-}
+// Connects when it is first needed, so that a mistake in the input costs no daemon. Safe from any
+// thread.
+class LazyConnection {
+ public:
+  // `arguments` outlive it.
+  explicit LazyConnection(const Arguments& arguments) : arguments_(arguments) {}
+
+  // Lives as long as this does.
+  absl::StatusOr<const Connection*> Get() ABSL_LOCKS_EXCLUDED(mutex_);
+
+ private:
+  const Arguments& arguments_;
+  Mutex mutex_;
+  std::optional<Connection> connection_ ABSL_GUARDED_BY(mutex_);
+};
+
+// Plans `request`, as the flags would have it run.
+absl::StatusOr<v1::Description> Describe(const Arguments& arguments, LazyConnection& connection,
+                                         const Request& request);
+
+// The status of a call that began at `start`, in the flag's terms if --timeout ended it.
+absl::Status Explained(const Arguments& arguments, absl::Time start, const absl::Status& status);
 
 // How long to wait for the answer to a question about the daemon, which should never hang.
 absl::Duration QueryTimeout(const Arguments& arguments);

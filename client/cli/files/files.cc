@@ -96,6 +96,10 @@ absl::StatusOr<Writer> OpenOutput(const Arguments& arguments) {
   return Within(arguments.output, Writer::Open(arguments.call.store ? "-" : arguments.output));
 }
 
+absl::StatusOr<Format> OutputFormat(const Arguments& arguments) {
+  return Within(arguments.output, OutputFormatOf(arguments.call.store ? "-" : arguments.output));
+}
+
 absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset dataset, Format format) {
   return arguments.normalize ? Normalize(std::move(dataset), format) : dataset;
 }

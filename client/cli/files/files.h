@@ -32,6 +32,9 @@ absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string&
 // Opens -o.
 absl::StatusOr<Writer> OpenOutput(const Arguments& arguments);
 
+// The format that it would have.
+absl::StatusOr<Format> OutputFormat(const Arguments& arguments);
+
 // Applies --normalize.
 absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset dataset, Format format);
 

@@ -80,7 +80,7 @@ absl::Status Deliver(const Arguments& arguments, const Outcome& outcome,
     ASSIGN_OR_RETURN(result, PrepareOutput(arguments, std::move(result), writer.format()));
     named.push_back({outcome.reply.outputs[named.size()].name, result.array});
   }
-  if (arguments.command == "run" && arguments.output_dir.empty() &&
+  if ((arguments.command == "run" || results.size() > 1) && arguments.output_dir.empty() &&
       arguments.output.find(kPlaceholder) != std::string::npos) {
     RETURN_IF_ERROR(WriteApart(arguments, named, results));
   } else if (!ResultInJson(arguments)) {

@@ -63,15 +63,20 @@ absl::Status Print(std::string_view text) {
   return absl::DataLossError("cannot write to standard output");
 }
 
-void SayLine(std::string_view line) {
-  std::string text = "gpulane: ";
-  for (const char byte : line) {
-    text += absl::ascii_iscntrl(byte) && byte != '\n' ? absl::StrFormat("\\x%02x", byte)
-                                                      : std::string(1, byte);
+std::string Escaped(std::string_view text) {
+  std::string escaped;
+  for (const char byte : text) {
+    escaped += absl::ascii_iscntrl(byte) && byte != '\n' ? absl::StrFormat("\\x%02x", byte)
+                                                         : std::string(1, byte);
   }
+  return escaped;
+}
+
+void SayLine(std::string_view line) {
+  const std::string text = absl::StrCat("gpulane: ", Escaped(line), "\n");
   const MutexLock lock(mutex);
   ClearStatus();
-  std::cerr << text + "\n";
+  std::cerr << text;
 }
 
 std::string Bar(double share, int width) {

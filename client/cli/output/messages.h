@@ -15,7 +15,10 @@ namespace gpulane::cli {
 // The result, on standard output.
 absl::Status Print(std::string_view text);
 
-// Control characters, as a file's name may have, are spelt out.
+// With control characters, as a file's name may have, spelt out. Line breaks stay.
+std::string Escaped(std::string_view text);
+
+// Escaped, on standard error.
 void SayLine(std::string_view line);
 
 template <typename... Pieces>

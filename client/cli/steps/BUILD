@@ -9,7 +9,9 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:mutex",
         "//base:quote",
+        "//base:reason",
         "//base:status_macros",
         "//base:suggestion",
         "//client:array",

@@ -1,8 +1,7 @@
 #include "client/cli/steps/chain.h"
 
-#include "absl/strings/str_replace.h"
 #include "client/cli/args/flags.h"
-#include "client/cli/steps/step_flags.h"
+#include "client/cli/steps/step_table.h"
 
 namespace gpulane::cli {
 namespace {
@@ -34,13 +33,17 @@ absl::StatusOr<std::vector<Words>> Split(std::string_view text) {
 
 absl::StatusOr<StepArguments> ParseStep(const Words& words) {
   if (words.empty()) return InvalidArgument("the step is empty");
-  StepArguments step{.name = absl::StrReplaceAll(words[0], {{"-", "_"}})};
+  const StepKind* kind = FindStepKind(words[0]);
+  if (kind == nullptr) {
+    Words names;
+    for (const StepKind& each : StepKinds()) names.push_back(each.name);
+    return InvalidArgument(Quote(words[0]), " is not a step that gpulane run --help lists",
+                           DidYouMean(words[0], names));
+  }
+  StepArguments step{.name = words[0]};
   CLI::App command;
   command.set_help_flag();
-  if (!AddStepFlags(command, step)) {
-    return InvalidArgument(Quote(words[0]), " is not a step that gpulane run --help lists",
-                           DidYouMean(step.name, StepNames()));
-  }
+  kind->add_flags(command, step);
   command.add_option("--from", step.from);
   command.add_option("--as", step.as)->delimiter(',')->allow_extra_args(false);
   // The operands are what is left, because CLI11 would take -inf or -.5 for a flag.

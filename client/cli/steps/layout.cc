@@ -1,114 +1,68 @@
 #include "client/cli/steps/layout.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace gpulane::cli {
 namespace {
 
-constexpr Layout kFlat{1};
+bool IsInput(std::string_view name) { return name == kInputName || name.starts_with(kWidenedName); }
 
-Layout Broadcast(const Layout& a, const Layout& b) {
-  if (a.rank != b.rank) return a.rank > b.rank ? a : b;
-  return {a.rank, a.medium || b.medium, a.columns || b.columns, a.in_place || b.in_place,
-          a.pages || b.pages};
-}
+bool HasPages(const Dataset& input) { return input.image && input.image->pages; }
 
-Layout Moved(Layout layout, int axis) {
-  if ((axis < 0 ? axis + layout.rank : axis) > 0) layout.columns = false;
-  layout.in_place = false;
-  return layout;
+Layout LayoutOf(const v1::ArrayDescription& array, const Dataset& input) {
+  const auto& axes = array.axes();
+  const auto comes_from = [&](int position, int input_axis) {
+    return position < axes.size() && IsInput(axes[position].input()) &&
+           axes[position].axis() == input_axis;
+  };
+  // Whether `count` axes from `position` on are the input's from `input_axis` on, and not reduced.
+  const auto keeps = [&](int position, int input_axis, int count) {
+    return std::ranges::all_of(std::views::iota(0, count), [&](int i) {
+      return comes_from(position + i, input_axis + i) && !axes[position + i].reduced();
+    });
+  };
+  const auto ordered_from = [&](int position) {
+    return std::ranges::none_of(axes | std::views::drop(position), &v1::AxisOrigin::reordered);
+  };
+
+  const int page_axes = HasPages(input) ? 1 : 0;
+  const bool pages = HasPages(input) && comes_from(0, 0);
+  const bool values = IsInput(array.values_from());
+  const int rank = axes.size();
+  return {.rank = rank,
+          .medium = keeps(pages ? 1 : 0, page_axes, MediumAxesOf(input)),
+          .columns = values && rank == input.array.rank() && keeps(0, 0, rank) && ordered_from(1),
+          .in_place = values && keeps(0, 0, page_axes + MediumAxesOf(input)) && ordered_from(0),
+          .pages = pages};
 }
 
 }  // namespace
 
-LayoutTracker::LayoutTracker(const Dataset& input)
-    : medium_axes_(input.image ? 2 : 1),
-      latest_{{input.array.rank(), true, true, true, input.image && input.image->pages}} {
-  named_["input"] = latest_[0];
+Layout Layouts::Of(const std::string& name) const {
+  const auto found = named.find(name);
+  return found != named.end() ? found->second : Layout();
 }
 
-Layout LayoutTracker::Of(const std::string& name) const {
-  if (name.empty()) return latest_[0];
-  const auto found = named_.find(name);
-  return found != named_.end() ? found->second : Layout();
+Layouts LayoutsOfInputs(const Dataset& input, const Request& request) {
+  Layouts layouts{.outputs = {{input.array.rank(), true, true, true, HasPages(input)}}};
+  for (const auto& [name, array, handle] : request.inputs)
+    layouts.named[name] = {.rank = array.rank(), .medium = IsInput(name)};
+  layouts.named[std::string(kInputName)] = layouts.outputs[0];
+  return layouts;
 }
 
-Layout LayoutTracker::Of(const v1::Array& operand) const {
-  if (!operand.ref().empty()) return Of(operand.ref());
-  return {
-      std::max(operand.shape_size(), operand.values_size() + operand.integers_size() > 1 ? 1 : 0)};
-}
-
-void LayoutTracker::Follow(const v1::Step& step) {
-  latest_ = ResultsOf(step);
-  for (int i = 0; i < std::min<int64_t>(step.outputs_size(), std::ssize(latest_)); ++i) {
-    named_[step.outputs(i)] = latest_[i];
+Layouts LayoutsFrom(const v1::Description& description, const Dataset& input,
+                    const Request& request) {
+  Layouts layouts{.named = LayoutsOfInputs(input, request).named};
+  for (int i = 0; i < std::min<int64_t>(description.steps_size(), std::ssize(request.steps)); ++i) {
+    const int names = request.steps[i].outputs_size();
+    for (const v1::ArrayDescription& result :
+         description.steps(i).results() | std::views::take(names))
+      layouts.named[result.name()] = LayoutOf(result, input);
   }
-}
-
-std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
-  Layout layout = Of(step.input());
-  switch (step.operation_case()) {
-    case v1::Step::kTransform:
-      for (const v1::Array& operand : step.transform().operands())
-        layout = Broadcast(layout, Of(operand));
-      return {layout};
-    case v1::Step::kSort: {
-      const v1::Sort& how = step.sort();
-      const int axis = how.has_axis() ? how.axis() : -1;
-      std::vector<Layout> results;
-      if (!how.omit_sorted()) results.push_back(Moved(layout, axis));
-      if (how.indices())
-        results.push_back({.rank = layout.rank, .medium = layout.medium, .pages = layout.pages});
-      if (how.has_payload() || results.empty()) results.push_back(Moved(Of(how.payload()), axis));
-      return results;
-    }
-    case v1::Step::kReduce: return {Reduced(layout, step.reduce())};
-    case v1::Step::kScan: return {step.scan().has_axis() || layout.rank == 1 ? layout : kFlat};
-    case v1::Step::kReverse:
-      return {step.reverse().has_axis() ? Moved(layout, step.reverse().axis())
-                                        : Moved(Moved(layout, 0), -1)};
-    case v1::Step::kGather: {
-      const v1::Gather& how = step.gather();
-      const int rank = Of(how.indices()).rank;
-      if (!how.has_axis()) return {rank == 1 && layout.rank == 1 ? Moved(layout, 0) : Layout{rank}};
-      const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
-      layout = Moved(layout, axis);
-      layout.rank += rank - 1;
-      if (rank == 1 || IsChannel(layout, axis)) return {layout};
-      const bool one_page = layout.pages && axis == 0 && rank == 0;
-      return {{.rank = layout.rank, .medium = layout.medium && one_page}};
-    }
-    case v1::Step::kFilter:
-    case v1::Step::kUnique: return {kFlat, kFlat};
-    case v1::Step::kPartition: return {kFlat, {}};
-    case v1::Step::kGenerate:
-      return {step.generate().shape().empty() ? layout : Layout{step.generate().shape_size()}};
-    default: return {layout};
-  }
-}
-
-Layout LayoutTracker::Reduced(Layout layout, const v1::Reduce& how) const {
-  const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
-  const int rank = how.keep_dims() ? layout.rank : how.has_axis() ? layout.rank - 1 : 0;
-  const bool over_channels = how.has_axis() && IsChannel(layout, axis);
-  const bool over_pages = how.has_axis() && layout.pages && axis == 0;
-  return {.rank = rank,
-          .medium = layout.medium && (over_channels || over_pages),
-          .in_place = layout.in_place && over_channels,
-          .pages = layout.pages && (how.keep_dims() || (how.has_axis() && !over_pages))};
-}
-
-std::vector<Layout> LayoutsOfOutputs(const Dataset& input, const Request& request) {
-  LayoutTracker tracker(input);
-  for (const auto& [name, array, handle] : request.inputs) {
-    if (!tracker.Knows(name)) tracker.AddInput(name, {array.rank()});
-  }
-  for (const v1::Step& step : request.steps) tracker.Follow(step);
-  if (request.outputs.empty()) return tracker.latest();
-  std::vector<Layout> layouts(request.outputs.size());
-  std::ranges::transform(request.outputs, layouts.begin(),
-                         [&](const std::string& name) { return tracker.Of(name); });
+  for (const v1::ArrayDescription& output : description.outputs())
+    layouts.outputs.push_back(LayoutOf(output, input));
   return layouts;
 }
 

@@ -1,14 +1,20 @@
-// Follows the input's axes through the steps, so that each step gets the defaults of sound, an
-// image or a table only while they still make sense, and each result is written as what it is.
+// What is left of the input's axes after some steps. By this, each step gets the defaults of sound,
+// an image or a table only while they still make sense, and each result is written as what it is.
 #pragma once
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "client/cli/args/arguments.h"
 
 namespace gpulane::cli {
+
+// What a request calls IN.
+inline constexpr std::string_view kInputName = "input";
+// The start of its name where its one channel has been repeated, to meet a mask's several.
+inline constexpr std::string_view kWidenedName = "widened ";
 
 struct Layout {
   int rank = 0;
@@ -22,37 +28,25 @@ struct Layout {
   bool pages = false;
 };
 
-class LayoutTracker {
- public:
-  explicit LayoutTracker(const Dataset& input);
-
-  void AddInput(const std::string& name, Layout layout) { named_[name] = layout; }
-  bool Knows(const std::string& name) const { return named_.contains(name); }
-
-  // Of the value with this name, or with none of the latest result. A name that is unknown, which
-  // the daemon will refuse, has no layout to speak of.
+// Of a request's arrays.
+struct Layouts {
+  // A name that is unknown, which the daemon will refuse, has no layout to speak of.
   Layout Of(const std::string& name) const;
 
-  void Follow(const v1::Step& step);
-
-  const std::vector<Layout>& latest() const { return latest_; }
-
- private:
-  Layout Of(const v1::Array& operand) const;
-  std::vector<Layout> ResultsOf(const v1::Step& step) const;
-  Layout Reduced(Layout layout, const v1::Reduce& how) const;
-
-  bool IsChannel(const Layout& layout, int axis) const {
-    return axis >= medium_axes_ + (layout.pages ? 1 : 0);
-  }
-
-  // How many of the input's axes are its medium.
-  const int medium_axes_;
-  std::map<std::string, Layout> named_;
-  std::vector<Layout> latest_;
+  // Its inputs, and the results that steps have named.
+  std::map<std::string, Layout> named;
+  // Its outputs, and perhaps more that its last step could have.
+  std::vector<Layout> outputs;
 };
 
-// For each of a request's outputs, and perhaps for more that its last step could have.
-std::vector<Layout> LayoutsOfOutputs(const Dataset& input, const Request& request);
+// How many of the input's axes, after any pages, are its time, or its rows and columns.
+inline int MediumAxesOf(const Dataset& input) { return input.image ? 2 : 1; }
+
+// Before any step, when the only output is IN.
+Layouts LayoutsOfInputs(const Dataset& input, const Request& request);
+
+// After all steps, from the daemon's description of `request`.
+Layouts LayoutsFrom(const v1::Description& description, const Dataset& input,
+                    const Request& request);
 
 }  // namespace gpulane::cli

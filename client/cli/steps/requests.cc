@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include <set>
 #include "absl/strings/numbers.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
@@ -13,47 +14,49 @@
 #include "client/cli/steps/chain.h"
 #include "client/cli/steps/layout.h"
 #include "client/cli/steps/operand.h"
+#include "client/cli/steps/step_table.h"
 #include "client/formats/elements.h"
 #include "client/formats/image/pixels.h"
 
 namespace gpulane::cli {
 namespace {
 
-absl::Status CheckOperands(const StepArguments& step, size_t least, size_t most) {
-  const size_t given = step.operands.size();
-  if (given > most)
-    return ForEveryInput(
-        InvalidArgument(step.name, " has no use for ", Quote(step.operands[most])));
-  if (given < least) {
-    return ForEveryInput(
-        InvalidArgument(step.name, " needs ", least, least == 1 ? " operand" : " operands"));
-  }
-  return absl::OkStatus();
-}
-
-size_t OperandsOf(v1::Function function) {
-  if (function == v1::FUNCTION_WHERE || function == v1::FUNCTION_CLIP) return 2;
-  return function < v1::FUNCTION_WHERE || function == v1::FUNCTION_CAST ? 1 : 0;
-}
-
 class Composer {
  public:
   Composer(const Arguments& arguments, const Dataset& input, Format output, size_t steps)
-      : arguments_(arguments), input_(input), output_(output), alone_(steps == 1), layouts_(input) {
-    request_.inputs.push_back({"input", input.array, input.handle});
+      : arguments_(arguments), input_(input), output_(output), alone_(steps == 1) {
+    AddInput(std::string(kInputName), input);
   }
 
+  // Finds the layouts after the steps so far, if the defaults of `next` depend on them.
+  absl::Status FindLayouts(const v1::Step& next, LayoutFinder& finder) {
+    const bool medium = input_.audio || input_.image || input_.table;
+    const bool needed = next.has_convolve() ||
+                        (medium && (next.has_sort() || next.has_reverse() || next.has_scan()));
+    if (request_.steps.empty() || !needed) {
+      layouts_ = LayoutsOfInputs(input_, request_);
+      return absl::OkStatus();
+    }
+    // A copy stands in for `next`, so that the daemon labels a faulty step as one of several.
+    Request so_far = request_;
+    so_far.steps.emplace_back().mutable_copy();
+    ASSIGN_OR_RETURN(layouts_, finder.Find(arguments_, input_, so_far));
+    return absl::OkStatus();
+  }
+
+  // After FindLayouts().
   absl::Status Add(const StepArguments& step) {
-    if (!step.from.empty() && !layouts_.Knows(step.from)) {
+    if (!step.from.empty() && !names_.contains(step.from)) {
       return ForEveryInput(InvalidArgument("--from ", Quote(step.from),
                                            " is neither input nor a name that --as has given"));
     }
+    RETURN_IF_ERROR(ForEveryInput(CheckOperands(step)));
     v1::Step message = step.message;
     message.set_input(step.from);
-    read_ = layouts_.Of(step.from);
+    read_ = step.from.empty() ? layouts_.outputs[0] : layouts_.Of(step.from);
     RETURN_IF_ERROR(Complete(step, message));
     message.mutable_outputs()->Assign(step.as.begin(), step.as.end());
-    layouts_.Follow(message);
+    names_.insert(step.as.begin(), step.as.end());
     request_.steps.push_back(std::move(message));
     return absl::OkStatus();
   }
@@ -77,14 +80,12 @@ class Composer {
     if (message.has_transform()) return CompleteTransform(step, *message.mutable_transform());
     if (message.has_generate())
       return ForEveryInput(CompleteGenerate(step, *message.mutable_generate()));
-    v1::Array* operand = message.has_gather()   ? message.mutable_gather()->mutable_indices()
-                         : message.has_filter() ? message.mutable_filter()->mutable_condition()
-                         : message.has_partition()
-                             ? message.mutable_partition()->mutable_condition()
-                             : nullptr;
-    const size_t operands = operand != nullptr ? 1 : 0;
-    RETURN_IF_ERROR(CheckOperands(step, operands, operands));
-    if (operand != nullptr) return Refer(step.operands[0], *operand);
+    if (message.has_gather())
+      return Refer(step.operands[0], *message.mutable_gather()->mutable_indices());
+    if (message.has_filter())
+      return Refer(step.operands[0], *message.mutable_filter()->mutable_condition());
+    if (message.has_partition())
+      return Refer(step.operands[0], *message.mutable_partition()->mutable_condition());
     if (message.has_convolve()) return CompleteConvolve(step, message);
     if (message.has_sort()) return CompleteSort(step, message);
     if (message.has_reduce()) return CompleteReduce(step, *message.mutable_reduce());
@@ -103,7 +104,6 @@ class Composer {
   }
 
   absl::Status CompleteTransform(const StepArguments& step, v1::Transform& how) {
-    RETURN_IF_ERROR(CheckOperands(step, OperandsOf(how.function()), OperandsOf(how.function())));
     if (how.function() == v1::FUNCTION_CAST) {
       ASSIGN_OR_RETURN(const Dtype dtype, ForEveryInput(ParseDtype(step.operands[0])));
       how.set_dtype(dtype);
@@ -116,7 +116,6 @@ class Composer {
   }
 
   absl::Status CompleteGenerate(const StepArguments& step, v1::Generate& how) {
-    RETURN_IF_ERROR(how.has_fill() ? CheckOperands(step, 1, 1) : CheckOperands(step, 0, 2));
     std::vector<double> numbers = {0, 1};
     for (size_t i = 0; i < step.operands.size(); ++i) {
       if (!absl::SimpleAtod(step.operands[i], &numbers[i])) {
@@ -139,7 +138,7 @@ class Composer {
   absl::Status CompleteConvolve(const StepArguments& step, v1::Step& message) {
     v1::Convolve& how = *message.mutable_convolve();
     int mask_rank = 0;
-    if (layouts_.Knows(step.mask)) {
+    if (names_.contains(step.mask)) {
       how.mutable_mask()->set_ref(step.mask);
       mask_rank = layouts_.Of(step.mask).rank;
     } else {
@@ -194,7 +193,7 @@ class Composer {
 
     const int64_t channels = mask.array.shape()[1];
     const bool reads_input =
-        message.input().empty() ? request_.steps.empty() : message.input() == "input";
+        message.input().empty() ? request_.steps.empty() : message.input() == kInputName;
     if (!reads_input || !input_.handle.empty()) {
       return InvalidArgument("one channel can take on the mask's ", channels,
                              " only in a step that reads the input from a file");
@@ -204,9 +203,8 @@ class Composer {
     ASSIGN_OR_RETURN(const Array widened, Take(column, 1, std::vector<int64_t>(channels)));
     // Other steps may still read the input as it was.
     if (alone_) request_.inputs.clear();
-    message.set_input(absl::StrCat("widened ", request_.inputs.size()));
-    request_.inputs.push_back({message.input(), widened});
-    layouts_.AddInput(message.input(), {.rank = 2, .medium = true});
+    message.set_input(absl::StrCat(kWidenedName, request_.inputs.size()));
+    AddInput(message.input(), {widened});
     return absl::OkStatus();
   }
 
@@ -245,18 +243,16 @@ class Composer {
   }
 
   std::string NameOfPrevious() {
-    if (request_.steps.empty()) return "input";
+    if (request_.steps.empty()) return std::string(kInputName);
     v1::Step& previous = request_.steps.back();
-    if (previous.outputs().empty()) {
+    if (previous.outputs().empty())
       previous.add_outputs(absl::StrCat("step ", request_.steps.size()));
-      layouts_.AddInput(previous.outputs(0), read_);
-    }
     return previous.outputs(0);
   }
 
   // These make `field` refer to the value named `text`, or else to a further input.
   absl::Status Refer(const std::string& text, v1::Array& field) {
-    if (layouts_.Knows(text)) return ReferToFile(text, field);
+    if (names_.contains(text)) return ReferToFile(text, field);
     ASSIGN_OR_RETURN(Dataset operand, LoadOperand(arguments_, text));
     // The input has come without its alpha channel.
     if (input_.image && input_.image->alpha) RETURN_IF_ERROR(DetachAlpha(operand).status());
@@ -266,7 +262,7 @@ class Composer {
 
   absl::Status ReferToFile(const std::string& text, v1::Array& field) {
     field.set_ref(text);
-    if (layouts_.Knows(text)) return absl::OkStatus();
+    if (names_.contains(text)) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Dataset file, LoadOther(arguments_, text));
     Attach(file, field);
     return absl::OkStatus();
@@ -274,8 +270,12 @@ class Composer {
 
   void Attach(const Dataset& operand, v1::Array& field) {
     field.set_ref(absl::StrCat("operand ", request_.inputs.size()));
-    request_.inputs.push_back({field.ref(), operand.array, operand.handle});
-    layouts_.AddInput(field.ref(), {operand.array.rank()});
+    AddInput(field.ref(), operand);
+  }
+
+  void AddInput(const std::string& name, const Dataset& data) {
+    request_.inputs.push_back({name, data.array, data.handle});
+    names_.insert(name);
   }
 
   const Arguments& arguments_;
@@ -283,7 +283,9 @@ class Composer {
   const Format output_;
   const bool alone_;
   Request request_;
-  LayoutTracker layouts_;
+  // Those of the inputs, and those that --as has given.
+  std::set<std::string> names_;
+  Layouts layouts_;
   // Of what the current step reads.
   Layout read_;
 };
@@ -292,21 +294,23 @@ class Composer {
 
 absl::StatusOr<Request> ComposeRequest(const Arguments& arguments,
                                        std::span<const StepArguments> steps, const Dataset& input,
-                                       Format output) {
+                                       Format output, LayoutFinder& layouts) {
   Composer composer(arguments, input, output, steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
+    RETURN_IF_ERROR(composer.FindLayouts(steps[i].message, layouts));
     RETURN_IF_ERROR(Within(LabelOf(i, steps.size()), composer.Add(steps[i])));
   }
   return std::move(composer).Finish();
 }
 
 absl::StatusOr<Request> RequestFor(const Arguments& arguments, Request plan, const Dataset& input,
-                                   Format output) {
+                                   Format output, LayoutFinder& layouts) {
   Request request = std::move(plan);
   if (arguments.plan.empty()) {
-    ASSIGN_OR_RETURN(request, ComposeRequest(arguments, arguments.steps, input, output));
+    ASSIGN_OR_RETURN(request, ComposeRequest(arguments, arguments.steps, input, output, layouts));
   } else {
-    request.inputs.insert(request.inputs.begin(), {"input", input.array, input.handle});
+    request.inputs.insert(request.inputs.begin(),
+                          {std::string(kInputName), input.array, input.handle});
   }
   if (!arguments.outputs.empty()) request.outputs = arguments.outputs;
   return request;

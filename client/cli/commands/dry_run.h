@@ -1,0 +1,18 @@
+// --dry-run: has the daemon plan a command's request, and prints the plan. It computes nothing and
+// writes no file.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "client/cli/steps/layout_finder.h"
+
+namespace gpulane::cli {
+
+using MakeRequest = absl::FunctionRef<absl::StatusOr<Request>(const Arguments&, LayoutFinder&)>;
+
+// Fails, after printing, if the request is past one of the daemon's limits.
+absl::Status DryRun(const Arguments& arguments, MakeRequest make_request);
+
+// For each of many inputs, up to the first that fails.
+absl::Status DryRunBatch(const Arguments& arguments);
+
+}  // namespace gpulane::cli

@@ -1,0 +1,124 @@
+#include "client/cli/steps/inferred_layouts.h"
+
+#include <algorithm>
+
+namespace gpulane::cli {
+namespace {
+
+constexpr Layout kFlat{1};
+
+Layout Broadcast(const Layout& a, const Layout& b) {
+  if (a.rank != b.rank) return a.rank > b.rank ? a : b;
+  return {a.rank, a.medium || b.medium, a.columns || b.columns, a.in_place || b.in_place,
+          a.pages || b.pages};
+}
+
+Layout Moved(Layout layout, int axis) {
+  if ((axis < 0 ? axis + layout.rank : axis) > 0) layout.columns = false;
+  layout.in_place = false;
+  return layout;
+}
+
+class LayoutTracker {
+ public:
+  LayoutTracker(const Dataset& input, const Request& request)
+      : medium_axes_(MediumAxesOf(input)), layouts_(LayoutsOfInputs(input, request)) {}
+
+  void Follow(const v1::Step& step);
+
+  // Its outputs are the latest step's results.
+  const Layouts& layouts() const { return layouts_; }
+
+ private:
+  Layout Of(const std::string& name) const {
+    return name.empty() ? layouts_.outputs[0] : layouts_.Of(name);
+  }
+  Layout Of(const v1::Array& operand) const;
+  std::vector<Layout> ResultsOf(const v1::Step& step) const;
+  Layout Reduced(Layout layout, const v1::Reduce& how) const;
+
+  bool IsChannel(const Layout& layout, int axis) const {
+    return axis >= medium_axes_ + (layout.pages ? 1 : 0);
+  }
+
+  const int medium_axes_;
+  Layouts layouts_;
+};
+
+Layout LayoutTracker::Of(const v1::Array& operand) const {
+  if (!operand.ref().empty()) return Of(operand.ref());
+  return {
+      std::max(operand.shape_size(), operand.values_size() + operand.integers_size() > 1 ? 1 : 0)};
+}
+
+void LayoutTracker::Follow(const v1::Step& step) {
+  layouts_.outputs = ResultsOf(step);
+  for (int i = 0; i < std::min<int64_t>(step.outputs_size(), std::ssize(layouts_.outputs)); ++i)
+    layouts_.named[step.outputs(i)] = layouts_.outputs[i];
+}
+
+std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
+  Layout layout = Of(step.input());
+  switch (step.operation_case()) {
+    case v1::Step::kTransform:
+      for (const v1::Array& operand : step.transform().operands())
+        layout = Broadcast(layout, Of(operand));
+      return {layout};
+    case v1::Step::kSort: {
+      const v1::Sort& how = step.sort();
+      const int axis = how.has_axis() ? how.axis() : -1;
+      std::vector<Layout> results;
+      if (!how.omit_sorted()) results.push_back(Moved(layout, axis));
+      if (how.indices())
+        results.push_back({.rank = layout.rank, .medium = layout.medium, .pages = layout.pages});
+      if (how.has_payload() || results.empty()) results.push_back(Moved(Of(how.payload()), axis));
+      return results;
+    }
+    case v1::Step::kReduce: return {Reduced(layout, step.reduce())};
+    case v1::Step::kScan: return {step.scan().has_axis() || layout.rank == 1 ? layout : kFlat};
+    case v1::Step::kReverse:
+      return {step.reverse().has_axis() ? Moved(layout, step.reverse().axis())
+                                        : Moved(Moved(layout, 0), -1)};
+    case v1::Step::kGather: {
+      const v1::Gather& how = step.gather();
+      const int rank = Of(how.indices()).rank;
+      if (!how.has_axis()) return {rank == 1 && layout.rank == 1 ? Moved(layout, 0) : Layout{rank}};
+      const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
+      layout = Moved(layout, axis);
+      layout.rank += rank - 1;
+      if (rank == 1 || IsChannel(layout, axis)) return {layout};
+      const bool one_page = layout.pages && axis == 0 && rank == 0;
+      return {{.rank = layout.rank, .medium = layout.medium && one_page}};
+    }
+    case v1::Step::kFilter:
+    case v1::Step::kUnique: return {kFlat, kFlat};
+    case v1::Step::kPartition: return {kFlat, {}};
+    case v1::Step::kGenerate:
+      return {step.generate().shape().empty() ? layout : Layout{step.generate().shape_size()}};
+    default: return {layout};  // The other operations of 0.1 keep their input's axes.
+  }
+}
+
+Layout LayoutTracker::Reduced(Layout layout, const v1::Reduce& how) const {
+  const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
+  const int rank = how.keep_dims() ? layout.rank : how.has_axis() ? layout.rank - 1 : 0;
+  const bool over_channels = how.has_axis() && IsChannel(layout, axis);
+  const bool over_pages = how.has_axis() && layout.pages && axis == 0;
+  return {.rank = rank,
+          .medium = layout.medium && (over_channels || over_pages),
+          .in_place = layout.in_place && over_channels,
+          .pages = layout.pages && (how.keep_dims() || (how.has_axis() && !over_pages))};
+}
+
+}  // namespace
+
+Layouts InferLayouts(const Dataset& input, const Request& request) {
+  LayoutTracker tracker(input, request);
+  for (const v1::Step& step : request.steps) tracker.Follow(step);
+  Layouts layouts = tracker.layouts();
+  if (!request.outputs.empty()) layouts.outputs.clear();
+  for (const std::string& name : request.outputs) layouts.outputs.push_back(layouts.Of(name));
+  return layouts;
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,258 @@
+#include "client/cli/steps/step_table.h"
+
+#include <algorithm>
+#include "absl/base/no_destructor.h"
+#include "absl/log/check.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "client/cli/args/flags.h"
+#include "client/cli/steps/presets.h"
+#include "client/formats/table/cell.h"
+
+namespace gpulane::cli {
+namespace {
+
+template <typename Message>
+CLI::Option* AddAxis(CLI::App& command, const std::string& otherwise, Message& how) {
+  return AddInteger(command, "--axis", "From 0 [" + otherwise + "]", kAnyAxis,
+                    [&how](int axis) { how.set_axis(axis); });
+}
+
+template <typename Integer>
+void AddIntegers(CLI::App& command, const std::string& flag, const std::string& help,
+                 google::protobuf::RepeatedField<Integer>& list) {
+  AddParsed(command, flag, "N[,N]", help, [&list](const std::string& text) {
+    for (const std::string_view each : absl::StrSplit(text, ',')) {
+      if (!absl::SimpleAtoi(each, list.Add()))
+        return InvalidArgument(Quote(each), " is not an integer");
+    }
+    return absl::OkStatus();
+  });
+}
+
+void AddIncrement(CLI::App& command, StepArguments& step) {
+  v1::Increment& how = *step.message.mutable_increment();
+  AddParsed(command, "--by", "N", "What to add [1]", [&](const std::string& text) {
+    const std::optional<Number> by = ParseNumber(text, '.');
+    if (!by || text.find(',') != std::string::npos)
+      return InvalidArgument(Quote(text), " is not a number");
+    by->whole ? how.set_by_integer(absl::StrCat(*by->whole)) : how.set_by(by->value);
+    return absl::OkStatus();
+  });
+}
+
+void AddConvolve(CLI::App& command, StepArguments& step) {
+  v1::Convolve& how = *step.message.mutable_convolve();
+  command
+      .add_option("--mask", step.mask, absl::StrCat("A file, 1,2,1 or '1,0;0,-1', ", kPresetList))
+      ->required()
+      ->type_name("MASK");
+  AddChoice(command, "--mode", "Which outputs to keep [same]", ChoicesOf<v1::Mode>(),
+            [&](v1::Mode mode) { how.set_mode(mode); });
+  AddChoice(command, "--boundary", "What lies past the ends [zero; reflect for images]",
+            ChoicesOf<v1::Boundary>(), [&](v1::Boundary boundary) { how.set_boundary(boundary); });
+  command.add_flag_callback(
+      "--correlate", [&] { how.set_correlate(true); }, "Use the mask reversed");
+  AddIntegers(command, "--axis",
+              "From 0; a 1-D mask runs along each [the last; time; rows and columns]",
+              *how.mutable_axes());
+  command
+      .add_option("--algorithm", *how.mutable_algorithm(),
+                  "auto, separable or fft; basic, tiled, cached, texture or register on a GPU; "
+                  "direct on the CPU")
+      ->type_name("NAME");
+}
+
+void AddSort(CLI::App& command, StepArguments& step) {
+  v1::Sort& how = *step.message.mutable_sort();
+  command.add_flag_callback("--descending", [&] { how.set_descending(true); }, "Largest first");
+  auto* indices = command.add_flag_callback(
+      "--indices", [&] { how.set_indices(true); },
+      "Give the positions, from 0, and not the values");
+  AddParsed(command, "--top", "N", "Keep only the first N", [&](const std::string& text) {
+    int64_t top = 0;
+    if (!absl::SimpleAtoi(text, &top) || top < 0)
+      return InvalidArgument(Quote(text), " is not a count");
+    how.set_top(top);
+    return absl::OkStatus();
+  });
+  AddAxis(command, "the last; time for sound", how);
+  command.add_option("--by", step.keys, "Put IN in the order of the keys in this file")
+      ->type_name("KEYS")
+      ->excludes(indices);
+}
+
+void AddReduce(CLI::App& command, StepArguments& step) {
+  v1::Reduce& how = *step.message.mutable_reduce();
+  AddChoice(command, "--op", "What to compute", ChoicesOf<v1::Reduction>(), [&](v1::Reduction op) {
+    how.set_op(op);
+  })->required();
+  AddAxis(command, "all elements", how);
+  command.add_flag_callback(
+      "--keep-dims", [&] { how.set_keep_dims(true); }, "Keep the reduced axes, with length 1");
+  command.add_flag_callback("--skip-nan", [&] { how.set_skip_nan(true); }, "Leave NaN out");
+  AddInteger(command, "--ddof", "For var and std, divide by the count less this [0]", 0,
+             [&](int ddof) { how.set_ddof(ddof); });
+  command.add_option("--with", step.other, "For dot, the other array")->type_name("FILE");
+}
+
+void AddScan(CLI::App& command, StepArguments& step) {
+  v1::Scan& how = *step.message.mutable_scan();
+  const std::vector<std::pair<std::string, v1::Reduction>> ops = {{"sum", v1::REDUCTION_SUM},
+                                                                  {"prod", v1::REDUCTION_PROD},
+                                                                  {"min", v1::REDUCTION_MIN},
+                                                                  {"max", v1::REDUCTION_MAX}};
+  AddChoice(command, "--op", "What to compute [sum]", ops,
+            [&](v1::Reduction op) { how.set_op(op); });
+  command.add_flag_callback(
+      "--exclusive", [&] { how.set_exclusive(true); }, "Leave each element out of its own total");
+  AddAxis(command, "all elements; time for sound", how);
+}
+
+void AddGather(CLI::App& command, StepArguments& step) {
+  AddAxis(command, "all elements, in C order", *step.message.mutable_gather());
+}
+
+void AddReverse(CLI::App& command, StepArguments& step) {
+  AddAxis(command, "all axes; time for sound", *step.message.mutable_reverse());
+}
+
+void AddFilter(CLI::App& command, StepArguments& step) {
+  v1::Filter& how = *step.message.mutable_filter();
+  command.add_flag_callback(
+      "--indices", [&] { how.set_indices(true); }, "Give their positions too");
+}
+
+void AddPartition(CLI::App& /*command*/, StepArguments& step) { step.message.mutable_partition(); }
+
+void AddUnique(CLI::App& command, StepArguments& step) {
+  v1::Unique& how = *step.message.mutable_unique();
+  command.add_flag_callback("--counts", [&] { how.set_counts(true); }, "Give their counts too");
+}
+
+void AddCopy(CLI::App& /*command*/, StepArguments& step) { step.message.mutable_copy(); }
+
+void AddGenerate(CLI::App& command, StepArguments& step) {
+  v1::Generate& how = *step.message.mutable_generate();
+  AddIntegers(command, "--shape", "Of the result [the input's]", *how.mutable_shape());
+  AddChoice(command, "--dtype", "Of the result", ChoicesOf<v1::Dtype>(),
+            [&](v1::Dtype dtype) { how.set_dtype(dtype); });
+}
+
+void AddFill(CLI::App& command, StepArguments& step) {
+  AddGenerate(command, step);
+  step.message.mutable_generate()->set_fill(0);
+}
+
+std::vector<StepKind> Operations() {
+  const std::string high = "gpulane greater x.npy 9 -o high.npy; ";
+  return {
+      {"increment", "Add a number to every element",
+       "gpulane increment counts.npy --by 5 -o out.npy", AddIncrement},
+      {"convolve", "Filter a signal or an image",
+       "gpulane convolve photo.png --mask gaussian:2 -o soft.png", AddConvolve},
+      {"sort", "Sort, stably, with NaN last", "gpulane sort scores.npy --descending --top 10",
+       AddSort},
+      {"reduce", "Reduce all elements, or one axis",
+       "gpulane reduce sales.csv --column total --op sum", AddReduce},
+      {"scan", "Running totals", "gpulane scan sales.csv --column total -o to-date.csv", AddScan},
+      {"gather",
+       "Pick elements by their positions",
+       "gpulane gather x.npy 3,1,2",
+       AddGather,
+       {"INDICES"}},
+      {"reverse", "Put elements in the opposite order", "gpulane reverse x.npy", AddReverse},
+      {"filter",
+       "Keep the elements where a condition is true",
+       high + "gpulane filter x.npy high.npy",
+       AddFilter,
+       {"CONDITION"}},
+      {"partition",
+       "Put first the elements where a condition is true",
+       high + "gpulane partition x.npy high.npy -o {}.npy",
+       AddPartition,
+       {"CONDITION"}},
+      {"unique", "The distinct elements, sorted", "gpulane unique scores.npy --counts", AddUnique},
+      {"copy", "The input, unchanged", "gpulane copy x.npy -o out.npy --timing", AddCopy},
+      {"fill", "An array of one value", "gpulane fill x.npy 7 -o sevens.npy", AddFill, {"VALUE"}},
+      {"sequence",
+       "An array of evenly spaced values",
+       "gpulane sequence x.npy 0 0.5 --dtype float32",
+       AddGenerate,
+       {"START", "STEP"},
+       2},
+  };
+}
+
+std::string WithDashes(std::string_view name) { return absl::StrReplaceAll(name, {{"_", "-"}}); }
+
+StepKind FunctionStep(std::string_view name, v1::Function function) {
+  const std::string names = absl::AsciiStrToUpper(
+      v1::Function_descriptor()->FindValueByNumber(function)->options().GetExtension(v1::operands));
+  StepKind kind{.name = WithDashes(name),
+                .operands = absl::StrSplit(names, ' ', absl::SkipEmpty()),
+                .function = true};
+  const bool swaps = !kind.operands.empty();
+  kind.add_flags = [function, swaps](CLI::App& command, StepArguments& step) {
+    v1::Transform& how = *step.message.mutable_transform();
+    how.set_function(function);
+    CLI::Option* swap = command.add_flag_callback(
+        "--swap", [&] { how.set_swap(true); }, "Let the input and the first operand change places");
+    if (!swaps) swap->group("");
+  };
+
+  std::string sample;
+  for (size_t i = 0; i < kind.operands.size(); ++i) absl::StrAppend(&sample, " ", 2 + 3 * i);
+  // Its type is a field of the step, and no array.
+  if (function == v1::FUNCTION_CAST) {
+    kind.operands = {"TYPE"};
+    sample = " float32";
+  }
+  kind.help = absl::StrCat("Compute ", name, "(IN", kind.operands.empty() ? "" : ", ",
+                           absl::StrJoin(kind.operands, ", "), ") for each element");
+  kind.example = absl::StrCat("gpulane ", kind.name, " x.npy", sample, " -o out.npy");
+  return kind;
+}
+
+}  // namespace
+
+std::string StepKind::Usage() const {
+  std::string usage = name;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const bool optional = i + optional_operands >= operands.size();
+    absl::StrAppend(&usage, " ", optional ? absl::StrCat("[", operands[i], "]") : operands[i]);
+  }
+  return usage;
+}
+
+std::span<const StepKind> StepKinds() {
+  static const absl::NoDestructor<std::vector<StepKind>> kinds([] {
+    std::vector<StepKind> all = Operations();
+    for (const auto& [name, function] : ChoicesOf<v1::Function>())
+      all.push_back(FunctionStep(name, function));
+    return all;
+  }());
+  return *kinds;
+}
+
+const StepKind* FindStepKind(std::string_view typed) {
+  const std::span<const StepKind> kinds = StepKinds();
+  const auto found = std::ranges::find(kinds, WithDashes(typed), &StepKind::name);
+  return found != kinds.end() ? &*found : nullptr;
+}
+
+absl::Status CheckOperands(const StepArguments& step) {
+  const StepKind* kind = FindStepKind(step.name);
+  CHECK(kind != nullptr) << step.name;
+  const size_t most = kind->operands.size();
+  const size_t least = most - kind->optional_operands;
+  if (step.operands.size() > most)
+    return InvalidArgument(step.name, " has no use for ", Quote(step.operands[most]));
+  if (step.operands.size() < least) {
+    return InvalidArgument(step.name, " needs ", least, least == 1 ? " operand" : " operands",
+                           ", as in ", kind->Usage());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpulane::cli

@@ -1,0 +1,43 @@
+// The table of steps. The commands, chains, help and completion all follow from it, and its
+// elementwise functions follow from the contract.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "CLI/CLI.hpp"
+#include "client/cli/args/arguments.h"
+
+namespace gpulane::cli {
+
+struct StepKind {
+  // With dashes. It may be typed with underscores too.
+  std::string name;
+  std::string help;
+  // A line for the shell, in which the step is a command.
+  std::string example;
+  // Sets the operation of `step.message`, and declares the flags that fill in the rest of `step`.
+  // They are the same on the step's command and in a chain.
+  std::function<void(CLI::App& command, StepArguments& step)> add_flags;
+  // What the help calls the words that follow the step's name, of which the last may be optional.
+  std::vector<std::string> operands;
+  size_t optional_operands = 0;
+  // It is an elementwise function. There are many, so the help only names them.
+  bool function = false;
+
+  // As in "sequence [START] [STEP]".
+  std::string Usage() const;
+};
+
+std::span<const StepKind> StepKinds();
+
+// Null if there is none.
+const StepKind* FindStepKind(std::string_view typed);
+
+// Refuses too few operands, or too many.
+absl::Status CheckOperands(const StepArguments& step);
+
+}  // namespace gpulane::cli
