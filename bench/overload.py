@@ -51,7 +51,7 @@ def run() -> bool:
     offered = (over["calls"] + over["refused"]) / over["calls"] * over["calls_per_second"]
     print(f"\nOne caller offered {offered / full['calls_per_second']:.1f} times the capacity.")
     print(f"Beside it, another had {light['calls']} calls served and {light['refused']} refused.")
-    table = Table("Figure", "Against", "Overloaded", "That", "Ratio", "Target", words=2)
+    table = Table("Figure", "Against", "Overloaded", "Reference", "Ratio", "Target", words=2)
     for name, against, ours, theirs, target, at_most in [
         (
             "Calls a second",

@@ -10,6 +10,7 @@ filegroup(
         "run",
         ":harness",
         "//tests/cli:for_gpu_hosts",
+        "//tests/compat/v0_1:for_gpu_hosts",
         "//tests/python:for_gpu_hosts",
         "//tests/service:for_gpu_hosts",
     ] + glob(["huge/*.py"]),
