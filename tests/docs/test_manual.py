@@ -14,6 +14,7 @@ from PIL import Image
 
 from tests.harness.certificates import Authority
 from tests.harness.cli import PROGRAM
+from tests.harness.contract import FUNCTIONS, OPERANDS
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.daemon import PROGRAM as DAEMON
 from tests.harness.manual import OFFLINE_PIP, code_blocks
@@ -97,6 +98,13 @@ def test_the_synopsis_has_only_real_commands_and_flags():
     for command, rest in re.findall(r"^gpulane (\w+)(.*(?:\n .*)*)", synopsis, re.M):
         known = subprocess.check_output([PROGRAM, command, "--help"], text=True)
         assert set(re.findall(r"--[a-z-]+", rest)) <= set(re.findall(r"--[a-z-]+", known))
+
+
+def test_each_function_of_the_contract_has_a_row_that_names_its_operands():
+    section = Path("docs/operations.md").read_text().split("\n## Transform\n")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| `(\w+)` \|(.*?)\|", section, re.M)
+    documented = [(name, re.findall(r"`(\w+)`", operands)) for name, operands in rows]
+    assert sorted(documented) == sorted((name, OPERANDS.get(name, [])) for name in FUNCTIONS)
 
 
 def test_the_picture_is_what_its_command_makes(home, shared):

@@ -2,12 +2,33 @@
 
 import numpy as np
 
+from tests.harness.contract import OPERANDS
+from tests.harness.data import assert_same
 from tests.harness.service import pack
 
-ARITHMETIC = ["add", "subtract", "multiply", "divide", "minimum", "maximum"]
-COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
-UNARY = ["abs", "negate", "square", "sqrt", "exp", "log"]
-IN_FLOATS = ["divide", "sqrt", "exp", "log"]
+# How far from the true value a function may be that is not correctly rounded. CUDA promises 2 ulp
+# for sinf, and 3 for atan2f.
+ULPS = 4
+
+
+def numpys(function, *operands):
+    """NumPy's function of the same name."""
+    with np.errstate(all="ignore"):
+        return np.asarray(getattr(np, {"negate": "negative"}.get(function, function))(*operands))
+
+
+def _kind_for_integers(function):
+    return numpys(function, *np.ones((1 + len(OPERANDS[function]), 1), np.int64)).dtype.kind
+
+
+# The contract names the functions and their operands, and NumPy tells what kind each is.
+UNARY = [function for function, operands in OPERANDS.items() if not operands]
+BINARY = [function for function, operands in OPERANDS.items() if len(operands) == 1]
+COMPARISONS = [function for function in BINARY if _kind_for_integers(function) == "b"]
+IN_FLOATS = [function for function in OPERANDS if _kind_for_integers(function) == "f"]
+# IEEE 754 has these two correctly rounded.
+APPROXIMATE = [function for function in IN_FLOATS if function not in ["divide", "sqrt"]]
+EXACT = [function for function in OPERANDS if function not in APPROXIMATE]
 
 
 class RefusedError(Exception):
@@ -62,14 +83,31 @@ def cast(x, dtype):
 def reference(function, *operands):
     condition, operands = (operands[:1], operands[1:]) if function == "where" else ((), operands)
     dtype = compute_type(function, operands)
-    numpys = getattr(np, {"negate": "negative"}.get(function, function))
     try:
         with np.errstate(all="ignore"):
             # NumPy compares exactly with an integer that does not fit.
             exact = function in COMPARISONS and dtype.kind != "f"
             converted = [each if exact else np.array(each, dtype) for each in operands]
-            return np.asarray(numpys(*condition, *converted))
+            return numpys(function, *condition, *converted)
     except TypeError:
         raise RefusedError("bool") from None
     except OverflowError:
         raise RefusedError("does not fit") from None
+
+
+def assert_computed(actual, function, *operands, context=""):
+    """The same as the reference, or for an approximate function close to the true value."""
+    expected = reference(function, *operands)
+    if function not in APPROXIMATE:
+        assert_same(actual, expected, context)
+        return
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), context
+    with np.errstate(all="ignore"):
+        wide = [np.array(each, actual.dtype).astype(np.longdouble) for each in operands]
+        exact = numpys(function, *wide)
+        rounded = exact.astype(actual.dtype)
+        finite = np.isfinite(rounded)
+        far = finite & ~(np.abs(actual - exact) <= ULPS * np.abs(np.spacing(rounded)))
+    assert not far.any(), (context, actual[far], rounded[far])
+    assert_same(actual[~finite], rounded[~finite], context)
+    assert_same(np.signbit(actual[exact == 0]), np.signbit(exact[exact == 0]), context)

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 
 import gpulane
+from tests.harness.contract import OPERANDS
 from tests.harness.data import assert_same
-from tests.python.contract import OPERANDS, reference
+from tests.harness.elementwise import numpys
 
 
 def operands_for(name, rng):
     """Quarters from -2 to 2, which have zeros and ties, or integers if NumPy needs those."""
     numbers = rng.integers(-8, 9, (1 + len(OPERANDS[name]), 500))
     try:
-        reference(name, *numbers / 4)
+        numpys(name, *numbers / 4)
     except TypeError:
         return abs(numbers)
     return numbers / 4
@@ -25,7 +26,7 @@ def test_it_agrees_with_numpy(gpu, rng, name):
     x, *operands = operands_for(name, rng)
     actual = gpu.run(getattr(gpulane.chain(x), name)(*operands))
     # A few ulp of float64.
-    np.testing.assert_allclose(actual, reference(name, x, *operands), 2e-15, strict=True)
+    np.testing.assert_allclose(actual, numpys(name, x, *operands), 2e-15, strict=True)
     assert_same(gpu.transform(x, name, *operands), actual)
     with gpu.put(x) as stored:
         assert_same(gpu.run(getattr(stored, name)(*map(gpulane.chain, operands))), actual)

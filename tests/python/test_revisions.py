@@ -6,7 +6,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, te
 import gpulane
 from gpulane._rpc.contract import message, read_files
 from gpulane._rpc.revisions import CONTRACT, Revisions
-from tests.python.contract import REVISIONS, mark
+from tests.harness.contract import REVISIONS, mark
 
 FILE = """
 name: "own.proto" package: "own" syntax: "proto3"

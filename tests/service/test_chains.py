@@ -6,14 +6,15 @@ import pytest
 
 from tests.harness import convolution, convolve_step, elementwise, scan
 from tests.harness.calls import refused
+from tests.harness.contract import OPERANDS
 from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, pick, random_array
+from tests.harness.description import assert_described, describe_run
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
 from tests.harness.storage import WAYS
 
 TRANSPORTS = ["run", "run_stream"]
-EXACT = [*elementwise.ARITHMETIC, *elementwise.COMPARISONS, "abs", "negate", "square", "sqrt"]
 
 
 class Chain:
@@ -47,10 +48,9 @@ class Chain:
         return int(self.rng.integers(-x.ndim, x.ndim))
 
     def transform(self, x):
-        function = pick(self.rng, [*EXACT, "where", "clip"])
-        count = 0 if function in elementwise.UNARY else 2 if function in ["where", "clip"] else 1
+        function = pick(self.rng, elementwise.EXACT)
         operands, shape = [], x.shape
-        for _ in range(count):
+        for _ in OPERANDS[function]:
             name = self.other(lambda y, shape=shape: broadcasts(shape, y.shape))
             operands.append(pick(self.rng, [name, name, 3, 0.25]))
             shape = np.broadcast_shapes(shape, self.values[name].shape)
@@ -128,19 +128,24 @@ EVERYTHING = [*ELEMENTWISE, "convolve", "sort", "reduce", "scan", "partition", "
 EVERYTHING += ["reverse", "generate", "filter", "filter", "filter"]
 
 
+def random_chain(rng, kinds):
+    shape = rng.integers(1, 14, rng.integers(1, 4))
+    inputs = {
+        "a": rng.integers(-20, 20, shape, pick(rng, ["int8", "int32", "int64"])),
+        "b": random_array(rng, pick(rng, ["float32", "float64"]), shape),
+        "c": random_array(rng, "bool", shape),
+    }
+    chain = Chain(rng, inputs)
+    while len(chain.steps) < 14:
+        chain.grow(kinds)
+    return inputs, chain
+
+
 @pytest.mark.parametrize("transport", WAYS)
 @pytest.mark.parametrize("kinds", [ELEMENTWISE, EVERYTHING], ids=["elementwise", "everything"])
 def test_random_chains(service, rng, transport, kinds):
     for _ in range(60):
-        shape = rng.integers(1, 14, rng.integers(1, 4))
-        inputs = {
-            "a": rng.integers(-20, 20, shape, pick(rng, ["int8", "int32", "int64"])),
-            "b": random_array(rng, pick(rng, ["float32", "float64"]), shape),
-            "c": random_array(rng, "bool", shape),
-        }
-        chain = Chain(rng, inputs)
-        while len(chain.steps) < 14:
-            chain.grow(kinds)
+        inputs, chain = random_chain(rng, kinds)
         made = list(chain.values)[len(inputs) :]
         wanted = [name for name in rng.permutation(made) if rng.random() < 0.3 or name == made[-1]]
         reply = WAYS[transport](service, inputs, *chain.steps, outputs=wanted)
@@ -151,6 +156,16 @@ def test_random_chains(service, rng, transport, kinds):
             next(iter(s)) for s in chain.steps
         ]
         assert all(step.algorithm for step in reply.report.steps)
+
+
+def test_random_chains_are_described(service, rng):
+    for _ in range(60):
+        inputs, chain = random_chain(rng, EVERYTHING)
+        made = list(chain.values)[len(inputs) :]
+        description = describe_run(service, inputs, *chain.steps, outputs=made)
+        assert_described(description, service.run(inputs, *chain.steps, outputs=made))
+        results = [each for step in description.steps for each in step.results]
+        assert results == list(description.outputs)
 
 
 def over(threshold, name="kept"):

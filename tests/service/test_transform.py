@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from tests.harness.calls import refused
+from tests.harness.contract import OPERANDS
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.elementwise import (
-    ARITHMETIC,
-    COMPARISONS,
+    APPROXIMATE,
+    BINARY,
     UNARY,
     RefusedError,
+    assert_computed,
     cast,
     reference,
     transform,
@@ -31,22 +33,29 @@ def edgy(rng, dtype, shape):
     return sprinkle(rng, x, [0, 1, 2, np.iinfo(dtype).min, np.iinfo(dtype).max], 0.4)
 
 
-def check_all(service, x, cases):
+def check_together(service, x, cases):
     """Each case is a function and its operands beside x. Those that are allowed share a call."""
-    steps, expected = [], {}
+    steps, allowed = [], {}
     for function, *operands in cases:
         try:
-            result = reference(function, x, *operands)
+            reference(function, x, *operands)
         except RefusedError as error:
             with refused(str(error)):
                 service.apply(x, **transform(function, *operands))
             continue
         name = f"{len(steps)} {function} {[getattr(o, 'dtype', o) for o in operands]}"
         steps.append(transform(function, *operands, input="x", outputs=[name]))
-        expected[name] = result
+        allowed[name] = function, x, *operands
     if steps:
-        for name, actual in service.run({"x": x}, *steps, outputs=expected).outputs.items():
-            assert_same(actual, expected[name], name)
+        for name, actual in service.run({"x": x}, *steps, outputs=allowed).outputs.items():
+            assert_computed(actual, *allowed[name], context=name)
+
+
+def check_all(service, x, cases):
+    """Approximate functions run apart: one may move its whole pass to the kernel for heavy ones."""
+    check_together(service, x, [case for case in cases if case[0] not in APPROXIMATE])
+    for function in APPROXIMATE:
+        check_together(service, x, [case for case in cases if case[0] == function])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -54,13 +63,13 @@ def test_every_pair_of_types(service, rng, dtype):
     x = edgy(rng, dtype, 301)
     for other in DTYPES:
         y = edgy(rng, other, 301)
-        check_all(service, x, [(function, y) for function in ARITHMETIC + COMPARISONS])
+        check_all(service, x, [(function, y) for function in BINARY])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_weak_numbers(service, rng, dtype):
     numbers = [2, 0.1, 300, 2**40] + [-1] * (dtype != "uint64")
-    cases = list(itertools.product(ARITHMETIC + COMPARISONS, numbers))
+    cases = list(itertools.product(BINARY, numbers))
     cases += [("clip", 1, 100), ("clip", 0.5, 300), ("where", 3, 4), ("where", 3, 0.5)]
     check_all(service, edgy(rng, dtype, 301), cases)
 
@@ -97,17 +106,37 @@ def test_integers_compare_exactly_with_decimals(service):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_functions_of_one_operand(service, rng, dtype):
-    x = edgy(rng, dtype, 3000)
-    check_all(service, x, [(function,) for function in UNARY if function not in ["exp", "log"]])
-    for function in ["exp", "log"]:
-        actual = service.apply(x, **transform(function))
-        assert actual.dtype == reference(function, x).dtype
-        with np.errstate(all="ignore"):
-            exact = getattr(np, function)(x.astype(actual.dtype).astype(np.longdouble))
-            rounded = exact.astype(actual.dtype)
-            finite = np.isfinite(rounded)
-            assert (np.abs(actual - exact) <= 4 * np.abs(np.spacing(rounded)))[finite].all()
-        assert_same(actual[~finite], rounded[~finite])
+    check_all(service, edgy(rng, dtype, 3000), [(function,) for function in UNARY])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_special_values_in_every_combination(service, dtype):
+    limits = np.finfo(dtype)
+    sizes = [0, limits.smallest_subnormal, limits.smallest_normal, limits.eps, 0.5, 1, 2]
+    sizes += [np.pi / 2, np.pi, 1e6, 1e22, limits.max, np.inf, np.nan]
+    values = np.array([*sizes, *np.negative(sizes)], dtype)
+    for function, operands in OPERANDS.items():
+        x, *others = np.meshgrid(*[values] * (1 + len(operands)))
+        check_all(service, x, [(function, *others)])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("function", APPROXIMATE)
+def test_approximations_at_every_magnitude(service, rng, function, dtype):
+    shape, limits = (1 + len(OPERANDS[function]), 5001), np.finfo(dtype)
+    for low, high in [(-4, 4), (-30, 30), (limits.minexp - limits.nmant, limits.maxexp)]:
+        x, *others = np.ldexp(rng.uniform(-1, 1, shape), rng.integers(low, high, shape)).astype(
+            dtype
+        )
+        check_all(service, x, [(function, *others)])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_function_beside_every_approximate_one(service, rng, dtype):
+    x, row, column = (edgy(rng, dtype, shape) for shape in [(33, 67), 67, (33, 1)])
+    cases = {name: (name, *[row, column][: len(OPERANDS[name])]) for name in OPERANDS}
+    for function in APPROXIMATE:
+        check_together(service, x, [c for each in cases.values() for c in (cases[function], each)])
 
 
 def test_abs_and_negate_set_the_sign_of_zero(service):
