@@ -7,6 +7,7 @@ import time
 import grpc
 import pytest
 
+from tests.harness.contract import REASONS
 from tests.harness.service import chunks, header
 
 
@@ -45,6 +46,14 @@ def stalled(service, x):
 
 def trailer(caught, name):
     return dict(caught.value.trailing_metadata())[f"gpulane-{name}"]
+
+
+@contextlib.contextmanager
+def refused_for(reason, *words):
+    """With this reason code, and the status that the contract gives it."""
+    with refused(*words, code=REASONS[reason]) as caught:
+        yield caught
+    assert trailer(caught, "reason") == reason
 
 
 @contextlib.contextmanager

@@ -15,11 +15,18 @@ cc_binary(
     ],
 )
 
-DEPLOYED = [
-    "//:docs/daemon.md",
-    "//:docs/operating.md",
-    "//deploy:files",
-]
+# The files of the source tree that some tests read.
+READS = {
+    "test_contract.py": [
+        "//proto:contract",
+        "//proto:released.binpb",
+    ],
+    "test_deploy.py": [
+        "//:docs/daemon.md",
+        "//:docs/operating.md",
+        "//deploy:files",
+    ],
+}
 
 # The further programs that some tests need, by the variables that name them.
 NEEDS = {
@@ -34,7 +41,7 @@ NEEDS = {
     pytest_test(
         name = source.removesuffix(".py"),
         srcs = [source],
-        data = NEEDS.get(source, {}).values() + (DEPLOYED if source == "test_deploy.py" else []),
+        data = NEEDS.get(source, {}).values() + READS.get(source, []),
         env = {name: "$(rootpath %s)" % label for name, label in NEEDS.get(source, {}).items()},
     )
     for source in TESTS
@@ -42,6 +49,9 @@ NEEDS = {
 
 filegroup(
     name = "for_gpu_hosts",
-    srcs = [source for source in TESTS if source not in ("test_deploy.py", "test_grpcurl.py", "test_tls.py")],
+    srcs = [source for source in TESTS if source not in READS.keys() + [
+        "test_grpcurl.py",
+        "test_tls.py",
+    ]],
     visibility = ["//tests:__pkg__"],
 )
