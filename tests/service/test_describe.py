@@ -42,7 +42,7 @@ def inputs_of(rng, dtype="float32", shape=(4, 5, 6)):
 
 
 def lineage_of(array):
-    """As in "x: x0 x1~ x2! new": its values' input, then each axis, reordered (~) or reduced (!)."""
+    """As in "x: x0 x1~ x2! new": whose values, then each axis, reordered (~) or reduced (!)."""
     axes = [
         f"{axis.input}{axis.axis}{'~' * axis.reordered}{'!' * axis.reduced}"
         if axis.input
