@@ -8,6 +8,11 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+exports_files(
+    ["released.binpb"],
+    visibility = ["//tests:__subpackages__"],
+)
+
 CONTRACT = glob(["gpulane/v1/*.proto"])
 
 HEALTH = ["grpc/health/v1/health.proto"]

@@ -17,7 +17,8 @@ absl::Status Explain(const absl::Status& refusal, const Plan& plan) {
   const auto counted = [](const Plan::Kernel& kernel) { return kernel.length.has_value(); };
   if (!absl::IsResourceExhausted(refusal) || std::ranges::none_of(plan.kernels, counted))
     return refusal;
-  return Within("counting each length that depends on the data at its upper bound", refusal);
+  return Within("counting steps whose lengths depend on the data as if they kept every element",
+                refusal);
 }
 
 Admission::Demand DemandOf(const JobRequest& request, const Placement& placement) {

@@ -29,7 +29,7 @@ Advice AdviceFor(Limit limit, bool flows) {
     case Limit::kQueueMemory: return {"--queue-memory", "try again"};
     case Limit::kStoredMemory: return {"--stored-memory", "delete some, or use RunStream"};
     case Limit::kStoredArrays: return {"--max-arrays", "delete some"};
-    case Limit::kArrayExpiry: return {"--array-expiry"};
+    case Limit::kArrayExpiry: return {"--array-expiry", "upload it again"};
     case Limit::kFlowState: return {"", "make the long axis the first, or use RunStream"};
     case Limit::kCallerShare: return {"--caller-share"};
     case Limit::kCalls: return {"--max-calls", "try again"};

@@ -28,8 +28,8 @@ X = np.array([3.0, -1.0, 4.0, 1.0, -5.0, 9.0, 4.0])
         ("unique x.npy", np.unique(X)),
         ("copy x.npy", X),
         ("fill x.npy 2 --shape 2,3 --dtype uint8", np.full((2, 3), 2, np.uint8)),
-        ("sequence x.npy", np.arange(7.0)),
-        ("sequence x.npy 10 -2", 10 - 2 * np.arange(7.0)),
+        ("sequence x.npy", np.arange(7)),
+        ("sequence x.npy 10 -2", 10 - 2 * np.arange(7)),
     ],
 )
 def test_a_step_as_a_command(cli, command, expected):

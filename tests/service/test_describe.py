@@ -410,13 +410,13 @@ def test_a_flow_past_a_limit_is_described_with_its_refusal(strict):
     )
 
 
-def test_a_flow_that_would_hold_too_much_is_described_with_its_refusal(strict):
+def test_a_flow_that_would_hold_too_much_has_no_block_to_describe(strict):
     first = flow.header(
         {"x": stand_in("float32", 1, 1 << 20)}, convolve(mask=pack(np.ones(999, "f4")), axes=[0])
     )
-    description = describe_request(strict, **first["header"])
-    assert description.outputs[0].shape == [-1, 1 << 20]
-    with refused_for(description.refusal_reason, description.refusal):
+    with refused_for("job-too-large", "would hold") as caught:
+        describe_request(strict, **first["header"])
+    with refused_for("job-too-large", caught.value.details()):
         list(strict.stream([first], method="Flow"))
 
 

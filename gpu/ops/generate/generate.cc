@@ -39,7 +39,9 @@ absl::StatusOr<Signature> Generate::Describe(Operands operands) const {
 }
 
 AxisMap Generate::MapAxes(Operands operands, int) const {
-  return shape ? AxisMap() : AxisMap::Like(0, operands[0].spec.rank());
+  if (shape) return {};
+  // It takes the operand's axes, and none of its values.
+  return {.links = AxisMap::Like(0, operands[0].spec.rank()).links};
 }
 
 absl::StatusOr<FlowRule> Generate::Flow(Operands) const { return NeedsAllRows(); }
