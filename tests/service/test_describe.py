@@ -95,7 +95,7 @@ CASES = {
     "reverse an axis": ([{"reverse": {"axis": 0}}], ["x: x0~ x1 x2"]),
     "reverse all": ([{"reverse": {}}], ["x: x0~ x1~ x2~"]),
     "generate": ([{"generate": {"sequence": {}, "shape": [2, 3]}}], [": new new"]),
-    "generate alike": ([{"generate": {"fill": 0.5}}], [": x0 x1 x2"]),
+    "generate alike": ([{"generate": {"fill": 0.5}}], ["x: x0 x1 x2"]),
     "a chain": ([SORT, reduce(axis=0), scan.step(axis=0), INCREMENT], ["x: x1 x2~"]),
 }
 

@@ -129,8 +129,7 @@ TEST(Program, EveryFunctionCompilesAndGivesALightProgramItsWeight) {
     const std::optional<Function> function = Function::FromWire(number);
     if (!function) continue;
     const FunctionInfo& info = kFunctions[number];
-    Node node = Call(*function, {});
-    node.arguments.assign(info.operands, Input(0));
+    const Node node = Call(*function, absl::InlinedVector<Argument, 3>(info.operands, Input(0)));
     EXPECT_EQ(Compiled({node, Call("negate", {Earlier(0)})}).weight, info.weight) << info.name;
   }
 }

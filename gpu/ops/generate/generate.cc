@@ -39,9 +39,7 @@ absl::StatusOr<Signature> Generate::Describe(Operands operands) const {
 }
 
 AxisMap Generate::MapAxes(Operands operands, int) const {
-  if (shape) return {};
-  // It takes the operand's axes, and none of its values.
-  return {.links = AxisMap::Like(0, operands[0].spec.rank()).links};
+  return shape ? AxisMap() : AxisMap::Like(0, operands[0].spec.rank());
 }
 
 absl::StatusOr<FlowRule> Generate::Flow(Operands) const { return NeedsAllRows(); }
