@@ -22,6 +22,7 @@ Function: TypeAlias = Literal[
     "multiply",
     "negate",
     "not_equal",
+    "sin",
     "sqrt",
     "square",
     "subtract",
@@ -99,6 +100,10 @@ class ElementwiseMethods(Generic[ChainT]):
     def not_equal(self, a: Operand) -> ChainT:
         """x != a, as bool."""
         return self.transform("not_equal", a)
+
+    def sin(self) -> ChainT:
+        """The sine of x, which is in radians, within 4 ulp. Types as `divide`."""
+        return self.transform("sin")
 
     def sqrt(self) -> ChainT:
         """The square root. Types as `divide`."""
