@@ -44,6 +44,7 @@ GPULANE_FUNCTION(17, "sqrt", 1, kInFloats, kLight, std::sqrt(x));
 GPULANE_FUNCTION(18, "exp", 1, kInFloats, kLight, std::exp(x));
 GPULANE_FUNCTION(19, "log", 1, kInFloats, kLight, std::log(x));
 GPULANE_FUNCTION(22, "sin", 1, kInFloats, kHeavy, std::sin(x));
+GPULANE_FUNCTION(23, "atan2", 2, kInFloats, kHeavy, std::atan2(x, a));
 
 // These have no arithmetic here. program.cc makes each of them from other instructions.
 GPULANE_COMPILED_FUNCTION(13, "where", 3, kChoice);

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 Function: TypeAlias = Literal[
     "abs",
     "add",
+    "atan2",
     "clip",
     "divide",
     "equal",
@@ -48,6 +49,12 @@ class ElementwiseMethods(Generic[ChainT]):
     def add(self, a: Operand) -> ChainT:
         """x + a. Integers wrap."""
         return self.transform("add", a)
+
+    def atan2(self, a: Operand) -> ChainT:
+        """The angle of the point (a, x) in radians, from -pi to pi, within 4 ulp. Types as
+        `divide`.
+        """
+        return self.transform("atan2", a)
 
     def divide(self, a: Operand) -> ChainT:
         """x / a, in floats: float32 for integers of up to 16 bits, and float64 for wider ones."""
