@@ -432,3 +432,12 @@ def test_a_flow_that_would_hold_too_much_has_no_block_to_describe(strict):
 def test_a_wrong_flow_fails_as_a_flow_does(service, fields):
     request = flow.header({"x": np.ones((3, 4))}, INCREMENT)["header"]
     assert_fails_alike(service, request | fields, "Flow")
+
+
+def test_a_heavy_function_costs_more_than_its_pass(service):
+    x = {"x": np.ones(1000)}
+    light, one, two = (
+        describe_run(service, x, *map(transform, names)).work
+        for names in [["abs", "abs"], ["sin", "abs"], ["sin", "sin"]]
+    )
+    assert two - one == one - light > 1000

@@ -7,6 +7,12 @@
 #include "gpu/ops/transform/program.h"
 
 namespace gpulane {
+namespace {
+
+// About the multiply-adds of a heavy function on one element, such as a sine's in float64.
+constexpr double kHeavyWork = 64;
+
+}  // namespace
 
 Elementwise::Argument Elementwise::Argument::Immediate(const void* element, DType dtype) {
   Argument argument{Kind::kImmediate};
@@ -15,6 +21,15 @@ Elementwise::Argument Elementwise::Argument::Immediate(const void* element, DTyp
 }
 
 bool Elementwise::Fits() const { return Compile(*this).has_value(); }
+
+absl::StatusOr<Method> Elementwise::MethodFor(Operands operands) const {
+  const auto heavy = static_cast<double>(std::ranges::count_if(
+      nodes, [](const Node& node) { return node.function->weight == Weight::kHeavy; }));
+  if (heavy == 0) return Method{"elementwise", Cost::Passes(1)};
+  ASSIGN_OR_RETURN(const Signature signature, Describe(operands));
+  const auto count = static_cast<double>(signature.results[0].spec.count());
+  return Method{"elementwise", Cost::Arithmetic(kHeavyWork * heavy * count)};
+}
 
 absl::StatusOr<Signature> Elementwise::Describe(Operands operands) const {
   std::vector<DType> results;

@@ -36,6 +36,9 @@ struct Elementwise {
   // Whether one pass can hold this many nodes, arrays and values in between.
   bool Fits() const;
 
+  // On either device: one pass, and the arithmetic of its heavy functions.
+  absl::StatusOr<Method> MethodFor(Operands operands) const;
+
   static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   Op AsElementwise(const Signature& signature) const;

@@ -55,8 +55,8 @@ void Interpret(const Program& program, int64_t begin, int64_t end) {
 
 }  // namespace
 
-absl::StatusOr<Method> Elementwise::Choose(const CpuContext&, Operands) const {
-  return Method{"elementwise", Cost::Passes(1)};
+absl::StatusOr<Method> Elementwise::Choose(const CpuContext&, Operands operands) const {
+  return MethodFor(operands);
 }
 
 absl::Status Elementwise::Run(const CpuContext& cpu, const KernelArgs& args) const {

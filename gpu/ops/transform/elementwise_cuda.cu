@@ -119,8 +119,8 @@ absl::Status LaunchProgram(const CudaContext& cuda, const Program& program, Rang
 
 }  // namespace
 
-absl::StatusOr<Method> Elementwise::Choose(const CudaContext&, Operands) const {
-  return Method{"elementwise", Cost::Passes(1)};
+absl::StatusOr<Method> Elementwise::Choose(const CudaContext&, Operands operands) const {
+  return MethodFor(operands);
 }
 
 absl::Status Elementwise::Run(const CudaContext& cuda, const KernelArgs& args) const {

@@ -87,7 +87,8 @@ class Interpreter {
       if (instruction.action == Action::kUnary) accumulator_ = argument;
       if (instruction.swapped) std::swap(accumulator_, argument);
       accumulator_.template Apply<kWeight>(instruction.function, instruction.type, argument);
-      accumulator_.Wrap(instruction.to);
+      // A comparison of numbers has given 0 or 1 already.
+      if (instruction.to.kind == instruction.type.kind) accumulator_.Wrap(instruction.to);
     }
   }
 
