@@ -126,4 +126,11 @@ absl::StatusOr<v1::Report> Flow::Finish() {
   return needed_->Refusal(daemon_->address());
 }
 
+bool FallsBackToFlow(const Request& request, const CallOptions& options) {
+  int64_t bytes = 0;
+  for (const NamedArray& input : request.inputs)
+    bytes += input.handle.empty() ? std::ssize(input.array.bytes()) : 0;
+  return options.transport == Transport::kAuto && MayFallBackToFlow(options, bytes);
+}
+
 }  // namespace gpulane::client

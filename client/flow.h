@@ -82,4 +82,8 @@ class Flow {
   std::jthread keepalive_;
 };
 
+// Whether Client::Run() would try `request` as a flow if it is past one of the daemon's limits. It
+// takes no input to lie in a region.
+bool FallsBackToFlow(const Request& request, const CallOptions& options);
+
 }  // namespace gpulane::client

@@ -56,7 +56,7 @@ absl::StatusOr<Reply> RunWhole(const Attempt& attempt, int64_t unshared_bytes, b
 absl::StatusOr<Reply> RunWholeOrAsFlow(const Attempt& attempt, int64_t unshared_bytes,
                                        bool by_span) {
   absl::StatusOr<Reply> reply = RunWhole(attempt, unshared_bytes, by_span);
-  const bool may_flow = !attempt.options.store && unshared_bytes > kInlineBytes;
+  const bool may_flow = MayFallBackToFlow(attempt.options, unshared_bytes);
   if (!absl::IsResourceExhausted(reply.status()) || !may_flow) return reply;
   absl::StatusOr<Reply> flowed = RunFlow(attempt);
   if (!RefusesFlow(flowed.status())) return flowed;
@@ -65,6 +65,10 @@ absl::StatusOr<Reply> RunWholeOrAsFlow(const Attempt& attempt, int64_t unshared_
 }
 
 }  // namespace
+
+bool MayFallBackToFlow(const CallOptions& options, int64_t unshared_bytes) {
+  return !options.store && unshared_bytes > kInlineBytes;
+}
 
 absl::StatusOr<Reply> Route(const Attempt& attempt) {
   const CallOptions& options = attempt.options;

@@ -13,6 +13,10 @@ inline constexpr int64_t kMaxUnaryBytes = kMiB;
 // Past this, several ranges at once repay their further calls.
 inline constexpr int64_t kMaxStreamBytes = 16 * kMiB;
 
+// Whether a call that is past one of the daemon's limits is tried again as a flow. The bytes are
+// those of its inputs that are neither stored nor in a region.
+bool MayFallBackToFlow(const CallOptions& options, int64_t unshared_bytes);
+
 absl::StatusOr<Reply> Route(const Attempt& attempt);
 
 // Has `move` put or get one stored array of this size.

@@ -99,6 +99,14 @@ def test_many_files(cli):
     assert not (cli.folder / "out").exists()
 
 
+def test_many_files_go_on_past_one_that_fails(cli):
+    files = cli.file("a.npy", X), cli.file("b.npy", np.array(1)), cli.file("c.npy", X)
+    done = cli("sort", *files, "--output-dir", "out", "--dry-run", "--json", status=2)
+    assert ["error" in each for each in json.loads(done.stdout)["files"]] == [False, True, False]
+    assert "b.npy: " in done.stderr
+    assert "1 of 3 files would not be done" in done.stderr
+
+
 def test_a_pipe_is_planned_as_a_flow(cli):
     raw = ("-", "--raw", "int16", "--rate", 8000, "--channels", 2, "--dry-run")
     printed = cli("convolve", *raw, "--mask", "box:5").stdout
@@ -124,3 +132,9 @@ def test_a_call_that_is_too_large_flows_or_fails(backend, tmp_path):
         assert planned["refusal_reason"] == "job-too-large"
         assert planned["memory_bytes"] > 32 << 20
         assert planned["refusal"] in done.stderr
+
+        # A call does not fall back on a flow for inputs as small as these.
+        for axis, shape in enumerate([(300, 1, 1), (1, 200, 1), (1, 1, 200)]):
+            cli.file(f"{axis}.npy", np.ones(shape, np.float32))
+        command = "run", "0.npy", "add 1.npy | add 2.npy | reduce --op sum"
+        assert cli(*command, "--dry-run", status=1).stderr == cli(*command, status=1).stderr

@@ -57,6 +57,14 @@ def test_the_operands_follow_many_inputs(cli):
     assert_same(np.load(cli.folder / "out/b.npy"), np.clip(-X, 0, 3))
 
 
+def test_a_file_is_no_optional_operand(cli):
+    files = [cli.file(f"{name}.npy", X) for name in "abc"]
+    for start in [[], [5]]:
+        cli("sequence", *files, *start, "--output-dir", "out")
+        for file in files:
+            assert_same(np.load(cli.folder / "out" / file), np.arange(7) + sum(start))
+
+
 @pytest.mark.parametrize(
     ("command", "words"),
     [

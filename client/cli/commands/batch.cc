@@ -41,12 +41,6 @@ int64_t WorkersFor(const std::vector<FileJob>& jobs) {
   return std::min(std::clamp<int64_t>(kMaxBytesAtOnce / largest, 1, kMaxWorkers), std::ssize(jobs));
 }
 
-// Whether every further file would fail so too.
-bool EndsAll(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
-         absl::IsCancelled(status) || HoldsForEveryInput(status);
-}
-
 // `quiet` are the command's arguments, less all that prints a report.
 absl::Status Do(Arguments quiet, LazyConnection& connection, LayoutFinder& layouts, FileJob& job) {
   if (!OutputExtensionOf(job.output))
@@ -81,7 +75,7 @@ absl::Status DoAll(Arguments quiet, LazyConnection& connection, std::vector<File
       FileJob& job = jobs[index];
       const absl::Status status = Do(quiet, connection, layouts, job);
       job.status = job.Named(status);
-      if (EndsAll(status)) {
+      if (EndsBatch(status)) {
         fatal = &job;
       } else if (!status.ok()) {
         Say(job.status.message());
@@ -126,6 +120,22 @@ absl::StatusOr<std::vector<FileJob>> PlanJobs(const Arguments& arguments) {
   return jobs;
 }
 
+bool EndsBatch(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
+         absl::IsCancelled(status) || HoldsForEveryInput(status);
+}
+
+absl::Status Tally(std::span<const FileJob> jobs, std::string_view fate) {
+  const auto failed =
+      std::ranges::count_if(jobs, [](const FileJob& job) { return !job.status.ok(); });
+  if (failed == 0) return absl::OkStatus();
+  const std::string tally = absl::StrCat(failed, " of ", jobs.size(), " files ", fate);
+  const auto mistaken = [](const FileJob& job) {
+    return job.status.ok() || IsUsersMistake(job.status);
+  };
+  return std::ranges::all_of(jobs, mistaken) ? InvalidArgument(tally) : absl::AbortedError(tally);
+}
+
 absl::Status RunBatch(const Arguments& arguments) {
   ASSIGN_OR_RETURN(std::vector<FileJob> jobs, PlanJobs(arguments));
   RETURN_IF_ERROR(LoadPlan(arguments).status());
@@ -138,15 +148,9 @@ absl::Status RunBatch(const Arguments& arguments) {
 
   const absl::Status ended = DoAll(arguments, connection, jobs);
   RETURN_IF_ERROR(PrintBatchReport(arguments, jobs));
-  const auto failed =
-      std::ranges::count_if(jobs, [](const FileJob& job) { return !job.status.ok(); });
-  if (failed == 0) return absl::OkStatus();
-  const std::string tally = absl::StrCat(failed, " of ", jobs.size(), " files were not done");
-  if (!ended.ok()) return {ended.code(), absl::StrCat(ended.message(), "; ", tally)};
-  const auto mistaken = [](const FileJob& job) {
-    return job.status.ok() || IsUsersMistake(job.status);
-  };
-  return std::ranges::all_of(jobs, mistaken) ? InvalidArgument(tally) : absl::AbortedError(tally);
+  absl::Status tally = Tally(jobs, "were not done");
+  if (tally.ok() || ended.ok()) return tally;
+  return {ended.code(), absl::StrCat(ended.message(), "; ", tally.message())};
 }
 
 }  // namespace gpulane::cli

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+#include <string_view>
 #include <vector>
 #include "client/cli/args/arguments.h"
 #include "client/cli/commands/batch_report.h"
@@ -13,5 +15,11 @@ absl::Status RunBatch(const Arguments& arguments);
 // Each input, and its output in --output-dir. Refuses outputs that would replace an input or each
 // other.
 absl::StatusOr<std::vector<FileJob>> PlanJobs(const Arguments& arguments);
+
+// Whether every further file would fail as one has.
+bool EndsBatch(const absl::Status& status);
+
+// OK, or how many of the files have met this `fate`.
+absl::Status Tally(std::span<const FileJob> jobs, std::string_view fate);
 
 }  // namespace gpulane::cli

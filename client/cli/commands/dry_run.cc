@@ -10,6 +10,7 @@
 #include "client/cli/output/description.h"
 #include "client/cli/output/messages.h"
 #include "client/cli/output/printing.h"
+#include "client/flow.h"
 
 namespace gpulane::cli {
 namespace {
@@ -32,12 +33,24 @@ absl::StatusOr<Plan> PlanOf(Arguments arguments, LazyConnection& connection,
   ASSIGN_OR_RETURN(const v1::Description description, Describe(arguments, connection, request));
   Transport& transport = arguments.call.transport;
   const Plan plan{request, description, transport == Transport::kFlow};
-  // A call that is past a limit goes as a flow if it can.
-  if (description.refusal().empty() || transport != Transport::kAuto || arguments.call.store)
-    return plan;
+  if (description.refusal().empty() || !FallsBackToFlow(request, arguments.call)) return plan;
   transport = Transport::kFlow;
   const absl::StatusOr<v1::Description> flow = Describe(arguments, connection, request);
   return flow.ok() && flow->refusal().empty() ? Plan{request, *flow, true} : plan;
+}
+
+// Prints the file's plan, or adds its members to `json`.
+absl::Status DryRunJob(Arguments arguments, const FileJob& job, LazyConnection& connection,
+                       LayoutFinder& layouts, std::string& json) {
+  arguments.input = job.input;
+  arguments.output = job.output;
+  ASSIGN_OR_RETURN(const Request request, RequestForFile(arguments, layouts));
+  ASSIGN_OR_RETURN(const Plan plan, PlanOf(arguments, connection, request));
+  const std::string object = ToJson(plan.description);
+  absl::StrAppend(&json, R"(,"output":)", JsonString(job.output), ",",
+                  object.substr(1, object.size() - 2));
+  if (!arguments.json) RETURN_IF_ERROR(Print(absl::StrCat(Escaped(job.input), ": ", plan.Text())));
+  return plan.Refusal();
 }
 
 }  // namespace
@@ -52,28 +65,25 @@ absl::Status DryRun(const Arguments& arguments, MakeRequest make_request) {
 }
 
 absl::Status DryRunBatch(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const std::vector<FileJob> jobs, PlanJobs(arguments));
+  ASSIGN_OR_RETURN(std::vector<FileJob> jobs, PlanJobs(arguments));
   LazyConnection connection(arguments);
   LayoutFinder layouts(connection);
   Arguments one = arguments;
+  one.inputs.clear();
   std::vector<std::string> objects;
-  for (const FileJob& job : jobs) {
-    one.input = job.input;
-    one.output = job.output;
-    const absl::StatusOr<Request> request = RequestForFile(one, layouts);
-    RETURN_IF_ERROR(job.Named(request.status()));
-    const absl::StatusOr<Plan> plan = PlanOf(one, connection, *request);
-    RETURN_IF_ERROR(job.Named(plan.ok() ? plan->Refusal() : plan.status()));
-    if (arguments.json) {
-      objects.push_back(absl::StrCat(R"({"input":)", JsonString(job.input), R"(,"output":)",
-                                     JsonString(job.output), ",",
-                                     ToJson(plan->description).substr(1)));
-    } else {
-      RETURN_IF_ERROR(Print(absl::StrCat(Escaped(job.input), ": ", plan->Text())));
+  for (FileJob& job : jobs) {
+    std::string json = absl::StrCat(R"({"input":)", JsonString(job.input));
+    job.status = job.Named(DryRunJob(one, job, connection, layouts, json));
+    if (EndsBatch(job.status)) return job.status;
+    if (!job.status.ok()) {
+      Say(job.status.message());
+      absl::StrAppend(&json, R"(,"error":)", JsonString(std::string(job.status.message())));
     }
+    objects.push_back(json + "}");
   }
-  if (!arguments.json) return absl::OkStatus();
-  return Print(absl::StrCat(R"({"files":[)", absl::StrJoin(objects, ","), "]}\n"));
+  if (arguments.json)
+    RETURN_IF_ERROR(Print(absl::StrCat(R"({"files":[)", absl::StrJoin(objects, ","), "]}\n")));
+  return Tally(jobs, "would not be done");
 }
 
 }  // namespace gpulane::cli

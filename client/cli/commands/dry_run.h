@@ -12,7 +12,7 @@ using MakeRequest = absl::FunctionRef<absl::StatusOr<Request>(const Arguments&, 
 // Fails, after printing, if the request is past one of the daemon's limits.
 absl::Status DryRun(const Arguments& arguments, MakeRequest make_request);
 
-// For each of many inputs, up to the first that fails.
+// For each of many inputs. As in a real run, one that fails is named, and the rest go on.
 absl::Status DryRunBatch(const Arguments& arguments);
 
 }  // namespace gpulane::cli

@@ -11,6 +11,7 @@
 #include "client/cli/steps/layout.h"
 #include "client/cli/steps/plan_file.h"
 #include "client/cli/steps/requests.h"
+#include "client/cli/steps/step_table.h"
 #include "client/formats/elements.h"
 
 namespace gpulane::cli {
@@ -47,10 +48,7 @@ absl::StatusOr<Computation> ReadComputation(const Arguments& arguments, Format o
                                             LayoutFinder& layouts) {
   ASSIGN_OR_RETURN(Dataset input, LoadOrRefer(arguments));
   ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
-  // Steps that only move or reduce take an alpha channel along. Those that filter leave it alone.
-  const auto filters = [](const v1::Step& step) {
-    return step.has_increment() || step.has_convolve() || step.has_transform() || step.has_scan();
-  };
+  const auto filters = [](const v1::Step& step) { return FileRulesOf(step).spares_alpha; };
   std::optional<Array> alpha;
   if (std::ranges::any_of(plan.steps, filters) ||
       std::ranges::any_of(arguments.steps, filters, &StepArguments::message)) {

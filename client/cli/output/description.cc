@@ -30,8 +30,9 @@ std::string TypeAndShape(const v1::ArrayDescription& array) {
                       array.bounded() ? " at most" : "");
 }
 
-// Every elementwise function is the operation "transform" to the daemon.
+// As it is typed. To the daemon, several steps are the operations "transform" and "generate".
 std::string NameOf(const v1::Step& step, const v1::StepDescription& described) {
+  if (step.has_generate()) return step.generate().has_sequence() ? "sequence" : "fill";
   if (!step.has_transform()) return described.operation();
   return absl::AsciiStrToLower(
       absl::StripPrefix(v1::Function_Name(step.transform().function()), "FUNCTION_"));

@@ -95,8 +95,12 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
     case v1::Step::kPartition: return {kFlat, {}};
     case v1::Step::kGenerate:
       return {step.generate().shape().empty() ? layout : Layout{step.generate().shape_size()}};
-    default: return {layout};  // The other operations of 0.1 keep their input's axes.
+    case v1::Step::kIncrement:
+    case v1::Step::kConvolve:
+    case v1::Step::kCopy:
+    case v1::Step::OPERATION_NOT_SET: break;
   }
+  return {layout};
 }
 
 Layout LayoutTracker::Reduced(Layout layout, const v1::Reduce& how) const {

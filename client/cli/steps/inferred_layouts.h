@@ -4,8 +4,8 @@
 
 namespace gpulane::cli {
 
-// For a daemon of 0.1, which cannot describe a request. It knows the operations of that release,
-// and needs no others, because such a daemon runs no others.
+// For a daemon of 0.1, which cannot describe a request. Such a daemon runs no later operation, so
+// the case of one may give results that have no layout.
 Layouts InferLayouts(const Dataset& input, const Request& request);
 
 }  // namespace gpulane::cli

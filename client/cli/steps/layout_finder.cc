@@ -28,7 +28,7 @@ absl::StatusOr<Layouts> LayoutFinder::Find(const Arguments& arguments, const Dat
       return LayoutsFrom(found->second, input, request);
   }
   const absl::StatusOr<v1::Description> description = Describe(arguments, connection_, request);
-  // A proxy that was set up for 0.1 may let only that release's calls through.
+  // A proxy that was set up for 0.1 may let only that release's RPCs through.
   if (ReasonOf(description.status()) == kDaemonTooOld ||
       absl::IsPermissionDenied(description.status()))
     return InferLayouts(input, request);

@@ -31,8 +31,8 @@ class Composer {
   // Finds the layouts after the steps so far, if the defaults of `next` depend on them.
   absl::Status FindLayouts(const v1::Step& next, LayoutFinder& finder) {
     const bool medium = input_.audio || input_.image || input_.table;
-    const bool needed = next.has_convolve() ||
-                        (medium && (next.has_sort() || next.has_reverse() || next.has_scan()));
+    // A mask's rank counts for any input.
+    const bool needed = next.has_convolve() || (medium && FileRulesOf(next).has_default_axis);
     if (request_.steps.empty() || !needed) {
       layouts_ = LayoutsOfInputs(input_, request_);
       return absl::OkStatus();
@@ -76,27 +76,39 @@ class Composer {
     return InvalidArgument(step.name, " needs --axis here, because earlier steps changed the axes");
   }
 
+  // Puts the step's operands in its message, and the defaults of the input's kind of file.
   absl::Status Complete(const StepArguments& step, v1::Step& message) {
-    if (message.has_transform()) return CompleteTransform(step, *message.mutable_transform());
-    if (message.has_generate())
-      return ForEveryInput(CompleteGenerate(step, *message.mutable_generate()));
-    if (message.has_gather())
-      return Refer(step.operands[0], *message.mutable_gather()->mutable_indices());
-    if (message.has_filter())
-      return Refer(step.operands[0], *message.mutable_filter()->mutable_condition());
-    if (message.has_partition())
-      return Refer(step.operands[0], *message.mutable_partition()->mutable_condition());
-    if (message.has_convolve()) return CompleteConvolve(step, message);
-    if (message.has_sort()) return CompleteSort(step, message);
-    if (message.has_reduce()) return CompleteReduce(step, *message.mutable_reduce());
-    if (message.has_reverse() && !message.reverse().has_axis() && (image() || table())) {
-      const int rows = read_.pages ? 1 : 0;
-      return InvalidArgument("reverse needs --axis ", rows, " for the rows or --axis ", rows + 1,
-                             " for the columns");
+    switch (message.operation_case()) {
+      case v1::Step::kTransform: return CompleteTransform(step, *message.mutable_transform());
+      case v1::Step::kGenerate:
+        return ForEveryInput(CompleteGenerate(step, *message.mutable_generate()));
+      case v1::Step::kGather:
+        return Refer(step.operands[0], *message.mutable_gather()->mutable_indices());
+      case v1::Step::kFilter:
+        return Refer(step.operands[0], *message.mutable_filter()->mutable_condition());
+      case v1::Step::kPartition:
+        return Refer(step.operands[0], *message.mutable_partition()->mutable_condition());
+      case v1::Step::kConvolve: return CompleteConvolve(step, message);
+      case v1::Step::kSort: return CompleteSort(step, message);
+      case v1::Step::kReduce: return CompleteReduce(step, *message.mutable_reduce());
+      case v1::Step::kReverse: return CompleteReverse(*message.mutable_reverse());
+      case v1::Step::kScan:
+        if (sound()) AlongTime(*message.mutable_scan());
+        break;
+      case v1::Step::kIncrement:
+      case v1::Step::kUnique:
+      case v1::Step::kCopy:
+      case v1::Step::OPERATION_NOT_SET: break;
     }
-    if (sound() && message.has_reverse()) AlongTime(*message.mutable_reverse());
-    if (sound() && message.has_scan()) AlongTime(*message.mutable_scan());
     return absl::OkStatus();
+  }
+
+  absl::Status CompleteReverse(v1::Reverse& how) const {
+    if (sound()) AlongTime(how);
+    if (how.has_axis() || !(image() || table())) return absl::OkStatus();
+    const int rows = read_.pages ? 1 : 0;
+    return InvalidArgument("reverse needs --axis ", rows, " for the rows or --axis ", rows + 1,
+                           " for the columns");
   }
 
   static void AlongTime(auto& how) {

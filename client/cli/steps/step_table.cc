@@ -241,6 +241,26 @@ const StepKind* FindStepKind(std::string_view typed) {
   return found != kinds.end() ? &*found : nullptr;
 }
 
+FileRules FileRulesOf(const v1::Step& step) {
+  switch (step.operation_case()) {
+    case v1::Step::kConvolve:
+    case v1::Step::kScan: return {.spares_alpha = true, .has_default_axis = true};
+    case v1::Step::kIncrement:
+    case v1::Step::kTransform: return {.spares_alpha = true};
+    case v1::Step::kSort:
+    case v1::Step::kReverse: return {.has_default_axis = true};
+    case v1::Step::kReduce:
+    case v1::Step::kGather:
+    case v1::Step::kFilter:
+    case v1::Step::kPartition:
+    case v1::Step::kUnique:
+    case v1::Step::kGenerate:
+    case v1::Step::kCopy:
+    case v1::Step::OPERATION_NOT_SET: break;
+  }
+  return {};
+}
+
 absl::Status CheckOperands(const StepArguments& step) {
   const StepKind* kind = FindStepKind(step.name);
   CHECK(kind != nullptr) << step.name;

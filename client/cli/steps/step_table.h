@@ -37,6 +37,16 @@ std::span<const StepKind> StepKinds();
 // Null if there is none.
 const StepKind* FindStepKind(std::string_view typed);
 
+// What the kind of the input's file means to an operation, in a typed step or a plan's.
+struct FileRules {
+  // It changes values, and so leaves an image's alpha channel alone. Others take that along.
+  bool spares_alpha = false;
+  // Its default axis depends on whether it reads sound, an image or a table.
+  bool has_default_axis = false;
+};
+
+FileRules FileRulesOf(const v1::Step& step);
+
 // Refuses too few operands, or too many.
 absl::Status CheckOperands(const StepArguments& step);
 
