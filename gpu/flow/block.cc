@@ -75,7 +75,14 @@ ValueId Block::Whole(ValueId in_model) {
     const Plan::Kernel* const asker = kernel_;
     WorkFor(maker);
     const std::vector<ValueId> results = Repeat(maker.op, std::move(operands));
-    for (size_t i = 0; i < results.size(); ++i) Define(maker.results[i], results[i]);
+    for (size_t i = 0; i < results.size(); ++i) {
+      // The block's plan would have only the bound of a length that the model has measured.
+      const Plan::Value& result = plan.values[maker.results[i]];
+      const bool measured = maker.length && result.bound == 0;
+      Define(maker.results[i],
+             measured ? Concatenate({results[i]}, {{0, result.spec.count()}}, result.spec.shape)
+                      : results[i]);
+    }
     if (asker != nullptr) WorkFor(*asker);
   }
   return wholes_.at(in_model);
@@ -94,6 +101,10 @@ void Block::Set(Carry& carry, ValueId value) {
 
 void Block::Fetch(ValueId value, Receiver receiver) {
   fetched_.push_back({value, std::move(receiver)});
+}
+
+void Block::FetchShape(ValueId value, Receiver receiver) {
+  fetched_.push_back({.value = value, .receiver = std::move(receiver), .shape_only = true});
 }
 
 absl::StatusOr<std::optional<Plan>> Block::Build() {
@@ -125,6 +136,9 @@ absl::StatusOr<char*> Block::Begin(int port, const ArraySpec& spec) {
 
 int64_t Block::Room() { return std::numeric_limits<int64_t>::max(); }
 
-void Block::Put(Piece piece) { fetched_[piece.port].array.bytes.Append(std::move(piece.bytes)); }
+void Block::Put(Piece piece) {
+  Fetched& fetched = fetched_[piece.port];
+  if (!fetched.shape_only) fetched.array.bytes.Append(std::move(piece.bytes));
+}
 
 }  // namespace gpulane

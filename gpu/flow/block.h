@@ -39,6 +39,9 @@ class Block final : public BlockBuilder, public Source, public Sink {
   // Has Deliver() pass the value to `receiver`.
   void Fetch(ValueId value, Receiver receiver);
 
+  // The same, for its shape alone.
+  void FetchShape(ValueId value, Receiver receiver);
+
   // Nothing if nothing is fetched. It gives the first error that the other methods met.
   absl::StatusOr<std::optional<Plan>> Build();
 
@@ -55,6 +58,7 @@ class Block final : public BlockBuilder, public Source, public Sink {
     ValueId value;
     Receiver receiver;
     HostArray array;
+    bool shape_only = false;
   };
 
   ArraySpec SpecOf(ValueId value) const override;

@@ -69,7 +69,49 @@ absl::Status AssignRoles(FlowModel& model) {
   return absl::OkStatus();
 }
 
-absl::Status Measure(FlowModel& model) {
+// The first result of each kernel that counts its results and reads nothing that flows.
+std::vector<ValueId> FixedCountedValues(const FlowModel& model) {
+  std::vector<bool> fixed(model.roles.size(), true);
+  for (const Plan::Port& stream : model.streams) fixed[stream.value] = false;
+  std::vector<ValueId> counted;
+  for (const Plan::Kernel& kernel : model.plan.kernels) {
+    const bool all_fixed =
+        std::ranges::all_of(kernel.operands, [&](ValueId id) { return fixed[id]; });
+    for (const ValueId id : kernel.results) fixed[id] = all_fixed;
+    if (all_fixed && kernel.length) counted.push_back(kernel.results[0]);
+  }
+  return counted;
+}
+
+// Gives those their `lengths`, and their true shapes to the values that follow from them.
+absl::Status SetLengths(FlowModel& model, std::span<const int64_t> lengths) {
+  Plan& plan = model.plan;
+  const std::vector<ValueId> counted = FixedCountedValues(model);
+  const auto bounded = [&](ValueId id) { return plan.values[id].bound != 0; };
+  for (const Plan::Kernel& kernel : plan.kernels) {
+    if (std::ranges::any_of(kernel.operands, bounded)) continue;
+    const auto measured = std::ranges::find(counted, kernel.results[0]);
+    ASSIGN_OR_RETURN(
+        const Signature signature,
+        Within(plan.LabelOf(kernel), kernel.op.Describe(plan.OperandsOf(kernel.operands))));
+    for (size_t i = 0; i < kernel.results.size(); ++i) {
+      Plan::Value& value = plan.values[kernel.results[i]];
+      value.spec.shape = measured != counted.end() ? Shape{lengths[measured - counted.begin()]}
+                                                   : signature.results[i].spec.shape;
+      if (measured != counted.end() || !signature.counted) value.bound = 0;
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool RowsHaveBounds(const FlowModel& model) {
+  for (ValueId id = 0; id < std::ssize(model.roles); ++id) {
+    if (model.Flows(id) && model.plan.values[id].bound != 0) return true;
+  }
+  return false;
+}
+
+absl::Status MeasureRows(FlowModel& model) {
   // Each factor stops just past the limit, so that nothing overflows.
   const auto capped = [](int64_t number) { return std::min(number, kMaxHeldBytes + 1); };
   // For each value, its rows for each of the input's.
@@ -104,12 +146,14 @@ absl::Status Measure(FlowModel& model) {
 }  // namespace
 
 absl::StatusOr<FlowModel> FlowModel::Of(Plan plan, std::vector<absl::Cord> elements,
-                                        bool rows_known) {
+                                        bool rows_known, std::span<const int64_t> lengths) {
   FlowModel model{std::move(plan), std::move(elements), rows_known};
   model.roles.resize(model.plan.values.size(), Role::kFixed);
   RETURN_IF_ERROR(FindStreams(model));
+  if (!lengths.empty()) RETURN_IF_ERROR(SetLengths(model, lengths));
   RETURN_IF_ERROR(AssignRoles(model));
-  RETURN_IF_ERROR(Measure(model));
+  if (RowsHaveBounds(model)) model.unmeasured = FixedCountedValues(model);
+  RETURN_IF_ERROR(MeasureRows(model));
   return model;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include <span>
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "gpu/plan/plan.h"
@@ -32,8 +33,9 @@ struct FlowModel {
 
   // `plan` is not fused. `elements` are those of each of its inputs, and one that has none flows.
   // Unless `rows_known`, their first length only stands in for the true one. Refuses what cannot
-  // flow.
-  static absl::StatusOr<FlowModel> Of(Plan plan, std::vector<absl::Cord> elements, bool rows_known);
+  // flow. `lengths` are those of `unmeasured`, from an earlier model of the same request.
+  static absl::StatusOr<FlowModel> Of(Plan plan, std::vector<absl::Cord> elements, bool rows_known,
+                                      std::span<const int64_t> lengths = {});
 
   bool Flows(ValueId value) const { return roles[value] == Role::kFlowing; }
 
@@ -50,6 +52,9 @@ struct FlowModel {
   std::vector<Role> roles;
   // For each kernel, its rule if it reads a flowing value.
   std::vector<std::optional<FlowRule>> rules;
+  // Fixed values whose lengths depend on the data, if the rows' shapes may depend on those. The
+  // model then has only upper bounds, and no block may run until they have been measured.
+  std::vector<ValueId> unmeasured;
   // The inputs that flow.
   std::vector<Plan::Port> streams;
   // What all flowing values together have for each row of those.

@@ -69,6 +69,16 @@ void Pipeline::KeepNeededRows(Block& block) {
   }
 }
 
+std::shared_ptr<Block> BlockToMeasure(const FlowModel& model, std::vector<int64_t>& lengths) {
+  auto block = std::make_shared<Block>(model);
+  for (const ValueId id : model.unmeasured) {
+    block->FetchShape(block->Whole(id), [&lengths](const HostArray& array) {
+      lengths.push_back(array.spec.count());
+    });
+  }
+  return block;
+}
+
 absl::StatusOr<Plan> PlanFullBlock(FlowModel model, int64_t memory_budget) {
   struct Nobody final : Pipeline::Receiver {
     void Announce(int, const ArraySpec&) override {}

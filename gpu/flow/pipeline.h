@@ -21,7 +21,7 @@ class Pipeline {
     virtual void Emit(int port, const absl::Cord& bytes) = 0;
   };
 
-  // `outlet` must outlive it.
+  // The model has nothing unmeasured, unless it is only to be planned. `receiver` must outlive it.
   Pipeline(FlowModel model, Receiver& receiver);
 
   // Build the block, run its job if it has one, and deliver it, before asking for the next.
@@ -38,6 +38,9 @@ class Pipeline {
   // For each output.
   std::vector<int64_t> rows_sent_;
 };
+
+// A block that finds the lengths of the model's `unmeasured` values. Both outlive it.
+std::shared_ptr<Block> BlockToMeasure(const FlowModel& model, std::vector<int64_t>& lengths);
 
 // The plan of a block that has as many rows as one can on a device with this much memory, to tell
 // how the flow would run.

@@ -66,6 +66,8 @@ void PlanBuilder::BeginStep(Plan::Step step) {
 absl::StatusOr<ValueId> PlanBuilder::Apply(const Op& op, std::vector<ValueId> operands,
                                            bool names_algorithm) {
   ASSIGN_OR_RETURN(const Signature signature, op.Describe(plan_.OperandsOf(operands)));
+  if (const auto& stand_in = signature.stand_in)
+    operands[stand_in->operand] = StandInFor(operands[stand_in->operand], stand_in->number);
   for (size_t i = 0; i < operands.size(); ++i) {
     const DType from = plan_.values[operands[i]].spec.dtype;
     const DType wanted = signature.operand_types[i];
@@ -184,6 +186,13 @@ ValueId PlanBuilder::CastConstant(ValueId value, DType to) {
   std::vector<std::byte> elements(spec.bytes());
   ConvertAll(from.spec.dtype, from.constant, to, elements.data(), spec.count());
   return AddValue({.spec = spec, .constant = std::move(elements), .cast_from = value});
+}
+
+ValueId PlanBuilder::StandInFor(ValueId value, double number) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(&number, 1));
+  return AddValue({.spec = {DType::kFloat64, plan_.values[value].spec.shape},
+                   .constant = std::vector(bytes.begin(), bytes.end()),
+                   .cast_from = value});
 }
 
 absl::Status PlanBuilder::Keep(std::span<const std::string> names) {

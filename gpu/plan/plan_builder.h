@@ -68,6 +68,7 @@ class PlanBuilder {
   int BoundOf(const Plan::Kernel& kernel, const Signature& signature);
   absl::StatusOr<ValueId> CastOnDevice(ValueId value, DType to);
   ValueId CastConstant(ValueId value, DType to);
+  ValueId StandInFor(ValueId value, double number);
   absl::Status Keep(std::span<const std::string> names);
 
   Plan plan_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
+#include "absl/strings/ascii.h"
 #include "base/status_macros.h"
 #include "server/codec/array_codec.h"
 #include "server/codec/request_codec.h"
@@ -17,8 +17,9 @@ bool IsEndless(const v1::Array& array) {
 }
 
 // Gives the inputs of unknown length one to be checked with, if there are any. It is longer than
-// any mask that a flow can hold, and odd, so that it matches no other length by chance.
-std::optional<int64_t> AssumeRows(v1::RunRequest& header) {
+// any mask that a flow can hold, and odd, so that it matches no other length by chance. Each
+// `trial` has another.
+void AssumeRows(v1::RunRequest& header, int64_t trial) {
   std::vector<v1::Array*> endless;
   int64_t widest = 1;
   for (v1::NamedArray& input : *header.mutable_inputs()) {
@@ -28,9 +29,28 @@ std::optional<int64_t> AssumeRows(v1::RunRequest& header) {
     const absl::StatusOr<ArraySpec> row = DecodeSpec(array.dtype(), array.shape());
     if (row.ok()) widest = std::max(widest, row->bytes());
   }
-  const int64_t rows = (kGiB / widest + 12345) | 1;
+  const int64_t rows = ((kGiB / widest + 12345) | 1) + 2 * trial;
   for (v1::Array* array : endless) array->set_shape(0, rows);
-  return endless.empty() ? std::nullopt : std::optional(rows);
+}
+
+// Takes the digits, or else the other characters, off the front of `text`.
+std::string_view TakeRun(std::string_view& text) {
+  const bool digits = !text.empty() && absl::ascii_isdigit(text[0]);
+  const auto* end = std::ranges::find(text, !digits, absl::ascii_isdigit);
+  const std::string_view run(text.begin(), end);
+  text.remove_prefix(run.size());
+  return run;
+}
+
+// The numbers in which the messages of two trials differ come from the assumed rows.
+std::string WithoutAssumedLengths(std::string_view message, std::string_view other) {
+  std::string result;
+  while (!message.empty()) {
+    const std::string_view run = TakeRun(message);
+    const bool assumed = run != TakeRun(other) && absl::ascii_isdigit(run[0]);
+    result += assumed ? absl::StrCat(kUnknownRows) : run;
+  }
+  return result;
 }
 
 }  // namespace
@@ -40,19 +60,22 @@ bool HasEndlessInput(const v1::RunRequest& request) {
 }
 
 absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const CallerResources& resources,
-                                     int max_steps) {
+                                     int max_steps, std::span<const int64_t> lengths) {
   if (header.options().has_store() || header.options().has_output_region())
     return InvalidArgument(
         "a flow's outputs come in chunks, so it takes no options.store or output_region");
-  v1::RunRequest request = header;
-  const std::optional<int64_t> assumed = AssumeRows(request);
-  absl::StatusOr<DecodedRequest> decoded = DecodeUnfused(request, resources, max_steps);
-  if (decoded.ok())
-    return FlowModel::Of(std::move(decoded->plan), std::move(decoded->elements), !assumed);
-  if (!assumed) return decoded.status();
-  return Reworded(decoded.status(),
-                  absl::StrReplaceAll(decoded.status().message(),
-                                      {{absl::StrCat(*assumed), absl::StrCat(kUnknownRows)}}));
+  const bool endless = HasEndlessInput(header);
+  const auto decode = [&](int64_t trial) -> absl::StatusOr<FlowModel> {
+    v1::RunRequest request = header;
+    AssumeRows(request, trial);
+    ASSIGN_OR_RETURN(DecodedRequest decoded, DecodeUnfused(request, resources, max_steps));
+    return FlowModel::Of(std::move(decoded.plan), std::move(decoded.elements), !endless, lengths);
+  };
+  absl::StatusOr<FlowModel> model = decode(0);
+  if (model.ok() || !endless) return model;
+  const absl::Status other = decode(1).status();
+  if (other.ok()) return model;
+  return Reworded(model.status(), WithoutAssumedLengths(model.status().message(), other.message()));
 }
 
 }  // namespace gpulane::server

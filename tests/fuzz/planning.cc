@@ -91,9 +91,24 @@ absl::Status RunWhole(World& world, const v1::RunRequest& request, server::Deliv
   return absl::OkStatus();
 }
 
+absl::Status RunBlock(World& world, const std::shared_ptr<Block>& block) {
+  ASSIGN_OR_RETURN(std::optional<Plan> plan, block->Build());
+  if (!plan) return absl::OkStatus();
+  RETURN_IF_ERROR(Run(world, *std::move(plan), block, block).status());
+  block->Deliver();
+  return absl::OkStatus();
+}
+
 absl::Status RunFlow(World& world, const v1::RunRequest& request, RequestMaker& maker) {
   ASSIGN_OR_RETURN(FlowModel model,
                    server::DecodeFlow(request, world.resources, server::kDefaultMaxSteps));
+  if (!model.unmeasured.empty()) {
+    std::vector<int64_t> lengths;
+    RETURN_IF_ERROR(RunBlock(world, BlockToMeasure(model, lengths)));
+    ASSIGN_OR_RETURN(
+        model, server::DecodeFlow(request, world.resources, server::kDefaultMaxSteps, lengths));
+    CHECK(model.unmeasured.empty());
+  }
   BlockSplitter splitter(model, model.BlockRows(8 * kMiB));
   for (int turn = 0; turn < 2; ++turn) {
     const int rows = maker.Below(6);
@@ -107,12 +122,7 @@ absl::Status RunFlow(World& world, const v1::RunRequest& request, RequestMaker& 
   Ends ends;
   Pipeline pipeline(std::move(model), ends);
   while (const std::optional<BlockInput> input = splitter.Take()) {
-    const std::shared_ptr<Block> block = pipeline.Next(*input);
-    ASSIGN_OR_RETURN(std::optional<Plan> plan, block->Build());
-    if (plan) {
-      RETURN_IF_ERROR(Run(world, *std::move(plan), block, block).status());
-      block->Deliver();
-    }
+    RETURN_IF_ERROR(RunBlock(world, pipeline.Next(*input)));
     if (input->last) break;
   }
   return absl::OkStatus();

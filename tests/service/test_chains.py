@@ -4,141 +4,16 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.harness import convolution, convolve_step, elementwise, scan
+from tests.harness import convolve_step
 from tests.harness.calls import refused
-from tests.harness.contract import OPERANDS
+from tests.harness.chains import ELEMENTWISE, EVERYTHING, random_chain
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same, pick, random_array
+from tests.harness.data import assert_same
 from tests.harness.description import assert_described, describe_run
 from tests.harness.elementwise import transform
-from tests.harness.service import pack
 from tests.harness.storage import WAYS
 
 TRANSPORTS = ["run", "run_stream"]
-
-
-class Chain:
-    """Steps whose results are exact, and what NumPy makes of each. Any may read any earlier one."""
-
-    def __init__(self, rng, inputs):
-        self.rng, self.values, self.steps = rng, dict(inputs), []
-
-    def grow(self, kinds):
-        names = list(self.values)
-        self.name = pick(self.rng, [*names, *names[-1:] * len(names)])
-        x = self.values[self.name]
-        try:
-            made = getattr(self, pick(self.rng, kinds))(x)
-        except (elementwise.RefusedError, LookupError):
-            return
-        if made is not None and all(np.size(each) < 20_000 for each in made[1:]):
-            names = [f"v{len(self.values) + i}" for i in range(len(made) - 1)]
-            self.steps.append(made[0] | {"input": self.name, "outputs": names})
-            self.values |= zip(names, map(np.asarray, made[1:]), strict=True)
-
-    def other(self, fits):
-        names = [name for name, value in self.values.items() if fits(value)]
-        if not names:
-            raise LookupError
-        return pick(self.rng, names)
-
-    def axis(self, x):
-        if x.ndim == 0:
-            raise LookupError
-        return int(self.rng.integers(-x.ndim, x.ndim))
-
-    def transform(self, x):
-        function = pick(self.rng, elementwise.EXACT)
-        operands, shape = [], x.shape
-        for _ in OPERANDS[function]:
-            name = self.other(lambda y, shape=shape: broadcasts(shape, y.shape))
-            operands.append(pick(self.rng, [name, name, 3, 0.25]))
-            shape = np.broadcast_shapes(shape, self.values[name].shape)
-        arrays = [self.values.get(each, each) for each in operands]
-        return transform(function, *operands), elementwise.reference(function, x, *arrays)
-
-    def cast(self, x):
-        dtype = pick(self.rng, ["bool", "int8", "uint16", "int32", "int64", "float32", "float64"])
-        return transform("cast", dtype=dtype), elementwise.cast(x, dtype)
-
-    def increment(self, x):
-        if x.dtype != bool:
-            return {"increment": {"by": 7}}, elementwise.reference("add", x, 7)
-        return None
-
-    def convolve(self, x):
-        if x.dtype.kind != "i" or x.size == 0:
-            return None
-        mask = self.rng.integers(-5, 6, self.rng.integers(1, 6))
-        how = {"mode": pick(self.rng, ["same", "full"]), "axes": [self.axis(x)]}
-        how["boundary"] = pick(self.rng, list(convolve_step.PADS))
-        return convolve_step.step(mask=pack(mask), **how), convolution.reference(x, mask, **how)
-
-    def sort(self, x):
-        axis, top = self.axis(x), pick(self.rng, [None, 3])
-        order = np.argsort(x, axis, kind="stable")
-        order = np.take(order, range(order.shape[axis])[:top], axis)
-        step = {"sort": {"axis": axis, "indices": True, "top": top}}
-        return step, np.take_along_axis(x, order, axis), order
-
-    def reduce(self, x):
-        if x.size == 0:
-            return None
-        op, axis = pick(self.rng, ["max", "argmin"]), pick(self.rng, [None, self.axis(x)])
-        keep = bool(self.rng.integers(2))
-        step = {"reduce": {"op": f"REDUCTION_{op.upper()}", "axis": axis, "keep_dims": keep}}
-        return step, getattr(np, op)(x, axis, keepdims=keep)
-
-    def scan(self, x):
-        how = "max" if x.dtype.kind == "f" else "sum", pick(self.rng, [None, self.axis(x)])
-        return scan.step(*how), scan.reference(x, *how)
-
-    def condition(self, x):
-        name = self.other(lambda y: y.dtype == bool and y.shape == x.shape)
-        return {"condition": {"ref": name}}, self.values[name]
-
-    def filter(self, x):
-        how, chosen = self.condition(x)
-        return {"filter": how | {"indices": True}}, x[chosen], np.flatnonzero(chosen)
-
-    def partition(self, x):
-        how, chosen = self.condition(x)
-        return {"partition": how}, np.concatenate([x[chosen], x[~chosen]]), chosen.sum()
-
-    def gather(self, x):
-        name = self.other(lambda y: y.dtype.kind == "i" and ((y >= -x.size) & (y < x.size)).all())
-        return {"gather": {"indices": {"ref": name}}}, np.take(x, self.values[name])
-
-    def unique(self, x):
-        return {"unique": {"counts": True}}, *np.unique(x, return_counts=True)
-
-    def reverse(self, x):
-        return {"reverse": {}}, np.flip(x)
-
-    def generate(self, x):
-        return {"generate": {"sequence": {}}}, np.arange(x.size).reshape(x.shape)
-
-
-def broadcasts(a, b):
-    return all(m == n or 1 in (m, n) for m, n in zip(a[::-1], b[::-1], strict=False))
-
-
-ELEMENTWISE = ["transform"] * 6 + ["cast", "increment"]
-EVERYTHING = [*ELEMENTWISE, "convolve", "sort", "reduce", "scan", "partition", "gather", "unique"]
-EVERYTHING += ["reverse", "generate", "filter", "filter", "filter"]
-
-
-def random_chain(rng, kinds):
-    shape = rng.integers(1, 14, rng.integers(1, 4))
-    inputs = {
-        "a": rng.integers(-20, 20, shape, pick(rng, ["int8", "int32", "int64"])),
-        "b": random_array(rng, pick(rng, ["float32", "float64"]), shape),
-        "c": random_array(rng, "bool", shape),
-    }
-    chain = Chain(rng, inputs)
-    while len(chain.steps) < 14:
-        chain.grow(kinds)
-    return inputs, chain
 
 
 @pytest.mark.parametrize("transport", WAYS)

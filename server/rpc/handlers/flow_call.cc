@@ -62,7 +62,11 @@ class FlowCall final
     // By the smallest device, so that the blocks do not depend on which one is idle.
     auto splitter =
         std::make_unique<BlockSplitter>(model, model.BlockRows(runtime.least_memory_budget()));
-    pipeline_ = std::make_unique<Pipeline>(std::move(model), *this);
+    if (model.unmeasured.empty()) {
+      pipeline_ = std::make_unique<Pipeline>(std::move(model), *this);
+    } else {
+      unmeasured_ = std::make_unique<Unmeasured>(header, std::move(model));
+    }
 
     const MutexLock lock(mutex_);
     RETURN_IF_ERROR(this->failure());
@@ -103,7 +107,8 @@ class FlowCall final
     const MutexLock lock(mutex_);
     if (phase_ == Phase::kIdle && !failure().ok()) End(absl::OkStatus());
     if (phase_ != Phase::kIdle || room() <= 0) return std::nullopt;
-    std::optional<BlockInput> input = splitter_->Take();
+    // The block that measures comes first, and has no rows.
+    std::optional<BlockInput> input = pipeline_ ? splitter_->Take() : BlockInput();
     if (!input) return std::nullopt;
     phase_ = Phase::kBusy;
     Pump();
@@ -112,7 +117,9 @@ class FlowCall final
 
   // Tells whether the block needs a job.
   absl::StatusOr<bool> Submit(const BlockInput& input) {
-    const std::shared_ptr<Block> block = pipeline_->Next(input);
+    const std::shared_ptr<Block> block =
+        pipeline_ ? pipeline_->Next(input)
+                  : BlockToMeasure(unmeasured_->model, unmeasured_->lengths);
     ASSIGN_OR_RETURN(std::optional<Plan> plan, block->Build());
     if (!plan) return false;
     const MutexLock lock(mutex_);
@@ -123,18 +130,25 @@ class FlowCall final
         .sink = block,
         .done =
             [this, owner = self(), block, last = input.last](const absl::StatusOr<Report>& report) {
-              if (report.ok()) {
-                report_.Add(*report);
-                options_.set_device(report->device->index);
-                block->Deliver();
-              }
-              EndBlock(last, report.status());
+              EndBlock(last, report.ok() ? Deliver(*block, *report) : report.status());
               DriveWork();
             },
         .flows = true,
         .continues = std::exchange(has_run_, true)};
     ASSIGN_OR_RETURN(job_, call().Submit(std::move(job), options_));
     return true;
+  }
+
+  absl::Status Deliver(Block& block, const Report& report) {
+    report_.Add(report);
+    options_.set_device(report.device->index);
+    block.Deliver();
+    if (pipeline_) return absl::OkStatus();
+    ASSIGN_OR_RETURN(FlowModel model,
+                     DecodeFlow(unmeasured_->header, call().resources(),
+                                call().state().options.max_steps, unmeasured_->lengths));
+    pipeline_ = std::make_unique<Pipeline>(std::move(model), *this);
+    return absl::OkStatus();
   }
 
   void EndBlock(bool last, const absl::Status& status) {
@@ -154,6 +168,13 @@ class FlowCall final
     EndWork(status);
   }
 
+  // A flow whose rows' shapes depend on the data in its header.
+  struct Unmeasured {
+    v1::RunRequest header;
+    FlowModel model;
+    std::vector<int64_t> lengths;
+  };
+
   // There is none before the header and after the end.
   enum class Phase : uint8_t { kNone, kIdle, kBusy };
 
@@ -168,6 +189,8 @@ class FlowCall final
   const Clock::time_point start_ = Clock::now();
   std::vector<std::string> names_;
   v1::Options options_;
+  std::unique_ptr<Unmeasured> unmeasured_;
+  // Null until nothing is unmeasured.
   std::unique_ptr<Pipeline> pipeline_;
   Report report_;
   bool has_run_ = false;
