@@ -9,10 +9,12 @@ from tests.harness.data import assert_same, assert_same_bits, pick, random_array
 from tests.harness.elementwise import (
     APPROXIMATE,
     BINARY,
+    COMPARISONS,
     UNARY,
     RefusedError,
     assert_computed,
     cast,
+    numpys,
     reference,
     transform,
 )
@@ -68,10 +70,30 @@ def test_every_pair_of_types(service, rng, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_weak_numbers(service, rng, dtype):
-    numbers = [2, 0.1, 300, 2**40] + [-1] * (dtype != "uint64")
+    numbers = [2, 0.1, 300, 2**40, -1]
     cases = list(itertools.product(BINARY, numbers))
     cases += [("clip", 1, 100), ("clip", 0.5, 300), ("where", 3, 4), ("where", 3, 0.5)]
     check_all(service, edgy(rng, dtype, 301), cases)
+
+
+@pytest.mark.parametrize("dtype", [each for each in DTYPES if np.dtype(each).kind in "iu"])
+def test_integers_compare_exactly_with_any_weak_one(service, dtype):
+    limits = np.iinfo(dtype)
+    x = np.array([limits.min, 0, limits.max - 1, limits.max], dtype)
+    for function, number in itertools.product(
+        COMPARISONS, [-(2**63), -1, 2**63 - 1, 2**63, 2**64 - 1]
+    ):
+        assert_same(service.apply(x, **transform(function, number)), numpys(function, x, number))
+        swapped = service.apply(x, **transform(function, number, swap=True))
+        assert_same(swapped, numpys(function, number, x))
+
+
+def test_three_types_meet_as_in_numpy(service):
+    for dtypes in itertools.product(["int8", "int16", "uint16", "uint32", "float32"], repeat=3):
+        x, low, high = (
+            np.array([value], dtype) for value, dtype in zip([9, 2, 5], dtypes, strict=True)
+        )
+        assert_same(service.apply(x, **transform("clip", low, high)), np.clip(x, low, high), dtypes)
 
 
 def test_weak_numbers_have_numpys_types_where_the_rules_agree(service):

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include <cmath>
 #include "absl/numeric/int128.h"
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"
@@ -41,7 +42,7 @@ absl::StatusOr<DType> MeetWeak(Function function, DType typed, const Operand& we
     return InvalidArgument("a weak integer has to come in the header, not in a chunk");
   const std::optional<absl::int128> misfit = Misfit(weak, typed);
   if (!misfit) return typed;
-  if (function->rule.compares) return Promote(typed, numbers);
+  if (function->rule.compares) return Promote(typed, numbers).value_or(DType::kFloat64);
   return InvalidArgument(*misfit, " does not fit ", NameOf(typed), "; cast the data first");
 }
 
@@ -49,9 +50,12 @@ absl::StatusOr<DType> MeetWeak(Function function, DType typed, const Operand& we
 absl::StatusOr<DType> ComputeType(Function function, Operands operands) {
   const bool all_weak = std::ranges::all_of(operands, &Operand::weak);
   DType dtype = DType::kBool;
-  for (const Operand& operand : operands) {
-    if (operand.weak && !all_weak) continue;
-    ASSIGN_OR_RETURN(dtype, Promote(dtype, operand.spec.dtype));
+  // Floats first, as in NumPy: float32 holds int16 and uint16, but not the int32 that holds both.
+  for (const bool floats : {true, false}) {
+    for (const Operand& operand : operands) {
+      if ((operand.weak && !all_weak) || IsFloat(operand.spec.dtype) != floats) continue;
+      ASSIGN_OR_RETURN(dtype, Promote(dtype, operand.spec.dtype));
+    }
   }
   // Decimals first: beside them, integers need not fit.
   for (const bool decimals : {true, false}) {
@@ -68,6 +72,17 @@ absl::StatusOr<DType> ComputeType(Function function, Operands operands) {
     case TypeRule::Bools::kRefused: break;
   }
   return InvalidArgument(function->name, " takes no bool; compare it, or cast it first");
+}
+
+// Where no integer type holds both, a comparison is in float64, which could round the weak number
+// onto the data. But it lies beyond all of that, as an infinity does.
+std::optional<Signature::StandIn> StandInFor(Function function, Operands operands, DType dtype) {
+  const auto integers = [](const Operand& each) { return !IsFloat(each.spec.dtype); };
+  if (!function->rule.compares || !IsFloat(dtype) || !std::ranges::all_of(operands, integers))
+    return std::nullopt;
+  const int weak = operands[0].weak ? 0 : 1;
+  const bool negative = IsSigned(operands[weak].spec.dtype);
+  return Signature::StandIn{weak, negative ? -HUGE_VAL : HUGE_VAL};
 }
 
 }  // namespace
@@ -87,6 +102,7 @@ absl::StatusOr<Signature> Transform::Describe(Operands operands) const {
       DescribeBroadcast(operands, {{to.value_or(function->rule.compares ? DType::kBool : dtype)}}));
   signature.operand_types.assign(operands.size(), dtype);
   if (conditional) signature.operand_types[0] = DType::kBool;
+  signature.stand_in = StandInFor(function, operands, dtype);
   return signature;
 }
 
