@@ -62,6 +62,7 @@ archive(
         "//gpu/testing:libgpulane_tracer.so": "lib",
         "//gpu/testing:libgpulane_trap.so": "lib",
         "//tests:for_gpu_hosts": "check",
+        "//tests/service:modest_daemon": "check/bin",
         "//tests/service:trapping_daemon": "check/bin",
         "//tests/unit": "check/bin",
     },

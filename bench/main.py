@@ -6,7 +6,7 @@ import os
 import sys
 
 # Each part's module. They are imported as needed, because "cpu" runs without CUDA's libraries.
-IN_PROCESS = {name: name for name in ["kernels", "sweep", "techniques", "cpu"]}
+IN_PROCESS = {name: name for name in ["kernels", "sweep", "techniques", "cpu", "nans"]}
 THROUGH_A_DAEMON = {"daemon": "round_trip"} | {
     name: name for name in ["transports", "memory", "overload"]
 }

@@ -15,8 +15,14 @@ cc_library(
 
 cc_library(
     name = "discovery",
-    srcs = ["discovery.cc"],
-    hdrs = ["discovery.h"],
+    srcs = [
+        "discovery.cc",
+        "peer_check.cc",
+    ],
+    hdrs = [
+        "discovery.h",
+        "peer_check.h",
+    ],
     deps = [
         ":device",
         "//gpu/device/cpu",

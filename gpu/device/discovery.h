@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include <filesystem>
+#include "gpu/device/cuda/cuda_traits.h"
 #include "gpu/device/device.h"
 
 namespace gpulane {
@@ -22,12 +24,16 @@ struct DeviceSelection {
   std::vector<int> ordinals;
   // Memory that jobs may hold on each device. The default is most of what is free.
   std::optional<int64_t> memory_budget;
+  CudaTraitsFilter filter;
 };
 
 // At least one device. Call it before starting threads: it sets CUDA's environment variables.
 absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenDevices(const DeviceSelection& selection);
 
-// Whether the kernel offers this process an NVIDIA GPU, usable or not.
+// Whether this process is offered an NVIDIA GPU, usable or not.
 bool HostHasNvidiaGpu();
+
+// The same, from CountCudaGpus()'s answer and the files under `root`.
+bool HasNvidiaGpu(const absl::StatusOr<int>& count, const std::filesystem::path& root);
 
 }  // namespace gpulane

@@ -29,9 +29,12 @@ class Lane {
  public:
   virtual ~Lane() = default;
 
-  // `host` is pinned. CopyIn() also takes the memory of another device of this kind there.
+  // `host` is pinned.
   virtual absl::Status CopyIn(void* device, const void* host, int64_t bytes) = 0;
   virtual absl::Status CopyOut(void* host, const void* device, int64_t bytes) = 0;
+
+  // From the memory of the device with index `source`, which was opened together with this one.
+  virtual absl::Status CopyFrom(int source, void* to, const void* from, int64_t bytes) = 0;
 
   virtual absl::Status Launch(const Op& op, const KernelArgs& args) = 0;
 

@@ -16,6 +16,7 @@ cc_library(
         "//base:clock",
         "//base:limit",
         "//base:mutex",
+        "//base:reason",
         "//base:status_macros",
         "//gpu/array",
         "//gpu/device",

@@ -145,7 +145,10 @@ absl::Status Burst::FetchDirectly() {
          !job_.Whole(value) && pieces < kDirectPiecesPerWave; ++pieces) {
       const int64_t bytes = std::min(kDirectPiece, job_.SizeOf(value) - ready);
       const auto copy = [&](Lane& lane) {
-        return lane.CopyIn(job_.AddressOf(value) + ready, from + ready, bytes);
+        char* to = job_.AddressOf(value) + ready;
+        return origin->device == ExternalMemory::kHost
+                   ? lane.CopyIn(to, from + ready, bytes)
+                   : lane.CopyFrom(origin->device, to, from + ready, bytes);
       };
       RETURN_IF_ERROR(lanes_.Queue(Activity::kCopyIn, {}, copy).status());
       ready += bytes;
@@ -316,6 +319,8 @@ absl::Status Burst::Deliver(size_t keep) {
   std::vector<absl::Cord> cords(downloads_.size() - keep);
   // Downloads share a lane, so the last one ends last.
   RETURN_IF_ERROR(downloads_[cords.size() - 1].done->Wait());
+  // A kernel that was told to stop has left its results unwritten.
+  RETURN_IF_ERROR(job_.Interruption());
 
   const auto start = Clock::now();
   const int64_t grain = downloads_.front().bytes > kLargePiece ? 1 : kMaxWidth;

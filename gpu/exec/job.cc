@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/limit.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
 
 namespace gpulane {
@@ -78,7 +80,16 @@ void Job::Release() {
 absl::Status Job::Interruption() const {
   if (cancelled) return absl::CancelledError("the call was cancelled");
   if (Clock::now() >= request.deadline) return absl::DeadlineExceededError("the deadline passed");
-  return absl::OkStatus();
+  if (charged_ <= request.spare_work) return absl::OkStatus();
+  return PastLimit(
+      Limit::kWork,
+      Exhausted(kTooMuchWork,
+                "this call's infinities or huge values take more work than one may ask for"));
+}
+
+absl::Status Job::Charge(double multiply_adds) const {
+  if (multiply_adds > 0) charged_ += multiply_adds;
+  return Interruption();
 }
 
 bool Job::Complete() const {
@@ -97,7 +108,8 @@ KernelArgs Job::ArgsOf(int index) const {
     return View{plan.values[value].AsOperand(), AddressOf(value)};
   };
   const Placement::Kernel& placed = placement.kernels[index];
-  KernelArgs args{.method = placed.method, .scratch = AddressOfBuffer(placed.scratch)};
+  KernelArgs args{
+      .method = placed.method, .scratch = AddressOfBuffer(placed.scratch), .meter = this};
   for (const ValueId value : plan.kernels[index].operands) args.operands.push_back(view(value));
   for (const ValueId value : plan.kernels[index].written()) args.results.push_back(view(value));
   return args;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <limits>
 #include "absl/functional/any_invocable.h"
 #include "base/clock.h"
 #include "gpu/exec/report.h"
@@ -30,6 +31,8 @@ struct JobRequest {
   std::string caller;
   std::string owner;
   Clock::time_point deadline = Clock::time_point::max();
+  // The Runtime sets this to what its limit on work leaves for kernels to charge as they run.
+  double spare_work = std::numeric_limits<double>::infinity();
   // Host memory that the request holds while it waits.
   int64_t host_bytes = 0;
   // Empty means the least loaded.
@@ -45,8 +48,8 @@ struct JobRequest {
 };
 
 // An accepted request on its device, and how far it has come. Only the thread that runs it touches
-// it, except for `cancelled`.
-class Job {
+// it, except for `cancelled` and Charge().
+class Job final : public WorkMeter {
  public:
   Job(JobRequest accepted, Placement placed, const DeviceInfo& device);
 
@@ -62,8 +65,9 @@ class Job {
   // Frees that memory, and lets go of all from outside. No lane may have work on it.
   void Release();
 
-  // Not OK once the job should stop.
+  // Not OK once the job should stop, and never OK again.
   absl::Status Interruption() const;
+  absl::Status Charge(double multiply_adds) const override;
 
   // Whether every input has arrived, every kernel has run and every output has left.
   bool Complete() const;
@@ -125,6 +129,7 @@ class Job {
   absl::Status Replan(int index);
   void NameAlgorithms();
 
+  mutable std::atomic<double> charged_ = 0;
   Device* device_ = nullptr;
   std::vector<Buffer> buffers_;
   std::vector<char*> addresses_;

@@ -65,6 +65,12 @@ struct Signature {
     std::optional<DType> cast_to;
   };
 
+  // A number that the kernel reads in place of an operand of one element.
+  struct StandIn {
+    int operand;
+    double number;
+  };
+
   // The types that the kernel reads. The plan casts operands of other types.
   std::vector<DType> operand_types;
   std::vector<Result> results;
@@ -75,6 +81,7 @@ struct Signature {
   // The results have one axis, of a length that depends on the data and is at most that stated. The
   // kernel gets one more result, a single int64, in which it leaves that length.
   bool counted = false;
+  std::optional<StandIn> stand_in;
 };
 
 // How long an algorithm takes, which prices a request and decides how its launches are sliced.
@@ -126,6 +133,17 @@ struct View : Operand {
   }
 };
 
+// The job, as a kernel sees it whose time the data can make far longer than its Cost.
+class WorkMeter {
+ public:
+  // Not OK once the job should stop: it was cancelled, its deadline has passed, or with this
+  // further work it is past its limit. Safe from any thread.
+  virtual absl::Status Charge(double multiply_adds) const = 0;
+
+ protected:
+  ~WorkMeter() = default;
+};
+
 // One launch. It always has at least one element to write, if only a length or an error.
 struct KernelArgs {
   absl::InlinedVector<View, 2> operands;
@@ -133,6 +151,12 @@ struct KernelArgs {
   Method method;
   void* scratch = nullptr;
   Part part;
+  const WorkMeter* meter = nullptr;
+
+  // If this fails, the job does, and the kernel may leave its results unwritten.
+  absl::Status Proceed(double multiply_adds = 0) const {
+    return meter != nullptr ? meter->Charge(multiply_adds) : absl::OkStatus();
+  }
 };
 
 // Hands out aligned pieces of an operation's scratch memory. With no memory it only counts, so

@@ -39,6 +39,8 @@ def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [],
             srcs = native.glob(["cuda/*.cc"]),
             hdrs = native.glob(["cuda/*.h"]),
             deps = [name],
+            visibility = ["//tests/unit:__pkg__"],
+            alwayslink = True,
         )
     cuda_library(
         name = "cuda",

@@ -96,6 +96,7 @@ int64_t Runtime::least_memory_budget() const {
 absl::StatusOr<JobHandle> Runtime::Submit(JobRequest request) {
   ASSIGN_OR_RETURN(Estimate estimate, ChooseDevice(request));
   RETURN_IF_ERROR(estimate.refusal);
+  request.spare_work = options_.job.work - estimate.placement.TotalWork();
   return schedulers_[estimate.device->index]->Submit(std::move(request),
                                                      std::move(estimate.placement));
 }

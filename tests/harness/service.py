@@ -139,8 +139,8 @@ class Service:
             MESSAGES[f"gpulane.v1.{name}Response"].FromString,
         )
 
-    def call(self, name: str, /, **fields: Any) -> Any:
-        return self.method(name)(fields, timeout=120)
+    def call(self, name: str, /, timeout: float = 120, **fields: Any) -> Any:
+        return self.method(name)(fields, timeout=timeout)
 
     def stream(
         self, requests: Iterable[Fields], timeout: float = 300, method: str = "RunStream"

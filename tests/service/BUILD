@@ -15,6 +15,15 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "modest_daemon",
+    testonly = True,
+    srcs = ["modest_daemon.cc"],
+    dynamic_deps = ["//gpu:shared"],
+    visibility = ["//:__pkg__"],
+    deps = ["//server/process"],
+)
+
 # The files of the source tree that some tests read.
 READS = {
     "test_contract.py": [

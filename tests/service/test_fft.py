@@ -68,7 +68,7 @@ def test_lengths_either_side_of_a_block_and_of_a_pair(service, rng):
     ("shape", "taps"),
     [((20_000,), (600,)), ((30_000,), (5000,)), ((90, 150), (17, 20)), ((2500, 11), (90,))],
 )
-def test_a_block_with_a_nan_is_computed_directly(service, rng, shape, taps):
+def test_a_block_with_a_nan_and_infinities(service, rng, shape, taps):
     x, mask = floats(rng, *shape), floats(rng, *taps)
     x = sprinkle(rng, x, [np.nan, np.inf], 1 / x.size)
     x.flat[x.size // 3] = -np.inf

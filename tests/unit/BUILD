@@ -29,6 +29,7 @@ cc_library(
         "//gpu/device:discovery",
         "//gpu/device/cpu",
         "//gpu/ops",
+        "//gpu/ops/convolve:cuda_host",
         "//gpu/plan",
         "//gpu/schedule",
         "//gpu/store",

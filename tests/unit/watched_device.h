@@ -18,6 +18,8 @@ struct Watch {
   };
   // Runs before that, at a launch.
   std::function<void(const Op&)> on_launch = [](const Op&) {};
+  // Copies from other devices succeed, and write nothing.
+  bool loses_peer_copies = false;
   std::atomic<int> buffers = 0;
   // Lanes with work that nobody has waited for, and buffers that were freed while there were any.
   std::atomic<int> busy_lanes = 0;
@@ -60,6 +62,10 @@ class WatchedLane final : public Lane {
   absl::Status CopyOut(void* host, const void* device, int64_t bytes) override {
     RETURN_IF_ERROR(Begin("CopyOut"));
     return real_->CopyOut(host, device, bytes);
+  }
+  absl::Status CopyFrom(int source, void* to, const void* from, int64_t bytes) override {
+    RETURN_IF_ERROR(Begin("CopyFrom"));
+    return watch_.loses_peer_copies ? absl::OkStatus() : real_->CopyFrom(source, to, from, bytes);
   }
   absl::Status Launch(const Op& op, const KernelArgs& args) override {
     watch_.on_launch(op);

@@ -54,6 +54,10 @@ class CpuLane final : public Lane {
     return CopyIn(host, device, bytes);
   }
 
+  absl::Status CopyFrom(int /*source*/, void* to, const void* from, int64_t bytes) override {
+    return CopyIn(to, from, bytes);
+  }
+
   absl::Status Launch(const Op& op, const KernelArgs& args) override {
     Push([this, op, args] { failure_.Update(op.Run(context_, args)); });
     return absl::OkStatus();

@@ -29,10 +29,15 @@ cc_library(
         "cuda_handles.h",
         "cuda_lane.cc",
         "cuda_lane.h",
+        "cuda_memory.cc",
+        "cuda_memory.h",
         "cuda_properties.cc",
         "cuda_properties.h",
     ],
-    hdrs = ["cuda_device.h"],
+    hdrs = [
+        "cuda_device.h",
+        "cuda_traits.h",
+    ],
     # CUDA's headers stop here.
     implementation_deps = [
         ":context",

@@ -11,8 +11,9 @@ struct CudaContext {
   // Null in Choose().
   cudaStream_t stream = nullptr;
   Cufft* cufft = nullptr;
-  // The most shared memory that a block can ask for.
+  // As in CudaTraits.
   int max_shared_bytes = 0;
+  int float64_slowness = 2;
 };
 
 }  // namespace gpulane

@@ -11,10 +11,10 @@ constexpr int kInitialEvents = 4096;
 // CUDA gives intervals as floats, which keep a microsecond only up to 8 seconds.
 constexpr double kOriginLifetimeMs = 4000;
 
-absl::StatusOr<EventHandle> NewEvent() {
+absl::StatusOr<EventHandle> NewEvent(int ordinal) {
   cudaEvent_t event = nullptr;
   RETURN_IF_CUDA_ERROR(cudaEventCreate(&event));
-  return EventHandle(event);
+  return EventHandle(event, {ordinal});
 }
 
 absl::StatusOr<double> Elapsed(cudaEvent_t from, cudaEvent_t to) {
@@ -33,10 +33,12 @@ class CudaEvents::CudaEvent final : public Event {
   cudaEvent_t handle() const { return handle_.get(); }
 
   absl::Status Wait() const override {
+    RETURN_IF_ERROR(UseGpu(owner_.ordinal_));
     return CudaStatus(cudaEventSynchronize(handle()), "cudaEventSynchronize");
   }
 
   absl::StatusOr<double> MillisecondsSince(const Event& earlier) const override {
+    RETURN_IF_ERROR(UseGpu(owner_.ordinal_));
     return Elapsed(HandleOf(earlier), handle());
   }
 
@@ -51,7 +53,7 @@ absl::StatusOr<std::unique_ptr<CudaEvents>> CudaEvents::Create(int ordinal) {
   ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinal));
   std::unique_ptr<CudaEvents> events(new CudaEvents(ordinal, std::move(stream)));
   for (int i = 0; i < kInitialEvents; ++i) {
-    ASSIGN_OR_RETURN(events->idle_.emplace_back(), NewEvent());
+    ASSIGN_OR_RETURN(events->idle_.emplace_back(), NewEvent(ordinal));
   }
   const MutexLock lock(events->clock_mutex_);
   RETURN_IF_ERROR(events->MoveOrigin());
@@ -70,7 +72,7 @@ cudaEvent_t CudaEvents::HandleOf(const Event& event) {
 
 absl::StatusOr<EventHandle> CudaEvents::Take() {
   const MutexLock lock(idle_mutex_);
-  if (idle_.empty()) return NewEvent();
+  if (idle_.empty()) return NewEvent(ordinal_);
   EventHandle event = std::move(idle_.back());
   idle_.pop_back();
   return event;
@@ -82,6 +84,7 @@ void CudaEvents::Return(EventHandle event) {
 }
 
 absl::StatusOr<double> CudaEvents::Timestamp(cudaEvent_t event) {
+  RETURN_IF_ERROR(UseGpu(ordinal_));
   const MutexLock lock(clock_mutex_);
   ASSIGN_OR_RETURN(double since_origin, Elapsed(origin_.get(), event));
   if (since_origin > kOriginLifetimeMs) {
@@ -92,7 +95,6 @@ absl::StatusOr<double> CudaEvents::Timestamp(cudaEvent_t event) {
 }
 
 absl::Status CudaEvents::MoveOrigin() {
-  RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
   ASSIGN_OR_RETURN(EventHandle now, Take());
   RETURN_IF_CUDA_ERROR(cudaEventRecord(now.get(), stream_.get()));
   RETURN_IF_CUDA_ERROR(cudaEventSynchronize(now.get()));

@@ -10,10 +10,20 @@
 
 namespace gpulane {
 
+// CUDA's current device belongs to the thread, and is GPU 0 until it is set. Nearly any call opens
+// a context there, though that GPU may be someone else's. So every call follows this one.
+inline absl::Status UseGpu(int ordinal) {
+  return CudaStatus(cudaSetDevice(ordinal), "cudaSetDevice");
+}
+
 // Releasing fails only after a device fault, which the call that met it has reported.
 template <auto kDestroy>
 struct CudaDeleter {
-  void operator()(auto* handle) const { CudaStatus(kDestroy(handle), "release").IgnoreError(); }
+  void operator()(auto* handle) const {
+    if (UseGpu(ordinal).ok()) CudaStatus(kDestroy(handle), "release").IgnoreError();
+  }
+
+  int ordinal;
 };
 
 using StreamHandle = std::unique_ptr<CUstream_st, CudaDeleter<cudaStreamDestroy>>;
@@ -23,9 +33,9 @@ using PoolHandle = std::unique_ptr<CUmemPoolHandle_st, CudaDeleter<cudaMemPoolDe
 // A stream on device `ordinal` that never waits for the default stream.
 inline absl::StatusOr<StreamHandle> NewStream(int ordinal) {
   cudaStream_t stream = nullptr;
-  RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal));
+  RETURN_IF_ERROR(UseGpu(ordinal));
   RETURN_IF_CUDA_ERROR(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  return StreamHandle(stream);
+  return StreamHandle(stream, {ordinal});
 }
 
 }  // namespace gpulane

@@ -5,48 +5,65 @@
 namespace gpulane {
 namespace {
 
-// Lanes pass between threads, and CUDA's current device belongs to the thread, so each call that
-// queues work sets it.
+// Lanes pass between threads, so each call sets the current device.
 class CudaLane final : public Lane {
  public:
-  CudaLane(int ordinal, StreamHandle stream, CudaEvents& events, CudaContext context)
-      : ordinal_(ordinal), stream_(std::move(stream)), events_(events), context_(context) {
+  CudaLane(std::vector<int> ordinals, int index, StreamHandle stream, CudaEvents& events,
+           CudaContext context)
+      : ordinals_(std::move(ordinals)),
+        ordinal_(ordinals_[index]),
+        stream_(std::move(stream)),
+        events_(events),
+        context_(context) {
     context_.stream = stream_.get();
   }
 
   absl::Status CopyIn(void* device, const void* host, int64_t bytes) override {
-    return Copy(device, host, bytes, cudaMemcpyDefault);
+    return Copy(device, host, bytes, cudaMemcpyHostToDevice);
   }
 
   absl::Status CopyOut(void* host, const void* device, int64_t bytes) override {
     return Copy(host, device, bytes, cudaMemcpyDeviceToHost);
   }
 
+  // This call alone reaches another GPU's pool without peer access. Granting that access is
+  // reported to make it write nothing, so none is granted, and the driver may stage the copy
+  // through the host.
+  absl::Status CopyFrom(int source, void* to, const void* from, int64_t bytes) override {
+    RETURN_IF_ERROR(UseGpu(ordinal_));
+    return CudaStatus(
+        cudaMemcpyPeerAsync(to, ordinal_, from, ordinals_[source], bytes, stream_.get()),
+        "cudaMemcpyPeerAsync");
+  }
+
   absl::Status Launch(const Op& op, const KernelArgs& args) override {
-    RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
+    RETURN_IF_ERROR(UseGpu(ordinal_));
     return op.Run(context_, args);
   }
 
   absl::StatusOr<std::unique_ptr<Event>> Record() override {
-    RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
+    RETURN_IF_ERROR(UseGpu(ordinal_));
     return events_.Record(stream_.get());
   }
 
   absl::Status After(const Event& event) override {
+    RETURN_IF_ERROR(UseGpu(ordinal_));
     return CudaStatus(cudaStreamWaitEvent(stream_.get(), CudaEvents::HandleOf(event)),
                       "cudaStreamWaitEvent");
   }
 
   absl::Status Drain() override {
+    RETURN_IF_ERROR(UseGpu(ordinal_));
     return CudaStatus(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize");
   }
 
  private:
   absl::Status Copy(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind) {
-    RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal_));
+    RETURN_IF_ERROR(UseGpu(ordinal_));
     return CudaStatus(cudaMemcpyAsync(to, from, bytes, kind, stream_.get()), "cudaMemcpyAsync");
   }
 
+  const std::vector<int> ordinals_;
   const int ordinal_;
   const StreamHandle stream_;
   CudaEvents& events_;
@@ -55,10 +72,10 @@ class CudaLane final : public Lane {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int ordinal, CudaEvents& events,
-                                                  CudaContext context) {
-  ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinal));
-  return std::make_unique<CudaLane>(ordinal, std::move(stream), events, context);
+absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(const std::vector<int>& ordinals, int index,
+                                                  CudaEvents& events, CudaContext context) {
+  ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinals[index]));
+  return std::make_unique<CudaLane>(ordinals, index, std::move(stream), events, context);
 }
 
 }  // namespace gpulane

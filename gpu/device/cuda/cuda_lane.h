@@ -2,15 +2,16 @@
 
 #include <memory>
 
+#include <vector>
 #include "gpu/device/cuda/context.h"
 #include "gpu/device/cuda/cuda_events.h"
 #include "gpu/device/lane.h"
 
 namespace gpulane {
 
-// A non-blocking stream on device `ordinal`. Its operations get `context`, with that stream.
-// `events` and what the context points to must outlive it.
-absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int ordinal, CudaEvents& events,
-                                                  CudaContext context);
+// A non-blocking stream on the GPU `ordinals[index]`. Its operations get `context`, with that
+// stream. `events` and what the context points to must outlive it.
+absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(const std::vector<int>& ordinals, int index,
+                                                  CudaEvents& events, CudaContext context);
 
 }  // namespace gpulane

@@ -67,4 +67,16 @@ absl::StatusOr<DeviceInfo> ReadCudaProperties(std::span<const int> ordinals, int
   return info;
 }
 
+absl::StatusOr<CudaTraits> ReadCudaTraits(int ordinal) {
+  CudaTraits traits;
+  int pools = 0;
+  RETURN_IF_CUDA_ERROR(cudaDeviceGetAttribute(&pools, cudaDevAttrMemoryPoolsSupported, ordinal));
+  traits.has_pools = pools != 0;
+  RETURN_IF_CUDA_ERROR(cudaDeviceGetAttribute(&traits.max_shared_bytes,
+                                              cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal));
+  RETURN_IF_CUDA_ERROR(cudaDeviceGetAttribute(
+      &traits.float64_slowness, cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal));
+  return traits;
+}
+
 }  // namespace gpulane

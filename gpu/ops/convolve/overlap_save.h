@@ -77,6 +77,8 @@ class OverlapSave {
            (1 / static_cast<T>(size()));
   }
 
+  int64_t taps() const { return g_.y.taps * g_.x.taps; }
+
   // Where element `at` of a pair's first or second block lies among the outputs.
   struct Place {
     int64_t y;

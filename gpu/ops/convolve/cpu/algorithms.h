@@ -1,4 +1,4 @@
-// The CPU's convolution algorithms.
+// The CPU's convolution algorithms. They return early once KernelArgs::Proceed() fails.
 #pragma once
 
 #include "gpu/ops/convolve/geometry.h"

@@ -81,7 +81,7 @@ absl::Status ConvolveSeparable(const CpuContext& cpu, const Geometry& g, const K
   second.operands[0] = first.results[0];
   second.operands[1].data = across.data();
   ConvolveAll(cpu, passes.across, second);
-  return absl::OkStatus();
+  return args.Proceed();
 }
 
 }  // namespace
@@ -114,7 +114,7 @@ absl::Status Convolve::Run(const CpuContext& cpu, const KernelArgs& args) const 
     return (single ? ConvolveSeparable<float> : ConvolveSeparable<double>)(cpu, g, args);
   }
   (args.method.algorithm == kFft ? ConvolveByFft : ConvolveAll)(cpu, g, args);
-  return absl::OkStatus();
+  return args.Proceed();
 }
 
 }  // namespace gpulane

@@ -14,6 +14,8 @@ namespace {
 // A tile's sums and samples fit the L1 cache.
 constexpr int64_t kTileElements = 2048;
 constexpr int64_t kMaxTileChannels = 16;
+// With a long mask even one tile takes long, so it asks this often whether to go on.
+constexpr int64_t kChainsBetweenChecks = 64;
 
 struct Tile {
   int64_t group;
@@ -28,11 +30,13 @@ class TileConvolver {
  public:
   TileConvolver(const Geometry& geometry, const KernelArgs& args)
       : g_(geometry),
+        args_(args),
         input_(args.operands[0]),
         mask_(args.operands[1].as<T>()),
         output_(args.results[0].as<T>()) {}
 
-  void Compute(const Tile& tile) {
+  // False if the job has to stop.
+  bool Compute(const Tile& tile) {
     const int64_t width = tile.inner.size();
     const int64_t count = tile.x.size() * width;
     const int64_t first = g_.OutputRow(tile.group, tile.row, tile.mid) + tile.inner.begin;
@@ -46,6 +50,7 @@ class TileConvolver {
       for (int64_t tx = 0; tx < g_.x.taps; tx += kChainLength<T>) {
         const int64_t length = std::min<int64_t>(kChainLength<T>, g_.x.taps - tx);
         if (chain + length > kChainLength<T>) {
+          if (++chains_ % kChainsBetweenChecks == 0 && !args_.Proceed().ok()) return false;
           EndChain();
           chain = 0;
         }
@@ -68,6 +73,7 @@ class TileConvolver {
       one_chain ? std::copy_n(&sums_[i * run], run, output + i * g_.inner)
                 : std::copy_n(&totals_[i * run], run, output + i * g_.inner);
     }
+    return true;
   }
 
  private:
@@ -98,9 +104,11 @@ class TileConvolver {
   }
 
   const Geometry& g_;
+  const KernelArgs& args_;
   const View& input_;
   const T* mask_;
   T* output_;
+  int64_t chains_ = 0;
   std::array<T, kChainLength<T>> weights_;
   std::vector<T> samples_;
   std::vector<T> sums_;
@@ -163,7 +171,9 @@ void ConvolveDirect(const CpuContext& cpu, const Geometry& geometry, Range middl
   DispatchConvolved(args.results[0].spec.dtype, [&]<typename T>() {
     cpu.pool.ParallelFor(tiling.count(), tiling.grain(), [&](int64_t begin, int64_t end) {
       TileConvolver<T> convolver(geometry, args);
-      for (int64_t index = begin; index < end; ++index) convolver.Compute(tiling.At(index));
+      for (int64_t index = begin; index < end; ++index) {
+        if (!convolver.Compute(tiling.At(index))) return;
+      }
     });
   });
 }

@@ -4,9 +4,13 @@
 #include <cmath>
 #include <vector>
 
+#include <array>
+#include <span>
+#include "base/status_macros.h"
 #include "gpu/device/cpu/context.h"
 #include "gpu/fft/vector_fft.h"
 #include "gpu/ops/convolve/cpu/algorithms.h"
+#include "gpu/ops/convolve/cpu/non_finite.h"
 #include "gpu/ops/convolve/overlap_save.h"
 
 namespace gpulane {
@@ -79,70 +83,110 @@ void Load(const OverlapSave& blocks, const Input* input, const OverlapSave::Pair
   }
 }
 
-// False if an output came out NaN or infinite.
 template <typename T>
-bool Store(const OverlapSave& blocks, const T* block, const OverlapSave::Pair& pair, int half,
+void Store(const OverlapSave& blocks, const T* block, const OverlapSave::Pair& pair, int half,
            T* output) {
   const Geometry& g = blocks.geometry();
   const int64_t x = pair.x + half * blocks.x().step;
   const int64_t columns = std::min(blocks.x().step, g.x.outputs - x);
-  bool finite = true;
   for (int64_t row = 0; row < std::min(blocks.y().step, g.y.outputs - pair.y); ++row) {
     const T* from = block + row * blocks.x().size();
     const int64_t first = pair.plane.output + g.OutputOffset(pair.y + row, x);
-    for (int64_t i = 0; i < columns; ++i) {
-      output[first + i * g.inner] = from[i];
-      finite &= std::isfinite(from[i]);
-    }
+    for (int64_t i = 0; i < columns; ++i) output[first + i * g.inner] = from[i];
   }
-  return finite;
 }
 
+// What the workers on one mask share.
 template <typename T>
-bool ConvolvePair(const OverlapSave& blocks, const VectorFft<T>& fft, const OverlapSave::Pair& pair,
-                  const Memory<T>& memory, int64_t worker, const KernelArgs& args) {
-  const auto [block, spare] = memory.own[worker];
-  const View& input = args.operands[0];
-  for (const int half : {0, 1}) {
-    T* part = half == 0 ? block.real : block.imaginary;
-    input.spec.dtype == DType::kUint8 ? Load(blocks, input.as<uint8_t>(), pair, half, part)
-                                      : Load(blocks, input.as<T>(), pair, half, part);
-  }
-  fft.Correlate(block, memory.spectrum, spare);
-  T* output = args.results[0].as<T>();
-  return Store(blocks, block.real, pair, 0, output) &&
-         Store(blocks, block.imaginary, pair, 1, output);
-}
+struct Channel {
+  const CpuContext& cpu;
+  const KernelArgs& args;
+  const OverlapSave& blocks;
+  const VectorFft<T>& fft;
+  SplitComplex<T> spectrum;
+  // At its first tap.
+  const T* mask;
+  // Then every output is NaN, as the transform makes it.
+  bool mask_has_nan;
+};
 
-// A transform spreads a NaN over its block, where it should touch only the windows that hold it.
-void RecomputeDirectly(const CpuContext& cpu, const OverlapSave& blocks,
-                       const OverlapSave::Pair& pair, const KernelArgs& args) {
-  Geometry g = blocks.geometry();
-  const Plane& plane = pair.plane;
-  g.groups = {plane.group, plane.group + 1};
-  g.y.window = {pair.y, std::min(pair.y + blocks.y().step, g.y.outputs)};
-  g.x.window = {pair.x, std::min(pair.x + 2 * blocks.x().step, g.x.outputs)};
-  ConvolveDirect(cpu, g, {plane.mid, plane.mid + 1}, {plane.inner, plane.inner + 1}, args);
-}
+// One worker's part in that.
+template <typename T>
+class PairConvolver {
+ public:
+  PairConvolver(const Channel<T>& channel, const typename Memory<T>::Own& memory)
+      : c_(channel),
+        memory_(memory),
+        non_finite_{NonFiniteSamples<T>(c_.blocks), NonFiniteSamples<T>(c_.blocks)} {}
+
+  absl::Status Convolve(const OverlapSave::Pair& pair) {
+    RETURN_IF_ERROR(c_.args.Proceed());
+    const View& input = c_.args.operands[0];
+    for (const int half : {0, 1}) {
+      if (input.spec.dtype == DType::kUint8) {
+        Load(c_.blocks, input.as<uint8_t>(), pair, half, Block(half).data());
+        continue;
+      }
+      Load(c_.blocks, input.as<T>(), pair, half, Block(half).data());
+      if (!c_.mask_has_nan && !non_finite_[half].TakeFrom(Block(half))) return SumDirectly(pair);
+    }
+    c_.fft.Correlate(memory_.block, c_.spectrum, memory_.spare);
+    for (const int half : {0, 1}) {
+      // The transform has overflowed, or the mask has an infinity.
+      if (!c_.mask_has_nan && !NonFiniteSamples<T>::AllFinite(Block(half)))
+        return SumDirectly(pair);
+      RETURN_IF_ERROR(non_finite_[half].PutInto(Block(half), c_.mask, c_.args));
+      Store(c_.blocks, Block(half).data(), pair, half, c_.args.results[0].template as<T>());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::span<T> Block(int half) const {
+    return {half == 0 ? memory_.block.real : memory_.block.imaginary,
+            static_cast<size_t>(c_.blocks.size())};
+  }
+
+  absl::Status SumDirectly(const OverlapSave::Pair& pair) const {
+    Geometry g = c_.blocks.geometry();
+    const Plane& plane = pair.plane;
+    g.groups = {plane.group, plane.group + 1};
+    g.y.window = {pair.y, std::min(pair.y + c_.blocks.y().step, g.y.outputs)};
+    g.x.window = {pair.x, std::min(pair.x + 2 * c_.blocks.x().step, g.x.outputs)};
+    RETURN_IF_ERROR(c_.args.Proceed(
+        static_cast<double>(g.y.window.size() * g.x.window.size() * c_.blocks.taps())));
+    ConvolveDirect(c_.cpu, g, {plane.mid, plane.mid + 1}, {plane.inner, plane.inner + 1}, c_.args);
+    return absl::OkStatus();
+  }
+
+  const Channel<T>& c_;
+  const typename Memory<T>::Own memory_;
+  std::array<NonFiniteSamples<T>, 2> non_finite_;
+};
 
 template <typename T>
 void ConvolveAs(const CpuContext& cpu, const OverlapSave& blocks, const KernelArgs& args) {
   ScratchCursor scratch(args.scratch);
   const Memory<T> memory(blocks, WorkersFor(cpu, blocks), scratch);
   const VectorFft<T> fft(blocks.size(), memory.table);
-  for (int64_t channel = 0; channel < blocks.geometry().channels; ++channel) {
+  const T* mask = args.operands[1].as<T>();
+  for (int64_t index = 0; index < blocks.geometry().channels && args.Proceed().ok(); ++index) {
     const SplitComplex<T> taps = memory.own[0].block;
+    bool has_nan = false;
     for (int64_t at = 0; at < blocks.size(); ++at) {
-      taps.real[at] = blocks.Tap(args.operands[1].as<T>(), channel, at);
+      taps.real[at] = blocks.Tap(mask, index, at);
       taps.imaginary[at] = 0;
+      has_nan |= std::isnan(taps.real[at]);
     }
     fft.Forward(taps, memory.spectrum);
+    const Channel<T> channel{
+        cpu,    args, blocks, fft, memory.spectrum, mask + blocks.geometry().mask_first + index,
+        has_nan};
     std::atomic<int64_t> next = 0;
     cpu.pool.ParallelFor(std::ssize(memory.own), 1, [&](int64_t worker, int64_t) {
-      for (int64_t index = next++; index < blocks.pairs_per_channel(); index = next++) {
-        const OverlapSave::Pair pair = blocks.PairAt(channel, index);
-        if (!ConvolvePair(blocks, fft, pair, memory, worker, args))
-          RecomputeDirectly(cpu, blocks, pair, args);
+      PairConvolver<T> convolver(channel, memory.own[worker]);
+      for (int64_t pair = next++; pair < blocks.pairs_per_channel(); pair = next++) {
+        if (!convolver.Convolve(blocks.PairAt(index, pair)).ok()) return;
       }
     });
   }

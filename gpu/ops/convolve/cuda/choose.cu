@@ -30,6 +30,7 @@ struct Request {
   const Operand& mask;
 
   DType dtype() const { return mask.spec.dtype; }
+  Pace pace() const { return {dtype(), cuda.float64_slowness}; }
 };
 
 // How it would do so.
@@ -78,7 +79,7 @@ absl::Status Widened(const CudaContext& cuda, const Geometry& g, const KernelArg
 // Each of these makes an offer, or says what its algorithm would need.
 
 absl::StatusOr<Offer> OfferBasic(const Request& request) {
-  return Widening(request, {BasicTime(request.g, request.dtype())});
+  return Widening(request, {BasicTime(request.g, request.pace())});
 }
 
 absl::StatusOr<Offer> OfferCached(const Request& request) {
@@ -88,12 +89,12 @@ absl::StatusOr<Offer> OfferCached(const Request& request) {
 
 absl::StatusOr<Offer> OfferTiled(const Request& request) {
   RETURN_IF_ERROR(CheckBlocks(SweepBlocks(request.g)));
-  return Widening(request, {TiledTime(request.g, request.dtype())});
+  return Widening(request, {TiledTime(request.g, request.pace())});
 }
 
 absl::StatusOr<Offer> OfferTexture(const Request& request) {
   if (!request.g.two_dimensional) return InvalidArgument("needs a 2-D mask");
-  ASSIGN_OR_RETURN(const int64_t most, MaxTextureElements());
+  ASSIGN_OR_RETURN(const int64_t most, MaxTextureElements(request.dtype()));
   if (const int64_t count = request.input.spec.count(); count > most) {
     return InvalidArgument("takes up to ", most, " elements on this GPU, but the input has ",
                            count);
@@ -122,7 +123,7 @@ absl::StatusOr<Offer> OfferRegister(const Request& request) {
   }
   // More than the blocks of any launch: a tile has at least 8 x 16 outputs of one channel.
   RETURN_IF_ERROR(CheckBlocks(g.planes() * CeilDiv(g.y.outputs, 8) * CeilDiv(g.x.outputs, 16)));
-  return Offer{RegisterTime(g, request.dtype())};
+  return Offer{RegisterTime(g, request.pace())};
 }
 
 absl::StatusOr<Offer> OfferSeparable(const Request& request) {
@@ -132,12 +133,13 @@ absl::StatusOr<Offer> OfferSeparable(const Request& request) {
   for (const Geometry* pass : {&passes.down, &passes.across}) {
     RETURN_IF_ERROR(OfferRegister({request.cuda, *pass, request.input, request.mask}).status());
   }
-  return Offer{SeparableTime(request.g, request.dtype()), passes.between * SizeOf(request.dtype())};
+  return Offer{SeparableTime(request.g, request.pace()), passes.between * SizeOf(request.dtype())};
 }
 
 absl::StatusOr<FftChoice> ChooseFft(const CudaContext& cuda, const Geometry& g, DType dtype) {
   const absl::Status& loaded = cuda.cufft->status();
-  const std::optional<FftChoice> choice = QuickestFft(g, dtype, cuda.max_shared_bytes, loaded.ok());
+  const std::optional<FftChoice> choice =
+      QuickestFft(g, {dtype, cuda.float64_slowness}, cuda.max_shared_bytes, loaded.ok());
   if (choice) return *choice;
   if (loaded.ok()) return TooLargeForFft();
   return InvalidArgument(

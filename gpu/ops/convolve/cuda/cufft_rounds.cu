@@ -1,12 +1,12 @@
 // Overlap-save on cuFFT, in rounds: cut a batch of pairs out of the input, transform them, multiply
 // by the mask's transform, transform back, and keep what is right. A thread takes kItems elements
-// of one pair.
+// of one pair. NaNs and infinities go in as zeros, and cufft_repair.cuh puts them back.
 #include <bit>
 
 #include "base/byte_size.h"
 #include "gpu/fft/block_fft.cuh"
 #include "gpu/fft/cufft.h"
-#include "gpu/ops/convolve/cuda/direct_sum.cuh"
+#include "gpu/ops/convolve/cuda/cufft_repair.cuh"
 #include "gpu/ops/convolve/cuda/kernels.cuh"
 #include "gpu/ops/convolve/overlap_save.h"
 
@@ -19,15 +19,18 @@ constexpr int kItems = 8;
 constexpr int64_t kRoundBytes = 16 * kMiB;
 
 template <typename T>
-struct Round {
-  OverlapSave blocks;
-  const T* input;
-  const T* mask;
-  T* output;
+struct Round : cufft_repair::Arrays<T> {
   Complex<T>* spectrum;
   Complex<T>* batch;
+  cufft_repair::Findings* found;
   int64_t channel;
   Range pairs;
+
+  __device__ T Finite(T sample) const {
+    if (isfinite(sample)) return sample;
+    (isnan(sample) ? found->nans : found->infinities) = 1;
+    return 0;
+  }
 };
 
 // A thread's share of a round: elements `first`, `first` + `step` and so on of pair `index`.
@@ -46,7 +49,10 @@ struct Share {
 template <typename T>
 __global__ void SpreadMask(const __grid_constant__ Round<T> r) {
   const int64_t at = ThreadIndex();
-  if (at < r.blocks.size()) r.spectrum[at] = {r.blocks.Tap(r.mask, r.channel, at), 0};
+  if (at >= r.blocks.size()) return;
+  const T tap = r.blocks.Tap(r.mask, r.channel, at);
+  r.spectrum[at] = {tap, 0};
+  if (isnan(tap)) r.nan_masks[r.channel] = 1;
 }
 
 template <typename T>
@@ -71,12 +77,15 @@ __global__ void CutPairs(const __grid_constant__ Round<T> r) {
       samples[i] = {sample[0], sample[across.step * g.inner]};
     }
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) block[share.first + i * share.step] = samples[i];
+    for (int i = 0; i < kItems; ++i)
+      block[share.first + i * share.step] = {r.Finite(samples[i].real),
+                                             r.Finite(samples[i].imaginary)};
     return;
   }
 #pragma unroll 1
   for (int at = share.first; at < r.blocks.size(); at += share.step) {
-    block[at] = {r.blocks.Sample(r.input, pair, 0, at), r.blocks.Sample(r.input, pair, 1, at)};
+    block[at] = {r.Finite(r.blocks.Sample(r.input, pair, 0, at)),
+                 r.Finite(r.blocks.Sample(r.input, pair, 1, at))};
   }
 }
 
@@ -92,19 +101,6 @@ __global__ void Multiply(const Complex<T>* __restrict__ spectrum, int size, int 
   for (int i = 0; i < 2; ++i) batch[at[i]] = a[i] * spectrum[at[i] & (size - 1)].Conjugate();
 }
 
-// A transform spreads a NaN over its block, where it should touch only the windows that hold it.
-template <typename T>
-__device__ __noinline__ void RecomputeDirectly(const Round<T>& r, OverlapSave::Pair pair,
-                                               Share share) {
-  const Geometry& g = r.blocks.geometry();
-  for (int i = 0; i < 2 * kItems; ++i) {
-    const auto [y, x, kept] = r.blocks.PlaceOf(pair, i % 2, share.first + i / 2 * share.step);
-    if (kept)
-      r.output[pair.plane.output + g.OutputOffset(y, x)] =
-          DirectSum(g, r.input, r.mask, pair.plane, y, x);
-  }
-}
-
 template <typename T>
 __global__ void KeepOutputs(const __grid_constant__ Round<T> r) {
   const Share share(r.blocks);
@@ -115,15 +111,15 @@ __global__ void KeepOutputs(const __grid_constant__ Round<T> r) {
     values[i] = r.batch[share.index * r.blocks.size() + share.first + i * share.step];
   }
   const OverlapSave::Pair pair = r.blocks.PairAt(r.channel, r.pairs.begin + share.index);
-  bool finite = true;
+  unsigned spoilt = 0;
 #pragma unroll
   for (int i = 0; i < 2 * kItems; ++i) {
     const auto [y, x, kept] = r.blocks.PlaceOf(pair, i % 2, share.first + i / 2 * share.step);
     const T value = i % 2 == 0 ? values[i / 2].real : values[i / 2].imaginary;
     if (kept) r.output[pair.plane.output + r.blocks.geometry().OutputOffset(y, x)] = value;
-    finite &= isfinite(value);
+    spoilt += kept && !isfinite(value);
   }
-  if (!finite) RecomputeDirectly(r, pair, share);
+  if (spoilt != 0 && r.nan_masks[r.channel] == 0) atomicAdd(&r.found->spoilt, spoilt);
 }
 
 // Counts are powers of two, so that few plans serve all requests.
@@ -136,27 +132,63 @@ Cufft::Batch BatchFor(const OverlapSave& blocks, DType dtype) {
 }
 
 template <typename T>
+struct Scratch {
+  Scratch(const OverlapSave& blocks, const Cufft::Batch& shape, ScratchCursor& cursor)
+      : spectrum(cursor.Take<Complex<T>>(blocks.size())),
+        batch(cursor.Take<Complex<T>>(blocks.size() * shape.count)),
+        work(cursor.Take<Complex<T>>(blocks.size() * shape.count + 1)),
+        found(cursor.Take<cufft_repair::Findings>(1)),
+        nan_masks(cursor.Take<int>(blocks.geometry().channels)) {}
+
+  Complex<T>* spectrum;
+  Complex<T>* batch;
+  Complex<T>* work;
+  cufft_repair::Findings* found;
+  int* nan_masks;
+};
+
+template <typename T>
+absl::Status Repair(const CudaContext& cuda, const cufft_repair::Arrays<T>& arrays,
+                    const Scratch<T>& scratch, int64_t pairs_in_round, const KernelArgs& args) {
+  cufft_repair::Findings found = {};
+  RETURN_IF_ERROR(ReadBack(cuda, scratch.found, std::span(&found, 1)));
+  if (found.spoilt != 0) RETURN_IF_ERROR(SumSpoiltDirectly(cuda, arrays, found.spoilt, args));
+  if (found.nans == 0 && found.infinities == 0) return absl::OkStatus();
+  const int64_t count = arrays.blocks.pairs_per_channel();
+  for (int64_t channel = 0; channel < arrays.blocks.geometry().channels; ++channel) {
+    for (int64_t first = 0; first < count; first += pairs_in_round) {
+      RETURN_IF_ERROR(PutBack(
+          cuda, arrays, {channel, {first, std::min(first + pairs_in_round, count)}}, found,
+          reinterpret_cast<BitWord*>(scratch.batch), reinterpret_cast<int*>(scratch.work), args));
+    }
+  }
+  return absl::OkStatus();
+}
+
+template <typename T>
 absl::Status ConvolveInRounds(const CudaContext& cuda, const OverlapSave& blocks,
                               const KernelArgs& args) {
   const Cufft::Batch batch = BatchFor(blocks, args.results[0].spec.dtype);
   const Cufft::Batch single{batch.double_precision, batch.rows, batch.columns, 1};
   const int64_t size = blocks.size();
-  ScratchCursor scratch(args.scratch);
-  Round<T> r{blocks,
-             args.operands[0].as<T>(),
-             args.operands[1].as<T>(),
-             args.results[0].as<T>(),
-             scratch.Take<Complex<T>>(size),
-             scratch.Take<Complex<T>>(size * batch.count)};
-  void* work = scratch.Take<Complex<T>>(size * batch.count);
+  ScratchCursor cursor(args.scratch);
+  const Scratch<T> scratch(blocks, batch, cursor);
+  Round<T> r{{blocks, args.operands[0].as<T>(), args.operands[1].as<T>(), args.results[0].as<T>(),
+              scratch.nan_masks},
+             scratch.spectrum,
+             scratch.batch,
+             scratch.found};
   const auto transform = [&](const Cufft::Batch& shape, bool inverse, void* data) {
-    return cuda.cufft->Transform(shape, inverse, data, work, cuda.stream);
+    return cuda.cufft->Transform(shape, inverse, data, scratch.work, cuda.stream);
   };
 
+  RETURN_IF_ERROR(Clear(cuda, r.found));
+  RETURN_IF_ERROR(Clear(cuda, r.nan_masks, blocks.geometry().channels));
   for (r.channel = 0; r.channel < blocks.geometry().channels; ++r.channel) {
     RETURN_IF_ERROR(Launch(cuda, GridFor(size), SpreadMask<T>, r));
     RETURN_IF_ERROR(transform(single, false, r.spectrum));
     for (int64_t first = 0; first < blocks.pairs_per_channel(); first += batch.count) {
+      RETURN_IF_ERROR(args.Proceed());
       // A last round that is short transforms some stale blocks, which nothing reads.
       r.pairs = {first, std::min(first + batch.count, blocks.pairs_per_channel())};
       const int64_t count = r.pairs.size() * size;
@@ -168,18 +200,17 @@ absl::Status ConvolveInRounds(const CudaContext& cuda, const OverlapSave& blocks
       RETURN_IF_ERROR(Launch(cuda, GridFor(count / kItems), KeepOutputs<T>, r));
     }
   }
-  return absl::OkStatus();
+  return Repair<T>(cuda, r, scratch, batch.count, args);
 }
 
 }  // namespace
 
 int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype) {
   const Cufft::Batch batch = BatchFor(blocks, dtype);
-  ScratchCursor scratch;
-  for (const int64_t bytes : {batch.bytes() / batch.count, batch.bytes(), batch.bytes()}) {
-    scratch.Take<char>(bytes);
-  }
-  return scratch.used();
+  ScratchCursor cursor;
+  batch.double_precision ? void(Scratch<double>(blocks, batch, cursor))
+                         : void(Scratch<float>(blocks, batch, cursor));
+  return cursor.used();
 }
 
 absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry,

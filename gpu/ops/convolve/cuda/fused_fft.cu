@@ -6,10 +6,12 @@
 // sector that it reads and writes. Its threads are then [lanes, channels]: y and x of threadIdx.
 #include <algorithm>
 
+#include <limits>
 #include "gpu/fft/block_fft.cuh"
 #include "gpu/ops/convolve/cuda/gpu_times.h"
 #include "gpu/ops/convolve/cuda/kernels.cuh"
 #include "gpu/ops/convolve/cuda/tile.cuh"
+#include "gpu/ops/convolve/nan_windows.h"
 #include "gpu/ops/convolve/overlap_save.h"
 
 namespace gpulane {
@@ -124,6 +126,13 @@ class Positions {
   int64_t shift_ = 0;
 };
 
+// Some of a thread's elements of each block of its pair, with a bit for each.
+struct Elements {
+  unsigned halves[2];
+
+  __device__ bool any() const { return (halves[0] | halves[1]) != 0; }
+};
+
 // A thread's elements of a pair. They run down one column, or along the row if there is only one.
 template <typename T, int kBits>
 class Share {
@@ -181,17 +190,28 @@ class Share {
   }
 
   __device__ __forceinline__ void Store(typename Fft::Registers& v) const {
-    const Positions y = Down();
+    Write({{~0U, ~0U}}, [&](int half, int k) { return PartOf(v[k], half); });
+  }
+
+  __device__ __forceinline__ void StoreNans(Elements which) const {
+    Write(which, [](int, int) { return std::numeric_limits<T>::quiet_NaN(); });
+  }
+
+  // Puts zeros in their places.
+  __device__ __forceinline__ static Elements TakeNans(typename Fft::Registers& v) {
+    // One instruction for two elements rules them out, as it nearly always does.
+    T any = 0;
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const Positions x = Across(half);
-      const unsigned kept = y.Kept() & x.Kept();
-      T* to = p_.output + pair_.plane.output + g_.OutputOffset(y.Output(), x.Output());
+    for (int k = 0; k < Fft::kRadix; ++k) any = fma(v[k].real, v[k].imaginary, any);
+    Elements nans = {};
+    if (!isnan(any)) return nans;
 #pragma unroll
-      for (int k = 0; k < Fft::kRadix; ++k, to += p_.output_step) {
-        if ((kept >> k & 1) != 0) *to = PartOf(v[k], half);
-      }
+    for (int i = 0; i < 2 * Fft::kRadix; ++i) {
+      if (!isnan(PartOf(v[i / 2], i % 2))) continue;
+      PartOf(v[i / 2], i % 2) = 0;
+      nans.halves[i % 2] |= 1U << i / 2;
     }
+    return nans;
   }
 
  private:
@@ -199,6 +219,21 @@ class Share {
 
   __device__ static T& PartOf(Complex<T>& number, int half) {
     return half == 0 ? number.real : number.imaginary;
+  }
+
+  template <typename Value>
+  __device__ __forceinline__ void Write(Elements which, Value value) const {
+    const Positions y = Down();
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const Positions x = Across(half);
+      const unsigned kept = y.Kept() & x.Kept() & which.halves[half];
+      T* to = p_.output + pair_.plane.output + g_.OutputOffset(y.Output(), x.Output());
+#pragma unroll
+      for (int k = 0; k < Fft::kRadix; ++k, to += p_.output_step) {
+        if ((kept >> k & 1) != 0) *to = value(half, k);
+      }
+    }
   }
 
   __device__ Positions Down() const {
@@ -217,7 +252,44 @@ class Share {
   const unsigned lane_;
 };
 
-// A transform spreads a NaN over its block, where it should touch only the windows that hold it.
+// As nan_windows.h says, with the bits in the transform's shared memory.
+template <typename T, int kBits, bool kInterleaved>
+__device__ __noinline__ void MarkNans(const Parameters<T>& p, Elements nans) {
+  using Fft = BlockFft<T, kBits>;
+  constexpr int kWords = 2 * Fft::kSize / kWordBits;
+  const Role<T, kInterleaved> role(p);
+  const auto word_of = [&](int half, int k) {
+    return (half * Fft::kSize + k * Fft::kThreads + role.lane) / kWordBits;
+  };
+  const unsigned bit = role.lane % kWordBits;
+  auto* words = reinterpret_cast<BitWord*>(role.shared);
+  BitWord* next = words + kWords;
+
+  for (int i = role.lane; i < kWords; i += Fft::kThreads) words[i] = 0;
+  __syncthreads();
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    for (unsigned left = nans.halves[half]; left != 0; left &= left - 1)
+      atomicOr(&words[word_of(half, __ffs(left) - 1)], 1U << bit);
+  }
+  __syncthreads();
+  WindowShifts shifts(p.blocks);
+  while (const int shift = shifts.Next()) {
+    for (int i = role.lane; i < kWords; i += Fft::kThreads)
+      next[i] = WidenedWord(words, kWords, i, shift);
+    std::swap(words, next);
+    __syncthreads();
+  }
+
+  Elements marked = {};
+#pragma unroll
+  for (int i = 0; i < 2 * Fft::kRadix; ++i)
+    marked.halves[i % 2] |= (words[word_of(i % 2, i / 2)] >> bit & 1) << i / 2;
+  if (role.writes) Share<T, kBits>(p, role.pair, role.lane).StoreNans(marked);
+}
+
+// For a pair that has an infinity, or whose transform has overflowed. The masks that fit a block
+// are short enough for this to take a fraction of a second in a launch.
 template <typename T, bool kInterleaved>
 __device__ __noinline__ void RecomputeDirectly(const Parameters<T>& p) {
   constexpr int kAtOnce = 4;
@@ -289,6 +361,7 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
   const Complex<T>* spectrum = p.spectra + share.channel() * Fft::kSize + role.lane;
   typename Fft::Registers v;
   p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
+  const Elements nans = share.TakeNans(v);
 
   // The taps run forwards, so the product is with the conjugate of the mask's transform.
   fft.Forward(v);
@@ -303,7 +376,12 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
     poison = fma(v[k].real, T{0}, fma(v[k].imaginary, T{0}, poison));
   }
   if (role.writes) share.Store(v);
-  if (__syncthreads_or(poison != 0)) RecomputeDirectly<T, kInterleaved>(p);
+  if (!__syncthreads_or(poison != 0 || nans.any())) return;
+  if (__syncthreads_or(poison != 0)) {
+    RecomputeDirectly<T, kInterleaved>(p);
+  } else {
+    MarkNans<T, kBits, kInterleaved>(p, nans);
+  }
 }
 
 template <typename T, int kBits>

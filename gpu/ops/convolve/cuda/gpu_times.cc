@@ -34,7 +34,11 @@ constexpr int kMinFusedBits = 10;
 constexpr std::array<FusedCosts, 5> kFusedCosts = {
     {{4.8, 2.35, 1.9}, {4.9, 3.0, 1.76}, {5.1, 2.95, 2.23}, {5.5, 3.9, 2.0}, {6.4, 2.4, 3.85}}};
 
-double Width(DType dtype) { return SizeOf(dtype) / 4.0; }
+// One multiply-add of float32, where nothing else holds it up.
+constexpr double kProduct = 0.033;
+
+// How much slower arithmetic is than on a GPU where a type's width decides its time.
+double Slowness(Pace pace) { return pace.computing / pace.moving; }
 
 double Outputs(const Geometry& g, int rows = 1, int columns = 1) {
   return static_cast<double>(g.planes()) * static_cast<double>(RoundUp(g.y.outputs, rows)) *
@@ -47,7 +51,7 @@ double Elements(const OverlapSave& blocks) {
   return static_cast<double>(blocks.pairs()) * static_cast<double>(blocks.size());
 }
 
-double FusedTime(const OverlapSave& blocks, int channels, DType dtype) {
+double FusedTime(const OverlapSave& blocks, int channels, Pace pace) {
   const Geometry& g = blocks.geometry();
   const auto elements_of_block = static_cast<uint64_t>(blocks.size() * channels);
   const FusedCosts& costs = kFusedCosts[std::bit_width(elements_of_block - 1) - kMinFusedBits];
@@ -56,36 +60,38 @@ double FusedTime(const OverlapSave& blocks, int channels, DType dtype) {
                           static_cast<double>(g.channels * blocks.size());
   // Three channels leave a quarter of the threads' room unused.
   const double fused =
-      (channels == 3 ? 1.15 : 1) *
-      std::max(costs.arithmetic * elements, costs.element * elements + costs.output * Outputs(g));
+      (channels == 3 ? 1.15 : 1) * std::max(costs.arithmetic * Slowness(pace) * elements,
+                                            costs.element * elements + costs.output * Outputs(g));
 
   // A block that takes only some of the channels uses part of each sector, or of each cache line.
   const auto sharing = [&](int bytes) {
     return static_cast<double>(
-        CeilDiv(std::min<int64_t>(g.inner, bytes / SizeOf(dtype)), channels));
+        CeilDiv(std::min<int64_t>(g.inner, bytes / SizeOf(pace.dtype)), channels));
   };
   const double scattered =
       sharing(128) == 1 ? 0 : Outputs(g) * std::max(3.4 + 0.75 * sharing(32), 1.25 * sharing(128));
   return 3 * kLaunch +
-         Width(dtype) * (std::max(fused, scattered) + 0.1 * std::min(fused, scattered));
+         pace.moving * (std::max(fused, scattered) + 0.1 * std::min(fused, scattered));
 }
 
-double CufftTime(const OverlapSave& blocks, DType dtype) {
+double CufftTime(const OverlapSave& blocks, Pace pace) {
   return 10 * kLaunch * static_cast<double>(blocks.geometry().channels) +
-         38 * Width(dtype) * Elements(blocks);
+         std::max(38 * pace.moving, kFusedCosts.back().arithmetic * pace.computing) *
+             Elements(blocks);
 }
 
 }  // namespace
 
-double RegisterTime(const Geometry& g, DType dtype) {
-  double each = g.two_dimensional ? 0.95 + 0.034 * Taps(g) : 0.75 + 0.033 * Taps(g);
+double RegisterTime(const Geometry& g, Pace pace) {
+  const double products = Slowness(pace) * Taps(g);
+  double each = g.two_dimensional ? 0.95 + 0.034 * products : 0.75 + kProduct * products;
   // Where memory and arithmetic take about as long, neither hides the other completely.
-  if (dtype == DType::kFloat32)
+  if (pace.dtype == DType::kFloat32)
     each = std::max(each, 2.3 + (g.two_dimensional ? 0.0195 : 0.0155) * Taps(g));
   const double outputs = g.two_dimensional ? Outputs(g, 8, 32) : Outputs(g);
   // With a mask for each channel, each launch moves all of the sectors.
   const auto launches = static_cast<double>(g.channels);
-  const double work = Width(dtype) * outputs * (g.inner > 1 ? 1.15 : 1) *
+  const double work = pace.moving * outputs * (g.inner > 1 ? 1.15 : 1) *
                       std::max(each, kCopy * std::min(launches, 8.0));
   // A block has only one signal or image of the batch.
   const auto blocks =
@@ -93,31 +99,33 @@ double RegisterTime(const Geometry& g, DType dtype) {
   return kLaunch * launches + std::max(work, kBlock * blocks * launches);
 }
 
-double SeparableTime(const Geometry& g, DType dtype) {
+double SeparableTime(const Geometry& g, Pace pace) {
   const Passes passes(g);
   // Measured against the FFT, which is what it competes with.
   constexpr double kPairing = 0.88;
-  return kPairing * (RegisterTime(passes.down, dtype) + RegisterTime(passes.across, dtype));
+  return kPairing * (RegisterTime(passes.down, pace) + RegisterTime(passes.across, pace));
 }
 
-double TiledTime(const Geometry& g, DType dtype) {
+double TiledTime(const Geometry& g, Pace pace) {
   const double outputs = g.y.outputs > 8 ? Outputs(g, 32, 32) : Outputs(g, 1, 1024);
-  return kLaunch + Width(dtype) * std::max(outputs, kFillingOutputs) * (7 + 0.16 * Taps(g));
+  const double tap = std::max(0.16, 1.1 * kProduct * Slowness(pace));
+  return kLaunch + pace.moving * std::max(outputs, kFillingOutputs) * (7 + tap * Taps(g));
 }
 
-double BasicTime(const Geometry& g, DType dtype) {
-  return kLaunch + Width(dtype) * std::max(Outputs(g), kFillingOutputs / 2) *
-                       (14 + (g.two_dimensional ? 1.1 : 0.35) * Taps(g));
+double BasicTime(const Geometry& g, Pace pace) {
+  const double tap = std::max(g.two_dimensional ? 1.1 : 0.35, 1.2 * kProduct * Slowness(pace));
+  return kLaunch + pace.moving * std::max(Outputs(g), kFillingOutputs / 2) * (14 + tap * Taps(g));
 }
 
-std::optional<FftChoice> QuickestFft(const Geometry& g, DType dtype, int max_shared_bytes,
+std::optional<FftChoice> QuickestFft(const Geometry& g, Pace pace, int max_shared_bytes,
                                      bool has_cufft) {
+  const DType dtype = pace.dtype;
   std::optional<FftChoice> best;
   const auto consider = [&](const FftChoice& choice) {
     if (!best || choice.time < best->time) best = choice;
   };
   if (const OverlapSave blocks(g); has_cufft && blocks.FitsLibraries())
-    consider({blocks, 0, CufftTime(blocks, dtype)});
+    consider({blocks, 0, CufftTime(blocks, pace)});
 
   for (int bits = kMinFusedBits; 2 * SizeOf(dtype) << bits <= kMaxFusedBytes; ++bits) {
     const int bytes = 2 * SizeOf(dtype) << bits;
@@ -133,7 +141,7 @@ std::optional<FftChoice> QuickestFft(const Geometry& g, DType dtype, int max_sha
       const OverlapSave blocks(g, bits - x_bits, x_bits);
       if (blocks.pairs() > std::numeric_limits<int32_t>::max()) continue;
       for (const int channels : {1, 2, 3, 4, 8}) {
-        if (channels <= room) consider({blocks, channels, FusedTime(blocks, channels, dtype)});
+        if (channels <= room) consider({blocks, channels, FusedTime(blocks, channels, pace)});
       }
     }
   }

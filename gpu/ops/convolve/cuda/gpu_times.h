@@ -8,10 +8,22 @@
 
 namespace gpulane {
 
-double RegisterTime(const Geometry& g, DType dtype);
-double SeparableTime(const Geometry& g, DType dtype);
-double TiledTime(const Geometry& g, DType dtype);
-double BasicTime(const Geometry& g, DType dtype);
+// How long elements of a type take on some GPU, as multiples of float32's times.
+struct Pace {
+  Pace(DType type, int float64_slowness)
+      : dtype(type),
+        moving(SizeOf(type) / 4.0),
+        computing(type == DType::kFloat64 ? float64_slowness : moving) {}
+
+  DType dtype;
+  double moving;
+  double computing;
+};
+
+double RegisterTime(const Geometry& g, Pace pace);
+double SeparableTime(const Geometry& g, Pace pace);
+double TiledTime(const Geometry& g, Pace pace);
+double BasicTime(const Geometry& g, Pace pace);
 
 // The most that a block of the fused kernel can hold in its registers: half of a multiprocessor's.
 inline constexpr int kMaxFusedBytes = 128 << 10;
@@ -25,7 +37,7 @@ struct FftChoice {
 };
 
 // The quickest that a GPU with this much shared memory for a block can run, if there is any.
-std::optional<FftChoice> QuickestFft(const Geometry& g, DType dtype, int max_shared_bytes,
+std::optional<FftChoice> QuickestFft(const Geometry& g, Pace pace, int max_shared_bytes,
                                      bool has_cufft);
 
 }  // namespace gpulane

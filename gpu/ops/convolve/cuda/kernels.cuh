@@ -1,4 +1,4 @@
-// The CUDA convolution algorithms. convolve_cuda.cu knows what each can serve.
+// The CUDA convolution algorithms. choose.cu knows what each can serve.
 #pragma once
 
 #include "gpu/device/cuda/launch.cuh"
@@ -21,7 +21,7 @@ absl::Status ConvolveTexture(const CudaContext& cuda, const Geometry& geometry,
 // How many blocks each of those launches.
 int64_t SweepBlocks(const Geometry& geometry);
 // The largest input of a texture on the current device.
-absl::StatusOr<int64_t> MaxTextureElements();
+absl::StatusOr<int64_t> MaxTextureElements(DType dtype);
 
 // Overlap-save on cuFFT. The launch covers the whole result.
 absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry,

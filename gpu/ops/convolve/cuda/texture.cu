@@ -86,10 +86,16 @@ absl::Status SweepTexture(const CudaContext& cuda, const Geometry& geometry,
 
 }  // namespace
 
-absl::StatusOr<int64_t> MaxTextureElements() {
-  ASSIGN_OR_RETURN(const int width, Attribute(cudaDevAttrMaxTexture1DLinearWidth));
+absl::StatusOr<int64_t> MaxTextureElements(DType dtype) {
+  const cudaChannelFormatDesc texel = SizeOf(dtype) == 8 ? cudaCreateChannelDesc<Texel<double>>()
+                                                         : cudaCreateChannelDesc<Texel<float>>();
+  int device = 0;
+  size_t width = 0;
+  RETURN_IF_CUDA_ERROR(cudaGetDevice(&device));
+  RETURN_IF_CUDA_ERROR(cudaDeviceGetTexture1DLinearMaxWidth(&width, &texel, device));
   ASSIGN_OR_RETURN(const int alignment, Attribute(cudaDevAttrTextureAlignment));
-  return width - alignment;
+  // A fetch takes an int.
+  return std::min<int64_t>(width, std::numeric_limits<int>::max()) - alignment;
 }
 
 absl::Status ConvolveTexture(const CudaContext& cuda, const Geometry& geometry,

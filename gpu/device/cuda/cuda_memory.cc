@@ -1,0 +1,103 @@
+#include "gpu/device/cuda/cuda_memory.h"
+
+#include <algorithm>
+#include <atomic>
+#include <limits>
+#include <utility>
+
+#include "base/byte_size.h"
+#include "gpu/array/host_device.h"
+#include "gpu/device/cuda/cuda_handles.h"
+
+namespace gpulane {
+namespace {
+
+// The driver grows a pool in steps of this size.
+constexpr int64_t kPoolStep = 32 * kMiB;
+
+// Mapped at start-up, so that everyday jobs never wait for the pool to grow.
+constexpr int64_t kWarmBytes = 256 * kMiB;
+
+// A pool that keeps what it once mapped. Its cap leaves room above the budget for fragmentation.
+absl::StatusOr<PoolHandle> NewPool(int ordinal, int64_t budget) {
+  cudaMemPoolProps properties = {};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {.type = cudaMemLocationTypeDevice, .id = ordinal};
+  properties.maxSize = RoundUp(budget + std::max(budget / 8, 8 * kPoolStep), kPoolStep);
+  cudaMemPool_t raw = nullptr;
+  RETURN_IF_CUDA_ERROR(cudaMemPoolCreate(&raw, &properties));
+  PoolHandle pool(raw, {ordinal});
+  uint64_t keep_all = std::numeric_limits<uint64_t>::max();
+  RETURN_IF_CUDA_ERROR(cudaMemPoolSetAttribute(raw, cudaMemPoolAttrReleaseThreshold, &keep_all));
+  return pool;
+}
+
+class PooledMemory final : public CudaMemory {
+ public:
+  PooledMemory(int ordinal, PoolHandle pool, StreamHandle stream)
+      : ordinal_(ordinal), pool_(std::move(pool)), stream_(std::move(stream)) {}
+
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    void* memory = nullptr;
+    RETURN_IF_ERROR(UseGpu(ordinal_));
+    RETURN_IF_CUDA_ERROR(cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_.get()));
+    Buffer buffer(memory, [this](void* unused) {
+      if (UseGpu(ordinal_).ok())
+        CudaStatus(cudaFreeAsync(unused, stream_.get()), "cudaFreeAsync").IgnoreError();
+    });
+    // That stream runs nothing else, so this is quick, and it lets every lane use the memory.
+    RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(stream_.get()));
+    return buffer;
+  }
+
+  int64_t HeldBytes() const override {
+    int64_t bytes = 0;
+    if (!UseGpu(ordinal_).ok()) return bytes;
+    CudaStatus(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &bytes),
+               "cudaMemPoolGetAttribute")
+        .IgnoreError();
+    return bytes;
+  }
+
+ private:
+  const int ordinal_;
+  const PoolHandle pool_;
+  const StreamHandle stream_;
+};
+
+// Freeing waits for all work on the GPU, so jobs overlap less than with a pool.
+class PlainMemory final : public CudaMemory {
+ public:
+  explicit PlainMemory(int ordinal) : ordinal_(ordinal) {}
+
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    void* memory = nullptr;
+    RETURN_IF_ERROR(UseGpu(ordinal_));
+    RETURN_IF_CUDA_ERROR(cudaMalloc(&memory, bytes));
+    held_ += bytes;
+    return Buffer(memory, [this, bytes](void* unused) {
+      CudaDeleter<cudaFree>{ordinal_}(unused);
+      held_ -= bytes;
+    });
+  }
+
+  int64_t HeldBytes() const override { return held_; }
+
+ private:
+  const int ordinal_;
+  std::atomic<int64_t> held_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<CudaMemory>> CudaMemory::Open(int ordinal, int64_t budget,
+                                                             bool has_pools) {
+  if (!has_pools) return std::make_unique<PlainMemory>(ordinal);
+  ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinal));
+  ASSIGN_OR_RETURN(PoolHandle pool, NewPool(ordinal, budget));
+  auto memory = std::make_unique<PooledMemory>(ordinal, std::move(pool), std::move(stream));
+  RETURN_IF_ERROR(memory->Allocate(std::min(budget, kWarmBytes)).status());
+  return memory;
+}
+
+}  // namespace gpulane

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "gpu/device/device.h"
+
+namespace gpulane {
+
+// One GPU's memory for jobs, as Device::Allocate() and Device::HeldBytes() describe it.
+class CudaMemory {
+ public:
+  // From a pool if the GPU has pools, and otherwise from the driver at each call.
+  static absl::StatusOr<std::unique_ptr<CudaMemory>> Open(int ordinal, int64_t budget,
+                                                          bool has_pools);
+
+  virtual ~CudaMemory() = default;
+
+  virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
+  virtual int64_t HeldBytes() const = 0;
+};
+
+}  // namespace gpulane
