@@ -28,10 +28,13 @@ dependencies:
   - libhwy=1.4.0
   - libiconv=1.18
   - libsndfile=1.2.2
+  - mpg123=1.33.7
   - libpng=1.6.59
   - libjpeg-turbo=3.2.0
   - libtiff=4.7.2
+  - pugixml=1.15
   - zlib=1.3.2
+  - libzip=1.12.1
   - cli11=2.7.2
   - fast_float=8.1.0
   # The Python package's wheel
@@ -54,5 +57,6 @@ dependencies:
   - fish=4.6.0
   - dask-core=2026.8.0
   - distributed=2026.8.0
+  - prometheus=2.34.0
   - traefik=3.7.1
   - kustomize=5.8.1

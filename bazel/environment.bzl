@@ -19,11 +19,14 @@ _LIBRARIES = {
     "gtest": ["gtest_main", "gmock"],
     "highway": ["libhwy-contrib", "libhwy"],
     "jpeg": ["libturbojpeg"],
+    "mpg123": ["libmpg123"],
     "png": ["libpng"],
     "prometheus": ["prometheus-cpp-pull", "prometheus-cpp-core"],
     "protobuf": ["protobuf"],
+    "pugixml": ["pugixml"],
     "sndfile": ["sndfile"],
     "tiff": ["libtiff-4"],
+    "zip": ["libzip"],
     "zlib": ["zlib"],
 }
 
@@ -35,17 +38,22 @@ _COMPILE_FLAGS = [
     "-DNDEBUG",
 ]
 
+# GCC never makes the same precompiled header twice. So all checkouts link to the first that was
+# made, and then share the disk cache too.
 def _precompile(ctx, prefix):
-    headers = ["precompiled/common.h", "precompiled/rpc.h"]
-    for header in headers:
-        ctx.file(header, ctx.read(Label("//bazel:" + header)), executable = False)
+    headers = {name: ctx.read(Label("//bazel:precompiled/" + name)) for name in ["common.h", "rpc.h"]}
     compiler = [prefix + "/bin/x86_64-conda-linux-gnu-gcc", "-isystem", prefix + "/include"]
-    flags = _COMPILE_FLAGS + ["-std=c++20", "-O2", "-fPIC", "-x", "c++-header"]
-    ctx.report_progress("Precompiling headers")
-    side_by_side = "printf '%s\\n' {} | xargs -P 2 -n 1 \"$@\"".format(" ".join(headers))
-    result = ctx.execute(["sh", "-c", side_by_side, "sh"] + compiler + flags)
-    if result.return_code:
-        fail(result.stderr)
+    command = compiler + _COMPILE_FLAGS + ["-std=c++20", "-O2", "-fPIC", "-x", "c++-header"]
+    kept = "{}/share/gpulane-precompiled-{}".format(prefix, abs(hash(repr([headers, command]))))
+    if not ctx.path(kept).exists:
+        for name, text in headers.items():
+            ctx.file("new/" + name, text, executable = False)
+        ctx.report_progress("Precompiling headers")
+        script = 'printf "%s\\n" new/*.h | xargs -P 2 -n 1 "$@" && { mv -T new "$0" || test -d "$0"; }'
+        result = ctx.execute(["sh", "-c", script, kept] + command)
+        if result.return_code:
+            fail(result.stderr)
+    ctx.symlink(kept, "precompiled")
 
 def _link_flags(ctx, prefix, packages):
     result = ctx.execute(
