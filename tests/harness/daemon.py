@@ -1,13 +1,16 @@
 """A real gpulaned, for as long as a `with` block."""
 
+import contextlib
 import json
 import os
 import re
 import shlex
 import signal
 import subprocess
+import tempfile
 import threading
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,6 +30,14 @@ def failure(*flags: str | Path, status: int = 2, env: dict[str, str] | None = No
     done = subprocess.run([PROGRAM, *flags], capture_output=True, text=True, timeout=60, env=env)
     assert done.returncode == status, done.stderr
     return done.stderr
+
+
+@contextlib.contextmanager
+def unused_address() -> Iterator[str]:
+    """An address that nothing else can take, for a daemon that starts later."""
+    # The path of a socket has to be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield f"unix:{folder}/socket"
 
 
 def resident_mib(pid: int) -> float:

@@ -1,9 +1,9 @@
 import os
-import tempfile
 
 import pytest
 
 import gpulane
+from tests.harness.daemon import unused_address
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +22,5 @@ def gpu(daemon, no_settings_from_outside):
 
 @pytest.fixture(scope="module")
 def socket_address():
-    # The path of a socket has to be short.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        yield f"unix:{folder}/socket"
+    with unused_address() as address:
+        yield address

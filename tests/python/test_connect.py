@@ -1,6 +1,7 @@
 """Addresses and tokens."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -8,8 +9,8 @@ import pytest
 import gpulane
 from gpulane._rpc.credentials import Credentials
 from tests.harness.callers import token_flags, token_of
-from tests.harness.daemon import CPU, Daemon
-from tests.python.helpers import MIB, WAYS, pattern
+from tests.harness.daemon import CPU, Daemon, unused_address
+from tests.python.helpers import MIB, WAYS, pattern, run_python
 
 
 @pytest.fixture
@@ -39,6 +40,48 @@ def test_one_that_answers_is_enough(daemon, nowhere, monkeypatch):
 def test_a_server_that_never_speaks():
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(gpulane.UnavailableError):
         gpulane.connect(f"127.0.0.1:{mute.getsockname()[1]}", timeout=0.1)
+
+
+def test_with_a_timeout_it_waits_for_a_daemon_that_is_starting(nowhere):
+    with unused_address() as address, ThreadPoolExecutor() as pool:
+        for limit in [{}, {"timeout": None}, {"timeout": 0}, {"timeout": 0.1}]:
+            with pytest.raises(gpulane.UnavailableError, match="no daemon answers"):
+                gpulane.connect(address, **limit)
+        lists = [address, f"{nowhere},{address}"]
+        clients = [pool.submit(gpulane.connect, each, timeout=60) for each in lists]
+        assert not wait(clients, 0.5).done
+        with Daemon(*CPU, listen=address):
+            for client in clients:
+                with client.result() as gpu:
+                    assert gpu.healthy()
+
+
+@pytest.mark.parametrize(
+    ("in_parent", "in_child", "printed"),
+    [
+        ("pass", "pass", "refused"),
+        ("pass", "gpu.close(); del gpu", "refused"),
+        ("gpu.close()", "pass", "[1 2]"),
+        ("del gpu", "pass", "[1 2]"),
+    ],
+)
+def test_a_forked_child_connects_or_is_told_to_spawn(daemon, in_parent, in_child, printed):
+    program = f"""
+import os, signal, sys, warnings, gpulane
+warnings.simplefilter("ignore", DeprecationWarning)
+gpu = gpulane.connect(sys.argv[1])
+{in_parent}
+if os.fork() == 0:
+    signal.alarm(30)
+    {in_child}
+    try:
+        print(gpulane.connect(sys.argv[1], timeout=2).sort([2, 1]), flush=True)
+    except gpulane.FailedPreconditionError as error:
+        print("refused" if "spawn" in str(error) else error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert run_python(program, daemon.address) == f"{printed}\n"
 
 
 def test_this_host_is_not_reached_through_a_proxy(daemon, nowhere, monkeypatch):

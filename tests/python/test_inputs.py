@@ -123,7 +123,11 @@ def test_wrong_arguments_are_named(gpu):
         with pytest.raises(gpulane.InvalidArgumentError, match=words):
             attempt()
     for words, attempt in {
-        "'reverse'; the options here are device": lambda: gpu.sort(X, reverse=True),
+        "'reverse'; sort takes x, axis, descending, top, device": lambda: gpu.sort(X, reverse=True),
+        "'axis'; convolve takes .* axes, .* timeout, .* out$": lambda: gpu.convolve(X, [1], axis=0),
+        "'expire'; put takes expiry, device, .* timeline$": lambda: gpu.put(X, expire=1),
+        "'expiry'; run takes device": lambda: gpu.run(X, expiry=1),
+        "'out' holds a single result": lambda: gpu.run(X, X, out=X.copy()),
         "'out'": lambda: gpu.unique_counts(X, out=X.copy()),
         "out is a list": lambda: gpu.sort([1], out=[0]),
         "by is a str": lambda: gpu.increment(X, "1"),

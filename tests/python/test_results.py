@@ -11,7 +11,7 @@ import pytest
 
 import gpulane
 from gpulane._transport.copier import Copier
-from tests.python.helpers import MIB
+from tests.python.helpers import MIB, WAYS
 
 SHAPE = (32, MIB)
 
@@ -78,3 +78,20 @@ def test_one_block_is_kept_until_the_client_closes(gpu, held_mib):
     assert held_mib() == 32
     del results[0]
     assert held_mib() == 0
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_results_that_are_alike_share_no_memory(gpu, way):
+    x = np.arange(3)
+    results = gpu.run(gpulane.chain(x) * 1, gpulane.chain(x) * 1, x, x, x, transport=way)
+    for each in results:
+        assert each.tolist() == [0, 1, 2]
+        each += 1
+
+
+def test_nor_do_those_of_a_flow(gpu):
+    seen = []
+    for position, rows in gpu.flow(lambda x: (x + 1, x + 1, x + 1), [[1, 2]]):
+        seen.append((position, rows.tolist()))
+        rows += 1
+    assert seen == [(0, [2, 3]), (1, [2, 3]), (2, [2, 3])]

@@ -1,13 +1,16 @@
 """Stored arrays, and when they go."""
 
+import contextlib
 import gc
 import pickle
 import threading
+import time
 
 import numpy as np
 import pytest
 
 import gpulane
+from gpulane._fleet import attempt, deleter
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_equal, assert_same, random_array
@@ -45,6 +48,16 @@ def test_results_stay_on_the_device(gpu, daemon, rng, way):
     assert gpu.last_report.timing.bytes_in == 0
     assert_same(gpu.convolve(x, counts, "full", transport=way), np.convolve(x, counts.get()))
     assert_same(gpu.run(values, transport=way), np.unique(x))
+
+
+@pytest.mark.parametrize("way", ["unary", "stream", "shared"])
+def test_results_that_are_alike_are_stored_apart(gpu, daemon, way):
+    x, zeros = np.arange(3), gpulane.full(3, 0.0)
+    stored = list(gpu.put(zeros, gpulane.full(3, 0.0), zeros.copy(), zeros, x, x, transport=way))
+    for expected in [np.zeros(3)] * 4 + [x] * 2:
+        assert len(handles(daemon)) == len(stored)
+        assert_same(stored[0].get(), expected)
+        stored.pop(0).delete()
 
 
 def test_devices():
@@ -116,6 +129,66 @@ def test_a_finalizer_does_not_wait_for_the_daemon(daemon):
         assert handles(daemon) == {handle}
         answer.set()
     assert not handles(daemon)
+
+
+def test_closing_deletes_all_for_as_long_as_the_daemon_answers(daemon, monkeypatch):
+    def route(name, _):
+        if name == "DeleteArray":
+            time.sleep(0.1)
+        return daemon
+
+    # The deletions together take longer than one may.
+    monkeypatch.setattr(deleter, "DELETE_TIMEOUT_SECONDS", 2)
+    with proxied(route) as gpu:
+        stored = [gpu.put([i]) for i in range(70)]
+        assert len(handles(daemon)) == len(stored)
+    assert not handles(daemon)
+
+
+def test_but_it_does_not_wait_for_each_deletion_that_gets_no_answer(monkeypatch):
+    asked, answer = [], threading.Event()
+
+    def route(name, _):
+        if name == "DeleteArray":
+            asked.append(name)
+            answer.wait(60)
+        return daemon
+
+    monkeypatch.setattr(deleter, "DELETE_TIMEOUT_SECONDS", 0.5)
+    with Daemon(*CPU) as daemon, proxied(route) as gpu:
+        stored = [gpu.put([i]) for i in range(12)]
+        gpu.close()
+        answer.set()
+    assert 0 < len(asked) < len(stored)
+
+
+@pytest.mark.parametrize("timeout", [0, 1])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda gpu, timeout: gpu.put([2], timeout=timeout),
+        lambda gpu, timeout: gpu.arrays(timeout=timeout),
+        lambda gpu, timeout: gpu.sort(pattern(20_000), transport="parallel", timeout=timeout),
+    ],
+    ids=["put", "arrays", "sort"],
+)
+def test_a_deadline_holds_while_deletions_are_pending(monkeypatch, call, timeout):
+    answer, answered = threading.Event(), threading.Event()
+
+    def route(name, _):
+        if name == "DeleteArray":
+            answer.wait(30)
+            answered.set()
+        return daemon
+
+    for module in [attempt, deleter]:
+        monkeypatch.setattr(module, "DELETE_TIMEOUT_SECONDS", 60)
+    with Daemon(*CPU) as daemon, proxied(route) as gpu:
+        gpu.put([1])
+        with contextlib.suppress(gpulane.DeadlineExceededError):
+            call(gpu, timeout)
+        assert not answered.is_set()
+        answer.set()
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")

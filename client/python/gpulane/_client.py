@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import os
+import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
@@ -30,7 +30,7 @@ from gpulane._rpc.revisions import revision_of
 from gpulane._stored import StoredArray
 from gpulane._transport import flow, put_get, routing
 from gpulane._transport.describe import describe
-from gpulane._transport.options import CallOptions, Options, ResultOptions
+from gpulane._transport.options import CallOptions, Options, ResultOptions, takes
 from gpulane._transport.request import Request
 from gpulane._transport.results import Results
 from gpulane.reports import DaemonStatus, Description, Report
@@ -40,11 +40,17 @@ if TYPE_CHECKING:
 
 DEFAULT_ADDRESS = "127.0.0.1:7450"
 
+# Without a timeout, how long an address that does not refuse gets to answer.
+_ANSWER_SECONDS = 10.0
+# With one, the pauses between tries.
+_FIRST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 0.5
+
 
 def connect(
     address: str | None = None,
     *,
-    timeout: float | None = 10,
+    timeout: float | None = None,
     retry_for: float = 10,
     prefer: str | None = None,
     tls: bool | None = None,
@@ -64,7 +70,8 @@ def connect(
     Args:
         address: HOST:PORT or unix:PATH, or several with commas between them. A host's name stands
             for all of its addresses. By default GPULANE_SERVER, or else 127.0.0.1:7450.
-        timeout: Seconds to wait for any to answer.
+        timeout: Seconds to wait for any to answer, such as one that is still starting. Without
+            it, connecting fails at once if none listens, or after ten seconds of silence.
         retry_for: Seconds for which a call that finds no daemon available is tried again.
         prefer: This host's IP address. Daemons there, or else at its other addresses, then get
             every call while they can take it.
@@ -79,7 +86,8 @@ def connect(
 
     Raises:
         UnavailableError: No daemon answers.
-        FailedPreconditionError: Something answers, but TLS with it fails.
+        FailedPreconditionError: Something answers, but TLS with it fails. Or this process was
+            forked while a client was open.
         InvalidArgumentError: The credentials cannot be used.
     """
     if address is None:
@@ -96,7 +104,20 @@ def connect(
         token_file=token_file,
         insecure=insecure,
     )
-    return Client(Fleet(Membership(address, credentials, prefer), retry_for, timeout))
+    deadline, pause = (
+        Deadline(_ANSWER_SECONDS if timeout is None else timeout),
+        _FIRST_PAUSE_SECONDS,
+    )
+    while True:
+        # Each try has new channels, since gRPC's own pauses could outlast the timeout.
+        try:
+            membership = Membership(address, credentials, prefer)
+            return Client(Fleet(membership, retry_for, deadline.time_left()))
+        except UnavailableError:
+            if timeout is None or deadline.time_left() == 0:
+                raise
+        time.sleep(deadline.half_left(pause))
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 
 class Client(Operations):
@@ -131,10 +152,11 @@ class Client(Operations):
         self, x: Operand, y: Operand, /, *more: Operand, **options: Unpack[CallOptions]
     ) -> tuple[Array, ...]: ...
 
+    @takes(ResultOptions)
     def run(self, x: Operand, /, *more: Operand, **options: Any) -> Array | tuple[Array, ...]:
         """Computes chains in one request, and returns an array for each.
 
-        What they have in common is sent once and computed once.
+        What they have in common is sent once and computed once, but no two results share memory.
 
         Args:
             device: The index of the device. By default the one that has the stored inputs, or
@@ -164,6 +186,7 @@ class Client(Operations):
         **options: Unpack[CallOptions],
     ) -> tuple[StoredArray, ...]: ...
 
+    @takes(CallOptions)
     def put(
         self, x: Operand, /, *more: Operand, expiry: float | None = None, **options: Any
     ) -> StoredArray | tuple[StoredArray, ...]:
@@ -175,7 +198,7 @@ class Client(Operations):
         """
         if expiry is not None and not expiry > 0:
             raise InvalidArgumentError(f"expiry is {expiry} but must be more than 0 seconds")
-        chosen = replace(Options.parse(options, allow_out=False), expiry=expiry or 0)
+        chosen = Options(**options, expiry=expiry or 0)
         values = [value_of(each) for each in (x, *more)]
         if not more and isinstance(values[0], HostArray):
             return self._stored(put_get.put(self._fleet, self._results, values[0].array, chosen))
@@ -327,15 +350,18 @@ class Client(Operations):
     def __repr__(self) -> str:
         return f"<gpulane.Client of {self.address}>"
 
-    def _compute(self, wanted: Sequence[Operand], options: Mapping[str, object]) -> list[Array]:
-        chosen = Options.parse(options, allow_out=len(wanted) == 1)
+    def _compute(self, wanted: Sequence[Operand], options: Mapping[str, Any]) -> list[Array]:
+        if len(wanted) > 1 and "out" in options:
+            raise TypeError(f"'out' holds a single result, and this call has {len(wanted)}")
+        chosen = Options(**options)
         request = self._begin([value_of(each) for each in wanted], chosen)
         return cast("list[Array]", routing.run(self._fleet, request))
 
     def _begin(self, values: Sequence[Value], options: Options) -> Request:
         """The request of a call that replaces this thread's last report."""
         self._results.last_call.report = None
-        return Request(plan_for(values), options, self._results)
+        plan = plan_for(values, distinct=options.expiry is not None)
+        return Request(plan, options, self._results)
 
     def _stored(self, remote: RemoteArray) -> StoredArray:
         return StoredArray(self._fleet, self._results, remote)

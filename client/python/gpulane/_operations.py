@@ -12,7 +12,7 @@ from gpulane._expr.chain import Chain, Operand, chain, full, sequence
 from gpulane._expr.functions import Function
 from gpulane._expr.steps import Boundary, Mode, Reduction, Running
 from gpulane._rpc.arrays import Array, ShapeLike
-from gpulane._transport.options import CallOptions, ResultOptions
+from gpulane._transport.options import CallOptions, ResultOptions, takes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -31,12 +31,14 @@ class Operations(abc.ABC):
         first, second = self._compute(wanted, options)
         return first, second
 
+    @takes(ResultOptions)
     def increment(
         self, x: Operand, by: SupportsFloat = 1, **options: Unpack[ResultOptions]
     ) -> Array:
         """`x + by` in the type of `x`. Integers wrap."""
         return self._one(chain(x).increment(by), options)
 
+    @takes(ResultOptions)
     def convolve(
         self,
         x: Operand,
@@ -76,6 +78,7 @@ class Operations(abc.ABC):
         )
         return self._one(convolved, options)
 
+    @takes(ResultOptions)
     def sort(
         self,
         x: Operand,
@@ -88,6 +91,7 @@ class Operations(abc.ABC):
         """A stable sort, with NaN last in both directions. `top` keeps that many of each line."""
         return self._one(chain(x).sort(axis, descending=descending, top=top), options)
 
+    @takes(ResultOptions)
     def argsort(
         self,
         x: Operand,
@@ -100,6 +104,7 @@ class Operations(abc.ABC):
         """The int64 positions that the results of `sort` have in `x`."""
         return self._one(chain(x).argsort(axis, descending=descending, top=top), options)
 
+    @takes(CallOptions)
     def sort_pairs(
         self,
         keys: Operand,
@@ -114,6 +119,7 @@ class Operations(abc.ABC):
         pairs = chain(keys).sort_pairs(payload, axis, descending=descending, top=top)
         return self._two(pairs, options)
 
+    @takes(ResultOptions)
     def reduce(
         self,
         x: Operand,
@@ -129,6 +135,7 @@ class Operations(abc.ABC):
         reduced = chain(x).reduce(op, axis, keepdims=keepdims, skip_nan=skip_nan, ddof=ddof)
         return self._one(reduced, options)
 
+    @takes(ResultOptions)
     def dot(
         self,
         x: Operand,
@@ -142,6 +149,7 @@ class Operations(abc.ABC):
         """`(x * other).sum(axis)` for two arrays of one shape. It is no matrix product."""
         return self._one(chain(x).dot(other, axis, keepdims=keepdims, skip_nan=skip_nan), options)
 
+    @takes(ResultOptions)
     def scan(
         self,
         x: Operand,
@@ -154,16 +162,19 @@ class Operations(abc.ABC):
         """Running totals, as `numpy.cumsum`. `exclusive` leaves each element out of its own."""
         return self._one(chain(x).scan(op, axis, exclusive=exclusive), options)
 
+    @takes(ResultOptions)
     def transform(
         self, x: Operand, function: Function, *operands: Operand, **options: Unpack[ResultOptions]
     ) -> Array:
         """The elementwise `function(x, *operands)`, with NumPy's broadcasting."""
         return self._one(chain(x).transform(function, *operands), options)
 
+    @takes(ResultOptions)
     def cast(self, x: Operand, dtype: DTypeLike, **options: Unpack[ResultOptions]) -> Array:
         """Unlike `astype`, it rounds floats to the nearest integer, saturates, and makes NaN 0."""
         return self._one(chain(x).cast(dtype), options)
 
+    @takes(ResultOptions)
     def take(
         self,
         x: Operand,
@@ -174,32 +185,39 @@ class Operations(abc.ABC):
         """As `numpy.take`."""
         return self._one(chain(x).take(indices, axis), options)
 
+    @takes(ResultOptions)
     def filter(self, x: Operand, condition: Operand, **options: Unpack[ResultOptions]) -> Array:
         """`x[condition]`, for a bool condition of the same shape."""
         return self._one(chain(x).filter(condition), options)
 
+    @takes(ResultOptions)
     def argfilter(self, x: Operand, condition: Operand, **options: Unpack[ResultOptions]) -> Array:
         """The int64 positions, in C order, that the results of `filter` have in `x`."""
         return self._one(chain(x).argfilter(condition), options)
 
+    @takes(CallOptions)
     def partition(
         self, x: Operand, condition: Operand, **options: Unpack[CallOptions]
     ) -> tuple[Array, Array]:
         """`x[condition]` followed by the other elements, and the number of the former."""
         return self._two(chain(x).partition(condition), options)
 
+    @takes(ResultOptions)
     def unique(self, x: Operand, **options: Unpack[ResultOptions]) -> Array:
         """As `numpy.unique`."""
         return self._one(chain(x).unique(), options)
 
+    @takes(CallOptions)
     def unique_counts(self, x: Operand, **options: Unpack[CallOptions]) -> tuple[Array, Array]:
         """The distinct elements, sorted, and how often each occurs."""
         return self._two(chain(x).unique_counts(), options)
 
+    @takes(ResultOptions)
     def flip(self, x: Operand, axis: int | None = None, **options: Unpack[ResultOptions]) -> Array:
         """As `numpy.flip`."""
         return self._one(chain(x).flip(axis), options)
 
+    @takes(ResultOptions)
     def full(
         self,
         shape: ShapeLike | Chain,
@@ -210,6 +228,7 @@ class Operations(abc.ABC):
         """As `numpy.full`."""
         return self._one(full(shape, fill_value, dtype), options)
 
+    @takes(ResultOptions)
     def sequence(
         self,
         shape: ShapeLike | Chain,
@@ -221,6 +240,7 @@ class Operations(abc.ABC):
         """Element i, in C order, is `start + i * step`."""
         return self._one(sequence(shape, start, step, dtype), options)
 
+    @takes(ResultOptions)
     def copy(self, x: Operand, **options: Unpack[ResultOptions]) -> Array:
         """`x`, after a trip to the device and back."""
         return self._one(chain(x).copy(), options)

@@ -70,17 +70,26 @@ class Plan:
         }
 
 
-def plan_for(values: Sequence[Value], pack: Callable[[Array], Array] = packed) -> Plan:
-    """Each array goes through `pack` and is sent once, and steps that are alike run once."""
-    # The daemon cannot store an input again as an output, and every request needs a step.
-    results = [
-        value if isinstance(value, Result) else Result(Step("copy", message("Copy"), value))
-        for value in values
-    ]
+def plan_for(
+    values: Sequence[Value], pack: Callable[[Array], Array] = packed, *, distinct: bool = False
+) -> Plan:
+    """Each array goes through `pack` and is sent once, and steps that are alike run once.
+
+    With `distinct`, a value that is asked for again is copied, so that no two outputs are one.
+    """
     planner = _Planner(pack)
-    for result in results:
-        planner.visit(result.step)
-    return planner.finish(results)
+    outputs: list[str] = []
+    for value in values:
+        # The daemon cannot store an input again as an output, and every request needs a step.
+        result = value if isinstance(value, Result) else _copy_of(value)
+        while (name := planner.output(result)) in outputs and distinct:
+            result = _copy_of(result)
+        outputs.append(name)
+    return planner.finish(outputs)
+
+
+def _copy_of(value: Value) -> Result:
+    return Result(Step("copy", message("Copy"), value))
 
 
 class _Planner:
@@ -93,7 +102,19 @@ class _Planner:
         # For each step of the plan, the results that something reads.
         self._needed: list[set[str]] = []
 
-    def visit(self, last: Step) -> None:
+    def output(self, result: Result) -> str:
+        """Adds the steps that make it, and gives its name."""
+        self._visit(result.step)
+        return self._name(result)
+
+    def finish(self, outputs: list[str]) -> Plan:
+        self._plan.outputs = outputs
+        for position, step in enumerate(self._plan.steps):
+            names = _ask_for(step, self._needed[position])
+            step.outputs.extend(f"{name}{position}" for name in names)
+        return self._plan
+
+    def _visit(self, last: Step) -> None:
         """Depth first. A chain that a loop has built may be too deep for recursion."""
         stack = [last]
         while stack:
@@ -103,13 +124,6 @@ class _Planner:
                 self._add(stack.pop())
             else:
                 stack.append(earlier)
-
-    def finish(self, results: Sequence[Result]) -> Plan:
-        self._plan.outputs = [self._name(result) for result in results]
-        for position, step in enumerate(self._plan.steps):
-            names = _ask_for(step, self._needed[position])
-            step.outputs.extend(f"{name}{position}" for name in names)
-        return self._plan
 
     def _add(self, step: Step) -> None:
         source = None if step.source is None else self._name(step.source)

@@ -1,6 +1,7 @@
 """The RPCs of one attempt at a call on one daemon, under one deadline and cancelled together."""
 
 import contextlib
+import math
 import threading
 import time
 from _thread import start_new_thread
@@ -43,6 +44,11 @@ class Deadline:
     def time_left(self) -> float | None:
         return None if self._timeout is None else max(self._timeout - self.elapsed(), 0)
 
+    def half_left(self, most: float = math.inf) -> float:
+        """The seconds that a wait may take, if time is to be left for what follows it."""
+        left = self.time_left()
+        return most if left is None else min(left / 2, most)
+
 
 class Attempt:
     """Safe from any thread."""
@@ -52,6 +58,7 @@ class Attempt:
         self.daemon = daemon
         self.elapsed = deadline.elapsed
         self.time_left = deadline.time_left
+        self._half_left = deadline.half_left
         self._stub = daemon.stub
         self._deleter = daemon.deleter
         self._lock = threading.Lock()
@@ -103,7 +110,7 @@ class Attempt:
 
     def list_arrays(self, handle: str | None) -> list[RemoteArray]:
         """The caller's stored arrays, or the one with this handle. None of them is owned."""
-        self._deleter.flush()
+        self._deleter.flush(self._half_left())
         arrays = self.call("ListArrays", message("ListArraysRequest", handle=handle)).arrays
         return [
             RemoteArray(each.handle, *spec_of(each), each.device, self.daemon) for each in arrays
@@ -117,10 +124,10 @@ class Attempt:
         return remote
 
     def discard(self, *arrays: RemoteArray) -> None:
-        """Deletes them, and waits for that."""
+        """Deletes them, and waits for that while the deadline allows."""
         for remote in arrays:
             remote.release()
-        self._deleter.flush()
+        self._deleter.flush(self._half_left(DELETE_TIMEOUT_SECONDS))
 
     def supervise(self, work: Callable[[], T]) -> T:
         """Does work that stores arrays or has threads, so that a failure leaves neither.
@@ -137,9 +144,7 @@ class Attempt:
         def run() -> None:
             try:
                 # What the caller has dropped may be in the way of what it stores now.
-                self._deleter.flush(
-                    min(self.time_left() or DELETE_TIMEOUT_SECONDS, DELETE_TIMEOUT_SECONDS)
-                )
+                self._deleter.flush(self._half_left(DELETE_TIMEOUT_SECONDS))
                 outcome.set_result(work())
             except BaseException as error:
                 self.discard(*self._owned)
@@ -181,4 +186,4 @@ class Attempt:
                 # If this fails, so will the RPC that needs the array.
                 with contextlib.suppress(Error):
                     request = message("ListArraysRequest", handle=remote.handle)
-                    self._stub.call("ListArrays", request, TEMPORARY_SECONDS / 4)
+                    self._stub.call("ListArrays", request, self._half_left(TEMPORARY_SECONDS / 4))

@@ -1,20 +1,21 @@
 """Deletes stored arrays once nothing refers to them."""
 
 import atexit
-import contextlib
+import math
 import queue
 import threading
+import time
 import weakref
 from typing import TypeAlias
 
 from gpulane._rpc.contract import message
-from gpulane._rpc.errors import Error
+from gpulane._rpc.errors import DeadlineExceededError, Error
 from gpulane._rpc.interrupts import Latch
 from gpulane._rpc.stub import Stub
 
 Finalizer: TypeAlias = "weakref.finalize[..., object]"
 
-# How long anyone waits for deletions. What the daemon cannot be told by then, it lets expire.
+# How long anyone waits for a daemon that answers no deletion. What it is not told, it lets expire.
 DELETE_TIMEOUT_SECONDS = 5.0
 
 
@@ -33,6 +34,8 @@ class Deleter:
         self._lock = threading.Lock()
         self._handles: set[str] = set()
         self._working = False
+        # When a deletion last ended by anything but its timeout.
+        self._answered = -math.inf
 
     def own(self, handle: str, referent: object) -> Finalizer:
         """Deletes the array once `referent` has been collected, or the finalizer is called."""
@@ -50,8 +53,8 @@ class Deleter:
                 self._handles.discard(handle)
             self._due.put(None)
 
-    def flush(self, timeout: float = DELETE_TIMEOUT_SECONDS) -> None:
-        """Waits until the arrays that were released before now are deleted."""
+    def flush(self, timeout: float = math.inf) -> None:
+        """Waits until the arrays released before now are deleted, or the daemon falls silent."""
         if self._stub.state.forked:
             return
         done = Latch()
@@ -59,7 +62,14 @@ class Deleter:
             if not self._working:
                 return
             self._due.put(done)
-        done.wait(timeout)
+        began = time.monotonic()
+
+        def time_left() -> float:
+            silent_at = max(began, self._answered) + DELETE_TIMEOUT_SECONDS
+            return min(began + timeout, silent_at) - time.monotonic()
+
+        while (left := time_left()) > 0 and not done.wait(left):
+            pass
 
     def delete_all(self) -> None:
         if self._stub.state.forked:
@@ -75,16 +85,25 @@ class Deleter:
             if isinstance(item, Latch):
                 item.set()
             elif item in self._handles:
-                with contextlib.suppress(Error):
-                    request = message("DeleteArrayRequest", handle=item)
-                    self._stub.call("DeleteArray", request, DELETE_TIMEOUT_SECONDS)
-                with self._lock:
-                    self._handles.discard(item)
+                self._delete(item)
             with self._lock:
                 if not self._handles and self._due.empty():
                     self._working = False
                     _BUSY.discard(self)
                     return
+
+    def _delete(self, handle: str) -> None:
+        try:
+            request = message("DeleteArrayRequest", handle=handle)
+            self._stub.call("DeleteArray", request, DELETE_TIMEOUT_SECONDS)
+        except DeadlineExceededError:
+            pass
+        except Error:
+            self._answered = time.monotonic()
+        else:
+            self._answered = time.monotonic()
+        with self._lock:
+            self._handles.discard(handle)
 
 
 _BUSY: set[Deleter] = set()

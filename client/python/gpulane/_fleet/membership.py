@@ -24,12 +24,13 @@ class Membership:
         self.names = split_addresses(addresses)
         if not self.names:
             raise InvalidArgumentError("the address is empty")
-        self.state = ClientState()
         # The IP address whose daemons come first, if any do.
         self.prefer = prefer or None
         # gRPC's round robin over those that are healthy, if several can share a channel.
         self.balancer: Daemon | None = None
         self._factories = {name: ChannelFactory(name, credentials) for name in self.names}
+        # Any sooner, and the traceback of refused credentials would count as an open client.
+        self.state = ClientState()
         self._lock = threading.Lock()
         self._endpoints: list[Endpoint] = []
         self._members: dict[Endpoint, Daemon] = {}

@@ -16,6 +16,7 @@ from gpulane._rpc.errors import (
     from_grpc,
     raise_alone,
 )
+from gpulane._rpc.forks import FORKS
 from gpulane._rpc.interrupts import Latch, NoThreadError, Relay, interruptible, sheltered
 
 _SERVING = 1
@@ -38,6 +39,7 @@ class ClientState:
     def __init__(self) -> None:
         self._process = os.getpid()
         self.closed = Latch()
+        FORKS.admit(self.closed)
 
     @property
     def forked(self) -> bool:

@@ -74,9 +74,12 @@ def run(
                 if response.HasField("report"):
                     report = response.report
                 elif part := _take(response, outputs):
-                    for position, name in enumerate(request.plan.outputs):
-                        if name == part[0]:
-                            yield (position, part[1]) if numbered else part[1]
+                    name, rows = part
+                    positions = [i for i, each in enumerate(request.plan.outputs) if each == name]
+                    for position in positions:
+                        # The caller may change what it gets, so only the last gets the original.
+                        own = rows if position == positions[-1] else rows.copy()
+                        yield (position, own) if numbered else own
     except Error:
         if not failures:
             raise

@@ -1,8 +1,10 @@
 """The choices that any call can make, and the sizes at which "auto" changes transport."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeAlias, TypedDict, get_args
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from gpulane._rpc.errors import InvalidArgumentError
 
 UsedTransport: TypeAlias = Literal["unary", "stream", "shared", "parallel", "flow"]
 Transport: TypeAlias = Literal["auto", UsedTransport]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 # Up to one chunk, a stream has nothing to overlap.
@@ -34,6 +37,28 @@ class ResultOptions(CallOptions, total=False):
     out: Array | None
 
 
+def takes(options: type) -> Callable[[Method], Method]:
+    """Has a method refuse any keyword but its own parameters and the keys of this TypedDict."""
+
+    def decorate(method: Method) -> Method:
+        _, *parameters = inspect.signature(method).parameters.values()
+        own = [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+        known = [*own, *options.__annotations__]
+
+        @functools.wraps(method)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            for name in keywords.keys() - known:
+                raise TypeError(
+                    f"unexpected keyword argument {name!r}; "
+                    f"{method.__name__} takes {', '.join(known)}"
+                )
+            return method(*arguments, **keywords)
+
+        return cast("Method", checked)
+
+    return decorate
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     device: int | None = None
@@ -43,14 +68,6 @@ class Options:
     out: Array | None = None
     # If set, the outputs are stored, for this long after their last use. 0 is the daemon's longest.
     expiry: float | None = None
-
-    @staticmethod
-    def parse(given: Mapping[str, Any], *, allow_out: bool) -> "Options":
-        allowed = (ResultOptions if allow_out else CallOptions).__optional_keys__
-        for name in given.keys() - allowed:
-            known = ", ".join(each.name for each in fields(Options) if each.name in allowed)
-            raise TypeError(f"unexpected keyword argument {name!r}; the options here are {known}")
-        return Options(**given)
 
     def __post_init__(self) -> None:
         if self.transport not in get_args(Transport):

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -48,7 +49,12 @@ def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
 
     reply = fleet.run(_affinity_of(request), request.options.timeout, job)
     request.results.last_call.report = reply.report, reply.transport
-    return [reply.outputs[name] for name in request.plan.outputs]
+    # A value that is asked for twice travels once. A plan that stores has no name twice.
+    names = request.plan.outputs
+    return [
+        np.copy(cast("Array", reply.outputs[name])) if name in names[:i] else reply.outputs[name]
+        for i, name in enumerate(names)
+    ]
 
 
 def _affinity_of(request: Request) -> Affinity:
