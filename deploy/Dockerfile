@@ -2,9 +2,14 @@
 #
 #   docker build -f gpulane/share/gpulane/deploy/Dockerfile -t gpulane:0.1.0 .
 #
-# The archive brings all its libraries but glibc. NVIDIA's container runtime adds the driver's.
+# The archive brings all its libraries but glibc and cuFFT. NVIDIA's container runtime adds the
+# driver's.
+FROM nvidia/cuda:13.0.1-runtime-ubuntu24.04 AS cuda
+
 FROM debian:12-slim
 
+# Large masks need it: on a T4, those from about 64 x 64.
+COPY --from=cuda /usr/local/cuda/lib64/libcufft.so.12 /usr/local/cuda/lib64/libcufft.so.12
 ADD gpulane.tar.gz /opt/
 ENV PATH=/opt/gpulane/bin:$PATH \
     NVIDIA_DRIVER_CAPABILITIES=compute \

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "base/mutex.h"
 #include "base/reason.h"
+#include "gpulane/v1/service.pb.h"
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
 #include "prometheus/histogram.h"
@@ -60,6 +61,7 @@ class PrometheusMetrics final : public Metrics {
     const auto names = StagesOf({});
     for (size_t i = 0; i < kStages; ++i)
       stages_[i] = &stages.Add({{"stage", std::string(names[i].first)}}, Seconds());
+    CreateAlertedSeries();
     exposer_.RegisterCollectable(registry_);
     exposer_.RegisterCollectable(readings_);
   }
@@ -98,6 +100,19 @@ class PrometheusMetrics final : public Metrics {
   }
   Family<Histogram>& Histograms(const std::string& name, const std::string& help) {
     return prometheus::BuildHistogram().Name(name).Help(help).Register(*registry_);
+  }
+
+  // Prometheus sees no increase in a series that begins at 1. So the outcomes that
+  // deploy/alerts.yml counts begin at 0.
+  void CreateAlertedSeries() ABSL_LOCKS_EXCLUDED(mutex_) {
+    const auto& service = *v1::RunRequest::descriptor()->file()->service(0);
+    const MutexLock lock(mutex_);
+    for (const absl::Status& status :
+         {absl::OkStatus(), absl::InternalError(""), absl::UnauthenticatedError(""),
+          Unavailable(kQueueFull, ""), Unavailable(kOutOfMemory, "")}) {
+      for (int i = 0; i < service.method_count(); ++i)
+        OutcomeOf({.method = service.method(i)->name(), .status = status});
+    }
   }
 
   Outcome OutcomeOf(const CallRecord& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {

@@ -26,6 +26,7 @@ cc_binary(
 
 # The files of the source tree that some tests read.
 READS = {
+    "test_alerts.py": ["//deploy:files"],
     "test_contract.py": [
         "//proto:contract",
         "//proto:released.binpb",

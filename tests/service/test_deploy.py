@@ -1,5 +1,6 @@
 """The files in deploy/, and what the manual says of flags, metrics and alerts."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -31,6 +32,24 @@ def test_systemd_finds_nothing_wrong_with_the_unit(tmp_path):
     done = subprocess.run(["systemd-analyze", "verify", copy], capture_output=True, text=True)
     assert "gpulaned" not in done.stderr
     assert done.returncode == 0, done.stderr
+
+
+def test_the_unit_makes_the_device_files_and_outlasts_a_slow_fabric():
+    unit = Path("deploy/gpulaned.service").read_text()
+
+    def setting(name):
+        return " ".join(re.findall(rf"^{name}=(.*)", unit, re.M))
+
+    assert re.search(r"\+\S*/nvidia-smi\b", setting("ExecStartPre"))
+    assert re.search(r"\+\S*/nvidia-modprobe -u", setting("ExecStartPre"))
+    assert "nvidia-fabricmanager.service" in setting("After").split()
+    assert int(setting("StartLimitBurst")) * int(setting("RestartSec")) >= 120
+
+
+def test_the_image_has_cufft_where_the_manual_says_that_the_daemon_looks():
+    (copied,) = re.findall(r"^COPY .* (\S+)$", Path("deploy/Dockerfile").read_text(), re.M)
+    manual = Path("docs/daemon.md").read_text()
+    assert all(f"`{part}`" in manual for part in os.path.split(copied))
 
 
 def test_the_manual_has_every_flag():

@@ -45,6 +45,20 @@ def test_calls_are_counted_and_their_stages_timed(backend):
             assert daemon.metric("stage_seconds_bucket", stage=stage, le="+Inf") == 3
 
 
+def test_the_series_that_alerts_count_begin_at_zero():
+    outcomes = [
+        'code="INTERNAL",method="{}"',
+        'code="UNAUTHENTICATED",method="{}"',
+        'code="UNAVAILABLE",method="{}",reason="queue-full"',
+        'code="UNAVAILABLE",method="{}",reason="out-of-memory"',
+    ]
+    with Daemon(*CPU, *METRICS) as daemon:
+        lines = daemon.scrape().splitlines()
+    for method in ["Run", "Sort", "Flow", "Upload", "DeleteArray"]:
+        for outcome in outcomes:
+            assert f"gpulane_calls_total{{{outcome.format(method)}}} 0" in lines
+
+
 def test_gauges_follow_what_is_held(backend):
     x = np.zeros(20 << 20, np.uint8)
     start = header({"x": x}, {"increment": {}})
