@@ -110,3 +110,14 @@ cc_library(
     hdrs = ["limit.h"],
     deps = ["@env//:abseil"],
 )
+
+cc_library(
+    name = "process",
+    srcs = ["process.cc"],
+    hdrs = ["process.h"],
+    linkopts = ["-ldl"],
+    visibility = [
+        "//client/cli:__pkg__",
+        "//server/process:__pkg__",
+    ],
+)

@@ -3,6 +3,7 @@ cc_binary(
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
     deps = [
+        "//base:process",
         "//client/cli/commands",
         "//client/cli/output",
     ],

@@ -4,6 +4,7 @@
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
+#include "base/process.h"
 #include "client/cli/commands/command_line.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/output/interruption.h"
@@ -23,6 +24,7 @@ void TuneHeap(bool many_callers) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  gpulane::GuardProcess("gpulane");
   // gRPC's own logs would repeat, obscurely, what the status says.
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);

@@ -16,6 +16,7 @@ cc_library(
         "//base:lines",
         "//base:loopback",
         "//base:mutex",
+        "//base:process",
         "//base:quote",
         "//base:small_file",
         "//base:status_macros",

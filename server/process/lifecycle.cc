@@ -11,12 +11,14 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "base/limit.h"
+#include "base/process.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "server/limits/advice.h"
 #include "server/process/daemon.h"
 #include "server/process/flags.h"
 #include "server/process/heap_trimmer.h"
+#include "server/process/stop_signals.h"
 #include "server/process/systemd.h"
 
 namespace gpulane::server {
@@ -24,6 +26,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// How soon the main thread notices a signal, a fault, or that the last call has ended.
+constexpr auto kPollPeriod = 50ms;
 // Of the look at the devices that finds a fault while nobody calls.
 constexpr auto kProbePeriod = 2s;
 // After a fault, health checks get this long to see it.
@@ -35,26 +39,6 @@ template <typename... Pieces>
 void Say(const Pieces&... pieces) {
   std::cerr << absl::StrCat("gpulaned: ", pieces..., "\n");
 }
-
-// SIGTERM and SIGINT. Make it before any thread starts, so that only Arrived() gets them.
-class StopSignals {
- public:
-  StopSignals() {
-    sigemptyset(&signals_);
-    sigaddset(&signals_, SIGTERM);
-    sigaddset(&signals_, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-  }
-
-  // Waits a moment for one.
-  bool Arrived() const {
-    constexpr timespec kMoment{.tv_nsec = 50'000'000};
-    return sigtimedwait(&signals_, nullptr, &kMoment) > 0;
-  }
-
- private:
-  sigset_t signals_;
-};
 
 void PrepareProcess() {
   std::signal(SIGPIPE, SIG_IGN);
@@ -70,10 +54,11 @@ void PrepareProcess() {
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
 }
 
-void AwaitStop(Runtime& runtime, Daemon& daemon, const StopSignals& stop) {
+void AwaitStop(Runtime& runtime, Daemon& daemon) {
   Clock::time_point next_probe;
   HeapTrimmer heap;
-  while (daemon.fault().ok() && !stop.Arrived()) {
+  while (daemon.fault().ok() && CurrentStopStage() == StopStage::kServing) {
+    std::this_thread::sleep_for(kPollPeriod);
     heap.Poll();
     if (Clock::now() < next_probe) continue;
     next_probe = Clock::now() + kProbePeriod;
@@ -96,7 +81,7 @@ absl::StatusOr<Devices> WithDeviceFlag(const DeviceSelection& selection,
 }
 
 absl::Status Serve(const Flags& flags, DeviceOpener open_devices) {
-  const StopSignals stop;
+  WatchStopSignals(flags.drain_timeout);
   Say("version ", kVersion, ", process ", getpid());
   RETURN_IF_ERROR(Daemon::Check(flags.daemon));
   ASSIGN_OR_RETURN(auto devices, WithDeviceFlag(flags.devices, open_devices(flags.devices)));
@@ -116,13 +101,11 @@ absl::Status Serve(const Flags& flags, DeviceOpener open_devices) {
   for (const std::string& address : daemon->addresses()) Say("listening on ", address);
   NotifySystemd("READY=1");
 
-  AwaitStop(*runtime, *daemon, stop);
+  AwaitStop(*runtime, *daemon);
   NotifySystemd("STOPPING=1");
   daemon->Drain();
-  // A second signal ends the wait.
-  const Clock::time_point end = Clock::now() + flags.drain_timeout;
-  while (daemon->fault().ok() && !daemon->Drained() && Clock::now() < end && !stop.Arrived())
-    continue;
+  while (daemon->fault().ok() && !daemon->Drained() && CurrentStopStage() == StopStage::kDraining)
+    std::this_thread::sleep_for(kPollPeriod);
   if (daemon->fault().ok()) return absl::OkStatus();
   alarm(kLastResortSeconds);
   std::this_thread::sleep_for(kFaultExitDelay);
@@ -132,6 +115,7 @@ absl::Status Serve(const Flags& flags, DeviceOpener open_devices) {
 }  // namespace
 
 int RunDaemon(int argc, char** argv, DeviceOpener open_devices) {
+  GuardProcess("gpulaned");
   const auto parsed = ParseFlags(argc, argv);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   PrepareProcess();

@@ -92,8 +92,18 @@ def test_a_mistyped_name_gets_a_suggestion(offline, command, meant):
     assert f'did you mean "{meant}"?' in offline.refusal(*command.split(" "))
 
 
-def test_no_suggestion_is_far_fetched(offline):
-    assert "did you mean" not in offline.refusal("transpose", "x.csv")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "transpose x.csv",
+        "reduce x.csv --op median",
+        "run x.csv reduce\t--op\tmedian",
+        "sort x.csv --dtype float16",
+        "sort x.csv --dtype int128",
+    ],
+)
+def test_no_suggestion_is_far_fetched(offline, command):
+    assert "did you mean" not in offline.refusal(*command.split(" "))
 
 
 COMPLETIONS = [

@@ -1,5 +1,7 @@
+import ctypes
 import json
 import os
+import resource
 
 import numpy as np
 import pytest
@@ -91,6 +93,28 @@ def test_a_name_that_is_not_utf8_leaves_the_json_valid(cli):
 def test_refusals(offline, command, words):
     offline.file("a.txt", "1"), offline.file("a.csv", "1")
     assert words in offline.refusal(*command.split())
+
+
+def test_a_read_only_folder_is_said_once(offline):
+    def obey_permissions():
+        """Takes CAP_DAC_OVERRIDE from root by PR_CAPBSET_DROP. Other users do not have it."""
+        ctypes.CDLL(None).prctl(24, 1, 0, 0, 0)
+
+    names = [offline.file(f"{i}.txt", "1") for i in range(500)]
+    (offline.folder / "out").mkdir(0o555)
+    said = offline.refusal("convert", *names, "--output-dir", "out", preexec_fn=obey_permissions)
+    assert said == "gpulane: out: cannot write: Permission denied\n"
+
+
+def test_a_full_disk_is_said_once(offline):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    names = [offline.file(f"{i}.txt", "1") for i in range(50)]
+    done = offline("convert", *names, "--output-dir", "out", status=1, preexec_fn=fill_the_disk)
+    (said,) = done.stderr.splitlines()
+    assert "cannot write" in said
+    assert said.endswith("50 of 50 files were not done")
 
 
 def test_a_refused_token_is_said_once(tmp_path):

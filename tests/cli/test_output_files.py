@@ -1,4 +1,4 @@
-"""An output file appears whole or not at all."""
+"""An output file appears whole or not at all, and replaces nothing by mistake."""
 
 import resource
 import subprocess
@@ -65,3 +65,60 @@ def test_a_file_that_the_shell_appends_to_is_not_replaced(offline, name):
             [PROGRAM, "convert", "-", "-o", name], input=b"5", stdout=appended, check=True
         )
     assert log.read_text() == "precious\n5\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("sort y.npy -o z.npy --trace y.npy", "the trace would replace the input y.npy"),
+        ("sort y.npy -o z.npy --trace sub/../y.npy", "would replace the input y.npy"),
+        ("sort y.npy -o z.npy --trace link.npy", "would replace the input y.npy"),
+        ("sort link.npy --trace y.npy", "would replace the input link.npy"),
+        ("sort y.npy -o y.npy --trace y.npy", "the trace would replace the input y.npy"),
+        ("sort y.npy -o z.npy --trace ./z.npy", "the result and the trace would both be written"),
+        ("convolve y.npy --mask k.npy --trace k.npy", "would replace the mask k.npy"),
+        ("convolve y.npy --mask k.npy -o k.npy", "the result would replace the mask k.npy"),
+        ("sort y.npy --by k.npy --trace k.npy", "would replace the keys k.npy"),
+        ("reduce y.npy --op dot --with k.npy --trace k.npy", "would replace the operand k.npy"),
+        ("run y.npy abs|add\tk.npy --trace k.npy", "would replace the operand k.npy"),
+        ("run y.npy --plan p.txt -o p.txt", "would replace the plan p.txt"),
+        ("run y.npy --plan p.txt --input k=k.npy --trace k.npy", "the plan's input k.npy"),
+        ("sort y.npy --token-file token --trace token", "would replace the token file token"),
+        ("sort y.npy --raw uint8 -o z.raw --trace y.npy", "would replace the input y.npy"),
+        ("sort y.npy k.npy --output-dir sub --trace k.npy", "would replace the input k.npy"),
+        ("sort y.npy --output-dir sub --trace sub/y.npy", "of y.npy and the trace would both"),
+        ("add k.npy sub/k.npy --output-dir sub", "of k.npy would replace the operand sub/k.npy"),
+        ("run y.npy abs\t--as\ty --outputs y -o {}.npy", '"y" would replace the input y.npy'),
+        ("run y.npy abs\t--as\tz --outputs z -o {}.npy --trace z.npy", "and the trace would both"),
+    ],
+)
+def test_nothing_replaces_a_file_that_is_read_or_another_output(cli, command, words):
+    def contents():
+        return {path: path.read_bytes() for path in cli.folder.rglob("*") if path.is_file()}
+
+    (cli.folder / "sub").mkdir()
+    for name in ["y.npy", "k.npy", "sub/k.npy"]:
+        cli.file(name, np.array([3, -1, 2]))
+    cli.file("p.txt", '{"steps": [{"sort": {}}]}')
+    cli.file("token", "0123456789abcdef")
+    (cli.folder / "link.npy").symlink_to("y.npy")
+    before = contents()
+    assert words in cli.refusal(*command.split(" "))
+    assert contents() == before
+
+
+@pytest.mark.parametrize(("stream", "mode"), [("stdin", "rb"), ("stdout", "ab")])
+def test_nor_a_file_that_the_shell_has_redirected(cli, stream, mode):
+    path = cli.folder / cli.file("x.txt", "2\n1\n")
+    with path.open(mode) as file, cli.start("sort", "-", "--trace", path, **{stream: file}) as run:
+        assert b"the trace would" in run.communicate(timeout=60)[1]
+    assert path.read_text() == "2\n1\n"
+
+
+def test_a_result_may_update_its_input_or_replace_a_hard_link_to_it(cli):
+    path = cli.folder / cli.file("x.txt", "1\n")
+    cli("add", "x.txt", "x.txt", "-o", "x.txt", "--trace", "/dev/null")
+    (cli.folder / "out").mkdir()
+    (cli.folder / "out/x.txt").hardlink_to(path)
+    cli("increment", "x.txt", "--output-dir", "out")
+    assert (path.read_text(), (cli.folder / "out/x.txt").read_text()) == ("2\n", "3\n")

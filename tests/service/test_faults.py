@@ -1,27 +1,29 @@
-"""A device fault, in a daemon whose kernel traps."""
+"""A device fault, in a daemon whose kernel traps or never returns."""
 
 import contextlib
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import grpc
 import numpy as np
 import pytest
 
 from tests.harness import flow
-from tests.harness.calls import held_open, unavailable
-from tests.harness.daemon import Daemon
+from tests.harness.calls import eventually, held_open, unavailable
+from tests.harness.daemon import CPU, Daemon
 from tests.harness.service import MESSAGES, collect, header
 
 X = np.arange(1000)
 INCREMENT = {"increment": {}}
+TRAPPING = Path(os.environ["GPULANE_TRAPPING_DAEMON"]).absolute()
 
 
 @pytest.fixture
 def fragile(backend):
-    program = Path(os.environ["GPULANE_TRAPPING_DAEMON"]).absolute()
     flags = ["--backend", backend, "--device-memory", "64MiB", "--pinned-memory", "16MiB"]
-    with Daemon(*flags, program=program, status=1) as daemon:
+    with Daemon(*flags, program=TRAPPING, status=1) as daemon:
         assert daemon.service.apply(X, sort={})[1] == 1
         yield daemon
         assert daemon.process.wait(60) == 1
@@ -60,3 +62,34 @@ def test_a_fault_fails_every_call_and_health_and_the_process(fragile):
 def test_a_fault_is_found_while_nobody_calls(fragile):
     with turning_unhealthy(fragile.service):
         os.kill(fragile.pid, signal.SIGUSR1)
+
+
+def await_hang(daemon):
+    def hangs():
+        assert "the device hangs\n" in daemon.log
+
+    eventually(hangs)
+
+
+@pytest.mark.parametrize(
+    ("timeout", "signals"), [("300ms", [signal.SIGTERM]), ("1h", [signal.SIGTERM, signal.SIGINT])]
+)
+def test_a_kernel_that_never_returns_does_not_keep_the_process_alive(timeout, signals):
+    with (
+        ThreadPoolExecutor(1) as pool,
+        Daemon(*CPU, "--drain-timeout", timeout, program=TRAPPING) as daemon,
+    ):
+        call = pool.submit(daemon.service.apply, X, scan={})
+        await_hang(daemon)
+        for each in signals:
+            os.kill(daemon.pid, each)
+        assert daemon.process.wait(60) == 0
+        assert call.exception().code() == grpc.StatusCode.UNAVAILABLE
+    assert "stopped without waiting" in daemon.log[-1]
+
+
+def test_nor_does_a_driver_that_hangs_while_nobody_calls():
+    with Daemon(*CPU, "--drain-timeout", "300ms", program=TRAPPING) as daemon:
+        os.kill(daemon.pid, signal.SIGUSR2)
+        await_hang(daemon)
+    assert "stopped without waiting" in daemon.log[-1]

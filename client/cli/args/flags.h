@@ -10,6 +10,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -31,6 +32,15 @@ inline CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std
   return command;
 }
 
+// The refusal lists every choice, so this guesses only at a single slip. A word that is further
+// off, as "median" is from "mean", may well mean something else.
+inline std::string DidYouMeanChoice(const std::string& typed, std::vector<std::string> names) {
+  std::erase_if(names, [&](const std::string& name) {
+    return TyposBetween(typed, name) > 1 && !absl::StartsWithIgnoreCase(name, typed);
+  });
+  return DidYouMean(typed, names);
+}
+
 template <typename Value>
 CLI::Option* AddChoice(CLI::App& command, const std::string& flag, const std::string& help,
                        const std::vector<std::pair<std::string, Value>>& choices,
@@ -42,7 +52,7 @@ CLI::Option* AddChoice(CLI::App& command, const std::string& flag, const std::st
   const auto parse = [=](const std::string& text) {
     const auto found = std::ranges::find(names, text);
     if (found == names.end())
-      return InvalidArgument(Quote(text), " is none of ", list, DidYouMean(text, names));
+      return InvalidArgument(Quote(text), " is none of ", list, DidYouMeanChoice(text, names));
     store(choices[found - names.begin()].second);
     return absl::OkStatus();
   };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
-#include <map>
 #include <thread>
 #include <vector>
 
@@ -13,9 +12,11 @@
 #include "client/cli/commands/one_file.h"
 #include "client/cli/files/connection.h"
 #include "client/cli/files/every_input.h"
+#include "client/cli/files/overwrites.h"
 #include "client/cli/files/stored.h"
 #include "client/cli/output/progress_display.h"
 #include "client/cli/steps/plan_file.h"
+#include "client/formats/output_file.h"
 
 namespace gpulane::cli {
 namespace {
@@ -26,10 +27,12 @@ constexpr int64_t kMaxWorkers = 8;
 // Fewer work at once on large files, each of which takes several times its size in memory.
 constexpr int64_t kMaxBytesAtOnce = kGiB;
 
-fs::path Resolved(const fs::path& path) {
+absl::Status PrepareFolder(const fs::path& folder) {
   std::error_code error;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? path : resolved;
+  fs::create_directories(folder, error);
+  if (error) return InvalidArgument("cannot make the folder: ", error.message());
+  // It is never committed, so it never appears.
+  return OutputFile::Create(folder / ".gpulane").status();
 }
 
 int64_t WorkersFor(const std::vector<FileJob>& jobs) {
@@ -96,33 +99,24 @@ absl::Status DoAll(Arguments quiet, LazyConnection& connection, std::vector<File
 }  // namespace
 
 absl::StatusOr<std::vector<FileJob>> PlanJobs(const Arguments& arguments) {
-  std::map<fs::path, std::string> sources;
+  std::vector<FileJob> jobs;
+  std::vector<Destination> results;
   for (const std::string& input : arguments.inputs) {
     if (input == "-" || HandleIn(input))
       return InvalidArgument(
           "--output-dir names its files after the inputs, so they must be files");
-    sources.emplace(Resolved(input), input);
-  }
-  std::vector<FileJob> jobs;
-  std::map<fs::path, std::string> targets;
-  for (const std::string& input : arguments.inputs) {
     fs::path output = fs::path(arguments.output_dir) / fs::path(input).filename();
     if (!arguments.format.empty()) output.replace_extension(arguments.format);
-    const fs::path target = Resolved(output);
-    if (sources.contains(target))
-      return InvalidArgument("a result would replace the input ", sources[target],
-                             "; name another --output-dir");
-    if (const auto [other, fresh] = targets.emplace(target, input); !fresh)
-      return InvalidArgument(other->second, " and ", input, " would both be written to ",
-                             output.string());
     jobs.push_back({input, output});
+    results.push_back({"the result of " + input, output});
   }
+  RETURN_IF_ERROR(CheckOverwrites(arguments, std::move(results)));
   return jobs;
 }
 
 bool EndsBatch(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
-         absl::IsCancelled(status) || HoldsForEveryInput(status);
+         absl::IsCancelled(status) || absl::IsDataLoss(status) || HoldsForEveryInput(status);
 }
 
 absl::Status Tally(std::span<const FileJob> jobs, std::string_view fate) {
@@ -141,10 +135,7 @@ absl::Status RunBatch(const Arguments& arguments) {
   RETURN_IF_ERROR(LoadPlan(arguments).status());
   LazyConnection connection(arguments);
   if (!Converts(arguments)) RETURN_IF_ERROR(connection.Get().status());
-  std::error_code error;
-  fs::create_directories(arguments.output_dir, error);
-  if (error)
-    return InvalidArgument(arguments.output_dir, ": cannot make the folder: ", error.message());
+  RETURN_IF_ERROR(Within(arguments.output_dir, PrepareFolder(arguments.output_dir)));
 
   const absl::Status ended = DoAll(arguments, connection, jobs);
   RETURN_IF_ERROR(PrintBatchReport(arguments, jobs));

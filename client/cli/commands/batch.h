@@ -16,7 +16,7 @@ absl::Status RunBatch(const Arguments& arguments);
 // other.
 absl::StatusOr<std::vector<FileJob>> PlanJobs(const Arguments& arguments);
 
-// Whether every further file would fail as one has.
+// Whether every further file would fail as one has. Data is lost when a disk is full or broken.
 bool EndsBatch(const absl::Status& status);
 
 // OK, or how many of the files have met this `fate`.

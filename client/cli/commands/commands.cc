@@ -9,6 +9,8 @@
 #include "client/cli/commands/pipe.h"
 #include "client/cli/files/connection.h"
 #include "client/cli/files/files.h"
+#include "client/cli/files/overwrites.h"
+#include "client/cli/files/results.h"
 #include "client/cli/files/stored.h"
 #include "client/cli/output/messages.h"
 #include "client/cli/output/printing.h"
@@ -31,6 +33,11 @@ absl::Status Health(Arguments arguments) {
   RETURN_IF_ERROR(Print(arguments.json ? absl::StrCat(R"({"status":")", word, "\"}\n")
                                        : absl::StrCat(word, "\n")));
   return serving ? absl::OkStatus() : absl::UnavailableError("the daemon is not serving");
+}
+
+absl::Status CheckOutput(const Arguments& arguments) {
+  if (arguments.call.store || ResultInJson(arguments)) return CheckOverwrites(arguments, {});
+  return CheckOverwrites(arguments, {{"the result", arguments.output, /*in_place=*/true}});
 }
 
 absl::Status Pipe(const Arguments& given) {
@@ -72,6 +79,7 @@ absl::Status RunCommand(const Arguments& arguments) {
   if (!arguments.trace.empty())
     RETURN_IF_ERROR(Within(arguments.trace, OutputFile::Create(arguments.trace).status()));
   const bool many = !arguments.output_dir.empty();
+  if (!many) RETURN_IF_ERROR(CheckOutput(arguments));
   if (!many && !Converts(arguments) && IsPipe(arguments)) return Pipe(arguments);
   if (arguments.block)
     return InvalidArgument("--block is for raw output: to standard output, .raw or .pcm");

@@ -19,6 +19,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Between tries to reach a daemon.
+constexpr absl::Duration kFirstPause = absl::Milliseconds(20);
+constexpr absl::Duration kLongestPause = absl::Milliseconds(500);
+
 // Beside this program, or where a build of the source tree puts it, or on PATH.
 absl::StatusOr<fs::path> FindDaemon() {
   std::error_code ignored;
@@ -48,18 +52,32 @@ absl::StatusOr<Credentials> CredentialsOf(const Arguments& arguments) {
   return credentials;
 }
 
+// Tries for all of `timeout`, since the daemon may be starting.
+absl::StatusOr<Client> AwaitDaemon(const std::string& address, const Credentials& credentials,
+                                   absl::Duration timeout) {
+  const absl::Time deadline = absl::Now() + timeout;
+  for (absl::Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+    absl::StatusOr<Client> found = Client::Connect(address, credentials, deadline - absl::Now());
+    if (!absl::IsUnavailable(found.status()) || absl::Now() >= deadline) return found;
+    absl::SleepFor(std::min(pause, (deadline - absl::Now()) / 2));
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   const bool named = !arguments.server.empty();
   const std::string address = named ? arguments.server : std::string(kDefaultAddress);
   ASSIGN_OR_RETURN(const Credentials credentials, CredentialsOf(arguments));
+  const bool may_spawn = !named && !arguments.no_spawn && !arguments.call.store;
+  const absl::Duration timeout = arguments.call.timeout;
   const auto found =
-      Client::Connect(address, credentials, std::min(arguments.call.timeout, absl::Seconds(10)));
+      may_spawn || timeout == absl::InfiniteDuration()
+          ? Client::Connect(address, credentials, std::min(timeout, absl::Seconds(10)))
+          : AwaitDaemon(address, credentials, timeout);
   if (found.ok())
     return Connection{nullptr, found->RetryingFor(arguments.retry_for), address, credentials};
-  if (!absl::IsUnavailable(found.status()) || named || arguments.no_spawn || arguments.call.store)
-    return found.status();
+  if (!absl::IsUnavailable(found.status()) || !may_spawn) return found.status();
   ASSIGN_OR_RETURN(const fs::path program, FindDaemon());
   Say("no daemon at ", kDefaultAddress, "; starting a private one for this command");
   ASSIGN_OR_RETURN(auto daemon, PrivateDaemon::Start(program));

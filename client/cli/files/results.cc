@@ -7,6 +7,7 @@
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "client/cli/files/files.h"
+#include "client/cli/files/overwrites.h"
 #include "client/cli/output/messages.h"
 #include "client/cli/output/printing.h"
 #include "client/cli/output/trace.h"
@@ -18,14 +19,17 @@ constexpr std::string_view kPlaceholder = "{}";
 
 absl::Status WriteApart(Arguments arguments, std::span<const NamedArray> named,
                         std::span<const Dataset> results) {
+  std::vector<Destination> files;
   for (const NamedArray& each : named) {
     if (each.name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
       return InvalidArgument("the output ", Quote(each.name), " cannot be part of a file's name");
     }
+    files.push_back({"the output " + Quote(each.name),
+                     absl::StrReplaceAll(arguments.output, {{kPlaceholder, each.name}})});
   }
-  const std::string pattern = arguments.output;
+  RETURN_IF_ERROR(CheckOverwrites(arguments, files));
   for (size_t i = 0; i < results.size(); ++i) {
-    arguments.output = absl::StrReplaceAll(pattern, {{kPlaceholder, named[i].name}});
+    arguments.output = files[i].path;
     ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments));
     RETURN_IF_ERROR(WriteOutput(arguments, results[i], writer));
   }

@@ -1,0 +1,73 @@
+"""The daemon as a process: closed descriptors, and low limits."""
+
+import os
+import re
+import resource
+import subprocess
+from pathlib import Path
+
+import grpc
+import numpy as np
+import pytest
+
+from tests.harness.calls import eventually
+from tests.harness.daemon import CPU, PROGRAM, Daemon, unused_address
+
+MIB = 1 << 20
+SMALL = (*CPU, "--pinned-memory", "16MiB")
+not_under_asan = pytest.mark.skipif(
+    "ASAN_OPTIONS" in os.environ, reason="ASan needs terabytes of addresses"
+)
+
+
+def test_no_file_or_socket_takes_the_number_of_a_closed_descriptor():
+    with unused_address() as address:
+        command = [PROGRAM, *SMALL, "--listen", address]
+        with subprocess.Popen(command, preexec_fn=lambda: os.closerange(0, 3)) as process:
+            try:
+
+                def listening():
+                    assert Path(address.removeprefix("unix:")).exists()
+
+                eventually(listening)
+                held = [Path(f"/proc/{process.pid}/fd/{each}").readlink() for each in range(3)]
+            finally:
+                process.terminate()
+    assert (held, process.returncode) == ([Path("/dev/null")] * 3, 0)
+
+
+@not_under_asan
+def test_too_little_memory_to_start_is_said():
+    failures = []
+    for mib in range(96, 16384, 24):
+
+        def limit(most=mib * MIB):
+            resource.setrlimit(resource.RLIMIT_AS, (most, most))
+
+        command = [PROGRAM, *SMALL, "--listen", "127.0.0.1:0"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=limit) as run:
+            for said in run.stderr:
+                if "listening on" in said:
+                    run.kill()
+                    break
+        if "listening on" in said:
+            break
+        # At 127, its libraries did not fit.
+        if run.returncode != 127:
+            assert run.returncode == 1, (mib, said)
+            failures.append(said)
+    assert any("cannot start a thread" in said for said in failures)
+    assert all("ulimit -v" in said or "cannot spare" in said for said in failures), failures
+
+
+@not_under_asan
+@pytest.mark.parametrize("spare_mib", [0, 16, 48])
+def test_too_little_memory_for_a_message_is_said(spare_mib):
+    with Daemon(*SMALL, status=1) as daemon:
+        status = Path(f"/proc/{daemon.pid}/status").read_text()
+        most = int(re.search(r"VmSize:\s*(\d+)", status)[1]) * 1024 + spare_mib * MIB
+        resource.prlimit(daemon.pid, resource.RLIMIT_AS, (most, most))
+        with pytest.raises(grpc.RpcError):
+            daemon.service.apply(np.zeros(200 * MIB, np.uint8), increment={})
+        daemon.process.wait(60)
+    assert "ulimit -v" in daemon.log[-1]
