@@ -43,8 +43,7 @@ class WindowShifts {
 
 // Word `index` of `count` after a round. It reads no earlier word. Bits cross the ends of rows and
 // of blocks only into outputs that are not kept.
-GPULANE_HOST_DEVICE inline BitWord WidenedWord(const BitWord* words, int count, int index,
-                                               int shift) {
+GPULANE_HOST_DEVICE BitWord WidenedWord(const BitWord* words, int count, int index, int shift) {
   const int from = index + shift / kWordBits;
   const uint64_t low = from < count ? words[from] : 0;
   const uint64_t high = from + 1 < count ? words[from + 1] : 0;
