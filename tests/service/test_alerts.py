@@ -2,12 +2,15 @@
 
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.harness.daemon import CPU, METRICS, Daemon
+
+pytestmark = pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool")
 
 RULES = Path("deploy/alerts.yml").absolute()
 INSTANCE = "gpu1"
