@@ -45,7 +45,9 @@ def check_as_flow(service, rng, flowing, fixed, chain):
         return []
     wanted = [name for name in made if rng.random() < 0.5 or name == made[-1]]
     sizes = pick(rng, flow.chunkings(rng, flowing["a"]))
-    how = {"fixed": fixed, "known": bool(rng.integers(2)), "outputs": wanted}
+    # Rows with no elements cannot be counted as they arrive.
+    known = bool(rng.integers(2)) or any(0 in chain.values[name].shape[1:] for name in wanted)
+    how = {"fixed": fixed, "known": known, "outputs": wanted}
     reply = flow.run(service, flowing, *steps, sizes=sizes, **how)
     for name in wanted:
         assert_same(reply.outputs[name], chain.values[name], (name, sizes, steps))
@@ -94,7 +96,8 @@ def test_columns_picked_by_the_data(service, w, sizes):
             np.roll(taken, 1, 0) * [[0], [1], [1], [1]],
         ),
     ]:
-        reply = flow.run(service, {"x": x}, *KEEP, TAKE, *after, fixed={"w": w}, sizes=sizes)
+        how = {"fixed": {"w": w}, "sizes": sizes, "known": not w.any()}
+        reply = flow.run(service, {"x": x}, *KEEP, TAKE, *after, **how)
         assert_same(reply.result, expected, after)
 
 
@@ -106,8 +109,8 @@ def test_the_mean_of_columns_picked_by_the_data(service):
 
 def test_a_measured_length_that_does_not_suit_the_rows(service):
     steps = *KEEP, transform("add", "weights", input="x")
-    with refused("steps[2]: float64[-1, 4] and int64[2] cannot be broadcast"):
-        flow.run(service, {"x": np.ones((4, 4))}, *steps, fixed={"w": np.array([1, 0, 1, 0])})
+    with refused("steps[2]: float64[-1, 4] and float64[2] cannot be broadcast"):
+        flow.run(service, {"x": np.ones((4, 4))}, *steps, fixed={"w": np.array([1.0, 0, 1, 0])})
     service.await_idle()
 
 
