@@ -48,5 +48,6 @@ cc_library(
         "//client/formats/image",
         "//client/formats/sound",
         "//client/formats/table",
+        "//client/formats/tiff",
     ],
 )

@@ -9,9 +9,9 @@
 #include "client/formats/elements.h"
 #include "client/formats/image/jpeg.h"
 #include "client/formats/image/png.h"
-#include "client/formats/image/tiff.h"
 #include "client/formats/input_file.h"
 #include "client/formats/sound/audio.h"
+#include "client/formats/tiff/tiff.h"
 
 namespace gpulane::client {
 namespace {

@@ -11,9 +11,9 @@
 #include "client/formats/array/npy.h"
 #include "client/formats/image/jpeg.h"
 #include "client/formats/image/png.h"
-#include "client/formats/image/tiff.h"
 #include "client/formats/sound/audio.h"
 #include "client/formats/table/text_writer.h"
+#include "client/formats/tiff/tiff.h"
 
 namespace gpulane::client {
 namespace {

@@ -1,4 +1,4 @@
-# PNG, JPEG and TIFF.
+# What all images share, and PNG and JPEG.
 cc_library(
     name = "image",
     srcs = glob(["*.cc"]),
@@ -6,6 +6,7 @@ cc_library(
     visibility = [
         "//client/cli:__subpackages__",
         "//client/formats:__pkg__",
+        "//client/formats/tiff:__pkg__",
     ],
     deps = [
         "//base:status_macros",

@@ -1,4 +1,4 @@
-#include "client/formats/image/tiff_file.h"
+#include "client/formats/tiff/tiff_file.h"
 
 #include <array>
 #include <cstdarg>

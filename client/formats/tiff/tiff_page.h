@@ -5,8 +5,8 @@
 #include <string>
 
 #include "client/formats/image/pixels.h"
-#include "client/formats/image/tiff_file.h"
 #include "client/formats/read_options.h"
+#include "client/formats/tiff/tiff_file.h"
 
 namespace gpulane::client {
 

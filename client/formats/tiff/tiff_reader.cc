@@ -7,8 +7,8 @@
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "client/formats/image/exif.h"
-#include "client/formats/image/tiff.h"
-#include "client/formats/image/tiff_page.h"
+#include "client/formats/tiff/tiff.h"
+#include "client/formats/tiff/tiff_page.h"
 
 namespace gpulane::client {
 namespace {

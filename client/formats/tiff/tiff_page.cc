@@ -1,4 +1,4 @@
-#include "client/formats/image/tiff_page.h"
+#include "client/formats/tiff/tiff_page.h"
 
 #include <algorithm>
 #include <array>

@@ -4,8 +4,8 @@
 
 #include "base/status_macros.h"
 #include "client/formats/image/exif.h"
-#include "client/formats/image/tiff.h"
-#include "client/formats/image/tiff_file.h"
+#include "client/formats/tiff/tiff.h"
+#include "client/formats/tiff/tiff_file.h"
 
 namespace gpulane::client {
 namespace {

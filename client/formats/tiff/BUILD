@@ -1,0 +1,15 @@
+# TIFF, with what ImageJ, OME, tifffile and GDAL keep in it.
+cc_library(
+    name = "tiff",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//client/formats:__pkg__"],
+    deps = [
+        "//base:quote",
+        "//base:status_macros",
+        "//client/formats:dataset",
+        "//client/formats:read_options",
+        "//client/formats/image",
+        "@env//:tiff",
+    ],
+)
