@@ -17,6 +17,7 @@ cc_library(
         "elements.h",
         "format.h",
         "input_file.h",
+        "loss.h",
         "memory_reader.h",
         "output_file.h",
     ],

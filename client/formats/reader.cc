@@ -75,7 +75,7 @@ absl::StatusOr<Content> ReadContent(const std::string& path, const ReadOptions& 
   ASSIGN_OR_RETURN(const InputFile file, ReadInputFile(path));
   const std::string_view bytes = file.view();
   if (bytes.empty()) return InvalidArgument("the file is empty");
-  if (IsTiff(bytes)) return ReadTiff(bytes, options);
+  if (IsTiff(bytes)) return ReadTiff(bytes, options, warn);
   if (const auto page = options.page.value_or(1); page > 1)
     return InvalidArgument("--page is ", page, ", but only a TIFF has pages");
   if (bytes.starts_with(kNpyMagic)) {
@@ -84,7 +84,7 @@ absl::StatusOr<Content> ReadContent(const std::string& path, const ReadOptions& 
   }
   if (bytes.starts_with("\x89PNG")) return ReadPng(bytes, options, warn);
   if (bytes.starts_with("\xFF\xD8\xFF")) return ReadJpeg(bytes, options, warn);
-  if (LooksLikeSound(bytes, path)) return ReadAudio(bytes, options);
+  if (LooksLikeSound(bytes, path)) return ReadAudio(bytes, path, options, warn);
   RETURN_IF_ERROR(RefuseKnownOthers(bytes));
   for (const char* extension :
        {".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".wav", ".flac", ".aif", ".aiff"}) {

@@ -11,6 +11,7 @@
 #include "client/formats/array/npy.h"
 #include "client/formats/image/jpeg.h"
 #include "client/formats/image/png.h"
+#include "client/formats/loss.h"
 #include "client/formats/sound/audio.h"
 #include "client/formats/table/text_writer.h"
 #include "client/formats/tiff/tiff.h"
@@ -91,12 +92,14 @@ absl::Status Writer::Encode(const Dataset& dataset, const Warn& warn) {
     ASSIGN_OR_RETURN(const Pixels pixels, ToPixels(dataset, format_, warn));
     return format_ == Format::kPng    ? WritePng(pixels, *file_)
            : format_ == Format::kJpeg ? WriteJpeg(pixels, *file_)
-                                      : WriteTiff(pixels, *file_);
+                                      : WriteTiff(pixels, *file_, warn);
   }
   if (IsSound(format_)) return WriteAudio(dataset, format_, *file_, warn);
   const Array& array = dataset.array;
   if (dataset.image && dataset.image->orientation != 1 && array.rank() > 0)
     warn("the image is shown turned or mirrored, but these rows and columns are as it is stored");
+  if (dataset.image && dataset.image->grid != ImageInfo::Grid::kGone && !standard_output_)
+    WarnOfLoss(dataset.image->measurements, warn);
   if (format_ == Format::kText) return WriteAsText(dataset);
   if (format_ == Format::kNpy) return WriteNpy(array, *file_);
   warn("it has no header to say that it holds " + array.ToString());

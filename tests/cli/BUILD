@@ -10,7 +10,11 @@ NEED_TOOLS = [
     "test_help.py",
     "test_jpeg.py",
     "test_sound_formats.py",
+    "test_sound_lengths.py",
+    "test_sound_metadata.py",
     "test_tiff.py",
+    "test_tiff_axes.py",
+    "test_tiff_metadata.py",
 ]
 
 [
@@ -33,6 +37,16 @@ pytest_test(
         "//examples:demo",
     ],
     tags = ["exclusive"],
+)
+
+cc_test(
+    name = "large_sound_test",
+    size = "small",
+    srcs = ["large_sound_test.cc"],
+    deps = [
+        "//client/formats/sound",
+        "@env//:gtest",
+    ],
 )
 
 filegroup(

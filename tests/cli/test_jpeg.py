@@ -35,6 +35,24 @@ def test_reads_as_pillow_does(offline, photo, options):
     assert_same(offline.array("convert", "-", stdin=content + jpeg(photo[:8])), expected)
 
 
+@pytest.mark.parametrize("marker", [0xE0, 0xE1, 0xDB, 0xC0, 0xC4, 0xDA, 0xD9], ids=hex)
+def test_fill_bytes_may_stand_before_any_marker(offline, photo, marker):
+    exif = Image.Exif()
+    exif[ORIENTATION] = 3
+    content = jpeg(photo, exif=exif)
+    at = content.index(bytes([0xFF, marker]))
+    offline.file("x.jpg", content[:at] + b"\xff" * 3 + content[at:])
+    assert "turned or mirrored" in offline("convert", "x.jpg", "-o", "x.npy").stderr
+    assert_same(np.load(offline.folder / "x.npy"), np.asarray(Image.open(io.BytesIO(content))))
+
+
+def test_a_lost_position_is_named(offline, photo):
+    exif = Image.Exif()
+    exif[0x8825] = {1: "N"}
+    offline.file("x.jpg", jpeg(photo, exif=exif))
+    assert "GPS position" in offline("convert", "x.jpg", "-o", "y.jpg").stderr
+
+
 @pytest.mark.parametrize(("bits", "flags"), [(12, "-precision 12"), (16, "-precision 16")])
 def test_deep_lossless_ones_keep_their_levels(offline, rng, bits, flags):
     levels = rng.integers(0, 1 << bits, (5, 7), np.uint16)

@@ -31,6 +31,11 @@ cc_library(
     )
     for name, deps in {
         "chain": ["//client/cli/steps"],
+        "media": [
+            "//client/formats/image",
+            "//client/formats/sound",
+            "//client/formats/tiff",
+        ],
         "npy": ["//client/formats"],
         "planning": [
             # An Op refers to its kernels for every device, though only the CPU's run here.

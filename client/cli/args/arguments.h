@@ -20,6 +20,8 @@ struct StepArguments {
   std::optional<std::string> keys;
   std::optional<std::string> other;
   std::vector<std::string> operands;
+  // A letter for each axis, if --axis gives names and not numbers.
+  std::string axis_names;
 
   // In a chain only.
   std::string from;

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
@@ -135,7 +134,5 @@ inline CLI::Option* AddShape(CLI::App& command, const std::string& flag, const s
     return absl::OkStatus();
   });
 }
-
-inline constexpr int kAnyAxis = std::numeric_limits<int>::min();
 
 }  // namespace gpulane::cli

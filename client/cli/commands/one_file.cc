@@ -9,6 +9,7 @@
 #include "client/cli/files/files.h"
 #include "client/cli/output/messages.h"
 #include "client/cli/steps/layout.h"
+#include "client/cli/steps/named_axes.h"
 #include "client/cli/steps/plan_file.h"
 #include "client/cli/steps/requests.h"
 #include "client/cli/steps/step_table.h"
@@ -31,7 +32,7 @@ absl::StatusOr<Dataset> WithInputMetadata(const Arguments& arguments, Dataset in
     WarnAbout(InputName(arguments.input))("the alpha channel no longer fits, and is left out");
   if (input.image) {
     input.image->alpha = colors;
-    input.image->pages = layout.pages;
+    FollowAxes(input.array, layout, result, *input.image);
   }
   ASSIGN_OR_RETURN(input.array, colors ? AttachAlpha(result, *alpha) : result);
   return input;
@@ -47,6 +48,7 @@ struct Computation {
 absl::StatusOr<Computation> ReadComputation(const Arguments& arguments, Format output,
                                             LayoutFinder& layouts) {
   ASSIGN_OR_RETURN(Dataset input, LoadOrRefer(arguments));
+  UnfoldPagesFor(arguments.steps, input);
   ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
   const auto filters = [](const v1::Step& step) { return FileRulesOf(step).spares_alpha; };
   std::optional<Array> alpha;
@@ -113,8 +115,9 @@ absl::Status SortRows(const Arguments& arguments, LayoutFinder& layouts, Send se
       return PrintReport(arguments, outcome, outcome.reply.outputs);
     }
   } else {
-    Array& rows = std::get<Dataset>(content).array;
-    ASSIGN_OR_RETURN(rows, Take(rows, 0, order.elements<int64_t>()));
+    auto& rows = std::get<Dataset>(content);
+    ASSIGN_OR_RETURN(rows.array, Take(rows.array, 0, order.elements<int64_t>()));
+    if (rows.image) rows.image->grid = ImageInfo::Grid::kMoved;
   }
   ASSIGN_OR_RETURN(Dataset sorted, SelectInput(arguments, content, std::nullopt));
   return Deliver(arguments, outcome, {std::move(sorted)}, writer);

@@ -5,18 +5,30 @@
 namespace gpulane::cli {
 namespace {
 
-constexpr Layout kFlat{1};
+Layout Flat() { return {1}; }
 
 Layout Broadcast(const Layout& a, const Layout& b) {
   if (a.rank != b.rank) return a.rank > b.rank ? a : b;
-  return {a.rank, a.medium || b.medium, a.columns || b.columns, a.in_place || b.in_place,
-          a.pages || b.pages};
+  return {a.rank,
+          a.medium || b.medium,
+          a.columns || b.columns,
+          a.in_place || b.in_place,
+          std::max(a.pages, b.pages),
+          a.axes.empty() ? b.axes : a.axes,
+          a.reordered + b.reordered};
 }
 
 Layout Moved(Layout layout, int axis) {
-  if ((axis < 0 ? axis + layout.rank : axis) > 0) layout.columns = false;
+  if (axis < 0) axis += layout.rank;
+  if (axis > 0) layout.columns = false;
+  if (axis >= 0 && axis < std::ssize(layout.axes)) layout.reordered += layout.axes[axis];
   layout.in_place = false;
   return layout;
+}
+
+std::string Without(std::string axes, int axis) {
+  if (axis >= 0 && axis < std::ssize(axes)) axes.erase(axis, 1);
+  return axes;
 }
 
 class LayoutTracker {
@@ -38,7 +50,7 @@ class LayoutTracker {
   Layout Reduced(Layout layout, const v1::Reduce& how) const;
 
   bool IsChannel(const Layout& layout, int axis) const {
-    return axis >= medium_axes_ + (layout.pages ? 1 : 0);
+    return axis >= medium_axes_ + layout.pages;
   }
 
   const int medium_axes_;
@@ -69,16 +81,19 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
       const int axis = how.has_axis() ? how.axis() : -1;
       std::vector<Layout> results;
       if (!how.omit_sorted()) results.push_back(Moved(layout, axis));
-      if (how.indices())
-        results.push_back({.rank = layout.rank, .medium = layout.medium, .pages = layout.pages});
+      if (how.indices()) {
+        results.push_back(Moved(layout, axis));
+        results.back().columns = false;
+      }
       if (how.has_payload() || results.empty()) results.push_back(Moved(Of(how.payload()), axis));
       return results;
     }
     case v1::Step::kReduce: return {Reduced(layout, step.reduce())};
-    case v1::Step::kScan: return {step.scan().has_axis() || layout.rank == 1 ? layout : kFlat};
+    case v1::Step::kScan: return {step.scan().has_axis() || layout.rank == 1 ? layout : Flat()};
     case v1::Step::kReverse:
-      return {step.reverse().has_axis() ? Moved(layout, step.reverse().axis())
-                                        : Moved(Moved(layout, 0), -1)};
+      if (step.reverse().has_axis()) return {Moved(layout, step.reverse().axis())};
+      for (int axis = 0; axis < layout.rank; ++axis) layout = Moved(layout, axis);
+      return {layout};
     case v1::Step::kGather: {
       const v1::Gather& how = step.gather();
       const int rank = Of(how.indices()).rank;
@@ -86,13 +101,16 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
       const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
       layout = Moved(layout, axis);
       layout.rank += rank - 1;
+      if (rank == 0) layout.axes = Without(layout.axes, axis);
       if (rank == 1 || IsChannel(layout, axis)) return {layout};
-      const bool one_page = layout.pages && axis == 0 && rank == 0;
-      return {{.rank = layout.rank, .medium = layout.medium && one_page}};
+      if (axis < 0 || axis >= layout.pages || rank > 0) return {{.rank = layout.rank}};
+      layout.columns = false;
+      --layout.pages;
+      return {layout};
     }
     case v1::Step::kFilter:
-    case v1::Step::kUnique: return {kFlat, kFlat};
-    case v1::Step::kPartition: return {kFlat, {}};
+    case v1::Step::kUnique: return {Flat(), Flat()};
+    case v1::Step::kPartition: return {Flat(), {}};
     case v1::Step::kGenerate:
       return {step.generate().shape().empty() ? layout : Layout{step.generate().shape_size()}};
     case v1::Step::kIncrement:
@@ -107,11 +125,17 @@ Layout LayoutTracker::Reduced(Layout layout, const v1::Reduce& how) const {
   const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
   const int rank = how.keep_dims() ? layout.rank : how.has_axis() ? layout.rank - 1 : 0;
   const bool over_channels = how.has_axis() && IsChannel(layout, axis);
-  const bool over_pages = how.has_axis() && layout.pages && axis == 0;
+  const bool over_pages = how.has_axis() && axis >= 0 && axis < layout.pages;
   return {.rank = rank,
           .medium = layout.medium && (over_channels || over_pages),
           .in_place = layout.in_place && over_channels,
-          .pages = layout.pages && (how.keep_dims() || (how.has_axis() && !over_pages))};
+          .pages = how.keep_dims()  ? layout.pages
+                   : how.has_axis() ? layout.pages - (over_pages ? 1 : 0)
+                                    : 0,
+          .axes = how.keep_dims()  ? layout.axes
+                  : how.has_axis() ? Without(layout.axes, axis)
+                                   : "",
+          .reordered = layout.reordered};
 }
 
 }  // namespace

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <ranges>
 
+#include "client/cli/steps/named_axes.h"
+
 namespace gpulane::cli {
 namespace {
 
 bool IsInput(std::string_view name) { return name == kInputName || name.starts_with(kWidenedName); }
 
-bool HasPages(const Dataset& input) { return input.image && input.image->pages; }
+int PageAxesOf(const Dataset& input) { return input.image ? input.image->page_axes : 0; }
 
 Layout LayoutOf(const v1::ArrayDescription& array, const Dataset& input) {
   const auto& axes = array.axes();
@@ -26,15 +28,27 @@ Layout LayoutOf(const v1::ArrayDescription& array, const Dataset& input) {
     return std::ranges::none_of(axes | std::views::drop(position), &v1::AxisOrigin::reordered);
   };
 
-  const int page_axes = HasPages(input) ? 1 : 0;
-  const bool pages = HasPages(input) && comes_from(0, 0);
+  const int page_axes = PageAxesOf(input);
+  const std::string input_names = AxisNamesOf(input);
+  std::string names;
+  std::string reordered;
+  int pages = 0;
+  for (const v1::AxisOrigin& axis : axes) {
+    const bool own =
+        IsInput(axis.input()) && axis.axis() >= 0 && axis.axis() < std::ssize(input_names);
+    if (own && axis.axis() < page_axes && pages == std::ssize(names)) ++pages;
+    names += own ? input_names[axis.axis()] : kUnnamedAxis;
+    if (axis.reordered()) reordered += names.back();
+  }
   const bool values = IsInput(array.values_from());
   const int rank = axes.size();
   return {.rank = rank,
-          .medium = keeps(pages ? 1 : 0, page_axes, MediumAxesOf(input)),
+          .medium = keeps(pages, page_axes, MediumAxesOf(input)),
           .columns = values && rank == input.array.rank() && keeps(0, 0, rank) && ordered_from(1),
           .in_place = values && keeps(0, 0, page_axes + MediumAxesOf(input)) && ordered_from(0),
-          .pages = pages};
+          .pages = pages,
+          .axes = names,
+          .reordered = reordered};
 }
 
 }  // namespace
@@ -45,7 +59,8 @@ Layout Layouts::Of(const std::string& name) const {
 }
 
 Layouts LayoutsOfInputs(const Dataset& input, const Request& request) {
-  Layouts layouts{.outputs = {{input.array.rank(), true, true, true, HasPages(input)}}};
+  Layouts layouts{
+      .outputs = {{input.array.rank(), true, true, true, PageAxesOf(input), AxisNamesOf(input)}}};
   for (const auto& [name, array, handle] : request.inputs)
     layouts.named[name] = {.rank = array.rank(), .medium = IsInput(name)};
   layouts.named[std::string(kInputName)] = layouts.outputs[0];

@@ -24,8 +24,12 @@ struct Layout {
   bool columns = false;
   // Nothing in it has been moved, so the input's alpha channel still fits it.
   bool in_place = false;
-  // Its first axis still runs over the input's pages, before any rows and columns.
-  bool pages = false;
+  // How many of its first axes still run over the input's pages, before any rows and columns.
+  int pages = 0;
+  // A letter for each axis, as AxisNamesOf() gives the input's. It may be empty if none has one.
+  std::string axes;
+  // Those of the letters along which elements were sorted, picked or reversed.
+  std::string reordered;
 };
 
 // Of a request's arrays.

@@ -13,6 +13,7 @@
 #include "client/cli/output/messages.h"
 #include "client/cli/steps/chain.h"
 #include "client/cli/steps/layout.h"
+#include "client/cli/steps/named_axes.h"
 #include "client/cli/steps/operand.h"
 #include "client/cli/steps/step_table.h"
 #include "client/formats/elements.h"
@@ -28,11 +29,15 @@ class Composer {
     AddInput(std::string(kInputName), input);
   }
 
-  // Finds the layouts after the steps so far, if the defaults of `next` depend on them.
-  absl::Status FindLayouts(const v1::Step& next, LayoutFinder& finder) {
+  // Finds the layouts after the steps so far, if the defaults of `step` depend on them.
+  absl::Status FindLayouts(const StepArguments& step, LayoutFinder& finder) {
+    const v1::Step& next = step.message;
+    const bool hyperstack = input_.image && input_.image->stack.size() > 1;
     const bool medium = input_.audio || input_.image || input_.table;
     // A mask's rank counts for any input.
-    const bool needed = next.has_convolve() || (medium && FileRulesOf(next).has_default_axis);
+    const bool needed = next.has_convolve() || !step.axis_names.empty() ||
+                        (hyperstack && (next.has_reduce() || next.has_gather())) ||
+                        (medium && FileRulesOf(next).has_default_axis);
     if (request_.steps.empty() || !needed) {
       layouts_ = LayoutsOfInputs(input_, request_);
       return absl::OkStatus();
@@ -54,6 +59,8 @@ class Composer {
     v1::Step message = step.message;
     message.set_input(step.from);
     read_ = step.from.empty() ? layouts_.outputs[0] : layouts_.Of(step.from);
+    RETURN_IF_ERROR(
+        ResolveAxes(step, input_, read_, message, WarnAbout(InputName(arguments_.input))));
     RETURN_IF_ERROR(Complete(step, message));
     message.mutable_outputs()->Assign(step.as.begin(), step.as.end());
     names_.insert(step.as.begin(), step.as.end());
@@ -106,9 +113,10 @@ class Composer {
   absl::Status CompleteReverse(v1::Reverse& how) const {
     if (sound()) AlongTime(how);
     if (how.has_axis() || !(image() || table())) return absl::OkStatus();
-    const int rows = read_.pages ? 1 : 0;
-    return InvalidArgument("reverse needs --axis ", rows, " for the rows or --axis ", rows + 1,
-                           " for the columns");
+    if (read_.pages > 1)
+      return InvalidArgument("reverse needs --axis y for the rows or --axis x for the columns");
+    return InvalidArgument("reverse needs --axis ", read_.pages, " for the rows or --axis ",
+                           read_.pages + 1, " for the columns");
   }
 
   static void AlongTime(auto& how) {
@@ -173,9 +181,8 @@ class Composer {
       how.set_boundary(v1::BOUNDARY_REFLECT);
     RETURN_IF_ERROR(CheckAxisGiven(step, !how.axes().empty()));
     if (how.axes().empty()) {
-      const int first = read_.pages ? 1 : 0;
-      if (sound() || image()) how.add_axes(first);
-      if (image()) how.add_axes(first + 1);
+      if (sound() || image()) how.add_axes(read_.pages);
+      if (image()) how.add_axes(read_.pages + 1);
     }
 
     // A 1-D mask runs along each axis in turn. The last two make one separable step.
@@ -280,7 +287,8 @@ class Composer {
     return absl::OkStatus();
   }
 
-  void Attach(const Dataset& operand, v1::Array& field) {
+  void Attach(Dataset operand, v1::Array& field) {
+    if (input_.image && input_.image->page_axes > 1) UnfoldPages(operand);
     field.set_ref(absl::StrCat("operand ", request_.inputs.size()));
     AddInput(field.ref(), operand);
   }
@@ -309,7 +317,7 @@ absl::StatusOr<Request> ComposeRequest(const Arguments& arguments,
                                        Format output, LayoutFinder& layouts) {
   Composer composer(arguments, input, output, steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
-    RETURN_IF_ERROR(composer.FindLayouts(steps[i].message, layouts));
+    RETURN_IF_ERROR(composer.FindLayouts(steps[i], layouts));
     RETURN_IF_ERROR(Within(LabelOf(i, steps.size()), composer.Add(steps[i])));
   }
   return std::move(composer).Finish();

@@ -12,20 +12,36 @@
 namespace gpulane::cli {
 namespace {
 
-template <typename Message>
-CLI::Option* AddAxis(CLI::App& command, const std::string& otherwise, Message& how) {
-  return AddInteger(command, "--axis", "From 0 [" + otherwise + "]", kAnyAxis,
-                    [&how](int axis) { how.set_axis(axis); });
+template <typename Integer>
+absl::Status ParseIntegers(const std::string& text,
+                           google::protobuf::RepeatedField<Integer>& list) {
+  for (const std::string_view each : absl::StrSplit(text, ',')) {
+    if (!absl::SimpleAtoi(each, list.Add()))
+      return InvalidArgument(Quote(each), " is not an integer");
+  }
+  return absl::OkStatus();
 }
 
-template <typename Integer>
-void AddIntegers(CLI::App& command, const std::string& flag, const std::string& help,
-                 google::protobuf::RepeatedField<Integer>& list) {
-  AddParsed(command, flag, "N[,N]", help, [&list](const std::string& text) {
-    for (const std::string_view each : absl::StrSplit(text, ',')) {
-      if (!absl::SimpleAtoi(each, list.Add()))
-        return InvalidArgument(Quote(each), " is not an integer");
-    }
+// Takes `text` as names of axes, if it is letters with commas between them.
+bool ParseAxisNames(const std::string& text, StepArguments& step) {
+  std::string names;
+  for (const std::string_view each : absl::StrSplit(text, ',')) {
+    if (each.size() != 1 || !absl::ascii_isalpha(each[0])) return false;
+    names += absl::ascii_tolower(each[0]);
+  }
+  step.axis_names = names;
+  return true;
+}
+
+template <typename Message>
+void AddAxis(CLI::App& command, const std::string& otherwise, StepArguments& step, Message& how) {
+  const std::string help = "From 0, or an image's x, y, z, c or t [" + otherwise + "]";
+  AddParsed(command, "--axis", "N", help, [&](const std::string& text) {
+    if (text.size() == 1 && ParseAxisNames(text, step)) return absl::OkStatus();
+    int axis = 0;
+    if (!absl::SimpleAtoi(text, &axis))
+      return InvalidArgument(Quote(text), " is not an integer, or one letter such as z");
+    how.set_axis(axis);
     return absl::OkStatus();
   });
 }
@@ -53,9 +69,13 @@ void AddConvolve(CLI::App& command, StepArguments& step) {
             ChoicesOf<v1::Boundary>(), [&](v1::Boundary boundary) { how.set_boundary(boundary); });
   command.add_flag_callback(
       "--correlate", [&] { how.set_correlate(true); }, "Use the mask reversed");
-  AddIntegers(command, "--axis",
-              "From 0; a 1-D mask runs along each [the last; time; rows and columns]",
-              *how.mutable_axes());
+  AddParsed(
+      command, "--axis", "N[,N]",
+      "From 0, or such as z,y,x; a 1-D mask runs along each [the last; time; rows and columns]",
+      [&](const std::string& text) {
+        return ParseAxisNames(text, step) ? absl::OkStatus()
+                                          : ParseIntegers(text, *how.mutable_axes());
+      });
   command
       .add_option("--algorithm", *how.mutable_algorithm(),
                   "auto, separable or fft; basic, tiled, cached, texture or register on a GPU; "
@@ -76,7 +96,7 @@ void AddSort(CLI::App& command, StepArguments& step) {
     how.set_top(top);
     return absl::OkStatus();
   });
-  AddAxis(command, "the last; time for sound", how);
+  AddAxis(command, "the last; time for sound", step, how);
   command.add_option("--by", step.keys, "Put IN in the order of the keys in this file")
       ->type_name("KEYS")
       ->excludes(indices);
@@ -87,7 +107,7 @@ void AddReduce(CLI::App& command, StepArguments& step) {
   AddChoice(command, "--op", "What to compute", ChoicesOf<v1::Reduction>(), [&](v1::Reduction op) {
     how.set_op(op);
   })->required();
-  AddAxis(command, "all elements", how);
+  AddAxis(command, "all elements", step, how);
   command.add_flag_callback(
       "--keep-dims", [&] { how.set_keep_dims(true); }, "Keep the reduced axes, with length 1");
   command.add_flag_callback("--skip-nan", [&] { how.set_skip_nan(true); }, "Leave NaN out");
@@ -106,15 +126,15 @@ void AddScan(CLI::App& command, StepArguments& step) {
             [&](v1::Reduction op) { how.set_op(op); });
   command.add_flag_callback(
       "--exclusive", [&] { how.set_exclusive(true); }, "Leave each element out of its own total");
-  AddAxis(command, "all elements; time for sound", how);
+  AddAxis(command, "all elements; time for sound", step, how);
 }
 
 void AddGather(CLI::App& command, StepArguments& step) {
-  AddAxis(command, "all elements, in C order", *step.message.mutable_gather());
+  AddAxis(command, "all elements, in C order", step, *step.message.mutable_gather());
 }
 
 void AddReverse(CLI::App& command, StepArguments& step) {
-  AddAxis(command, "all axes; time for sound", *step.message.mutable_reverse());
+  AddAxis(command, "all axes; time for sound", step, *step.message.mutable_reverse());
 }
 
 void AddFilter(CLI::App& command, StepArguments& step) {
@@ -134,7 +154,8 @@ void AddCopy(CLI::App& /*command*/, StepArguments& step) { step.message.mutable_
 
 void AddGenerate(CLI::App& command, StepArguments& step) {
   v1::Generate& how = *step.message.mutable_generate();
-  AddIntegers(command, "--shape", "Of the result [the input's]", *how.mutable_shape());
+  AddParsed(command, "--shape", "N[,N]", "Of the result [the input's]",
+            [&](const std::string& text) { return ParseIntegers(text, *how.mutable_shape()); });
   AddChoice(command, "--dtype", "Of the result", ChoicesOf<v1::Dtype>(),
             [&](v1::Dtype dtype) { how.set_dtype(dtype); });
 }

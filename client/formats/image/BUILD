@@ -7,6 +7,7 @@ cc_library(
         "//client/cli:__subpackages__",
         "//client/formats:__pkg__",
         "//client/formats/tiff:__pkg__",
+        "//tests:__subpackages__",
     ],
     deps = [
         "//base:status_macros",

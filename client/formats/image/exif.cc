@@ -36,6 +36,7 @@ void ReadExif(std::string_view exif, ImageInfo& info) {
     if (tag == TIFFTAG_XRESOLUTION) resolution.x = fraction(number(entry + 8, 4));
     if (tag == TIFFTAG_YRESOLUTION) resolution.y = fraction(number(entry + 8, 4));
     if (tag == TIFFTAG_RESOLUTIONUNIT) resolution.unit = UnitFromTiff(word);
+    if (tag == TIFFTAG_GPSIFD) info.unkept.emplace_back("GPS position");
   }
   if (!info.resolution && resolution.x > 0 && resolution.y > 0) info.resolution = resolution;
 }

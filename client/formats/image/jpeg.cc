@@ -40,10 +40,20 @@ std::string_view TakeSegment(std::string_view& rest) {
   return segment;
 }
 
+// Goes on to the next marker that begins a segment. As libjpeg does, it passes over fill bytes,
+// stray ones, and markers that stand alone.
+bool FindSegment(std::string_view& rest) {
+  for (; rest.size() >= 2; rest.remove_prefix(1)) {
+    const auto code = static_cast<uint8_t>(rest[1]);
+    if (rest[0] == '\xFF' && code > 1 && code < 0xFF && (code < 0xD0 || code > 0xD8)) return true;
+  }
+  return false;
+}
+
 // Reads the Exif before the first scan, and gives the file from there on.
 std::string_view ReadSegments(std::string_view bytes, ImageInfo& info) {
   std::string_view rest = absl::ClippedSubstr(bytes, 2);
-  while (rest.starts_with('\xFF') && !rest.starts_with(kStartOfScan)) {
+  while (FindSegment(rest) && !rest.starts_with(kStartOfScan)) {
     const bool exif = rest.starts_with(kExifMarker);
     std::string_view segment = TakeSegment(rest);
     if (exif && absl::ConsumePrefix(&segment, kExifName)) ReadExif(segment, info);

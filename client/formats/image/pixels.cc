@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numeric>
 #include <vector>
 
 #include "base/status_macros.h"
 #include "client/formats/elements.h"
+#include "client/formats/image/no_data.h"
+#include "client/formats/loss.h"
 
 namespace gpulane::client {
 namespace {
@@ -16,14 +19,16 @@ using Opacity = ImageInfo::Opacity;
 
 constexpr int64_t kMaxColorChannels = 4;
 
-absl::StatusOr<ImageSize> SizeFor(const Array& array, bool pages, Format format) {
+absl::StatusOr<ImageSize> SizeFor(const Array& array, int page_axes, Format format) {
   const Shape& shape = array.shape();
   const int rank = array.rank();
   const bool tiff = format == Format::kTiff;
-  const int first = (rank == 3 && pages) || rank == 4 ? 1 : 0;
+  const int first = std::max(std::min(page_axes, rank - 2), rank == 4 ? 1 : 0);
   const int64_t longest = format == Format::kJpeg ? 65500 : std::numeric_limits<int32_t>::max();
-  if (rank >= 2 && rank <= 4 && array.count() > 0) {
-    const ImageSize size{first > 0 ? shape[0] : 1, shape[first], shape[first + 1],
+  if (rank >= 2 && rank <= first + 3 && array.count() > 0) {
+    const int64_t pages =
+        std::accumulate(shape.begin(), shape.begin() + first, int64_t{1}, std::multiplies());
+    const ImageSize size{pages, shape[first], shape[first + 1],
                          rank > first + 2 ? shape.back() : 1};
     if (size.pages > 1 && !tiff) {
       return InvalidArgument("only a TIFF holds several pages, and this is ", array.ToString(),
@@ -86,6 +91,37 @@ bool LooksLikeFractions(const Array& array) {
   });
 }
 
+// To `type`, with the image's no-data value for NaN if that type has it.
+absl::Status ConvertSamples(Pixels& pixels, Dtype type, int64_t& clipped, const Warn& warn) {
+  ImageInfo& info = pixels.info;
+  if (info.no_data && !Holds(type, *info.no_data)) {
+    info.no_data.reset();
+    info.unkept.emplace_back("no-data value");
+  }
+  int64_t missing = 0;
+  if (info.no_data) {
+    ASSIGN_OR_RETURN(missing, NanToNoData(pixels.array, *info.no_data));
+  }
+  ASSIGN_OR_RETURN(pixels.array, ConvertTo(pixels.array, type, &clipped));
+  // Integers that --dtype asked for have had that value all along, and alpha may have it.
+  if (!info.no_data || (info.asked && WhiteOf(*info.asked) > 1) || info.opacity != Opacity::kNone)
+    return absl::OkStatus();
+  if (const int64_t count = CountOfValue(pixels.array, *info.no_data) - missing; count > 0) {
+    warn(absl::StrCat(count, " results equal the no-data value, ", *info.no_data,
+                      ", and will count as missing"));
+  }
+  return absl::OkStatus();
+}
+
+// For a PNG or a JPEG.
+void WarnOfUnkept(const ImageInfo& info, const Warn& warn) {
+  std::vector<std::string> lost = info.measurements;
+  lost.insert(lost.end(), info.display.begin(), info.display.end());
+  if (info.no_data) lost.emplace_back("no-data value");
+  lost.insert(lost.end(), info.unkept.begin(), info.unkept.end());
+  WarnOfLoss(lost, warn);
+}
+
 }  // namespace
 
 Shape ImageSize::ToShape() const {
@@ -112,7 +148,7 @@ ImageInfo BareImage(const Array& array, Dtype stored, Format format) {
   // Three axes are a stack, unless the last could be colours.
   const bool stack =
       format == Format::kTiff && array.rank() == 3 && array.shape()[2] > kMaxColorChannels;
-  return {.stored = stored, .channels = 0, .pages = stack};
+  return {.stored = stored, .channels = 0, .page_axes = stack ? 1 : 0};
 }
 
 double WhiteOf(Dtype dtype) {
@@ -128,6 +164,9 @@ absl::Status AskForType(Dataset& dataset, Dtype type) {
   if (!dataset.image) return absl::OkStatus();
   ImageInfo& info = *dataset.image;
   info.asked = type;
+  // Integers have no NaN.
+  if (info.no_data && WhiteOf(type) > 1 && Holds(type, *info.no_data))
+    RETURN_IF_ERROR(NanToNoData(dataset.array, *info.no_data).status());
   const double was = WhiteOf(info.stored);
   const double will_be = WhiteOf(type);
   // White is 1 in floats, which hold any alpha, and whose own no integer does.
@@ -137,14 +176,13 @@ absl::Status AskForType(Dataset& dataset, Dtype type) {
                        dataset.array, dataset.array.shape().back(),
                        [&](std::span<double> pixel) { pixel.back() *= will_be / was; }));
   info.stored = type;
-  info.tiff_description.clear();
   return absl::OkStatus();
 }
 
 absl::StatusOr<Pixels> ToPixels(const Dataset& dataset, Format format, const Warn& warn) {
   const Dtype type = SampleType(dataset, format);
   const ImageInfo source = dataset.image.value_or(BareImage(dataset.array, type, format));
-  ASSIGN_OR_RETURN(const ImageSize size, SizeFor(dataset.array, source.pages, format));
+  ASSIGN_OR_RETURN(const ImageSize size, SizeFor(dataset.array, source.page_axes, format));
   Pixels pixels{dataset.array, size, InfoFor(source, size.channels, format)};
   if (pixels.array.dtype() == v1::DTYPE_BOOL) {
     const double white = WhiteOf(type);
@@ -165,7 +203,8 @@ absl::StatusOr<Pixels> ToPixels(const Dataset& dataset, Format format, const War
         "its levels all lie between 0 and 1, which is black at this depth; --normalize stretches "
         "them");
   int64_t clipped = 0;
-  ASSIGN_OR_RETURN(pixels.array, ConvertTo(pixels.array, type, &clipped));
+  RETURN_IF_ERROR(ConvertSamples(pixels, type, clipped, warn));
+  if (format != Format::kTiff) WarnOfUnkept(pixels.info, warn);
   if (clipped > 0) {
     const std::string range = Dispatch(type, []<typename T>() {
       return absl::StrCat(+std::numeric_limits<T>::lowest(), " to ",

@@ -35,6 +35,8 @@ void ReadPngChunk(std::string_view name, std::string_view data, ImageInfo& info)
     // Behind its name, a zero, and the method of compression.
     const std::string_view packed = absl::ClippedSubstr(data, data.find('\0') + 2);
     info.icc_profile = Coded(uncompress, packed, kMaxProfileBytes);
+  } else if (name == "sCAL" || name == "pCAL" || name == "oFFs") {
+    info.unkept.emplace_back("calibration");
   } else if (name != "pHYs") {
     info.png_chunks.emplace_back(name, data);
   } else if (data.size() == 9) {

@@ -1,4 +1,4 @@
-// The chunks of a PNG that say how to show it.
+// The chunks of a PNG that say how to show it, or what it measures.
 #pragma once
 
 #include <string>
@@ -11,7 +11,8 @@
 namespace gpulane::client {
 
 // Their names, each with a zero behind it.
-inline constexpr std::string_view kPngChunks{"pHYs\0eXIf\0gAMA\0cHRM\0sRGB\0iCCP\0", 30};
+inline constexpr std::string_view kPngChunks{
+    "pHYs\0eXIf\0gAMA\0cHRM\0sRGB\0iCCP\0sCAL\0pCAL\0oFFs\0", 45};
 
 // Passes over one that is malformed.
 void ReadPngChunk(std::string_view name, std::string_view data, ImageInfo& info);

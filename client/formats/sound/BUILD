@@ -7,13 +7,16 @@ cc_library(
         "//client/cli:__subpackages__",
         "//client/formats:__pkg__",
         "//client/formats/array:__pkg__",
+        "//tests:__subpackages__",
     ],
     deps = [
         "//base:mutex",
+        "//base:quote",
         "//base:status_macros",
         "//client:array",
         "//client/formats:dataset",
         "//client/formats:read_options",
+        "@env//:mpg123",
         "@env//:sndfile",
     ],
 )

@@ -1,11 +1,8 @@
-
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <memory>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -14,75 +11,46 @@
 #include "client/formats/elements.h"
 #include "client/formats/memory_reader.h"
 #include "client/formats/sound/audio.h"
+#include "client/formats/sound/chunks.h"
+#include "client/formats/sound/encoding.h"
+#include "client/formats/sound/mpeg.h"
 #include "client/formats/sound/pcm.h"
+#include "client/formats/sound/samples.h"
 #include "client/formats/sound/sound_file.h"
+#include "client/formats/sound/sound_metadata.h"
+#include "client/formats/sound/streams.h"
 
 namespace gpulane::client {
 namespace {
 
 using namespace std::string_view_literals;
 
-// Tags may follow the samples.
-constexpr size_t kMaxTrailer = 512;
-
-// What its log calls the length in WAV and CAF, AIFF, AU, W64 and RF64.
-constexpr std::array kLengths = {"data"sv, "SSND"sv, "Data Size"sv, "riff"sv, "Riff size"sv};
-
-absl::Status CheckLength(uint64_t promised, uint64_t present) {
-  // Programs that write to a pipe cannot know the length, and put about 2^31 or 2^32.
-  if (promised <= present || (promised & 0x7FFF0000) == 0x7FFF0000) return absl::OkStatus();
-  return InvalidArgument("the file is cut short: its header promises ", promised,
-                         " bytes of sound, and ", present, " follow");
+// Whether the first bytes are those of a common format that libsndfile reads.
+bool HasSoundMagic(std::string_view bytes) {
+  const std::string_view form = bytes.substr(std::min<size_t>(bytes.size(), 8), 4);
+  // A table's header can spell these too, but has no zero byte.
+  if (absl::StrContains(bytes.substr(0, 24), '\0') &&
+      (form == "WAVE" || bytes.starts_with("dns.") ||
+       (bytes.starts_with("FORM") && form.starts_with("AIF")))) {
+    return true;
+  }
+  return std::ranges::any_of(std::array{"fLaC"sv, "OggS"sv, "caff\0"sv, ".snd\0"sv, "riff.\x91"sv,
+                                        "NIST_1A"sv, "Creative Voice File"sv},
+                             [&](std::string_view magic) { return bytes.starts_with(magic); });
 }
 
-// WAV and AIFF are chunks: a name, a length of 32 bits, and that many bytes, padded to even. Long
-// tags fill libsndfile's log before it comes to the sound.
-absl::Status CheckChunks(std::string_view bytes) {
-  const bool little_endian = bytes.starts_with("RIFF");
-  if (!little_endian && !bytes.starts_with("RIFX") && !bytes.starts_with("FORM"))
-    return absl::OkStatus();
-  for (size_t at = 12; at + 8 <= bytes.size();) {
-    const std::string_view name = bytes.substr(at, 4);
-    uint64_t size = 0;
-    for (size_t i = 0; i < 4; ++i)
-      size = (size << 8) | static_cast<uint8_t>(bytes[at + (little_endian ? 7 - i : 4 + i)]);
-    at += 8;
-    if (name == "data" || name == "SSND") return CheckLength(size, bytes.size() - at);
-    at += size + (size % 2);
-  }
-  return absl::OkStatus();
+// An MP3 may begin with tags, or in the middle of a frame.
+bool MayBeMpeg(std::string_view bytes, std::string_view path) {
+  return StartsWithId3(bytes) || StartsWithMpegFrame(bytes) ||
+         absl::EndsWithIgnoreCase(path, ".mp3") || absl::EndsWithIgnoreCase(path, ".mp2");
 }
 
 // libsndfile reads what there is of a truncated file, and says so only in its log.
 absl::Status CheckLog(SNDFILE* file) {
   std::array<char, 4096> log = {};
   sf_command(file, SFC_GET_LOG_INFO, log.data(), log.size());
-  for (const std::string_view line : absl::StrSplit(log.data(), '\n')) {
-    if (absl::StrContains(line, "truncated file")) return InvalidArgument("the file is cut short");
-    // Such as "data : 8000 (should be 7600)".
-    const std::vector<std::string_view> words =
-        absl::StrSplit(line, absl::ByAnyChar(":()"), absl::SkipWhitespace());
-    if (words.size() != 3 ||
-        std::ranges::count(kLengths, absl::StripAsciiWhitespace(words[0])) == 0)
-      continue;
-    uint64_t promised = 0;
-    uint64_t present = 0;
-    if (absl::SimpleAtoi(words[1], &promised) &&
-        absl::SimpleAtoi(absl::StripPrefix(words[2], "should be"), &present)) {
-      RETURN_IF_ERROR(CheckLength(promised, present));
-    }
-  }
-  return absl::OkStatus();
-}
-
-// An Ogg stream has no length, but its last page is marked. A page is a header of 27 bytes, the
-// lengths of its segments, and those.
-bool HasLastOggPage(std::string_view bytes) {
-  const std::string_view page = absl::ClippedSubstr(bytes, bytes.rfind("OggS\0"sv));
-  if (page.size() < 27 || (page[5] & 4) == 0) return false;
-  size_t size = 27 + static_cast<uint8_t>(page[26]);
-  for (const char length : page.substr(27, size - 27)) size += static_cast<uint8_t>(length);
-  return size <= page.size();
+  if (!absl::StrContains(log.data(), "truncated file")) return absl::OkStatus();
+  return InvalidArgument("the file is cut short");
 }
 
 // libsndfile goes by the size of a NIST file, and not by its header.
@@ -96,31 +64,7 @@ int64_t PromisedFrames(std::string_view bytes, const SF_INFO& info) {
   return 0;
 }
 
-}  // namespace
-
-bool LooksLikeSound(std::string_view bytes, std::string_view path) {
-  const std::string_view form = bytes.substr(std::min<size_t>(bytes.size(), 8), 4);
-  // A table's header can spell these too, but has no zero byte.
-  if (absl::StrContains(bytes.substr(0, 24), '\0') &&
-      (form == "WAVE" || bytes.starts_with("dns.") ||
-       (bytes.starts_with("FORM") && form.starts_with("AIF")))) {
-    return true;
-  }
-  const auto starts = [&](std::string_view magic) { return bytes.starts_with(magic); };
-  const auto ends = [&](std::string_view name) { return absl::EndsWithIgnoreCase(path, name); };
-  // The first bytes of the others say too little: an MP3's may be those of UTF-16.
-  return std::ranges::any_of(
-             std::array{"fLaC"sv, "OggS"sv, "caff\0"sv, ".snd\0"sv, "riff.\x91"sv, "ID3\2"sv,
-                        "ID3\3"sv, "ID3\4"sv, "NIST_1A"sv, "Creative Voice File"sv},
-             starts) ||
-         std::ranges::any_of(std::array{".mp3", ".mp2", ".htk", ".iff", ".8svx", ".sf", ".ircam",
-                                        ".paf", ".pvf", ".avr", ".sds", ".wve", ".xi"},
-                             ends);
-}
-
-absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, const ReadOptions& options) {
-  if (bytes.starts_with("OggS") && !HasLastOggPage(bytes))
-    return InvalidArgument("the file is cut short");
+absl::Status Decode(std::string_view bytes, Samples& samples) {
   MemoryReader reader{bytes};
   SF_VIRTUAL_IO callbacks = {.get_filelen = MemoryReader::Size,
                              .seek = MemoryReader::Seek,
@@ -131,32 +75,62 @@ absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, const ReadOptions& opt
                    OpenSound(
                        "cannot read it as sound; it may be cut short or damaged",
                        [&] { return sf_open_virtual(&callbacks, SFM_READ, &info, &reader); }));
-  RETURN_IF_ERROR(CheckChunks(bytes));
   RETURN_IF_ERROR(CheckLog(file.get()));
+  AudioInfo stream{info.samplerate, info.format, info.channels};
+  ReadLibraryMetadata(file.get(), stream);
+  if (bytes.starts_with("fLaC")) ReadFlacMetadata(bytes, stream);
+  RETURN_IF_ERROR(samples.Begin(stream));
 
-  // Read in blocks, so that memory follows what the file holds and not what it claims.
-  std::vector<float> samples;
-  samples.reserve(std::min(std::ssize(bytes) / info.channels, info.frames) * info.channels);
+  const int64_t before = samples.frames();
+  samples.Reserve(std::clamp<int64_t>(info.frames, 0, std::ssize(bytes) / info.channels) *
+                  info.channels);
   std::vector<float> block(size_t{4096} * info.channels);
-  while (const sf_count_t count = sf_read_float(file.get(), block.data(), std::ssize(block))) {
-    samples.insert(samples.end(), block.begin(), block.begin() + count);
-    if (samples.size() > bytes.size())
-      RETURN_IF_ERROR(options.CheckSize(std::ssize(samples) * SizeOf(v1::DTYPE_FLOAT32)));
+  while (const sf_count_t count = sf_read_float(file.get(), block.data(), std::ssize(block)))
+    RETURN_IF_ERROR(samples.Append(std::span(block).first(count)));
+  return Samples::CheckFrames(samples.frames() - before, PromisedFrames(bytes, info));
+}
+
+absl::StatusOr<Dataset> ReadChunked(std::string_view bytes, const SoundChunks& chunks,
+                                    const ReadOptions& options, const Warn& warn) {
+  if (HoldsMpeg(chunks)) return ReadMpeg(chunks.sound, options, warn);
+  RETURN_IF_ERROR(CheckEncoding(chunks));
+  bytes = bytes.substr(0, chunks.file_bytes);
+  std::string repaired;
+  if (!chunks.true_length.empty()) {
+    repaired = bytes;
+    bytes = repaired.replace(chunks.length_at, chunks.true_length.size(), chunks.true_length);
   }
-  const int64_t frames = std::ssize(samples) / info.channels;
-  if (const int64_t promised = PromisedFrames(bytes, info); frames < promised) {
-    return InvalidArgument("the file is cut short or damaged: only ", frames, " of its ", promised,
-                           " frames can be read");
+  Samples samples(bytes.size(), options);
+  RETURN_IF_ERROR(Decode(bytes, samples));
+  ReadChunkMetadata(chunks, samples.info());
+  return std::move(samples).Finish();
+}
+
+}  // namespace
+
+bool LooksLikeSound(std::string_view bytes, std::string_view path) {
+  // The first bytes of these say too little.
+  constexpr std::array kExtensions = {".htk", ".iff", ".8svx", ".sf",  ".ircam", ".paf",
+                                      ".pvf", ".avr", ".sds",  ".wve", ".xi"};
+  return HasSoundMagic(bytes) || MayBeMpeg(bytes, path) ||
+         std::ranges::any_of(kExtensions, [&](std::string_view extension) {
+           return absl::EndsWithIgnoreCase(path, extension);
+         });
+}
+
+absl::StatusOr<Dataset> ReadAudio(std::string_view bytes, std::string_view path,
+                                  const ReadOptions& options, const Warn& warn) {
+  if (HasSoundMagic(WithoutId3(bytes))) {
+    bytes = WithoutId3(bytes);
+  } else if (MayBeMpeg(bytes, path)) {
+    return ReadMpeg(bytes, options, warn);
   }
-  if (const size_t data = bytes.find("data");
-      frames == 0 && data != bytes.npos && bytes.size() - data > kMaxTrailer) {
-    return InvalidArgument(
-        "its header says that it has no sound, but more follows; was the recording interrupted?");
-  }
-  samples.resize(frames * info.channels);
-  Array array = Array::Of(std::move(samples));
-  if (info.channels > 1) array = array.Reshaped({frames, info.channels});
-  return Dataset{.array = array, .audio = AudioInfo{info.samplerate, info.format}};
+  ASSIGN_OR_RETURN(const std::optional<SoundChunks> chunks, ReadChunks(bytes, warn));
+  if (chunks) return ReadChunked(bytes, *chunks, options, warn);
+  ASSIGN_OR_RETURN(const std::vector<std::string_view> streams, SplitStreams(bytes));
+  Samples samples(bytes.size(), options);
+  for (const std::string_view stream : streams) RETURN_IF_ERROR(Decode(stream, samples));
+  return std::move(samples).Finish();
 }
 
 absl::StatusOr<Dataset> AsSound(const Array& samples, int sample_rate) {

@@ -10,9 +10,11 @@
 namespace gpulane::client {
 
 // In the file's own type: rows by columns, with pages before and channels behind where it has
-// several. A palette, odd depths and float16 are expanded, and thumbnails are left out.
-absl::StatusOr<Dataset> ReadTiff(std::string_view bytes, const ReadOptions& options);
+// several. Odd depths and float16 are expanded, and so is a picture's palette. Thumbnails are left
+// out. Samples that are marked as missing become NaN.
+absl::StatusOr<Dataset> ReadTiff(std::string_view bytes, const ReadOptions& options,
+                                 const Warn& warn);
 
-absl::Status WriteTiff(const Pixels& pixels, OutputFile& file);
+absl::Status WriteTiff(const Pixels& pixels, OutputFile& file, const Warn& warn);
 
 }  // namespace gpulane::client

@@ -17,15 +17,20 @@ int Keep(TIFF*, void* error, const char*, const char* format, va_list values) {
   return 1;
 }
 
-// Most warnings are about tags that we do not use. Those of these decoders mean lost pixels.
-int KeepIfGrave(TIFF* tiff, void* error, const char* module, const char* format, va_list values) {
-  const std::string_view name = module != nullptr ? module : "";
-  const bool grave =
-      name == "JPEGLib" || (name.starts_with("Fax") && name.find("Decode") != name.npos);
-  return grave ? Keep(tiff, error, module, format, values) : 1;
-}
-
 }  // namespace
+
+// Most warnings are about tags that we do not use. Those of these decoders mean lost pixels.
+int TiffFile::OnWarning(TIFF* tiff, void* self, const char* module, const char* format,
+                        va_list values) {
+  TiffFile& file = *static_cast<TiffFile*>(self);
+  const std::string_view name = module != nullptr ? module : "";
+  if (name == "JPEGLib" || (name.starts_with("Fax") && name.find("Decode") != name.npos))
+    return Keep(tiff, &file.error_, module, format, values);
+  std::string warning;
+  Keep(tiff, &warning, module, format, values);
+  file.warnings_.append(name).append(": ").append(warning).append("\n");
+  return 1;
+}
 
 TiffFile::TiffFile(std::string_view bytes) : reader_{bytes} {
   tiff_ = TIFFClientOpenExt(
@@ -45,8 +50,10 @@ TiffFile::TiffFile(std::string_view bytes) : reader_{bytes} {
       [](thandle_t, void*, toff_t) {}, Listening().get());
 }
 
-TiffFile::TiffFile(int descriptor, bool big)
-    : tiff_(TIFFFdOpenExt(descriptor, "the file", big ? "w8" : "w", Listening().get())) {}
+TiffFile::TiffFile(int descriptor, bool big, bool big_endian) {
+  const std::string mode = std::string(big ? "w8" : "w") + (big_endian ? "b" : "l");
+  tiff_ = TIFFFdOpenExt(descriptor, "the file", mode.c_str(), Listening().get());
+}
 
 TiffFile::~TiffFile() {
   if (tiff_ != nullptr) TIFFCleanup(tiff_);
@@ -55,7 +62,7 @@ TiffFile::~TiffFile() {
 TiffFile::Options TiffFile::Listening() {
   Options options(TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), Keep, &error_);
-  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), KeepIfGrave, &error_);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), OnWarning, this);
   return options;
 }
 

@@ -17,7 +17,7 @@ class TiffFile {
   // To read `bytes`, which outlive it.
   explicit TiffFile(std::string_view bytes);
   // To write to `descriptor`, which stays open.
-  TiffFile(int descriptor, bool big);
+  TiffFile(int descriptor, bool big, bool big_endian);
   TiffFile(const TiffFile&) = delete;
   TiffFile& operator=(const TiffFile&) = delete;
   ~TiffFile();
@@ -25,8 +25,16 @@ class TiffFile {
   // Null if it could not be opened.
   TIFF* get() const { return tiff_; }
 
+  // All of a file that is read.
+  std::string_view bytes() const { return reader_.bytes; }
+
   // The first error since the last call, or nothing.
   std::string TakeError() { return std::exchange(error_, {}); }
+
+  // Whether a warning since ForgetWarnings() has these words. libtiff tells in no other way that it
+  // has left out or made up a tag.
+  bool Warned(std::string_view words) const { return warnings_.find(words) != std::string::npos; }
+  void ForgetWarnings() { warnings_.clear(); }
 
   // Of the current page. T is the tag's own type.
   template <typename T>
@@ -38,9 +46,12 @@ class TiffFile {
  private:
   using Options = std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)>;
   Options Listening();
+  static int OnWarning(TIFF* tiff, void* self, const char* module, const char* format,
+                       va_list values);
 
   MemoryReader reader_;
   std::string error_;
+  std::string warnings_;
   TIFF* tiff_ = nullptr;
 };
 

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/strings/string_view.h"
 #include "base/status_macros.h"
 #include "client/formats/elements.h"
 
@@ -59,14 +60,30 @@ uint16_t BitsAt(const char* packed, int64_t first, int bits) {
   return window >> (end * 8 - first - bits) & ((1U << bits) - 1);
 }
 
+// A sparse file, as GDAL writes one, leaves out the strips or tiles that hold nothing.
+bool IsAbsent(const TiffFile& file, uint32_t chunk) {
+  return TIFFGetStrileOffset(file.get(), chunk) == 0 ||
+         TIFFGetStrileByteCount(file.get(), chunk) == 0;
+}
+
+// Decodes a strip from `shift` bytes past its own place. Gives its size, or -1.
+int64_t ReadShiftedStrip(const TiffFile& file, uint32_t strip, int64_t shift, char* to,
+                         int64_t size) {
+  std::string packed(
+      absl::ClippedSubstr(file.bytes(), TIFFGetStrileOffset(file.get(), strip) + shift, size));
+  return TIFFReadFromUserBuffer(file.get(), strip, packed.data(), std::ssize(packed), to, size) == 1
+             ? size
+             : -1;
+}
+
 }  // namespace
 
 absl::Status UnreadableTiff(std::string_view why) {
   return InvalidArgument("cannot read it as a TIFF: ", why.empty() ? "it is damaged" : why);
 }
 
-absl::StatusOr<TiffPage> TiffPage::Describe(TiffFile& file, int64_t file_bytes,
-                                            const ReadOptions& options) {
+absl::StatusOr<TiffPage> TiffPage::Describe(TiffFile& file, const ReadOptions& options,
+                                            bool as_stored) {
   TiffPage page;
   page.rows_ = file.Field<uint32_t>(TIFFTAG_IMAGELENGTH);
   page.columns_ = file.Field<uint32_t>(TIFFTAG_IMAGEWIDTH);
@@ -88,13 +105,19 @@ absl::StatusOr<TiffPage> TiffPage::Describe(TiffFile& file, int64_t file_bytes,
   if (file.Field<uint32_t>(TIFFTAG_IMAGEDEPTH, 1) > 1)
     return InvalidArgument("this TIFF is a volume in one page; save its slices as pages");
   RETURN_IF_ERROR(CheckColors(page.photometric_, page.samples_));
-  RETURN_IF_ERROR(page.ChooseType(file.Field<uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT)));
+  const auto sample_format = file.Field<uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
+  // Only unsigned numbers have a white to invert about, and a few bits of grey are still a picture.
+  const bool is_signed = sample_format == SAMPLEFORMAT_INT || sample_format == SAMPLEFORMAT_IEEEFP;
+  page.as_stored_ = page.photometric_ == PHOTOMETRIC_PALETTE
+                        ? as_stored
+                        : is_signed || (as_stored && page.bits_ >= 8);
+  RETURN_IF_ERROR(page.ChooseType(sample_format));
 
   // A tile may be far larger than its page.
   ASSIGN_OR_RETURN(const int64_t chunk_bytes,
                    BytesFor(page.dtype_, {page.chunk_rows_, page.chunk_columns_, page.samples_}));
-  RETURN_IF_ERROR(page.CheckChunks(file, file_bytes));
-  if (chunk_bytes > file_bytes) RETURN_IF_ERROR(options.CheckSize(chunk_bytes));
+  RETURN_IF_ERROR(page.CheckChunks(file));
+  if (chunk_bytes > std::ssize(file.bytes())) RETURN_IF_ERROR(options.CheckSize(chunk_bytes));
   return page;
 }
 
@@ -107,9 +130,7 @@ absl::Status TiffPage::ChooseType(uint16_t sample_format) {
   const bool small = kind == "uint" && bits_ >= 1 && bits_ <= 16;
   const int bits = small ? 8 * sample_bytes() : kind == "float" && bits_ == 16 ? 32 : bits_;
   const absl::StatusOr<Dtype> dtype = ParseDtype(absl::StrCat(kind, palette() ? 8 : bits));
-  // What white means is unclear for other numbers.
-  if (!dtype.ok() || (palette() && !small) ||
-      (photometric_ == PHOTOMETRIC_MINISWHITE && kind != "uint")) {
+  if (!dtype.ok() || (photometric_ == PHOTOMETRIC_PALETTE && !small)) {
     return InvalidArgument("TIFFs of ", kind, bits_, dtype.ok() ? " with these colours" : "",
                            " are not supported");
   }
@@ -117,14 +138,17 @@ absl::Status TiffPage::ChooseType(uint16_t sample_format) {
   return absl::OkStatus();
 }
 
-absl::Status TiffPage::CheckChunks(const TiffFile& file, int64_t file_bytes) const {
+absl::Status TiffPage::CheckChunks(const TiffFile& file) const {
   const uint16_t compression = file.Field<uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
   if (TIFFIsCODECConfigured(compression) == 0)
     return InvalidArgument("this TIFF's compression, number ", compression, ", is not supported");
   const int64_t down = (rows_ + chunk_rows_ - 1) / chunk_rows_;
   const uint32_t chunks = tiled_ ? TIFFNumberOfTiles(file.get()) : TIFFNumberOfStrips(file.get());
-  const auto size = static_cast<uint64_t>(file_bytes);
+  const uint64_t size = file.bytes().size();
+  // libtiff fills up a list of chunks that is too short, with what look like absent ones.
+  const bool all_listed = !file.Warned("TIFFFetchStripThing");
   for (uint32_t i = 0; i < chunks; ++i) {
+    if (all_listed && IsAbsent(file, i)) continue;
     const uint64_t offset = TIFFGetStrileOffset(file.get(), i);
     const uint64_t count = TIFFGetStrileByteCount(file.get(), i);
     if (offset > size || count > size - offset) return UnreadableTiff("the file is cut short");
@@ -142,17 +166,44 @@ std::string TiffPage::ToString() const {
   return Array::Wrap(dtype_, size().ToShape(), nullptr).ToString();
 }
 
-absl::Status TiffPage::Decode(TiffFile& file, std::span<char> pixels) const {
+void TiffPage::ReadDisplay(const TiffFile& file, TiffMetadata& metadata) const {
+  if (!as_stored_) return;
+  metadata.white_is_zero = photometric_ == PHOTOMETRIC_MINISWHITE;
+  std::array<uint16_t*, 3> maps = {};
+  if (bits_ > 16 || TIFFGetField(file.get(), TIFFTAG_COLORMAP, &maps[0], &maps[1], &maps[2]) != 1)
+    return;
+  for (const uint16_t* map : maps)
+    metadata.palette.insert(metadata.palette.end(), map, map + (size_t{1} << bits_));
+}
+
+int64_t TiffPage::CountPagesInARow(const TiffFile& file) const {
+  TIFF* tiff = file.get();
+  if (tiled_ || file.Field<uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) != COMPRESSION_NONE)
+    return 1;
+  const uint64_t start = TIFFGetStrileOffset(tiff, 0);
+  uint64_t next = start;
+  for (uint32_t i = 0; i < TIFFNumberOfStrips(tiff); ++i) {
+    if (IsAbsent(file, i) || TIFFGetStrileOffset(tiff, i) != next) return 1;
+    next += TIFFGetStrileByteCount(tiff, i);
+  }
+  const uint64_t directory = TIFFCurrentDirOffset(tiff);
+  const uint64_t end = directory > start ? directory : file.bytes().size();
+  return std::max<int64_t>(static_cast<int64_t>(end - start) / packed_bytes(), 1);
+}
+
+absl::Status TiffPage::Decode(TiffFile& file, int64_t behind, double absent,
+                              std::span<char> pixels) const {
   if (palette() || (bits_ == 16 && dtype_ == v1::DTYPE_FLOAT32)) {
     ASSIGN_OR_RETURN(const Array stored,
                      Array::Allocate(bits_ > 8 ? v1::DTYPE_UINT16 : v1::DTYPE_UINT8,
                                      {rows_ * columns_ * samples_}));
-    RETURN_IF_ERROR(ReadSamples(file, stored.bytes()));
+    RETURN_IF_ERROR(ReadSamples(file, behind, absent, stored.bytes()));
     if (palette()) return ApplyPalette(file, stored, pixels);
     WidenHalves(stored.elements<uint16_t>(), reinterpret_cast<float*>(pixels.data()));
     return absl::OkStatus();
   }
-  RETURN_IF_ERROR(ReadSamples(file, pixels));
+  RETURN_IF_ERROR(ReadSamples(file, behind, absent, pixels));
+  if (as_stored_) return absl::OkStatus();
   const bool inverted = photometric_ == PHOTOMETRIC_MINISWHITE;
   if (!inverted && bits_ >= 8) return absl::OkStatus();
   Dispatch(dtype_, [&]<typename T>() {
@@ -167,7 +218,17 @@ absl::Status TiffPage::Decode(TiffFile& file, std::span<char> pixels) const {
   return absl::OkStatus();
 }
 
-absl::Status TiffPage::ReadSamples(TiffFile& file, std::span<char> samples) const {
+absl::Status TiffPage::FillChunk(double value, std::span<char> chunk) const {
+  std::ranges::fill(chunk, 0);
+  if (value == 0 || bits_ != 8 * SizeOf(dtype_)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Array sample, ConvertTo(Array::Of<double>({value}), dtype_));
+  const std::span<char> bytes = sample.bytes();
+  for (auto to = chunk.begin(); to != chunk.end();) to = std::ranges::copy(bytes, to).out;
+  return absl::OkStatus();
+}
+
+absl::Status TiffPage::ReadSamples(TiffFile& file, int64_t behind, double absent,
+                                   std::span<char> samples) const {
   DecodeAsRgb(file);
   const int64_t row_bytes = chunk_row_bytes();
   ASSIGN_OR_RETURN(const Array buffer, Array::Allocate(v1::DTYPE_UINT8, {chunk_rows_, row_bytes}));
@@ -176,10 +237,17 @@ absl::Status TiffPage::ReadSamples(TiffFile& file, std::span<char> samples) cons
   uint32_t index = 0;
   for (int64_t plane = 0; plane < planes_; ++plane) {
     for (int64_t top = 0; top < rows_; top += chunk_rows_) {
-      for (int64_t left = 0; left < columns_; left += chunk_columns_) {
+      for (int64_t left = 0; left < columns_; left += chunk_columns_, ++index) {
         const int64_t rows = std::min(chunk_rows_, rows_ - top);
         const int64_t wanted = (tiled_ ? chunk_rows_ : rows) * row_bytes;
-        const int64_t decoded = read(file.get(), index++, chunk, wanted);
+        int64_t decoded = wanted;
+        if (IsAbsent(file, index)) {
+          RETURN_IF_ERROR(FillChunk(absent, buffer.bytes()));
+        } else if (behind > 0) {
+          decoded = ReadShiftedStrip(file, index, behind * packed_bytes(), chunk, wanted);
+        } else {
+          decoded = read(file.get(), index, chunk, wanted);
+        }
         if (const std::string error = file.TakeError(); !error.empty() || decoded != wanted)
           return UnreadableTiff(error);
         for (int64_t row = 0; row < rows; ++row) {

@@ -1,39 +1,19 @@
 #include <cmath>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "client/formats/image/exif.h"
+#include "client/formats/image/no_data.h"
 #include "client/formats/tiff/tiff.h"
+#include "client/formats/tiff/tiff_directories.h"
+#include "client/formats/tiff/tiff_metadata.h"
 #include "client/formats/tiff/tiff_page.h"
+#include "client/formats/tiff/tiff_tags.h"
 
 namespace gpulane::client {
 namespace {
-
-// Where each page's directory is. A thumbnail or a mask counts only if there is nothing else.
-absl::StatusOr<std::vector<uint64_t>> FindPages(TiffFile& file) {
-  const uint64_t first = TIFFCurrentDirOffset(file.get());
-  std::vector<uint64_t> pages;
-  while (true) {
-    if ((file.Field<uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0)
-      pages.push_back(TIFFCurrentDirOffset(file.get()));
-    if (TIFFLastDirectory(file.get()) != 0) break;
-    if (TIFFReadDirectory(file.get()) == 0)
-      return UnreadableTiff(absl::StrCat("it is cut short or damaged after page ", pages.size()));
-  }
-  if (pages.empty()) pages.push_back(first);
-  return pages;
-}
-
-absl::Status TurnTo(TiffFile& file, uint64_t page) {
-  const bool turned = TIFFSetSubDirectory(file.get(), page) != 0;
-  // libtiff reports a bad tag as an error even where it can do without it.
-  const std::string error = file.TakeError();
-  return turned ? absl::OkStatus() : UnreadableTiff(error);
-}
 
 ImageInfo InfoOf(const TiffFile& file, const TiffPage& page) {
   const int channels = static_cast<int>(page.size().channels);
@@ -57,68 +37,104 @@ ImageInfo InfoOf(const TiffFile& file, const TiffPage& page) {
   const char* profile = nullptr;
   if (TIFFGetField(file.get(), TIFFTAG_ICCPROFILE, &size, &profile) == 1)
     info.icc_profile.assign(profile, size);
-  info.tiff_compressed = file.Field<uint16_t>(TIFFTAG_COMPRESSION) > COMPRESSION_NONE;
-  info.tiff_description = file.Field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
   return info;
 }
 
-// Past 4 GiB, ImageJ writes one page, and leaves the others behind it unannounced.
-absl::Status CheckNoHiddenPages(std::string_view description, int64_t pages) {
-  if (!description.starts_with("ImageJ=")) return absl::OkStatus();
-  for (std::string_view line : absl::StrSplit(description, '\n')) {
-    int64_t images = 0;
-    if (!absl::ConsumePrefix(&line, "images=") || !absl::SimpleAtoi(line, &images) || pages > 1 ||
-        images <= 1) {
+// Makes sure that all pages are like the first, which `info` and `source` tell of.
+absl::StatusOr<std::vector<TiffPage>> DescribePages(TiffFile& file,
+                                                    std::span<const PagePlace> places,
+                                                    const ReadOptions& options,
+                                                    const TiffSource& source, ImageInfo& info) {
+  const bool as_stored = HoldsMeasurements(source.metadata);
+  std::vector<TiffPage> pages;
+  for (const PagePlace& place : places) {
+    if (place.behind > 0 && !pages.empty()) {
+      pages.push_back(pages.back());
       continue;
     }
-    return InvalidArgument("ImageJ says that it has ", images, " images, but it has one page; ",
-                           "save it as BigTIFF, or read that page with --page 1");
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
-absl::StatusOr<Dataset> ReadTiff(std::string_view bytes, const ReadOptions& options) {
-  TiffFile file(bytes);
-  if (file.get() == nullptr)
-    return UnreadableTiff("it is cut short or damaged (" + file.TakeError() + ")");
-  ASSIGN_OR_RETURN(std::vector<uint64_t> offsets, FindPages(file));
-  if (options.page) {
-    if (*options.page > std::ssize(offsets))
-      return InvalidArgument("--page is ", *options.page, ", but its last is ", offsets.size());
-    offsets = {offsets[*options.page - 1]};
-  }
-
-  std::vector<TiffPage> pages;
-  ImageInfo info;
-  for (const uint64_t offset : offsets) {
-    RETURN_IF_ERROR(TurnTo(file, offset));
-    ASSIGN_OR_RETURN(const TiffPage page, TiffPage::Describe(file, std::ssize(bytes), options));
-    if (pages.empty()) info = InfoOf(file, page);
+    RETURN_IF_ERROR(TurnTo(file, place.directory));
+    ASSIGN_OR_RETURN(const TiffPage page, TiffPage::Describe(file, options, as_stored));
     pages.push_back(page);
     if (page.ToString() != pages[0].ToString()) {
       return InvalidArgument("page ", pages.size(), " is ", page.ToString(), " but page 1 is ",
                              pages[0].ToString(), "; pick one with --page");
     }
+    if (const TiffTags own = ReadTags(file, kGeoTags);
+        !own.empty() && own != source.metadata.geo_tags)
+      info.unkept.emplace_back("georeferencing of pages after the first");
   }
-  ImageSize size = pages[0].size();
-  size.pages = std::ssize(pages);
-  info.pages = size.pages > 1;
-  if (!options.page) {
-    RETURN_IF_ERROR(CheckNoHiddenPages(info.tiff_description, size.pages));
-    info.described_shape = size.ToShape();
-  }
+  return pages;
+}
 
+// All but the pixels. `first` is the file's first page, and `picked` the first that is read.
+absl::Status ReadInfo(TiffFile& file, const PagePlace& first, const PagePlace& picked,
+                      const ReadOptions& options, TiffSource& source, ImageInfo& info) {
+  RETURN_IF_ERROR(TurnTo(file, first.directory));
+  const bool shared = DescribesAllPages(file.Field<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""));
+  if (!shared) RETURN_IF_ERROR(TurnTo(file, picked.directory));
+  std::vector<std::string> unkept;
+  source.metadata = ReadTiffMetadata(file, unkept);
+
+  RETURN_IF_ERROR(TurnTo(file, picked.directory));
+  if (TiffTags own = ReadTags(file, kGeoTags); !own.empty())
+    source.metadata.geo_tags = std::move(own);
+  ASSIGN_OR_RETURN(const TiffPage page,
+                   TiffPage::Describe(file, options, HoldsMeasurements(source.metadata)));
+  page.ReadDisplay(file, source.metadata);
+  source.compressed = file.Field<uint16_t>(TIFFTAG_COMPRESSION) > COMPRESSION_NONE;
+  source.dtype = page.dtype();
+  source.size = page.size();
+  info = InfoOf(file, page);
+  info.no_data = NoDataOf(source.metadata, page.dtype());
+  info.measurements = MeasurementsOf(source.metadata);
+  info.display = DisplayOf(source.metadata);
+  info.unkept = std::move(unkept);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Dataset> ReadTiff(std::string_view bytes, const ReadOptions& options,
+                                 const Warn& warn) {
+  TiffFile file(bytes);
+  if (file.get() == nullptr)
+    return UnreadableTiff("it is cut short or damaged (" + file.TakeError() + ")");
+  ASSIGN_OR_RETURN(const std::vector<PagePlace> all, FindPages(file, options, warn));
+  const auto source = std::make_shared<TiffSource>();
+  source->first_page = options.page.value_or(1) - 1;
+  if (source->first_page >= std::ssize(all))
+    return InvalidArgument("--page is ", source->first_page + 1, ", but its last is ", all.size());
+  const auto places = std::span(all).subspan(source->first_page, options.page ? 1 : all.size());
+
+  ImageInfo info;
+  RETURN_IF_ERROR(ReadInfo(file, all[0], places[0], options, *source, info));
+  ASSIGN_OR_RETURN(const std::vector<TiffPage> pages,
+                   DescribePages(file, places, options, *source, info));
+  ImageSize size = source->size;
+  size.pages = std::ssize(pages);
   ASSIGN_OR_RETURN(const int64_t unpacked, BytesFor(info.stored, size.ToShape()));
   if (unpacked > std::ssize(bytes)) RETURN_IF_ERROR(options.CheckSize(unpacked));
+
+  source->size.pages = std::ssize(all);
+  // Whoever picks one page misses no others.
+  source->stack = StackOf(source->metadata.description, source->size,
+                          options.page ? Warn([](const std::string&) {}) : warn);
+  if (size.pages > 1) {
+    info.page_axes = 1;
+    info.stack = source->stack;
+  }
+  info.tiff = source;
+
   ASSIGN_OR_RETURN(const Array pixels, Array::Allocate(info.stored, size.ToShape()));
   const int64_t page_bytes = unpacked / size.pages;
   for (int64_t i = 0; i < size.pages; ++i) {
-    RETURN_IF_ERROR(TurnTo(file, offsets[i]));
-    RETURN_IF_ERROR(pages[i].Decode(file, pixels.bytes().subspan(i * page_bytes, page_bytes)));
+    if (i == 0 || places[i].behind == 0) RETURN_IF_ERROR(TurnTo(file, places[i].directory));
+    RETURN_IF_ERROR(pages[i].Decode(file, places[i].behind, info.no_data.value_or(0),
+                                    pixels.bytes().subspan(i * page_bytes, page_bytes)));
   }
-  return Dataset{.array = pixels, .image = info};
+  Dataset dataset{.array = pixels, .image = info};
+  RETURN_IF_ERROR(NoDataToNan(dataset, warn));
+  return dataset;
 }
 
 }  // namespace gpulane::client
