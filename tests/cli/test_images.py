@@ -119,3 +119,12 @@ def test_dtype_sets_the_depth_and_keeps_the_opacity(offline, name):
     offline("convert", offline.file("x.npy", deep), "-o", "in.png")
     assert offline("convert", "in.png", "--dtype", "uint8", "-o", name).stderr == ""
     assert_same(offline.array("convert", name), np.uint8([[[10, 20, 30, 255], [40, 50, 60, 100]]]))
+
+
+def test_a_lost_calibration_is_named(offline):
+    Image.new("L", (2, 2)).save(offline.folder / "in.png")
+    whole = (offline.folder / "in.png").read_bytes()
+    scale = b"sCAL\x010.5\x000.5"
+    framed = struct.pack(">I", len(scale) - 4) + scale + struct.pack(">I", zlib.crc32(scale))
+    offline.file("in.png", whole[:33] + framed + whole[33:])
+    assert "calibration" in offline("convert", "in.png", "-o", "out.png").stderr

@@ -110,6 +110,7 @@ def test_what_a_map_loses_is_named(cli):
     for step in ["reverse --axis y", "convolve --mask box:3 --mode full"]:
         assert "georeferencing" in cli("run", source, step, "-o", "out.tif").stderr
         assert not PLACE.keys() & tags_of(cli).keys()
+    assert "georeferencing" in cli("sort", source, "--by-column", 1, "-o", "out.tif").stderr
     for name in ["x.png", "x.jpg", "x.npy"]:
         assert "georeferencing" in cli("convert", source, "-o", name).stderr
     said = cli("convert", source, "--dtype", "uint8", "-o", "out.tif").stderr

@@ -76,10 +76,11 @@ absl::StatusOr<Run> DecodeRun(std::string_view bytes, int max_frames, Samples* s
     size_t size = 0;
     const int outcome = mpg123_decode_frame64(decoder, nullptr, &decoded, &size);
     if (outcome == MPG123_NEED_MORE && !unfed.empty()) {
-      const size_t count = std::min(unfed.size(), kFeedBytes);
-      if (mpg123_feed(decoder, reinterpret_cast<const uint8_t*>(unfed.data()), count) != MPG123_OK)
+      const std::string_view block = unfed.substr(0, kFeedBytes);
+      if (mpg123_feed(decoder, reinterpret_cast<const uint8_t*>(block.data()), block.size()) !=
+          MPG123_OK)
         return absl::ResourceExhaustedError(mpg123_strerror(decoder));
-      unfed.remove_prefix(count);
+      unfed.remove_prefix(block.size());
     } else if (outcome == MPG123_NEW_FORMAT) {
       // With no size to estimate from, the length is the promised one or none.
       mpg123_set_filesize64(decoder, -1);
