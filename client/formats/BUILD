@@ -37,14 +37,18 @@ cc_library(
 cc_library(
     name = "formats",
     srcs = [
+        "columns.cc",
         "reader.cc",
         "writer.cc",
     ],
     hdrs = [
+        "columns.h",
         "reader.h",
         "writer.h",
     ],
+    linkopts = ["-lutf8_validity"],
     deps = [
+        "//base:suggestion",
         "//client/formats/array",
         "//client/formats/image",
         "//client/formats/sound",

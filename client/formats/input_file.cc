@@ -9,9 +9,13 @@
 
 #include "base/descriptor.h"
 #include "base/status_macros.h"
-#include "client/array.h"
 
 namespace gpulane::client {
+
+InputFile InputFile::In(const Array& buffer, size_t size) {
+  const auto owner = std::make_shared<Array>(buffer);
+  return {{owner, owner->bytes().data()}, size};
+}
 
 absl::StatusOr<InputFile> ReadInputFile(const std::string& path) {
   const Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -35,8 +39,7 @@ absl::StatusOr<InputFile> ReadInputFile(const std::string& path) {
     if (count < 0 && errno != EINTR) return InvalidArgument(std::strerror(errno));
     size += std::max<ssize_t>(count, 0);
   }
-  const auto owner = std::make_shared<Array>(buffer);
-  return InputFile{{owner, owner->bytes().data()}, size};
+  return InputFile::In(buffer, size);
 }
 
 }  // namespace gpulane::client

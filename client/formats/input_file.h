@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "client/array.h"
 
 namespace gpulane::client {
 
@@ -12,6 +13,9 @@ namespace gpulane::client {
 struct InputFile {
   std::shared_ptr<char> data;
   size_t size = 0;
+
+  // The first `size` bytes of `buffer`, which it keeps alive.
+  static InputFile In(const Array& buffer, size_t size);
 
   std::string_view view() const { return {data.get(), size}; }
 };

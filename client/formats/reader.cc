@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "client/formats/array/npy.h"
+#include "client/formats/columns.h"
 #include "client/formats/elements.h"
 #include "client/formats/image/jpeg.h"
 #include "client/formats/image/png.h"
@@ -24,11 +25,10 @@ bool IsTiff(std::string_view bytes) {
 }
 
 absl::Status RefuseKnownOthers(std::string_view bytes) {
-  static constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOthers = {{
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kOthers = {{
       {"GIF8", "a GIF; convert it to PNG"},
       {"\x89HDF", "HDF5; save one array as .npy"},
       {"PAR1\x15", "Parquet; save it as CSV"},
-      {"PK\3\4", "a zip archive, such as .npz or .xlsx; save one array as .npy or CSV"},
       {"\xD0\xCF\x11\xE0", "an Office document; save it as CSV"},
       {"\x1F\x8B", "compressed with gzip; unpack it first"},
   }};
@@ -68,6 +68,22 @@ absl::StatusOr<Dataset> PickColumn(Dataset dataset, const std::string& wanted) {
   return dataset;
 }
 
+// With a single array, `wanted` may also be a column of that.
+absl::StatusOr<Dataset> FromNpz(const Npz& npz, const std::optional<std::string>& wanted) {
+  const std::vector<std::string>& names = npz.names();
+  if (names.size() == 1) {
+    ASSIGN_OR_RETURN(const Array array, npz.Read(names[0]));
+    return wanted && *wanted != names[0] ? PickColumn({array}, *wanted) : Dataset{array};
+  }
+  if (!wanted) {
+    return InvalidArgument("it holds ", names.size(), " arrays; --column picks one of ",
+                           QuoteAll(names));
+  }
+  ASSIGN_OR_RETURN(const int64_t index, FindColumn(*wanted, names, std::ssize(names)));
+  ASSIGN_OR_RETURN(const Array array, npz.Read(names[index]));
+  return Dataset{array};
+}
+
 }  // namespace
 
 absl::StatusOr<Content> ReadContent(const std::string& path, const ReadOptions& options,
@@ -82,21 +98,23 @@ absl::StatusOr<Content> ReadContent(const std::string& path, const ReadOptions& 
     ASSIGN_OR_RETURN(const Array array, ReadNpy(file));
     return Dataset{array};
   }
+  if (bytes.starts_with(kZipMagic)) return Npz::Open(file, options);
   if (bytes.starts_with("\x89PNG")) return ReadPng(bytes, options, warn);
   if (bytes.starts_with("\xFF\xD8\xFF")) return ReadJpeg(bytes, options, warn);
   if (LooksLikeSound(bytes, path)) return ReadAudio(bytes, path, options, warn);
   RETURN_IF_ERROR(RefuseKnownOthers(bytes));
-  for (const char* extension :
-       {".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".wav", ".flac", ".aif", ".aiff"}) {
+  for (const char* extension : {".npy", ".npz", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".wav",
+                                ".flac", ".aif", ".aiff"}) {
     if (absl::EndsWithIgnoreCase(path, extension))
       return InvalidArgument("this is not a ", extension, " file, despite its name");
   }
-  return Table::Parse(bytes, options.table, warn);
+  return Table::Parse(file, options.table, warn);
 }
 
 absl::StatusOr<Dataset> ToDataset(const Content& content, const std::optional<std::string>& column,
                                   const Warn& warn) {
   if (const auto* table = std::get_if<Table>(&content)) return FromTable(*table, column, warn);
+  if (const auto* npz = std::get_if<Npz>(&content)) return FromNpz(*npz, column);
   const auto& dataset = std::get<Dataset>(content);
   return column ? PickColumn(dataset, *column) : dataset;
 }

@@ -92,3 +92,35 @@ def test_raw_elements_take_a_shape(offline, rng):
     for shape in ["3,4,4", "-1,7", "99999999999,99999"]:
         assert "120 bytes" in offline.refusal("convert", *raw, shape)
     assert "only one" in offline.refusal("convert", *raw, "-1,-1")
+
+
+def packed(save, **arrays):
+    file = io.BytesIO()
+    save(file, **arrays)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_gives_its_only_array_or_the_one_that_is_named(cli, save):
+    x = np.array([[3, 1], [2, 0]], ">i2", order="F")
+    one = cli.file("one.npz", packed(save, x=x))
+    assert cli("reduce", one, "--op", "sum").stdout == "6\n"
+    assert cli.array("convert", one, "--column", "x").tolist() == x.tolist()
+    assert cli.array("convert", one, "--column", 2).tolist() == [1, 0]
+    assert cli.array("sort", one, "--by-column", 1).tolist() == [[2, 0], [3, 1]]
+
+    two = cli.file("two.npz", packed(save, x=x, größe=np.zeros(100_000), notes=np.array([None])))
+    assert_same(cli.array("convert", two, "--column", "größe"), np.zeros(100_000))
+    assert '3 arrays; --column picks one of "x", "größe"' in cli.refusal("convert", two)
+    assert 'no column "y"' in cli.refusal("convert", two, "--column", "y")
+    assert "pickled" in cli.refusal("convert", two, "--column", "notes")
+
+
+def test_an_archive_that_is_damaged_too_large_or_of_other_files(offline):
+    good = packed(np.savez, x=np.frombuffer(b"payload!", np.uint8))
+    for content in [good[:-30], good.replace(b"payload", b"PAYLOAD")]:
+        assert "damaged" in offline.refusal("convert", offline.file("x.npz", content))
+    large = offline.file("x.npz", packed(np.savez_compressed, x=np.zeros(1 << 20)))
+    assert "--max-unpacked" in offline.refusal("convert", large, "--max-unpacked", "1MiB")
+    sheet = offline.file("x.xlsx", good.replace(b"x.npy", b"x.xml"))
+    assert "save it as CSV" in offline.refusal("convert", sheet)

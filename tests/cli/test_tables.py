@@ -164,3 +164,90 @@ def test_floats_read_back_to_the_same_bits(offline, rng, name, bits):
 def test_a_header_is_kept(offline):
     offline("convert", offline.file("t.csv", '"a b";+c\n1;2\n3;4\n'), "-o", "t.txt")
     assert (offline.folder / "t.txt").read_text() == '"a b" \'+c\n1 2\n3 4\n'
+
+
+TRAILING = "Sample,D0,D1\n0,1,5,\n1,0,6,\n2,1,7,\n"
+SCOPE = (
+    "Model,XYZ100\nFirmware Version,1.2\n\nSample Interval,1e-03\nRecord Length,3\n,\nLabel,\n"
+    "TIME,CH1\n-1.0e-03,0.25\n0.0e+00,0.5\n1.0e-03,1.5\n"
+)
+LOGGER = (
+    '"TOA5","Site","CR1000","1","OS","CPU:p.CR1","7","Hourly"\r\n'
+    '"TIMESTAMP","RECORD","Batt","AirT"\r\n"TS","RN","Volts","Deg C"\r\n"","","Min","Avg"\r\n'
+    '"2024-03-01 01:00:00",0,12.5,1.5\r\n"2024-03-01 02:00:00",1,12.4,"NAN"\r\n'
+    '"2024-03-01 03:00:00",2,12.3,2.5\r\n'
+)
+NUMBERED = "x-axis,1,2\nsecond,Volt,Volt\n-1.0E-03,+250.0E-03,+1.0E+00\n+0.0E+00,+0.5,+2.0E+00\n"
+LOG = "timestamp value\n2024-03-01 10:00:00 1.5\n2024-03-01 10:00:01 2.5\n"
+GERMAN = "Zeit;Temp (°C);Strom (µA)\r\n10:00:00;21,5;3\r\n10:00:01;22,25;4\r\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "expected"),
+    [
+        (TRAILING, "--column D1", [5, 6, 7]),
+        (TRAILING, "--column 3 --header", [5, 6, 7]),
+        (TRAILING, "--column 3", [5, 6, 7]),
+        ('"a","b"\n"1","2",\n"3","4",\n', "--column b", [2, 4]),
+        ("a,b,\n1,2\n3,4\n", "--column b", [2, 4]),
+        (SCOPE, "--column CH1", [0.25, 0.5, 1.5]),
+        ("Source,CH1\nPoints,2\nTIME,CH1\n0,3\n1,4\n", "--column CH1", [3, 4]),
+        (LOGGER, "--column AirT", [1.5, np.nan, 2.5]),
+        (LOGGER, "--column AirT --units", [1.5, np.nan, 2.5]),
+        ("Date,2024-01-01\nOperator,ann\n\nx\n7\n8\n", "--column 1", [7, 8]),
+        ('x y z\n1 "a, b" 2\n3 "c, d" 4\n', "--column z", [2, 4]),
+        ("# x y\n1 2\n3 4\n", "--column y", [2, 4]),
+        ("land,2000,2010,sum\nA,1,2,3\nB,3,4,7\n", "--column sum", [3, 7]),
+        (NUMBERED, "--column x-axis", [-0.001, 0]),
+        ("id,note,n\n1,1e999,4\n2,x,5\n", "--column n", [4, 5]),
+        ("id,n\n9007199254740993,0.5\n2,\n", "--column id", [2**53 + 1, 2]),
+    ],
+)
+def test_the_header_is_the_line_with_the_name_and_only_its_column_is_read(
+    offline, content, flags, expected
+):
+    file = offline.file("t.csv", content)
+    assert_same(offline.array("convert", file, *flags.split()), np.array(expected))
+
+
+@pytest.mark.parametrize("space", " \u00a0\u2009\u202f")
+def test_any_space_may_group_thousands(offline, space):
+    two = offline.file("t.csv", f"id;value\n1;1{space}500,5\n2;-2{space}300{space}000\n")
+    assert offline.array("convert", two, "--column", "value").tolist() == [1500.5, -2_300_000]
+    one = offline.file("t.csv", f"value\n1{space}500\n2{space}300\n")
+    if space == " ":
+        assert "--delimiter none" in offline.refusal("convert", one)
+    flags = ["--delimiter", "none"] if space == " " else []
+    assert offline.array("convert", one, *flags).tolist() == [1500, 2300]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "advice", "mended", "expected"),
+    [
+        (LOG, "--column value", "--lines 2-", "--lines 2- --column 3", [1.5, 2.5]),
+        (NUMBERED, "--column 1", "--header", "--column 1 --header", [0.25, 0.5]),
+        ("timestamp,value\n", "--column value", "--header", "--column value --header", []),
+        ("x\n1\n2\nend\n", "", "--lines 1-3", "--lines 1-3", [1, 2]),
+        (SCOPE, "--column 2", "--lines 8-", "--column 2 --lines 8-", [0.25, 0.5, 1.5]),
+    ],
+)
+def test_a_refusal_names_the_flag_that_works(offline, content, flags, advice, mended, expected):
+    file = offline.file("t.csv", content)
+    assert advice in offline.refusal("convert", file, *flags.split())
+    assert offline.array("convert", file, *mended.split()).tolist() == expected
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp850", "macintosh"])
+def test_other_encodings_are_read_by_their_flag(offline, encoding):
+    command = ["convert", offline.file("t.csv", GERMAN.encode(encoding)), "--column", "Temp (°C)"]
+    said = offline.refusal(*command)
+    assert "--encoding" in said
+    assert "\ufffd" not in said
+    assert offline.array(*command, "--encoding", encoding).tolist() == [21.5, 22.25]
+    assert "is unknown" in offline.refusal(*command, "--encoding", "klingon")
+    assert "at byte 12" in offline.refusal(*command, "--encoding", "utf-8")
+
+
+def test_bytes_that_are_no_text_do_not_reach_the_terminal(offline):
+    said = offline.refusal("convert", offline.file("t.csv", b"1\n\x9b2J\xb0\n2\n"))
+    assert r'"\x9b2J\xb0" is not a number' in said

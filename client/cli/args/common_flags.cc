@@ -48,6 +48,9 @@ void AddTableFlags(CLI::App& command, TableOptions& table) {
              "--no-header", [&] { table.header = false; }, "The first row has data")
       ->excludes(header, units)
       ->group(group);
+  command.add_option("--encoding", table.encoding, "Of the text, if not UTF-8, such as cp1252")
+      ->type_name("NAME")
+      ->group(group);
   AddParsed(command, "--lines", "N-[N]", "Read only these lines, counted from 1",
             [&](const std::string& text) { return ParseLines(text, table); })
       ->group(group);
@@ -107,7 +110,8 @@ void AddFileFlags(CLI::App& command, Arguments& a) {
       ->type_name("FILE")
       ->group(kFiles);
   command
-      .add_option("--column", a.column, "Read one column or channel, by name or by number from 1")
+      .add_option("--column", a.column,
+                  "Read one column, channel or array, by name or number from 1")
       ->type_name("NAME")
       ->group(kFiles);
   AddInteger(command, "--page", "Read one page of a TIFF, from 1", 1, [&](int page) {

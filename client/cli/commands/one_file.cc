@@ -13,7 +13,9 @@
 #include "client/cli/steps/plan_file.h"
 #include "client/cli/steps/requests.h"
 #include "client/cli/steps/step_table.h"
+#include "client/formats/columns.h"
 #include "client/formats/elements.h"
+#include "client/formats/table/sort_keys.h"
 
 namespace gpulane::cli {
 namespace {
@@ -85,10 +87,29 @@ absl::Status Compute(const Arguments& arguments, LayoutFinder& finder, Send send
   return Deliver(arguments, outcome, std::move(results), writer);
 }
 
+absl::StatusOr<Dataset> KeysOfColumn(const Table& table, const std::string& name,
+                                     const Warn& warn) {
+  ASSIGN_OR_RETURN(const int64_t column, FindColumn(name, table.names(), table.columns()));
+  ASSIGN_OR_RETURN(const Array keys, SortKeys(table, column, warn));
+  return Dataset{keys};
+}
+
+// For --by-column: a table, or one array.
+absl::StatusOr<Content> ReadRows(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(Content content, ReadInput(arguments));
+  if (std::holds_alternative<Table>(content)) return content;
+  return SelectInput(arguments, content, std::nullopt);
+}
+
 // For --by-column: the order of that column of `content`.
 absl::StatusOr<Request> RequestForOrder(const Arguments& arguments, const Content& content,
                                         LayoutFinder& layouts) {
-  ASSIGN_OR_RETURN(const Dataset keys, SelectInput(arguments, content, arguments.sort_column));
+  const std::string name = InputName(arguments.input);
+  const auto* table = std::get_if<Table>(&content);
+  ASSIGN_OR_RETURN(
+      const Dataset keys,
+      table ? Within(name, KeysOfColumn(*table, arguments.sort_column.value_or(""), WarnAbout(name)))
+            : SelectInput(arguments, content, arguments.sort_column));
   if (keys.array.rank() != 1)
     return InvalidArgument("--by-column needs an input of rows by columns");
   StepArguments step = arguments.steps[0];
@@ -99,7 +120,7 @@ absl::StatusOr<Request> RequestForOrder(const Arguments& arguments, const Conten
 // The daemon sorts the one column, and the rows follow it here, because they may hold text.
 absl::Status SortRows(const Arguments& arguments, LayoutFinder& layouts, Send send,
                       Writer& writer) {
-  ASSIGN_OR_RETURN(Content content, ReadInput(arguments));
+  ASSIGN_OR_RETURN(Content content, ReadRows(arguments));
   ASSIGN_OR_RETURN(const Request request, RequestForOrder(arguments, content, layouts));
   ASSIGN_OR_RETURN(const Outcome outcome, send(request));
   const Array& order = outcome.reply.result();
@@ -145,7 +166,7 @@ absl::Status ProcessFile(const Arguments& arguments, LayoutFinder& layouts, Send
 absl::StatusOr<Request> RequestForFile(const Arguments& arguments, LayoutFinder& layouts) {
   ASSIGN_OR_RETURN(const Format output, OutputFormat(arguments));
   if (arguments.sort_column) {
-    ASSIGN_OR_RETURN(const Content content, ReadInput(arguments));
+    ASSIGN_OR_RETURN(const Content content, ReadRows(arguments));
     return RequestForOrder(arguments, content, layouts);
   }
   ASSIGN_OR_RETURN(Computation computation, ReadComputation(arguments, output, layouts));

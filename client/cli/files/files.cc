@@ -40,7 +40,9 @@ absl::StatusOr<Content> ReadInput(const Arguments& arguments) {
     return Within(name, ReadRaw(arguments.input, *arguments.raw, arguments.shape));
   if (arguments.raw)
     return Within(name, ReadRaw(arguments.input, {*arguments.raw, arguments.channels}));
-  return Within(name, ReadContent(arguments.input, arguments.read, WarnAbout(name)));
+  ReadOptions options = arguments.read;
+  options.table.column = arguments.sort_column ? arguments.sort_column : arguments.column;
+  return Within(name, ReadContent(arguments.input, options, WarnAbout(name)));
 }
 
 absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& content,
@@ -88,7 +90,9 @@ absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string&
   const ReadOptions& read = arguments.read;
   return entry->second =
              ForEveryInput(LoadInput({.input = path,
-                                      .read = {.table = {read.table.delimiter, read.table.decimal},
+                                      .read = {.table = {.delimiter = read.table.delimiter,
+                                                         .decimal = read.table.decimal,
+                                                         .encoding = read.table.encoding},
                                                .max_bytes = read.max_bytes}}));
 }
 

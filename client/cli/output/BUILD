@@ -3,6 +3,7 @@ cc_library(
     name = "output",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    linkopts = ["-lutf8_validity"],
     visibility = ["//client/cli:__subpackages__"],
     deps = [
         "//base:byte_size",

@@ -16,6 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "base/mutex.h"
 #include "base/periodic.h"
+#include "utf8_validity.h"
 
 namespace gpulane::cli {
 namespace {
@@ -65,9 +66,12 @@ absl::Status Print(std::string_view text) {
 
 std::string Escaped(std::string_view text) {
   std::string escaped;
-  for (const char byte : text) {
-    escaped += absl::ascii_iscntrl(byte) && byte != '\n' ? absl::StrFormat("\\x%02x", byte)
-                                                         : std::string(1, byte);
+  size_t valid_end = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (at >= valid_end) valid_end = at + utf8_range::SpanStructurallyValid(text.substr(at));
+    const char byte = text[at];
+    const bool plain = at < valid_end && (!absl::ascii_iscntrl(byte) || byte == '\n');
+    escaped += plain ? std::string(1, byte) : absl::StrFormat("\\x%02x", byte);
   }
   return escaped;
 }

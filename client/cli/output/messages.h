@@ -15,7 +15,7 @@ namespace gpulane::cli {
 // The result, on standard output.
 absl::Status Print(std::string_view text);
 
-// With control characters, as a file's name may have, spelt out. Line breaks stay.
+// With control characters and bytes that are not UTF-8 spelt out. Line breaks stay.
 std::string Escaped(std::string_view text);
 
 // Escaped, on standard error.

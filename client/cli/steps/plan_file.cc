@@ -12,9 +12,9 @@ namespace {
 
 absl::StatusOr<v1::RunRequest> ReadPlan(const std::string& path) {
   ASSIGN_OR_RETURN(const InputFile file, ReadInputFile(path));
-  ASSIGN_OR_RETURN(const std::string text, DecodeText(file.view()));
+  ASSIGN_OR_RETURN(const InputFile text, DecodeText(file, ""));
   v1::RunRequest plan;
-  RETURN_IF_ERROR(google::protobuf::json::JsonStringToMessage(text, &plan));
+  RETURN_IF_ERROR(google::protobuf::json::JsonStringToMessage(text.view(), &plan));
   if (!plan.inputs().empty() || plan.has_options()) {
     return InvalidArgument(
         "a plan has only steps and outputs; give further arrays with --input NAME=FILE");

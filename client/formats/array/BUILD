@@ -1,4 +1,4 @@
-# .npy and raw files.
+# .npy, .npz and raw files.
 cc_library(
     name = "array",
     srcs = glob(["*.cc"]),
@@ -13,6 +13,8 @@ cc_library(
         "//base:status_macros",
         "//client:array",
         "//client/formats:dataset",
+        "//client/formats:read_options",
         "//client/formats/sound",
+        "@env//:zip",
     ],
 )

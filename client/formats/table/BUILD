@@ -12,7 +12,6 @@ cc_library(
     deps = [
         "//base:quote",
         "//base:status_macros",
-        "//base:suggestion",
         "//client/formats:dataset",
     ],
 )

@@ -1,18 +1,17 @@
 #include "client/formats/table/records.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "client/formats/table/cell.h"
 
 namespace gpulane::client {
 namespace {
-
-constexpr int kSampleLines = 1000;
 
 // A # also starts cells, such as #ff0000 and #N/A. So without a space after it, a line that has the
 // delimiter is no comment.
@@ -24,14 +23,6 @@ bool IsComment(std::string_view text, char delimiter) {
   return line.starts_with("# ") || delimiter == kSpaces || line.find(delimiter) == line.npos;
 }
 
-// Whether all lines, the first too, have the same number of commas, while the first lacks
-// `delimiter`. That is then only part of some cells.
-bool CommasFitBetter(std::span<const std::string> lines, char delimiter) {
-  const auto commas = [](const std::string& line) { return std::ranges::count(line, ','); };
-  return lines[0].find(delimiter) == std::string::npos && commas(lines[0]) > 0 &&
-         std::ranges::count(lines, commas(lines[0]), commas) == std::ssize(lines);
-}
-
 std::string_view Trim(std::string_view cell) {
   constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
   do {
@@ -40,158 +31,129 @@ std::string_view Trim(std::string_view cell) {
   return cell;
 }
 
-// Whether tabs at the ends of lines mark empty cells, and are not padding: most lines have equally
-// many, and not all at the same end.
-bool TabsMarkEmptyCells(std::span<const std::string> lines) {
-  const auto tabs = [](const std::string& line) { return std::ranges::count(line, '\t'); };
-  if (lines.empty() || 2 * std::ranges::count(lines, tabs(lines.back()), tabs) <= std::ssize(lines))
-    return false;
-  return std::ranges::any_of(lines, [&](const std::string& line) {
-    return tabs(line) == tabs(lines.back()) &&
-           (absl::StrContains(Trim(line), '\t') ||
-            line.starts_with('\t') != lines.back().starts_with('\t'));
-  });
-}
-
-// Such as "1,5 2,5", but not "1, 2".
-bool IsNumbersBetweenSpaces(std::string_view line) {
-  const std::vector<std::string_view> words =
-      absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-  return words.size() > 1 && std::ranges::all_of(words, [](std::string_view word) {
-           return !word.starts_with(',') && !word.ends_with(',') &&
-                  (IsNumber(word) || IsMissing(word));
-         });
-}
-
-// The first lines' text outside quotes, without padding.
-std::vector<std::string> SampleOf(std::string_view text) {
-  std::vector<std::string> sample;
-  bool quoted = false;
-  for (const std::string_view line : absl::StrSplit(text, '\n')) {
-    if (!quoted && (Trim(line).empty() || IsComment(Trim(line), kSpaces))) continue;
-    if (std::ssize(sample) == kSampleLines) break;
-    if (!quoted) sample.emplace_back();
-    for (size_t i = 0; i < line.size(); ++i) {
-      // Inside a word, as in 5" disk, a quote is a plain character.
-      if (line[i] == '"' && (quoted || i == 0 || !absl::ascii_isalnum(line[i - 1])))
-        quoted = !quoted;
-      if (!quoted) sample.back().push_back(line[i]);
-    }
-  }
-  if (!TabsMarkEmptyCells(sample)) {
-    for (std::string& line : sample) line = std::string(Trim(line));
-  }
-  return sample;
+// As when the wrong delimiter has cut 1 "a, b" in two.
+bool EndsInQuotes(std::string_view cell) {
+  return absl::StrContains(cell, " \"") && std::ranges::count(cell, '"') % 2 == 1;
 }
 
 class Splitter {
  public:
-  Splitter(std::span<char> text, char delimiter)
-      : at_(text.data()), end_(text.data() + text.size()), delimiter_(delimiter) {}
+  Splitter(Lines lines, char delimiter)
+      : rest_(lines.text), line_(lines.line), delimiter_(delimiter) {}
 
-  absl::StatusOr<Records> Split() && {
-    for (; at_ < end_; ++line_) {
+  absl::Status Split(RecordVisitor visit) {
+    for (; !rest_.empty(); ++line_, absl::ConsumePrefix(&rest_, "\n")) {
+      const char* begin = rest_.data();
       SkipPadding();
-      if (IsComment({at_, end_}, delimiter_)) {
-        const char* begin = std::exchange(at_, std::find(at_, end_, '\n'));
-        records_.comments.emplace_back(line_, std::string_view(begin, at_));
-      } else if (Peek() != '\n') {
-        RETURN_IF_ERROR(ReadRecord());
-      }
-      if (at_ < end_) ++at_;
+      if (Peek() == '\n') continue;
+      record_.line = line_;
+      record_.cells.clear();
+      record_.unescaped.clear();
+      const bool comment = IsComment(rest_, delimiter_);
+      if (comment) rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
+      if (!comment) RETURN_IF_ERROR(ReadCells());
+      record_.text = {begin, rest_.data()};
+      if (!visit(record_)) break;
     }
-    return std::move(records_);
+    return absl::OkStatus();
   }
 
  private:
-  char Peek() const { return at_ < end_ ? *at_ : '\n'; }
+  char Peek() const { return rest_.empty() ? '\n' : rest_[0]; }
 
   bool AtCellEnd() const {
     return Peek() == '\n' || Peek() == delimiter_ || (delimiter_ == kSpaces && Peek() == '\t');
   }
 
   void SkipPadding() {
-    while (Peek() == ' ' || (Peek() == '\t' && delimiter_ != '\t')) ++at_;
+    while (Peek() == ' ' || (Peek() == '\t' && delimiter_ != '\t')) rest_.remove_prefix(1);
   }
 
-  absl::Status ReadRecord() {
-    Record record{line_, records_.cells.size(), 0, Peek() == '"'};
+  absl::Status ReadCells() {
     while (true) {
-      std::string_view cell;
-      if (Peek() == '"') {
-        ASSIGN_OR_RETURN(cell, ReadQuoted());
-        if (IsMissing(Trim(cell)) || IsNumber(Trim(cell))) cell = Trim(cell);
+      if (const char* begin = rest_.data(); Peek() == '"') {
+        RETURN_IF_ERROR(ReadQuoted());
       } else {
-        const char* begin = at_;
-        while (!AtCellEnd()) ++at_;
-        cell = Trim({begin, at_});
+        while (!AtCellEnd()) rest_.remove_prefix(1);
+        record_.cells.push_back(Trim({begin, rest_.data()}));
       }
-      records_.cells.push_back(cell);
-      ++record.size;
       if (delimiter_ == kSpaces) SkipPadding();
-      if (Peek() == '\n') break;
-      if (delimiter_ != kSpaces) ++at_;
+      if (Peek() == '\n') return absl::OkStatus();
+      if (delimiter_ != kSpaces) rest_.remove_prefix(1);
       SkipPadding();
     }
-    records_.rows.push_back(record);
-    return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string_view> ReadQuoted() {
-    const int64_t opened = line_;
-    char* const begin = ++at_;
-    char* to = begin;
-    while (true) {
-      if (at_ == end_) return InvalidArgument("line ", opened, " opens a quote that never closes");
-      const char byte = *at_++;
-      if (byte == '"' && Peek() != '"') break;
-      if (byte == '"') ++at_;
-      if (byte == '\n') ++line_;
-      *to++ = byte;
+  absl::Status ReadQuoted() {
+    size_t end = rest_.find('"', 1);
+    while (end != rest_.npos && rest_.substr(end, 2) == "\"\"") end = rest_.find('"', end + 2);
+    if (end == rest_.npos)
+      return InvalidArgument("line ", line_, " opens a quote that never closes");
+    std::string_view cell = rest_.substr(1, end - 1);
+    rest_.remove_prefix(end + 1);
+    line_ += std::ranges::count(cell, '\n');
+    if (absl::StrContains(cell, '"')) {
+      cell = *record_.unescaped.emplace_back(
+          std::make_shared<std::string>(absl::StrReplaceAll(cell, {{"\"\"", "\""}})));
     }
+    record_.cells.push_back(Trim(cell) == cell || IsText(Trim(cell)) ? cell : Trim(cell));
     if (delimiter_ != kSpaces) SkipPadding();
-    if (!AtCellEnd()) return InvalidArgument("line ", line_, " has text after a closing quote");
-    return std::string_view(begin, to);
+    if (AtCellEnd()) return absl::OkStatus();
+    return InvalidArgument("line ", line_, " has text after a closing quote");
   }
 
-  char* at_;
-  char* const end_;
+  std::string_view rest_;
+  int64_t line_;
   const char delimiter_;
-  int64_t line_ = 1;
-  Records records_;
+  Record record_;
 };
 
 }  // namespace
 
-char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
-  const std::vector<std::string> sample = SampleOf(text);
-  // The last line settles a tie: of two, the first may be a title or a header with a space in it.
-  const auto most_lines = [&](const auto& fits) {
-    const bool last_fits = !sample.empty() && fits(sample.back());
-    return 2 * std::ranges::count_if(sample, fits) + (last_fits ? 1 : 0) > std::ssize(sample);
-  };
-  const bool spaced = most_lines(IsNumbersBetweenSpaces);
-  // Columns that were lined up by hand have tabs on some lines and spaces on others.
-  const bool lined_up = std::ranges::any_of(sample, [](std::string_view line) {
-    const size_t space = line.find(' ');
-    return space != line.npos && line.find('\t') == line.npos && IsNumber(line.substr(0, space)) &&
-           IsNumber(line.substr(line.rfind(' ') + 1));
-  });
-  for (const char candidate : {'\t', ';', '|', ',', kSpaces}) {
-    if ((candidate == ',' && (comma_is_decimal || spaced)) || (candidate == '\t' && lined_up))
-      continue;
-    const auto has_it = [&](std::string_view line) {
-      return line.find(candidate) != line.npos ||
-             (candidate == kSpaces && line.find('\t') != line.npos);
-    };
-    if (!most_lines(has_it)) continue;
-    return !comma_is_decimal && CommasFitBetter(sample, candidate) ? ',' : candidate;
-  }
-  return kNoDelimiter;
+size_t Record::Begin() const {
+  return std::ranges::find_if_not(cells, &std::string_view::empty) - cells.begin();
 }
 
-absl::StatusOr<Records> SplitRecords(std::span<char> text, char delimiter) {
-  return Splitter(text, delimiter).Split();
+size_t Record::End() const {
+  return cells.rend() -
+         std::ranges::find_if_not(cells.rbegin(), cells.rend(), &std::string_view::empty);
+}
+
+char GuessDelimiter(std::string_view text, bool comma_is_decimal) {
+  char best = kNoDelimiter;
+  std::tuple best_merits{-1, false, false, false};
+  for (const char candidate : {'\t', ';', '|', ',', kSpaces}) {
+    // How many rows there are, and have several cells, only numbers in those, and any number.
+    int rows = 0, split = 0, numeric = 0, numbered = 0;
+    std::set<size_t> widths, filled;
+    bool last_split = false;
+    const auto is_word = [](std::string_view cell) { return cell.ends_with(',') || IsText(cell); };
+    const absl::Status status = ForEachRecord({text}, candidate, [&](const Record& row) {
+      if (!row.IsRow()) return true;
+      widths.insert(row.cells.size());
+      filled.insert({row.Begin(), row.End() - 1});
+      split += last_split = row.cells.size() > 1 && std::ranges::none_of(row.cells, EndsInQuotes);
+      numeric += last_split && std::ranges::none_of(row.cells, is_word);
+      numbered += last_split && std::ranges::any_of(row.cells, IsNumber);
+      return !IsSample(++rows, row.text.data() - text.data());
+    });
+    // The last row settles a tie, as the first may be a title. Tabs around one column are padding.
+    if ((2 * split + last_split <= rows && status.ok()) || (candidate == ',' && comma_is_decimal) ||
+        (candidate == '\t' && filled.size() < 2)) {
+      continue;
+    }
+    if (2 * numeric < rows) numeric = 0;
+    // Text has spaces too, and they would hide the empty cells between tabs.
+    const bool telling = candidate != kSpaces || (numeric > 0 && best != '\t');
+    const std::tuple merits{numeric, telling && status.ok() && widths.size() == 1,
+                            telling && 2 * numbered >= rows + !status.ok(), status.ok()};
+    if (merits > best_merits) std::tie(best, best_merits) = std::tie(candidate, merits);
+  }
+  return best;
+}
+
+absl::Status ForEachRecord(Lines lines, char delimiter, RecordVisitor visit) {
+  return Splitter(lines, delimiter).Split(visit);
 }
 
 }  // namespace gpulane::client

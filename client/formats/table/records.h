@@ -1,13 +1,13 @@
 // Splitting delimited text into cells.
 #pragma once
 
-#include <span>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 
 namespace gpulane::client {
 
@@ -16,32 +16,35 @@ inline constexpr char kSpaces = ' ';
 // As a delimiter, none: each line is one cell.
 inline constexpr char kNoDelimiter = '\n';
 
-struct Record {
-  // From 1.
-  int64_t line;
-  // Its place among all cells.
-  size_t first;
-  size_t size;
-  bool starts_quoted;
+// Whole lines of a file, and the number of the first, from 1.
+struct Lines {
+  std::string_view text;
+  int64_t line = 1;
 };
 
-// The records of a text, without blank lines.
-struct Records {
-  // Without their quotes and the spaces around them. They point into the text.
+struct Record : Lines {
+  // Without their quotes and the spaces around them. A # comment has none.
   std::vector<std::string_view> cells;
-  std::vector<Record> rows;
-  // The number and text of each line that is a # comment.
-  std::vector<std::pair<int64_t, std::string_view>> comments;
+  // The cells that had doubled quotes. The others point into the text.
+  std::vector<std::shared_ptr<std::string>> unescaped;
 
-  std::span<const std::string_view> CellsOf(const Record& row) const {
-    return std::span(cells).subspan(row.first, row.size);
-  }
+  // Neither a comment nor only delimiters.
+  bool IsRow() const { return cells.size() == 1 || End() > 0; }
+  // The first cell that is not empty, and the one past the last.
+  size_t Begin() const;
+  size_t End() const;
 };
 
-// The first of tab, semicolon, bar, comma and space that most lines have outside quotes.
+// Whether the `count` lines of `bytes` at the top of a file are enough to guess its layout from.
+inline bool IsSample(size_t count, size_t bytes) {
+  return count >= 1000 || (count >= 20 && bytes >= size_t{1} << 20);
+}
+
+// Of those that split most lines, the one that gives the most rows of numbers, or else equal rows.
 char GuessDelimiter(std::string_view text, bool comma_is_decimal);
 
-// Follows RFC 4180's quoting, which it undoes in place.
-absl::StatusOr<Records> SplitRecords(std::span<char> text, char delimiter);
+// Shows `visit` each record that is not blank, until it returns false. Follows RFC 4180's quoting.
+using RecordVisitor = absl::FunctionRef<bool(const Record&)>;
+absl::Status ForEachRecord(Lines lines, char delimiter, RecordVisitor visit);
 
 }  // namespace gpulane::client

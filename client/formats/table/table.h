@@ -1,14 +1,11 @@
 #pragma once
 
 #include <limits>
-#include <memory>
 #include <optional>
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "client/formats/dataset.h"
+#include "client/formats/input_file.h"
 #include "client/formats/table/records.h"
 
 namespace gpulane::client {
@@ -23,27 +20,32 @@ struct TableOptions {
   // The lines to read, from 1.
   int64_t first_line = 1;
   int64_t last_line = std::numeric_limits<int64_t>::max();
+  std::string encoding;
+  // The column that will be asked for. If it is a name, the header is the line that holds it.
+  std::optional<std::string> column;
 };
 
-// CSV or plain text as rows of equally many cells, which need not be numbers.
+// CSV or plain text as rows of equally many cells, which need not be numbers. It keeps only the
+// text, and splits that again whenever the rows are read. Where a file can be read in two ways, the
+// error names the flag that settles it.
 class Table {
  public:
-  // Where the file can be read in two ways, the error names the flag that settles it.
-  static absl::StatusOr<Table> Parse(std::string_view bytes, const TableOptions& options,
-                                     const Warn& warn);
+  static absl::StatusOr<Table> Parse(InputFile file, const TableOptions& options, const Warn& warn);
 
-  int64_t rows() const { return std::ssize(records_.rows); }
+  int64_t rows() const { return rows_; }
   int64_t columns() const { return columns_; }
   // The columns at the left that hold no data: empty ones, and unnamed row labels.
   int64_t margin() const { return margin_; }
   char delimiter() const { return delimiter_; }
-  // Empty if there is no header.
-  const std::vector<std::string>& names() const { return names_; }
-  // The header's second row, or empty.
-  const std::vector<std::string>& units() const { return units_; }
-  std::span<const std::string_view> Row(int64_t row) const {
-    return records_.CellsOf(records_.rows[row]);
-  }
+  // The names, which may be none, and any rows of units under them.
+  const std::vector<std::vector<std::string>>& header() const { return header_; }
+  const std::vector<std::string>& names() const { return header_[0]; }
+
+  // Until `visit` returns false. Each row has at least columns() cells.
+  void ForEachRow(RecordVisitor visit) const;
+
+  // That of `count` columns from `first`.
+  absl::StatusOr<char> DecimalMark(int64_t first, int64_t count) const;
 
   // One column, or all past the margin as rows by columns: int64 if every cell is an integer,
   // otherwise float64.
@@ -53,34 +55,25 @@ class Table {
   void Reorder(std::span<const int64_t> order);
 
  private:
-  Table() = default;
+  absl::Status ReadLayout(const Warn& warn);
+  absl::Status TakeHeader(std::vector<Record> top, const Warn& warn);
+  absl::Status Survey(const Warn& warn);
+  absl::Status NotANumber(const Record& row, int64_t column, bool alone) const;
 
-  // Gives the line of the first that lay among the data.
-  std::optional<int64_t> DropEmptyRows();
-  void WarnOfOddRows(std::optional<int64_t> emptied, const Warn& warn) const;
-  void WarnOfRowLikeComments(const Warn& warn) const;
-  void PadShortHeader();
-  absl::Status DropTitles(const TableOptions& options, const Warn& warn);
-  void DropEmptyColumns();
-  absl::Status TakeHeader(std::optional<bool> told);
-  absl::Status TakeUnits(bool told, const Warn& warn);
-  absl::StatusOr<char> DecimalMark(std::span<const int64_t> wanted) const;
-  absl::Status NotANumber(int64_t row, int64_t column) const;
-
-  // The cells point into it.
-  std::shared_ptr<std::string> text_;
-  Records records_;
+  InputFile file_;
+  TableOptions options_;
   char delimiter_ = ',';
-  std::optional<char> decimal_;
-  int64_t columns_ = 0;
-  int64_t margin_ = 0;
+  Lines lines_;
+  // The rows lie below this line, or after Reorder() in these places.
+  int64_t above_rows_ = 0;
+  std::optional<std::vector<Lines>> reordered_;
+  int64_t rows_ = 0;
+  // The cells of each row, and how many of them any row fills.
+  size_t width_ = 0;
+  int64_t columns_ = 1;
+  int64_t margin_ = std::numeric_limits<int64_t>::max();
   bool row_labels_ = false;
-  std::vector<std::string> names_;
-  std::vector<std::string> units_;
+  std::vector<std::vector<std::string>> header_;
 };
-
-// The column with this name, or else this number, counted from 1.
-absl::StatusOr<int64_t> FindColumn(std::string_view wanted, std::span<const std::string> names,
-                                   int64_t columns);
 
 }  // namespace gpulane::client

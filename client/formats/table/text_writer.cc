@@ -108,12 +108,14 @@ absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file, co
     AppendRow(cells, delimiter, text);
     formulas += std::ranges::count_if(cells, IsFormula);
   };
-  append(table.names());
-  append(table.units());
-  for (int64_t row = 0; row < table.rows(); ++row) {
-    append(table.Row(row));
-    RETURN_IF_ERROR(FlushIfFull(text, file));
-  }
+  for (const std::vector<std::string>& row : table.header()) append(row);
+  absl::Status status;
+  table.ForEachRow([&](const Record& row) {
+    append(std::span(row.cells).first(table.columns()));
+    status = FlushIfFull(text, file);
+    return status.ok();
+  });
+  RETURN_IF_ERROR(status);
   if (formulas > 0) {
     warn(absl::StrCat(formulas, formulas == 1 ? " cell has" : " cells have",
                       " a ' put in front, so that no spreadsheet runs it as a formula"));
