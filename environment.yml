@@ -57,6 +57,5 @@ dependencies:
   - fish=4.6.0
   - dask-core=2026.8.0
   - distributed=2026.8.0
-  - prometheus=2.34.0
   - traefik=3.7.1
   - kustomize=5.8.1
