@@ -23,6 +23,8 @@ constexpr int kWarpBits = kItemBits + 5;
 // For keys of up to 32 bits.
 struct NarrowItem {
   static constexpr int kTileBits = 12;
+  // With 2 on a multiprocessor, the top 10 of rows take a fifth longer on an H100.
+  static constexpr int kResidentBlocks = 3;
 
   __device__ static NarrowItem Of(uint64_t key, int position) { return {key << 32 | position}; }
   __device__ int position() const { return static_cast<int>(bits); }
@@ -33,6 +35,7 @@ struct NarrowItem {
 
 struct alignas(16) WideItem {
   static constexpr int kTileBits = 11;
+  static constexpr int kResidentBlocks = 1;
 
   __device__ static WideItem Of(uint64_t key, int position) { return {key, position}; }
   __device__ int position() const { return at; }
@@ -68,6 +71,14 @@ __device__ __forceinline__ void Order(Item& low, Item& high) {
   const Item least = swap ? high : low;
   high = swap ? low : high;
   low = least;
+}
+
+// The compiler would compare twice, for a minimum and a maximum, and instructions bound the
+// network.
+__device__ __forceinline__ void Order(NarrowItem& low, NarrowItem& high) {
+  const uint64_t least = min(low.bits, high.bits);
+  high.bits ^= low.bits ^ least;
+  low.bits = least;
 }
 
 // The last kStages stages of a merge. With kFirst they are all of its stages, of which the first
@@ -218,7 +229,8 @@ __device__ void LoadTile(const Parameters& p, Item* tile) {
 }
 
 template <typename Item>
-__global__ void __launch_bounds__(kThreads<Item>) SortLines(const __grid_constant__ Parameters p) {
+__global__ void __launch_bounds__(kThreads<Item>, Item::kResidentBlocks)
+    SortLines(const __grid_constant__ Parameters p) {
   Item* tile = SharedMemory<Item>();
   if constexpr (std::is_same_v<Item, WideItem>) {
     LoadTile<uint64_t>(p, tile);

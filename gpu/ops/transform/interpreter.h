@@ -50,19 +50,21 @@ class Interpreter {
   }
 
   GPULANE_HOST_DEVICE void Fetch(const Instruction& instruction, Values& argument) const {
-    switch (instruction.source) {
-      case Source::kAccumulator: argument = accumulator_; return;
-      case Source::kTemporary: return memory_.Recall(instruction.index, argument);
-      case Source::kImmediate:
-        GPULANE_UNROLL
-        for (Word& word : argument.at) word = static_cast<Word>(instruction.immediate);
-        break;
-      case Source::kOperand:
-        BySize(instruction.type, [&](auto bits) {
-          using Bits = decltype(bits);
-          memory_.Load(static_cast<const Bits*>(program_.operands[instruction.index]),
-                       program_.broadcasts[instruction.index], argument);
-        });
+    if (instruction.source == Source::kAccumulator) {
+      argument = accumulator_;
+      return;
+    }
+    if (instruction.source == Source::kTemporary)
+      return memory_.Recall(instruction.index, argument);
+    if (instruction.source == Source::kImmediate) {
+      GPULANE_UNROLL
+      for (Word& word : argument.at) word = static_cast<Word>(instruction.immediate);
+    } else {
+      BySize(instruction.type, [&](auto bits) {
+        using Bits = decltype(bits);
+        memory_.Load(static_cast<const Bits*>(program_.operands[instruction.index]),
+                     program_.broadcasts[instruction.index], argument);
+      });
     }
     if (instruction.type.kind != TypeKind::kUnsigned) argument.Wrap(instruction.type);
   }
@@ -83,12 +85,12 @@ class Interpreter {
     } else if (instruction.action == Action::kCast) {
       accumulator_ = argument;
       accumulator_.Cast(instruction.type, instruction.to);
+    } else if (instruction.action == Action::kUnary) {
+      accumulator_ = argument;
+      accumulator_.template Apply<kWeight, 1>(instruction.function, instruction.type, accumulator_);
     } else {
-      if (instruction.action == Action::kUnary) accumulator_ = argument;
       if (instruction.swapped) std::swap(accumulator_, argument);
-      accumulator_.template Apply<kWeight>(instruction.function, instruction.type, argument);
-      // A comparison of numbers has given 0 or 1 already.
-      if (instruction.to.kind == instruction.type.kind) accumulator_.Wrap(instruction.to);
+      accumulator_.template Apply<kWeight, 2>(instruction.function, instruction.type, argument);
     }
   }
 

@@ -1,6 +1,9 @@
 // Arithmetic on several elements at once, whose type is known only at run time. Each lies in an
 // unsigned Word: a float as its bits, and an integer extended by its sign or by zeros. So four
 // kinds of arithmetic serve all types.
+//
+// A path on which no case matches would keep a second copy of the words in a GPU's registers, so
+// those paths are marked as unreachable.
 #pragma once
 
 #include <algorithm>
@@ -35,6 +38,7 @@ struct Words {
       case TypeKind::kSigned:
         return Map<Word>([=](Word x) { return static_cast<Signed>(x << unused) >> unused; });
     }
+    __builtin_unreachable();
   }
 
   // As Convert().
@@ -43,11 +47,15 @@ struct Words {
     ByKind(from, [&](auto kind) { CastFrom<decltype(kind)>(to); });
   }
 
-  // The function with that number, of up to kWeight, with these as its first operand. Integers are
-  // left to be wrapped.
-  template <Weight kWeight>
+  // The function of kOperands with that number, of up to kWeight, with these as its first operand.
+  template <Weight kWeight, int kOperands>
   GPULANE_HOST_DEVICE void Apply(int function, ElementType type, const Words& second) {
-    ApplyAny<kWeight>(function, type, second, std::make_integer_sequence<int, kFunctionNumbers>());
+    constexpr auto kNumbers = std::make_integer_sequence<int, kFunctionNumbers>();
+    bool overflows = false;
+    ByKind(type, [&](auto kind) {
+      overflows = ApplyAny<kWeight, kOperands, decltype(kind)>(function, second, kNumbers);
+    });
+    if (overflows) Wrap(type);
   }
 
  private:
@@ -102,32 +110,28 @@ struct Words {
     }
   }
 
-  // The compilers make a switch of this.
-  template <Weight kWeight, int... kNumber>
-  GPULANE_HOST_DEVICE void ApplyAny(int function, ElementType type, const Words& second,
+  // Tells whether the results may lie outside their type. The compilers make a switch of this.
+  template <Weight kWeight, int kOperands, typename T, int... kNumber>
+  GPULANE_HOST_DEVICE bool ApplyAny(int function, const Words& second,
                                     std::integer_sequence<int, kNumber...>) {
-    static_cast<void>((ApplyIf<kWeight, kNumber>(function, type, second) || ...));
-  }
-
-  template <Weight kWeight, int kNumber>
-  GPULANE_HOST_DEVICE bool ApplyIf([[maybe_unused]] int function, [[maybe_unused]] ElementType type,
-                                   [[maybe_unused]] const Words& second) {
-    using Row = FunctionRow<kNumber>;
-    if constexpr (Row::kInfo.operands == 0 || Row::kInfo.compiled ||
-                  (Row::kInfo.weight == Weight::kHeavy && kWeight == Weight::kLight)) {
-      return false;
-    } else {
-      if (function != kNumber) return false;
-      const auto apply = [&](auto kind) { ApplyRow<Row, decltype(kind)>(second); };
-      if constexpr (Row::kInfo.rule.integers == TypeRule::Integers::kToFloats) {
-        ByPrecision(type, apply);
-      } else if constexpr (Row::kInfo.rule.integers == TypeRule::Integers::kAsBits) {
-        type.kind == TypeKind::kFloat ? ByPrecision(type, apply) : apply(Word{});
+    bool overflows = false;
+    const auto apply_if = [&]<typename Row>(int number, Row) {
+      constexpr TypeRule kRule = Row::kInfo.rule;
+      constexpr bool kInteger = std::is_integral_v<T>;
+      if constexpr (Row::kInfo.operands != kOperands || Row::kInfo.compiled ||
+                    (Row::kInfo.weight == Weight::kHeavy && kWeight == Weight::kLight) ||
+                    (kInteger && kRule.integers == TypeRule::Integers::kToFloats)) {
+        return false;
       } else {
-        ByKind(type, apply);
+        if (function != number) return false;
+        constexpr bool kAsBits = kInteger && kRule.integers == TypeRule::Integers::kAsBits;
+        ApplyRow<Row, std::conditional_t<kAsBits, Word, T>>(second);
+        overflows = kInteger && !kRule.compares;
+        return true;
       }
-      return true;
-    }
+    };
+    if (!(apply_if(kNumber, FunctionRow<kNumber>()) || ...)) __builtin_unreachable();
+    return overflows;
   }
 
   template <typename Row, typename T>

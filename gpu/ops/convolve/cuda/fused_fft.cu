@@ -5,8 +5,8 @@
 // With kInterleaved, a block does so for several neighbouring channels, so that it uses all of each
 // sector that it reads and writes. Its threads are then [lanes, channels]: y and x of threadIdx.
 #include <algorithm>
-
 #include <limits>
+
 #include "gpu/fft/block_fft.cuh"
 #include "gpu/ops/convolve/cuda/gpu_times.h"
 #include "gpu/ops/convolve/cuda/kernels.cuh"
@@ -129,8 +129,6 @@ class Positions {
 // Some of a thread's elements of each block of its pair, with a bit for each.
 struct Elements {
   unsigned halves[2];
-
-  __device__ bool any() const { return (halves[0] | halves[1]) != 0; }
 };
 
 // A thread's elements of a pair. They run down one column, or along the row if there is only one.
@@ -197,14 +195,27 @@ class Share {
     Write(which, [](int, int) { return std::numeric_limits<T>::quiet_NaN(); });
   }
 
+  // At one instruction for two elements. It is false for huge numbers too.
+  __device__ __forceinline__ static bool SurelyFinite(const typename Fft::Registers& v) {
+    T sums[4] = {};
+#pragma unroll
+    for (int k = 0; k < Fft::kRadix; ++k) sums[k % 4] = fma(v[k].real, v[k].imaginary, sums[k % 4]);
+    return isfinite((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  }
+
+  __device__ __forceinline__ static bool Finite(const typename Fft::Registers& v) {
+    if (SurelyFinite(v)) [[likely]]
+      return true;
+    T poison = 0;
+#pragma unroll
+    for (int k = 0; k < Fft::kRadix; ++k)
+      poison = fma(v[k].real, T{0}, fma(v[k].imaginary, T{0}, poison));
+    return poison == 0;
+  }
+
   // Puts zeros in their places.
   __device__ __forceinline__ static Elements TakeNans(typename Fft::Registers& v) {
-    // One instruction for two elements rules them out, as it nearly always does.
-    T any = 0;
-#pragma unroll
-    for (int k = 0; k < Fft::kRadix; ++k) any = fma(v[k].real, v[k].imaginary, any);
     Elements nans = {};
-    if (!isnan(any)) return nans;
 #pragma unroll
     for (int i = 0; i < 2 * Fft::kRadix; ++i) {
       if (!isnan(PartOf(v[i / 2], i % 2))) continue;
@@ -252,9 +263,11 @@ class Share {
   const unsigned lane_;
 };
 
-// As nan_windows.h says, with the bits in the transform's shared memory.
+// As nan_windows.h says, with the bits in the transform's shared memory. `found` is null for a
+// thread that has none. As a pointer it takes no registers during the transform.
 template <typename T, int kBits, bool kInterleaved>
-__device__ __noinline__ void MarkNans(const Parameters<T>& p, Elements nans) {
+__device__ __noinline__ void MarkNans(const Parameters<T>& p, const Elements* found) {
+  const Elements nans = found != nullptr ? *found : Elements{};
   using Fft = BlockFft<T, kBits>;
   constexpr int kWords = 2 * Fft::kSize / kWordBits;
   const Role<T, kInterleaved> role(p);
@@ -361,7 +374,10 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
   const Complex<T>* spectrum = p.spectra + share.channel() * Fft::kSize + role.lane;
   typename Fft::Registers v;
   p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
-  const Elements nans = share.TakeNans(v);
+  Elements nans;
+  const bool suspect = !share.SurelyFinite(v);
+  if (suspect) [[unlikely]]
+    nans = share.TakeNans(v);
 
   // The taps run forwards, so the product is with the conjugate of the mask's transform.
   fft.Forward(v);
@@ -369,18 +385,15 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
   for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate() * spectrum[k * Fft::kThreads];
   fft.Backward(v);
 
-  T poison = 0;
 #pragma unroll
-  for (int k = 0; k < Fft::kRadix; ++k) {
-    v[k] = v[k].Conjugate();
-    poison = fma(v[k].real, T{0}, fma(v[k].imaginary, T{0}, poison));
-  }
+  for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate();
   if (role.writes) share.Store(v);
-  if (!__syncthreads_or(poison != 0 || nans.any())) return;
-  if (__syncthreads_or(poison != 0)) {
+  const bool finite = share.Finite(v);
+  if (!__syncthreads_or(!finite || suspect)) return;
+  if (__syncthreads_or(!finite)) {
     RecomputeDirectly<T, kInterleaved>(p);
   } else {
-    MarkNans<T, kBits, kInterleaved>(p, nans);
+    MarkNans<T, kBits, kInterleaved>(p, suspect ? &nans : nullptr);
   }
 }
 
