@@ -32,6 +32,8 @@ struct Resolution {
   double x = 0;
   double y = 0;
   Unit unit = Unit::kNone;
+
+  bool operator==(const Resolution&) const = default;
 };
 
 // One of the axes that a TIFF's pages run over.

@@ -55,7 +55,32 @@ absl::StatusOr<Dataset> FromTable(const Table& table, const std::optional<std::s
   return dataset;
 }
 
+// For a stack that has its channels as pages, along the axis at this position of its `stack`.
+absl::StatusOr<Dataset> PickChannelPages(Array pages, ImageInfo image, int64_t axis,
+                                         const std::string& wanted) {
+  const int64_t channels = image.stack[axis].length;
+  ASSIGN_OR_RETURN(const int64_t channel, FindColumn(wanted, {}, channels));
+  int64_t stride = 1;
+  for (const StackAxis& faster : std::span(image.stack).subspan(axis + 1)) stride *= faster.length;
+  std::vector<int64_t> picked;
+  for (int64_t page = 0; page < pages.shape()[0]; ++page) {
+    if (page / stride % channels == channel) picked.push_back(page);
+  }
+  ASSIGN_OR_RETURN(pages, Take(pages, 0, picked));
+  image.stack.erase(image.stack.begin() + axis);
+  if (image.stack.empty()) {
+    image.page_axes = 0;
+    pages = pages.Reshaped({pages.shape().begin() + 1, pages.shape().end()});
+  }
+  return Dataset{.array = pages, .image = std::move(image)};
+}
+
 absl::StatusOr<Dataset> PickColumn(Dataset dataset, const std::string& wanted) {
+  if (const std::optional<ImageInfo>& image = dataset.image; image && image->channels == 1) {
+    const auto axis = std::ranges::find(image->stack, 'c', &StackAxis::name);
+    if (axis != image->stack.end())
+      return PickChannelPages(dataset.array, *image, axis - image->stack.begin(), wanted);
+  }
   Shape shape = dataset.array.shape();
   if (shape.size() < 2)
     return InvalidArgument("it is ", dataset.array.ToString(), ", which has no columns");

@@ -167,6 +167,7 @@ def test_a_header_is_kept(offline):
 
 
 TRAILING = "Sample,D0,D1\n0,1,5,\n1,0,6,\n2,1,7,\n"
+TWO_TABLES = "time,v\n0,1\n1,2\n\ntime,w\n0,5\n1,6\n"
 SCOPE = (
     "Model,XYZ100\nFirmware Version,1.2\n\nSample Interval,1e-03\nRecord Length,3\n,\nLabel,\n"
     "TIME,CH1\n-1.0e-03,0.25\n0.0e+00,0.5\n1.0e-03,1.5\n"
@@ -228,6 +229,7 @@ def test_any_space_may_group_thousands(offline, space):
         (NUMBERED, "--column 1", "--header", "--column 1 --header", [0.25, 0.5]),
         ("timestamp,value\n", "--column value", "--header", "--column value --header", []),
         ("x\n1\n2\nend\n", "", "--lines 1-3", "--lines 1-3", [1, 2]),
+        (TWO_TABLES, "--column v", "--lines 1-4", "--column v --lines 1-4", [1, 2]),
         (SCOPE, "--column 2", "--lines 8-", "--column 2 --lines 8-", [0.25, 0.5, 1.5]),
     ],
 )
@@ -251,3 +253,16 @@ def test_other_encodings_are_read_by_their_flag(offline, encoding):
 def test_bytes_that_are_no_text_do_not_reach_the_terminal(offline):
     said = offline.refusal("convert", offline.file("t.csv", b"1\n\x9b2J\xb0\n2\n"))
     assert r'"\x9b2J\xb0" is not a number' in said
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("# v in degC\n# time v hum\n1 20 5\n3 40 6\n", [20, 40]),
+        ("Setting one: on\n" * 12 + "t;v;w\n1;20;5\n3;40;6\n", [20, 40]),
+        ("Name v\nA 1,5\nB 2,5\n", [1.5, 2.5]),
+    ],
+)
+def test_the_name_settles_the_line_and_the_delimiter(offline, content, expected):
+    file = offline.file("t.txt", content)
+    assert offline.array("convert", file, "--column", "v").tolist() == expected

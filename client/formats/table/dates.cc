@@ -9,19 +9,13 @@ namespace gpulane::client {
 namespace {
 
 // "_" stands for a separator, and "Y" for a year of four digits or two.
-constexpr std::array kOrders = {"Y_%m_%d", "%d_%m_Y", "%m_%d_Y", "%d_%b_Y", "%b_%d_Y"};
-constexpr std::array kOtherDates = {"%b %d, %E4Y", "%b %E4Y", "%E4Y-%m", "%E4Y/%m", "%m/%E4Y", ""};
-constexpr std::array kTimes = {"",
-                               " %H:%M:%E*S",
-                               " %H:%M",
-                               " %H:%M:%E*S %Ez",
-                               " %H:%M %Ez",
-                               " %H:%M:%E*S UTC",
-                               " %I:%M:%S %p",
-                               " %I:%M %p",
-                               "%ET%H:%M:%E*S",
-                               "%ET%H:%M",
-                               "%ET%H:%M:%E*S%Ez",
+constexpr std::array kOrders = {"Y_%m_%d", "%d_%m_Y", "%m_%d_Y", "%d_%b_Y",
+                                "%b_%d_Y", "%b_Y",    "%b_%d",   "%d_%b"};
+constexpr std::array kOtherDates = {
+    "%b %d, %E4Y", "%a, %d %b %E4Y", "%a %b %d %H:%M:%S %E4Y", "%E4Y-%m", "%E4Y/%m", "%m/%E4Y", ""};
+constexpr std::array kTimes = {"",           " %H:%M:%E*S",     " %H:%M",        " %H:%M:%E*S %Ez",
+                               " %H:%M %Ez", " %H:%M:%E*S UTC", " %H:%M:%S GMT", " %I:%M:%S %p",
+                               " %I:%M %p",  "%ET%H:%M:%E*S",   "%ET%H:%M",      "%ET%H:%M:%E*S%Ez",
                                "%ET%H:%M%Ez"};
 
 }  // namespace
@@ -54,8 +48,13 @@ std::optional<absl::Time> DateReader::Parse(std::string_view cell) {
 }
 
 std::string DateReader::name() const {
-  return absl::StrReplaceAll(
-      format_, {{"%E4Y", "YYYY"}, {"%y", "YY"}, {"%m", "MM"}, {"%b", "Mon"}, {"%d", "DD"}});
+  return absl::StrReplaceAll(format_, {{"%E4Y", "YYYY"},
+                                       {"%y", "YY"},
+                                       {"%m", "MM"},
+                                       {"%b", "Mon"},
+                                       {"%d", "DD"},
+                                       {"%a", "Day"},
+                                       {"%H:%M:%S", "hh:mm:ss"}});
 }
 
 bool DateReader::unmistakable() const { return format_.empty() || format_.starts_with("%E4Y"); }

@@ -43,7 +43,7 @@ class Splitter {
 
   absl::Status Split(RecordVisitor visit) {
     for (; !rest_.empty(); ++line_, absl::ConsumePrefix(&rest_, "\n")) {
-      const char* begin = rest_.data();
+      const auto* begin = rest_.begin();
       SkipPadding();
       if (Peek() == '\n') continue;
       record_.line = line_;
@@ -52,7 +52,7 @@ class Splitter {
       const bool comment = IsComment(rest_, delimiter_);
       if (comment) rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
       if (!comment) RETURN_IF_ERROR(ReadCells());
-      record_.text = {begin, rest_.data()};
+      record_.text = {begin, rest_.begin()};
       if (!visit(record_)) break;
     }
     return absl::OkStatus();
@@ -71,11 +71,11 @@ class Splitter {
 
   absl::Status ReadCells() {
     while (true) {
-      if (const char* begin = rest_.data(); Peek() == '"') {
+      if (const auto* begin = rest_.begin(); Peek() == '"') {
         RETURN_IF_ERROR(ReadQuoted());
       } else {
         while (!AtCellEnd()) rest_.remove_prefix(1);
-        record_.cells.push_back(Trim({begin, rest_.data()}));
+        record_.cells.push_back(Trim({begin, rest_.begin()}));
       }
       if (delimiter_ == kSpaces) SkipPadding();
       if (Peek() == '\n') return absl::OkStatus();

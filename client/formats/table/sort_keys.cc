@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/ascii.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "client/formats/table/cell.h"
@@ -24,7 +25,6 @@ struct Census {
   // Whether float64 cannot hold some integer.
   bool large = false;
   Example first_text;
-  // The first that begins like a number.
   Example first_with_digits;
 };
 
@@ -38,7 +38,7 @@ Census CensusOf(const Table& table, int64_t column) {
     census.large |= number && number->RoundingError() != 0;
     if (number) ++census.numbers;
     if (!number && ++census.texts == 1) census.first_text = {std::string(cell), row.line};
-    if (census.first_with_digits.line == 0 && !IsLabel(cell))
+    if (census.first_with_digits.line == 0 && std::ranges::any_of(cell, absl::ascii_isdigit))
       census.first_with_digits = {std::string(cell), row.line};
     return true;
   });

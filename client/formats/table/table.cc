@@ -76,15 +76,33 @@ absl::StatusOr<Table> Table::Parse(InputFile file, const TableOptions& options, 
   table.lines_ = {text.substr(OffsetOfLine(text, first - 1)), first};
   table.delimiter_ =
       table.options_.delimiter.value_or(GuessDelimiter(table.lines_.text, options.decimal == ','));
-  RETURN_IF_ERROR(table.ReadLayout(warn));
+  if (!table.options_.delimiter) table.FollowName();
+  RETURN_IF_ERROR(table.ReadTop(warn));
+  RETURN_IF_ERROR(table.Survey(warn));
+  table.SettleMargin();
   return table;
 }
 
-absl::Status Table::ReadLayout(const Warn& warn) {
+// If the guessed delimiter does not find the name that is asked for, takes one that does.
+void Table::FollowName() {
+  if (!options_.column) return;
+  for (const char delimiter : {delimiter_, '\t', ';', '|', ',', kSpaces}) {
+    Table trial = *this;
+    trial.delimiter_ = delimiter;
+    if (!trial.ReadTop([](const std::string&) {}).ok() || trial.header_.empty()) continue;
+    if (std::ranges::count(trial.names(), *options_.column) == 0) continue;
+    if (trial.names().size() > 1) delimiter_ = delimiter;
+    return;
+  }
+}
+
+absl::Status Table::ReadTop(const Warn& warn) {
   std::vector<Record> top;
+  bool only_comments = true;
   RETURN_IF_ERROR(ForEachRecord(lines_, delimiter_, [&](Record row) {
     // numpy.savetxt writes its names as a comment.
-    if (row.cells.empty() && top.empty() && options_.column && !IsNumber(*options_.column)) {
+    only_comments &= !row.IsRow();
+    if (row.cells.empty() && only_comments && options_.column && !IsNumber(*options_.column)) {
       row.cells = absl::StrSplit(row.text.substr(row.text.find('#') + 1), delimiter_,
                                  absl::SkipWhitespace());
       for (std::string_view& cell : row.cells) cell = absl::StripAsciiWhitespace(cell);
@@ -96,14 +114,15 @@ absl::Status Table::ReadLayout(const Warn& warn) {
   if (top.empty()) return InvalidArgument("the file has no numbers");
   if (!options_.delimiter && (delimiter_ == ',' || delimiter_ == kSpaces))
     RETURN_IF_ERROR(CheckDelimiter(top, delimiter_, options_.decimal.has_value(), warn));
-  RETURN_IF_ERROR(TakeHeader(std::move(top), warn));
-  RETURN_IF_ERROR(Survey(warn));
+  return TakeHeader(std::move(top), warn);
+}
+
+void Table::SettleMargin() {
   for (std::vector<std::string>& row : header_) row.resize(std::max<size_t>(columns_, row.size()));
   if (header_.empty()) header_.emplace_back();
   // pandas and R write their row labels first, under no name.
   row_labels_ = !names().empty() && margin_ + 1 < columns_ && names()[margin_].empty();
   margin_ = std::min(margin_ + (row_labels_ ? 1 : 0), columns_ - 1);
-  return absl::OkStatus();
 }
 
 // Counts the rows and the columns in use, and warns of the first line of each odd kind.

@@ -55,9 +55,11 @@ class Table {
   void Reorder(std::span<const int64_t> order);
 
  private:
-  absl::Status ReadLayout(const Warn& warn);
+  void FollowName();
+  absl::Status ReadTop(const Warn& warn);
   absl::Status TakeHeader(std::vector<Record> top, const Warn& warn);
   absl::Status Survey(const Warn& warn);
+  void SettleMargin();
   absl::Status NotANumber(const Record& row, int64_t column, bool alone) const;
 
   InputFile file_;

@@ -80,6 +80,9 @@ absl::Status Table::NotANumber(const Record& row, int64_t column, bool alone) co
   if (number == 0 && columns_ > 1) return advising("--column picks a column of numbers");
   if (number == 0 || (words < row.line && row.line < number)) return advising(kGap);
   if (number < row.line) return advising(kGap, ", or add --lines ", lines_.line, "-", row.line - 1);
+  if (row.line > first)
+    return advising(kGap, ", or add --lines ", words, "- or --lines ", lines_.line, "-",
+                    row.line - 1);
   if (words != first || options_.units) return advising(kGap, ", or add --lines ", words, "-");
   return advising(kGap, ", or add ", names().empty() ? "--header for names" : "--units for units");
 }
