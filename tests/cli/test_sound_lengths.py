@@ -46,6 +46,14 @@ def test_a_placeholder_is_no_promise(offline, length):
 
 
 @pytest.mark.parametrize(
+    "tags", [chunk(b"LIST", b"INFO" + chunk(b"INAM", b"A title\0")), chunk(b"id3 ", ID3V2), ID3V1]
+)
+def test_tags_behind_sound_of_unknown_length_are_no_sound(offline, tags):
+    samples, _ = read(offline, with_length(wav(LEVELS.tobytes()), 0x7FFF0000) + tags)
+    assert_same(samples, SOUND)
+
+
+@pytest.mark.parametrize(
     ("name", "marker", "offset", "form", "overhead", "placeholder"),
     [
         ("x.wav", b"data", 4, "<I", 0, 0x80000000),

@@ -83,3 +83,19 @@ def test_refusals(cli, rng):
     assert "name this one too" in cli.refusal("run", source, "reverse --axis z | sort --axis 1")
     array = cli.file("x.npy", np.ones((2, 2)))
     assert "no names" in cli.refusal("reduce", array, "--op", "max", "--axis", "z")
+
+
+@KINDS
+@pytest.mark.parametrize(("axes", "shape"), [("TZCYX", (2, 5, 3, 4, 6)), ("CYX", (3, 4, 6))])
+def test_a_column_of_a_hyperstack_is_a_channel(offline, rng, kind, axes, shape):
+    pixels = random_array(rng, "uint16", shape)
+    offline("convert", save(offline, pixels, kind, axes), "--column", 2, "-o", "out.tif")
+    assert_same(load(offline)[1], pixels[..., 1, :, :])
+
+
+def test_planes_that_are_stored_as_colours_get_a_warning(cli, rng):
+    pixels = random_array(rng, "uint16", (3, 6, 7))
+    tifffile.imwrite(cli.folder / "in.tif", pixels, photometric="rgb", planarconfig="separate")
+    done = cli("reduce", "in.tif", "--op", "max", "--axis", "c", "-o", "max.npy")
+    assert "--axis c runs over them" in done.stderr
+    assert_same(np.load(cli.folder / "max.npy"), pixels.max(0))

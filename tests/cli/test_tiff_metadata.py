@@ -190,3 +190,12 @@ def test_what_is_not_understood_is_named(offline):
         file.write(LEVELS)
         file.write(LEVELS > 50, subfiletype=4, photometric="mask")
     assert "mask of missing pixels" in offline("convert", "in.tif").stderr
+
+
+def test_positions_authors_and_later_resolutions_are_named_as_lost(offline):
+    with tifffile.TiffWriter(offline.folder / "in.tif") as file:
+        for dots in [100, 200]:
+            tags = [(286, 5, 1, (3, 2)), (315, "s", 0, "A. Author")]
+            file.write(LEVELS, resolution=(dots, dots), extratags=tags, metadata=None)
+    said = offline("convert", "in.tif", "-o", "out.tif").stderr
+    assert "author; position; resolution of pages after the first" in said

@@ -16,6 +16,8 @@ using enum ByteOrder;
 constexpr uint64_t kFourGiB = uint64_t{1} << 32;
 constexpr uint64_t kAuHeaderBytes = 24;
 constexpr size_t kMaxPadding = 1 << 16;
+constexpr size_t kMaxTagBytes = 1 << 20;
+constexpr size_t kId3v1Bytes = 128;
 
 // A chunk is a name, a length, and that many bytes. Most containers are one chunk around the rest.
 struct Container {
@@ -61,7 +63,7 @@ bool IsPlaceholder(uint64_t length) {
 
 // Taggers append these to files of any format, and some programs fill up the last block.
 bool IsTrailer(std::string_view rest) {
-  return (rest.starts_with("TAG") && rest.size() == 128) || rest.starts_with("APETAGEX") ||
+  return (rest.starts_with("TAG") && rest.size() == kId3v1Bytes) || rest.starts_with("APETAGEX") ||
          rest.starts_with("LIST") || rest.starts_with("ID3\2\0"sv) ||
          rest.starts_with("ID3\3\0"sv) || rest.starts_with("ID3\4\0"sv) ||
          (rest.size() <= kMaxPadding && rest.find_first_not_of('\0') == std::string_view::npos);
@@ -162,6 +164,19 @@ class ChunkReader {
     return IsTrailer(rest) || rest.size() < container_.header_bytes();
   }
 
+  // Where the tags that end the file begin, at `start` or later. With none, the file's end.
+  size_t StartOfTags(size_t start) const {
+    size_t end = bytes_.size();
+    if (end - start >= kId3v1Bytes && bytes_.substr(end - kId3v1Bytes).starts_with("TAG"))
+      end -= kId3v1Bytes;
+    const size_t least = std::max(start, end - std::min(end, kMaxTagBytes));
+    for (size_t at = end; at-- > least;) {
+      const bool tags = Name(at) == "LIST" || Name(at) == "id3 " || Name(at) == "ID3 ";
+      if (tags && IsChunk(at, end) && end - EndOf(at) < container_.alignment) end = at;
+    }
+    return end;
+  }
+
   // How many bytes of sound there are, if the header has this length.
   absl::StatusOr<uint64_t> MeasureSound(const Extent& extent, uint64_t length,
                                         const Warn& warn) const {
@@ -193,7 +208,7 @@ class ChunkReader {
       warn(absl::StrCat("its header promises ", promised, " bytes of sound, but ", present,
                         " follow, and all are read; was the recording interrupted?"));
     }
-    return present;
+    return StartOfTags(extent.start) - extent.start;
   }
 
   const std::string_view bytes_;

@@ -33,6 +33,10 @@ bool ShapedIsTruncated(std::string_view description) {
   return IsShaped(description) && absl::StrContains(description, kTruncated);
 }
 
+bool ShapedEndsWith(std::string_view description, int64_t channels) {
+  return Between(description, kShape, ']').ends_with(absl::StrCat(" ", channels));
+}
+
 std::vector<StackAxis> ShapedAxes(std::string_view description, int64_t page_samples) {
   const std::string names = absl::AsciiStrToLower(Between(description, kAxes, '"'));
   std::vector<StackAxis> stack;

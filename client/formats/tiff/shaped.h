@@ -16,6 +16,9 @@ inline bool IsShaped(std::string_view description) {
 // Whether it says that only the first page has a directory.
 bool ShapedIsTruncated(std::string_view description);
 
+// Whether its shape ends with a pixel's channels, as the image is read.
+bool ShapedEndsWith(std::string_view description, int64_t channels);
+
 // The axes before those of a page of `page_samples`. None if the shape does not end in such pages.
 std::vector<StackAxis> ShapedAxes(std::string_view description, int64_t page_samples);
 

@@ -1,6 +1,7 @@
 #include "client/formats/tiff/tiff_metadata.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -15,6 +16,20 @@
 
 namespace gpulane::client {
 namespace {
+
+// Those of the standard's own tags whose loss a warning names.
+constexpr auto kUnkeptTags = std::to_array<std::pair<uint32_t, std::string_view>>({
+    {TIFFTAG_XPOSITION, "position"},
+    {TIFFTAG_YPOSITION, "position"},
+    {TIFFTAG_ARTIST, "author"},
+    {TIFFTAG_XMLPACKET, "XMP"},
+});
+
+bool HasTag(const TiffFile& file, uint32_t tag) {
+  // Each of those gives a float, a pointer, or a count and a pointer.
+  std::array<void*, 2> room = {};
+  return TIFFGetField(file.get(), tag, &room[0], &room[1]) == 1;
+}
 
 bool PlacesPixels(const TiffTags::value_type& tag) {
   return tag.first != kGdalMetadata.number && tag.first != kGdalNoData.number;
@@ -109,6 +124,9 @@ TiffMetadata ReadTiffMetadata(const TiffFile& file, std::vector<std::string>& un
     }
     unkept.push_back(tag == TIFFTAG_GPSIFD ? "GPS position" : absl::StrCat("TIFF tag ", tag));
   }
+  for (const auto& [tag, name] : kUnkeptTags) {
+    if (HasTag(file, tag)) unkept.emplace_back(name);
+  }
   return metadata;
 }
 
@@ -135,6 +153,11 @@ std::vector<StackAxis> StackOf(std::string_view description, const ImageSize& si
     stack = ImageJAxes(description);
   } else if (IsShaped(description)) {
     stack = ShapedAxes(description, size.rows * size.columns * size.channels);
+    // tifffile stores a stack of 3 or 4 planes so, unless it is told that they are grey.
+    if (size.channels > 1 && !ShapedEndsWith(description, size.channels)) {
+      warn(absl::StrCat("it stores ", size.channels, " planes as the channels of one image, so ",
+                        "they are the last axis here; --axis c runs over them"));
+    }
   } else if (IsOme(description)) {
     stack = OmeAxes(description, size.pages, warn);
   }

@@ -62,6 +62,8 @@ absl::StatusOr<std::vector<TiffPage>> DescribePages(TiffFile& file,
     if (const TiffTags own = ReadTags(file, kGeoTags);
         !own.empty() && own != source.metadata.geo_tags)
       info.unkept.emplace_back("georeferencing of pages after the first");
+    if (const auto own = InfoOf(file, page).resolution; own && own != info.resolution)
+      info.unkept.emplace_back("resolution of pages after the first");
   }
   return pages;
 }
