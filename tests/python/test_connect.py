@@ -84,6 +84,24 @@ os.wait()
     assert run_python(program, daemon.address) == f"{printed}\n"
 
 
+def test_a_fork_beside_another_librarys_channel(daemon):
+    program = """
+import os, signal, sys, warnings, grpc, gpulane
+warnings.simplefilter("ignore", DeprecationWarning)
+channel = grpc.insecure_channel(sys.argv[1], [("grpc.enable_http_proxy", 0)])
+channel.unary_unary("/gpulane.v1.GpuLaneService/ListDevices")(b"")
+if os.fork() == 0:
+    signal.alarm(30)
+    try:
+        gpulane.connect(sys.argv[1], timeout=2)
+    except gpulane.FailedPreconditionError as error:
+        print("spawn" in str(error), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert run_python(program, daemon.address) == "True\n"
+
+
 def test_this_host_is_not_reached_through_a_proxy(daemon, nowhere, monkeypatch):
     monkeypatch.setenv("grpc_proxy", f"http://{nowhere}")
     for name in ["no_proxy", "no_grpc_proxy"]:

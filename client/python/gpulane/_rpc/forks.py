@@ -1,7 +1,7 @@
 """Knows whether gRPC can work in a forked process.
 
-Its threads run while any client is open, and for a moment after. A process that is forked meanwhile
-lacks them, and its RPCs hang or fail even on new channels.
+Its threads run while any channel is open, and for a moment after. A process that is forked
+meanwhile lacks them, and its RPCs hang or fail even on new channels.
 """
 
 import contextlib
@@ -9,9 +9,7 @@ import os
 import time
 import weakref
 from pathlib import Path
-
-from gpulane._rpc.errors import FailedPreconditionError
-from gpulane._rpc.interrupts import Latch
+from typing import Protocol
 
 # How the names of gRPC's threads begin. It has no call that tells whether it has shut down.
 _THREAD_NAMES = (b"grpc_", b"event_engine", b"lifeguard")
@@ -19,37 +17,36 @@ _SHUTDOWN_SECONDS = 2.0
 _POLL_SECONDS = 0.005
 
 
+class _Flag(Protocol):
+    def is_set(self) -> bool: ...
+
+
 class _Forks:
     def __init__(self) -> None:
         # Each client's, set once that is closed.
-        self._closed: weakref.WeakSet[Latch] = weakref.WeakSet()
-        self._has_connected = False
-        self._shutdown_awaited = False
+        self._closed: weakref.WeakSet[_Flag] = weakref.WeakSet()
+        self._shutdown_awaited = True
         self._running_at_fork = False
-        self._broken = False
+        # Whether gRPC cannot work in this process.
+        self.broken = False
 
-    def admit(self, closed: Latch) -> None:
-        """Notes a new client, or refuses it if it could not work."""
-        if self._broken:
-            raise FailedPreconditionError(
-                "cannot connect in a process that was forked while a client or another gRPC "
-                'channel was open; start processes with the method "spawn" or "forkserver"'
-            )
+    def admit(self, closed: _Flag) -> None:
+        """Notes a new client."""
         self._closed.add(closed)
-        self._has_connected, self._shutdown_awaited = True, False
+        self._shutdown_awaited = False
 
     def before(self) -> None:
-        self._running_at_fork = self._has_connected
-        if not self._has_connected or not all(each.is_set() for each in self._closed.copy()):
+        self._running_at_fork = not all(each.is_set() for each in self._closed.copy())
+        if self._running_at_fork:
             return
-        # Only one fork waits, since another library may keep gRPC running for good.
+        # Only one fork after each client waits, since another library may keep gRPC running.
         end = time.monotonic() + (0 if self._shutdown_awaited else _SHUTDOWN_SECONDS)
         while (running := _grpc_has_threads()) and time.monotonic() < end:
             time.sleep(_POLL_SECONDS)
         self._running_at_fork, self._shutdown_awaited = running, True
 
     def in_child(self) -> None:
-        self._broken |= self._running_at_fork
+        self.broken |= self._running_at_fork
 
 
 def _grpc_has_threads() -> bool:

@@ -37,6 +37,11 @@ class ClientState:
     """Whether a client may still be used."""
 
     def __init__(self) -> None:
+        if FORKS.broken:
+            raise FailedPreconditionError(
+                "cannot connect in a process that was forked while a client or another gRPC "
+                'channel was open; start processes with the method "spawn" or "forkserver"'
+            )
         self._process = os.getpid()
         self.closed = Latch()
         FORKS.admit(self.closed)
