@@ -16,21 +16,21 @@ bool IsEndless(const v1::Array& array) {
          !HasPlainNumbers(array) && array.handle().empty() && !array.has_region();
 }
 
-// Gives the inputs of unknown length one to be checked with, if there are any. It is longer than
-// any mask that a flow can hold, and odd, so that it matches no other length by chance. Each
-// `trial` has another.
-void AssumeRows(v1::RunRequest& header, int64_t trial) {
-  std::vector<v1::Array*> endless;
+// The least that an input of unknown length is checked with.
+constexpr int64_t kFewRows = 12345;
+
+// A length that is longer than any mask that a flow of these inputs can hold, and odd, so that it
+// matches no other length by chance.
+int64_t RowsToAssume(const v1::RunRequest& header) {
   int64_t widest = 1;
-  for (v1::NamedArray& input : *header.mutable_inputs()) {
+  for (const v1::NamedArray& input : header.inputs()) {
     if (!IsEndless(input.array())) continue;
-    v1::Array& array = *endless.emplace_back(input.mutable_array());
-    array.set_shape(0, 1);
-    const absl::StatusOr<ArraySpec> row = DecodeSpec(array.dtype(), array.shape());
+    auto shape = input.array().shape();
+    shape[0] = 1;
+    const absl::StatusOr<ArraySpec> row = DecodeSpec(input.array().dtype(), shape);
     if (row.ok()) widest = std::max(widest, row->bytes());
   }
-  const int64_t rows = ((kGiB / widest + 12345) | 1) + 2 * trial;
-  for (v1::Array* array : endless) array->set_shape(0, rows);
+  return (kGiB / widest + kFewRows) | 1;
 }
 
 // Takes the digits, or else the other characters, off the front of `text`.
@@ -65,15 +65,20 @@ absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const CallerR
     return InvalidArgument(
         "a flow's outputs come in chunks, so it takes no options.store or output_region");
   const bool endless = HasEndlessInput(header);
-  const auto decode = [&](int64_t trial) -> absl::StatusOr<FlowModel> {
+  const auto decode = [&](int64_t rows) -> absl::StatusOr<FlowModel> {
     v1::RunRequest request = header;
-    AssumeRows(request, trial);
+    for (v1::NamedArray& input : *request.mutable_inputs()) {
+      if (IsEndless(input.array())) input.mutable_array()->set_shape(0, rows);
+    }
     ASSIGN_OR_RETURN(DecodedRequest decoded, DecodeUnfused(request, resources, max_steps));
     return FlowModel::Of(std::move(decoded.plan), std::move(decoded.elements), !endless, lengths);
   };
-  absl::StatusOr<FlowModel> model = decode(0);
+  const int64_t rows = RowsToAssume(header);
+  absl::StatusOr<FlowModel> model = decode(rows);
   if (model.ok() || !endless) return model;
-  const absl::Status other = decode(1).status();
+  // Steps may widen the rows until that many are too large an array. A flow then holds only a few.
+  if (auto wide = decode(kFewRows); wide.ok() && wide->row_bytes > kGiB / kFewRows) return wide;
+  const absl::Status other = decode(rows + 2).status();
   if (other.ok()) return model;
   return Reworded(model.status(), WithoutAssumedLengths(model.status().message(), other.message()));
 }

@@ -57,7 +57,7 @@ def check_as_flow(service, rng, flowing, fixed, chain):
 @pytest.mark.parametrize("kinds", [ELEMENTWISE, EVERYTHING], ids=["elementwise", "everything"])
 def test_random_chains(service, rng, kinds):
     ran = 0
-    for _ in range(40):
+    for _ in range(60):
         inputs, chain = random_chain(rng, kinds)
         ran += len(check_as_flow(service, rng, inputs, {}, chain))
     assert ran > 40 * 3
@@ -90,6 +90,8 @@ def test_columns_picked_by_the_data(service, w, sizes):
         ([transform("multiply", "weights")], taken * w[w > 0]),
         ([scan.step("sum", 0)], taken.cumsum(0)),
         ([scan.step("sum", None)], taken.cumsum()),
+        ([scan.step("max", None)], np.maximum.accumulate(taken.ravel())),
+        ([scan.step("min", 0)], np.minimum.accumulate(taken)),
         ([{"reduce": {"op": "REDUCTION_SUM", "axis": 0}}], taken.sum(0)),
         (
             [convolve_step.step("causal", mask={"values": [0, 1]}, axes=[0])],
@@ -124,3 +126,9 @@ def test_a_measured_length_that_does_not_suit_the_rows(service):
 def test_errors_invent_no_lengths(service, first, words):
     with refused(words, "float64[2] cannot be broadcast"):
         flow.run(service, {"x": np.ones((20, 3))}, first, transform("add", np.ones(2)))
+
+
+def test_steps_may_widen_rows_of_unknown_number_far(service):
+    x, wide = np.array([[1], [2]], np.uint8), np.arange(40_000.0)
+    reply = flow.run(service, {"x": x}, transform("multiply", wide), known=False)
+    assert_same(reply.result, x * wide)

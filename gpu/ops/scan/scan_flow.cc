@@ -1,5 +1,6 @@
 // Scans along the axis that flows.
 #include <cstdlib>
+#include <utility>
 
 #include "gpu/ops/carry/carry.h"
 #include "gpu/ops/monoids.h"
@@ -30,6 +31,8 @@ class Scanner final : public RunningScan {
         total_({TotalOf(op.kind), op.axis}, position_, IsFloat(result_)) {}
 
   ValueId Next(BlockBuilder& block, std::vector<ValueId> operands, Range rows) override {
+    // Rows with no elements have no minimum or maximum to carry.
+    if (ArraySpec{.shape = row_}.count() == 0) return block.Do(op_, std::move(operands));
     const bool widens = IsFloat(result_) && op_.accumulates();
     const ValueId x = block.Cast(operands[0], widens ? DType::kFloat64 : result_);
     ArraySpec shape{.shape = row_};
