@@ -44,7 +44,12 @@ inline std::string DidYouMean(std::string_view typed, std::span<const std::strin
   for (const std::string& name : names) {
     const bool begun = letters > 2 && absl::StartsWithIgnoreCase(name, typed);
     const size_t typos = std::min(TyposBetween(typed, name), begun ? 1 : fewest);
-    if (typos >= fewest) continue;
+    // Two slips at the start make another word, as "ascending" is to "descending".
+    const size_t start = typed.size() - letters;
+    if (typos >= fewest ||
+        (typos > 1 && TyposBetween(typed.substr(0, start + 2), name.substr(0, start + 2)) > 1)) {
+      continue;
+    }
     best = &name;
     fewest = typos;
   }

@@ -34,6 +34,15 @@ std::optional<int> DescriptorNamed(std::string_view path) {
 
 }  // namespace
 
+absl::StatusOr<fs::path> TargetOf(const fs::path& path) {
+  std::error_code error;
+  // This fails on a loop of links.
+  fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) return InvalidArgument("cannot write: ", error.message());
+  const fs::path link = fs::read_symlink(target, error);
+  return error ? target : TargetOf(target.parent_path() / link);
+}
+
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path) {
   std::unique_ptr<OutputFile> file(new OutputFile);
   struct stat old = {};
@@ -43,10 +52,7 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string
   } else if (exists && !S_ISREG(old.st_mode)) {
     file->descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else if (!exists || access(path.c_str(), W_OK) == 0) {
-    // Through a symbolic link, the file that it points to is replaced.
-    std::error_code error;
-    file->target_ = fs::weakly_canonical(fs::absolute(path, error), error);
-    if (error) return InvalidArgument("cannot write: ", error.message());
+    ASSIGN_OR_RETURN(file->target_, TargetOf(path));
     const fs::path folder = file->target_.parent_path();
     file->staging_ =
         folder / absl::StrFormat(".gpulane-%016x", absl::Uniform<uint64_t>(absl::BitGen()));

@@ -9,6 +9,9 @@
 
 namespace gpulane::client {
 
+// The file that writing to `path` makes or replaces, through links to what does not exist yet too.
+absl::StatusOr<std::filesystem::path> TargetOf(const std::filesystem::path& path);
+
 // A file that appears whole, at Commit(), or not at all. Until then an older file of that name
 // stays as it is. Pipes, devices and standard output ("-") are simply written.
 class OutputFile {

@@ -98,6 +98,7 @@ def test_a_mistyped_name_gets_a_suggestion(offline, command, meant):
         "transpose x.csv",
         "reduce x.csv --op median",
         "run x.csv reduce\t--op\tmedian",
+        "sort x.csv --ascending",
         "sort x.csv --dtype float16",
         "sort x.csv --dtype int128",
     ],

@@ -167,3 +167,10 @@ def test_a_filter_that_suits_only_some_sample_rates_does_those(cli):
     assert said[0].startswith("gpulane: 8000.wav: --mask: lowpass needs a frequency")
     assert said[1:] == ["gpulane: 1 of 2 files were not done"]
     assert [each.name for each in (cli.folder / "out").iterdir()] == ["48000.wav"]
+
+
+def test_a_refusal_that_many_files_meet_is_said_once(cli):
+    names = [cli.file(f"input{i}.txt", "1") for i in range(50)]
+    said = cli("sort", *names, "--device", 99, "--output-dir", "out", status=2).stderr
+    assert (said.count("device is 99"), len(said.splitlines())) == (1, 3)
+    assert all(name in said for name in names)

@@ -112,6 +112,7 @@ def test_an_archive_gives_its_only_array_or_the_one_that_is_named(cli, save):
     two = cli.file("two.npz", packed(save, x=x, größe=np.zeros(100_000), notes=np.array([None])))
     assert_same(cli.array("convert", two, "--column", "größe"), np.zeros(100_000))
     assert '3 arrays; --column picks one of "x", "größe"' in cli.refusal("convert", two)
+    assert "--column applies only to the input" in cli.refusal("add", one, two)
     assert 'no column "y"' in cli.refusal("convert", two, "--column", "y")
     assert "pickled" in cli.refusal("convert", two, "--column", "notes")
 

@@ -76,3 +76,9 @@ def test_with_a_timeout_it_waits_for_a_daemon_that_is_starting(tmp_path, command
             process.wait(1)
         with Daemon(*CPU, listen=address):
             assert process.communicate(timeout=60) == (printed, b"")
+
+
+def test_the_trace_does_not_reach_the_result_through_a_link_to_nothing(cli):
+    (cli.folder / "t.json").symlink_to("new.npy")
+    source = cli.file("x.npy", np.array([2, 1]))
+    assert "would both be" in cli.refusal("sort", source, "-o", "new.npy", "--trace", "t.json")

@@ -80,3 +80,7 @@ def test_a_file_is_no_optional_operand(cli):
 def test_a_mistake_needs_no_daemon(offline, command, words):
     offline.file("x.npy", X)
     assert words in offline.refusal(*command.split())
+
+
+def test_an_integer_that_has_to_be_rounded_gets_a_warning(cli):
+    assert "read as float64" in cli("less", cli.file("x.txt", "1"), 2**64).stderr

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
+#include <map>
 #include <thread>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "base/byte_size.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "client/cli/commands/batch_report.h"
 #include "client/cli/commands/one_file.h"
@@ -59,6 +62,30 @@ absl::Status Do(Arguments quiet, LazyConnection& connection, LayoutFinder& layou
   });
 }
 
+// Tells of each failure once, and at the end names the other files that met it. Safe from any
+// thread.
+class Failures {
+ public:
+  void Add(const FileJob& job, const absl::Status& cause) {
+    const MutexLock lock(mutex_);
+    std::vector<std::string>& inputs = inputs_[std::string(cause.message())];
+    if (inputs.empty()) Say(job.status.message());
+    inputs.push_back(job.input);
+  }
+
+  void SayRepeated() {
+    const MutexLock lock(mutex_);
+    for (const auto& [message, inputs] : inputs_) {
+      if (inputs.size() > 1)
+        Say(absl::StrJoin(std::span(inputs).subspan(1), ", "), ": as for ", inputs[0]);
+    }
+  }
+
+ private:
+  Mutex mutex_;
+  std::map<std::string, std::vector<std::string>> inputs_ ABSL_GUARDED_BY(mutex_);
+};
+
 // Gives the failure that left some jobs undone, if there was one.
 absl::Status DoAll(Arguments quiet, LazyConnection& connection, std::vector<FileJob>& jobs) {
   const Interruption interruption;
@@ -68,6 +95,7 @@ absl::Status DoAll(Arguments quiet, LazyConnection& connection, std::vector<File
   quiet.timing = quiet.json = false;
 
   LayoutFinder layouts(connection);
+  Failures failures;
   std::atomic<size_t> next = 0;
   std::atomic<size_t> done = 0;
   std::atomic<const FileJob*> fatal = nullptr;
@@ -81,7 +109,7 @@ absl::Status DoAll(Arguments quiet, LazyConnection& connection, std::vector<File
       if (EndsBatch(status)) {
         fatal = &job;
       } else if (!status.ok()) {
-        Say(job.status.message());
+        failures.Add(job, status);
       }
       ++done;
     }
@@ -93,6 +121,7 @@ absl::Status DoAll(Arguments quiet, LazyConnection& connection, std::vector<File
   std::vector<std::jthread> workers(WorkersFor(jobs));
   for (std::jthread& worker : workers) worker = std::jthread(work);
   workers.clear();
+  failures.SayRepeated();
   return fatal != nullptr ? fatal.load()->status : absl::OkStatus();
 }
 

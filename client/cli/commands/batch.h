@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 #include <vector>
+
 #include "client/cli/args/arguments.h"
 #include "client/cli/commands/batch_report.h"
 

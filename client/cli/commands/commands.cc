@@ -42,8 +42,7 @@ absl::Status CheckOutput(const Arguments& arguments) {
 
 absl::Status Pipe(const Arguments& given) {
   ASSIGN_OR_RETURN(const Arguments arguments, AsFlow(given));
-  const absl::Status status =
-      arguments.dry_run ? DryRun(arguments, RequestForPipe) : RunPipe(arguments);
+  absl::Status status = arguments.dry_run ? DryRun(arguments, RequestForPipe) : RunPipe(arguments);
   if (ReasonOf(status) != kCannotFlow) return status;
   return InvalidArgument(status.message(), "; with -o FILE.npy the input is read whole");
 }

@@ -32,7 +32,7 @@ absl::StatusOr<Plan> PlanOf(Arguments arguments, LazyConnection& connection,
                             const Request& request) {
   ASSIGN_OR_RETURN(const v1::Description description, Describe(arguments, connection, request));
   Transport& transport = arguments.call.transport;
-  const Plan plan{request, description, transport == Transport::kFlow};
+  Plan plan{request, description, transport == Transport::kFlow};
   if (description.refusal().empty() || !FallsBackToFlow(request, arguments.call)) return plan;
   transport = Transport::kFlow;
   const absl::StatusOr<v1::Description> flow = Describe(arguments, connection, request);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-
 #include <optional>
+
 #include "base/mutex.h"
 #include "client/cli/args/arguments.h"
 #include "client/private_daemon.h"

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/match.h"
 #include "base/mutex.h"
 #include "base/status_macros.h"
 #include "client/cli/files/every_input.h"
@@ -22,6 +23,23 @@ absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate) {
   if (dataset.audio->sample_rate == rate) return dataset;
   return InvalidArgument("--rate is ", rate, " but the input has ", dataset.audio->sample_rate,
                          " samples a second, and gpulane does not resample");
+}
+
+absl::StatusOr<Dataset> LoadWithSharedFlags(const ReadOptions& read, const std::string& path) {
+  absl::StatusOr<Dataset> dataset = LoadInput({.input = path,
+                                               .read = {.table = {.delimiter = read.table.delimiter,
+                                                                  .decimal = read.table.decimal,
+                                                                  .encoding = read.table.encoding},
+                                                        .max_bytes = read.max_bytes}});
+  // The readers advise flags as if every file were the input.
+  const std::string_view message = dataset.status().message();
+  for (const char* flag : {"--column", "--header", "--units", "--lines", "--page"}) {
+    if (absl::StrContains(message, flag)) {
+      return InvalidArgument(message, ". But ", flag, " applies only to the input, so first make ",
+                             "a .npy of this file with gpulane convert");
+    }
+  }
+  return dataset;
 }
 
 }  // namespace
@@ -87,13 +105,7 @@ absl::StatusOr<Dataset> LoadOther(const Arguments& arguments, const std::string&
   if (!fresh) return entry->second;
   if (const auto handle = HandleIn(path))
     return entry->second = ForEveryInput(Within(path, DescribeStored(arguments, *handle)));
-  const ReadOptions& read = arguments.read;
-  return entry->second =
-             ForEveryInput(LoadInput({.input = path,
-                                      .read = {.table = {.delimiter = read.table.delimiter,
-                                                         .decimal = read.table.decimal,
-                                                         .encoding = read.table.encoding},
-                                               .max_bytes = read.max_bytes}}));
+  return entry->second = ForEveryInput(LoadWithSharedFlags(arguments.read, path));
 }
 
 absl::StatusOr<Writer> OpenOutput(const Arguments& arguments) {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "client/cli/files/files.h"
+#include "client/formats/output_file.h"
 
 namespace gpulane::cli {
 namespace {
@@ -24,9 +25,7 @@ std::optional<std::string> IdentityOf(const std::string& given, const char* dash
     // A file is replaced by renaming, which leaves its other hard links as they were.
     if (facts.st_nlink <= 1) return absl::StrCat(facts.st_dev, ":", facts.st_ino);
   }
-  std::error_code error;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? path : resolved;
+  return TargetOf(path).value_or(path);
 }
 
 struct Source {

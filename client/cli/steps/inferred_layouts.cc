@@ -47,7 +47,7 @@ class LayoutTracker {
   }
   Layout Of(const v1::Array& operand) const;
   std::vector<Layout> ResultsOf(const v1::Step& step) const;
-  Layout Reduced(Layout layout, const v1::Reduce& how) const;
+  Layout Reduced(const Layout& layout, const v1::Reduce& how) const;
 
   bool IsChannel(const Layout& layout, int axis) const {
     return axis >= medium_axes_ + layout.pages;
@@ -121,7 +121,7 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
   return {layout};
 }
 
-Layout LayoutTracker::Reduced(Layout layout, const v1::Reduce& how) const {
+Layout LayoutTracker::Reduced(const Layout& layout, const v1::Reduce& how) const {
   const int axis = how.axis() < 0 ? how.axis() + layout.rank : how.axis();
   const int rank = how.keep_dims() ? layout.rank : how.has_axis() ? layout.rank - 1 : 0;
   const bool over_channels = how.has_axis() && IsChannel(layout, axis);

@@ -13,6 +13,7 @@
 #include "client/cli/files/every_input.h"
 #include "client/cli/files/files.h"
 #include "client/cli/files/stored.h"
+#include "client/cli/output/messages.h"
 #include "client/cli/steps/presets.h"
 #include "client/formats/table/cell.h"
 
@@ -49,6 +50,8 @@ absl::StatusOr<Array> Literal(std::string_view text, std::string_view others) {
   std::optional<Array> array = AsIntegers<int64_t>(numbers);
   if (!array) array = AsIntegers<uint64_t>(numbers);
   if (!array) {
+    if (std::ranges::all_of(numbers, [](const Number& each) { return each.whole.has_value(); }))
+      WarnAbout(Quote(text))("no integer type holds this, so it is read as float64");
     std::vector<double> reals(numbers.size());
     std::ranges::transform(numbers, reals.begin(), &Number::value);
     array = Array::Of(std::move(reals));

@@ -1,9 +1,9 @@
 #include "client/cli/steps/requests.h"
 
 #include <cmath>
+#include <set>
 #include <vector>
 
-#include <set>
 #include "absl/strings/numbers.h"
 #include "base/quote.h"
 #include "base/status_macros.h"

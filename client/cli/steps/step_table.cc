@@ -1,6 +1,7 @@
 #include "client/cli/steps/step_table.h"
 
 #include <algorithm>
+
 #include "absl/base/no_destructor.h"
 #include "absl/log/check.h"
 #include "absl/strings/str_replace.h"
