@@ -35,13 +35,20 @@ class ABSL_SCOPED_LOCKABLE MutexLock {
   std::unique_lock<Mutex> lock_;
 };
 
+// Clang sees that a scope takes the mutex back only by this attribute, which Abseil lacks.
+#ifdef __clang__
+#define GPULANE_RELEASES(...) __attribute__((release_capability(__VA_ARGS__)))
+#else
+#define GPULANE_RELEASES(...)
+#endif
+
 // Releases a mutex that is held, until the end of its scope.
 class ABSL_SCOPED_LOCKABLE MutexUnlock {
  public:
-  explicit MutexUnlock(Mutex& mutex) ABSL_UNLOCK_FUNCTION(mutex) : mutex_(mutex) { mutex.unlock(); }
+  explicit MutexUnlock(Mutex& mutex) GPULANE_RELEASES(mutex) : mutex_(mutex) { mutex.unlock(); }
   MutexUnlock(const MutexUnlock&) = delete;
   MutexUnlock& operator=(const MutexUnlock&) = delete;
-  ~MutexUnlock() ABSL_UNLOCK_FUNCTION() { mutex_.lock(); }
+  ~MutexUnlock() GPULANE_RELEASES() { mutex_.lock(); }
 
  private:
   Mutex& mutex_;

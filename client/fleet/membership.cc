@@ -56,7 +56,7 @@ std::shared_ptr<Daemon> Membership::Balancer() {
 std::shared_ptr<Daemon> Membership::Next(bool nearby) {
   const MutexLock lock(mutex_);
   const absl::Time now = absl::Now();
-  const auto next = [&](const auto& wanted) -> Member* {
+  const auto next = [&](const auto& wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) -> Member* {
     for (size_t tried = 0; tried < members_.size(); ++tried) {
       if (Member& member = members_[++turn_ % members_.size()]; wanted(member)) return &member;
     }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include <filesystem>
 #include "gpu/device/cuda/cuda_traits.h"
 #include "gpu/device/device.h"
 

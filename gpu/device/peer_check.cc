@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <vector>
 
-#include <ranges>
 #include "base/status_macros.h"
 
 namespace gpulane {

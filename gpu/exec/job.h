@@ -1,12 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <limits>
 #include "absl/functional/any_invocable.h"
 #include "base/clock.h"
 #include "gpu/exec/report.h"

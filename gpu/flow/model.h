@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "gpu/plan/plan.h"

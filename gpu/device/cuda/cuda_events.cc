@@ -53,7 +53,8 @@ absl::StatusOr<std::unique_ptr<CudaEvents>> CudaEvents::Create(int ordinal) {
   ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinal));
   std::unique_ptr<CudaEvents> events(new CudaEvents(ordinal, std::move(stream)));
   for (int i = 0; i < kInitialEvents; ++i) {
-    ASSIGN_OR_RETURN(events->idle_.emplace_back(), NewEvent(ordinal));
+    ASSIGN_OR_RETURN(EventHandle event, NewEvent(ordinal));
+    events->Return(std::move(event));
   }
   const MutexLock lock(events->clock_mutex_);
   RETURN_IF_ERROR(events->MoveOrigin());

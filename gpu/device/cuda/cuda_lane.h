@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-
 #include <vector>
+
 #include "gpu/device/cuda/context.h"
 #include "gpu/device/cuda/cuda_events.h"
 #include "gpu/device/lane.h"

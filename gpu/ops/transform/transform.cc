@@ -1,10 +1,10 @@
 #include "gpu/ops/transform/transform.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <vector>
 
-#include <cmath>
 #include "absl/numeric/int128.h"
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"

@@ -170,6 +170,7 @@ void ConvolveDirect(const CpuContext& cpu, const Geometry& geometry, Range middl
   const Tiling tiling(geometry, middle, inner);
   DispatchConvolved(args.results[0].spec.dtype, [&]<typename T>() {
     cpu.pool.ParallelFor(tiling.count(), tiling.grain(), [&](int64_t begin, int64_t end) {
+      if (!args.Proceed().ok()) return;
       TileConvolver<T> convolver(geometry, args);
       for (int64_t index = begin; index < end; ++index) {
         if (!convolver.Compute(tiling.At(index))) return;

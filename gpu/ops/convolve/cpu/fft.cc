@@ -1,11 +1,11 @@
 // The CPU's "fft" algorithm. Each worker takes pairs of blocks in turn.
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
+#include <span>
 #include <vector>
 
-#include <array>
-#include <span>
 #include "base/status_macros.h"
 #include "gpu/device/cpu/context.h"
 #include "gpu/fft/vector_fft.h"

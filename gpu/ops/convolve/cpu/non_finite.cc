@@ -1,12 +1,12 @@
 #include "gpu/ops/convolve/cpu/non_finite.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
-
-#include <array>
 #include <numeric>
+
 #include "base/status_macros.h"
 
 namespace gpulane {
