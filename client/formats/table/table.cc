@@ -76,7 +76,7 @@ absl::StatusOr<Table> Table::Parse(InputFile file, const TableOptions& options, 
   table.lines_ = {text.substr(OffsetOfLine(text, first - 1)), first};
   table.delimiter_ =
       table.options_.delimiter.value_or(GuessDelimiter(table.lines_.text, options.decimal == ','));
-  if (!table.options_.delimiter) table.FollowName();
+  if (!table.options_.delimiter && options.column) table.FollowName(*options.column);
   RETURN_IF_ERROR(table.ReadTop(warn));
   RETURN_IF_ERROR(table.Survey(warn));
   table.SettleMargin();
@@ -84,13 +84,12 @@ absl::StatusOr<Table> Table::Parse(InputFile file, const TableOptions& options, 
 }
 
 // If the guessed delimiter does not find the name that is asked for, takes one that does.
-void Table::FollowName() {
-  if (!options_.column) return;
+void Table::FollowName(const std::string& name) {
   for (const char delimiter : {delimiter_, '\t', ';', '|', ',', kSpaces}) {
     Table trial = *this;
     trial.delimiter_ = delimiter;
     if (!trial.ReadTop([](const std::string&) {}).ok() || trial.header_.empty()) continue;
-    if (std::ranges::count(trial.names(), *options_.column) == 0) continue;
+    if (std::ranges::count(trial.names(), name) == 0) continue;
     if (trial.names().size() > 1) delimiter_ = delimiter;
     return;
   }

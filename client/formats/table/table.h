@@ -55,7 +55,7 @@ class Table {
   void Reorder(std::span<const int64_t> order);
 
  private:
-  void FollowName();
+  void FollowName(const std::string& name);
   absl::Status ReadTop(const Warn& warn);
   absl::Status TakeHeader(std::vector<Record> top, const Warn& warn);
   absl::Status Survey(const Warn& warn);

@@ -44,8 +44,7 @@ absl::StatusOr<char> Table::DecimalMark(int64_t first, int64_t count) const {
   const std::optional<Lines> comma = find(has(','));
   const std::optional<Lines> doubtful = comma ? comma : find(has('.'));
   if (!doubtful) return '.';
-  const char usual = delimiter_ == ';' ? ',' : '.';
-  if (find(settles(usual), true)) return usual;
+  if (const char usual = delimiter_ == ';' ? ',' : '.'; find(settles(usual), true)) return usual;
 
   // Between semicolons, 126.329 above 987 may well be a count.
   const auto is_count = [](std::string_view cell) {
