@@ -66,7 +66,7 @@ def test_random_chains(service, rng, kinds):
 def test_random_chains_on_rows_whose_width_depends_on_the_data(service, rng):
     kinds = [*ELEMENTWISE, *["convolve", "sort", "reduce", "scan", "take", "total"] * 2, "unique"]
     on_rows = 0
-    for _ in range(60):
+    for _ in range(90):
         shape = rng.integers(1, 9, rng.integers(2, 4))
         a, w = rng.integers(-20, 20, shape), rng.integers(-1, 3, shape[1])
         keep = np.flatnonzero(w > 0)
