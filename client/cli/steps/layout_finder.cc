@@ -28,9 +28,9 @@ absl::StatusOr<Layouts> LayoutFinder::Find(const Arguments& arguments, const Dat
       return LayoutsFrom(found->second, input, request);
   }
   const absl::StatusOr<v1::Description> description = Describe(arguments, connection_, request);
-  // A proxy that was set up for 0.1 may let only that release's RPCs through.
+  // A proxy that was set up for 0.1 may let through only the RPCs that its calls made.
   if (ReasonOf(description.status()) == kDaemonTooOld ||
-      absl::IsPermissionDenied(description.status()))
+      absl::IsPermissionDenied(description.status()) || absl::IsUnimplemented(description.status()))
     return InferLayouts(input, request);
   RETURN_IF_ERROR(description.status());
   if (description->outputs().empty()) return absl::DataLossError("the daemon's reply is malformed");
