@@ -144,9 +144,10 @@ void Scheduler::Work() {
 }
 
 const JobId* Scheduler::NextRunnable() const {
-  const Quota& bursts = bursts_;
-  return runnable_.Next(
-      [&](std::string_view caller, JobId) { return bursts.MayBorrow(caller, 1); });
+  return runnable_.Next([this](std::string_view caller, JobId) {
+    mutex_.AssumeHeld();
+    return bursts_.MayBorrow(caller, 1);
+  });
 }
 
 Job& Scheduler::MarkRunning(JobId id) {
