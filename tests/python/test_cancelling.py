@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -130,6 +131,29 @@ def test_a_timeout(slow, way):
         assert not hasattr(gpu, "last_report")
         slow.service.await_idle()
         assert not handles(slow)
+
+
+@pytest.mark.parametrize("way", ["parallel", "shared"])
+def test_a_call_that_timed_out_waits_for_its_deletions(slow, monkeypatch, way):
+    monkeypatch.setattr(_task, "_OVERTIME_SECONDS", 60)
+    stored, timed_out = set(), threading.Event()
+
+    def route(name, _):
+        if name == "Run":
+            stored.update(handles(slow))
+            timed_out.wait(30)
+            return None
+        if name == "DeleteArray":
+            time.sleep(0.2)
+        return slow
+
+    with proxied(route) as gpu:
+        with pytest.raises(TimeoutError):
+            gpu.run(minutes_of_work(), transport=way, timeout=2)
+        left = handles(slow)
+        timed_out.set()
+    assert stored
+    assert not left
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -25,6 +25,9 @@ TEMPORARY_SECONDS = 60.0
 # knows, until it expires. Most are over in far less than this, so they get that long to end.
 _GRACE_SECONDS = 0.2
 
+# How far past its deadline a call may go, so that one that times out can delete what it stored.
+_OVERTIME_SECONDS = 0.5
+
 # gRPC takes a longer timeout for one that has passed.
 _FOREVER_SECONDS = 1e8
 
@@ -41,12 +44,12 @@ class Deadline:
     def elapsed(self) -> float:
         return time.monotonic() - self._began
 
-    def time_left(self) -> float | None:
-        return None if self._timeout is None else max(self._timeout - self.elapsed(), 0)
+    def time_left(self, overtime: float = 0) -> float | None:
+        return None if self._timeout is None else max(self._timeout + overtime - self.elapsed(), 0)
 
-    def half_left(self, most: float = math.inf) -> float:
+    def half_left(self, most: float = math.inf, overtime: float = 0) -> float:
         """The seconds that a wait may take, if time is to be left for what follows it."""
-        left = self.time_left()
+        left = self.time_left(overtime)
         return most if left is None else min(left / 2, most)
 
 
@@ -124,10 +127,10 @@ class Attempt:
         return remote
 
     def discard(self, *arrays: RemoteArray) -> None:
-        """Deletes them, and waits for that while the deadline allows."""
+        """Deletes them, and waits for that until just after the deadline."""
         for remote in arrays:
             remote.release()
-        self._deleter.flush(self._half_left(DELETE_TIMEOUT_SECONDS))
+        self._deleter.flush(self._half_left(DELETE_TIMEOUT_SECONDS, _OVERTIME_SECONDS))
 
     def supervise(self, work: Callable[[], T]) -> T:
         """Does work that stores arrays or has threads, so that a failure leaves neither.
