@@ -40,6 +40,7 @@ absl::StatusOr<Enum> DecodeEnum(std::string_view field, Wire wire,
   };
   if (name(wire) == nullptr) return UnknownValue(field, wire);
   std::vector<std::string_view> allowed;
+  allowed.reserve(kRows);
   for (const auto& row : table) allowed.push_back(name(row.first)->name());
   return InvalidArgument(field, " is ", name(wire)->name(), " but must be one of ",
                          absl::StrJoin(allowed, ", "));
