@@ -20,7 +20,10 @@ std::string FormatBytes(int64_t bytes) {
   if (bytes < kKiB) return absl::StrCat(bytes, " B");
   double amount = static_cast<double>(bytes) / 1024;
   size_t prefix = 0;
-  for (; amount >= 1024; amount /= 1024) ++prefix;
+  while (amount >= 1024) {
+    amount /= 1024;
+    ++prefix;
+  }
   return absl::StrFormat("%.4g %ciB", amount, kPrefixes[prefix]);
 }
 
