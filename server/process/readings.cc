@@ -9,6 +9,7 @@
 namespace gpulane::server {
 namespace {
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it only reads the clock.
 const absl::Time kStart = absl::Now();
 
 int64_t ResidentBytes() {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstdint>
+
 #include "base/clock.h"
 
 namespace gpulane::server {
 
 // How far the daemon has been told to go in stopping.
-enum class StopStage {
+enum class StopStage : uint8_t {
   kServing,
   // SIGTERM or SIGINT has come.
   kDraining,

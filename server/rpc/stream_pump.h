@@ -117,7 +117,7 @@ class StreamPump : public Reactor, public MonitoredCall {
     working_ = false;
     // Work that this call cancelled brings back that reason, unless it met a worse one.
     if (!status.ok()) failure_ = status;
-    Pump() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+    Pump();
   }
 
   // `bytes` is how much of the window the message takes.
@@ -130,7 +130,7 @@ class StreamPump : public Reactor, public MonitoredCall {
 
   // gRPC may call a reaction from inside an operation, so those start without the mutex. One thread
   // at a time pumps for all, which keeps Finish() the last of them.
-  void Pump() {
+  void Pump() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (std::exchange(pumping_, true)) return;
     while (!finished_) {
       const bool failed = !failure_.ok();
