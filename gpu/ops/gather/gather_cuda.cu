@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(kThreads)
 template <typename Op>
 absl::Status Pick(const CudaContext& cuda, const Op& op, const KernelArgs& args) {
   return DispatchPicker(op, args, [&]<typename Picker>(const Picker& picker) {
-    using Bits = typename Picker::Element;
+    using Bits = Picker::Element;
     const int64_t count = args.results[0].spec.count();
     return Launch(cuda, {CeilDiv(count, kThreads * kItems), dim3(kThreads)},
                   PickKernel<Picker, Bits>, picker, count, args.results[0].as<Bits>(),

@@ -36,12 +36,12 @@ struct Tally {
   Load load;
   int64_t first;
   int64_t output;
-  typename Monoid::State state = Monoid::Identity();
+  Monoid::State state = Monoid::Identity();
 
   __device__ void Add(int64_t offset, int i) {
     state = Monoid::Combine(state, load(offset, first + i, output));
   }
-  __device__ typename Monoid::State Total() const { return state; }
+  __device__ Monoid::State Total() const { return state; }
 };
 
 // Comparing whole states would take longer than reading the elements. In order, a tie never wins.
@@ -69,8 +69,8 @@ struct Tally<Least, LoadKey<T>> {
 // The state of every `stride`-th element from the i-th of `count`. In memory they begin at `offset`
 // and are `step` apart.
 template <typename Monoid, typename Load>
-__device__ typename Monoid::State FoldOwn(Tally<Monoid, Load> tally, int i, int stride, int count,
-                                          int64_t offset, int64_t step) {
+__device__ Monoid::State FoldOwn(Tally<Monoid, Load> tally, int i, int stride, int count,
+                                 int64_t offset, int64_t step) {
   // A later level is brief, and would take as long to be launched.
   LetNextKernelStart();
   if constexpr (kIsLaterLevel<Monoid, Load>) AwaitPreviousKernel();

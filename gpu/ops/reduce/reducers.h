@@ -59,7 +59,7 @@ struct LoadState {
 template <typename T, typename Monoid>
 struct LoadValue {
   Elements<T> input;
-  GPULANE_HOST_DEVICE typename Monoid::State operator()(int64_t offset, int64_t, int64_t) const {
+  GPULANE_HOST_DEVICE Monoid::State operator()(int64_t offset, int64_t, int64_t) const {
     const T value = input.data[offset];
     return input.Skips(value) ? Monoid::Identity() : Monoid::Of(Convert<Accumulator<T>>(value));
   }

@@ -84,7 +84,7 @@ class ReductionTree {
 
   template <typename Monoid, typename Load, typename Finish>
   absl::Status Climb(Load load, Finish finish) const {
-    using State = typename Monoid::State;
+    using State = Monoid::State;
     static_assert(sizeof(State) <= kMaxStateBytes);
     const auto states = [&](size_t level) { return static_cast<State*>(levels_[level]); };
     AxisLayout layout = layout_;

@@ -88,7 +88,7 @@ struct Tree {
 
 template <typename Monoid>
 struct Combine {
-  using State = typename Monoid::State;
+  using State = Monoid::State;
   Monoid monoid;
   __device__ State operator()(State a, State b) const { return monoid.Combine(a, b); }
 };
@@ -133,12 +133,12 @@ __device__ State LookBack(Monoid monoid, const Tree& tree, int64_t row, unsigned
 template <typename Scanner>
 __global__ void __launch_bounds__(kThreads)
     ScanTiles(Scanner scanner, int64_t length, const __grid_constant__ Tree tree) {
-  using State = typename Scanner::State;
+  using State = Scanner::State;
   using BlockScan = cub::BlockScan<State, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ typename BlockScan::TempStorage storage;
   union Cell {
-    typename Scanner::Input in;
-    typename Scanner::Output out;
+    Scanner::Input in;
+    Scanner::Output out;
   };
   Cell* cells = SharedMemory<Cell>();
 

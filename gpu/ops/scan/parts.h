@@ -28,7 +28,7 @@ template <typename Scanner>
 struct FoldPart {
   Scanner scanner;
   AxisLayout layout;
-  typename Scanner::State* totals;
+  Scanner::State* totals;
 
   GPULANE_HOST_DEVICE void operator()(int64_t index) const {
     const ScanPart part(layout, index);
@@ -46,7 +46,7 @@ struct SweepPart {
   Scanner scanner;
   AxisLayout layout;
   // Null if each line is one part.
-  const typename Scanner::State* starts;
+  const Scanner::State* starts;
 
   GPULANE_HOST_DEVICE void operator()(int64_t index) const {
     // The output may be the input, so loads are in flight together only if they come first.
@@ -74,7 +74,7 @@ struct SweepPart {
 template <typename Scanner, typename ForEach>
 absl::Status ScanInParts(const Scanner& scanner, AxisLayout layout, ScratchCursor& scratch,
                          const ForEach& for_each) {
-  using State = typename Scanner::State;
+  using State = Scanner::State;
   const AxisLayout above{layout.outer, CeilDiv(layout.length, kScanPartLength), layout.inner};
   const int64_t parts = above.lines() * above.length;
   State* totals = nullptr;

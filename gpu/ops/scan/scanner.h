@@ -29,7 +29,7 @@ struct Scanner {
   using Input = In;
   using Output = Out;
   using Monoid = MonoidType;
-  using State = typename Monoid::State;
+  using State = Monoid::State;
 
   Monoid monoid;
   const In* input;

@@ -114,7 +114,7 @@ struct Channel {
 template <typename T>
 class PairConvolver {
  public:
-  PairConvolver(const Channel<T>& channel, const typename Memory<T>::Own& memory)
+  PairConvolver(const Channel<T>& channel, const Memory<T>::Own& memory)
       : c_(channel),
         memory_(memory),
         non_finite_{NonFiniteSamples<T>(c_.blocks), NonFiniteSamples<T>(c_.blocks)} {}
@@ -160,7 +160,7 @@ class PairConvolver {
   }
 
   const Channel<T>& c_;
-  const typename Memory<T>::Own memory_;
+  const Memory<T>::Own memory_;
   std::array<NonFiniteSamples<T>, 2> non_finite_;
 };
 

@@ -144,7 +144,7 @@ class Share {
 
   template <typename Input>
   __device__ __forceinline__ void Load(const Input* input, const Fft& fft,
-                                       typename Fft::Registers& v) const {
+                                       Fft::Registers& v) const {
     input += pair_.plane.input;
     Positions y = Down();
     Positions across[] = {Across(0), Across(1)};
@@ -187,7 +187,7 @@ class Share {
     }
   }
 
-  __device__ __forceinline__ void Store(typename Fft::Registers& v) const {
+  __device__ __forceinline__ void Store(Fft::Registers& v) const {
     Write({{~0U, ~0U}}, [&](int half, int k) { return PartOf(v[k], half); });
   }
 
@@ -196,14 +196,14 @@ class Share {
   }
 
   // At one instruction for two elements. It is false for huge numbers too.
-  __device__ __forceinline__ static bool SurelyFinite(const typename Fft::Registers& v) {
+  __device__ __forceinline__ static bool SurelyFinite(const Fft::Registers& v) {
     T sums[4] = {};
 #pragma unroll
     for (int k = 0; k < Fft::kRadix; ++k) sums[k % 4] = fma(v[k].real, v[k].imaginary, sums[k % 4]);
     return isfinite((sums[0] + sums[1]) + (sums[2] + sums[3]));
   }
 
-  __device__ __forceinline__ static bool Finite(const typename Fft::Registers& v) {
+  __device__ __forceinline__ static bool Finite(const Fft::Registers& v) {
     if (SurelyFinite(v)) [[likely]]
       return true;
     T poison = 0;
@@ -214,7 +214,7 @@ class Share {
   }
 
   // Puts zeros in their places.
-  __device__ __forceinline__ static Elements TakeNans(typename Fft::Registers& v) {
+  __device__ __forceinline__ static Elements TakeNans(Fft::Registers& v) {
     Elements nans = {};
 #pragma unroll
     for (int i = 0; i < 2 * Fft::kRadix; ++i) {
