@@ -8,7 +8,8 @@ namespace {
 constexpr uint32_t kFirstPrivateTag = 32768;
 
 struct Values {
-  TIFFDataType type = TIFF_NOTYPE;
+  // For a tag that it does not know, libtiff gives the file's number, which may name no type.
+  uint32_t type = TIFF_NOTYPE;
   uint32_t count = 0;
   const char* data = nullptr;
 };
