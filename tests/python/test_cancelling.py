@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import gpulane
-from gpulane._fleet import attempt as _task
+from gpulane._fleet import attempt
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_equal
@@ -85,7 +85,7 @@ def test_an_interrupt_while_a_stream_starts_leaves_no_job(slow, monkeypatch):
 @pytest.mark.parametrize("method", ["CreateArray", "Upload", "Run", "Download"])
 def test_an_interrupt_at_each_stage_leaves_no_array(slow, monkeypatch, way, method):
     """It comes when the daemon has answered, and the client has yet to hear."""
-    monkeypatch.setattr(_task, "_GRACE_SECONDS", 60)
+    monkeypatch.setattr(attempt, "_GRACE_SECONDS", 60)
     once = threading.Lock()
 
     def edit(name, response):
@@ -135,7 +135,7 @@ def test_a_timeout(slow, way):
 
 @pytest.mark.parametrize("way", ["parallel", "shared"])
 def test_a_call_that_timed_out_waits_for_its_deletions(slow, monkeypatch, way):
-    monkeypatch.setattr(_task, "_OVERTIME_SECONDS", 60)
+    monkeypatch.setattr(attempt, "_OVERTIME_SECONDS", 60)
     stored, timed_out = set(), threading.Event()
 
     def route(name, _):
@@ -171,7 +171,7 @@ def test_closing_ends_the_calls_of_other_threads(slow, way):
 
 
 def test_a_slow_call_keeps_its_temporaries_from_expiring(slow, monkeypatch):
-    monkeypatch.setattr(_task, "TEMPORARY_SECONDS", 0.2)
+    monkeypatch.setattr(attempt, "TEMPORARY_SECONDS", 0.2)
     touched = threading.Event()
 
     def route(name, _):
