@@ -21,7 +21,8 @@ struct Grid {
   dim3 threads;
   int shared_bytes = 0;
   // Whether the kernel may start once the stream's previous one has called LetNextKernelStart().
-  // Its threads then have to call AwaitPreviousKernel() before they touch device memory.
+  // Its threads then have to call AwaitPreviousKernel() before they touch what that one may
+  // still read or write.
   bool early = false;
 };
 

@@ -42,12 +42,14 @@ template <typename T, int kBits>
 __global__ void __launch_bounds__(BlockFft<T, kBits>::kThreads)
     TransformMasks(const __grid_constant__ Parameters<T> p) {
   using Fft = BlockFft<T, kBits>;
-  Fft::FillTable(p.table);
+  // It occupies few multiprocessors, and the others can load their first pairs meanwhile.
+  LetNextKernelStart();
   typename Fft::Registers v;
 #pragma unroll
   for (int k = 0; k < Fft::kRadix; ++k) {
     v[k] = {p.blocks.Tap(p.mask, blockIdx.x, threadIdx.x + k * Fft::kThreads), 0};
   }
+  Fft::FillTable(p.table);
   Fft(SharedMemory<Complex<T>>(), p.table).Forward(v);
   Complex<T>* spectrum = p.spectra + int64_t{blockIdx.x} * Fft::kSize + threadIdx.x;
 #pragma unroll
@@ -379,6 +381,7 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
   if (suspect) [[unlikely]]
     nans = share.TakeNans(v);
 
+  AwaitPreviousKernel();
   // The taps run forwards, so the product is with the conjugate of the mask's transform.
   fft.Forward(v);
 #pragma unroll
@@ -424,10 +427,11 @@ absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channel
   Grid grid{g.channels, dim3(Fft::kThreads), Fft::kSharedBytes};
   RETURN_IF_ERROR(Launch(cuda, grid, TransformMasks<T, kBits>, p));
   grid.blocks = g.groups.size() * g.middle * p.down * p.across * p.bands;
+  grid.early = true;
   if constexpr (Fft::kThreads < kResidentThreads<T, kBits>) {
     if (channels > 1) {
-      grid = {grid.blocks, dim3(channels, Fft::kThreads),
-              channels * p.pitch * int{sizeof(Complex<T>)}};
+      grid.threads = dim3(channels, Fft::kThreads);
+      grid.shared_bytes = channels * p.pitch * int{sizeof(Complex<T>)};
       return Launch(cuda, grid, ConvolvePairs<T, kBits, true>, p);
     }
   }
