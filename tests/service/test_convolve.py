@@ -362,7 +362,8 @@ def test_without_cufft_the_other_algorithms_serve(backend, rng, monkeypatch):
     x, mask = floats(rng, 200_000), floats(rng, 17_000)
     with Daemon("--backend", backend, "--device-memory", "64MiB") as daemon:
         assert check(daemon.service, "auto", x, mask).algorithm == "tiled"
-        assert check(daemon.service, "auto", x, mask[:5000]).algorithm == "fft"
+        # A block for this mask fits even a T4's shared memory.
+        assert check(daemon.service, "auto", x, mask[:1500]).algorithm == "fft"
         with refused("needs cuFFT", "GPULANE_CUFFT"):
             check(daemon.service, "fft", x, mask)
 
