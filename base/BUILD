@@ -120,4 +120,38 @@ cc_library(
         "//client/cli:__pkg__",
         "//server/process:__pkg__",
     ],
+    deps = [":try_thread"],
+)
+
+cc_library(
+    name = "bounded_cache",
+    hdrs = ["bounded_cache.h"],
+    deps = [":mutex"],
+)
+
+cc_library(
+    name = "frames",
+    hdrs = ["frames.h"],
+    deps = [
+        ":byte_size",
+        ":reason",
+    ],
+)
+
+cc_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    deps = [":mutex"],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "identity",
+    hdrs = ["identity.h"],
+)
+
+cc_library(
+    name = "try_thread",
+    hdrs = ["try_thread.h"],
 )

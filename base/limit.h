@@ -27,6 +27,7 @@ enum class Limit : uint8_t {
   kCallerShare,
   kCalls,
   kStreams,
+  kExchanges,
   kSteps,
   kMessageSize,
   kReplyMemory,

@@ -13,6 +13,8 @@
 #include <csignal>
 #include <new>
 
+#include "base/try_thread.h"
+
 namespace gpulane {
 namespace {
 
@@ -82,7 +84,7 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attribute
   static const auto create =
       reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
   const int error = create(thread, attributes, run, argument);
-  if (error == EAGAIN || error == ENOMEM) {
+  if ((error == EAGAIN || error == ENOMEM) && !gpulane::new_thread_is_optional) {
     gpulane::ExitNow(1,
                      "cannot start a thread; raise the limit on memory (ulimit -v) or on threads "
                      "(ulimit -u)");

@@ -15,6 +15,7 @@ inline constexpr std::string_view kQueueFull = "queue-full";
 inline constexpr std::string_view kDraining = "draining";
 inline constexpr std::string_view kOutOfMemory = "out-of-memory";
 inline constexpr std::string_view kDeviceFault = "device-fault";
+inline constexpr std::string_view kExchangeExpired = "exchange-expired";
 
 // Of ResourceExhausted.
 inline constexpr std::string_view kMessageTooLarge = "message-too-large";

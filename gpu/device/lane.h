@@ -16,6 +16,9 @@ class Event {
   // Blocks until the lane has reached it.
   virtual absl::Status Wait() const = 0;
 
+  // Whether Wait() would return at once, with any status.
+  virtual bool Reached() const = 0;
+
   // Both events must have been reached, and come from one device.
   virtual absl::StatusOr<double> MillisecondsSince(const Event& earlier) const = 0;
 

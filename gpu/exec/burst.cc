@@ -38,6 +38,8 @@ constexpr int kDirectPiecesPerWave = 16;
 
 // How many pieces have yet to be copied, in either direction.
 int PiecesLeft(const Job& job) {
+  // Then only small arrays pass through slots.
+  if (job.request.windows) return kSlotsPerPiece;
   int64_t pieces = 1;
   for (const Plan::Port& input : job.plan.inputs) {
     pieces += CeilDiv(job.SizeOf(input.value) - job.ready_bytes[input.value], kSlotBytes);
@@ -50,7 +52,10 @@ int PiecesLeft(const Job& job) {
 }
 
 // A job of a few pieces has nothing to overlap.
-bool Overlaps(const Job& job) { return job.placement.device_bytes > 2 * kSlotBytes; }
+LaneGroup::Mode LanesFor(const Job& job) {
+  using enum LaneGroup::Mode;
+  return job.placement.device_bytes > 2 * kSlotBytes ? kOverlap : kOneLane;
+}
 
 absl::Cord CopyToHeap(const char* data, int64_t bytes) {
   auto copy = std::make_unique_for_overwrite<char[]>(bytes);
@@ -64,7 +69,8 @@ Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
     : job_(job),
       slot_pool_(slots),
       copiers_(copiers),
-      lanes_(lanes, Overlaps(job)),
+      lanes_(lanes, LanesFor(job)),
+      window_copies_(job, lanes_),
       idle_(slots.AcquireUpTo(PiecesLeft(job))),
       width_(CeilDiv(std::ssize(idle_), kSlotsPerPiece)),
       work_allowed_(kSliceWork * job.report.device->multiprocessors) {}
@@ -84,8 +90,14 @@ absl::StatusOr<BurstOutcome> Burst::RunWaves() {
     RETURN_IF_ERROR(job_.Interruption());
     const int64_t before = moves_;
     RETURN_IF_ERROR(RunWave());
+    // Each copy that ends may be what the caller waits for before it gives more.
+    while (window_copies_.in_flight() && moves_ == before) {
+      RETURN_IF_ERROR(window_copies_.Retire());
+      RETURN_IF_ERROR(RunWave());
+    }
     moving = moves_ > before;
   }
+  while (window_copies_.in_flight()) RETURN_IF_ERROR(window_copies_.Retire());
   RETURN_IF_ERROR(Deliver(0));
   if (job_.Complete()) return BurstOutcome::kDone;
   return moving ? BurstOutcome::kYielded : BurstOutcome::kWaiting;
@@ -125,6 +137,7 @@ absl::Status Burst::RunWave() {
     RETURN_IF_ERROR(DownloadReady());
   }
   RETURN_IF_ERROR(FetchDirectly());
+  RETURN_IF_ERROR(FetchThroughWindow());
   // Some work needs no arrival: a result that waited for room, or an empty input's.
   RETURN_IF_ERROR(LaunchReady());
   RETURN_IF_ERROR(DownloadReady());
@@ -157,6 +170,17 @@ absl::Status Burst::FetchDirectly() {
       RETURN_IF_ERROR(LaunchReady());
       RETURN_IF_ERROR(DownloadReady());
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Burst::FetchThroughWindow() {
+  for (int pieces = 0; pieces < kDirectPiecesPerWave; ++pieces) {
+    ASSIGN_OR_RETURN(const bool queued, window_copies_.CopyIn(kDirectPiece));
+    if (!queued) break;
+    ++moves_;
+    RETURN_IF_ERROR(LaunchReady());
+    RETURN_IF_ERROR(DownloadReady());
   }
   return absl::OkStatus();
 }
@@ -232,13 +256,8 @@ absl::StatusOr<bool> Burst::Launch(int index) {
                    static_cast<double>(kernel.cut.total_rows());
 
   const TraceRange range(job_.plan.steps[kernel.steps.begin].operation, job_.request.id);
-  KernelArgs args = job_.ArgsOf(index);
-  const auto launch = [&](Lane& lane) -> absl::Status {
-    for (const Part& part : kernel.cut.Parts(rows)) {
-      args.part = part;
-      RETURN_IF_ERROR(lane.Launch(kernel.op, args));
-    }
-    return absl::OkStatus();
+  const auto launch = [&](Lane& lane) {
+    return job_.Launch(index, kernel.cut.Parts(rows), lane, &job_);
   };
   RETURN_IF_ERROR(lanes_.Queue(Activity::kKernel, kernel.steps, launch).status());
   job_.rows_done[index] = rows.end;
@@ -279,13 +298,20 @@ absl::Status Burst::DownloadReady() {
     const int64_t ready = job_.ready_bytes[readback.value];
     // Until the end, only full slots leave: small pieces cost as much to send as large ones.
     const int64_t least = job_.Whole(readback.value) ? 1 : kSlotBytes;
+    const int64_t end =
+        job_.Whole(readback.value) ? ready : ready / kDirectAlignment * kDirectAlignment;
     if (readback.place != nullptr) {
-      const int64_t end =
-          job_.Whole(readback.value) ? ready : ready / kDirectAlignment * kDirectAlignment;
       if (end - readback.sent >= least) {
         RETURN_IF_ERROR(
             CopyOut(readback, readback.place + readback.sent, end - readback.sent).status());
       }
+      continue;
+    }
+    if (output && job_.request.windows) {
+      ASSIGN_OR_RETURN(const bool queued, window_copies_.CopyOut(readback, end));
+      moves_ += queued ? 1 : 0;
+      // They leave one after another.
+      if (readback.sent < job_.SizeOf(readback.value)) break;
       continue;
     }
     while (ready - readback.sent >= least && (room > 0 || !output) && downloads_allowed_ > 0) {
@@ -351,14 +377,9 @@ absl::Status Burst::Receive(const Job::Readback& readback, absl::Cord bytes) {
     job_.request.sink->Put({readback.index, std::move(bytes)});
     return absl::OkStatus();
   }
-  int64_t number = 0;
-  bytes.Flatten().copy(reinterpret_cast<char*>(&number), sizeof number);
-  if (readback.kind == Job::Readback::Kind::kLength) {
-    ++moves_;
-    return job_.SetLength(readback.index, number);
-  }
-  const Plan::Kernel& kernel = job_.plan.kernels[readback.index];
-  return number == 0 ? absl::OkStatus() : Within(job_.plan.LabelOf(kernel), kernel.error);
+  // Kernels that waited for a length can go on.
+  if (readback.kind == Job::Readback::Kind::kLength) ++moves_;
+  return job_.TakeWord(readback, bytes.Flatten());
 }
 
 absl::StatusOr<Slot> Burst::TakeSlot() {

@@ -5,10 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "gpu/exec/job.h"
 #include "gpu/exec/lane_group.h"
 #include "gpu/exec/slot_pool.h"
-#include "gpu/host/thread_pool.h"
+#include "gpu/exec/window_copies.h"
 
 namespace gpulane {
 
@@ -52,6 +53,7 @@ class Burst {
   std::optional<std::pair<ValueId, absl::Cord>> NextArrival();
   absl::Status Upload(ValueId value, Transfer transfer);
   absl::Status FetchDirectly();
+  absl::Status FetchThroughWindow();
   absl::Status LaunchReady();
   // Queues what is ready of one kernel, and tells whether it has then read all of its operands.
   absl::StatusOr<bool> Launch(int index);
@@ -69,6 +71,7 @@ class Burst {
   SlotPool& slot_pool_;
   ThreadPool& copiers_;
   LaneGroup lanes_;
+  WindowCopies window_copies_;
   std::vector<Slot> idle_;
   // Pieces in a wave.
   const size_t width_;

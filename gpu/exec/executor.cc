@@ -19,8 +19,20 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::unique_ptr<Devic
 
 absl::StatusOr<BurstOutcome> Executor::Advance(Job& job) {
   RETURN_IF_ERROR(job.Interruption());
+  if (!job.started()) prepared_.Lend(job);
   RETURN_IF_ERROR(job.Start(*device_));
-  return Burst(job, *lanes_, *slots_, copiers_).Run();
+  ASSIGN_OR_RETURN(const BurstOutcome outcome, Burst(job, *lanes_, *slots_, copiers_).Run());
+  if (outcome == BurstOutcome::kDone) prepared_.Keep(job);
+  return outcome;
+}
+
+std::vector<absl::Status> Executor::RunBatch(std::span<Job* const> jobs) {
+  for (Job* job : jobs) prepared_.Lend(*job);
+  std::vector<absl::Status> outcomes = RunShort(jobs, *device_, *lanes_, *slots_);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (outcomes[i].ok()) prepared_.Keep(*jobs[i]);
+  }
+  return outcomes;
 }
 
 }  // namespace gpulane

@@ -2,10 +2,11 @@
 
 #include <memory>
 
+#include "base/thread_pool.h"
 #include "gpu/device/device.h"
 #include "gpu/exec/burst.h"
-#include "gpu/exec/mapped_run.h"
-#include "gpu/host/thread_pool.h"
+#include "gpu/exec/prepared_cache.h"
+#include "gpu/exec/short_run.h"
 
 namespace gpulane {
 
@@ -21,10 +22,8 @@ class Executor {
   // status, the device has no work for the job.
   absl::StatusOr<BurstOutcome> Advance(Job& job);
 
-  // For jobs of which RunsMapped() holds.
-  std::vector<absl::Status> RunBatch(std::span<Job* const> jobs) {
-    return RunMapped(jobs, *lanes_, *slots_);
-  }
+  // As RunShort().
+  std::vector<absl::Status> RunBatch(std::span<Job* const> jobs);
 
   Device& device() const { return *device_; }
   const LeasePool<NumberedLane>& lanes() const { return lanes_->general; }
@@ -42,6 +41,7 @@ class Executor {
   const std::unique_ptr<LanePool> lanes_;
   const std::shared_ptr<SlotPool> slots_;
   ThreadPool& copiers_;
+  PreparedCache prepared_{*device_};
 };
 
 }  // namespace gpulane

@@ -41,22 +41,27 @@ Job::Job(JobRequest accepted, Placement placed, const DeviceInfo& device)
   NameAlgorithms();
 }
 
-absl::Status Job::Start(Device& device) {
+absl::Status Job::Start(Device& device, char* memory) {
   if (std::exchange(device_, &device) != nullptr) return absl::OkStatus();
   report.queue_ms = MillisecondsSince(accepted_at);
-  for (const int64_t bytes : placement.buffer_bytes) {
-    ASSIGN_OR_RETURN(buffers_.emplace_back(), device.Allocate(bytes));
+  buffers_.resize(placement.buffer_bytes.size());
+  for (const Plan::Port& output : plan.outputs) {
+    const int buffer = placement.buffer_of[output.value];
+    if (!plan.values[output.value].kept || buffer == Placement::kNone) continue;
+    ASSIGN_OR_RETURN(buffers_[buffer], device.Allocate(placement.buffer_bytes[buffer]));
+  }
+  if (const int64_t bytes = placement.device_bytes - placement.kept_bytes;
+      memory == nullptr && bytes > 0) {
+    ASSIGN_OR_RETURN(shared_, device.Allocate(bytes));
+    memory = static_cast<char*>(shared_.get());
+  }
+  for (size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
+    if (buffers_[buffer] != nullptr) continue;
+    buffers_[buffer] = Buffer(memory, [](void*) {});
+    memory += placement.buffer_bytes[buffer];
   }
   LocateValues();
   return absl::OkStatus();
-}
-
-void Job::StartIn(char* memory) {
-  report.queue_ms = MillisecondsSince(accepted_at);
-  for (const int64_t bytes : placement.buffer_bytes) {
-    buffers_.emplace_back(std::exchange(memory, memory + bytes), [](void*) {});
-  }
-  LocateValues();
 }
 
 void Job::LocateValues() {
@@ -74,6 +79,8 @@ Buffer Job::TakeBuffer(ValueId value) {
 
 void Job::Release() {
   buffers_.clear();
+  shared_.reset();
+  prepared.clear();
   for (Plan::Value& value : request.plan.values) value.origin = value.target = std::nullopt;
 }
 
@@ -108,11 +115,32 @@ KernelArgs Job::ArgsOf(int index) const {
     return View{plan.values[value].AsOperand(), AddressOf(value)};
   };
   const Placement::Kernel& placed = placement.kernels[index];
-  KernelArgs args{
-      .method = placed.method, .scratch = AddressOfBuffer(placed.scratch), .meter = this};
+  KernelArgs args{.method = placed.method, .scratch = AddressOfBuffer(placed.scratch)};
   for (const ValueId value : plan.kernels[index].operands) args.operands.push_back(view(value));
   for (const ValueId value : plan.kernels[index].written()) args.results.push_back(view(value));
   return args;
+}
+
+absl::Status Job::Launch(int index, std::span<const Part> parts, Lane& lane,
+                         const WorkMeter* meter) {
+  KernelArgs args = ArgsOf(index);
+  args.meter = meter;
+  const auto lent = prepared.find(index);
+  for (const Part& part : parts) {
+    args.part = part;
+    if (lent != prepared.end())
+      args.prepared = {lent->second.memory->get(), std::exchange(lent->second.ready, true)};
+    RETURN_IF_ERROR(lane.Launch(plan.kernels[index].op, args));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Job::TakeWord(const Readback& readback, std::string_view bytes) {
+  int64_t number = 0;
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
+  if (readback.kind == Readback::Kind::kLength) return SetLength(readback.index, number);
+  const Plan::Kernel& kernel = plan.kernels[readback.index];
+  return number == 0 ? absl::OkStatus() : Within(plan.LabelOf(kernel), kernel.error);
 }
 
 absl::Status Job::SetLength(int index, int64_t length) {

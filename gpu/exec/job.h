@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,11 +16,25 @@
 
 namespace gpulane {
 
+// Whether the thread that submits a job holds no lock, and may run the job itself if there is no
+// other to go first. That is quicker than waking a worker.
+enum class RunInSubmit : uint8_t {
+  kNever,
+  // If it is tiny and the device has no other work, so that at most one such thread ever waits.
+  kIfTiny,
+  // Also if it takes a few milliseconds, for a thread that serves no other caller.
+  kIfBrief,
+};
+
 // What a caller asks of the Runtime.
 struct JobRequest {
   Plan plan;
+  // Those of the plan that this is a copy of, or null.
+  std::shared_ptr<Placements> placements;
   std::shared_ptr<Source> source;
   std::shared_ptr<Sink> sink;
+  // Or null.
+  std::shared_ptr<Windows> windows;
   // Runs exactly once if the job is accepted, on any thread and with no lock held. By then the
   // device is done with the job and its memory is free.
   absl::AnyInvocable<void(absl::StatusOr<Report>)> done;
@@ -42,9 +57,9 @@ struct JobRequest {
   bool flows = false;
   // It is the next part of a call that is under way, which a full queue must not end.
   bool continues = false;
-  // The submitting thread holds no lock, and may run the job itself if that is tiny and the device
-  // has no other work. That is quicker than waking a worker.
-  bool may_run_in_submit = false;
+  // The source has all of its bytes already.
+  bool inputs_at_hand = false;
+  RunInSubmit run_in_submit = RunInSubmit::kNever;
 };
 
 // An accepted request on its device, and how far it has come. Only the thread that runs it touches
@@ -53,11 +68,11 @@ class Job final : public WorkMeter {
  public:
   Job(JobRequest accepted, Placement placed, const DeviceInfo& device);
 
-  // Gets its device memory, unless it has it.
-  absl::Status Start(Device& device);
+  // Gets its device memory, unless it has it. Each kept output is an allocation of its own, and all
+  // other buffers share one. In place of that they can lie in `memory`, which the device can reach.
+  absl::Status Start(Device& device, char* memory = nullptr);
 
-  // In place of that, lays its buffers out in `memory`, which holds `placement.device_bytes`.
-  void StartIn(char* memory);
+  bool started() const { return device_ != nullptr; }
 
   // Takes a kept output's buffer out of the job, which is complete. Null if that is empty.
   Buffer TakeBuffer(ValueId value);
@@ -84,6 +99,9 @@ class Job final : public WorkMeter {
   // The arguments of kernel `index`, but for the part.
   KernelArgs ArgsOf(int index) const;
 
+  // Queues kernel `index` for each of these parts.
+  absl::Status Launch(int index, std::span<const Part> parts, Lane& lane, const WorkMeter* meter);
+
   // Takes the length that kernel `index` counted, and plans anew all that waited for it. Fails if a
   // later step cannot take that length.
   absl::Status SetLength(int index, int64_t length);
@@ -97,9 +115,12 @@ class Job final : public WorkMeter {
     // A position in Plan::outputs, or for the other kinds in Plan::kernels.
     int index;
     int64_t sent = 0;
-    // Pinned memory that the Sink gave for it.
+    // Pinned memory that it is copied to whole.
     char* place = nullptr;
   };
+
+  // Takes the bytes of a check, which may fail the job, or those of a length.
+  absl::Status TakeWord(const Readback& readback, std::string_view bytes);
 
   JobRequest request;
   const Plan& plan = request.plan;
@@ -119,6 +140,14 @@ class Job final : public WorkMeter {
   std::vector<ValueId> fetched;
   Report report;
 
+  // What a PreparedCache has lent, by the position of the kernel.
+  struct PreparedMemory {
+    std::string key;
+    std::shared_ptr<const Buffer> memory;
+    bool ready;
+  };
+  std::map<int, PreparedMemory> prepared;
+
  private:
   char* AddressOfBuffer(int buffer) const {
     return buffer == Placement::kNone ? nullptr : static_cast<char*>(buffers_[buffer].get());
@@ -131,6 +160,8 @@ class Job final : public WorkMeter {
 
   mutable std::atomic<double> charged_ = 0;
   Device* device_ = nullptr;
+  Buffer shared_;
+  // Those that lie in `shared_` own nothing.
   std::vector<Buffer> buffers_;
   std::vector<char*> addresses_;
   // Kernels that were planned for upper bounds.

@@ -7,9 +7,9 @@
 
 namespace gpulane {
 
-LaneGroup::LaneGroup(LanePool& pool, bool overlap) {
+LaneGroup::LaneGroup(LanePool& pool, Mode mode) : mode_(mode) {
   lanes_[PositionOf(Activity::kKernel)] = std::move(pool.general.AcquireUpTo(1)[0]);
-  if (!overlap) return;
+  if (mode != Mode::kOverlap) return;
   lanes_[PositionOf(Activity::kCopyIn)] = pool.inbound.TryAcquire();
   lanes_[PositionOf(Activity::kCopyOut)] = pool.outbound.TryAcquire();
 }
@@ -23,9 +23,13 @@ absl::StatusOr<const Event*> LaneGroup::Queue(Activity activity, Range steps,
   }
 
   Work& queued = queued_.emplace_back(activity, number, steps);
-  ASSIGN_OR_RETURN(queued.begin, lane->Record());
+  queued.begin = std::move(last_end_);
+  if (queued.begin == nullptr) {
+    ASSIGN_OR_RETURN(queued.begin, lane->Record());
+  }
   RETURN_IF_ERROR(work(*lane));
   ASSIGN_OR_RETURN(queued.end, lane->Record());
+  if (mode_ == Mode::kBackToBack) last_end_ = queued.end;
 
   for (size_t later = index + 1; later < kActivities; ++later) {
     if (LaneFor(later).number != number) owed_[later][index] = queued.end.get();
@@ -34,6 +38,7 @@ absl::StatusOr<const Event*> LaneGroup::Queue(Activity activity, Range steps,
 }
 
 absl::Status LaneGroup::Drain() {
+  last_end_ = nullptr;
   absl::Status status;
   for (const LaneLease& leased : lanes_) {
     if (leased != nullptr) status.Update(leased->lane->Drain());

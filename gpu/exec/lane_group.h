@@ -15,9 +15,17 @@ namespace gpulane {
 // those in order, and times each with events.
 class LaneGroup {
  public:
-  // Waits for a general lane. To `overlap` the copies, it also takes one for each direction if any
-  // is idle.
-  LaneGroup(LanePool& pool, bool overlap);
+  enum class Mode : uint8_t {
+    kOneLane,
+    // Also one lane for each direction of copies, if any is idle.
+    kOverlap,
+    // One lane, whose work is queued with no pause. One event then ends a piece and begins the
+    // next.
+    kBackToBack,
+  };
+
+  // Waits for a general lane.
+  LaneGroup(LanePool& pool, Mode mode);
 
   // Lets `work` queue on the activity's lane, behind all earlier work of the activities before it:
   // kernels follow copies in, and copies out follow both. Gives the event at its end, which lives
@@ -47,8 +55,8 @@ class LaneGroup {
     Activity activity;
     int lane;
     Range steps;
-    std::unique_ptr<Event> begin;
-    std::unique_ptr<Event> end;
+    std::shared_ptr<const Event> begin;
+    std::shared_ptr<const Event> end;
   };
 
   NumberedLane& LaneFor(size_t activity) const {
@@ -57,7 +65,10 @@ class LaneGroup {
 
   // By activity. One that has none uses that of the kernels.
   std::array<LaneLease, kActivities> lanes_;
+  const Mode mode_;
   std::vector<Work> queued_;
+  // With kBackToBack, the end of the last work, unless the lane has been drained since.
+  std::shared_ptr<const Event> last_end_;
   // [a][b] is the end of activity b's latest work, if activity a has yet to wait for it.
   std::array<std::array<const Event*, kActivities>, kActivities> owed_ = {};
 };

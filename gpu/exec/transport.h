@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
@@ -39,6 +40,27 @@ class Sink {
   virtual int64_t Room() = 0;
 
   virtual void Put(Piece piece) = 0;
+};
+
+// Pinned memory of the caller's own, from and to which the device copies directly, a piece at a
+// time. It brings the inputs that the Source does not. It takes, one after another, all outputs for
+// which the Sink gave no place.
+class Windows {
+ public:
+  struct Arrival {
+    int port;
+    std::span<const char> bytes;
+  };
+
+  virtual ~Windows() = default;
+
+  // As Source::Take(). The bytes stay until InputCopied() has told of them, in the same order.
+  virtual std::optional<Arrival> NextInput(int64_t max_bytes) = 0;
+  virtual void InputCopied(int64_t bytes) = 0;
+
+  // Where up to `max_bytes` of output go next, which is nowhere if it has no room now.
+  virtual std::span<char> NextRoom(int64_t max_bytes) = 0;
+  virtual void OutputCopied(int64_t bytes) = 0;
 };
 
 }  // namespace gpulane

@@ -6,7 +6,7 @@ cc_library(
     visibility = [
         "//gpu:__pkg__",
         "//server/codec:__pkg__",
-        "//server/rpc/handlers:__pkg__",
+        "//server/rpc:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = [

@@ -102,6 +102,14 @@ class Cost {
     return 8 * passes_ * static_cast<double>(bytes) + multiply_adds_;
   }
 
+  // The same cost, for a kernel that unusual data can make charge up to so many multiply-adds more.
+  Cost OrAtWorst(double multiply_adds) const {
+    Cost cost = *this;
+    cost.at_worst_ = multiply_adds;
+    return cost;
+  }
+  double at_worst() const { return at_worst_; }
+
   bool sliced() const { return multiply_adds_ > 0; }
 
  private:
@@ -109,6 +117,7 @@ class Cost {
 
   double passes_;
   double multiply_adds_;
+  double at_worst_ = 0;
 };
 
 // How one device runs an operation.
@@ -121,6 +130,9 @@ struct Method {
   bool whole = false;
   // A launch's rows of a group begin at a multiple of this, and end at one or at the group's end.
   int64_t granule = 1;
+  // The size of what it computes from its second operand alone, and can take from an earlier
+  // launch.
+  int64_t prepared_bytes = 0;
 };
 
 // An array on the device.
@@ -144,12 +156,20 @@ class WorkMeter {
   ~WorkMeter() = default;
 };
 
+// Memory of Method::prepared_bytes that outlasts a launch. With none, a kernel uses its scratch.
+struct Prepared {
+  void* data = nullptr;
+  // An earlier launch has filled it. Otherwise this one has to.
+  bool ready = false;
+};
+
 // One launch. It always has at least one element to write, if only a length or an error.
 struct KernelArgs {
   absl::InlinedVector<View, 2> operands;
   absl::InlinedVector<View, 3> results;
   Method method;
   void* scratch = nullptr;
+  Prepared prepared;
   Part part;
   const WorkMeter* meter = nullptr;
 

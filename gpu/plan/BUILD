@@ -14,6 +14,8 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:identity",
+        "//base:mutex",
         "//base:quote",
         "//base:reason",
         "//base:status_macros",

@@ -126,6 +126,12 @@ double Placement::TotalWork() const {
   return work;
 }
 
+double Placement::WorkAtWorst() const {
+  double work = TotalWork();
+  for (const Kernel& kernel : kernels) work += kernel.method.cost.at_worst();
+  return work;
+}
+
 absl::StatusOr<Placement::Kernel> ChooseMethod(const Plan& plan, const Plan::Kernel& kernel,
                                                const Device& device) {
   const absl::StatusOr<Method> method = device.Choose(kernel.op, plan.OperandsOf(kernel.operands));
@@ -155,6 +161,14 @@ absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
     frugal.kernels[index].overlap_group = index;
   BufferPlanner(plan, device.info().index, frugal).Assign();
   return frugal.device_bytes < placement.device_bytes ? frugal : placement;
+}
+
+absl::StatusOr<Placement> Placements::On(const Plan& plan, const Device& device) {
+  const MutexLock lock(mutex_);
+  const int index = device.info().index;
+  if (const auto known = by_device_.find(index); known != by_device_.end()) return known->second;
+  ASSIGN_OR_RETURN(Placement placement, Place(plan, device));
+  return by_device_[index] = std::move(placement);
 }
 
 std::vector<std::string> AlgorithmsOf(const Plan& plan, const Placement& placement) {

@@ -4,6 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "base/identity.h"
+#include "base/mutex.h"
 #include "gpu/device/device.h"
 #include "gpu/plan/plan.h"
 
@@ -37,6 +40,8 @@ struct Placement {
   int64_t kept_bytes = 0;
 
   double TotalWork() const;
+  // With all that its kernels may charge as they run.
+  double WorkAtWorst() const;
 };
 
 // One kernel's method and work, with no buffer yet. Fails if the device lacks an algorithm that the
@@ -45,6 +50,22 @@ absl::StatusOr<Placement::Kernel> ChooseMethod(const Plan& plan, const Plan::Ker
                                                const Device& device);
 
 absl::StatusOr<Placement> Place(const Plan& plan, const Device& device);
+
+// The placements of one plan, each made when a device is first asked. Safe from any thread.
+class Placements {
+ public:
+  // As Place(). Every `plan` is a copy of the same, with its origins on the same devices.
+  absl::StatusOr<Placement> On(const Plan& plan, const Device& device);
+
+  // Tells its plan from all others.
+  uint64_t identity() const { return identity_; }
+
+ private:
+  const uint64_t identity_ = NewIdentity();
+
+  Mutex mutex_;
+  absl::flat_hash_map<int, Placement> by_device_ ABSL_GUARDED_BY(mutex_);
+};
 
 // For each step, as StepReport.algorithm in proto/gpulane/v1/report.proto.
 std::vector<std::string> AlgorithmsOf(const Plan& plan, const Placement& placement);

@@ -21,6 +21,8 @@ struct ExternalMemory {
   std::shared_ptr<char> address;
   // The index of its device.
   int device = kHost;
+  // Not 0 if its bytes never change. All memory that has this number has the same bytes.
+  uint64_t identity = 0;
 
   ExternalMemory At(int64_t offset) const { return {{address, address.get() + offset}, device}; }
 };

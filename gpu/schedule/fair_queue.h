@@ -20,6 +20,7 @@ class FairQueue {
   void Push(std::string_view caller, Item item, bool at_once = false) {
     const auto [found, added] = by_caller_.try_emplace(caller);
     if (added) found->second = lines_.insert(lines_.end(), {std::string(caller)});
+    ++size_;
     found->second->items.push_back(std::move(item));
     if (at_once) lines_.splice(lines_.begin(), lines_, found->second);
   }
@@ -50,7 +51,8 @@ class FairQueue {
     return Extract(found->second, item);
   }
 
-  bool empty() const { return lines_.empty(); }
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
   bool Lacks(std::string_view caller) const { return !by_caller_.contains(caller); }
 
  private:
@@ -62,6 +64,7 @@ class FairQueue {
   Item Extract(std::list<Line>::iterator line, std::list<Item>::iterator at) {
     Item item = std::move(*at);
     line->items.erase(at);
+    --size_;
     if (line->items.empty()) {
       by_caller_.erase(line->caller);
       lines_.erase(line);
@@ -69,6 +72,7 @@ class FairQueue {
     return item;
   }
 
+  size_t size_ = 0;
   std::list<Line> lines_;
   absl::flat_hash_map<std::string, typename std::list<Line>::iterator> by_caller_;
 };

@@ -124,7 +124,10 @@ absl::StatusOr<Estimate> Runtime::ChooseDevice(const JobRequest& request) const 
   // Devices may differ in size. If the job fits none, the last one says so.
   for (size_t i = 0;; ++i) {
     const Scheduler& scheduler = *schedulers_[by_load[i].second];
-    ASSIGN_OR_RETURN(Placement placement, Place(request.plan, scheduler.device()));
+    const Device& device = scheduler.device();
+    ASSIGN_OR_RETURN(Placement placement, request.placements
+                                              ? request.placements->On(request.plan, device)
+                                              : Place(request.plan, device));
     const auto fits = [&](const Usage& usage) {
       return placement.device_bytes <= usage.max_job_bytes &&
              placement.kept_bytes <= usage.max_stored_bytes - usage.stored_bytes;

@@ -48,7 +48,7 @@ class Runtime {
   }
 
   // Gives the job to the device that it names, or that has most of its stored inputs, or else the
-  // least loaded that it fits, or refuses it. It waits for no other job. If it accepts,
+  // least loaded that it fits, or refuses it. It does not wait in any queue. If it accepts,
   // `request.done` runs exactly once, perhaps before it returns.
   absl::StatusOr<JobHandle> Submit(JobRequest request);
 

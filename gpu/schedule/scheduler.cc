@@ -21,6 +21,17 @@ absl::Status Explain(const absl::Status& refusal, const Plan& plan) {
                 refusal);
 }
 
+// Whether it would take a few milliseconds at most.
+bool IsBrief(const Job& job) {
+  constexpr double kWorkForEachMultiprocessor = 2e7;
+  constexpr int64_t kMaxBytes = 64 * kMiB;
+  int64_t bytes = 0;
+  for (const ValueId value : job.fetched) bytes += job.SizeOf(value);
+  for (const Job::Readback& readback : job.readbacks) bytes += job.SizeOf(readback.value);
+  return bytes <= kMaxBytes && job.placement.WorkAtWorst() <=
+                                   kWorkForEachMultiprocessor * job.report.device->multiprocessors;
+}
+
 Admission::Demand DemandOf(const JobRequest& request, const Placement& placement) {
   return {placement.device_bytes, request.host_bytes, placement.kept_bytes, request.continues,
           request.flows,          request.caller,     request.owner};
@@ -63,26 +74,43 @@ absl::Status Scheduler::CheckCanRun(const JobRequest& request, const Placement& 
 absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placement) {
   Admission::Demand demand = DemandOf(request, placement);
   auto job = std::make_unique<Job>(std::move(request), std::move(placement), info());
-  const bool tiny = RunsMapped(*job);
-  const bool may_run_here = tiny && job->request.may_run_in_submit;
+  const std::optional<int64_t> slot_bytes = ShortRunBytes(*job);
+  const RunInSubmit allowed = job->request.run_in_submit;
+  const bool brief = allowed == RunInSubmit::kIfBrief && !slot_bytes && IsBrief(*job);
 
   const MutexLock lock(mutex_);
   if (stopping_) return Stopping();
   const JobId id = next_id_++;
   RETURN_IF_ERROR(Explain(admission_.Enqueue(id, std::move(demand), job->accepted_at), job->plan));
   load_ += job->placement.device_bytes;
-  jobs_[id] = {.job = std::move(job), .tiny = tiny};
+  const bool has_turn = runnable_.empty() && bursts_.CanBorrow(job->request.caller, 1);
+  jobs_[id] = {.job = std::move(job), .slot_bytes = slot_bytes};
 
   // Beside a burst, a tiny kernel may wait long for its turn on the device.
-  const bool here = may_run_here && !batch_pending_ && bursts_.held() == 0 && runnable_.empty();
-  batch_pending_ |= here;
-  AdmitWaiting();
-  if (here && tiny_.size() == 1 && tiny_.front() == id) {
-    RunBatch();
-    return JobHandle();
+  const bool may_wait = allowed == RunInSubmit::kIfBrief;
+  const bool tiny =
+      slot_bytes && allowed != RunInSubmit::kNever && (may_wait || bursts_.held() == 0);
+  if (has_turn && brief) {
+    RunBriefHere(id);
+  } else if (has_turn && tiny && !batch_pending_) {
+    if (RunTinyHere(id)) return JobHandle();
+  } else {
+    AdmitWaiting();
   }
-  if (here) OfferBatch();
   return JobHandle(this, id);
+}
+
+void Scheduler::RunBriefHere(JobId id) {
+  if (AdmitWaiting(/*own=*/id)) RunBurst(id);
+}
+
+bool Scheduler::RunTinyHere(JobId id) {
+  // So that no worker is woken for it.
+  batch_pending_ = true;
+  AdmitWaiting();
+  const bool alone = tiny_.size() == 1 && jobs_.at(id).state == State::kRunnable;
+  alone ? RunBatch() : OfferBatch();
+  return alone;
 }
 
 Usage Scheduler::usage() const {
@@ -124,8 +152,8 @@ void Scheduler::Cancel(JobId id, const absl::Status& reason) {
     entry.cancellation.Update(reason);
     entry.job->cancelled = true;
   } else {
-    if (entry.tiny) std::erase(tiny_, id);
-    runnable_.Remove(entry.job->request.caller, [&](JobId each) { return each == id; });
+    FairQueue<JobId>& queue = entry.slot_bytes ? tiny_ : runnable_;
+    queue.Remove(entry.job->request.caller, [&](JobId each) { return each == id; });
     Finish(id, reason);
   }
 }
@@ -166,15 +194,24 @@ void Scheduler::RunBurst(JobId id) {
     outcome = executor_->Advance(job);
   }
   bursts_.Add(job.request.caller, -1);
+  // The end of a burst can bring its caller back within its share, and this thread may be no
+  // worker.
+  if (NextRunnable() != nullptr) work_added_.NotifyOne();
   ApplyOutcome(id, outcome);
 }
 
 void Scheduler::RunBatch() {
-  absl::InlinedVector<JobId, kMaxMappedJobs> ids;
-  absl::InlinedVector<Job*, kMaxMappedJobs> jobs;
+  absl::InlinedVector<JobId, kMaxShortJobs> ids;
+  absl::InlinedVector<Job*, kMaxShortJobs> jobs;
   if (owed_ == 0) owed_ = tiny_.size();
-  for (; !tiny_.empty() && ids.size() < kMaxMappedJobs; tiny_.pop_front()) {
-    jobs.push_back(&MarkRunning(ids.emplace_back(tiny_.front())));
+  int64_t bytes = 0;
+  double work = 0;
+  while (!tiny_.empty() && ids.size() < kMaxShortJobs) {
+    const Entry& next = jobs_.at(*tiny_.Next([](std::string_view, JobId) { return true; }));
+    bytes += next.slot_bytes.value_or(0);
+    work += next.job->placement.WorkAtWorst();
+    if (bytes > kSlotBytes || work > kMaxShortWork) break;
+    jobs.push_back(&MarkRunning(ids.emplace_back(tiny_.Pop(next.job->request.caller))));
   }
   owed_ = std::min(owed_ - std::min(owed_, ids.size()), tiny_.size());
   std::vector<absl::Status> outcomes;
@@ -207,8 +244,8 @@ void Scheduler::ApplyOutcome(JobId id, const absl::StatusOr<BurstOutcome>& outco
 void Scheduler::MakeRunnable(JobId id) {
   Entry& entry = jobs_.at(id);
   entry.state = State::kRunnable;
-  if (entry.tiny) {
-    tiny_.push_back(id);
+  if (entry.slot_bytes) {
+    tiny_.Push(entry.job->request.caller, id);
     if (!batch_pending_) OfferBatch();
   } else {
     runnable_.Push(entry.job->request.caller, id);
@@ -223,14 +260,19 @@ void Scheduler::OfferBatch() {
   work_added_.NotifyOne();
 }
 
-void Scheduler::AdmitWaiting() {
+bool Scheduler::AdmitWaiting(std::optional<JobId> own) {
   // An evicted job goes to a worker too, which ends it at once.
   for (const auto& [id, reason] : admission_.Evict()) {
     jobs_.at(id).cancellation = reason;
     jobs_.at(id).job->cancelled = true;
     MakeRunnable(id);
   }
-  for (const JobId id : admission_.Admit(Clock::now())) MakeRunnable(id);
+  bool admitted = false;
+  for (const JobId id : admission_.Admit(Clock::now())) {
+    admitted |= id == own;
+    if (id != own) MakeRunnable(id);
+  }
+  return admitted;
 }
 
 void Scheduler::HandOverKept(Job& job) {

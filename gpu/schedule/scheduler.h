@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <memory>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -49,8 +49,8 @@ struct Usage {
 };
 
 // Owns the jobs of one device from submission to their end, and the workers, one for each lane,
-// that run them, with callers taking turns. Tiny jobs go in batches of all that are waiting, one
-// batch at a time. Safe from any thread.
+// that run them, with callers taking turns. Tiny jobs go in batches, one batch at a time, and
+// callers take turns in those too. Safe from any thread.
 class Scheduler {
  public:
   Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits);
@@ -65,7 +65,7 @@ class Scheduler {
   // As Admission's.
   absl::Status CheckCanRun(const JobRequest& request, const Placement& placement) const;
 
-  // Accepts the job or refuses it at once. Only with `may_run_in_submit` may it run `done` itself.
+  // Accepts the job or refuses it at once. Only with `run_in_submit` may it run `done` itself.
   absl::StatusOr<JobHandle> Submit(JobRequest request, Placement placement);
 
   const DeviceInfo& info() const { return device().info(); }
@@ -81,7 +81,8 @@ class Scheduler {
 
   struct Entry {
     std::unique_ptr<Job> job;
-    bool tiny = false;
+    // As ShortRunBytes() gives it. Only a tiny job has that.
+    std::optional<int64_t> slot_bytes;
     State state = State::kQueued;
     // A Wake() came while it ran, so its worker may have missed something.
     bool woken = false;
@@ -95,10 +96,14 @@ class Scheduler {
 
   void MakeRunnable(JobId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OfferBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void AdmitWaiting() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Tells whether job `own` was admitted, which is left for this thread to run.
+  bool AdmitWaiting(std::optional<JobId> own = std::nullopt) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Job& MarkRunning(JobId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   const JobId* NextRunnable() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // These release the mutex meanwhile.
+  // These release the mutex meanwhile. The first two admit a new job, which this thread runs if it
+  // can begin at once. RunTinyHere() tells whether it did.
+  void RunBriefHere(JobId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool RunTinyHere(JobId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RunBurst(JobId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RunBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ApplyOutcome(JobId id, const absl::StatusOr<BurstOutcome>& outcome)
@@ -115,7 +120,7 @@ class Scheduler {
   static constexpr JobId kBatch = -1;
   static constexpr std::string_view kTiny = " tiny";
   FairQueue<JobId> runnable_ ABSL_GUARDED_BY(mutex_);
-  std::deque<JobId> tiny_ ABSL_GUARDED_BY(mutex_);
+  FairQueue<JobId> tiny_ ABSL_GUARDED_BY(mutex_);
   // A batch is in `runnable_` or on the device.
   bool batch_pending_ ABSL_GUARDED_BY(mutex_) = false;
   // How many more of the tiny jobs were waiting when their turn came, and need not queue again.

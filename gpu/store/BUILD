@@ -10,6 +10,7 @@ cc_library(
     ],
     deps = [
         "//base:clock",
+        "//base:identity",
         "//base:mutex",
         "//base:periodic",
         "//base:reason",

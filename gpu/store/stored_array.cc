@@ -40,7 +40,9 @@ absl::StatusOr<ExternalMemory> StoredArray::Read(int64_t offset) const {
     return InvalidArgument("the stored array still lacks ", missing, " of its ", spec_.bytes(),
                            " bytes; upload them first");
   }
-  return memory_.At(offset);
+  ExternalMemory memory = memory_.At(offset);
+  if (offset == 0) memory.identity = identity_;
+  return memory;
 }
 
 absl::StatusOr<ExternalMemory> StoredArray::BeginFill(Range range) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "base/identity.h"
 #include "base/mutex.h"
 #include "gpu/plan/plan.h"
 
@@ -40,6 +41,7 @@ class StoredArray {
 
   const ArraySpec spec_;
   const ExternalMemory memory_;
+  const uint64_t identity_ = NewIdentity();
 
   mutable Mutex mutex_;
   int64_t missing_ ABSL_GUARDED_BY(mutex_);

@@ -10,6 +10,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:bounded_cache",
         "//base:byte_size",
         "//base:limit",
         "//base:quote",

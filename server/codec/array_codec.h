@@ -14,6 +14,8 @@ struct DecodedArray {
   absl::Cord elements;
   // Where they are instead, for a handle or a region.
   std::optional<ExternalMemory> origin;
+  // Planning gets to read its elements.
+  bool constant = false;
 };
 
 inline bool HasPlainNumbers(const v1::Array& array) {

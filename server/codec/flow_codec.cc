@@ -64,6 +64,7 @@ absl::StatusOr<FlowModel> DecodeFlow(const v1::RunRequest& header, const CallerR
   if (header.options().has_store() || header.options().has_output_region())
     return InvalidArgument(
         "a flow's outputs come in chunks, so it takes no options.store or output_region");
+  if (header.steps().empty()) return InvalidArgument("steps has 0 entries, but a flow needs one");
   const bool endless = HasEndlessInput(header);
   const auto decode = [&](int64_t rows) -> absl::StatusOr<FlowModel> {
     v1::RunRequest request = header;

@@ -24,44 +24,80 @@ absl::Status CheckCount(std::string_view field, int count, int least, int most) 
   return InvalidArgument(field, " has ", count, " entries; ", least, " to ", most, " are allowed");
 }
 
+std::string_view NameOfInput(const v1::RunRequest& request, int index) {
+  const std::string_view name = request.inputs(index).name();
+  return index == 0 && name.empty() ? "input" : name;
+}
+
+bool CanBeConstant(const DecodedArray& array) {
+  return !array.elements.empty() && array.spec.bytes() <= PlanBuilder::kMaxConstantBytes;
+}
+
+// It reads the arrays first, and then makes one plan for such arrays or takes it from the cache.
 class RequestDecoder {
  public:
-  explicit RequestDecoder(const CallerResources& resources) : resources_(resources) {}
+  RequestDecoder(const v1::RunRequest& request, const CallerResources& resources)
+      : request_(request), resources_(resources) {}
 
-  absl::StatusOr<DecodedRequest> Decode(const v1::RunRequest& request, Delivery delivery,
-                                        int max_steps) && {
-    RETURN_IF_ERROR(CheckCount("inputs", request.inputs_size(), 0, kMaxInputs));
-    RETURN_IF_ERROR(
-        PastLimit(Limit::kSteps, CheckCount("steps", request.steps_size(), 1, max_steps)));
-    RETURN_IF_ERROR(CheckCount("outputs", request.outputs_size(), 0, kMaxOutputs));
+  absl::Status ReadArrays(Delivery delivery, int max_steps) {
+    RETURN_IF_ERROR(CheckCount("inputs", request_.inputs_size(), 0, kMaxInputs));
+    const int least_steps = request_.outputs().empty() ? 1 : 0;
+    RETURN_IF_ERROR(PastLimit(Limit::kSteps,
+                              CheckCount("steps", request_.steps_size(), least_steps, max_steps)));
+    RETURN_IF_ERROR(CheckCount("outputs", request_.outputs_size(), 0, kMaxOutputs));
+    RETURN_IF_ERROR(ReadDestinations(request_.options()));
 
-    RETURN_IF_ERROR(DecodeDestinations(request.options()));
+    for (int i = 0; i < request_.inputs_size(); ++i) {
+      const std::string_view name = NameOfInput(request_, i);
+      absl::StatusOr<DecodedArray> array =
+          Read(request_.inputs(i).array(), delivery != Delivery::kMessage);
+      if (!array.ok())
+        return Within(name == "input" ? "input" : "input " + Quote(name), array.status());
+      // Data is left out of the plan, which then serves all data of its type and shape.
+      const auto reads = [&](const v1::Step& step) { return PlanningReads(step, name); };
+      array->constant = CanBeConstant(*array) && (array->weak || array->spec.count() == 1 ||
+                                                  std::ranges::any_of(request_.steps(), reads));
+      inputs_.push_back(*std::move(array));
+    }
+    return absl::OkStatus();
+  }
 
-    for (int i = 0; i < request.inputs_size(); ++i) {
-      const v1::NamedArray& input = request.inputs(i);
-      const std::string name = i == 0 && input.name().empty() ? "input" : input.name();
-      const std::string label = name == "input" ? name : absl::StrCat("input ", Quote(name));
-      ASSIGN_OR_RETURN(DecodedArray array,
-                       Within(label, Decode(input.array(), delivery != Delivery::kMessage)));
-      const ValueId value = AddArray(name, std::move(array));
+  absl::StatusOr<DecodedRequest> PlanUnfused() {
+    for (int i = 0; i < request_.inputs_size(); ++i) {
+      const std::string_view name = NameOfInput(request_, i);
+      const ValueId value = AddArray(name, std::move(inputs_[i]));
       RETURN_IF_ERROR(Within(absl::StrCat("inputs[", i, "]"), builder_.NameInput(value, name)));
       if (i == 0) previous_ = value;
     }
-    for (int i = 0; i < request.steps_size(); ++i) {
-      const std::string label = request.steps_size() > 1 ? absl::StrCat("steps[", i, "]") : "";
-      RETURN_IF_ERROR(Within(label, AddStep(request.steps(i), label)));
+    for (int i = 0; i < request_.steps_size(); ++i) {
+      const std::string label = request_.steps_size() > 1 ? absl::StrCat("steps[", i, "]") : "";
+      RETURN_IF_ERROR(Within(label, AddStep(request_.steps(i), label)));
     }
-    const std::vector<std::string> outputs(request.outputs().begin(), request.outputs().end());
+    const std::vector<std::string> outputs(request_.outputs().begin(), request_.outputs().end());
     std::optional<std::vector<std::string>> kept;
-    if (const v1::Store& store = request.options().store(); request.options().has_store()) {
+    if (const v1::Store& store = request_.options().store(); request_.options().has_store()) {
       kept.emplace(store.names().begin(), store.names().end());
     }
     ASSIGN_OR_RETURN(decoded_.plan, std::move(builder_).BuildUnfused(outputs, kept));
     return std::move(decoded_);
   }
 
+  absl::StatusOr<DecodedRequest> PlanFused(PlanCache* cache) {
+    std::optional<std::string> key;
+    if (cache != nullptr) key = PlanCache::KeyOf(request_, inputs_, resources_.owner);
+    if (const auto cached = key ? cache->Find(*key) : nullptr) return Bind(*cached);
+
+    ASSIGN_OR_RETURN(DecodedRequest decoded, PlanUnfused());
+    Fuse(decoded.plan);
+    if (!key || steps_hold_data_) return decoded;
+    CachedPlan cached{decoded.plan, decoded.placements = std::make_shared<Placements>()};
+    for (Plan::Value& value : cached.plan.values) value.origin.reset();
+    cache->Insert(*std::move(key), std::move(cached));
+    return decoded;
+  }
+
  private:
-  absl::Status DecodeDestinations(const v1::Options& options) {
+  absl::Status ReadDestinations(const v1::Options& options) {
     if (options.has_store()) {
       RETURN_IF_ERROR(
           CheckCount("options.store.names", options.store().names_size(), 0, kMaxOutputs));
@@ -76,7 +112,7 @@ class RequestDecoder {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<DecodedArray> Decode(const v1::Array& array, bool may_follow) const {
+  absl::StatusOr<DecodedArray> Read(const v1::Array& array, bool may_follow) const {
     ASSIGN_OR_RETURN(DecodedArray decoded, DecodeArray(array, resources_, may_follow));
     // Both lie within the region, so their ends cannot overflow.
     const v1::RegionSpan& in = array.region();
@@ -89,12 +125,21 @@ class RequestDecoder {
     return decoded;
   }
 
+  DecodedRequest Bind(const CachedPlan& cached) {
+    decoded_.plan = cached.plan;
+    decoded_.placements = cached.placements;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      DecodedArray& input = inputs_[i];
+      if (!input.origin && !input.constant) decoded_.elements.push_back(std::move(input.elements));
+      decoded_.plan.values[i].origin = std::move(input.origin);
+    }
+    return std::move(decoded_);
+  }
+
   ValueId AddArray(std::string_view name, DecodedArray decoded) {
     if (decoded.origin)
       return builder_.AddExternal(decoded.spec, decoded.weak, *std::move(decoded.origin));
-    if (!decoded.elements.empty() && decoded.spec.bytes() <= PlanBuilder::kMaxConstantBytes) {
-      return builder_.AddConstant(decoded.spec, decoded.weak, decoded.elements);
-    }
+    if (decoded.constant) return builder_.AddConstant(decoded.spec, decoded.weak, decoded.elements);
     decoded_.elements.push_back(std::move(decoded.elements));
     return builder_.AddInput(name, decoded.spec, decoded.weak);
   }
@@ -102,10 +147,12 @@ class RequestDecoder {
   absl::StatusOr<ValueId> AddExtra(const DecodedStep::Extra& extra) {
     const v1::Array& array = *extra.array;
     if (array.ref().empty()) {
-      ASSIGN_OR_RETURN(DecodedArray decoded, Decode(array, /*may_follow=*/false));
+      ASSIGN_OR_RETURN(DecodedArray decoded, Read(array, /*may_follow=*/false));
       if (extra.may_be_scalar && HasPlainNumbers(array) && array.shape().empty() &&
           decoded.spec.count() == 1)
         decoded.spec.shape.clear();
+      decoded.constant = CanBeConstant(decoded);
+      steps_hold_data_ |= !decoded.constant;
       return AddArray("", std::move(decoded));
     }
     if (array.dtype() != v1::DTYPE_UNSPECIFIED || !array.shape().empty() || array.weak() ||
@@ -141,26 +188,31 @@ class RequestDecoder {
         std::vector<std::string>(message.outputs().begin(), message.outputs().end()));
   }
 
+  const v1::RunRequest& request_;
   const CallerResources& resources_;
+  std::vector<DecodedArray> inputs_;
   PlanBuilder builder_;
   DecodedRequest decoded_;
   std::optional<ValueId> previous_;
+  // A step has an array of its own that is no constant, which a cached plan could not be given.
+  bool steps_hold_data_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
                                              const CallerResources& resources, Delivery delivery,
-                                             int max_steps) {
-  absl::StatusOr<DecodedRequest> decoded =
-      RequestDecoder(resources).Decode(request, delivery, max_steps);
-  if (decoded.ok()) Fuse(decoded->plan);
-  return decoded;
+                                             int max_steps, PlanCache* cache) {
+  RequestDecoder decoder(request, resources);
+  RETURN_IF_ERROR(decoder.ReadArrays(delivery, max_steps));
+  return decoder.PlanFused(cache);
 }
 
 absl::StatusOr<DecodedRequest> DecodeUnfused(const v1::RunRequest& request,
                                              const CallerResources& resources, int max_steps) {
-  return RequestDecoder(resources).Decode(request, Delivery::kStream, max_steps);
+  RequestDecoder decoder(request, resources);
+  RETURN_IF_ERROR(decoder.ReadArrays(Delivery::kStream, max_steps));
+  return decoder.PlanUnfused();
 }
 
 }  // namespace gpulane::server

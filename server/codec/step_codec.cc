@@ -203,6 +203,10 @@ absl::StatusOr<Passes> DecodePasses(const v1::Step& step, std::optional<DType> i
 
 }  // namespace
 
+bool PlanningReads(const v1::Step& step, std::string_view name) {
+  return step.convolve().mask().ref() == name || step.convolve().second_mask().ref() == name;
+}
+
 absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, std::optional<DType> input) {
   ASSIGN_OR_RETURN(Passes passes, DecodePasses(step, input));
   return DecodedStep{step.descriptor()->FindFieldByNumber(step.operation_case())->name(),

@@ -36,4 +36,7 @@ struct DecodedStep {
 // `input` is the type of the step's input, if it has one.
 absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, std::optional<DType> input);
 
+// Whether a step's types or its algorithm may depend on the elements of the array with this name.
+bool PlanningReads(const v1::Step& step, std::string_view name);
+
 }  // namespace gpulane::server

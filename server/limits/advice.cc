@@ -34,6 +34,7 @@ Advice AdviceFor(Limit limit, bool flows) {
     case Limit::kCallerShare: return {"--caller-share"};
     case Limit::kCalls: return {"--max-calls", "try again"};
     case Limit::kStreams: return {"--max-streams", "try again"};
+    case Limit::kExchanges: return {"--max-connections", "try again"};
     case Limit::kSteps: return {"--max-steps"};
     case Limit::kMessageSize: return {"--max-message-size", "use RunStream"};
     case Limit::kReplyMemory: return {"--reply-memory", "try again, or use RunStream"};

@@ -14,13 +14,12 @@ namespace {
 constexpr std::chrono::milliseconds kCheckPeriod{100};
 constexpr int kMinQueries = 256;
 
-absl::Status CheckRoom(const Quota& quota, std::string_view caller, Limit limit) {
+absl::Status CheckRoom(const Quota& quota, std::string_view caller, Limit limit,
+                       std::string_view what) {
   if (quota.CanBorrow(caller, 1)) return absl::OkStatus();
-  return quota.Refuse(
-      limit, 1,
-      Unavailable(kQueueFull,
-                  absl::StrCat("the daemon serves at most ", quota.limit(),
-                               limit == Limit::kStreams ? " streams" : " calls", " at once")));
+  return quota.Refuse(limit, 1,
+                      Unavailable(kQueueFull, absl::StrCat("the daemon serves at most ",
+                                                           quota.limit(), " ", what, " at once")));
 }
 
 }  // namespace
@@ -29,23 +28,29 @@ absl::Status Draining() {
   return Unavailable(kDraining, "the daemon is stopping; try another, or again later");
 }
 
-CallRegistry::CallRegistry(int max_calls, int max_streams, int caller_share)
+CallRegistry::CallRegistry(int max_calls, int max_streams, int max_exchanges, int caller_share)
     : calls_(max_calls, caller_share),
       streams_(max_streams, caller_share),
       queries_(std::max(max_calls, kMinQueries), caller_share),
+      exchanges_(max_exchanges, caller_share),
       checker_(Periodically(kCheckPeriod, [this] { CheckAll(); })) {}
 
 absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
   const MutexLock lock(mutex_);
   RETURN_IF_ERROR(closed_);
   if (rpc.kind == Rpc::Kind::kQuery) {
-    RETURN_IF_ERROR(CheckRoom(queries_, caller, Limit::kCalls));
+    RETURN_IF_ERROR(CheckRoom(queries_, caller, Limit::kCalls, "calls"));
     queries_.Add(caller, 1);
     return absl::OkStatus();
   }
   if (rpc.kind != Rpc::Kind::kDownload) RETURN_IF_ERROR(draining_);
-  RETURN_IF_ERROR(CheckRoom(calls_, caller, Limit::kCalls));
-  if (rpc.streams) RETURN_IF_ERROR(CheckRoom(streams_, caller, Limit::kStreams));
+  if (rpc.kind == Rpc::Kind::kExchange) {
+    RETURN_IF_ERROR(CheckRoom(exchanges_, caller, Limit::kExchanges, "exchanges"));
+    exchanges_.Add(caller, 1);
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(CheckRoom(calls_, caller, Limit::kCalls, "calls"));
+  if (rpc.streams) RETURN_IF_ERROR(CheckRoom(streams_, caller, Limit::kStreams, "streams"));
   calls_.Add(caller, 1);
   streams_.Add(caller, rpc.streams ? 1 : 0);
   return absl::OkStatus();
@@ -60,6 +65,7 @@ void CallRegistry::Leave(const void* key, const Rpc& rpc, std::string_view calle
   const MutexLock lock(mutex_);
   watched_.erase(key);
   if (rpc.kind == Rpc::Kind::kQuery) return queries_.Add(caller, -1);
+  if (rpc.kind == Rpc::Kind::kExchange) return exchanges_.Add(caller, -1);
   calls_.Add(caller, -1);
   streams_.Add(caller, rpc.streams ? -1 : 0);
   last_active_ = Clock::now();
@@ -77,7 +83,8 @@ void CallRegistry::Close(const absl::Status& reason) {
 
 CallRegistry::Counts CallRegistry::counts() const {
   const MutexLock lock(mutex_);
-  return {calls_.held(), streams_.held(), draining_.ok() && closed_.ok(), last_active_};
+  return {calls_.held(), streams_.held(), exchanges_.held(), draining_.ok() && closed_.ok(),
+          last_active_};
 }
 
 void CallRegistry::CheckAll() {

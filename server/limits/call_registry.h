@@ -23,6 +23,8 @@ struct Rpc {
     // So is this, which is answered at once. These matter most when all else is refused, so they
     // have a limit apart.
     kQuery,
+    // It only carries other calls, and stays open while it has none. So it counts as a connection.
+    kExchange,
   };
 
   std::string_view name;
@@ -47,14 +49,18 @@ class MonitoredCall {
 class CallRegistry {
  public:
   struct Counts {
+    // An exchange may still be sending the answers of calls that have left.
+    bool idle() const { return calls == 0 && exchanges == 0; }
+
     int64_t calls;
     int64_t streams;
+    int64_t exchanges;
     bool serving;
     // When the last call that was no query ended.
     Clock::time_point last_active;
   };
 
-  CallRegistry(int max_calls, int max_streams, int caller_share);
+  CallRegistry(int max_calls, int max_streams, int max_exchanges, int caller_share);
 
   // Unless it refuses, call Leave() once.
   absl::Status Enter(const Rpc& rpc, std::string_view caller);
@@ -82,6 +88,7 @@ class CallRegistry {
   Quota calls_ ABSL_GUARDED_BY(mutex_);
   Quota streams_ ABSL_GUARDED_BY(mutex_);
   Quota queries_ ABSL_GUARDED_BY(mutex_);
+  Quota exchanges_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<const void*, Watched> watched_ ABSL_GUARDED_BY(mutex_);
   absl::Status draining_ ABSL_GUARDED_BY(mutex_);
   absl::Status closed_ ABSL_GUARDED_BY(mutex_);

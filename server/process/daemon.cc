@@ -29,8 +29,6 @@ using namespace std::chrono_literals;
 constexpr auto kLinger = 1s;
 // How long calls that are told to end get to do so, and then their last messages to leave.
 constexpr auto kGrace = 1s;
-// Of a connection whose caller may have shown a certificate.
-constexpr auto kMaxCertifiedAge = 10min;
 
 constexpr int kReadAheadBytes = 8 * kMiB;
 constexpr int kMaxFrameBytes = 4 * kMiB;
@@ -66,12 +64,8 @@ void LimitConnections(grpc::ServerBuilder& builder, const DaemonOptions& options
                                          time / 1ms, 1, std::numeric_limits<int>::max())));
   };
   limit(GRPC_ARG_MAX_CONNECTION_IDLE_MS, options.connection_idle_timeout);
-  // Only a new connection shows its certificate to the authorities of the day. Calls on the old one
-  // go on.
-  Clock::duration age = options.max_connection_age;
-  if (!options.tls.client_ca.empty() && (age == 0s || age > kMaxCertifiedAge))
-    age = kMaxCertifiedAge;
-  limit(GRPC_ARG_MAX_CONNECTION_AGE_MS, age);
+  // Calls on an old connection go on.
+  limit(GRPC_ARG_MAX_CONNECTION_AGE_MS, options.ConnectionAge());
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 300'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 300'000);
@@ -121,8 +115,12 @@ absl::Status Daemon::CreateState() {
       std::make_unique<Authenticator>(std::move(tokens), !options.tls.client_ca.empty());
   state_.replies = std::make_shared<ReplyBudget>(options.reply_bytes, share);
   state_.arrays = std::make_unique<ArrayStore>(options.store, share);
-  ASSIGN_OR_RETURN(state_.regions, RegionServer::Start(state_.runtime, options.regions));
-  state_.calls = std::make_unique<CallRegistry>(options.max_calls, options.max_streams, share);
+  state_.regions = std::make_unique<RegionServer>(state_.runtime, options.regions);
+  state_.calls = std::make_unique<CallRegistry>(options.max_calls, options.max_streams,
+                                                options.max_connections, share);
+  if (options.regions.bytes > 0) {
+    ASSIGN_OR_RETURN(state_.local_socket, LocalSocket::Start());
+  }
   if (options.metrics_listen.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(
       state_.metrics,
@@ -183,7 +181,7 @@ Daemon::~Daemon() {
   MarkUnhealthy();
   state_.calls->Close(Draining());
   const Clock::time_point end = Clock::now() + kGrace;
-  while (state_.calls->counts().calls > 0 && Clock::now() < end) std::this_thread::sleep_for(10ms);
+  while (!state_.calls->counts().idle() && Clock::now() < end) std::this_thread::sleep_for(10ms);
   server_->Shutdown(std::chrono::system_clock::now() + kGrace);
 }
 
@@ -194,7 +192,7 @@ void Daemon::Drain() {
 
 bool Daemon::Drained() const {
   const CallRegistry::Counts counts = state_.calls->counts();
-  return counts.calls == 0 &&
+  return counts.idle() &&
          (state_.arrays->size() == 0 || Clock::now() > counts.last_active + kLinger);
 }
 

@@ -203,7 +203,7 @@ void AddOperation(Section flags, Flags& all) {
 
 std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   Flags flags;
-  CLI::App app("CanBorrow this host's GPUs to programs over gRPC.", "gpulaned");
+  CLI::App app("Lends this host's GPUs to programs over gRPC.", "gpulaned");
   app.set_version_flag("--version", kVersion);
   // So the command line overrides a file.
   app.option_defaults()->take_last();

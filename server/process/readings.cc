@@ -35,6 +35,7 @@ std::vector<Reading> TakeReadings(const ServerState& state) {
   add("calls_limit", "--max-calls.", state.options.max_calls);
   add("streams_in_flight", "Those of them that stream.", counts.streams);
   add("streams_limit", "--max-streams.", state.options.max_streams);
+  add("exchanges", "Open exchanges, over gRPC and on the local socket.", counts.exchanges);
   add("reply_bytes", "Host memory of unary replies.", state.replies->held());
   add("stored_arrays", "Stored arrays.", state.arrays->size());
   add("regions", "Shared regions.", state.regions->count());

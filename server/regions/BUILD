@@ -13,6 +13,7 @@ cc_library(
         "//base:reason",
         "//base:status_macros",
         "//base:token",
+        "//base:try_thread",
         "//gpu/schedule",
         "//server/limits",
     ],

@@ -5,7 +5,8 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//server/process:__pkg__",
-        "//server/rpc/handlers:__pkg__",
+        "//server/rpc:__subpackages__",
+        "//tests:__subpackages__",
     ],
     deps = [
         "//base:default_address",
@@ -19,6 +20,7 @@ cc_library(
         "//base:version",
         "//gpu/array",
         "//gpu/exec",
+        "//gpu/flow",
         "//gpu/plan",
         "//gpu/schedule",
         "//gpu/store",

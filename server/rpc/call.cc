@@ -4,47 +4,35 @@
 #include <utility>
 
 #include "absl/random/random.h"
-#include "absl/strings/str_format.h"
 #include "base/limit.h"
-#include "base/loopback.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
 #include "base/version.h"
-#include "grpc/grpc.h"
-#include "grpc/grpc_security.h"
-#include "grpcpp/impl/proto_utils.h"
-#include "server/codec/parsed_size.h"
 #include "server/codec/report_codec.h"
-#include "server/codec/unknown_fields.h"
 #include "server/limits/advice.h"
 
 namespace gpulane::server {
 namespace {
 
-// How much more a message may take when parsed, and a size at which none can come near that.
-constexpr int64_t kParsingAllowance = 128 * kMiB;
-constexpr int64_t kHarmlessBytes = 64 * kKiB;
-
 // A caller gives up this much before the deadline that it told of.
 constexpr std::chrono::milliseconds kDeadlineSlack{20};
 
-bool IsReflection(const Rpc& rpc) { return rpc.kind == Rpc::Kind::kQuery && rpc.streams; }
+// Reflection and exchanges, which callers keep open for as long as they run, and end by cancelling.
+bool StaysOpen(const Rpc& rpc) {
+  return rpc.kind == Rpc::Kind::kExchange || (rpc.kind == Rpc::Kind::kQuery && rpc.streams);
+}
 
 uint64_t NewRequestNumber() {
   thread_local absl::InsecureBitGen random;
   return absl::Uniform<uint64_t>(random);
 }
 
-// The peers of a Unix socket have no addresses, but gRPC has an object for each connection.
-std::string ConnectionOf(grpc::CallbackServerContext& context, const std::string& peer) {
-  if (!peer.starts_with(kUnixScheme)) return peer;
-  grpc_auth_context* connection = grpc_call_auth_context(context.c_call());
-  std::string name = absl::StrFormat("unix:%p", connection);
-  grpc_auth_context_release(connection);
-  return name;
-}
-
 }  // namespace
+
+Clock::time_point DeadlineAfter(std::chrono::duration<double> time) {
+  if (time >= std::chrono::years(1)) return Clock::time_point::max();
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(time);
+}
 
 absl::Status CheckMessageSize(const ServerState& state, std::string_view what, int64_t bytes) {
   if (bytes <= state.options.max_message_bytes) return absl::OkStatus();
@@ -55,42 +43,25 @@ absl::Status CheckMessageSize(const ServerState& state, std::string_view what, i
                                                FormatBytes(state.options.max_message_bytes))));
 }
 
-Call::Call(const ServerState& state, grpc::CallbackServerContext& context, const Rpc& rpc)
+Call::Call(const ServerState& state, std::shared_ptr<const Peer> peer, const Rpc& rpc,
+           Clock::time_point deadline)
     : state_(state),
-      context_(context),
+      peer_(std::move(peer)),
       rpc_(rpc),
+      deadline_(deadline),
       number_(NewRequestNumber()),
-      id_(absl::StrFormat("%016x", number_)),
-      peer_(context.peer()),
+      request_id_(absl::StrCat(absl::Hex(number_, absl::kZeroPad16))),
       resources_{state.arrays.get(), state.regions.get()} {
-  // With no deadline, gRPC gives a time so far off that adding it to another would overflow.
-  const auto left = context.deadline() - std::chrono::system_clock::now();
-  if (left < std::chrono::years(1)) deadline_ = start_ + left;
-  const absl::StatusOr<std::string> identity = state.authenticator->Identify(context);
+  const absl::StatusOr<std::string> identity = state.authenticator->Identify(*peer_);
   resources_.owner = identity.value_or("");
-  caller_ = resources_.owner.empty() ? ConnectionOf(context, peer_) : resources_.owner;
   refusal_ = identity.ok() ? state.calls->Enter(rpc, caller()) : identity.status();
 }
 
-absl::Status Call::CheckCredentials() {
-  const MutexLock lock(mutex_);
-  return closed_ ? absl::OkStatus() : state_.authenticator->Identify(context_).status();
-}
-
-absl::Status Call::Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
-  message_bytes_ = static_cast<int64_t>(bytes.Length());
-  if (rpc_.kind == Rpc::Kind::kQuery && message_bytes_ > kHarmlessBytes)
-    return InvalidArgument("a ", message.GetDescriptor()->name(), " may take ",
-                           FormatBytes(kHarmlessBytes));
-  if (!rpc_.streams) RETURN_IF_ERROR(CheckMessageSize(state_, "request", message_bytes_));
-  if (message_bytes_ > kHarmlessBytes) {
-    grpc::ProtoBufferReader wire(&bytes);
-    RETURN_IF_ERROR(CheckParsedSize(wire, *message.GetDescriptor(), kParsingAllowance));
-  }
-  if (!grpc::SerializationTraits<google::protobuf::Message>::Deserialize(&bytes, &message).ok())
-    return InvalidArgument("the message is no ", message.GetDescriptor()->name());
-  // A newer client must be able to ask what this daemon is.
-  return rpc_.kind == Rpc::Kind::kQuery ? absl::OkStatus() : CheckFieldsKnown(message);
+absl::Status Call::CheckCredentials() const {
+  ASSIGN_OR_RETURN(const std::string identity, state_.authenticator->Identify(*peer_));
+  return identity == resources_.owner
+             ? absl::OkStatus()
+             : absl::UnauthenticatedError("the token has been given another name");
 }
 
 JobRequest Call::Complete(JobRequest job, const v1::Options& options) const {
@@ -105,7 +76,7 @@ JobRequest Call::Complete(JobRequest job, const v1::Options& options) const {
 
 v1::Report Call::Encode(const Report& report) {
   v1::Report message = EncodeReport(report);
-  message.set_request_id(id_);
+  message.set_request_id(request_id_);
   message.set_daemon_id(state_.id);
   message.set_revision(kRevision);
   timing_ = message.timing();
@@ -113,65 +84,41 @@ v1::Report Call::Encode(const Report& report) {
   return message;
 }
 
-grpc::Status Call::ToGrpcStatus(absl::Status status) {
-  if (absl::IsCancelled(status)) status = Interruption();
-  if (!status.ok() || IsSlow()) context_.AddTrailingMetadata("gpulane-request-id", id_);
-  if (status.ok()) return grpc::Status::OK;
-  status = WithAdvice(status, rpc_.kind == Rpc::Kind::kFlow);
-  if (const std::string reason = ReasonOf(status); !reason.empty()) {
-    context_.AddTrailingMetadata(std::string(kReasonKey), reason);
-    if (reason == kDeviceFault) state_.on_fault(status);
+absl::Status Call::Conclude(const absl::Status& status) const {
+  if (status.ok()) return status;
+  if (absl::IsCancelled(status)) {
+    return Clock::now() + kDeadlineSlack >= deadline_
+               ? absl::DeadlineExceededError("the deadline passed")
+               : absl::CancelledError("the call was cancelled");
   }
-  const MutexLock lock(mutex_);
-  outcome_.Update(status);
-  // The two sets of codes have the same numbers.
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-}
-
-void Call::ForceCancel(const absl::Status& reason) {
-  MutexLock lock(mutex_);
-  if (closed_) return;
-  outcome_.Update(reason);
-  // Unlike TryCancel(), this tells the caller why. It may run OnDone(), and so Close().
-  grpc_call* rpc = context_.c_call();
-  grpc_call_ref(rpc);
-  lock.Unlock();
-  grpc_call_cancel_with_status(rpc, static_cast<grpc_status_code>(reason.code()),
-                               std::string(reason.message()).c_str(), nullptr);
-  grpc_call_unref(rpc);
-}
-
-void Call::Close() {
-  CallRecord record{id_, rpc_.name, resources_.owner, peer_};
-  {
-    const MutexLock lock(mutex_);
-    closed_ = true;
-    // To its reader, a stream that is cancelled looks like one that ends too soon.
-    const bool unheard =
-        (outcome_.ok() || absl::IsInvalidArgument(outcome_)) && context_.IsCancelled();
-    record.status = unheard ? Interruption() : outcome_;
-  }
-  record.milliseconds = MillisecondsSince(start_);
-  record.timing = timing_ ? &*timing_ : nullptr;
-  record.device = device_;
-  state_.load->Count(record);
-  if (state_.metrics) state_.metrics->Count(record);
-  // Tools end their streams of reflection by cancelling them.
-  const bool usual = IsReflection(rpc_) && absl::IsCancelled(record.status);
-  if ((!record.status.ok() && !usual) || IsSlow())
-    state_.log->Write(LogLineFor(record, HeaderOf(context_, "traceparent")));
-  if (refusal_.ok()) state_.calls->Leave(this, rpc_, caller());
+  absl::Status advised = WithAdvice(status, rpc_.kind == Rpc::Kind::kFlow);
+  if (ReasonOf(advised) == kDeviceFault) state_.on_fault(advised);
+  return advised;
 }
 
 bool Call::IsSlow() const {
-  const bool endless = rpc_.kind == Rpc::Kind::kFlow || IsReflection(rpc_);
+  const bool endless = rpc_.kind == Rpc::Kind::kFlow || StaysOpen(rpc_);
   return !endless && Clock::now() - start_ >= state_.options.slow_call;
 }
 
-absl::Status Call::Interruption() const {
-  return Clock::now() + kDeadlineSlack >= deadline_
-             ? absl::DeadlineExceededError("the deadline passed")
-             : absl::CancelledError("the call was cancelled");
+void Call::Close(const absl::Status& status, std::string_view traceparent) {
+  // Each call that this cuts short is counted by itself.
+  const bool hung_up = rpc_.kind == Rpc::Kind::kExchange && absl::IsCancelled(status);
+  const absl::Status outcome = hung_up ? absl::OkStatus() : status;
+  const CallRecord record{.request_id = request_id_,
+                          .method = rpc_.name,
+                          .identity = resources_.owner,
+                          .peer = peer_->address,
+                          .status = outcome,
+                          .milliseconds = MillisecondsSince(start_),
+                          .timing = timing_ ? &*timing_ : nullptr,
+                          .device = device_};
+  state_.load->Count(record);
+  if (state_.metrics) state_.metrics->Count(record);
+  const bool usual = outcome.ok() || (StaysOpen(rpc_) && absl::IsCancelled(outcome));
+  if (!usual || IsSlow())
+    state_.log->Write(LogLineFor(record, traceparent.empty() ? peer_->traceparent : traceparent));
+  if (refusal_.ok()) state_.calls->Leave(this, rpc_, caller());
 }
 
 }  // namespace gpulane::server

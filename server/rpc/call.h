@@ -4,45 +4,42 @@
 #include <optional>
 #include <string>
 
-#include "base/mutex.h"
 #include "gpulane/v1/service.pb.h"
-#include "grpcpp/server_context.h"
-#include "grpcpp/support/byte_buffer.h"
-#include "grpcpp/support/server_callback.h"
 #include "server/rpc/server_state.h"
 #include "server/security/peer.h"
 
 namespace gpulane::server {
 
-// What every RPC does alike: who calls, whether that one is let in, how its messages are parsed,
-// how it ends, and what is recorded of it.
+// What every call does alike, whether it is an RPC or part of an exchange: who calls, whether that
+// one is let in, how its job is submitted, how it ends, and what is recorded of it.
 class Call {
  public:
-  Call(const ServerState& state, grpc::CallbackServerContext& context, const Rpc& rpc);
+  Call(const ServerState& state, std::shared_ptr<const Peer> peer, const Rpc& rpc,
+       Clock::time_point deadline = Clock::time_point::max());
 
-  // Unless this is OK, do nothing but ToGrpcStatus() with it and Close().
+  // Unless this is OK, do nothing but Conclude() with it and Close().
   const absl::Status& refusal() const { return refusal_; }
 
   const ServerState& state() const { return state_; }
+  const Rpc& rpc() const { return rpc_; }
+  const std::shared_ptr<const Peer>& peer() const { return peer_; }
   const CallerResources& resources() const { return resources_; }
   // Its identity, or with none its connection.
-  const std::string& caller() const { return caller_; }
-  bool comes_from_this_host() const { return ComesFromThisHost(context_); }
+  const std::string& caller() const {
+    return resources_.owner.empty() ? peer_->connection : resources_.owner;
+  }
+  const std::string& request_id() const { return request_id_; }
+  Clock::time_point deadline() const { return deadline_; }
 
   // Whether what let it in still would. Safe at any time.
-  absl::Status CheckCredentials();
-
-  // Empties `bytes`. Unless the call is a query, it refuses fields that this build does not know.
-  absl::Status Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message);
-  // The size of the last of those.
-  int64_t message_bytes() const { return message_bytes_; }
+  absl::Status CheckCredentials() const;
 
   // Has the registry watch over it until Close().
-  void Watch(std::weak_ptr<MonitoredCall> reactor) {
-    state_.calls->Watch(this, rpc_, std::move(reactor));
+  void Watch(std::weak_ptr<MonitoredCall> monitored) {
+    state_.calls->Watch(this, rpc_, std::move(monitored));
   }
 
-  // `job`, with what the RPC and `options` say of it.
+  // `job`, with what the call and `options` say of it.
   JobRequest Complete(JobRequest job, const v1::Options& options) const;
 
   absl::StatusOr<JobHandle> Submit(JobRequest job, const v1::Options& options) const {
@@ -52,41 +49,32 @@ class Call {
   // It also keeps the timing, for the record.
   v1::Report Encode(const Report& report);
 
-  // The status to finish the RPC with. This is the one place where errors become gRPC's. Call it
-  // once, as it sets the trailers.
-  grpc::Status ToGrpcStatus(absl::Status status);
+  // What to tell the caller of a call that ends so. It reports a device fault to the daemon.
+  absl::Status Conclude(const absl::Status& status) const;
 
-  // Cuts off an RPC that cannot finish because its caller does not read. Safe at any time.
-  void ForceCancel(const absl::Status& reason);
+  bool IsSlow() const;
 
-  // Call it last of all, and before the RPC is gone.
-  void Close();
+  // Records it and frees its place. Call it last of all. A `traceparent` replaces the peer's.
+  void Close(const absl::Status& status, std::string_view traceparent = "");
 
  private:
-  bool IsSlow() const;
-  absl::Status Interruption() const;
-
   const ServerState& state_;
-  grpc::CallbackServerContext& context_;
+  const std::shared_ptr<const Peer> peer_;
   const Rpc rpc_;
   const Clock::time_point start_ = Clock::now();
-  Clock::time_point deadline_ = Clock::time_point::max();
+  const Clock::time_point deadline_;
   const uint64_t number_;
-  const std::string id_;
-  const std::string peer_;
+  const std::string request_id_;
   CallerResources resources_;
-  std::string caller_;
   absl::Status refusal_;
-  int64_t message_bytes_ = 0;
   std::optional<v1::Timing> timing_;
   int device_ = 0;
-
-  Mutex mutex_;
-  absl::Status outcome_ ABSL_GUARDED_BY(mutex_);
-  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-// The refusal of a unary `what`, "request" or "reply", that is too large.
+// The deadline that is this far off. One that would never come is none, so that nothing overflows.
+Clock::time_point DeadlineAfter(std::chrono::duration<double> time);
+
+// The refusal of a whole `what`, "request" or "reply", that is too large.
 absl::Status CheckMessageSize(const ServerState& state, std::string_view what, int64_t bytes);
 
 }  // namespace gpulane::server

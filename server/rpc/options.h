@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 #include <vector>
@@ -15,6 +16,15 @@ namespace gpulane::server {
 
 // docs/daemon.md explains each, as a flag.
 struct DaemonOptions {
+  // How old a connection or an exchange may grow, or 0 for any age. Only a new connection shows its
+  // certificate to the authorities of the day.
+  Clock::duration ConnectionAge() const {
+    constexpr Clock::duration kMaxCertifiedAge = std::chrono::minutes(10);
+    if (tls.client_ca.empty()) return max_connection_age;
+    return max_connection_age == Clock::duration() ? kMaxCertifiedAge
+                                                   : std::min(max_connection_age, kMaxCertifiedAge);
+  }
+
   // HOST:PORT or unix:PATH. Port 0 takes any free one.
   std::vector<std::string> listen = {std::string(kDefaultAddress)};
   std::string socket_group;

@@ -39,11 +39,13 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
   bool submitted() const { return submitted_; }
 
   // Once. If this succeeds, OnJobDone() will run.
-  absl::Status Submit(Plan&& plan, InputQueue inputs, const v1::Options& options) {
+  absl::Status Submit(Plan&& plan, InputQueue inputs, const v1::Options& options,
+                      std::shared_ptr<Placements> placements = nullptr) {
     const MutexLock lock(this->mutex_);
     RETURN_IF_ERROR(this->failure());
     inputs_ = std::move(inputs);
     JobRequest job{.plan = std::move(plan),
+                   .placements = std::move(placements),
                    .source = {this->self(), this},
                    .sink = {this->self(), this},
                    .done =
@@ -53,7 +55,8 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
                          this->EndWork(status);
                        },
                    .host_bytes = inputs_.buffered_bytes() +
-                                 std::min(inputs_.missing_bytes(), this->kWindowBytes)};
+                                 std::min(inputs_.missing_bytes(), this->kWindowBytes),
+                   .inputs_at_hand = inputs_.missing_bytes() == 0};
     ASSIGN_OR_RETURN(job_, this->call().Submit(std::move(job), options));
     this->BeginWork();
     submitted_ = true;
@@ -71,12 +74,12 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
   absl::Status CloseInput() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(this->mutex_) {
     return inputs_.CheckComplete();
   }
-  int64_t Backlog() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(this->mutex_) {
-    return inputs_.buffered_bytes();
+  bool MayRead() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(this->mutex_) {
+    return inputs_.buffered_bytes() < this->kWindowBytes;
   }
 
   bool AwaitsCaller() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(this->mutex_) {
-    return Backlog() == 0 && (this->writing() || inputs_.missing_bytes() > 0);
+    return inputs_.buffered_bytes() == 0 && (this->writing() || inputs_.missing_bytes() > 0);
   }
 
   void DriveWork() override {

@@ -24,6 +24,7 @@ struct ServerState {
   std::function<void(const absl::Status&)> on_fault;
   std::unique_ptr<Log> log = std::make_unique<Log>();
   std::unique_ptr<LoadReport> load = std::make_unique<LoadReport>(runtime);
+  std::unique_ptr<PlanCache> plans = std::make_unique<PlanCache>();
   std::unique_ptr<Authenticator> authenticator;
   std::shared_ptr<ReplyBudget> replies;
   std::unique_ptr<ArrayStore> arrays;
@@ -31,6 +32,8 @@ struct ServerState {
   std::unique_ptr<CallRegistry> calls;
   // Null if nobody asked for them. They read all the rest.
   std::unique_ptr<Metrics> metrics;
+  // Null with no --region-memory. Its threads use all the rest.
+  std::unique_ptr<LocalSocket> local_socket;
 };
 
 }  // namespace gpulane::server

@@ -2,12 +2,13 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "base/mutex.h"
 #include "base/status_macros.h"
 #include "server/limits/stall_timer.h"
-#include "server/rpc/call.h"
+#include "server/rpc/rpc_call.h"
 
 namespace gpulane::server {
 
@@ -33,11 +34,14 @@ class StreamPump : public Reactor, public MonitoredCall {
 
   void OnReadDone(bool ok) override {
     const auto bytes = static_cast<int64_t>(ok ? request_.Length() : 0);
+    // Abort() may leave the call open for a while, in which it must read no more.
     const absl::Status status = ok ? Read() : EndInput();
+    if (!status.ok()) Abort(status);
     mutex_.lock();
     reading_ = false;
+    input_ended_ |= !status.ok() && failure_.ok();
     if (!std::exchange(keepalive_, false)) stall_timer_.Credit(bytes);
-    AdvanceAndUnlock(status);
+    AdvanceAndUnlock(absl::OkStatus());
   }
 
   // Not every Reactor has it.
@@ -50,10 +54,10 @@ class StreamPump : public Reactor, public MonitoredCall {
     AdvanceAndUnlock(ok ? absl::OkStatus() : absl::CancelledError());
   }
 
-  void OnCancel() override { Abort(absl::CancelledError()); }
+  void OnCancel() override { StreamPump::Abort(absl::CancelledError()); }
 
   void OnDone() override {
-    call_->Close();
+    call_->OnDone();
     self_.reset();
   }
 
@@ -64,6 +68,33 @@ class StreamPump : public Reactor, public MonitoredCall {
 
   void CheckTimeouts(Clock::time_point now) override {
     if (const absl::Status lapsed = call_->CheckCredentials(); !lapsed.ok()) Abort(lapsed);
+    CheckStall(now);
+  }
+
+ protected:
+  // What a call holds on the host in each direction.
+  static constexpr int64_t kWindowBytes = 8 * kSlotBytes;
+
+  explicit StreamPump(std::unique_ptr<RpcCall> call)
+      : call_(std::move(call)), stall_timer_(call_->state().options.stalls) {}
+
+  // Runs for each message. An error ends the call.
+  virtual absl::Status Accept(const In&) ABSL_LOCKS_EXCLUDED(mutex_) = 0;
+
+  // Whether the input may end here, whether there is room for more of it, and whether it is
+  // the caller that holds up the work.
+  virtual absl::Status CloseInput() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
+  virtual bool MayRead() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
+  virtual bool AwaitsCaller() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
+
+  // Runs after each of gRPC's events, and on any thread. The work should go on or,
+  // after a failure, end.
+  virtual void DriveWork() ABSL_LOCKS_EXCLUDED(mutex_) = 0;
+
+  RpcCall& call() const { return *call_; }
+
+  // Ends the call if its caller has kept it waiting too long.
+  void CheckStall(Clock::time_point now) {
     mutex_.lock();
     const bool waiting = failure_.ok() && working_ ? AwaitsCaller() : !working_;
     const absl::Status stalled = stall_timer_.Charge(now, waiting);
@@ -74,28 +105,6 @@ class StreamPump : public Reactor, public MonitoredCall {
     if (blocked) call_->ForceCancel(stalled);
   }
 
- protected:
-  // What a call holds on the host in each direction.
-  static constexpr int64_t kWindowBytes = 8 * kSlotBytes;
-
-  explicit StreamPump(std::unique_ptr<Call> call)
-      : call_(std::move(call)), stall_timer_(call_->state().options.stalls) {}
-
-  // Runs for each message. An error ends the call.
-  virtual absl::Status Accept(const In&) ABSL_LOCKS_EXCLUDED(mutex_) = 0;
-
-  // Whether the input may end here, how much of it is waiting, and whether it is
-  // the caller that holds up the work.
-  virtual absl::Status CloseInput() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
-  virtual int64_t Backlog() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
-  virtual bool AwaitsCaller() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
-
-  // Runs after each of gRPC's events, and on any thread. The work should go on or,
-  // after a failure, end.
-  virtual void DriveWork() ABSL_LOCKS_EXCLUDED(mutex_) = 0;
-
-  Call& call() const { return *call_; }
-
   // Work shares ownership, because its thread may still be in Pump() when the RPC is done. Not
   // after EndWork().
   const std::shared_ptr<StreamPump>& self() const { return self_; }
@@ -104,7 +113,11 @@ class StreamPump : public Reactor, public MonitoredCall {
   int64_t room() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return kWindowBytes - unsent_bytes_;
   }
+  int64_t waiting_messages() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return std::ssize(outbox_);
+  }
   bool writing() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return writing_; }
+  bool input_ended() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return input_ended_; }
   StallTimer& stall_timer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stall_timer_; }
   // From Accept(): this message does not count as a sign of life.
   void MarkAsKeepalive() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { keepalive_ = true; }
@@ -120,11 +133,17 @@ class StreamPump : public Reactor, public MonitoredCall {
     Pump();
   }
 
-  // `bytes` is how much of the window the message takes.
-  void Send(Out message, int64_t bytes = 0) {
+  // In place of that: ends with `status` after what was sent, though the caller may still write.
+  void EndAfterSending(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    last_word_ = status;
+    EndWork(absl::OkStatus());
+  }
+
+  // `bytes` is how much of the window the message takes. `memory` is held until it has left.
+  void Send(Out message, int64_t bytes = 0, ReplyBudget::Share memory = nullptr) {
     const MutexLock lock(mutex_);
     unsent_bytes_ += bytes;
-    outbox_.push_back({std::move(message), bytes});
+    outbox_.push_back({std::move(message), bytes, std::move(memory)});
     Pump();
   }
 
@@ -137,7 +156,7 @@ class StreamPump : public Reactor, public MonitoredCall {
       if (failed) outbox_.clear();
       // A failed call still reads, to no use, while a write is pending: its caller may be writing
       // everything before it reads.
-      if (!reading_ && !input_ended_ && (failed ? writing_ : Backlog() < kWindowBytes)) {
+      if (!reading_ && !input_ended_ && (failed ? writing_ : MayRead())) {
         reading_ = true;
         const MutexUnlock unlock(mutex_);
         this->StartRead(&request_);
@@ -145,11 +164,18 @@ class StreamPump : public Reactor, public MonitoredCall {
         writing_ = true;
         response_ = std::move(outbox_.front());
         outbox_.pop_front();
+        if (response_.bytes > kSlotBytes) stall_timer_.Restart(response_.bytes);
+        // Small messages that are waiting together go out in one write. gRPC would hold back the
+        // first, which takes the headers along, without ever reporting it as written.
+        grpc::WriteOptions options;
+        if (std::exchange(has_written_, true) && !outbox_.empty() &&
+            response_.bytes < kSmallMessageBytes)
+          options.set_buffer_hint();
         const MutexUnlock unlock(mutex_);
-        if constexpr (kWrites) this->StartWrite(&response_.message);
-      } else if (!writing_ && !working_ && (failed || (begun_ && input_ended_))) {
+        if constexpr (kWrites) this->StartWrite(&response_.message, options);
+      } else if (!writing_ && !working_ && (failed || last_word_ || (begun_ && input_ended_))) {
         finished_ = true;
-        const absl::Status outcome = failure_;
+        const absl::Status outcome = failed ? failure_ : last_word_.value_or(absl::OkStatus());
         const MutexUnlock unlock(mutex_);
         this->Finish(call_->ToGrpcStatus(outcome));
       } else {
@@ -164,9 +190,12 @@ class StreamPump : public Reactor, public MonitoredCall {
  private:
   static constexpr bool kWrites = requires(Reactor& reactor, Out* out) { reactor.StartWrite(out); };
 
+  static constexpr int64_t kSmallMessageBytes = 32 * kKiB;
+
   struct Outgoing {
     Out message;
     int64_t bytes = 0;
+    ReplyBudget::Share memory;
   };
 
   absl::Status Read() {
@@ -190,7 +219,7 @@ class StreamPump : public Reactor, public MonitoredCall {
     DriveWork();
   }
 
-  const std::unique_ptr<Call> call_;
+  const std::unique_ptr<RpcCall> call_;
   // gRPC's share of the ownership.
   std::shared_ptr<StreamPump> self_;
   // gRPC's while `reading_` and `writing_`.
@@ -199,8 +228,10 @@ class StreamPump : public Reactor, public MonitoredCall {
 
   StallTimer stall_timer_ ABSL_GUARDED_BY(mutex_);
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+  std::optional<absl::Status> last_word_ ABSL_GUARDED_BY(mutex_);
   std::deque<Outgoing> outbox_ ABSL_GUARDED_BY(mutex_);
   int64_t unsent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool has_written_ ABSL_GUARDED_BY(mutex_) = false;
   bool begun_ ABSL_GUARDED_BY(mutex_) = false;
   bool working_ ABSL_GUARDED_BY(mutex_) = false;
   bool finished_ ABSL_GUARDED_BY(mutex_) = false;

@@ -6,7 +6,7 @@
 
 namespace gpulane::server {
 
-ReadingReactor* UnaryCall::Start(std::unique_ptr<Call> call, Serve serve) {
+ReadingReactor* UnaryCall::Start(std::unique_ptr<RpcCall> call, Serve serve) {
   const auto reactor = std::make_shared<UnaryCall>(std::move(call), std::move(serve));
   reactor->self_ = reactor;
   if (const absl::Status& refusal = reactor->call_->refusal(); !refusal.ok()) {
@@ -18,33 +18,16 @@ ReadingReactor* UnaryCall::Start(std::unique_ptr<Call> call, Serve serve) {
   return reactor.get();
 }
 
-UnaryCall::UnaryCall(std::unique_ptr<Call> call, Serve serve)
+UnaryCall::UnaryCall(std::unique_ptr<RpcCall> call, Serve serve)
     : call_(std::move(call)),
       serve_(std::move(serve)),
       stall_timer_(call_->state().options.stalls) {}
-
-absl::Status UnaryCall::Submit(JobRequest job, const v1::Options& options) {
-  ASSIGN_OR_RETURN(const JobHandle handle, call_->Submit(std::move(job), options));
-  MutexLock lock(mutex_);
-  job_ = handle;
-  const absl::Status aborted = aborted_;
-  lock.Unlock();
-  if (!aborted.ok()) handle.Cancel(aborted);
-  return absl::OkStatus();
-}
-
-absl::Status UnaryCall::ChargeReply(int64_t bytes) {
-  reply_memory_.reset();
-  ASSIGN_OR_RETURN(reply_memory_, call_->state().replies->Take(call_->caller(), bytes));
-  reply_bytes_ = bytes;
-  return absl::OkStatus();
-}
 
 void UnaryCall::Answer(const absl::Status& status) {
   {
     const MutexLock lock(mutex_);
     phase_ = Phase::kReplying;
-    stall_timer_.Restart(reply_bytes_);
+    stall_timer_.Restart(reply_bytes());
   }
   Finish(call_->ToGrpcStatus(status));
 }
@@ -60,18 +43,16 @@ void UnaryCall::OnReadDone(bool ok) {
 }
 
 void UnaryCall::OnDone() {
-  call_->Close();
+  call_->OnDone();
   self_.reset();
 }
 
 void UnaryCall::Abort(const absl::Status& reason) {
   MutexLock lock(mutex_);
-  aborted_.Update(reason);
-  const JobHandle job = job_;
   const bool reading = phase_ == Phase::kReading;
   if (reading) phase_ = Phase::kWorking;
   lock.Unlock();
-  reading ? Answer(reason) : job.Cancel(reason);
+  reading ? Answer(reason) : CancelJob(reason);
 }
 
 void UnaryCall::CheckTimeouts(Clock::time_point now) {

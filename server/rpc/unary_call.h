@@ -6,7 +6,8 @@
 #include "base/mutex.h"
 #include "grpcpp/support/server_callback.h"
 #include "server/limits/stall_timer.h"
-#include "server/rpc/call.h"
+#include "server/rpc/rpc_call.h"
+#include "server/rpc/whole_call.h"
 
 namespace gpulane::server {
 
@@ -15,26 +16,18 @@ using ReadingReactor = grpc::ServerReadReactor<grpc::ByteBuffer>;
 // An RPC of one message each way. It reads that as a stream's, which is the same on the wire,
 // because gRPC tells of a unary call only once all of its request has come. So one can be refused
 // before that is received, and cannot stall unseen.
-class UnaryCall final : public ReadingReactor, public MonitoredCall {
+class UnaryCall final : public ReadingReactor, public WholeCall, public MonitoredCall {
  public:
   // Gets the request. Unless it fails, it sees to it that Answer() is called.
   using Serve = absl::AnyInvocable<absl::Status(UnaryCall&, grpc::ByteBuffer&)>;
 
   // The reactor deletes itself.
-  static ReadingReactor* Start(std::unique_ptr<Call> call, Serve serve);
+  static ReadingReactor* Start(std::unique_ptr<RpcCall> call, Serve serve);
 
-  UnaryCall(std::unique_ptr<Call> call, Serve serve);
+  UnaryCall(std::unique_ptr<RpcCall> call, Serve serve);
 
-  Call& call() const { return *call_; }
-
-  // Only from `serve`. As Call's, but the job is cancelled with the RPC.
-  absl::Status Submit(JobRequest job, const v1::Options& options);
-
-  // Counts a reply of this size against the budget, in place of any earlier size.
-  absl::Status ChargeReply(int64_t bytes);
-
-  // Once, on any thread. Outside of `serve`, the reactor may be gone when this returns.
-  void Answer(const absl::Status& status);
+  RpcCall& call() override { return *call_; }
+  void Answer(const absl::Status& status) override;
 
  private:
   enum class Phase : uint8_t { kReading, kWorking, kReplying };
@@ -45,19 +38,15 @@ class UnaryCall final : public ReadingReactor, public MonitoredCall {
   void Abort(const absl::Status& reason) override;
   void CheckTimeouts(Clock::time_point now) override;
 
-  const std::unique_ptr<Call> call_;
+  const std::unique_ptr<RpcCall> call_;
   Serve serve_;
   // gRPC's share of the ownership.
   std::shared_ptr<UnaryCall> self_;
   grpc::ByteBuffer request_;
-  int64_t reply_bytes_ = 0;
-  ReplyBudget::Share reply_memory_;
 
   Mutex mutex_;
   Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kReading;
   StallTimer stall_timer_ ABSL_GUARDED_BY(mutex_);
-  JobHandle job_ ABSL_GUARDED_BY(mutex_);
-  absl::Status aborted_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::server

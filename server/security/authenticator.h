@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/mutex.h"
-#include "grpcpp/server_context.h"
+#include "server/security/peer.h"
 #include "server/security/token_file.h"
 
 namespace gpulane::server {
@@ -19,7 +19,7 @@ class Authenticator {
       : tokens_(std::move(tokens)), certificates_(certificates) {}
 
   // The name in the caller's token, or else in its certificate. Empty for one that needs neither.
-  absl::StatusOr<std::string> Identify(const grpc::CallbackServerContext& context) const;
+  absl::StatusOr<std::string> Identify(const Peer& peer) const;
 
  private:
   // A connection can outlast its certificate.

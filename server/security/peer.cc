@@ -1,25 +1,62 @@
 #include "server/security/peer.h"
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/loopback.h"
+#include "grpc/grpc_security.h"
+#include "grpc/grpc_security_constants.h"
 
 namespace gpulane::server {
+namespace {
 
-std::string_view HeaderOf(const grpc::CallbackServerContext& context, std::string_view name) {
+std::string HeaderOf(const grpc::CallbackServerContext& context, std::string_view name) {
   const auto found = context.client_metadata().find({name.data(), name.size()});
   if (found == context.client_metadata().end()) return {};
   return {found->second.data(), found->second.size()};
 }
 
-bool IsLocalPeer(std::string_view peer) {
-  return IsOnThisHost(
-      absl::StrReplaceAll(peer, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}}));
+// The peers of a Unix socket have no addresses, but gRPC has an object for each connection.
+std::string ConnectionOf(grpc::CallbackServerContext& context, const std::string& address) {
+  if (!address.starts_with(kUnixScheme)) return address;
+  grpc_auth_context* connection = grpc_call_auth_context(context.c_call());
+  std::string name = absl::StrFormat("unix:%p", connection);
+  grpc_auth_context_release(connection);
+  return name;
 }
 
-bool ComesFromThisHost(const grpc::CallbackServerContext& context) {
-  if (!HeaderOf(context, "x-forwarded-for").empty() || !HeaderOf(context, "forwarded").empty())
-    return false;
-  return IsLocalPeer(context.peer());
+// The first value that any of these properties has.
+std::string FirstOf(const grpc::AuthContext& connection,
+                    std::initializer_list<const char*> properties) {
+  for (const char* property : properties) {
+    for (const grpc::string_ref& value : connection.FindPropertyValues(property)) {
+      if (!value.empty()) return {value.begin(), value.end()};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Peer Peer::Of(grpc::CallbackServerContext& context, bool certified) {
+  Peer peer{.address = context.peer(),
+            .forwarded = !HeaderOf(context, "x-forwarded-for").empty() ||
+                         !HeaderOf(context, "forwarded").empty(),
+            .authorization = HeaderOf(context, "authorization"),
+            .traceparent = HeaderOf(context, "traceparent")};
+  peer.connection = ConnectionOf(context, peer.address);
+  if (const auto tls = certified ? context.auth_context() : nullptr) {
+    peer.certificate = FirstOf(*tls, {GRPC_X509_PEM_CERT_PROPERTY_NAME});
+    peer.certified_name = FirstOf(*tls, {GRPC_PEER_SPIFFE_ID_PROPERTY_NAME,
+                                         GRPC_X509_CN_PROPERTY_NAME, GRPC_X509_SAN_PROPERTY_NAME});
+  }
+  return peer;
+}
+
+bool Peer::IsOnThisHost() const { return !forwarded && IsLocalPeer(address); }
+
+bool IsLocalPeer(std::string_view peer) {
+  return gpulane::IsOnThisHost(
+      absl::StrReplaceAll(peer, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}}));
 }
 
 }  // namespace gpulane::server

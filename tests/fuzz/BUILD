@@ -31,6 +31,12 @@ cc_library(
     )
     for name, deps in {
         "chain": ["//client/cli/steps"],
+        "frames": [
+            "//base:frames",
+            # The codec refers to every operation, and each to its kernels.
+            "//gpu/device:discovery",
+            "//server/codec",
+        ],
         "media": [
             "//client/formats/image",
             "//client/formats/sound",

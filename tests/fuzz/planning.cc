@@ -31,7 +31,7 @@ struct World {
   const std::vector<std::unique_ptr<Device>> devices = OneCpuDevice();
   ArrayStore arrays{{}, 100};
   const std::unique_ptr<server::RegionServer> regions =
-      *server::RegionServer::Start(*runtime, {.bytes = 0});
+      std::make_unique<server::RegionServer>(*runtime, server::RegionServer::Limits{.bytes = 0});
   const server::CallerResources resources{&arrays, regions.get()};
 };
 
@@ -65,12 +65,16 @@ absl::StatusOr<Report> Run(World& world, Plan plan, std::shared_ptr<Source> sour
                            std::shared_ptr<Sink> sink) {
   std::promise<absl::StatusOr<Report>> ended;
   std::future<absl::StatusOr<Report>> outcome = ended.get_future();
-  RETURN_IF_ERROR(world.runtime
-                      ->Submit({std::move(plan), std::move(source), std::move(sink),
-                                [ended = std::move(ended)](absl::StatusOr<Report> report) mutable {
-                                  ended.set_value(std::move(report));
-                                }})
-                      .status());
+  RETURN_IF_ERROR(
+      world.runtime
+          ->Submit({.plan = std::move(plan),
+                    .source = std::move(source),
+                    .sink = std::move(sink),
+                    .done =
+                        [ended = std::move(ended)](absl::StatusOr<Report> report) mutable {
+                          ended.set_value(std::move(report));
+                        }})
+          .status());
   return outcome.get();
 }
 

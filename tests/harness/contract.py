@@ -11,7 +11,7 @@ METHODS = POOL.FindServiceByName("gpulane.v1.GpuLaneService").methods
 REASONS = {
     reason: grpc.StatusCode[code]
     for code, reasons in {
-        "UNAVAILABLE": "queue-full draining out-of-memory device-fault",
+        "UNAVAILABLE": "queue-full draining out-of-memory device-fault exchange-expired",
         "RESOURCE_EXHAUSTED": "message-too-large job-too-large array-too-large too-much-work "
         "store-full regions-full",
         "NOT_FOUND": "unknown-handle unknown-region",

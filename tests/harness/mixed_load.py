@@ -18,6 +18,7 @@ from tests.harness.calls import eventually
 from tests.harness.convolve_step import step
 from tests.harness.data import assert_same, pick
 from tests.harness.elementwise import transform
+from tests.harness.exchange import GrpcExchange, SocketExchange, WindowedRun, reply_of, run_request
 from tests.harness.relay import BreakingRelay
 from tests.harness.service import Service, pack, unpack
 
@@ -34,7 +35,7 @@ FLAGS = ["--device-memory", "192MiB", "--pinned-memory", "32MiB", "--array-expir
 FLAGS += ["--stored-memory", "150MiB", "--metrics-listen", "127.0.0.1:0"]
 IDLE_GAUGES = ["calls_in_flight", "streams_in_flight", "reply_bytes", "jobs_queued", "jobs_running"]
 IDLE_GAUGES += ["lanes_in_use", "pinned_in_use_bytes", "device_reserved_bytes", "stored_arrays"]
-IDLE_GAUGES += ["stored_bytes", "regions", "region_bytes"]
+IDLE_GAUGES += ["stored_bytes", "regions", "region_bytes", "exchanges"]
 
 
 class Unlucky(Service):
@@ -84,13 +85,42 @@ def random_job(rng):
     return x, steps, flows, answer
 
 
+def exchanged(service, exchange, rng, x, steps):
+    """Several calls of one job at once, or one through windows. A mishap befalls one or all."""
+    delay = service.scale * rng.random() ** 2
+    head = {"timeout_seconds": delay} if service.mishap == "deadline" else {}
+    if service.mishap == "cancel":
+        threading.Timer(delay, lambda: exchange.send(id=1, cancel={})).start()
+    if service.mishap == "drop" and isinstance(exchange, SocketExchange):
+        exchange.begin(run=run_request({"x": x[:1000]}, *steps))
+        exchange.write(bytes(rng.integers(0, 4)))
+        service.tally["calls"] += 1
+        raise grpc.FutureCancelledError
+    if x.nbytes > 1 << 20 or rng.random() < 0.4:
+        service.tally["calls"] += 1
+        with storage.Region(service, 2 * int(rng.integers(x.nbytes // 4, x.nbytes) + 64)) as region:
+            return WindowedRun(exchange, region, {"x": x}, *steps, head=head).finish().result
+    ids = [exchange.begin(run=run_request({"x": x}, *steps), **head) for _ in range(4)]
+    service.tally["calls"] += len(ids)
+    first, *others = [reply_of(exchange.receive()).result for _ in ids]
+    for other in others:
+        assert_same(other, first)
+    return first
+
+
 def attempt(service, rng, x, steps, flows):
     chunk = int(rng.integers(x.nbytes // 8 + 1, x.nbytes + 2))
-    way = pick(rng, ["unary"] * 4 + ["stream"] * 2 + ["flow" if flows else "stream"] * 2)
+    way = pick(
+        rng,
+        ["unary"] * 3 + ["stream", "exchange", "local"] * 2 + ["flow" if flows else "stream"] * 2,
+    )
     way = pick(rng, ["stored", "shared", "wrong"]) if rng.random() < 0.15 else way
     if way == "wrong":
         service.run_stream({"x": x}, *steps, {"sort": {"axis": 5}})
         raise AssertionError("a wrong call was served")
+    if way in ("exchange", "local"):
+        with (GrpcExchange if way == "exchange" else SocketExchange)(service) as exchange:
+            return exchanged(service, exchange, rng, x, steps)
     if way == "unary" and steps == [{"increment": {}}]:
         return unpack(service.call("Increment", input=pack(x)).result)
     if way == "flow":

@@ -6,7 +6,7 @@ import socket
 
 import numpy as np
 
-from tests.harness.service import MESSAGES, SERVICE, Reply, Service, describe, message, unpack
+from tests.harness.service import MESSAGES, SERVICE, Reply, describe, message, unpack
 
 CHUNK = 2 << 20
 
@@ -55,12 +55,12 @@ def delete(service, *handles):
         service.call("DeleteArray", handle=handle)
 
 
-def show_ticket(offer, ticket=None):
+def show_ticket(offer, ticket=None, most=512):
     """Gives the connection, and what the daemon answered: some bytes and some descriptors."""
     connection = socket.socket(socket.AF_UNIX)
     connection.connect("\0" + offer.socket)
     connection.sendall((ticket or offer.ticket).encode())
-    return connection, *socket.recv_fds(connection, 512, 1)[:2]
+    return connection, *socket.recv_fds(connection, most, 1)[:2]
 
 
 class Region:
@@ -117,11 +117,3 @@ def run_shared(service, inputs, *steps, room=4 << 20, **fields):
         return Reply(
             {each.name: region.read(each.array) for each in response.outputs}, response.report
         )
-
-
-WAYS = {
-    "run": Service.run,
-    "run_stream": Service.run_stream,
-    "stored": run_stored,
-    "shared": run_shared,
-}

@@ -9,7 +9,7 @@ from tests.harness.calls import refused
 from tests.harness.data import CASES, assert_same, from_json
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
-from tests.harness.storage import WAYS
+from tests.harness.transports import WAYS
 
 # The others are files, in tests/cli, or large, in test_scan.py and tests/huge.
 SMALL = [name for name, case in CASES.items() if isinstance(case["input"], list)]

@@ -11,7 +11,7 @@ from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same
 from tests.harness.description import assert_described, describe_run
 from tests.harness.elementwise import transform
-from tests.harness.storage import WAYS
+from tests.harness.transports import WAYS
 
 TRANSPORTS = ["run", "run_stream"]
 

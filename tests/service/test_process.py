@@ -1,8 +1,10 @@
 """The daemon as a process: closed descriptors, and low limits."""
 
+import contextlib
 import os
 import re
 import resource
+import socket
 import subprocess
 from pathlib import Path
 
@@ -71,3 +73,18 @@ def test_too_little_memory_for_a_message_is_said(spare_mib):
             daemon.service.apply(np.zeros(200 * MIB, np.uint8), increment={})
         daemon.process.wait(60)
     assert "ulimit -v" in daemon.log[-1]
+
+
+@not_under_asan
+def test_a_local_connection_for_which_there_is_no_thread_is_refused():
+    with Daemon(*SMALL) as daemon, contextlib.ExitStack() as stack:
+        name = daemon.service.call("OpenLocalExchange").socket
+        status = Path(f"/proc/{daemon.pid}/status").read_text()
+        most = int(re.search(r"VmSize:\s*(\d+)", status)[1]) * 1024 + 7 * MIB
+        before = resource.prlimit(daemon.pid, resource.RLIMIT_AS, (most, resource.RLIM_INFINITY))
+        connections = [stack.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(50)]
+        for connection in connections:
+            connection.connect("\0" + name)
+        assert any(b"no more threads" in each.recv(512) for each in connections)
+        resource.prlimit(daemon.pid, resource.RLIMIT_AS, before)
+        assert daemon.service.apply(np.arange(2), increment={}).tolist() == [1, 2]

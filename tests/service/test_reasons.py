@@ -150,6 +150,8 @@ def test_every_reason_is_tested():
     below = {"queue-full", "stalled"}
     # In test_stopping.py, test_faults.py, test_unknown_fields.py and tests/huge/test_crowding.py.
     elsewhere = {"draining", "device-fault", "unknown-field", "out-of-memory"}
+    # In tests/exchange.
+    elsewhere.add("exchange-expired")
     assert ATTEMPTS.keys() | below | elsewhere == REASONS.keys()
 
 

@@ -51,7 +51,7 @@ def test_every_reply_has_the_device_and_the_timing(service, backend, transport):
     assert not report.timeline
 
 
-@pytest.mark.parametrize(("count", "copied"), [(2048, False), (2049, True)])
+@pytest.mark.parametrize(("count", "copied"), [(16384, False), (16385, True)])
 def test_a_tiny_elementwise_call_needs_no_copies(service, count, copied):
     x = np.arange(count)
     reply = service.run({"x": x}, {"increment": {}}, options={"timeline": True})

@@ -79,9 +79,10 @@ TEST_P(BatchTest, ThoseThatWaitShareOneWaitAndEachGetsItsOwnAnswer) {
   HoldFirstWait();
   Started first = Start("HAL");
   held_.wait();
-  std::vector<Started> jobs(kMaxMappedJobs + 1);
+  std::vector<Started> jobs(kMaxShortJobs + 1);
   for (size_t i = 0; i < jobs.size(); ++i)
-    jobs[i] = Start(std::string(1 + i * 1000, static_cast<char>(i)), {.may_run_in_submit = true});
+    jobs[i] = Start(std::string(1 + i * 1000, static_cast<char>(i)),
+                    {.run_in_submit = RunInSubmit::kIfTiny});
   release_.count_down();
 
   EXPECT_EQ(first.status.get(), absl::OkStatus());
@@ -92,6 +93,20 @@ TEST_P(BatchTest, ThoseThatWaitShareOneWaitAndEachGetsItsOwnAnswer) {
   }
   EXPECT_EQ(waits_, 3);
   EXPECT_EQ(runtime_->usage(0).reserved_bytes, 0);
+}
+
+TEST_P(BatchTest, ACallerWaitsForOneJobOfEachOther) {
+  HoldFirstWait(/*failing_launch=*/2);
+  const Started first = Start("a", {.caller = "ada"});
+  held_.wait();
+  std::vector<Started> crowd(3 * kMaxShortJobs);
+  for (Started& job : crowd) job = Start("a", {.caller = "ada"});
+  Started other = Start("b", {.caller = "bob"});
+  release_.count_down();
+
+  // So its launch was the third.
+  EXPECT_EQ(other.status.get(), absl::InternalError("injected"));
+  for (Started& job : crowd) EXPECT_EQ(job.status.get(), absl::OkStatus());
 }
 
 TEST_P(BatchTest, OneThatFailsLeavesItsNeighboursAlone) {
@@ -117,7 +132,8 @@ TEST_P(BatchTest, OneThatFailsLeavesItsNeighboursAlone) {
 
 TEST_P(BatchTest, RunsInSubmitOnlyIfAllowedAndTheDeviceHasNoOtherWork) {
   const auto ran_here = [this](bool allowed) {
-    Started job = Start("a", {.may_run_in_submit = allowed});
+    Started job =
+        Start("a", {.run_in_submit = allowed ? RunInSubmit::kIfTiny : RunInSubmit::kNever});
     EXPECT_EQ(job.status.get(), absl::OkStatus());
     return job.output->ended_on == std::this_thread::get_id();
   };

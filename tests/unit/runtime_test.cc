@@ -83,7 +83,7 @@ TEST_P(RuntimeTest, ACancelledJobKeepsItsMemoryUntilTheDeviceIsDone) {
   draining.wait();
   job.handle.Cancel(absl::AbortedError("enough"));
   EXPECT_EQ(job.status.wait_for(std::chrono::seconds(0)), std::future_status::timeout);
-  EXPECT_EQ(watch_.buffers, 2);
+  EXPECT_EQ(watch_.buffers, 1);
   EXPECT_EQ(runtime_->usage(0).reserved_bytes, 2048);
 
   device_done.count_down();

@@ -75,7 +75,8 @@ class Caller {
                     absl::StatusOr<Report> report) mutable { ended.set_value(std::move(report)); },
         .caller = name_,
         .owner = name_,
-        .may_run_in_submit = Below(2) == 0};
+        .run_in_submit =
+            std::array{RunInSubmit::kNever, RunInSubmit::kIfTiny, RunInSubmit::kIfBrief}[Below(3)]};
     if (Below(8) == 0) request.deadline = Clock::now() + std::chrono::microseconds(Below(2000));
     peer->Release(bytes / 2);
     ASSIGN_OR_RETURN(const JobHandle job, runtime_.Submit(std::move(request)));

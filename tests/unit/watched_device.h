@@ -38,6 +38,7 @@ struct WatchedEvent final : Event {
     RETURN_IF_ERROR(watch.before("Wait"));
     return real->Wait();
   }
+  bool Reached() const override { return real->Reached(); }
   absl::StatusOr<double> MillisecondsSince(const Event& earlier) const override {
     RETURN_IF_ERROR(watch.before("MillisecondsSince"));
     return real->MillisecondsSince(Real(earlier));

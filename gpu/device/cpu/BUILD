@@ -6,7 +6,7 @@ cc_library(
     ],
     visibility = ["//gpu/ops:__subpackages__"],
     deps = [
-        "//gpu/host:thread_pool",
+        "//base:thread_pool",
         "//gpu/ops:contract",
     ],
 )

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
-#include "gpu/host/thread_pool.h"
+#include "base/thread_pool.h"
 #include "gpu/ops/cut.h"
 
 namespace gpulane {

@@ -16,24 +16,31 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-struct CpuEvent final : Event {
-  explicit CpuEvent(std::shared_future<Clock::time_point> time) : reached(std::move(time)) {}
+// When a lane reached an event, and how the kernels before that had ended.
+struct Mark {
+  Clock::time_point time;
+  absl::Status failure;
+};
 
-  absl::Status Wait() const override {
-    reached.wait();
-    return absl::OkStatus();
+struct CpuEvent final : Event {
+  explicit CpuEvent(std::shared_future<Mark> mark) : reached(std::move(mark)) {}
+
+  absl::Status Wait() const override { return reached.get().failure; }
+
+  bool Reached() const override {
+    return reached.wait_for(Clock::duration()) == std::future_status::ready;
   }
 
   absl::StatusOr<double> MillisecondsSince(const Event& earlier) const override {
-    return Milliseconds(reached.get() - static_cast<const CpuEvent&>(earlier).reached.get())
-        .count();
+    const Mark& start = static_cast<const CpuEvent&>(earlier).reached.get();
+    return Milliseconds(reached.get().time - start.time).count();
   }
 
   absl::StatusOr<double> Timestamp() const override {
-    return Milliseconds(reached.get().time_since_epoch()).count();
+    return Milliseconds(reached.get().time.time_since_epoch()).count();
   }
 
-  std::shared_future<Clock::time_point> reached;
+  std::shared_future<Mark> reached;
 };
 
 class CpuLane final : public Lane {
@@ -46,7 +53,10 @@ class CpuLane final : public Lane {
   }
 
   absl::Status CopyIn(void* device, const void* host, int64_t bytes) override {
-    Push([=] { std::memcpy(device, host, bytes); });
+    // A kernel that stopped early has left in its results what another job had there.
+    Push([=, this] {
+      if (failure_.ok()) std::memcpy(device, host, bytes);
+    });
     return absl::OkStatus();
   }
 
@@ -64,14 +74,18 @@ class CpuLane final : public Lane {
   }
 
   absl::StatusOr<std::unique_ptr<Event>> Record() override {
-    std::promise<Clock::time_point> reached;
+    std::promise<Mark> reached;
     auto event = std::make_unique<CpuEvent>(reached.get_future());
-    Push([reached = std::move(reached)]() mutable { reached.set_value(Clock::now()); });
+    Push([this, reached = std::move(reached)]() mutable {
+      reached.set_value({Clock::now(), failure_});
+    });
     return event;
   }
 
   absl::Status After(const Event& event) override {
-    Push([reached = static_cast<const CpuEvent&>(event).reached] { reached.wait(); });
+    Push([this, reached = static_cast<const CpuEvent&>(event).reached] {
+      failure_.Update(reached.get().failure);
+    });
     return absl::OkStatus();
   }
 

@@ -52,7 +52,7 @@ class CudaDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
-    return NewCudaLane(ordinals_, info_.index, *events_, context_);
+    return NewCudaLane(ordinals_, info_.index, *memory_, *events_, context_);
   }
 
   absl::StatusOr<Method> Choose(const Op& op, Operands operands) const override {

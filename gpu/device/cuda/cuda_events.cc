@@ -37,6 +37,10 @@ class CudaEvents::CudaEvent final : public Event {
     return CudaStatus(cudaEventSynchronize(handle()), "cudaEventSynchronize");
   }
 
+  bool Reached() const override {
+    return !UseGpu(owner_.ordinal_).ok() || cudaEventQuery(handle()) != cudaErrorNotReady;
+  }
+
   absl::StatusOr<double> MillisecondsSince(const Event& earlier) const override {
     RETURN_IF_ERROR(UseGpu(owner_.ordinal_));
     return Elapsed(HandleOf(earlier), handle());

@@ -5,14 +5,14 @@
 namespace gpulane {
 namespace {
 
-// Lanes pass between threads, so each call sets the current device.
 class CudaLane final : public Lane {
  public:
-  CudaLane(std::vector<int> ordinals, int index, StreamHandle stream, CudaEvents& events,
-           CudaContext context)
+  CudaLane(std::vector<int> ordinals, int index, StreamHandle stream, const CudaMemory& memory,
+           CudaEvents& events, CudaContext context)
       : ordinals_(std::move(ordinals)),
         ordinal_(ordinals_[index]),
         stream_(std::move(stream)),
+        memory_(memory),
         events_(events),
         context_(context) {
     context_.stream = stream_.get();
@@ -30,24 +30,24 @@ class CudaLane final : public Lane {
   // reported to make it write nothing, so none is granted, and the driver may stage the copy
   // through the host.
   absl::Status CopyFrom(int source, void* to, const void* from, int64_t bytes) override {
-    RETURN_IF_ERROR(UseGpu(ordinal_));
+    RETURN_IF_ERROR(Enter());
     return CudaStatus(
         cudaMemcpyPeerAsync(to, ordinal_, from, ordinals_[source], bytes, stream_.get()),
         "cudaMemcpyPeerAsync");
   }
 
   absl::Status Launch(const Op& op, const KernelArgs& args) override {
-    RETURN_IF_ERROR(UseGpu(ordinal_));
+    RETURN_IF_ERROR(Enter());
     return op.Run(context_, args);
   }
 
   absl::StatusOr<std::unique_ptr<Event>> Record() override {
-    RETURN_IF_ERROR(UseGpu(ordinal_));
+    RETURN_IF_ERROR(Enter());
     return events_.Record(stream_.get());
   }
 
   absl::Status After(const Event& event) override {
-    RETURN_IF_ERROR(UseGpu(ordinal_));
+    RETURN_IF_ERROR(Enter());
     return CudaStatus(cudaStreamWaitEvent(stream_.get(), CudaEvents::HandleOf(event)),
                       "cudaStreamWaitEvent");
   }
@@ -58,14 +58,22 @@ class CudaLane final : public Lane {
   }
 
  private:
-  absl::Status Copy(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind) {
+  // Before anything is queued. Lanes pass between threads, so it sets the current device.
+  absl::Status Enter() {
     RETURN_IF_ERROR(UseGpu(ordinal_));
+    return memory_.MakeUsableOn(stream_.get(), allocations_seen_);
+  }
+
+  absl::Status Copy(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind) {
+    RETURN_IF_ERROR(Enter());
     return CudaStatus(cudaMemcpyAsync(to, from, bytes, kind, stream_.get()), "cudaMemcpyAsync");
   }
 
   const std::vector<int> ordinals_;
   const int ordinal_;
   const StreamHandle stream_;
+  const CudaMemory& memory_;
+  uint64_t allocations_seen_ = 0;
   CudaEvents& events_;
   CudaContext context_;
 };
@@ -73,9 +81,10 @@ class CudaLane final : public Lane {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(const std::vector<int>& ordinals, int index,
-                                                  CudaEvents& events, CudaContext context) {
+                                                  const CudaMemory& memory, CudaEvents& events,
+                                                  CudaContext context) {
   ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinals[index]));
-  return std::make_unique<CudaLane>(ordinals, index, std::move(stream), events, context);
+  return std::make_unique<CudaLane>(ordinals, index, std::move(stream), memory, events, context);
 }
 
 }  // namespace gpulane

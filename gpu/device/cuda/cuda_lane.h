@@ -5,13 +5,15 @@
 
 #include "gpu/device/cuda/context.h"
 #include "gpu/device/cuda/cuda_events.h"
+#include "gpu/device/cuda/cuda_memory.h"
 #include "gpu/device/lane.h"
 
 namespace gpulane {
 
 // A non-blocking stream on the GPU `ordinals[index]`. Its operations get `context`, with that
-// stream. `events` and what the context points to must outlive it.
+// stream. `memory`, `events` and what the context points to must outlive it.
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(const std::vector<int>& ordinals, int index,
-                                                  CudaEvents& events, CudaContext context);
+                                                  const CudaMemory& memory, CudaEvents& events,
+                                                  CudaContext context);
 
 }  // namespace gpulane

@@ -34,8 +34,11 @@ absl::StatusOr<PoolHandle> NewPool(int ordinal, int64_t budget) {
 
 class PooledMemory final : public CudaMemory {
  public:
-  PooledMemory(int ordinal, PoolHandle pool, StreamHandle stream)
-      : ordinal_(ordinal), pool_(std::move(pool)), stream_(std::move(stream)) {}
+  PooledMemory(int ordinal, PoolHandle pool, StreamHandle stream, EventHandle allocated)
+      : ordinal_(ordinal),
+        pool_(std::move(pool)),
+        stream_(std::move(stream)),
+        allocated_(std::move(allocated)) {}
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     void* memory = nullptr;
@@ -45,9 +48,15 @@ class PooledMemory final : public CudaMemory {
       if (UseGpu(ordinal_).ok())
         CudaStatus(cudaFreeAsync(unused, stream_.get()), "cudaFreeAsync").IgnoreError();
     });
-    // That stream runs nothing else, so this is quick, and it lets every lane use the memory.
-    RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(stream_.get()));
+    RETURN_IF_CUDA_ERROR(cudaEventRecord(allocated_.get(), stream_.get()));
+    ++allocations_;
     return buffer;
+  }
+
+  absl::Status MakeUsableOn(cudaStream_t stream, uint64_t& seen) const override {
+    const uint64_t allocations = allocations_;
+    if (std::exchange(seen, allocations) == allocations) return absl::OkStatus();
+    return CudaStatus(cudaStreamWaitEvent(stream, allocated_.get()), "cudaStreamWaitEvent");
   }
 
   int64_t HeldBytes() const override {
@@ -62,7 +71,10 @@ class PooledMemory final : public CudaMemory {
  private:
   const int ordinal_;
   const PoolHandle pool_;
+  // It runs nothing but allocations and frees, so its event is reached at once.
   const StreamHandle stream_;
+  const EventHandle allocated_;
+  std::atomic<uint64_t> allocations_ = 0;
 };
 
 // Freeing waits for all work on the GPU, so jobs overlap less than with a pool.
@@ -95,7 +107,10 @@ absl::StatusOr<std::unique_ptr<CudaMemory>> CudaMemory::Open(int ordinal, int64_
   if (!has_pools) return std::make_unique<PlainMemory>(ordinal);
   ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinal));
   ASSIGN_OR_RETURN(PoolHandle pool, NewPool(ordinal, budget));
-  auto memory = std::make_unique<PooledMemory>(ordinal, std::move(pool), std::move(stream));
+  cudaEvent_t allocated = nullptr;
+  RETURN_IF_CUDA_ERROR(cudaEventCreateWithFlags(&allocated, cudaEventDisableTiming));
+  auto memory = std::make_unique<PooledMemory>(ordinal, std::move(pool), std::move(stream),
+                                               EventHandle(allocated, {ordinal}));
   RETURN_IF_ERROR(memory->Allocate(std::min(budget, kWarmBytes)).status());
   return memory;
 }

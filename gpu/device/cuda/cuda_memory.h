@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <memory>
 
 #include "gpu/device/device.h"
@@ -17,6 +19,12 @@ class CudaMemory {
 
   virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
   virtual int64_t HeldBytes() const = 0;
+
+  // Lets the later work of a stream use all that has been allocated so far, with no wait on the
+  // host. `seen` is that stream's own, and starts as 0. The GPU must be the thread's current one.
+  virtual absl::Status MakeUsableOn(cudaStream_t /*stream*/, uint64_t& /*seen*/) const {
+    return absl::OkStatus();
+  }
 };
 
 }  // namespace gpulane

@@ -117,7 +117,8 @@ Cost CostOfSeparable(const Geometry& g) {
   return Cost::Arithmetic(g.Products() * share, /*passes=*/2);
 }
 
-Cost CostOfFft(const Geometry&) { return Cost::Passes(4); }
+// Where the data has infinities, it falls back on the definition, at a fraction of the usual speed.
+Cost CostOfFft(const Geometry& g) { return Cost::Passes(4).OrAtWorst(16 * g.Products()); }
 
 absl::Status CheckMayRound(const Operand& input, const Operand& mask) {
   const auto whole = [](const Operand& each) { return each.integral || !IsFloat(each.spec.dtype); };

@@ -17,6 +17,7 @@ cc_library(
         "//server/codec",
         "//server/limits",
         "//server/rpc",
+        "//server/rpc/exchange",
         "@env//:grpc",
     ],
 )

@@ -19,7 +19,7 @@ class FlowCall final
     : public StreamPump<StreamReactor, v1::RunStreamRequest, v1::RunStreamResponse>,
       public Pipeline::Receiver {
  public:
-  explicit FlowCall(std::unique_ptr<Call> call) : StreamPump(std::move(call)) {}
+  explicit FlowCall(std::unique_ptr<RpcCall> call) : StreamPump(std::move(call)) {}
 
   void Announce(int port, const ArraySpec& spec) override {
     v1::RunStreamResponse message;
@@ -80,8 +80,8 @@ class FlowCall final
   absl::Status CloseInput() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return splitter_->Close();
   }
-  int64_t Backlog() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return splitter_ ? splitter_->backlog() : 0;
+  bool MayRead() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return !splitter_ || splitter_->backlog() < kWindowBytes;
   }
   bool AwaitsCaller() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return phase_ == Phase::kIdle;
@@ -198,7 +198,7 @@ class FlowCall final
 
 }  // namespace
 
-StreamReactor* StartFlowCall(std::unique_ptr<Call> call) {
+StreamReactor* StartFlowCall(std::unique_ptr<RpcCall> call) {
   return FlowCall::Start<FlowCall>(std::move(call));
 }
 

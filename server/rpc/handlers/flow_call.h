@@ -5,6 +5,6 @@
 namespace gpulane::server {
 
 // Serves one Flow. The reactor deletes itself.
-StreamReactor* StartFlowCall(std::unique_ptr<Call> call);
+StreamReactor* StartFlowCall(std::unique_ptr<RpcCall> call);
 
 }  // namespace gpulane::server

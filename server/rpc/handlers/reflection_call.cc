@@ -55,7 +55,7 @@ ReflectionResponse Respond(const Request& request) {
 
 class ReflectionCall final : public StreamPump<ReflectionReactor, Request, ReflectionResponse> {
  public:
-  explicit ReflectionCall(std::unique_ptr<Call> call) : StreamPump(std::move(call)) {
+  explicit ReflectionCall(std::unique_ptr<RpcCall> call) : StreamPump(std::move(call)) {
     // Tools keep it open for as long as they run, and it has no work to wait for.
     const MutexLock lock(mutex_);
     stall_timer().BeginFlow();
@@ -70,8 +70,8 @@ class ReflectionCall final : public StreamPump<ReflectionReactor, Request, Refle
 
   absl::Status CloseInput() override { return absl::OkStatus(); }
   // One request at a time.
-  int64_t Backlog() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return room() < kWindowBytes ? kWindowBytes : 0;
+  bool MayRead() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return room() == kWindowBytes;
   }
   bool AwaitsCaller() const override { return true; }
   void DriveWork() override {}
@@ -79,7 +79,7 @@ class ReflectionCall final : public StreamPump<ReflectionReactor, Request, Refle
 
 }  // namespace
 
-ReflectionReactor* StartReflection(std::unique_ptr<Call> call) {
+ReflectionReactor* StartReflection(std::unique_ptr<RpcCall> call) {
   return ReflectionCall::Start<ReflectionCall>(std::move(call));
 }
 

@@ -6,15 +6,26 @@
 #include "grpcpp/impl/server_callback_handlers.h"
 #include "server/codec/array_codec.h"
 #include "server/codec/report_codec.h"
-#include "server/rpc/handlers/describe.h"
+#include "server/rpc/describe.h"
+#include "server/rpc/exchange/exchange.h"
+#include "server/rpc/exchange/grpc_carrier.h"
+#include "server/rpc/exchange/socket_carrier.h"
 #include "server/rpc/handlers/flow_call.h"
 #include "server/rpc/handlers/reflection_call.h"
 #include "server/rpc/handlers/storage_calls.h"
 #include "server/rpc/handlers/stream_call.h"
-#include "server/rpc/handlers/unary_run.h"
+#include "server/rpc/whole_run.h"
 
 namespace gpulane::server {
 namespace {
+
+absl::Status StartUnaryRun(UnaryCall& rpc, const v1::RunRequest& request,
+                           absl::AnyInvocable<void(v1::RunResponse&)> reply) {
+  return StartWholeRun(rpc, {.request = request,
+                             .message_bytes = rpc.call().message_bytes(),
+                             .run_in_submit = RunInSubmit::kIfTiny,
+                             .reply = std::move(reply)});
+}
 
 // A Run with the input and options of an everyday request, and one step to fill in.
 template <typename Request>
@@ -95,7 +106,7 @@ absl::Status ServeListArrays(UnaryCall& rpc, const v1::ListArraysRequest& reques
     return Answer(rpc, entry.status());
   }
   // Such callers are all one owner, so only the secrecy of handles keeps them apart.
-  if (resources.owner.empty() && !rpc.call().comes_from_this_host()) {
+  if (resources.owner.empty() && !rpc.call().peer()->IsOnThisHost()) {
     return absl::PermissionDeniedError("a caller on another host needs credentials to list arrays");
   }
   for (const ArrayStore::Entry& entry : resources.arrays->List(resources.owner))
@@ -113,17 +124,36 @@ absl::Status ServeDeleteArray(UnaryCall& rpc, const v1::DeleteArrayRequest& requ
                 rpc.call().state().arrays->Delete(rpc.call().resources().owner, request.handle()));
 }
 
+// Answers with a ticket, for which `serve` will run on the local socket.
+template <typename Response>
+absl::Status AnswerWithTicket(UnaryCall& rpc, LocalSocket::Serve serve, Response& response) {
+  LocalSocket* local = rpc.call().state().local_socket.get();
+  if (local == nullptr)
+    return absl::FailedPreconditionError("the daemon has no local socket (--region-memory is 0)");
+  ASSIGN_OR_RETURN(*response.mutable_ticket(),
+                   local->Offer(rpc.call().resources().owner, std::move(serve)));
+  response.set_socket(local->name());
+  return Answer(rpc, absl::OkStatus());
+}
+
 absl::Status ServeOpenRegion(UnaryCall& rpc, const v1::OpenRegionRequest& request,
                              v1::OpenRegionResponse& response) {
-  RegionServer& regions = *rpc.call().state().regions;
-  const absl::StatusOr<RegionServer::Offer> offer =
-      regions.Open(rpc.call().resources().owner, request.bytes());
-  if (offer.ok()) {
-    response.set_region(offer->region);
-    response.set_socket(regions.socket());
-    response.set_ticket(offer->ticket);
-  }
-  return Answer(rpc, offer.status());
+  const CallerResources& resources = rpc.call().resources();
+  ASSIGN_OR_RETURN(RegionServer::Offer offer,
+                   resources.regions->Open(resources.owner, request.bytes()));
+  response.set_region(offer.region);
+  return AnswerWithTicket(rpc, std::move(offer.serve), response);
+}
+
+absl::Status ServeOpenLocalExchange(UnaryCall& rpc, const v1::OpenLocalExchangeRequest&,
+                                    v1::OpenLocalExchangeResponse& response) {
+  const Call& call = rpc.call();
+  // The calls would go around whatever a proxy is there to do.
+  if (call.peer()->forwarded)
+    return absl::FailedPreconditionError(
+        "a call that comes through a proxy gets no local exchange");
+  return AnswerWithTicket(
+      rpc, std::bind_front(ServeLocalExchange, std::cref(call.state()), call.peer()), response);
 }
 
 v1::Limits EncodeLimits(const DaemonOptions& daemon, const RuntimeOptions& runtime) {
@@ -169,7 +199,7 @@ absl::Status ServeListDevices(UnaryCall& rpc, const v1::ListDevicesRequest&,
 template <typename Response, typename Start>
 void Service::Add(const Rpc& rpc, Start start, std::string_view service) {
   namespace internal = grpc::internal;
-  constexpr bool kWrites = std::is_invocable_v<Start, std::unique_ptr<Call>>;
+  constexpr bool kWrites = std::is_invocable_v<Start, std::unique_ptr<RpcCall>>;
   using Handler =
       std::conditional_t<kWrites, internal::CallbackBidiHandler<grpc::ByteBuffer, Response>,
                          internal::CallbackClientStreamingHandler<grpc::ByteBuffer, Response>>;
@@ -180,7 +210,7 @@ void Service::Add(const Rpc& rpc, Start start, std::string_view service) {
   MarkMethodRawCallback(
       static_cast<int>(paths_.size()) - 1,
       new Handler([this, rpc, start](grpc::CallbackServerContext* context, auto*... response) {
-        return start(std::make_unique<Call>(state_, *context, rpc), *response...);
+        return start(std::make_unique<RpcCall>(state_, *context, rpc), *response...);
       }));
 }
 
@@ -188,7 +218,7 @@ template <typename Request, typename Response>
 void Service::AddUnary(std::string_view name, Rpc::Kind kind,
                        absl::Status (*serve)(UnaryCall&, const Request&, Response&)) {
   Add<Response>({name, kind, /*streams=*/false},
-                [serve](std::unique_ptr<Call> call, Response& response) {
+                [serve](std::unique_ptr<RpcCall> call, Response& response) {
                   return UnaryCall::Start(
                       std::move(call),
                       [serve, &response](UnaryCall& rpc, grpc::ByteBuffer& bytes) -> absl::Status {
@@ -208,6 +238,7 @@ Service::Service(const ServerState& state) : state_(state) {
   AddUnary("Run", kWork, ServeRun);
   AddUnary("Describe", kWork, ServeDescribe);
   AddUnary("OpenRegion", kWork, ServeOpenRegion);
+  AddUnary("OpenLocalExchange", kWork, ServeOpenLocalExchange);
   AddUnary("ListArrays", kQuery, ServeListArrays);
   AddUnary("DeleteArray", kQuery, ServeDeleteArray);
   AddUnary("ListDevices", kQuery, ServeListDevices);
@@ -216,6 +247,7 @@ Service::Service(const ServerState& state) : state_(state) {
   Add<v1::DownloadResponse>({"Download", kDownload, true}, StartDownload);
   Add<v1::RunStreamResponse>({"RunStream", kWork, true}, StartStreamCall);
   Add<v1::RunStreamResponse>({"Flow", kFlow, true}, StartFlowCall);
+  Add<v1::ExchangeResponse>(Exchange::kRpc, StartExchange);
   for (const char* service :
        {"grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection"})
     Add<ReflectionResponse>({"ServerReflectionInfo", kQuery, true}, StartReflection, service);

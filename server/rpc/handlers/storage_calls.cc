@@ -43,7 +43,7 @@ struct Transfer {
 class CreateCall final
     : public PumpedCall<ReadingReactor, v1::CreateArrayRequest, v1::CreateArrayResponse> {
  public:
-  CreateCall(std::unique_ptr<Call> call, v1::CreateArrayResponse& response)
+  CreateCall(std::unique_ptr<RpcCall> call, v1::CreateArrayResponse& response)
       : PumpedCall(std::move(call)), response_(response) {}
 
  private:
@@ -71,7 +71,7 @@ class CreateCall final
 
 class UploadCall final : public PumpedCall<ReadingReactor, v1::UploadRequest, v1::UploadResponse> {
  public:
-  UploadCall(std::unique_ptr<Call> call, v1::UploadResponse& response)
+  UploadCall(std::unique_ptr<RpcCall> call, v1::UploadResponse& response)
       : PumpedCall(std::move(call)), response_(response) {}
 
  private:
@@ -112,7 +112,7 @@ class UploadCall final : public PumpedCall<ReadingReactor, v1::UploadRequest, v1
 class DownloadCall final
     : public PumpedCall<DownloadReactor, v1::DownloadRequest, v1::DownloadResponse> {
  public:
-  explicit DownloadCall(std::unique_ptr<Call> call) : PumpedCall(std::move(call)) {}
+  explicit DownloadCall(std::unique_ptr<RpcCall> call) : PumpedCall(std::move(call)) {}
 
   absl::StatusOr<char*> Begin(int, const ArraySpec&) override {
     Send(std::move(first_));
@@ -152,15 +152,15 @@ class DownloadCall final
 
 }  // namespace
 
-ReadingReactor* StartCreateArray(std::unique_ptr<Call> call, v1::CreateArrayResponse& response) {
+ReadingReactor* StartCreateArray(std::unique_ptr<RpcCall> call, v1::CreateArrayResponse& response) {
   return CreateCall::Start<CreateCall>(std::move(call), response);
 }
 
-ReadingReactor* StartUpload(std::unique_ptr<Call> call, v1::UploadResponse& response) {
+ReadingReactor* StartUpload(std::unique_ptr<RpcCall> call, v1::UploadResponse& response) {
   return UploadCall::Start<UploadCall>(std::move(call), response);
 }
 
-DownloadReactor* StartDownload(std::unique_ptr<Call> call) {
+DownloadReactor* StartDownload(std::unique_ptr<RpcCall> call) {
   return DownloadCall::Start<DownloadCall>(std::move(call));
 }
 

@@ -8,10 +8,10 @@ namespace gpulane::server {
 
 using DownloadReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, v1::DownloadResponse>;
 
-ReadingReactor* StartCreateArray(std::unique_ptr<Call> call, v1::CreateArrayResponse& response);
+ReadingReactor* StartCreateArray(std::unique_ptr<RpcCall> call, v1::CreateArrayResponse& response);
 
-ReadingReactor* StartUpload(std::unique_ptr<Call> call, v1::UploadResponse& response);
+ReadingReactor* StartUpload(std::unique_ptr<RpcCall> call, v1::UploadResponse& response);
 
-DownloadReactor* StartDownload(std::unique_ptr<Call> call);
+DownloadReactor* StartDownload(std::unique_ptr<RpcCall> call);
 
 }  // namespace gpulane::server

@@ -11,7 +11,7 @@ namespace {
 class StreamCall final
     : public PumpedCall<StreamReactor, v1::RunStreamRequest, v1::RunStreamResponse> {
  public:
-  explicit StreamCall(std::unique_ptr<Call> call) : PumpedCall(std::move(call)) {}
+  explicit StreamCall(std::unique_ptr<RpcCall> call) : PumpedCall(std::move(call)) {}
 
   absl::StatusOr<char*> Begin(int port, const ArraySpec& spec) override {
     v1::RunStreamResponse message;
@@ -35,10 +35,11 @@ class StreamCall final
       const CallerResources& resources = call().resources();
       ASSIGN_OR_RETURN(DecodedRequest decoded,
                        DecodeRequest(message.header(), resources, Delivery::kStream,
-                                     call().state().options.max_steps));
+                                     call().state().options.max_steps, call().state().plans.get()));
       router_ = OutputRouter(resources, decoded);
       InputQueue inputs(decoded.plan, std::move(decoded.elements));
-      return Submit(std::move(decoded.plan), std::move(inputs), message.header().options());
+      return Submit(std::move(decoded.plan), std::move(inputs), message.header().options(),
+                    std::move(decoded.placements));
     }
     return Append(message.chunk().name(), message.chunk().data());
   }
@@ -68,7 +69,7 @@ absl::Status CheckOrder(const v1::RunStreamRequest& message, bool& has_header) {
                              : InvalidArgument("a message has neither header nor chunk");
 }
 
-StreamReactor* StartStreamCall(std::unique_ptr<Call> call) {
+StreamReactor* StartStreamCall(std::unique_ptr<RpcCall> call) {
   return StreamCall::Start<StreamCall>(std::move(call));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "grpcpp/support/server_callback.h"
-#include "server/rpc/call.h"
+#include "server/rpc/rpc_call.h"
 
 namespace gpulane::server {
 
@@ -11,6 +11,6 @@ using StreamReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, v1::RunStreamRes
 absl::Status CheckOrder(const v1::RunStreamRequest& message, bool& has_header);
 
 // Serves one RunStream. The reactor deletes itself.
-StreamReactor* StartStreamCall(std::unique_ptr<Call> call);
+StreamReactor* StartStreamCall(std::unique_ptr<RpcCall> call);
 
 }  // namespace gpulane::server

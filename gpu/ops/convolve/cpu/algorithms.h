@@ -13,5 +13,6 @@ void ConvolveDirect(const CpuContext& cpu, const Geometry& geometry, Range middl
 // Overlap-save, for floats. The launch covers the whole result.
 void ConvolveByFft(const CpuContext& cpu, const Geometry& geometry, const KernelArgs& args);
 int64_t FftScratchBytes(const CpuContext& cpu, const Geometry& geometry, DType dtype);
+int64_t FftPreparedBytes(const Geometry& geometry, DType dtype);
 
 }  // namespace gpulane

@@ -59,7 +59,8 @@ absl::StatusOr<Offer> OfferFft(const CpuContext& cpu, const Geometry& g, Operand
   const double stages = std::log2(size) + (g.inner > 8 ? 24 : 0);
   const DType dtype = operands[1].spec.dtype;
   const bool small = g.y.taps * g.x.taps < kMinAutoFftTaps;
-  return Offer{{kFft, CostOfFft(g), FftScratchBytes(cpu, g, dtype), /*whole=*/true},
+  return Offer{{kFft, CostOfFft(g), FftScratchBytes(cpu, g, dtype), /*whole=*/true, /*granule=*/1,
+                FftPreparedBytes(g, dtype)},
                small ? HUGE_VAL : transforms * size * stages * kButterflyTime * SizeOf(dtype)};
 }
 

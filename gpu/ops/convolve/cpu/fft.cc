@@ -31,15 +31,18 @@ OverlapSave BlocksOf(const Geometry& geometry) {
   return {geometry, y_bits, std::max(usual.x().bits, VectorFft<float>::kMinBits - y_bits)};
 }
 
+template <typename T>
+SplitComplex<T> TakeNumbers(int64_t count, ScratchCursor& cursor) {
+  // Apart by more than a power of two, or all would compete for the same lines of the cache.
+  const int64_t padded = count + 320 / sizeof(T);
+  return {cursor.Take<T>(padded), cursor.Take<T>(padded)};
+}
+
 // The scratch: a table, a mask's transform, and a block and its transform for each worker.
 template <typename T>
 struct Memory {
   Memory(const OverlapSave& blocks, int64_t workers, ScratchCursor& scratch) {
-    const auto take = [&](int64_t count) {
-      // Apart by more than a power of two, or all would compete for the same lines of the cache.
-      const int64_t padded = count * blocks.size() + 320 / sizeof(T);
-      return SplitComplex<T>{scratch.Take<T>(padded), scratch.Take<T>(padded)};
-    };
+    const auto take = [&](int64_t count) { return TakeNumbers<T>(count * blocks.size(), scratch); };
     table = take(VectorFft<T>::kTableBlocks);
     spectrum = take(1);
     for (int64_t i = 0; i < workers; ++i) own.push_back({take(1), take(1)});
@@ -167,7 +170,9 @@ class PairConvolver {
 template <typename T>
 void ConvolveAs(const CpuContext& cpu, const OverlapSave& blocks, const KernelArgs& args) {
   ScratchCursor scratch(args.scratch);
-  const Memory<T> memory(blocks, WorkersFor(cpu, blocks), scratch);
+  Memory<T> memory(blocks, WorkersFor(cpu, blocks), scratch);
+  if (ScratchCursor kept(args.prepared.data); args.prepared.data != nullptr)
+    memory.spectrum = TakeNumbers<T>(blocks.size(), kept);
   const VectorFft<T> fft(blocks.size(), memory.table);
   const T* mask = args.operands[1].as<T>();
   for (int64_t index = 0; index < blocks.geometry().channels && args.Proceed().ok(); ++index) {
@@ -178,7 +183,7 @@ void ConvolveAs(const CpuContext& cpu, const OverlapSave& blocks, const KernelAr
       taps.imaginary[at] = 0;
       has_nan |= std::isnan(taps.real[at]);
     }
-    fft.Forward(taps, memory.spectrum);
+    if (!args.prepared.ready) fft.Forward(taps, memory.spectrum);
     const Channel<T> channel{
         cpu,    args, blocks, fft, memory.spectrum, mask + blocks.geometry().mask_first + index,
         has_nan};
@@ -201,6 +206,16 @@ int64_t FftScratchBytes(const CpuContext& cpu, const Geometry& geometry, DType d
   dtype == DType::kFloat32 ? void(Memory<float>(blocks, workers, scratch))
                            : void(Memory<double>(blocks, workers, scratch));
   return scratch.used();
+}
+
+// The spectrum of a single mask. Several masks take turns in the scratch.
+int64_t FftPreparedBytes(const Geometry& geometry, DType dtype) {
+  if (geometry.channels != 1) return 0;
+  const int64_t size = BlocksOf(geometry).size();
+  ScratchCursor cursor;
+  dtype == DType::kFloat32 ? void(TakeNumbers<float>(size, cursor))
+                           : void(TakeNumbers<double>(size, cursor));
+  return cursor.used();
 }
 
 void ConvolveByFft(const CpuContext& cpu, const Geometry& geometry, const KernelArgs& args) {

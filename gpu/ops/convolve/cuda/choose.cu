@@ -16,7 +16,8 @@ namespace {
 // With a mask for each channel, the register kernels take a launch for each.
 constexpr int64_t kMaxRegisterMasks = 32;
 
-// The fused kernel transforms every mask for each launch, which up to here is one wave of blocks.
+// The fused kernel may transform every mask for each launch, which up to here is one wave of
+// blocks.
 constexpr int64_t kMaxPiecewiseMasks = 128;
 
 // The time of an algorithm that is there only to be compared.
@@ -39,6 +40,9 @@ struct Offer {
   int64_t scratch_bytes = 0;
   bool whole = false;
   int64_t granule = 1;
+  int64_t prepared_bytes = 0;
+  // It may wait for a library, and then for the whole device.
+  bool may_block = false;
 };
 
 absl::Status CheckBlocks(int64_t blocks) {
@@ -153,12 +157,17 @@ absl::StatusOr<Offer> OfferFft(const Request& request) {
   const OverlapSave& blocks = choice.blocks;
   const double time = request.g.y.taps * request.g.x.taps < kMinAutoFftTaps ? kNever : choice.time;
   if (choice.fused_channels == 0)
-    return Widening(request, {time, CufftScratchBytes(blocks, request.dtype()), /*whole=*/true});
+    return Widening(request, {.time = time,
+                              .scratch_bytes = CufftScratchBytes(blocks, request.dtype()),
+                              .whole = true,
+                              .prepared_bytes = CufftPreparedBytes(blocks, request.dtype()),
+                              .may_block = true});
   // Blocks lie where they would in one launch, so the bits do not depend on how the input arrives.
   return Offer{.time = time,
                .scratch_bytes = FusedFftScratchBytes(blocks, request.dtype()),
                .whole = request.g.channels > kMaxPiecewiseMasks,
-               .granule = request.g.two_dimensional ? blocks.y().step : 2 * blocks.x().step};
+               .granule = request.g.two_dimensional ? blocks.y().step : 2 * blocks.x().step,
+               .prepared_bytes = FusedFftScratchBytes(blocks, request.dtype())};
 }
 
 absl::Status RunFft(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
@@ -197,7 +206,11 @@ absl::StatusOr<const Algorithm*> Named(std::string_view name) {
 }
 
 Method MethodOf(const Algorithm& algorithm, const Offer& offer, const Geometry& g) {
-  return {algorithm.name, algorithm.cost(g), offer.scratch_bytes, offer.whole, offer.granule};
+  constexpr double kAsLongAsBlocking = 1e9;
+  Cost cost = algorithm.cost(g);
+  if (offer.may_block) cost = cost.OrAtWorst(std::max(cost.at_worst(), kAsLongAsBlocking));
+  return {algorithm.name, cost,          offer.scratch_bytes,
+          offer.whole,    offer.granule, offer.prepared_bytes};
 }
 
 // There always is one, because "basic" serves everything.

@@ -172,7 +172,11 @@ absl::Status ConvolveInRounds(const CudaContext& cuda, const OverlapSave& blocks
   const Cufft::Batch single{batch.double_precision, batch.rows, batch.columns, 1};
   const int64_t size = blocks.size();
   ScratchCursor cursor(args.scratch);
-  const Scratch<T> scratch(blocks, batch, cursor);
+  Scratch<T> scratch(blocks, batch, cursor);
+  if (args.prepared.data != nullptr) {
+    scratch.spectrum = static_cast<Complex<T>*>(args.prepared.data);
+    scratch.nan_masks = reinterpret_cast<int*>(scratch.spectrum + size);
+  }
   Round<T> r{{blocks, args.operands[0].as<T>(), args.operands[1].as<T>(), args.results[0].as<T>(),
               scratch.nan_masks},
              scratch.spectrum,
@@ -183,10 +187,12 @@ absl::Status ConvolveInRounds(const CudaContext& cuda, const OverlapSave& blocks
   };
 
   RETURN_IF_ERROR(Clear(cuda, r.found));
-  RETURN_IF_ERROR(Clear(cuda, r.nan_masks, blocks.geometry().channels));
+  if (!args.prepared.ready) RETURN_IF_ERROR(Clear(cuda, r.nan_masks, blocks.geometry().channels));
   for (r.channel = 0; r.channel < blocks.geometry().channels; ++r.channel) {
-    RETURN_IF_ERROR(Launch(cuda, GridFor(size), SpreadMask<T>, r));
-    RETURN_IF_ERROR(transform(single, false, r.spectrum));
+    if (!args.prepared.ready) {
+      RETURN_IF_ERROR(Launch(cuda, GridFor(size), SpreadMask<T>, r));
+      RETURN_IF_ERROR(transform(single, false, r.spectrum));
+    }
     for (int64_t first = 0; first < blocks.pairs_per_channel(); first += batch.count) {
       RETURN_IF_ERROR(args.Proceed());
       // A last round that is short transforms some stale blocks, which nothing reads.
@@ -211,6 +217,12 @@ int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype) {
   batch.double_precision ? void(Scratch<double>(blocks, batch, cursor))
                          : void(Scratch<float>(blocks, batch, cursor));
   return cursor.used();
+}
+
+// The spectrum of a single mask, and whether that has a NaN. Several masks take turns in the
+// scratch.
+int64_t CufftPreparedBytes(const OverlapSave& blocks, DType dtype) {
+  return blocks.geometry().channels == 1 ? blocks.size() * 2 * SizeOf(dtype) + int{sizeof(int)} : 0;
 }
 
 absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry,

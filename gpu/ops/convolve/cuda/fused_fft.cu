@@ -407,7 +407,8 @@ absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channel
   const Geometry& g = blocks.geometry();
   const int rows = Fft::kThreads >> blocks.x().bits;
   const int columns = rows > 0 ? 0 : Fft::kThreads;
-  auto* scratch = static_cast<Complex<T>*>(args.scratch);
+  auto* scratch =
+      static_cast<Complex<T>*>(args.prepared.data != nullptr ? args.prepared.data : args.scratch);
   static_assert(Fft::kTableSize <= Fft::kSize);
   const Parameters<T> p{
       .blocks = blocks,
@@ -425,9 +426,9 @@ absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channel
       .input_step = g.InputOffset(rows, columns),
       .output_step = g.OutputOffset(rows, columns)};
   Grid grid{g.channels, dim3(Fft::kThreads), Fft::kSharedBytes};
-  RETURN_IF_ERROR(Launch(cuda, grid, TransformMasks<T, kBits>, p));
+  if (!args.prepared.ready) RETURN_IF_ERROR(Launch(cuda, grid, TransformMasks<T, kBits>, p));
   grid.blocks = g.groups.size() * g.middle * p.down * p.across * p.bands;
-  grid.early = true;
+  grid.early = !args.prepared.ready;
   if constexpr (Fft::kThreads < kResidentThreads<T, kBits>) {
     if (channels > 1) {
       grid.threads = dim3(channels, Fft::kThreads);

@@ -27,6 +27,7 @@ absl::StatusOr<int64_t> MaxTextureElements(DType dtype);
 absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry,
                              const KernelArgs& args);
 int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype);
+int64_t CufftPreparedBytes(const OverlapSave& blocks, DType dtype);
 
 // The same in one kernel, as QuickestFft() has chosen. The launch covers whole pairs.
 template <typename T>

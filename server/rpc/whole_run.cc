@@ -1,4 +1,4 @@
-#include "server/rpc/handlers/unary_run.h"
+#include "server/rpc/whole_run.h"
 
 #include <limits>
 #include <memory>
@@ -27,7 +27,7 @@ struct MessageSink final : Sink {
     absl::Cord elements;
   };
 
-  explicit MessageSink(UnaryCall& owner) : rpc(owner) {}
+  explicit MessageSink(WholeCall& owner) : rpc(owner) {}
 
   int64_t BytesOf(const ArraySpec& spec) const {
     return plain ? spec.count() * kPlainNumberBytes : spec.bytes();
@@ -46,7 +46,12 @@ struct MessageSink final : Sink {
   absl::StatusOr<char*> Begin(int port, const ArraySpec& spec) override {
     Output& output = outputs[port];
     char* place = router.Route(port, output.spec = spec, output.message);
-    if (!output.foreseen && Travels(output.message.array())) RETURN_IF_ERROR(Charge(BytesOf(spec)));
+    const bool travels = Travels(output.message.array());
+    if (windows) {
+      windows->Announce(output.message, spec.bytes(), travels);
+    } else if (travels && !output.foreseen) {
+      RETURN_IF_ERROR(Charge(BytesOf(spec)));
+    }
     return place;
   }
   int64_t Room() override { return std::numeric_limits<int64_t>::max(); }
@@ -56,13 +61,14 @@ struct MessageSink final : Sink {
     v1::RunResponse response;
     for (const Output& output : outputs) {
       v1::Array& array = *(*response.add_outputs() = output.message).mutable_array();
-      if (Travels(array)) EncodeArray(output.spec, output.elements, plain, array);
+      if (Travels(array) && !windows) EncodeArray(output.spec, output.elements, plain, array);
     }
     *response.mutable_report() = rpc.call().Encode(report);
     return response;
   }
 
-  UnaryCall& rpc;
+  WholeCall& rpc;
+  std::shared_ptr<CallWindows> windows;
   OutputRouter router;
   bool plain = false;
   uint64_t max_bytes = 0;
@@ -72,20 +78,24 @@ struct MessageSink final : Sink {
 
 }  // namespace
 
-absl::Status StartUnaryRun(UnaryCall& rpc, const v1::RunRequest& request,
-                           absl::AnyInvocable<void(v1::RunResponse&)> reply) {
-  const Call& call = rpc.call();
-  ASSIGN_OR_RETURN(
-      DecodedRequest decoded,
-      DecodeRequest(request, call.resources(), Delivery::kMessage, call.state().options.max_steps));
-  const auto sink = std::make_shared<MessageSink>(rpc);
+absl::Status StartWholeRun(WholeCall& whole, WholeRun run) {
+  const Call& call = whole.call();
+  const v1::RunRequest& request = run.request;
+  ASSIGN_OR_RETURN(DecodedRequest decoded,
+                   DecodeRequest(request, call.resources(),
+                                 run.windows ? Delivery::kStream : Delivery::kMessage,
+                                 call.state().options.max_steps, call.state().plans.get()));
+  const auto sink = std::make_shared<MessageSink>(whole);
   sink->plain = request.inputs_size() > 0 && HasPlainNumbers(request.inputs(0).array());
+  sink->windows = run.windows;
+  if (run.windows) RETURN_IF_ERROR(run.windows->ExpectInputs(decoded));
 
   sink->max_bytes = request.options().max_reply_bytes();
+  const bool in_reply = !request.options().has_output_region() && !run.windows;
   int64_t reply_bytes = 0;
   for (const Plan::Port& output : decoded.plan.outputs) {
     const Plan::Value& value = decoded.plan.values[output.value];
-    const bool foreseen = value.bound == 0 && !value.kept && !request.options().has_output_region();
+    const bool foreseen = value.bound == 0 && !value.kept && in_reply;
     sink->outputs.push_back({foreseen});
     if (foreseen) reply_bytes += sink->BytesOf(value.spec);
   }
@@ -93,7 +103,7 @@ absl::Status StartUnaryRun(UnaryCall& rpc, const v1::RunRequest& request,
 
   sink->router = OutputRouter(call.resources(), decoded);
   auto source = std::make_shared<InputQueue>(decoded.plan, std::move(decoded.elements));
-  auto done = [sink, reply = std::move(reply)](const absl::StatusOr<Report>& report) mutable {
+  auto done = [sink, reply = std::move(run.reply)](const absl::StatusOr<Report>& report) mutable {
     const absl::Status status = sink->router.Commit(report);
     if (status.ok()) {
       v1::RunResponse response = sink->Respond(*report);
@@ -101,13 +111,16 @@ absl::Status StartUnaryRun(UnaryCall& rpc, const v1::RunRequest& request,
     }
     sink->rpc.Answer(status);
   };
-  return rpc.Submit({.plan = std::move(decoded.plan),
-                     .source = std::move(source),
-                     .sink = sink,
-                     .done = std::move(done),
-                     .host_bytes = call.message_bytes(),
-                     .may_run_in_submit = true},
-                    request.options());
+  return whole.Submit({.plan = std::move(decoded.plan),
+                       .placements = std::move(decoded.placements),
+                       .source = std::move(source),
+                       .sink = sink,
+                       .windows = run.windows,
+                       .done = std::move(done),
+                       .host_bytes = run.message_bytes,
+                       .inputs_at_hand = !run.windows,
+                       .run_in_submit = run.run_in_submit},
+                      request.options());
 }
 
 }  // namespace gpulane::server

@@ -1,4 +1,4 @@
-#include "gpu/host/thread_pool.h"
+#include "base/thread_pool.h"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-#include "server/rpc/handlers/describe.h"
+#include "server/rpc/describe.h"
 
 #include <utility>
 
