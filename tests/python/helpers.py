@@ -13,7 +13,7 @@ import numpy as np
 import gpulane
 
 MIB = 1 << 20
-WAYS = ["unary", "stream", "parallel", "shared", "flow"]
+WAYS = ["local", "exchange", "unary", "stream", "parallel", "shared", "flow"]
 
 
 def pattern(size):
@@ -25,18 +25,29 @@ def handles(daemon):
     return {each.handle for each in daemon.service.call("ListArrays").arrays}
 
 
+def python_environment():
+    """For a process that is to import the package."""
+    path = [str(Path(gpulane.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(path), "GRPC_VERBOSITY": "NONE"}
+
+
 def run_python(program, *arguments):
     """What it prints in a process of its own. It has to end well, and with no complaint."""
-    path = [str(Path(gpulane.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     done = subprocess.run(
         [sys.executable, "-B", "-c", program, *arguments],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(path), "GRPC_VERBOSITY": "NONE"},
+        env=python_environment(),
         capture_output=True,
         text=True,
         timeout=60,
     )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
+
+
+def until_cancelled(requests):
+    """gRPC would log the exception of a caller that has gone."""
+    with contextlib.suppress(grpc.RpcError):
+        yield from requests
 
 
 class Proxy(grpc.GenericRpcHandler):
@@ -52,8 +63,11 @@ class Proxy(grpc.GenericRpcHandler):
             daemon = self.route(name, context)
             if daemon is None:
                 context.abort(grpc.StatusCode.PERMISSION_DENIED, "not through here")
+            # As a real proxy says it. The other RPCs are spared, since it also hides the arrays.
+            said = (("x-forwarded-for", "127.0.0.1"),) * (name == "OpenLocalExchange")
+            method = daemon.service.channel.real.stream_stream(details.method)
             try:
-                for response in daemon.service.channel.stream_stream(details.method)(requests):
+                for response in method(until_cancelled(requests), metadata=said):
                     yield self.edit(name, response)
             except grpc.RpcError as error:
                 context.abort(error.code(), error.details())

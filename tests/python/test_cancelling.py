@@ -17,7 +17,7 @@ from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_equal
 from tests.python.helpers import MIB, handles, pattern, proxied
 
-WAYS = ["unary", "stream", "parallel", "shared"]
+WAYS = ["local", "exchange", "unary", "stream", "parallel", "shared"]
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_an_interrupt_while_a_stream_starts_leaves_no_job(slow, monkeypatch):
 @pytest.mark.parametrize("method", ["CreateArray", "Upload", "Run", "Download"])
 def test_an_interrupt_at_each_stage_leaves_no_array(slow, monkeypatch, way, method):
     """It comes when the daemon has answered, and the client has yet to hear."""
-    monkeypatch.setattr(attempt, "_GRACE_SECONDS", 60)
+    monkeypatch.setattr(attempt, "GRACE_SECONDS", 60)
     once = threading.Lock()
 
     def edit(name, response):

@@ -9,6 +9,7 @@ import pytest
 
 import gpulane
 from gpulane._fleet.attempt import Attempt
+from gpulane._rpc.contract import message_class
 from gpulane.reports import AxisOrigin
 from tests.harness.daemon import CPU, Daemon
 from tests.python.helpers import MIB, proxied
@@ -71,7 +72,10 @@ def test_only_small_inputs_are_sent(gpu, monkeypatch):
     # The second has 16 KiB and 4 bytes once it is widened.
     small, large = np.arange(8192, dtype=">f4")[::2], np.ones(4097, np.float16)
     gpu.describe(gpulane.chain(large).convolve(small))
-    data = [each.array.data for each in sent["Describe"].inputs]
+    data = [
+        each.array.data
+        for each in message_class("gpulane.v1.RunRequest").FromString(sent["Describe"]).inputs
+    ]
     assert data == [b"", small.astype("<f4").tobytes()]
 
 

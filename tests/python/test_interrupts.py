@@ -23,6 +23,7 @@ from tests.python.helpers import handles, run_python
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 
 X = np.arange(5000, dtype=np.float32)
+LARGE = np.zeros((2 << 20) + 1, np.uint8)
 
 
 def refusal(gpu):
@@ -33,8 +34,11 @@ def refusal(gpu):
 CALLS = {
     **{
         way: lambda gpu, way=way: gpu.increment(X, transport=way)
-        for way in ["unary", "stream", "parallel", "shared"]
+        for way in ["local", "exchange", "unary", "stream", "parallel", "shared"]
     },
+    "windows": lambda gpu: gpu.increment(LARGE),
+    "storing": lambda gpu: gpu.put(gpulane.chain(X) + 1),
+    "storing by exchange": lambda gpu: gpu.put(gpulane.chain(X) + 1, transport="exchange"),
     "flow": lambda gpu: list(gpu.flow(lambda x: x + 1, [X, X])),
     "describe": lambda gpu: gpu.describe(X),
     "health": lambda gpu: gpu.healthy(),
@@ -72,7 +76,8 @@ def interrupt_at(point, call):
     with contextlib.suppress(KeyboardInterrupt):
         sys.setprofile(profile)
         try:
-            call()
+            # Kept until after this, since an interrupt that strikes its finalizer is dropped.
+            _result = call()
         finally:
             sys.setprofile(None)
     return next(points) > point

@@ -17,7 +17,7 @@ from tests.harness.data import assert_equal, assert_same, random_array
 from tests.python.helpers import MIB, handles, pattern, proxied, run_python
 
 
-@pytest.mark.parametrize("way", ["stream", "parallel", "shared"])
+@pytest.mark.parametrize("way", ["local", "exchange", "stream", "parallel", "shared"])
 def test_there_and_back(gpu, rng, way):
     x = random_array(rng, "int16", (3, 900_001)).T
     stored = gpu.put(x, transport=way)
@@ -28,17 +28,19 @@ def test_there_and_back(gpu, rng, way):
     assert (gpu.last_report.transport, gpu.last_report.timing.bytes_out) == (way, x.nbytes)
 
 
-def test_the_way_goes_by_size(gpu):
-    for size, way in [(16 * MIB, "stream"), (16 * MIB + 1, "shared")]:
-        stored = gpu.put(pattern(size))
-        assert gpu.last_report.transport == way
-        assert np.array_equal(stored, pattern(size))
-        assert gpu.last_report.transport == way
+def test_the_way_goes_by_size(gpu, daemon):
+    with proxied(lambda *_: daemon) as afar:
+        for size, way in [(16 * MIB, "stream"), (16 * MIB + 1, "shared")]:
+            for client, taken in [(afar, way), (gpu, "local")]:
+                stored = client.put(pattern(size))
+                assert client.last_report.transport == taken
+                assert np.array_equal(stored, pattern(size))
+                assert client.last_report.transport == taken
     with pytest.raises(ValueError, match="moves only by"):
         stored.get(transport="unary")
 
 
-@pytest.mark.parametrize("way", ["auto", "unary", "stream", "parallel", "shared"])
+@pytest.mark.parametrize("way", ["auto", "exchange", "unary", "stream", "parallel", "shared"])
 def test_results_stay_on_the_device(gpu, daemon, rng, way):
     x = rng.integers(0, 99, 9000)
     values, counts = gpu.put(*gpulane.chain(x).unique_counts(), transport=way)

@@ -1,6 +1,7 @@
 """The choice among the ways, the falls back, and shared arrays."""
 
 import gc
+import itertools
 import sys
 import threading
 import weakref
@@ -25,22 +26,56 @@ def increment(gpu, size, **options):
     return gpu.last_report.transport
 
 
-@pytest.mark.parametrize("way", ["stream", "parallel", "shared", "flow"])
+@pytest.mark.parametrize("way", ["local", "stream", "parallel", "shared", "flow"])
 def test_either_side_of_a_chunk_and_more_than_all_windows(gpu, daemon, way):
     for size in [2 * MIB - 1, 2 * MIB, 16 * MIB + 1, 130 * MIB + 3]:
         assert increment(gpu, size, transport=way) == way
         assert not handles(daemon)
 
 
-def test_the_way_goes_by_size(gpu):
+@pytest.fixture
+def afar(daemon):
+    """A client that a proxy keeps from the local transport."""
+    with proxied(lambda *_: daemon) as client:
+        yield client
+
+
+def test_on_the_daemons_host_every_size_is_local(gpu):
+    sizes = [0, 1, 16 << 10, (16 << 10) + 1, 2 * MIB, 2 * MIB + 1, 70 * MIB]
+    assert {increment(gpu, size) for size in sizes} == {"local"}
+
+
+def test_small_calls_take_a_stream_once_there_have_been_several(afar):
+    assert [increment(afar, 9) for _ in range(8)] == ["unary"] * 6 + ["exchange"] * 2
+
+
+def test_but_not_through_a_proxy_that_spreads_them():
+    with Daemon(*CPU) as first, Daemon(*CPU) as second:
+        turns = itertools.cycle([first, second])
+        with proxied(lambda *_: next(turns)) as gpu:
+            assert {increment(gpu, 9) for _ in range(30)} == {"unary"}
+
+
+def test_a_proxy_that_denies_the_stream_is_asked_once(daemon):
+    asked = []
+    with proxied(lambda name, _: asked.append(name) if name == "Exchange" else daemon) as gpu:
+        assert {increment(gpu, 9) for _ in range(10)} == {"unary"}
+        assert len(asked) == 1
+        with pytest.raises(gpulane.PermissionDeniedError):
+            increment(gpu, 9, transport="exchange")
+        with pytest.raises(gpulane.FailedPreconditionError, match="proxy"):
+            increment(gpu, 9, transport="local")
+
+
+def test_elsewhere_the_way_goes_by_size(afar):
     sizes = [MIB, MIB + 1, 16 * MIB, 16 * MIB + 1]
-    assert [increment(gpu, size) for size in sizes] == ["unary", "stream", "stream", "shared"]
+    assert [increment(afar, size) for size in sizes] == ["unary", "stream", "stream", "shared"]
 
 
-def test_a_large_result_of_a_small_request_is_no_single_message(gpu):
+def test_a_large_result_of_a_small_request_is_no_single_message(afar):
     for size, taken in [(16 * MIB, "unary"), (16 * MIB + 1, "shared")]:
-        assert np.array_equal(gpu.full(size, 7, np.uint8), np.full(size, 7, np.uint8))
-        assert gpu.last_report.transport == taken
+        assert np.array_equal(afar.full(size, 7, np.uint8), np.full(size, 7, np.uint8))
+        assert afar.last_report.transport == taken
 
 
 def test_the_windows_stay_warm_until_the_client_closes(backend):
@@ -76,7 +111,7 @@ def test_a_copy_that_fails_in_one_piece_fails_the_call(gpu, daemon, monkeypatch)
     with pytest.raises(MemoryError):
         gpu.increment(pattern(40 * MIB), transport="shared")
     assert not handles(daemon)
-    assert increment(gpu, 40 * MIB) == "shared"
+    assert increment(gpu, 40 * MIB, transport="shared") == "shared"
 
 
 def test_a_large_call_outlives_the_main_thread(daemon):
@@ -98,7 +133,7 @@ def test_what_one_message_cannot_hold(gpu):
 
 @pytest.mark.parametrize(
     ("flags", "taken"),
-    [(["--region-memory", "0"], "parallel"), (["--stored-memory", "30MiB"], "stream")],
+    [(["--region-memory", "0"], "parallel"), (["--stored-memory", "30MiB"], "local")],
 )
 def test_a_way_that_the_daemon_has_closed(backend, flags, taken):
     with (
@@ -180,7 +215,18 @@ def test_a_result_that_is_cut_short_is_not_returned(daemon, way, method):
 
 
 def test_threads_share_a_client_and_not_their_reports(gpu, daemon):
-    ways = ["unary", "stream", "shared", "shared", "parallel", "flow"]
+    ways = [
+        "local",
+        "local",
+        "exchange",
+        "exchange",
+        "unary",
+        "stream",
+        "shared",
+        "shared",
+        "parallel",
+        "flow",
+    ]
     together = threading.Barrier(len(ways), timeout=60)
 
     def work(i):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
-import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast, overload
 
@@ -19,6 +19,7 @@ from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._fleet.membership import Membership
 from gpulane._operations import Operations
 from gpulane._rpc.arrays import Array, Bytes, ShapeLike, decode_dtype, encode_dtype, shape_from
+from gpulane._rpc.cancellation import sleep
 from gpulane._rpc.credentials import Credentials, File
 from gpulane._rpc.errors import (
     DeadlineExceededError,
@@ -32,7 +33,7 @@ from gpulane._transport import flow, put_get, routing
 from gpulane._transport.describe import describe
 from gpulane._transport.options import CallOptions, Options, ResultOptions, takes
 from gpulane._transport.request import Request
-from gpulane._transport.results import Results
+from gpulane._transport.results import KeptReport, Results
 from gpulane.reports import DaemonStatus, Description, Report
 
 if TYPE_CHECKING:
@@ -116,8 +117,15 @@ def connect(
         except UnavailableError:
             if timeout is None or deadline.time_left() == 0:
                 raise
-        time.sleep(deadline.half_left(pause))
+        sleep(deadline.half_left(pause))
         pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def report_from(kept: KeptReport | None, whose: str) -> Report:
+    if kept is None:
+        raise AttributeError(f"this {whose} has made no call, or its last one failed")
+    report, transport = kept
+    return record_from(Report, report, transport=transport, revision=revision_of(report))
 
 
 class Client(Operations):
@@ -130,6 +138,7 @@ class Client(Operations):
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._results = Results()
+        self._get = functools.partial(put_get.get, fleet, self._results)
 
     @property
     def address(self) -> str:
@@ -139,10 +148,7 @@ class Client(Operations):
     @property
     def last_report(self) -> Report:
         """The device, timing and transport of this thread's last call that moved or computed."""
-        if self._results.last_call.report is None:
-            raise AttributeError("this thread has made no call, or its last one failed")
-        report, transport = self._results.last_call.report
-        return record_from(Report, report, transport=transport, revision=revision_of(report))
+        return report_from(self._results.last_call.report, "thread")
 
     @overload
     def run(self, x: Operand, /, **options: Unpack[ResultOptions]) -> Array: ...
@@ -162,7 +168,8 @@ class Client(Operations):
             device: The index of the device. By default the one that has the stored inputs, or
                 else the least loaded.
             timeout: Seconds for the whole call. By default there is no limit.
-            transport: Forces "unary", "stream", "shared", "parallel" or "flow".
+            transport: Forces "local", "exchange", "unary", "stream", "shared", "parallel" or
+                "flow".
             timeline: Fill the report's timeline.
             out: For a single result, a C-contiguous array of its type and shape to put it in. It
                 may not overlap an input, and after an error it may hold anything.
@@ -250,7 +257,7 @@ class Client(Operations):
 
         def job(attempt: Attempt) -> Bytes:
             attempt.daemon.check_single_daemon(attempt)
-            return attempt.daemon.regions.allocate(attempt, size)
+            return attempt.daemon.allocate_shared(attempt, size)
 
         return self._fleet.run(Affinity("storage"), timeout, job).view(element).reshape(lengths)
 
@@ -364,4 +371,4 @@ class Client(Operations):
         return Request(plan, options, self._results)
 
     def _stored(self, remote: RemoteArray) -> StoredArray:
-        return StoredArray(self._fleet, self._results, remote)
+        return StoredArray(self._fleet, remote, self._get)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from numpy.typing import DTypeLike
@@ -14,9 +15,7 @@ from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, Dtype, Shape, format_spec
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import NotFoundError, UnavailableError
-from gpulane._transport import put_get
 from gpulane._transport.options import Options, Transport
-from gpulane._transport.results import Results
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -29,12 +28,14 @@ class StoredArray(Chain):
     when its client closes, and when the program exits.
     """
 
-    __slots__ = ("_fleet", "_remote", "_results")
+    __slots__ = ("_fleet", "_get", "_remote")
 
-    def __init__(self, fleet: Fleet, results: Results, remote: RemoteArray) -> None:
+    def __init__(
+        self, fleet: Fleet, remote: RemoteArray, get: Callable[[RemoteArray, Options], Array]
+    ) -> None:
         super().__init__(remote)
         self._fleet = fleet
-        self._results = results
+        self._get = get
         self._remote = remote
 
     @property
@@ -68,7 +69,7 @@ class StoredArray(Chain):
     ) -> Array:
         """Downloads it, as `numpy.asarray` does too."""
         options = Options(out=out, timeout=timeout, transport=transport)
-        return put_get.get(self._fleet, self._results, self._remote, options)
+        return self._get(self._remote, options)
 
     def delete(self, *, timeout: float | None = 10) -> None:
         """Deletes it now, even if it was attached or detached. It may be gone already."""

@@ -79,14 +79,14 @@ class Span:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """How a call ran. One that only moved a stored array has no `request_id` and no steps."""
+    """How a call ran. One that only moved a stored array has no steps, and perhaps no id."""
 
     request_id: str
     device: Device
     timing: Timing
     steps: tuple[StepReport, ...]
     timeline: tuple[Span, ...]
-    transport: Literal["unary", "stream", "shared", "parallel", "flow"]
+    transport: Literal["local", "exchange", "unary", "stream", "shared", "parallel", "flow"]
     daemon_id: str
     revision: int = 1
 

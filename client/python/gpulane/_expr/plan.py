@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
-from gpulane._rpc.arrays import Array, ArrayRef, Dtype, Shape, address_of, array_fields, packed
+from gpulane._rpc.arrays import Array, ArrayRef, Dtype, Shape, address_of, encode_dtype, packed
 from gpulane._rpc.contract import Message, message
 
+# The nodes of a graph are never changed. They are not frozen, since that would treble their cost.
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False, slots=True)
 class HostArray:
     """An array on this host. A weak one is a Python number."""
 
@@ -18,7 +21,7 @@ class HostArray:
     weak: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class FlowInput:
     """Rows that have yet to arrive."""
 
@@ -26,23 +29,18 @@ class FlowInput:
     row: Shape
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, slots=True, repr=False)
 class Step:
     """An operation. `settings` is its message, but for the arrays and the choice of results."""
 
     operation: str
-    settings: Message
+    settings: bytes
     source: Value | None
     # Each with its field in the message.
     operands: tuple[tuple[str, Value], ...] = ()
 
-    def reads(self) -> Iterator[Value]:
-        if self.source is not None:
-            yield self.source
-        yield from (value for _, value in self.operands)
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Result:
     """One result of a step, under the name that its operation gives it."""
 
@@ -54,15 +52,23 @@ Input: TypeAlias = HostArray | ArrayRef | FlowInput
 Value: TypeAlias = Input | Result
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """What is the same in all requests for graphs that differ only in their inputs."""
+
+    # A RunRequest of the steps and the outputs.
+    encoded: bytes
+    # One name for each value that was asked for, so a name may come twice.
+    outputs: tuple[str, ...]
+    masks: frozenset[str] = frozenset()
+
+
+@dataclass(slots=True)
 class Plan:
     """A request, before it is known how its arrays travel. Those on this host are packed."""
 
-    inputs: dict[str, Input] = field(default_factory=dict)
-    steps: list[Message] = field(default_factory=list)
-    # One name for each value that was asked for, so a name may come twice.
-    outputs: list[str] = field(default_factory=list)
-    masks: set[str] = field(default_factory=set)
+    inputs: dict[str, Input]
+    outline: Outline
 
     def host_arrays(self) -> dict[str, Array]:
         return {
@@ -77,99 +83,139 @@ def plan_for(
 
     With `distinct`, a value that is asked for again is copied, so that no two outputs are one.
     """
-    planner = _Planner(pack)
-    outputs: list[str] = []
+    tracer = _Tracer(pack)
+    outputs: list[_Output] = []
     for value in values:
-        # The daemon cannot store an input again as an output, and every request needs a step.
+        # The daemon cannot store an input again as an output, and one of 0.1 needs a step.
         result = value if isinstance(value, Result) else _copy_of(value)
-        while (name := planner.output(result)) in outputs and distinct:
+        while (output := tracer.output(result)) in outputs and distinct:
             result = _copy_of(result)
-        outputs.append(name)
-    return planner.finish(outputs)
+        outputs.append(output)
+    return Plan(tracer.inputs, _outline(tuple(tracer.steps), tuple(outputs)))
+
+
+def plan_to_move(value: Input) -> Plan:
+    """The plan of no steps, which stores an array or fetches a stored one."""
+    return Plan({"input": value}, _NO_STEPS)
+
+
+_NO_STEPS = Outline(message("RunRequest", outputs=["input"]).SerializeToString(), ("input",))
 
 
 def _copy_of(value: Value) -> Result:
-    return Result(Step("copy", message("Copy"), value))
+    return Result(Step("copy", b"", value))
 
 
-class _Planner:
+class _Number(NamedTuple):
+    """It goes in its step, and so does not count against the limit on inputs."""
+
+    dtype: Dtype
+    data: bytes
+    weak: bool
+
+
+# The position of a step, and the name of its result.
+_Output: TypeAlias = tuple[int, str]
+# Or else the name of an input.
+_Reference: TypeAlias = str | _Output
+# A step's operation, settings, source and operands.
+_Traced: TypeAlias = tuple[
+    str, bytes, _Reference | None, tuple[tuple[str, _Reference | _Number], ...]
+]
+
+
+class _Tracer:
+    """Separates a graph into its inputs and its steps, which are then plain tuples."""
+
+    __slots__ = ("_given", "_pack", "_positions", "inputs", "steps")
+
     def __init__(self, pack: Callable[[Array], Array]) -> None:
+        self.inputs: dict[str, Input] = {}
+        # With their positions.
+        self.steps: dict[_Traced, int] = {}
         self._pack = pack
-        self._plan = Plan()
-        self._input_names: dict[Hashable, str] = {}
+        self._given: dict[str, Input] = {}
         self._positions: dict[Step, int] = {}
-        self._alike: dict[bytes, int] = {}
-        # For each step of the plan, the results that something reads.
-        self._needed: list[set[str]] = []
 
-    def output(self, result: Result) -> str:
-        """Adds the steps that make it, and gives its name."""
-        self._visit(result.step)
-        return self._name(result)
-
-    def finish(self, outputs: list[str]) -> Plan:
-        self._plan.outputs = outputs
-        for position, step in enumerate(self._plan.steps):
-            names = _ask_for(step, self._needed[position])
-            step.outputs.extend(f"{name}{position}" for name in names)
-        return self._plan
-
-    def _visit(self, last: Step) -> None:
-        """Depth first. A chain that a loop has built may be too deep for recursion."""
-        stack = [last]
+    def output(self, result: Result) -> _Output:
+        """Adds the steps that make it, depth first. A loop's chain is too deep for recursion."""
+        positions, stack = self._positions, [result.step]
         while stack:
-            steps = (each.step for each in stack[-1].reads() if isinstance(each, Result))
-            earlier = next((step for step in steps if step not in self._positions), None)
-            if earlier is None:
-                self._add(stack.pop())
+            step = stack[-1]
+            for _, value in (("", step.source), *step.operands):
+                if isinstance(value, Result) and value.step not in positions:
+                    stack.append(value.step)
+                    break
             else:
-                stack.append(earlier)
+                self._add(stack.pop())
+        return positions[result.step], result.name
 
     def _add(self, step: Step) -> None:
-        source = None if step.source is None else self._name(step.source)
-        encoded = message("Step", input=source, **{step.operation: step.settings})
-        for where, value in step.operands:
-            slot = getattr(getattr(encoded, step.operation), where)
-            operand = slot.add() if where == "operands" else slot
-            operand.CopyFrom(self._operand(value))
-            if where.endswith("mask"):
-                self._plan.masks.add(operand.ref)
-        steps = self._plan.steps
-        position = self._alike.setdefault(encoded.SerializeToString(deterministic=True), len(steps))
-        self._positions[step] = position
-        if position == len(steps):
-            steps.append(encoded)
-            self._needed.append(set())
+        source = None if step.source is None else self._reference(step.source)
+        operands = tuple(map(self._operand, step.operands))
+        traced = step.operation, step.settings, source, operands
+        self._positions[step] = self.steps.setdefault(traced, len(self.steps))
 
-    def _operand(self, value: Value) -> Message:
-        # A number goes in its step, and so does not count against the limit on inputs.
+    def _operand(self, operand: tuple[str, Value]) -> tuple[str, _Reference | _Number]:
+        where, value = operand
         if isinstance(value, HostArray) and value.array.ndim == 0:
             number = packed(value.array)
-            return message("Array", **array_fields(number), data=number.tobytes(), weak=value.weak)
-        return message("Array", ref=self._name(value))
+            return where, _Number(number.dtype, number.tobytes(), value.weak)
+        return where, self._reference(value)
 
-    def _name(self, value: Value) -> str:
+    def _reference(self, value: Value) -> _Reference:
         if isinstance(value, Result):
-            position = self._positions[value.step]
-            self._needed[position].add(value.name)
-            return f"{value.name}{position}"
-        key = _identity(value)
-        if key not in self._input_names:
-            name = self._input_names[key] = f"input{len(self._input_names) or ''}"
-            sent = (
-                HostArray(self._pack(value.array), value.weak)
-                if isinstance(value, HostArray)
-                else value
-            )
-            self._plan.inputs[name] = sent
-        return self._input_names[key]
+            return self._positions[value.step], value.name
+        for name, given in self._given.items():
+            if given is value or _same_array(given, value):
+                return name
+        name = f"input{len(self._given) or ''}"
+        self._given[name] = self.inputs[name] = value
+        if isinstance(value, HostArray) and (array := self._pack(value.array)) is not value.array:
+            self.inputs[name] = HostArray(array, value.weak)
+        return name
 
 
-def _identity(value: Input) -> Hashable:
-    if not isinstance(value, HostArray):
-        return value
-    array = value.array
-    return address_of(array), array.dtype, array.shape, array.strides, value.weak
+def _same_array(a: Input, b: Input) -> bool:
+    if not (isinstance(a, HostArray) and isinstance(b, HostArray) and a.weak == b.weak):
+        return False
+    x, y = a.array, b.array
+    alike = (x.shape, x.dtype, x.strides) == (y.shape, y.dtype, y.strides)
+    return alike and address_of(x) == address_of(y)
+
+
+@functools.lru_cache(maxsize=1024)
+def _outline(traced: tuple[_Traced, ...], outputs: tuple[_Output, ...]) -> Outline:
+    request, masks = message("RunRequest"), set()
+    # For each step, the results that something reads.
+    needed: list[set[str]] = [set() for _ in traced]
+
+    def name_of(reference: _Reference) -> str:
+        if isinstance(reference, str):
+            return reference
+        position, name = reference
+        needed[position].add(name)
+        return f"{name}{position}"
+
+    for operation, settings, source, operands in traced:
+        step = request.steps.add(input=None if source is None else name_of(source))
+        fields = getattr(step, operation)
+        fields.SetInParent()
+        fields.MergeFromString(settings)
+        for where, operand in operands:
+            array = fields.operands.add() if where == "operands" else getattr(fields, where)
+            if isinstance(operand, _Number):
+                array.dtype = encode_dtype(operand.dtype)
+                array.data, array.weak = operand.data, operand.weak
+            else:
+                array.ref = name_of(operand)
+            if where.endswith("mask"):
+                masks.add(array.ref)
+    names = tuple(map(name_of, outputs))
+    request.outputs.extend(dict.fromkeys(names))
+    for position, step in enumerate(request.steps):
+        step.outputs.extend(f"{name}{position}" for name in _ask_for(step, needed[position]))
+    return Outline(request.SerializeToString(), names, frozenset(masks))
 
 
 def _ask_for(step: Message, needed: set[str]) -> list[str]:

@@ -34,11 +34,11 @@ def step(
     /,
     **settings: object,
 ) -> Step:
-    plain = {
-        name: value.item() if isinstance(value, np.generic) else value
-        for name, value in settings.items()
-    }
-    return Step(operation, message(operation.title(), **plain), source, tuple(operands))
+    for name, value in settings.items():
+        if isinstance(value, np.generic):
+            settings[name] = value.item()
+    encoded = message(operation.title(), **settings).SerializeToString()
+    return Step(operation, encoded, source, tuple(operands))
 
 
 def increment(source: Value, by: SupportsFloat) -> Step:

@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 from gpulane._fleet.daemon import Daemon, RemoteArray
 from gpulane._fleet.deleter import DELETE_TIMEOUT_SECONDS
 from gpulane._rpc.arrays import spec_of
+from gpulane._rpc.cancellation import CURRENT
 from gpulane._rpc.contract import Message, message
-from gpulane._rpc.errors import Error, InvalidArgumentError, cancelled
+from gpulane._rpc.errors import DeadlineExceededError, Error, InvalidArgumentError, cancelled
 from gpulane._rpc.interrupts import Latch
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ TEMPORARY_SECONDS = 60.0
 
 # An RPC that stores an array and is cancelled just as it answers leaves one whose handle nobody
 # knows, until it expires. Most are over in far less than this, so they get that long to end.
-_GRACE_SECONDS = 0.2
+GRACE_SECONDS = 0.2
 
 # How far past its deadline a call may go, so that one that times out can delete what it stored.
 _OVERTIME_SECONDS = 0.5
@@ -70,10 +71,19 @@ class Attempt:
         self._supervised = False
         self._wanted = True
         self._cancelled = False
+        self._cancellation = CURRENT.get()
+        if self._cancellation is not None:
+            self._cancellation.subscribe(self._give_up)
+            self.check_wanted()
 
     def check_wanted(self) -> None:
-        if not self._wanted:
+        if not self._wanted or self._stub.state.closed.is_set():
             raise cancelled()
+
+    def check_in_time(self) -> None:
+        self.check_wanted()
+        if self.time_left() == 0:
+            raise DeadlineExceededError("the deadline passed")
 
     def stalled(self, error: Error) -> bool:
         """Whether the daemon gave up on a caller that sent or read too slowly.
@@ -85,7 +95,7 @@ class Attempt:
         )
 
     def call(self, method: str, request: Message) -> Message:
-        if not self._supervised:
+        if not self._supervised and self._cancellation is None:
             return self._stub.call(method, request, self.time_left())
         with self.open(method, request) as future:
             return future.result()
@@ -120,10 +130,11 @@ class Attempt:
         ]
 
     def own(self, described: Message, device: int) -> RemoteArray:
-        """Takes charge of an array that an RPC has stored. Only under `supervise`."""
+        """Takes charge of an array that a call has stored. An RPC needs `supervise` for that."""
         remote = RemoteArray(described.handle, *spec_of(described), device, self.daemon)
         remote.own()
-        self._owned.append(remote)
+        if self._supervised:
+            self._owned.append(remote)
         return remote
 
     def discard(self, *arrays: RemoteArray) -> None:
@@ -171,13 +182,19 @@ class Attempt:
     def _abandon(self, ended: Latch) -> None:
         self._wanted = False
         try:
-            ended.wait(_GRACE_SECONDS)
+            ended.wait(GRACE_SECONDS)
         finally:
             start_new_thread(self._cancel, ())
         if ended.wait(DELETE_TIMEOUT_SECONDS):
             self.discard(*self._owned)
 
-    def _cancel(self) -> None:
+    def _give_up(self) -> None:
+        """As an interrupt does, but from another thread."""
+        self._wanted = False
+        start_new_thread(self._cancel, (GRACE_SECONDS if self._supervised else 0,))
+
+    def _cancel(self, after: float = 0) -> None:
+        time.sleep(after)
         with self._lock:
             self._cancelled = True
             for rpc in self._rpcs:

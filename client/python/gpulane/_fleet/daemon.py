@@ -1,22 +1,30 @@
 """All that a client has open on one daemon, or on a proxy or a balancer before several."""
 
 import math
+import sys
 import time
 from dataclasses import dataclass, field
 
+from gpulane._fleet.arena import Arena
 from gpulane._fleet.deleter import Deleter, Finalizer
 from gpulane._fleet.regions import Regions
-from gpulane._rpc.arrays import ArrayRef
+from gpulane._rpc.arrays import ArrayRef, Bytes
 from gpulane._rpc.channels import ChannelFactory
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.errors import (
     DAEMON_TOO_OLD,
+    DENIALS,
     DeadlineExceededError,
     Error,
     FailedPreconditionError,
+    NoExchangeError,
+    ResourceExhaustedError,
     UnavailableError,
     error_for,
 )
+from gpulane._rpc.exchange_stream import ExchangeStreams
+from gpulane._rpc.local_connection import LocalConnection, LocalConnections
+from gpulane._rpc.local_socket import out_of_reach
 from gpulane._rpc.revisions import Requirement, revision_of
 from gpulane._rpc.stub import Caller, ClientState, Stub
 
@@ -28,13 +36,26 @@ CHANNELS = 8
 _EJECTION_SECONDS = 3.0
 # How many answers have to agree. A proxy that takes turns is found out by the second.
 _PROBES = 6
+# The most that are asked of an address that has been seen to lead to several daemons.
+_MAX_PROBES = 1024
+# How long calls do without an exchange after one was refused, and after one found no room.
+_NO_EXCHANGE_SECONDS = 60.0
+_NO_ROOM_SECONDS = 1.0
+# The pauses in which the daemon may take back a region.
+_UNPINNING_SECONDS = 0.01, 0.03, 0.1, 0.3, 0.8
 
 
 class Daemon:
     """Safe from any thread. If it is `balanced`, gRPC spreads its RPCs over the address's hosts."""
 
     def __init__(
-        self, factory: ChannelFactory, address: str, state: ClientState, *, balanced: bool = False
+        self,
+        factory: ChannelFactory,
+        address: str,
+        state: ClientState,
+        *,
+        balanced: bool = False,
+        on_this_host: bool = False,
     ) -> None:
         count = 1 if balanced else CHANNELS
         channels = [factory.make(address, balanced=balanced) for _ in range(count)]
@@ -42,6 +63,9 @@ class Daemon:
         self.stub = Stub(address, channels, factory.headers, state)
         self.deleter = Deleter(self.stub)
         self.regions = Regions()
+        self.arena = Arena(self.regions.open_private)
+        self.connections = LocalConnections()
+        self.streams = ExchangeStreams(self.stub)
         # Whether it has passed a health check since it was last ejected.
         self.healthy = False
         # The revision of the contract that it last said it has.
@@ -54,6 +78,10 @@ class Daemon:
         self._single = not balanced
         self._probe_again = -math.inf
         self._devices: dict[int, Message] = {}
+        self._on_this_host = on_this_host and sys.platform == "linux"
+        self._no_local_until = self._no_stream_until = -math.inf
+        # The daemon that the last calls reached, how many did, and how many have to.
+        self._daemon_id, self._streak, self._streak_needed = "", 0, _PROBES
 
     @property
     def ejected(self) -> bool:
@@ -63,6 +91,62 @@ class Daemon:
         """Has new jobs go to other daemons for a few seconds, if there are any."""
         self.healthy = self._revision_known = False
         self._ejected_until = time.monotonic() + _EJECTION_SECONDS
+        self._no_local_until = self._no_stream_until = -math.inf
+        self._daemon_id, self._streak = "", 0
+
+    def close_idle(self) -> None:
+        """Lets go of the local connections and the regions that no call is using."""
+        self.connections.close()
+        self.arena.forget()
+        self.regions.keep_staging(None)
+
+    def allocate_shared(self, caller: Caller, size: int) -> Bytes:
+        """As `Regions.allocate`. The arena gives way to it."""
+        for pause in _UNPINNING_SECONDS:
+            try:
+                return self.regions.allocate(caller, size)
+            except ResourceExhaustedError:
+                if pause == _UNPINNING_SECONDS[0] and not self.arena.forget():
+                    raise
+            time.sleep(pause)
+        return self.regions.allocate(caller, size)
+
+    def may_be_local(self) -> bool:
+        return self._on_this_host and time.monotonic() > self._no_local_until
+
+    def repays_stream(self) -> bool:
+        """Whether many calls have come, and all reached one daemon that has the RPC Exchange.
+
+        A stream keeps to one daemon, so behind a proxy that spreads calls it would undo that.
+        """
+        steady = self._streak >= self._streak_needed and not self._balanced
+        return steady and time.monotonic() > self._no_stream_until
+
+    def note_refusal(self, refusal: Error, *, local: bool) -> None:
+        """Has calls do without such an exchange for a while, unless the call was at fault."""
+        if refusal.code == "RESOURCE_EXHAUSTED":
+            return
+        pause = _NO_ROOM_SECONDS if refusal.reason == "queue-full" else _NO_EXCHANGE_SECONDS
+        if local:
+            self._no_local_until = time.monotonic() + pause
+        else:
+            self._no_stream_until = time.monotonic() + pause
+
+    def local_connection(self, caller: Caller) -> LocalConnection:
+        """For one call. NoExchangeError if the daemon cannot be reached so."""
+        if (connection := self.connections.take()) is not None:
+            return connection
+        try:
+            if sys.platform != "linux":
+                raise out_of_reach()
+            offer = caller.call("OpenLocalExchange", message("OpenLocalExchangeRequest"))
+            self.check_single_daemon(caller)
+            self.arena.forget(if_lost=True)
+            return self.connections.open(offer, caller)
+        except Error as error:
+            if error.code in DENIALS:
+                raise NoExchangeError(error) from None
+            raise
 
     def reach(self, timeout: float | None) -> bool:
         """Whether it serves. UnavailableError if nothing is there, and another if TLS fails."""
@@ -106,6 +190,11 @@ class Daemon:
         """A proxy may have given the call to an older daemon than the one that was asked."""
         if (revision := revision_of(report)) < needed.revision:
             raise self.too_old(needed, f"gave the call to a daemon of revision {revision}")
+        if (daemon_id := report.daemon_id) != self._daemon_id:
+            if self._daemon_id:
+                self._streak_needed = min(2 * self._streak_needed, _MAX_PROBES)
+            self._daemon_id, self._streak = daemon_id, 0
+        self._streak += revision > 1
 
     def too_old(self, needed: Requirement, evidence: str) -> Error:
         """The error for that. The daemon is then asked for its revision again."""

@@ -1,7 +1,9 @@
 """Gives each job a daemon, and another attempt when that is unavailable."""
 
 import contextlib
+import itertools
 import threading
+from _thread import start_new_thread
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, TypeVar
@@ -11,6 +13,7 @@ from gpulane._fleet.backoff import Backoff, is_busy
 from gpulane._fleet.daemon import Daemon, RemoteArray
 from gpulane._fleet.membership import Membership
 from gpulane._rpc.arrays import Array
+from gpulane._rpc.cancellation import sleep
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError, UnavailableError
 from gpulane._rpc.revisions import ANY_REVISION, Requirement
@@ -22,6 +25,8 @@ _LOOK_UP_SECONDS = 10.0
 _URGENT_LOOK_UP_SECONDS = 1.0
 # How long one of several daemons gets to answer a health check.
 _CONNECT_SECONDS = 2.0
+# A program that makes no more would gain nothing from a connection to each daemon.
+_FEW_JOBS = 8
 
 # any         The job is one RPC.
 # no_retry    It is one RPC, and gets no second attempt.
@@ -31,7 +36,7 @@ _CONNECT_SECONDS = 2.0
 AffinityKind: TypeAlias = Literal["any", "no_retry", "one_daemon", "local", "storage"]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Affinity:
     """What decides where a job can run."""
 
@@ -53,6 +58,8 @@ class Fleet:
         self._retry_for = retry_for
         self._choosing_storage = threading.Lock()
         self._storage: Daemon | None = None
+        self._jobs = itertools.count()
+        self._checking: set[Daemon] = set()
         try:
             self._reach(Deadline(timeout))
         except BaseException:
@@ -60,9 +67,9 @@ class Fleet:
             raise
 
     def run(self, affinity: Affinity, timeout: float | None, job: Callable[[Attempt], T]) -> T:
-        deadline, backoff, again = Deadline(timeout), Backoff(self._retry_for), False
+        deadline, backoff = Deadline(timeout), None
         while True:
-            attempt = self.choose(affinity, deadline, again=again)
+            attempt = self.choose(affinity, deadline, again=backoff is not None)
             try:
                 attempt.daemon.check_revision(attempt, affinity.requirement)
                 return job(attempt)
@@ -72,6 +79,7 @@ class Fleet:
             except UnavailableError as error:
                 if not is_busy(error):
                     attempt.daemon.eject()
+                backoff = backoff or Backoff(self._retry_for)
                 pause = backoff.pause_after(error, deadline.time_left())
                 if pause is None:
                     if backoff.fault is not None:
@@ -82,8 +90,7 @@ class Fleet:
                             "longer answers; upload again"
                         ) from error
                     raise
-            self.membership.state.closed.wait(pause)
-            again = True
+            sleep(pause, self.membership.state.closed.wait)
 
     def choose(self, affinity: Affinity, deadline: Deadline, *, again: bool = False) -> Attempt:
         """An attempt at such a job, on the daemon where it belongs."""
@@ -91,12 +98,14 @@ class Fleet:
         if affinity.stored:
             return Attempt(self._holder(affinity.stored, deadline), deadline)
         self.membership.refresh(_URGENT_LOOK_UP_SECONDS if again else _LOOK_UP_SECONDS)
+        if len(self.membership) == 1 and affinity.kind != "storage":
+            return Attempt(self.membership.next(), deadline)
         daemon = self._region_owner(affinity)
         # The balancer cannot be told to keep away from a daemon that has just failed, or to keep to
         # one whose revision is known.
         any_will_do = affinity.kind in ("any", "no_retry") and affinity.requirement.revision == 1
         if daemon is None and any_will_do and not again and self.membership.prefer is None:
-            daemon = self.membership.balancer
+            daemon = self._healthy_or_balancer(affinity)
         local_first = affinity.kind == "local" or (self.membership.prefer is not None and not again)
         untried = len(self.membership)
         while daemon is None:
@@ -184,13 +193,31 @@ class Fleet:
         return first
 
     def _region_owner(self, affinity: Affinity) -> Daemon | None:
-        if affinity.memory and affinity.kind != "storage" and len(self.membership) > 1:
+        if affinity.memory and affinity.kind != "storage":
             for daemon in self.membership.in_use():
                 if not daemon.ejected and any(
                     daemon.regions.span_of(x) is not None for x in affinity.memory
                 ):
                     return daemon
         return None
+
+    def _healthy_or_balancer(self, affinity: Affinity) -> Daemon | None:
+        """Exchanges need a daemon's channel, but only the balancer never waits for a sick one."""
+        balancer = self.membership.balancer
+        if balancer is None or affinity.kind == "no_retry" or next(self._jobs) < _FEW_JOBS:
+            return balancer
+        daemon = self.membership.next()
+        if daemon.healthy:
+            return daemon
+        if daemon not in self._checking:
+            self._checking.add(daemon)
+            start_new_thread(self._check_in_background, (daemon,))
+        return balancer
+
+    def _check_in_background(self, daemon: Daemon) -> None:
+        if not _check_health(daemon, Deadline(None)):
+            daemon.eject()
+        self._checking.discard(daemon)
 
     def _storage_daemon(self) -> Daemon:
         with self._choosing_storage:

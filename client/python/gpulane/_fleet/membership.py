@@ -49,6 +49,9 @@ class Membership:
 
         With `local_first`, those at the preferred address come first, and then those on this host.
         """
+        endpoints = self._endpoints
+        if len(endpoints) == 1 and (only := self._members.get(endpoints[0])) is not None:
+            return only
 
         def usable(endpoint: Endpoint) -> bool:
             return endpoint not in self._members or not self._members[endpoint].ejected
@@ -74,6 +77,8 @@ class Membership:
 
     def refresh(self, max_age: float) -> None:
         """Looks the names up again in the background, unless that was done this recently."""
+        if self._looked_up == math.inf:
+            return
         with self._lock:
             if self._looking or time.monotonic() - self._looked_up < max_age:
                 return
@@ -97,7 +102,7 @@ class Membership:
                     for _, stub, _ in self._opened:
                         stub.close()
                     for daemon in self._members.values():
-                        daemon.regions.keep_staging(None)
+                        daemon.close_idle()
 
     def _advance(self) -> Endpoint:
         self._turn += 1
@@ -109,11 +114,13 @@ class Membership:
     def _member(self, endpoint: Endpoint) -> Daemon:
         if endpoint not in self._members:
             self.state.check()
-            self._members[endpoint] = self._open(self._factories[endpoint.name], endpoint.address)
+            factory = self._factories[endpoint.name]
+            member = self._open(factory, endpoint.address, on_this_host=endpoint.local)
+            self._members[endpoint] = member
         return self._members[endpoint]
 
-    def _open(self, factory: ChannelFactory, address: str, *, balanced: bool = False) -> Daemon:
-        daemon = Daemon(factory, address, self.state, balanced=balanced)
+    def _open(self, factory: ChannelFactory, address: str, **kind: bool) -> Daemon:
+        daemon = Daemon(factory, address, self.state, **kind)
         self._opened = [*self._opened, (weakref.ref(daemon), daemon.stub, daemon.deleter)]
         return daemon
 

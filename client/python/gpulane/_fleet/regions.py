@@ -2,59 +2,27 @@
 
 import mmap
 import os
-import select
 import socket
 import sys
 import threading
 import weakref
 
-import numpy as np
-
 from gpulane._rpc.arrays import MIB, Array, Bytes, address_of
-from gpulane._rpc.contract import Message, message
+from gpulane._rpc.contract import message
 from gpulane._rpc.errors import (
-    DeadlineExceededError,
     FailedPreconditionError,
     ResourceExhaustedError,
     malformed,
 )
-from gpulane._rpc.stub import Caller
+from gpulane._rpc.forks import FORKS
+from gpulane._rpc.local_socket import Region, Span, out_of_reach, readable, show_ticket
+from gpulane._rpc.stub import Caller, wait_in_ticks
 
 # Ordinary arrays pass through a staging region of these slots. One is copied while the daemon works
 # on another. They are few and large, as each range is an RPC, and Python makes about one a
 # millisecond however many threads it has.
 STAGING_SLOTS = 4
 SLOT_BYTES = 32 * MIB
-
-_OUT_OF_REACH = (
-    "no memory can be shared with the daemon: it is on another host, or in another container"
-)
-_POLL_SECONDS = 0.05
-
-
-class Region(mmap.mmap):
-    """The daemon takes the pages away when the connection closes.
-
-    So the mapping itself owns that, and every array that lies in it keeps both.
-    """
-
-    name: str
-    connection: socket.socket
-    address: int
-
-    def __del__(self) -> None:
-        if hasattr(self, "connection"):
-            self.connection.close()
-
-    def memory(self) -> Bytes:
-        return np.frombuffer(self, np.uint8)
-
-    def alive(self) -> bool:
-        """False once the daemon has gone."""
-        return not _readable(self.connection, 0)
-
-    def span(self, offset: int, length: int) -> Message:
-        return message("RegionSpan", region=self.name, offset=offset, length=length)
 
 
 class Regions:
@@ -66,6 +34,11 @@ class Regions:
         self._allocated: list[weakref.ref[Region]] = []
         self._idle_staging: Region | None = None
 
+    @property
+    def in_use(self) -> bool:
+        """Whether `span_of` may find anything."""
+        return bool(self._allocated)
+
     def allocate(self, caller: Caller, size: int) -> Bytes:
         """Zeros in a new region, where `span_of` finds them."""
         region = self._open(caller, max(size, 1))
@@ -74,7 +47,7 @@ class Regions:
             self._allocated.append(weakref.ref(region))
         return region.memory()[:size]
 
-    def span_of(self, array: Array) -> Message | None:
+    def span_of(self, array: Array) -> Span | None:
         """Where a packed array lies, if that is in a region which the daemon still has."""
         for reference in self._allocated:
             if (region := reference()) is None:
@@ -84,6 +57,12 @@ class Regions:
                 return region.span(offset, array.nbytes)
         return None
 
+    def open_private(self, caller: Caller, size: int) -> Region:
+        """One that holds no array of the caller's, and so is of no use to a forked child."""
+        region = self._open(caller, size)
+        FORKS.close_in_child(region.connection)
+        return region
+
     def take_staging(self, caller: Caller) -> Region:
         """Hand it back to `keep_staging`, unless a copy may still be landing in it."""
         with self._lock:
@@ -91,7 +70,7 @@ class Regions:
         return (
             idle
             if idle is not None and idle.alive()
-            else self._open(caller, STAGING_SLOTS * SLOT_BYTES)
+            else self.open_private(caller, STAGING_SLOTS * SLOT_BYTES)
         )
 
     def keep_staging(self, staging: Region | None) -> None:
@@ -100,13 +79,14 @@ class Regions:
 
     def _open(self, caller: Caller, size: int) -> Region:
         if self._out_of_reach:
-            raise FailedPreconditionError(_OUT_OF_REACH)
+            raise out_of_reach()
         offer = caller.call("OpenRegion", message("OpenRegionRequest", bytes=size))
-        connection = socket.socket(socket.AF_UNIX)
         try:
-            if not _show_ticket(connection, offer):
-                self._out_of_reach = True
-                raise FailedPreconditionError(_OUT_OF_REACH)
+            connection = show_ticket(offer)
+        except FailedPreconditionError:
+            self._out_of_reach = True
+            raise
+        try:
             region = _receive(connection, caller, size)
         except BaseException:
             connection.close()
@@ -116,29 +96,8 @@ class Regions:
         return region
 
 
-def _readable(connection: socket.socket, seconds: float) -> bool:
-    poll = select.poll()
-    poll.register(connection, select.POLLIN)
-    return bool(poll.poll(seconds * 1000))
-
-
-def _show_ticket(connection: socket.socket, offer: Message) -> bool:
-    # A daemon elsewhere must not be able to have us write to any socket of this host.
-    if not offer.socket.startswith("gpulane-"):
-        return False
-    try:
-        connection.connect("\0" + offer.socket)
-        connection.sendall(offer.ticket.encode(), socket.MSG_NOSIGNAL)
-    except OSError:
-        return False
-    return True
-
-
 def _receive(connection: socket.socket, caller: Caller, size: int) -> Region:
-    while not _readable(connection, _POLL_SECONDS):
-        caller.check_wanted()
-        if caller.time_left() == 0:
-            raise DeadlineExceededError("no region came in time")
+    wait_in_ticks(caller, lambda seconds: readable(connection, seconds))
     descriptors: list[int] = []
     try:
         said, descriptors, _, _ = socket.recv_fds(connection, 512, 1)

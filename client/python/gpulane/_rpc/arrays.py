@@ -1,5 +1,6 @@
 """NumPy's arrays as the daemon has them: of the contract's types, little-endian, in C order."""
 
+import functools
 import math
 import operator
 from collections.abc import Iterable, Iterator
@@ -55,6 +56,7 @@ def decode_dtype(number: int) -> Dtype:
     return _DTYPES[number]
 
 
+@functools.lru_cache(maxsize=256)
 def sent_dtype(dtype: Dtype) -> Dtype:
     """The type in which an array of this one travels."""
     half = (dtype.kind, dtype.itemsize) == ("f", 2)
@@ -82,9 +84,9 @@ def bytes_of(array: Array) -> Bytes:
     return array.reshape(-1).view(np.uint8)
 
 
-def chunks_of(data: Bytes) -> Iterator[bytes]:
+def chunks_of(data: Bytes) -> Iterator[memoryview]:
     for start in range(0, data.size, CHUNK_BYTES):
-        yield data[start : start + CHUNK_BYTES].tobytes()
+        yield data[start : start + CHUNK_BYTES].data
 
 
 def address_of(array: Array) -> int:
@@ -119,7 +121,7 @@ class Filler:
     def __init__(self, memory: Bytes) -> None:
         self._unfilled = memory
 
-    def append(self, data: bytes) -> None:
+    def append(self, data: bytes | memoryview) -> None:
         if len(data) > self._unfilled.size:
             raise malformed()
         self._unfilled[: len(data)] = np.frombuffer(data, np.uint8)

@@ -56,7 +56,12 @@ def message_class(full_name: str) -> Any:
 
 def message(name: str, /, **fields: object) -> Message:
     """A message of gpulane.v1. Fields that are None stay unset."""
-    return message_class(f"gpulane.v1.{name}")(**fields)
+    return _own_class(name)(**fields)
+
+
+@functools.cache
+def _own_class(name: str) -> Any:
+    return message_class(f"gpulane.v1.{name}")
 
 
 @functools.cache

@@ -1,10 +1,14 @@
 """The exceptions, and the one place where gRPC's statuses become them."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import grpc
 
 DAEMON_TOO_OLD = "daemon-too-old"
+# The daemon lacks what was asked for, lies behind a proxy that bars it, or is out of reach.
+DENIALS = "UNIMPLEMENTED", "PERMISSION_DENIED", "FAILED_PRECONDITION"
+
+EXCHANGE_EXPIRED = "exchange-expired"
 
 
 class Error(Exception):
@@ -80,6 +84,16 @@ class FailedPreconditionError(Error):
     code = "FAILED_PRECONDITION"
 
 
+class NoExchangeError(Exception):
+    """A call has not begun, because it cannot go by an exchange. It never reaches the caller."""
+
+    def __init__(self, error: Error) -> None:
+        super().__init__(error)
+        # For a call that may take no other transport.
+        self.error = error
+
+
+_CODES = {code.value[0]: code.name for code in grpc.StatusCode}
 _BY_CODE = {kind.code: kind for kind in (Error, *Error.__subclasses__())}
 
 # Tracebacks and pickles then have the names that callers know.
@@ -107,6 +121,25 @@ def from_grpc(failure: grpc.RpcError) -> Error:
     return error
 
 
+def from_failure(failure: Any) -> Error:
+    """That of a call in an exchange."""
+    code = _CODES.get(failure.code, "UNKNOWN")
+    error = error_for(code, failure.message or code, failure.reason or None)
+    error.request_id = failure.request_id or None
+    return error
+
+
+def exchange_ended(failure: Error | None) -> Exception:
+    """What a call raises that its exchange has left unanswered, by ending so or with OK."""
+    if failure is None:
+        return error_for("UNAVAILABLE", "the exchange has ended", EXCHANGE_EXPIRED)
+    error = error_for(failure.code, str(failure), failure.reason)
+    error.request_id = failure.request_id
+    # The daemon is older or has too many, or a proxy lets only some RPCs pass.
+    refused = error.code in ("UNIMPLEMENTED", "PERMISSION_DENIED") or error.reason == "queue-full"
+    return NoExchangeError(error) if refused else error
+
+
 def raise_alone(error: Error) -> NoReturn:
     """Dask pickles an exception with its context, and gRPC's own cannot be pickled."""
     try:
@@ -119,6 +152,10 @@ def raise_alone(error: Error) -> NoReturn:
 
 def cancelled() -> Error:
     return error_for("CANCELLED", "the call was cancelled")
+
+
+def too_large(words: str) -> Error:
+    return error_for("RESOURCE_EXHAUSTED", words, "message-too-large")
 
 
 def malformed() -> Error:

@@ -6,6 +6,7 @@ meanwhile lacks them, and its RPCs hang or fail even on new channels.
 
 import contextlib
 import os
+import socket
 import time
 import weakref
 from pathlib import Path
@@ -27,6 +28,7 @@ class _Forks:
         self._closed: weakref.WeakSet[_Flag] = weakref.WeakSet()
         self._shutdown_awaited = True
         self._running_at_fork = False
+        self._private: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         # Whether gRPC cannot work in this process.
         self.broken = False
 
@@ -34,6 +36,10 @@ class _Forks:
         """Notes a new client."""
         self._closed.add(closed)
         self._shutdown_awaited = False
+
+    def close_in_child(self, connection: socket.socket) -> None:
+        """Or a child would keep it open, and the daemon would not see its parent end."""
+        self._private.add(connection)
 
     def before(self) -> None:
         self._running_at_fork = not all(each.is_set() for each in self._closed.copy())
@@ -47,6 +53,8 @@ class _Forks:
 
     def in_child(self) -> None:
         self.broken |= self._running_at_fork
+        for connection in self._private.copy():
+            connection.close()
 
 
 def _grpc_has_threads() -> bool:

@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import grpc
 
+from gpulane._rpc import elements
 from gpulane._rpc.contract import METHODS, SERVICE, Message, message_class
 from gpulane._rpc.errors import (
     FailedPreconditionError,
@@ -21,6 +22,12 @@ from gpulane._rpc.interrupts import Latch, NoThreadError, Relay, interruptible, 
 
 _SERVING = 1
 
+# These responses come as pairs: the message, and a view of the elements in this field of it.
+_ELEMENTS = {"RunStreamResponse": ("chunk", "data"), "DownloadResponse": ("data",)}
+
+# How often a call that waits looks whether it is still wanted.
+TICK_SECONDS = 0.05
+
 
 class Caller(Protocol):
     """Makes the RPCs of one of the client's calls, under its deadline."""
@@ -31,6 +38,18 @@ class Caller(Protocol):
 
     def check_wanted(self) -> None:
         """Raises an error if the call has been cancelled."""
+
+    def check_in_time(self) -> None:
+        """The same, or if its deadline has passed."""
+
+
+def wait_in_ticks(caller: Caller, wait: Callable[[float], bool]) -> None:
+    """Has `wait` wait for so many seconds, until it succeeds or the call has to end."""
+    while True:
+        left = caller.time_left()
+        if wait(TICK_SECONDS if left is None else min(left, TICK_SECONDS)):
+            return
+        caller.check_in_time()
 
 
 class ClientState:
@@ -148,7 +167,16 @@ class Stub:
             sides = ("stream" if each else "unary" for each in (streams, method.server_streaming))
             self._methods[key] = getattr(self._channels[channel], "_".join(sides))(
                 f"/{method.containing_service.full_name}/{name}",
-                message_class(method.input_type.full_name).SerializeToString,
-                message_class(method.output_type.full_name).FromString,
+                _serialized,
+                _parser(message_class(method.output_type.full_name)),
             )
         return self._methods[key]
+
+
+def _parser(kind: Any) -> Any:
+    path = _ELEMENTS.get(kind.DESCRIPTOR.name)
+    return functools.partial(elements.split, kind, path) if path else kind.FromString
+
+
+def _serialized(request: Message | bytes) -> bytes:
+    return request if isinstance(request, bytes) else request.SerializeToString()

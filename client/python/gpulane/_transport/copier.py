@@ -1,5 +1,6 @@
 """Copies memory on several threads, since one cannot keep up with a GPU's link."""
 
+import contextlib
 import os
 import queue
 import threading
@@ -12,51 +13,88 @@ from gpulane._rpc.arrays import MIB, Bytes
 _MAX_THREADS = 8
 # A shorter piece does not repay waking a thread.
 _MIN_PIECE_BYTES = 2 * MIB
+_IDLE_SECONDS = 5.0
 
-_Outcomes = queue.SimpleQueue[BaseException | None]
+
+class Copy:
+    """It is done by whichever thread comes to it first."""
+
+    __slots__ = ("_arrays", "_failure", "_lock", "size")
+
+    def __init__(self, target: Bytes, source: Bytes) -> None:
+        self.size = source.size
+        self._lock = threading.Lock()
+        self._failure: Exception | None = None
+        # Dropped at the end, or a result that the caller drops would not be free for its next call.
+        self._arrays: tuple[Bytes, Bytes] | None = target, source
+
+    def finish(self) -> None:
+        with self._lock:
+            self._run()
+        if self._failure is not None:
+            raise self._failure
+
+    def cancel(self) -> None:
+        """When this returns, neither array is in use."""
+        with self._lock:
+            self._arrays = None
+
+    def help(self) -> None:
+        if self._lock.acquire(blocking=False):
+            try:
+                self._run()
+            except Exception as error:
+                self._arrays, self._failure = None, error
+            finally:
+                self._lock.release()
+
+    def _run(self) -> None:
+        if self._arrays is not None:
+            np.copyto(*self._arrays)
+            self._arrays = None
 
 
 class Copier:
-    """Safe from any thread but the main one. Copies are done in the order that they were asked for.
+    """Safe from any thread. Its threads start as they are needed, and end when they lie idle.
 
     NumPy copies without the GIL, so the pieces run at once, and so do the page faults of a new
     result. A ThreadPoolExecutor would refuse work once the program's main thread has ended.
     """
 
     def __init__(self) -> None:
-        self._pieces: queue.SimpleQueue[tuple[Bytes, Bytes, _Outcomes] | None] = queue.SimpleQueue()
-        self._lock = threading.Lock()
-        self._threads = 0
+        self._copies: queue.SimpleQueue[Copy | None] = queue.SimpleQueue()
+        self._threads: list[None] = []
+        # The thread that asks copies too.
+        self._helpers = min(len(os.sched_getaffinity(0)), _MAX_THREADS) - 1
+
+    def offer(self, copy: Copy) -> None:
+        """Has another thread begin it, if one is free. Call its `finish` or its `cancel`."""
+        if len(self._threads) < self._helpers:
+            with contextlib.suppress(RuntimeError):
+                start_new_thread(self._work, ())
+                self._threads.append(None)
+        if self._threads:
+            self._copies.put(copy)
 
     def copy(self, target: Bytes, source: Bytes) -> None:
-        most = min(len(os.sched_getaffinity(0)), _MAX_THREADS)
-        count = min(source.size // _MIN_PIECE_BYTES, most)
-        if count < 2:
-            np.copyto(target, source)
-            return
-        outcomes = _Outcomes()
-        with self._lock:
-            for _ in range(min(count, most - self._threads)):
-                start_new_thread(self._work, ())
-                self._threads += 1
-            for index in range(count):
-                piece = slice(source.size * index // count, source.size * (index + 1) // count)
-                self._pieces.put((target[piece], source[piece], outcomes))
-        for failure in [outcomes.get() for _ in range(count)]:
-            if failure is not None:
-                raise failure
+        count = max(min(source.size // _MIN_PIECE_BYTES, self._helpers + 1), 1)
+        ends = [source.size * index // count for index in range(count + 1)]
+        copies = [Copy(target[piece], source[piece]) for piece in map(slice, ends, ends[1:])]
+        try:
+            for copy in copies[1:]:
+                self.offer(copy)
+            for copy in copies:
+                copy.finish()
+        finally:
+            for copy in copies:
+                copy.cancel()
 
     def close(self) -> None:
-        for _ in range(self._threads):
-            self._pieces.put(None)
+        for _ in self._threads.copy():
+            self._copies.put(None)
 
     def _work(self) -> None:
-        for target, source, outcomes in iter(self._pieces.get, None):
-            failure = None
-            try:
-                np.copyto(target, source)
-            except BaseException as error:
-                failure = error
-            # Or a result that the caller drops at once would not be free for its next call.
-            del target, source
-            outcomes.put(failure)
+        with contextlib.suppress(queue.Empty):
+            while copy := self._copies.get(timeout=_IDLE_SECONDS):
+                copy.help()
+        del self._threads[-1:]

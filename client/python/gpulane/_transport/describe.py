@@ -24,21 +24,19 @@ def describe(fleet: Fleet, results: Results, values: Sequence[Value], options: O
 
     def job(attempt: Attempt) -> Message:
         try:
-            return attempt.call("Describe", request.to_message(following=request.large()))
+            return attempt.call("Describe", request.to_bytes(following=request.large))
         except Error as error:
             if error.code != "UNIMPLEMENTED":
                 raise
         raise attempt.daemon.too_old(_DESCRIBE, "gave the call to a daemon that lacks it")
 
-    affinity = Affinity(
-        "any", request.stored(), requirement=highest(_DESCRIBE, request.requirement)
-    )
+    affinity = Affinity("any", request.stored, requirement=highest(_DESCRIBE, request.requirement))
     description = fleet.run(affinity, options.timeout, job)
     # A value that is asked for twice is in the request once.
     outputs = {each.name: each for each in description.outputs}
-    if outputs.keys() != set(request.plan.outputs):
+    if outputs.keys() != set(request.plan.outline.outputs):
         raise malformed()
-    description.outputs.extend([outputs[name] for name in request.plan.outputs])
+    description.outputs.extend([outputs[name] for name in request.plan.outline.outputs])
     del description.outputs[: len(outputs)]
     return description
 

@@ -5,11 +5,16 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from gpulane._fleet.arena import Lease
 from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
-from gpulane._rpc.arrays import Array, Filler, bytes_of, chunks_of, spec_of
-from gpulane._rpc.contract import Message, message
-from gpulane._rpc.errors import InvalidArgumentError, ResourceExhaustedError, error_for, malformed
+from gpulane._rpc import wire
+from gpulane._rpc.arrays import Array, Bytes, Filler, bytes_of, chunks_of, spec_of
+from gpulane._rpc.contract import Message
+from gpulane._rpc.errors import InvalidArgumentError, ResourceExhaustedError, malformed, too_large
+from gpulane._rpc.local_socket import Span
 from gpulane._transport.options import UsedTransport
 from gpulane._transport.request import Request
 
@@ -20,7 +25,7 @@ _MAX_MESSAGE_BYTES = (2 << 30) - (8 << 20)
 FLOW_REFUSALS = InvalidArgumentError, ResourceExhaustedError
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reply:
     outputs: dict[str, Array | RemoteArray]
     report: Message
@@ -28,21 +33,18 @@ class Reply:
 
 
 def run_unary(attempt: Attempt, request: Request, max_reply_bytes: int = 0) -> Reply:
-    _check_fits_message(request, ())
-    response = attempt.call("Run", request.to_message(max_reply_bytes=max_reply_bytes))
-    collector = _OutputCollector(attempt, request)
-    for output in response.outputs:
-        collector.begin(output)
-    return collector.finish(response.report, "unary")
+    check_fits_message(request, ())
+    response = attempt.call("Run", request.to_bytes(max_reply_bytes=max_reply_bytes))
+    return OutputCollector(attempt, request, "unary").collect(response)
 
 
 def run_stream(attempt: Attempt, request: Request) -> Reply:
-    large = request.large()
+    large = request.large
     # The first input goes last, because steps can start on part of it once they have the others.
     chunks = (
         _chunk(name, data) for name in reversed(large) for data in chunks_of(bytes_of(large[name]))
     )
-    return _exchange(attempt, request, "stream", large, chunks)
+    return _run_chunked(attempt, request, "stream", large, chunks)
 
 
 def run_flow(attempt: Attempt, request: Request) -> Reply:
@@ -51,7 +53,9 @@ def run_flow(attempt: Attempt, request: Request) -> Reply:
     Masks never flow.
     """
     on_host = request.plan.host_arrays()
-    signals = {name: x for name, x in on_host.items() if x.ndim and name not in request.plan.masks}
+    signals = {
+        name: x for name, x in on_host.items() if x.ndim and name not in request.plan.outline.masks
+    }
     if not signals:
         raise InvalidArgumentError(
             "the transport flow needs an input that has rows and is not stored"
@@ -62,8 +66,8 @@ def run_flow(attempt: Attempt, request: Request) -> Reply:
 
     def led_by(lead: Array) -> Reply:
         flowing = {name: [x] for name, x in signals.items() if rows(x) == rows(lead)}
-        _check_fits_message(request, flowing)
-        return _exchange(attempt, request, "flow", flowing, in_turns(flowing))
+        check_fits_message(request, flowing)
+        return _run_chunked(attempt, request, "flow", flowing, in_turns(flowing))
 
     first, largest = next(iter(signals.values())), max(signals.values(), key=lambda x: x.size)
     try:
@@ -75,10 +79,10 @@ def run_flow(attempt: Attempt, request: Request) -> Reply:
         raise
 
 
-def in_turns(sources: Mapping[str, Iterable[Array]]) -> Iterator[Message]:
+def in_turns(sources: Mapping[str, Iterable[Array]]) -> Iterator[bytes]:
     """The chunks of several inputs' packed blocks. Whichever has sent the fewest rows is next."""
 
-    def pieces(blocks: Iterable[Array]) -> Iterator[tuple[bytes, float]]:
+    def pieces(blocks: Iterable[Array]) -> Iterator[tuple[memoryview, float]]:
         for block in blocks:
             for data in chunks_of(bytes_of(block)):
                 yield data, len(block) * len(data) / block.nbytes
@@ -94,82 +98,121 @@ def in_turns(sources: Mapping[str, Iterable[Array]]) -> Iterator[Message]:
             del rows[name]
 
 
-def _chunk(name: str, data: bytes) -> Message:
-    return message("RunStreamRequest", chunk={"name": name, "data": data})
+def _chunk(name: str, data: memoryview) -> bytes:
+    """A RunStreamRequest."""
+    parts = [*wire.nested("Chunk", "name", [name.encode()]), *wire.nested("Chunk", "data", [data])]
+    return b"".join(wire.nested("RunStreamRequest", "chunk", parts))
 
 
-def _exchange(
+def _run_chunked(
     attempt: Attempt,
     request: Request,
     transport: UsedTransport,
     following: Collection[str],
-    chunks: Iterator[Message],
+    chunks: Iterator[bytes],
 ) -> Reply:
     """gRPC writes from a thread of its own, so results come back while the input goes out."""
-    header = message("RunStreamRequest", header=request.to_message(following=following))
+    header = request.to_header(following=following)
     method = "Flow" if transport == "flow" else "RunStream"
-    collector = _OutputCollector(attempt, request)
+    collector = OutputCollector(attempt, request, transport)
     report = None
     with attempt.open(method, itertools.chain([header], chunks)) as responses:
-        for response in responses:
+        for response, elements in responses:
             match response.WhichOneof("part"):
                 case "output":
                     collector.begin(response.output)
                 case "chunk":
-                    collector.append(response.chunk.name, response.chunk.data)
+                    collector.append(response.chunk.name, elements)
                 case "report":
                     report = response.report
-    return collector.finish(report, transport)
+    return collector.finish(report)
 
 
-def _check_fits_message(request: Request, following: Collection[str]) -> None:
-    size = sum(x.nbytes for name, x in request.to_send().items() if name not in following)
+def check_fits_message(request: Request, following: Collection[str]) -> None:
+    size = sum(x.nbytes for name, x in request.to_send.items() if name not in following)
     if size > _MAX_MESSAGE_BYTES:
-        raise error_for(
-            "RESOURCE_EXHAUSTED",
+        raise too_large(
             f"the request takes {size} bytes but one message holds under 2 GiB; use the stream "
-            "transport",
-            "message-too-large",
+            "transport"
         )
 
 
-class _OutputCollector:
-    """Puts the outputs together, however they come."""
+class OutputCollector:
+    """Puts the outputs together, however they come, and trusts none of it."""
 
-    def __init__(self, attempt: Attempt, request: Request) -> None:
+    __slots__ = ("_attempt", "_fillers", "_lease", "_outputs", "_request", "_transport")
+
+    def __init__(
+        self,
+        attempt: Attempt,
+        request: Request,
+        transport: UsedTransport,
+        lease: Lease | None = None,
+    ) -> None:
+        """Outputs may lie in the `lease`, from which they are copied."""
         self._attempt = attempt
         self._request = request
+        self._transport = transport
+        self._lease = lease
         self._outputs: dict[str, Array | RemoteArray] = {}
         self._fillers: dict[str, Filler] = {}
 
-    def begin(self, output: Message) -> None:
-        sent = output.array
-        if bool(sent.handle) != (self._request.options.expiry is not None):
-            raise malformed()
-        if sent.handle:
-            # Only the report tells the device.
-            self._outputs[output.name] = self._attempt.own(sent, device=0)
-            return
-        array = self._request.results.place(self._request.options.out, *spec_of(sent))
-        self._outputs[output.name] = array
-        if not sent.HasField("region"):
-            self._fillers[output.name] = Filler(bytes_of(array))
-            self.append(output.name, sent.data)
-        elif self._request.out_span is None or sent.region != self._request.out_span:
-            raise malformed()
+    def collect(self, response: Message) -> Reply:
+        """Takes a RunResponse, with all the outputs that have not come before."""
+        for output in response.outputs:
+            if output.name not in self._outputs:
+                self.begin(output)
+        return self.finish(response.report)
 
-    def append(self, name: str, data: bytes) -> None:
+    def begin(self, output: Message) -> None:
+        """Takes an output and the elements that it has. Any others follow by `append`."""
+        name, sent, request = output.name, output.array, self._request
+        if bool(sent.handle) != (request.options.expiry is not None):
+            raise malformed()
+        if request.options.expiry is not None:
+            # Only the report tells the device.
+            self._outputs[name] = self._attempt.own(sent, device=0)
+            return
+        array = self._outputs[name] = request.results.place(request.options.out, *spec_of(sent))
+        if sent.HasField("region"):
+            self._take_from_region(sent.region, array)
+        elif len(data := sent.data) == array.nbytes:
+            np.copyto(array, np.ndarray(array.shape, array.dtype, data))
+        else:
+            self._fillers[name] = Filler(bytes_of(array))
+            self.append(name, data)
+
+    def expect(self, output: Message) -> Bytes | None:
+        """The memory of a new output that passes through a window, or else None."""
+        sent, request = output.array, self._request
+        if output.name in self._outputs or sent.handle or sent.HasField("region"):
+            return None
+        array = request.results.place(request.options.out, *spec_of(sent))
+        self._outputs[output.name] = array
+        return bytes_of(array)
+
+    def append(self, name: str, data: bytes | memoryview) -> None:
         if name not in self._fillers:
             raise malformed()
         self._fillers[name].append(data)
 
-    def finish(self, report: Message | None, transport: UsedTransport) -> Reply:
-        if report is None or self._outputs.keys() != set(self._request.plan.outputs):
+    def finish(self, report: Message | None) -> Reply:
+        request, outputs = self._request, self._outputs
+        if report is None or outputs.keys() != set(request.plan.outline.outputs):
             raise malformed()
-        self._attempt.daemon.check_report(report, self._request.requirement)
+        self._attempt.daemon.check_report(report, request.requirement)
         for filler in self._fillers.values():
             filler.finish()
-        for output in self._outputs.values():
+        for output in outputs.values():
             if isinstance(output, RemoteArray):
                 output.device = report.device.index
-        return Reply(self._outputs, report, "shared" if self._request.in_place else transport)
+        shared = request.in_place and self._transport in ("unary", "stream")
+        return Reply(outputs, report, "shared" if shared else self._transport)
+
+    def _take_from_region(self, where: Message, array: Array) -> None:
+        span, lease = Span(where.region, where.offset, where.length), self._lease
+        if span == self._request.out_span:
+            return
+        if lease is None or not lease.start <= span.offset <= lease.end - array.nbytes:
+            raise malformed()
+        np.copyto(array, np.ndarray(array.shape, array.dtype, lease.region, span.offset))

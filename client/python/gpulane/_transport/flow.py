@@ -12,7 +12,7 @@ from gpulane._expr.plan import FlowInput
 from gpulane._fleet.attempt import Deadline
 from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, accept, format_spec, packed, spec_of
-from gpulane._rpc.contract import Message, message
+from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import Error, InvalidArgumentError, malformed
 from gpulane._transport.direct import in_turns
 from gpulane._transport.keepalive import with_keepalives
@@ -44,12 +44,12 @@ def run(
     fleet: Fleet, request: Request, sources: Mapping[FlowInput, Iterator[Array]], *, numbered: bool
 ) -> Generator[Array | tuple[int, Array], None, None]:
     """Yields the outputs' next rows, if `numbered` after their positions."""
-    affinity = Affinity("no_retry", request.stored(), requirement=request.requirement)
+    affinity = Affinity("no_retry", request.stored, requirement=request.requirement)
     attempt = fleet.choose(affinity, Deadline(request.options.timeout))
     attempt.daemon.check_revision(attempt, request.requirement)
     inputs = request.plan.inputs.items()
     named = {name: sources[each] for name, each in inputs if isinstance(each, FlowInput)}
-    header = message("RunStreamRequest", header=request.to_message())
+    header = request.to_header()
     started: queue.SimpleQueue[Any] = queue.SimpleQueue()
     failures: list[BaseException] = []
 
@@ -70,12 +70,14 @@ def run(
     try:
         with attempt.open("Flow", requests()) as responses:
             started.put(responses)
-            for response in responses:
+            for response, elements in responses:
                 if response.HasField("report"):
                     report = response.report
-                elif part := _take(response, outputs):
+                elif part := _take(response, elements, outputs):
                     name, rows = part
-                    positions = [i for i, each in enumerate(request.plan.outputs) if each == name]
+                    positions = [
+                        i for i, each in enumerate(request.plan.outline.outputs) if each == name
+                    ]
                     for position in positions:
                         # The caller may change what it gets, so only the last gets the original.
                         own = rows if position == positions[-1] else rows.copy()
@@ -100,7 +102,7 @@ class _Output:
         self._unit = math.prod(self._shape[self._flows :]) * self._dtype.itemsize
         self.pending = bytearray()
 
-    def take(self, data: bytes) -> Array | None:
+    def take(self, data: memoryview) -> Array | None:
         self.pending += data
         if len(self.pending) < self._unit or (self._flows and self._unit == 0):
             return None
@@ -110,16 +112,18 @@ class _Output:
         return np.frombuffer(ready, self._dtype).reshape(self._shape)
 
 
-def _take(response: Message, outputs: dict[str, _Output]) -> tuple[str, Array] | None:
+def _take(
+    response: Message, elements: memoryview, outputs: dict[str, _Output]
+) -> tuple[str, Array] | None:
     match response.WhichOneof("part"):
         case "output":
-            name, data = response.output.name, b""
+            name = response.output.name
             outputs[name] = _Output(response.output.array)
         case "chunk":
-            name, data = response.chunk.name, response.chunk.data
+            name = response.chunk.name
         case _:
             return None
     if name not in outputs:
         raise malformed()
-    array = outputs[name].take(data)
+    array = outputs[name].take(elements)
     return None if array is None else (name, array)

@@ -11,8 +11,11 @@ import numpy as np
 from gpulane._rpc.arrays import MIB, Array
 from gpulane._rpc.errors import InvalidArgumentError
 
-UsedTransport: TypeAlias = Literal["unary", "stream", "shared", "parallel", "flow"]
+UsedTransport: TypeAlias = Literal[
+    "local", "exchange", "unary", "stream", "shared", "parallel", "flow"
+]
 Transport: TypeAlias = Literal["auto", UsedTransport]
+_TRANSPORTS = get_args(Transport)
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -47,7 +50,7 @@ def takes(options: type) -> Callable[[Method], Method]:
 
         @functools.wraps(method)
         def checked(*arguments: Any, **keywords: Any) -> Any:
-            for name in keywords.keys() - known:
+            for name in keywords and keywords.keys() - known:
                 raise TypeError(
                     f"unexpected keyword argument {name!r}; "
                     f"{method.__name__} takes {', '.join(known)}"
@@ -59,7 +62,7 @@ def takes(options: type) -> Callable[[Method], Method]:
     return decorate
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Options:
     device: int | None = None
     timeout: float | None = None
@@ -70,8 +73,8 @@ class Options:
     expiry: float | None = None
 
     def __post_init__(self) -> None:
-        if self.transport not in get_args(Transport):
-            known = ", ".join(get_args(Transport))
+        if self.transport not in _TRANSPORTS:
+            known = ", ".join(_TRANSPORTS)
             raise InvalidArgumentError(
                 f"transport is {self.transport!r} but must be one of {known}"
             )

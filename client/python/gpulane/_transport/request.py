@@ -1,13 +1,15 @@
 """One call's plan and options, and the RunRequest that they become."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+import functools
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
-from gpulane._expr.plan import FlowInput, Input, Plan
-from gpulane._fleet.daemon import RemoteArray
-from gpulane._rpc import revisions
-from gpulane._rpc.arrays import Array, ArrayRef, array_fields, encode_dtype
-from gpulane._rpc.contract import Message, message
+from gpulane._expr.plan import FlowInput, HostArray, Outline, Plan
+from gpulane._fleet.daemon import Daemon, RemoteArray
+from gpulane._rpc import revisions, wire
+from gpulane._rpc.arrays import Array, Dtype, Shape, bytes_of, encode_dtype
+from gpulane._rpc.contract import message
+from gpulane._rpc.local_socket import Span
 from gpulane._transport.options import Options
 from gpulane._transport.results import Results
 
@@ -17,7 +19,7 @@ INLINE_BYTES = 16 << 10
 UNKNOWN_ROWS = -1
 
 
-@dataclass
+@dataclass(slots=True)
 class Request:
     """It is not changed once it is made, so that every attempt and transport can send it."""
 
@@ -25,64 +27,134 @@ class Request:
     options: Options
     results: Results
     # Where inputs and `out` lie in regions, if they are to be used in place.
-    spans: dict[str, Message] = field(default_factory=dict)
-    out_span: Message | None = None
-    # The RunRequest, less the inputs' elements and all else that depends on the transport.
-    outline: Message = field(init=False)
+    spans: dict[str, Span] = field(default_factory=dict)
+    out_span: Span | None = None
+
     requirement: revisions.Requirement = field(init=False)
+    # The inputs that are stored, and their size.
+    stored: list[RemoteArray] = field(init=False)
+    stored_bytes: int = field(init=False)
+    # The inputs on this host that are not used in place, and their size.
+    to_send: dict[str, Array] = field(init=False)
+    bytes_to_send: int = field(init=False)
+    # Those of them that a stream or the store would not put in the request itself.
+    large: dict[str, Array] = field(init=False)
 
     def __post_init__(self) -> None:
-        options = message(
-            "Options", device=self.options.device, timeline=bool(self.options.timeline)
-        )
-        if self.options.expiry is not None:
-            options.store.CopyFrom(message("Store", expiry_seconds=self.options.expiry))
-        outputs = list(dict.fromkeys(self.plan.outputs))
-        self.outline = message(
-            "RunRequest", steps=self.plan.steps, outputs=outputs, options=options
-        )
+        self.stored, self.to_send, self.large = [], {}, {}
+        self.stored_bytes = self.bytes_to_send = 0
+        dtypes = []
         for name, value in self.plan.inputs.items():
-            self.outline.inputs.add(name=name, array=_input_fields(value))
-        self.requirement = revisions.CONTRACT.needed_by(self.outline)
+            if isinstance(value, RemoteArray):
+                self.stored.append(value)
+                self.stored_bytes += value.nbytes
+            elif not isinstance(value, HostArray):
+                dtypes.append(value.dtype)
+            else:
+                dtypes.append((x := value.array).dtype)
+                if name not in self.spans:
+                    self.to_send[name] = x
+                    self.bytes_to_send += x.nbytes
+                    if x.nbytes > INLINE_BYTES:
+                        self.large[name] = x
+        self.requirement = _requirement(self.plan.outline, *dtypes)
 
     @property
     def in_place(self) -> bool:
         return bool(self.spans) or self.out_span is not None
 
-    def stored(self) -> list[RemoteArray]:
-        """The inputs that are stored."""
-        return [each for each in self.plan.inputs.values() if isinstance(each, RemoteArray)]
+    def in_regions_of(self, daemon: Daemon) -> "Request":
+        """The same, but with the arrays that lie in that daemon's regions used in place."""
+        if not daemon.regions.in_use:
+            return self
+        span_of, out = daemon.regions.span_of, self.options.out
+        spans = {name: span for name, x in self.large.items() if (span := span_of(x)) is not None}
+        return replace(self, spans=spans, out_span=None if out is None else span_of(out))
 
-    def to_send(self) -> dict[str, Array]:
-        """The inputs on this host that are not used in place."""
-        return {name: x for name, x in self.plan.host_arrays().items() if name not in self.spans}
+    def encode(
+        self,
+        *,
+        following: Collection[str] = (),
+        spans: Mapping[str, Span] | None = None,
+        out_span: Span | None = None,
+        max_reply_bytes: int = 0,
+    ) -> list[wire.Part]:
+        """The parts of the RunRequest.
 
-    def bytes_to_send(self) -> int:
-        return sum(x.nbytes for x in self.to_send().values())
+        The inputs that are `following` are left without their elements. Copies of others may lie at
+        `spans`, and `out_span` is room for the outputs.
+        """
+        options, parts = self.options, []
+        for name, value in self.plan.inputs.items():
+            if isinstance(value, FlowInput):
+                parts.append(_input(name, (value.dtype, (UNKNOWN_ROWS, *value.row), False)))
+            elif not isinstance(value, HostArray):
+                handle = value.handle.encode()
+                parts += _input(name, None, "handle", len(handle)), handle
+            else:
+                x = value.array
+                spec = x.dtype, x.shape, value.weak
+                if span := self.spans.get(name) or (spans and spans.get(name)):
+                    where = _span(span)
+                    parts += _input(name, spec, "region", len(where)), where
+                elif name in following:
+                    parts.append(_input(name, spec))
+                else:
+                    data: wire.Part = x.tobytes() if x.nbytes <= INLINE_BYTES else bytes_of(x).data
+                    parts += _input(name, spec, "data", x.nbytes), data
+        where_to = self.out_span or out_span
+        chosen = _options(
+            options.device, bool(options.timeline), options.expiry, where_to, max_reply_bytes
+        )
+        return [*parts, self.plan.outline.encoded, chosen]
 
-    def large(self) -> dict[str, Array]:
-        """Those of `to_send` that a stream or the store would not put in the request itself."""
-        return {name: x for name, x in self.to_send().items() if x.nbytes > INLINE_BYTES}
+    def to_bytes(self, *, following: Collection[str] = (), max_reply_bytes: int = 0) -> bytes:
+        return b"".join(self.encode(following=following, max_reply_bytes=max_reply_bytes))
 
-    def to_message(self, *, following: Collection[str] = (), max_reply_bytes: int = 0) -> Message:
-        """The RunRequest. The inputs that are `following` are left without their elements."""
-        whole = message("RunRequest")
-        whole.CopyFrom(self.outline)
-        whole.options.max_reply_bytes = max_reply_bytes
-        if self.out_span is not None:
-            whole.options.output_region.CopyFrom(self.out_span)
-        on_host = self.plan.host_arrays()
-        for each in whole.inputs:
-            if each.name in self.spans:
-                each.array.region.CopyFrom(self.spans[each.name])
-            elif each.name in on_host and each.name not in following:
-                each.array.data = on_host[each.name].tobytes()
-        return whole
+    def to_header(self, *, following: Collection[str] = ()) -> bytes:
+        """The first message of a stream or a flow."""
+        return b"".join(wire.nested("RunStreamRequest", "header", self.encode(following=following)))
 
 
-def _input_fields(value: Input) -> dict[str, object]:
-    if isinstance(value, ArrayRef):
-        return {"handle": value.handle}
-    if isinstance(value, FlowInput):
-        return {"dtype": encode_dtype(value.dtype), "shape": (UNKNOWN_ROWS, *value.row)}
-    return array_fields(value.array) | {"weak": value.weak}
+@functools.lru_cache(maxsize=1024)
+def _requirement(outline: Outline, *dtypes: Dtype) -> revisions.Requirement:
+    inputs = [{"array": {"dtype": encode_dtype(each)}} for each in dtypes]
+    whole = message("RunRequest", inputs=inputs)
+    whole.MergeFromString(outline.encoded)
+    return revisions.CONTRACT.needed_by(whole)
+
+
+@functools.lru_cache(maxsize=1024)
+def _input(
+    name: str, spec: tuple[Dtype, Shape, bool] | None, last: str = "", length: int = 0
+) -> bytes:
+    """One of RunRequest.inputs, up to the bytes of its array's `last` field if it has one."""
+    array = b""
+    if spec is not None:
+        dtype, shape, weak = spec
+        described = message("Array", dtype=encode_dtype(dtype), shape=shape, weak=weak)
+        array = described.SerializeToString()
+    array += wire.prefix("Array", last, length) if last else b""
+    named: bytes = message("NamedArray", name=name).SerializeToString()
+    named += wire.prefix("NamedArray", "array", len(array) + length) + array
+    return wire.prefix("RunRequest", "inputs", len(named) + length) + named
+
+
+@functools.lru_cache(maxsize=1024)
+def _span(span: Span) -> bytes:
+    return bytes(message("RegionSpan", **span._asdict()).SerializeToString())
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _options(
+    device: int | None, timeline: bool, expiry: float | None, out: Span | None, max_reply_bytes: int
+) -> bytes:
+    options = message(
+        "Options",
+        device=device,
+        timeline=timeline,
+        store=None if expiry is None else message("Store", expiry_seconds=expiry),
+        output_region=out and out._asdict(),
+        max_reply_bytes=max_reply_bytes,
+    )
+    return bytes(message("RunRequest", options=options).SerializeToString())

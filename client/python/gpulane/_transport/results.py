@@ -4,12 +4,14 @@ import math
 import threading
 import weakref
 from collections import deque
+from typing import TypeAlias
 
 import numpy as np
 
 from gpulane._rpc.arrays import MIB, Array, Bytes, Dtype, Shape, format_spec
 from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import InvalidArgumentError
+from gpulane._transport.copier import Copier
 from gpulane._transport.options import UsedTransport
 
 # The C library reuses smaller blocks by itself.
@@ -17,11 +19,14 @@ _MIN_SPARE_BYTES = 32 * MIB
 _MAX_SPARE_BYTES = 1024 * MIB
 
 
+# The Report message of a call that succeeded, and its transport.
+KeptReport: TypeAlias = tuple[Message, UsedTransport]
+
+
 class _LastCall(threading.local):
     """The calling thread's last call."""
 
-    # Its Report message and its transport, if it succeeded.
-    report: tuple[Message, UsedTransport] | None = None
+    report: KeptReport | None = None
 
 
 class Results:
@@ -33,6 +38,7 @@ class Results:
 
     def __init__(self) -> None:
         self.last_call = _LastCall()
+        self.copier = Copier()
         # Finalizers append to it, so it can have no lock.
         self._spare: deque[Bytes] = deque(maxlen=1)
 
@@ -48,6 +54,7 @@ class Results:
 
     def close(self) -> None:
         self._spare = deque(maxlen=0)
+        self.copier.close()
 
     def _allocate(self, dtype: Dtype, shape: Shape) -> Array:
         size = math.prod(shape) * dtype.itemsize

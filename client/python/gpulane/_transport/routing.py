@@ -1,7 +1,6 @@
 """Runs a request: chooses its transport, and falls back on another if that is refused."""
 
 import contextlib
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -18,6 +17,7 @@ from gpulane._rpc.errors import (
     ResourceExhaustedError,
 )
 from gpulane._transport.direct import FLOW_REFUSALS, Reply, run_flow, run_stream, run_unary
+from gpulane._transport.exchange import run_if_exchanged
 from gpulane._transport.options import MAX_STREAM_BYTES, MAX_UNARY_BYTES
 from gpulane._transport.request import INLINE_BYTES, Request
 from gpulane._transport.through_store import run_through_store
@@ -37,20 +37,16 @@ _STORE_UNUSABLE = (
 
 def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
     """The outputs that the plan asks for, which are stored if the options have an expiry."""
-    out, on_host = request.options.out, request.plan.host_arrays().values()
-    if out is not None and any(np.may_share_memory(out, x) for x in on_host):
+    out = request.options.out
+    if out is not None and any(np.may_share_memory(out, x) for x in request.to_send.values()):
         raise InvalidArgumentError("out overlaps an input")
-
-    def job(attempt: Attempt) -> Reply:
-        if request.options.expiry is None:
-            return _route(attempt, request)
-        attempt.daemon.check_single_daemon(attempt)
-        return attempt.supervise(lambda: _route(attempt, request))
-
-    reply = fleet.run(_affinity_of(request), request.options.timeout, job)
+    timeout = request.options.timeout
+    reply = fleet.run(_affinity_of(request), timeout, lambda attempt: _route(attempt, request))
     request.results.last_call.report = reply.report, reply.transport
+    names = request.plan.outline.outputs
+    if len(names) == len(reply.outputs):
+        return [reply.outputs[name] for name in names]
     # A value that is asked for twice travels once. A plan that stores has no name twice.
-    names = request.plan.outputs
     return [
         np.copy(cast("Array", reply.outputs[name])) if name in names[:i] else reply.outputs[name]
         for i, name in enumerate(names)
@@ -59,24 +55,50 @@ def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
 
 def _affinity_of(request: Request) -> Affinity:
     out = request.options.out
-    memory = [*request.large().values(), *([] if out is None else [out])]
-    return Affinity(_affinity_kind(request), request.stored(), memory, request.requirement)
+    memory = [*request.large.values()] if out is None else [*request.large.values(), out]
+    return Affinity(_affinity_kind(request), request.stored, memory, request.requirement)
 
 
 def _affinity_kind(request: Request) -> AffinityKind:
     if request.options.expiry is not None:
         return "storage"
     match request.options.transport:
-        case "shared":
+        case "auto":
+            return "one_daemon" if request.bytes_to_send > MAX_STREAM_BYTES else "any"
+        case "shared" | "local":
             return "local"
-        case "parallel":
-            return "one_daemon"
-        case "auto" if request.bytes_to_send() > MAX_STREAM_BYTES:
+        case "parallel" | "exchange":
             return "one_daemon"
     return "any"
 
 
 def _route(attempt: Attempt, request: Request) -> Reply:
+    placed = request.in_regions_of(attempt.daemon)
+    try:
+        if (reply := run_if_exchanged(attempt, placed)) is not None:
+            return reply
+        if request.options.expiry is None:
+            return _run_by_rpcs(attempt, request, placed)
+        attempt.daemon.check_single_daemon(attempt)
+        return attempt.supervise(lambda: _run_by_rpcs(attempt, request, placed))
+    except ResourceExhaustedError as refusal:
+        if not _may_flow(placed):
+            raise
+        try:
+            return run_flow(attempt, request)
+        except FLOW_REFUSALS as error:
+            refusal.args = (f"{refusal}. As a flow: {error}",)
+        raise
+
+
+def _may_flow(placed: Request) -> bool:
+    """Whether a call that is past one of the daemon's limits is tried again as a flow."""
+    options = placed.options
+    free = options.transport == "auto" or (options.transport == "shared" and placed.in_place)
+    return free and options.expiry is None and placed.bytes_to_send > INLINE_BYTES
+
+
+def _run_by_rpcs(attempt: Attempt, request: Request, placed: Request) -> Reply:
     match request.options.transport:
         case "unary":
             return run_unary(attempt, request)
@@ -86,33 +108,9 @@ def _route(attempt: Attempt, request: Request) -> Reply:
             return run_flow(attempt, request)
         case "parallel":
             return run_through_store(attempt, request, "parallel")
-    placed = _with_spans(attempt, request)
-    if request.options.transport == "shared" and not placed.in_place:
-        return run_through_store(attempt, request, "shared")
-    return _run_auto(attempt, placed)
-
-
-def _with_spans(attempt: Attempt, request: Request) -> Request:
-    span_of, out = attempt.daemon.regions.span_of, request.options.out
-    spans = {name: span for name, x in request.large().items() if (span := span_of(x)) is not None}
-    out_span = None if out is None else span_of(out)
-    if not spans and out_span is None:
-        return request
-    return replace(request, spans=spans, out_span=out_span)
-
-
-def _run_auto(attempt: Attempt, request: Request) -> Reply:
-    size = request.bytes_to_send()
-    try:
-        return _run_whole(attempt, request, size)
-    except ResourceExhaustedError as refusal:
-        if request.options.expiry is not None or size <= INLINE_BYTES:
-            raise
-        try:
-            return run_flow(attempt, replace(request, spans={}, out_span=None))
-        except FLOW_REFUSALS as error:
-            refusal.args = (f"{refusal}. As a flow: {error}",)
-        raise
+        case "shared" if not placed.in_place:
+            return run_through_store(attempt, request, "shared")
+    return _run_whole(attempt, placed, placed.bytes_to_send)
 
 
 def _run_whole(attempt: Attempt, request: Request, size: int) -> Reply:

@@ -14,7 +14,7 @@ def run_through_store(attempt: Attempt, request: Request, transport: Transport) 
     def work() -> Reply:
         temporaries: list[RemoteArray] = []
         try:
-            with open_transfer(attempt, transport) as transfer:
+            with open_transfer(attempt, transport, request.results.copier) as transfer:
                 return _run(attempt, request, transfer, temporaries)
         finally:
             attempt.discard(*temporaries)
@@ -29,10 +29,10 @@ def _run(
     options = request.options
     inputs = dict(request.plan.inputs)
     device = options.device
-    if device is None and (stored := request.stored()):
+    if device is None and (stored := request.stored):
         # The daemon would run the call beside the largest of these, and fetch the others.
         device = max(stored, key=lambda each: each.nbytes).device
-    for name, array in request.large().items():
+    for name, array in request.large.items():
         remote = inputs[name] = transfer.put(array, device, TEMPORARY_SECONDS)
         temporaries.append(remote)
         device = remote.device

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 
 from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import CHANNELS, RemoteArray
-from gpulane._fleet.regions import SLOT_BYTES, STAGING_SLOTS, Region
+from gpulane._fleet.regions import SLOT_BYTES, STAGING_SLOTS
+from gpulane._rpc import wire
 from gpulane._rpc.arrays import CHUNK_BYTES, Array, Bytes, Filler, array_fields, bytes_of, chunks_of
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.errors import Error
+from gpulane._rpc.local_socket import Region
 from gpulane._transport.copier import Copier
 from gpulane._transport.options import Transport, UsedTransport
 
@@ -18,7 +20,9 @@ _TRANSFERS = ("stage_in_ms", "copy_in_ms", "copy_out_ms", "stage_out_ms", "bytes
 
 
 @contextlib.contextmanager
-def open_transfer(attempt: Attempt, transport: Transport) -> Iterator["ArrayTransfer"]:
+def open_transfer(
+    attempt: Attempt, transport: Transport, copier: Copier
+) -> Iterator["ArrayTransfer"]:
     """Only under `Attempt.supervise`. "auto" is shared if it can be, and otherwise parallel."""
     regions, staging = attempt.daemon.regions, None
     if transport in ("auto", "shared"):
@@ -30,11 +34,10 @@ def open_transfer(attempt: Attempt, transport: Transport) -> Iterator["ArrayTran
     used: UsedTransport = (
         "stream" if transport == "stream" else "parallel" if staging is None else "shared"
     )
-    transfer = ArrayTransfer(attempt, used, staging)
+    transfer = ArrayTransfer(attempt, used, staging, copier)
     try:
         yield transfer
     finally:
-        transfer.close()
         # After a failure, a copy may still be landing in it.
         if staging is not None and not transfer.failed:
             regions.keep_staging(staging)
@@ -47,13 +50,15 @@ class ArrayTransfer:
     region, or sends them over its own channel.
     """
 
-    def __init__(self, attempt: Attempt, transport: UsedTransport, staging: Region | None) -> None:
+    def __init__(
+        self, attempt: Attempt, transport: UsedTransport, staging: Region | None, copier: Copier
+    ) -> None:
         self.transport = transport
         self.failed = False
         self._attempt = attempt
         self._regions = attempt.daemon.regions
         self._staging = staging
-        self._copier = Copier()
+        self._copier = copier
         self._timings: list[Message] = []
 
     def put(self, array: Array, device: int | None, expiry: float) -> RemoteArray:
@@ -80,9 +85,6 @@ class ArrayTransfer:
             moved = sum(getattr(timing, name) for timing in self._timings)
             setattr(total, name, getattr(total, name) + moved)
         total.total_ms = self._attempt.elapsed() * 1000
-
-    def close(self) -> None:
-        self._copier.close()
 
     def _move(
         self, move: Callable[[int, Message, Bytes], Message], remote: RemoteArray, array: Array
@@ -126,15 +128,15 @@ class ArrayTransfer:
             self.failed = True
             raise failures[0]
 
-    def _shared_place(self, worker: int, part: Bytes) -> tuple[Message, Bytes | None] | None:
+    def _shared_place(self, worker: int, part: Bytes) -> tuple[object, Bytes | None] | None:
         """Where the daemon finds these bytes, and the slot, unless they need none."""
         if self._staging is None:
             return None
         if (span := self._regions.span_of(part)) is not None:
-            return span, None
+            return span._asdict(), None
         start = worker * SLOT_BYTES
         slot = self._staging.memory()[start : start + part.size]
-        return self._staging.span(start, part.size), slot
+        return self._staging.span(start, part.size)._asdict(), slot
 
     def _upload(self, worker: int, where: Message, part: Bytes) -> Message:
         if place := self._shared_place(worker, part):
@@ -143,7 +145,9 @@ class ArrayTransfer:
                 self._copier.copy(slot, part)
             request = message("UploadRequest", range=where, region=span)
             return self._attempt.call("Upload", request).timing
-        chunks = (message("UploadRequest", data=data) for data in chunks_of(part))
+        chunks = (
+            b"".join(wire.nested("UploadRequest", "data", [data])) for data in chunks_of(part)
+        )
         requests = itertools.chain([message("UploadRequest", range=where)], chunks)
         with self._attempt.open("Upload", requests, worker) as future:
             return future.result().timing
@@ -154,8 +158,8 @@ class ArrayTransfer:
         request = message("DownloadRequest", range=where, region=span)
         timing = message("Timing")
         with self._attempt.open("Download", request, worker if span is None else 0) as responses:
-            for response in responses:
-                filler.append(response.data)
+            for response, elements in responses:
+                filler.append(elements)
                 timing.MergeFrom(response.timing)
         filler.finish()
         if slot is not None:
