@@ -113,13 +113,8 @@ absl::StatusOr<v1::Description> Client::Describe(const Request& request,
 absl::StatusOr<v1::StoredArray> Client::Put(const Array& array, const CallOptions& options) const {
   const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
   v1::StoredArray stored;
-  const auto move = [&](ArrayTransfer& transfer) -> absl::Status {
-    ASSIGN_OR_RETURN(stored, transfer.Put(array, options.device, options.expiry));
-    return absl::OkStatus();
-  };
   const auto put = [&](const auto& daemon) -> absl::Status {
-    RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline));
-    RETURN_IF_ERROR(MoveStored(*daemon, std::ssize(array.bytes()), options, policy.deadline, move));
+    ASSIGN_OR_RETURN(stored, PutArray(*daemon, array, options, policy.deadline));
     fleet_->Remember(stored.handle(), daemon);
     return absl::OkStatus();
   };
@@ -135,13 +130,8 @@ absl::StatusOr<Array> Client::Get(const std::string& handle, const CallOptions& 
   const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
   Array array;
   const auto get = [&](const auto& daemon) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto listed, daemon->ListArrays(handle, policy.deadline));
-    if (listed.arrays_size() != 1) return Malformed();
-    const v1::StoredArray& stored = listed.arrays(0);
-    ASSIGN_OR_RETURN(
-        array, Array::Allocate(stored.dtype(), {stored.shape().begin(), stored.shape().end()}));
-    return MoveStored(*daemon, std::ssize(array.bytes()), options, policy.deadline,
-                      [&](ArrayTransfer& transfer) { return transfer.Get(handle, array); });
+    ASSIGN_OR_RETURN(array, GetArray(*daemon, handle, options, policy.deadline));
+    return absl::OkStatus();
   };
   RETURN_IF_ERROR(fleet_->Run({.handles = {handle}}, policy, get));
   return array;
@@ -181,7 +171,8 @@ absl::StatusOr<Array> Client::AllocateShared(Dtype dtype, Shape shape,
   std::shared_ptr<SharedRegion> region;
   const auto open = [&](const auto& daemon) -> absl::Status {
     RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline));
-    ASSIGN_OR_RETURN(region, daemon->OpenRegion(std::max<int64_t>(bytes, 1), policy.deadline));
+    ASSIGN_OR_RETURN(region,
+                     daemon->OpenCallersRegion(std::max<int64_t>(bytes, 1), policy.deadline));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(fleet_->Run({Affinity::Kind::kStorage}, policy, open));

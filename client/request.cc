@@ -12,6 +12,8 @@ const char* NameOf(Transport transport) {
     case Transport::kParallel: return "parallel";
     case Transport::kShared: return "shared";
     case Transport::kFlow: return "flow";
+    case Transport::kLocal: return "local";
+    case Transport::kExchange: return "exchange";
   }
   std::abort();
 }

@@ -14,9 +14,9 @@
 namespace gpulane::client {
 
 enum class Transport : uint8_t {
-  // By size: kUnary, kStream, and then kShared on the daemon's host or else kParallel. Where one of
-  // the last two turns out unavailable, the call goes by kStream, and if it is too large for the
-  // device, by kFlow.
+  // kLocal on the daemon's host. Elsewhere by size: kUnary or kExchange, kStream, and then
+  // kParallel.
+  // A call that is too large for the device goes by kFlow. docs/data.md has all the rules.
   kAuto,
   // One message.
   kUnary,
@@ -30,13 +30,18 @@ enum class Transport : uint8_t {
   // Row by row along the first axis of the largest input, or failing that of the first, so that the
   // device never holds all of it. Only for steps that can flow.
   kFlow,
+  // On the daemon's host: messages on a Unix socket, and arrays of any size through shared memory.
+  kLocal,
+  // One message each way, on a stream that stays open for many calls.
+  kExchange,
 };
 
 // As in "parallel".
 const char* NameOf(Transport transport);
 
 // How far a call's payload has got, for another thread to watch. A total grows as the call learns
-// of more arrays, and all start again if it changes its transport. Unary calls count nothing.
+// of more arrays, and all start again if it changes its transport. Calls of one message
+// each way count nothing.
 struct Progress {
   struct Bytes {
     std::atomic<int64_t> done = 0;
@@ -72,7 +77,7 @@ struct NamedArray {
   std::string name;
   Array array;
   // If this is set, the elements are a stored array's. In a reply, `array` then has only the type
-  // and the shape.
+  // and the shape. In a request those are optional, and help to choose how the results travel.
   std::string handle;
 };
 

@@ -18,6 +18,8 @@ constexpr absl::Duration kLookUpPeriod = absl::Seconds(10);
 constexpr absl::Duration kUrgentLookUpPeriod = absl::Seconds(1);
 // How long one of several daemons gets to accept a connection, or to answer a health check.
 constexpr absl::Duration kConnectTime = absl::Seconds(2);
+// A program that makes no more would gain nothing from a connection to each daemon.
+constexpr int kFewJobs = 8;
 // Arrays that expire are never forgotten, so their places need a bound.
 constexpr size_t kMaxPlaces = 1 << 16;
 
@@ -26,8 +28,9 @@ bool AnswersSoon(const Daemon& daemon, absl::Time deadline) {
 }
 
 // Empty if it does not answer soon. A proxy that keeps health checks to itself counts as serving.
-std::optional<bool> SaysItServes(const Daemon& daemon, absl::Time deadline) {
-  const auto serving = daemon.Serving(std::min(deadline, absl::Now() + kConnectTime));
+std::optional<bool> SaysItServes(const Daemon& daemon, absl::Time deadline,
+                                 const std::stop_token& stop = {}) {
+  const auto serving = daemon.Serving(std::min(deadline, absl::Now() + kConnectTime), stop);
   const absl::Status status = CancelledAsUnavailable(serving.status());
   if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) return std::nullopt;
   return serving.value_or(true);
@@ -69,10 +72,11 @@ Affinity AffinityOf(const Request& request, const CallOptions& options) {
     if (std::ssize(array.bytes()) > kInlineBytes) affinity.memory.emplace_back(array.bytes());
   }
   const Transport transport = options.transport;
-  if (transport == Transport::kParallel ||
+  if (transport == Transport::kParallel || transport == Transport::kExchange ||
       (transport == Transport::kAuto && bytes > kMaxStreamBytes))
     affinity.kind = Affinity::Kind::kOneDaemon;
-  if (transport == Transport::kShared) affinity.kind = Affinity::Kind::kLocal;
+  if (transport == Transport::kShared || transport == Transport::kLocal)
+    affinity.kind = Affinity::Kind::kLocal;
   if (options.store) affinity.kind = Affinity::Kind::kStorage;
   return affinity;
 }
@@ -150,7 +154,7 @@ absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Choose(const Affinity& affinity, 
   // The pool cannot be told to keep away from a daemon that has just failed, or is too old.
   if (!daemon && (affinity.kind == Affinity::Kind::kAny || once) && !again &&
       affinity.needed.revision == 1)
-    daemon = membership_->Balancer();
+    daemon = once ? membership_->Balancer() : HealthyOrBalancer();
   if (daemon) return daemon;
   const bool nearby =
       affinity.kind == Affinity::Kind::kLocal || (membership_->has_preference() && !again);
@@ -164,6 +168,21 @@ absl::StatusOr<std::shared_ptr<Daemon>> Fleet::Choose(const Affinity& affinity, 
     }
     PassOver(daemon);
   }
+}
+
+std::shared_ptr<Daemon> Fleet::HealthyOrBalancer() {
+  std::shared_ptr<Daemon> balancer = membership_->Balancer();
+  if (balancer == nullptr || ++balanced_jobs_ <= kFewJobs) return balancer;
+  std::shared_ptr<Daemon> daemon = membership_->Next(/*nearby=*/false);
+  if (membership_->IsHealthy(*daemon)) return daemon;
+  if (checking_.exchange(true)) return balancer;
+  const MutexLock lock(mutex_);
+  checker_ = std::jthread([this, daemon](const std::stop_token& stop) {
+    SaysItServes(*daemon, absl::InfiniteFuture(), stop) == true ? membership_->MarkHealthy(*daemon)
+                                                                : membership_->Eject(*daemon);
+    checking_ = false;
+  });
+  return balancer;
 }
 
 std::shared_ptr<Daemon> Fleet::StorageDaemon() {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -74,6 +76,8 @@ class Fleet {
  private:
   absl::StatusOr<std::shared_ptr<Daemon>> Choose(const Affinity& affinity, absl::Time deadline,
                                                  bool again);
+  // Exchanges need a daemon's own channel, but only the balancer never waits for a sick one.
+  std::shared_ptr<Daemon> HealthyOrBalancer();
   std::shared_ptr<Daemon> StorageDaemon();
   void PassOver(const std::shared_ptr<Daemon>& daemon);
   absl::StatusOr<std::shared_ptr<Daemon>> Locate(const std::string& handle, absl::Time deadline);
@@ -83,6 +87,10 @@ class Fleet {
   Mutex mutex_;
   std::shared_ptr<Daemon> storage_daemon_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, std::shared_ptr<Daemon>> places_ ABSL_GUARDED_BY(mutex_);
+  std::atomic<int64_t> balanced_jobs_ = 0;
+  // It checks the health of one daemon at a time.
+  std::atomic<bool> checking_ = false;
+  std::jthread checker_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpulane::client

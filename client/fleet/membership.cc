@@ -101,6 +101,7 @@ std::shared_ptr<Daemon> Membership::Sharing(std::span<const std::span<const char
 
 void Membership::Eject(Daemon& daemon) {
   daemon.ForgetRevision();
+  daemon.exchanges().Forget();
   const MutexLock lock(mutex_);
   if (Member* member = Find(daemon)) {
     member->ejected_until = absl::Now() + kEjectionTime;
@@ -188,8 +189,8 @@ void Membership::Adopt(const Found& found) {
 
 const std::shared_ptr<Daemon>& Membership::Open(Member& member) {
   if (member.daemon == nullptr) {
-    member.daemon =
-        std::make_shared<Daemon>(factories_.at(member.endpoint.name).At(member.endpoint.address));
+    member.daemon = std::make_shared<Daemon>(
+        factories_.at(member.endpoint.name).At(member.endpoint.address), member.endpoint.local);
   }
   return member.daemon;
 }

@@ -8,14 +8,9 @@
 #include "grpc/health/v1/health.grpc.pb.h"
 
 namespace gpulane::client {
-namespace {
 
-// How many answers have to agree. A proxy that takes turns is found out by the second.
-constexpr int kProbes = 6;
-
-}  // namespace
-
-Daemon::Daemon(ChannelFactory factory) : factory_(std::move(factory)) {
+Daemon::Daemon(ChannelFactory factory, bool on_this_host)
+    : factory_(std::move(factory)), exchanges_(on_this_host) {
   for (int i = 0; i < kParallel; ++i)
     stubs_.push_back(std::make_unique<Stub>(channels_.emplace_back(factory_.Make())));
 }
@@ -29,13 +24,13 @@ grpc_connectivity_state Daemon::Await(absl::Time deadline) const {
   }
 }
 
-absl::StatusOr<bool> Daemon::Serving(absl::Time deadline) const {
+absl::StatusOr<bool> Daemon::Serving(absl::Time deadline, const std::stop_token& stop) const {
   namespace health = grpc::health::v1;
   health::HealthCheckRequest request;
   request.set_service(v1::GpuLaneService::service_full_name());
   health::Health::Stub checks(channel());
   ASSIGN_OR_RETURN(const auto answer,
-                   CallUnary(checks, &health::Health::Stub::Check, request, deadline));
+                   CallUnary(checks, &health::Health::Stub::Check, request, deadline, stop));
   return answer.status() == health::HealthCheckResponse::SERVING;
 }
 
@@ -43,7 +38,7 @@ absl::Status Daemon::CheckSingleDaemon(absl::Time deadline, bool afresh) {
   const MutexLock lock(mutex_);
   if (!factory_.balanced() && (afresh || absl::Now() > ask_again_)) {
     std::set<std::string> seen;
-    for (int i = 0; i < kProbes && seen.size() < 2; ++i) {
+    for (int i = 0; i < Exchanges::kProbes && seen.size() < 2; ++i) {
       const MutexUnlock unlock(mutex_);
       const auto answer = ListDevices(deadline);
       // The job itself will meet whatever is wrong.
@@ -81,8 +76,8 @@ absl::StatusOr<v1::ListArraysResponse> Daemon::ListArrays(const std::string& han
   return CallUnary(stub(), &Stub::ListArrays, request, deadline);
 }
 
-absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::OpenRegion(int64_t bytes,
-                                                                 absl::Time deadline) {
+absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::OpenRegion(int64_t bytes, absl::Time deadline,
+                                                                 LocalSocket::InChild in_child) {
   {
     const MutexLock lock(mutex_);
     RETURN_IF_ERROR(sharing_error_);
@@ -92,7 +87,7 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::OpenRegion(int64_t bytes,
   ASSIGN_OR_RETURN(const v1::OpenRegionResponse offer,
                    CallUnary(stub(), &Stub::OpenRegion, request, deadline));
   absl::StatusOr<std::shared_ptr<SharedRegion>> region =
-      SharedRegion::Fetch(offer, bytes, deadline);
+      SharedRegion::Fetch(offer, bytes, deadline, in_child);
 
   const MutexLock lock(mutex_);
   if (absl::IsFailedPrecondition(region.status())) sharing_error_ = region.status();
@@ -107,12 +102,40 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::TakeStagingRegion(absl::Ti
     std::shared_ptr<SharedRegion> idle = std::move(idle_staging_);
     if (idle != nullptr && idle->Alive()) return idle;
   }
-  return OpenRegion(kParallel * kStagingBytes, deadline);
+  return OpenRegion(kParallel * kStagingBytes, deadline, LocalSocket::InChild::kClosed);
 }
 
 void Daemon::ReturnStagingRegion(std::shared_ptr<SharedRegion> staging) {
   const MutexLock lock(mutex_);
   idle_staging_.swap(staging);
+}
+
+absl::StatusOr<std::shared_ptr<SharedRegion>> Daemon::OpenCallersRegion(int64_t bytes,
+                                                                        absl::Time deadline) {
+  const auto open = [&] { return OpenRegion(bytes, deadline, LocalSocket::InChild::kKept); };
+  auto region = open();
+  if (!absl::IsResourceExhausted(region.status()) || !exchanges_.arena().Forget()) return region;
+  // The daemon takes a moment to unpin that.
+  for (absl::Duration pause = absl::Milliseconds(10);
+       pause < absl::Seconds(1) && absl::IsResourceExhausted(region.status()); pause *= 3) {
+    absl::SleepFor(std::min(pause, deadline - absl::Now()));
+    region = open();
+  }
+  return region;
+}
+
+absl::StatusOr<std::unique_ptr<LocalConnection>> Daemon::Connection(const WaitLimit& limit) {
+  if (auto idle = exchanges_.TakeConnection()) return idle;
+  const auto open = [&]() -> absl::StatusOr<std::unique_ptr<LocalConnection>> {
+    ASSIGN_OR_RETURN(const auto offer,
+                     CallUnary(stub(), &Stub::OpenLocalExchange, {}, limit.deadline, limit.stop));
+    RETURN_IF_ERROR(CheckSingleDaemon(limit.deadline));
+    exchanges_.arena().ForgetIfLost();
+    return LocalConnection::Open(offer, limit);
+  };
+  absl::StatusOr<std::unique_ptr<LocalConnection>> connection = open();
+  if (IsDenied(connection.status())) return NoExchange(connection.status());
+  return connection;
 }
 
 std::optional<v1::RegionSpan> Daemon::SpanOf(std::span<const char> bytes) {

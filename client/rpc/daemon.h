@@ -8,6 +8,7 @@
 
 #include "base/mutex.h"
 #include "client/rpc/channel_factory.h"
+#include "client/rpc/exchanges.h"
 #include "client/rpc/revision.h"
 #include "client/rpc/shared_region.h"
 #include "client/rpc/wire.h"
@@ -25,9 +26,10 @@ class Daemon {
   // A stretch of a region for each of those, through which ordinary arrays pass.
   static constexpr int64_t kStagingBytes = 8 << 20;
 
-  explicit Daemon(ChannelFactory factory);
+  explicit Daemon(ChannelFactory factory, bool on_this_host = false);
 
   const std::string& address() const { return factory_.address(); }
+  bool balanced() const { return factory_.balanced(); }
 
   // Connects, and waits until that has worked or failed.
   grpc_connectivity_state Await(absl::Time deadline) const;
@@ -35,7 +37,7 @@ class Daemon {
   absl::Status Diagnose() const { return factory_.Diagnose(channel()); }
 
   // The answer to a health check.
-  absl::StatusOr<bool> Serving(absl::Time deadline) const;
+  absl::StatusOr<bool> Serving(absl::Time deadline, const std::stop_token& stop = {}) const;
 
   // FailedPrecondition if calls on one connection are seen to reach several daemons. Unless
   // `afresh`, an earlier answer may stand.
@@ -57,7 +59,11 @@ class Daemon {
   Stub& stub(int index = 0) const { return *stubs_[index]; }
 
   // A new region. After the daemon has once proved out of reach, this fails at once.
-  absl::StatusOr<std::shared_ptr<SharedRegion>> OpenRegion(int64_t bytes, absl::Time deadline);
+  absl::StatusOr<std::shared_ptr<SharedRegion>> OpenRegion(int64_t bytes, absl::Time deadline,
+                                                           LocalSocket::InChild in_child);
+  // One for a shared array. The arena gives way to it.
+  absl::StatusOr<std::shared_ptr<SharedRegion>> OpenCallersRegion(int64_t bytes,
+                                                                  absl::Time deadline);
 
   // A region of kParallel times kStagingBytes. Return it unless a copy may still be landing in it.
   absl::StatusOr<std::shared_ptr<SharedRegion>> TakeStagingRegion(absl::Time deadline);
@@ -66,10 +72,17 @@ class Daemon {
   // Where `bytes` lie, if in a region that the daemon still has.
   std::optional<v1::RegionSpan> SpanOf(std::span<const char> bytes);
 
+  Exchanges& exchanges() { return exchanges_; }
+
+  // For one call. The error is marked by NoExchange() if the daemon cannot be reached so.
+  absl::StatusOr<std::unique_ptr<LocalConnection>> Connection(const WaitLimit& limit);
+
  private:
   const ChannelFactory factory_;
   std::vector<std::shared_ptr<grpc::Channel>> channels_;
   std::vector<std::unique_ptr<Stub>> stubs_;
+
+  Exchanges exchanges_;
 
   std::atomic<int> revision_ = 1;
 

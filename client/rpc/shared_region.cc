@@ -1,6 +1,5 @@
 #include "client/rpc/shared_region.h"
 
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -9,23 +8,13 @@
 #include <cstring>
 #include <functional>
 
-#include "absl/time/clock.h"
 #include "base/status_macros.h"
 
 namespace gpulane::client {
 namespace {
 
-bool Readable(int descriptor, absl::Time deadline) {
-  pollfd wait{descriptor, POLLIN};
-  do {
-    const auto left = std::clamp(deadline - absl::Now(), absl::ZeroDuration(), absl::Seconds(1));
-    if (poll(&wait, 1, static_cast<int>(absl::ToInt64Milliseconds(left))) > 0) return true;
-  } while (absl::Now() < deadline);
-  return false;
-}
-
-absl::StatusOr<Descriptor> ReceiveDescriptor(int connection, absl::Time deadline) {
-  if (!Readable(connection, deadline)) return absl::DeadlineExceededError("no region came in time");
+absl::StatusOr<Descriptor> ReceiveDescriptor(const LocalSocket& connection, absl::Time deadline) {
+  if (!connection.Readable(deadline)) return absl::DeadlineExceededError("no region came in time");
   std::array<char, 512> text;
   iovec payload{text.data(), text.size()};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control = {};
@@ -33,7 +22,7 @@ absl::StatusOr<Descriptor> ReceiveDescriptor(int connection, absl::Time deadline
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
                  .msg_controllen = control.size()};
-  const ssize_t length = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
+  const ssize_t length = recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
   const cmsghdr* header = length > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
   if (header == nullptr || header->cmsg_type != SCM_RIGHTS) {
     return absl::ResourceExhaustedError(
@@ -48,18 +37,11 @@ absl::StatusOr<Descriptor> ReceiveDescriptor(int connection, absl::Time deadline
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<SharedRegion>> SharedRegion::Fetch(
-    const v1::OpenRegionResponse& offer, int64_t bytes, absl::Time deadline) {
-  Descriptor connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const AbstractAddress address(offer.socket());
-  const std::string& ticket = offer.ticket();
-  // A daemon elsewhere must not be able to have us write to any socket of this host.
-  if (!offer.socket().starts_with("gpulane-") ||
-      connect(connection.get(), address.get(), address.size()) != 0 ||
-      send(connection.get(), ticket.data(), ticket.size(), MSG_NOSIGNAL) != std::ssize(ticket)) {
-    return absl::FailedPreconditionError(
-        "no memory can be shared with the daemon: it is on another host, or in another container");
-  }
-  ASSIGN_OR_RETURN(const Descriptor file, ReceiveDescriptor(connection.get(), deadline));
+    const v1::OpenRegionResponse& offer, int64_t bytes, absl::Time deadline,
+    LocalSocket::InChild in_child) {
+  ASSIGN_OR_RETURN(LocalSocket connection,
+                   LocalSocket::Connect(offer.socket(), offer.ticket(), in_child));
+  ASSIGN_OR_RETURN(const Descriptor file, ReceiveDescriptor(connection, deadline));
   struct stat facts = {};
   if (fstat(file.get(), &facts) != 0 || facts.st_size != bytes)
     return absl::DataLossError("the region has another size");
@@ -72,7 +54,7 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> SharedRegion::Fetch(
 
 SharedRegion::~SharedRegion() { munmap(memory_.data(), memory_.size()); }
 
-bool SharedRegion::Alive() const { return !Readable(connection_.get(), absl::InfinitePast()); }
+bool SharedRegion::Alive() const { return !connection_.Readable(absl::InfinitePast()); }
 
 bool SharedRegion::Holds(std::span<const char> bytes) const {
   const std::less_equal<> before;

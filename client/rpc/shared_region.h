@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/descriptor.h"
+#include "client/rpc/local_socket.h"
 #include "gpulane/v1/storage.pb.h"
 
 namespace gpulane::client {
@@ -16,9 +16,10 @@ class SharedRegion {
  public:
   // Shows the ticket. FailedPrecondition if the daemon is on another host or in another container.
   static absl::StatusOr<std::shared_ptr<SharedRegion>> Fetch(const v1::OpenRegionResponse& offer,
-                                                             int64_t bytes, absl::Time deadline);
+                                                             int64_t bytes, absl::Time deadline,
+                                                             LocalSocket::InChild in_child);
 
-  SharedRegion(std::string name, Descriptor connection, std::span<char> memory)
+  SharedRegion(std::string name, LocalSocket connection, std::span<char> memory)
       : name_(std::move(name)), connection_(std::move(connection)), memory_(memory) {}
   ~SharedRegion();
 
@@ -33,7 +34,7 @@ class SharedRegion {
 
  private:
   const std::string name_;
-  const Descriptor connection_;
+  const LocalSocket connection_;
   const std::span<char> memory_;
 };
 

@@ -6,12 +6,14 @@ cc_library(
     visibility = [
         "//client:__pkg__",
         "//client/fleet:__pkg__",
+        "//tests:__subpackages__",
     ],
     deps = [
         "//base:byte_size",
         "//base:mutex",
         "//base:periodic",
         "//base:status_macros",
+        "//base:thread_pool",
         "//client/rpc",
     ],
 )

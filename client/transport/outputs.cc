@@ -35,11 +35,39 @@ absl::StatusOr<Array> OutputCollector::PlaceFor(const v1::Array& sent) {
     return daemon_places ? Array::Allocate(sent.dtype(), std::move(shape))
                          : space_.Take(sent.dtype(), std::move(shape));
   }
+  if (!staging_.empty()) {
+    ASSIGN_OR_RETURN(Array array, space_.Take(sent.dtype(), std::move(shape)));
+    const int64_t offset = sent.region().offset();
+    if (offset < staging_offset_ ||
+        offset - staging_offset_ > std::ssize(staging_) - std::ssize(array.bytes()))
+      return Malformed();
+    std::copy_n(staging_.data() + (offset - staging_offset_), array.bytes().size(),
+                array.bytes().data());
+    return array;
+  }
   if (!daemon_places || sent.region().offset() < span_.offset()) return Malformed();
   return space_.At(sent.region().offset() - span_.offset(), sent.dtype(), std::move(shape));
 }
 
+void OutputCollector::CopyFrom(const v1::RegionSpan& span, std::span<const char> memory) {
+  staging_offset_ = span.offset();
+  staging_ = memory;
+}
+
+absl::StatusOr<std::span<char>> OutputCollector::Expect(const v1::NamedArray& output) {
+  const v1::Array& sent = output.array();
+  if (!sent.handle().empty() || sent.has_region() || expected_.contains(output.name()))
+    return std::span<char>();
+  ASSIGN_OR_RETURN(const Array array, PlaceFor(sent));
+  return (expected_[output.name()] = array).bytes();
+}
+
 absl::StatusOr<int64_t> OutputCollector::Begin(const v1::NamedArray& output) {
+  if (auto passed = expected_.extract(output.name())) {
+    unfilled_.emplace_back();
+    outputs_.push_back({output.name(), std::move(passed.mapped())});
+    return 0;
+  }
   const v1::Array& sent = output.array();
   ASSIGN_OR_RETURN(Array array, PlaceFor(sent));
   unfilled_.push_back(sent.handle().empty() && !sent.has_region() ? array.bytes()

@@ -1,6 +1,8 @@
 // Where a call's outputs go.
 #pragma once
 
+#include <map>
+
 #include "client/rpc/wire.h"
 
 namespace gpulane::client {
@@ -27,6 +29,12 @@ class OutputCollector {
   OutputCollector(const std::optional<Array>& into, const v1::Options& options)
       : space_(into), span_(options.output_region()) {}
 
+  // The daemon may put outputs in `span`, which is `memory` here. They are copied out of that.
+  void CopyFrom(const v1::RegionSpan& span, std::span<const char> memory);
+
+  // The memory of a new output that passes through a window, or else none. Begin() follows later.
+  absl::StatusOr<std::span<char>> Expect(const v1::NamedArray& output);
+
   // Starts an output, with the elements that it has.
   // Gives how many of its bytes are still to come.
   absl::StatusOr<int64_t> Begin(const v1::NamedArray& output);
@@ -38,6 +46,9 @@ class OutputCollector {
 
   OutputSpace space_;
   v1::RegionSpan span_;
+  int64_t staging_offset_ = 0;
+  std::span<const char> staging_;
+  std::map<std::string, Array> expected_;
   std::vector<NamedArray> outputs_;
   std::vector<std::span<char>> unfilled_;
 };

@@ -3,6 +3,7 @@
 #include "absl/time/clock.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
+#include "client/transport/exchange.h"
 
 namespace gpulane::client {
 namespace {
@@ -53,36 +54,9 @@ absl::StatusOr<Reply> RunWhole(const Attempt& attempt, int64_t unshared_bytes, b
   return RunStream(attempt, by_span);
 }
 
-absl::StatusOr<Reply> RunWholeOrAsFlow(const Attempt& attempt, int64_t unshared_bytes,
-                                       bool by_span) {
-  absl::StatusOr<Reply> reply = RunWhole(attempt, unshared_bytes, by_span);
-  const bool may_flow = MayFallBackToFlow(attempt.options, unshared_bytes);
-  if (!absl::IsResourceExhausted(reply.status()) || !may_flow) return reply;
-  absl::StatusOr<Reply> flowed = RunFlow(attempt);
-  if (!RefusesFlow(flowed.status())) return flowed;
-  return Reworded(reply.status(), absl::StrCat(reply.status().message(),
-                                               ". As a flow: ", flowed.status().message()));
-}
-
-}  // namespace
-
-bool MayFallBackToFlow(const CallOptions& options, int64_t unshared_bytes) {
-  return !options.store && unshared_bytes > kInlineBytes;
-}
-
-absl::StatusOr<Reply> Route(const Attempt& attempt) {
-  const CallOptions& options = attempt.options;
-  if (options.store) RETURN_IF_ERROR(attempt.daemon.CheckSingleDaemon(attempt.deadline));
-  bool shares = options.into && attempt.daemon.SpanOf(options.into->bytes());
-  int64_t unshared_bytes = 0;
-  for (const NamedArray& input : attempt.request.inputs) {
-    if (!input.handle.empty()) continue;
-    const int64_t bytes = std::ssize(input.array.bytes());
-    const bool shared = bytes > kInlineBytes && attempt.daemon.SpanOf(input.array.bytes());
-    shares |= shared;
-    unshared_bytes += shared ? 0 : bytes;
-  }
-  switch (options.transport) {
+absl::StatusOr<Reply> RunByRpcs(const Attempt& attempt, int64_t unshared_bytes, bool shares) {
+  if (attempt.options.store) RETURN_IF_ERROR(attempt.daemon.CheckSingleDaemon(attempt.deadline));
+  switch (attempt.options.transport) {
     case Transport::kUnary: return RunUnary(attempt);
     case Transport::kStream: return RunStream(attempt);
     case Transport::kFlow: return RunFlow(attempt);
@@ -90,16 +64,20 @@ absl::StatusOr<Reply> Route(const Attempt& attempt) {
     case Transport::kShared:
       if (!shares) return RunThroughStore(attempt, Transport::kShared);
       break;
-    case Transport::kAuto: break;
+    case Transport::kAuto:
+    case Transport::kLocal:
+    case Transport::kExchange: break;
   }
-  return RunWholeOrAsFlow(attempt, unshared_bytes, shares);
+  return RunWhole(attempt, unshared_bytes, shares);
 }
 
+// Has `move` put or get one stored array of this size, by RPCs of its own.
 absl::Status MoveStored(Daemon& daemon, int64_t bytes, const CallOptions& options,
                         absl::Time deadline, absl::FunctionRef<absl::Status(ArrayTransfer&)> move) {
   if (options.transport == Transport::kUnary || options.transport == Transport::kFlow)
     return InvalidArgument(
-        "a stored array moves only by the transports stream, parallel and shared");
+        "a stored array moves only by the transports stream, parallel and shared, or by local and "
+        "exchange");
   const auto by = [&](Transport transport) -> absl::Status {
     ASSIGN_OR_RETURN(const auto transfer,
                      ArrayTransfer::Create(daemon, transport, deadline, options));
@@ -113,6 +91,83 @@ absl::Status MoveStored(Daemon& daemon, int64_t bytes, const CallOptions& option
       return status;
   }
   return by(Transport::kStream);
+}
+
+}  // namespace
+
+bool MayFallBackToFlow(const CallOptions& options, int64_t unshared_bytes) {
+  return !options.store && unshared_bytes > kInlineBytes;
+}
+
+absl::StatusOr<Reply> Route(const Attempt& attempt) {
+  const CallOptions& options = attempt.options;
+  bool shares = options.into && attempt.daemon.SpanOf(options.into->bytes());
+  int64_t unshared_bytes = 0;
+  for (const NamedArray& input : attempt.request.inputs) {
+    if (!input.handle.empty()) continue;
+    const int64_t bytes = std::ssize(input.array.bytes());
+    const bool shared = bytes > kInlineBytes && attempt.daemon.SpanOf(input.array.bytes());
+    shares |= shared;
+    unshared_bytes += shared ? 0 : bytes;
+  }
+  std::optional<absl::StatusOr<Reply>> exchanged = RunIfExchanged(attempt);
+  absl::StatusOr<Reply> reply =
+      exchanged ? *std::move(exchanged) : RunByRpcs(attempt, unshared_bytes, shares);
+
+  const bool free =
+      options.transport == Transport::kAuto || (options.transport == Transport::kShared && shares);
+  if (!absl::IsResourceExhausted(reply.status()) || !free ||
+      !MayFallBackToFlow(options, unshared_bytes))
+    return reply;
+  absl::StatusOr<Reply> flowed = RunFlow(attempt);
+  if (!RefusesFlow(flowed.status())) return flowed;
+  return Reworded(reply.status(), absl::StrCat(reply.status().message(),
+                                               ". As a flow: ", flowed.status().message()));
+}
+
+absl::StatusOr<v1::StoredArray> PutArray(Daemon& daemon, const Array& array, CallOptions options,
+                                         absl::Time deadline) {
+  options.store = true;
+  options.into.reset();
+  const Request request{.inputs = {{"input", array}}, .outputs = {"input"}};
+  if (auto reply = RunIfExchanged({daemon, request, options, deadline})) {
+    RETURN_IF_ERROR(reply->status());
+    // Only that tells its expiry.
+    const std::string& handle = (*reply)->outputs[0].handle;
+    const absl::StatusOr<v1::ListArraysResponse> listed = daemon.ListArrays(handle, deadline);
+    if (listed.ok() && listed->arrays_size() == 1) return listed->arrays(0);
+    Discard(daemon, handle);
+    return listed.ok() ? Malformed() : listed.status();
+  }
+  RETURN_IF_ERROR(daemon.CheckSingleDaemon(deadline));
+  v1::StoredArray stored;
+  const auto put = [&](ArrayTransfer& transfer) -> absl::Status {
+    ASSIGN_OR_RETURN(stored, transfer.Put(array, options.device, options.expiry));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(MoveStored(daemon, std::ssize(array.bytes()), options, deadline, put));
+  return stored;
+}
+
+absl::StatusOr<Array> GetArray(Daemon& daemon, const std::string& handle, CallOptions options,
+                               absl::Time deadline) {
+  ASSIGN_OR_RETURN(const auto listed, daemon.ListArrays(handle, deadline));
+  if (listed.arrays_size() != 1) return Malformed();
+  const v1::StoredArray& stored = listed.arrays(0);
+  ASSIGN_OR_RETURN(Array array,
+                   Array::Allocate(stored.dtype(), {stored.shape().begin(), stored.shape().end()}));
+  options.store = false;
+  options.device.reset();
+  options.into = array;
+  const Request request{.inputs = {{"input", array, handle}}, .outputs = {"input"}};
+  const auto reply = RunIfExchanged({daemon, request, options, deadline});
+  // A daemon that stops takes no more runs, but it still serves downloads.
+  const bool downloads =
+      !reply || (ReasonOf(reply->status()) == kDraining && options.transport == Transport::kAuto);
+  const auto get = [&](ArrayTransfer& transfer) { return transfer.Get(handle, array); };
+  RETURN_IF_ERROR(downloads ? MoveStored(daemon, std::ssize(array.bytes()), options, deadline, get)
+                            : reply->status());
+  return array;
 }
 
 }  // namespace gpulane::client

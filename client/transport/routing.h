@@ -19,8 +19,10 @@ bool MayFallBackToFlow(const CallOptions& options, int64_t unshared_bytes);
 
 absl::StatusOr<Reply> Route(const Attempt& attempt);
 
-// Has `move` put or get one stored array of this size.
-absl::Status MoveStored(Daemon& daemon, int64_t bytes, const CallOptions& options,
-                        absl::Time deadline, absl::FunctionRef<absl::Status(ArrayTransfer&)> move);
+// As Client's Put() and Get(), on one daemon.
+absl::StatusOr<v1::StoredArray> PutArray(Daemon& daemon, const Array& array, CallOptions options,
+                                         absl::Time deadline);
+absl::StatusOr<Array> GetArray(Daemon& daemon, const std::string& handle, CallOptions options,
+                               absl::Time deadline);
 
 }  // namespace gpulane::client

@@ -69,6 +69,7 @@ v1::RunRequest Attempt::ToEndlessFlow(std::vector<int>& flowing) const {
 }
 
 absl::Status Attempt::CheckRevision(const Reply& reply) const {
+  daemon.exchanges().NoteReport(reply.report);
   if (needed.IsMetBy(reply.report.revision())) return absl::OkStatus();
   daemon.ForgetRevision();
   for (const NamedArray& output : reply.outputs) {

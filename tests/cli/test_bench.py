@@ -15,6 +15,7 @@ BRIEF = "--duration", "100ms"
     ("arguments", "checked"),
     [
         (["increment", "--size", "4KiB", "--callers", 4], "definition"),
+        (["increment", "--size", "4KiB", "--callers", 4, "--connections", 2], "definition"),
         (["sort", "--shape", "30,500"], "definition"),
         (["reduce"], "definition"),
         (["scan", "--in-region"], "definition"),
@@ -26,7 +27,7 @@ BRIEF = "--duration", "100ms"
 def test_it_measures_and_checks(cli, backend, arguments, checked):
     row = cli.json("bench", *arguments, *BRIEF)
     assert (row["checked"], row["device"]["kind"]) == (checked, backend)
-    assert (row["transport"] == "shared") == ("--in-region" in arguments)
+    assert row["transport"] == ("parallel" if "--transport" in arguments else "local")
     assert 0 < row["timing"]["kernel_ms"] < row["p50_ms"] <= row["p99_ms"]
     assert row["gb_per_second"] == pytest.approx(row["calls_per_second"] * row["bytes"] / 1e9, 1e-4)
 

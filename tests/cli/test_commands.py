@@ -40,7 +40,7 @@ def test_sorts_a_large_npy(cli, rng, backend):
     x = random_array(rng, "float32", 20_000_000)
     reply = cli.json("sort", cli.file("x.npy", x), "-o", "x.npy")
     assert np.array_equal(np.load(cli.folder / "x.npy"), np.sort(x))
-    assert (reply["device"]["kind"], reply["transport"]) == (backend, "shared")
+    assert (reply["device"]["kind"], reply["transport"]) == (backend, "local")
     assert reply["timing"]["bytes_in"] == x.nbytes
     assert reply["result"] == {"dtype": "float32", "shape": [x.size]}
 

@@ -24,7 +24,9 @@ def increment(cli, size, *flags):
     return reply["transport"]
 
 
-@pytest.mark.parametrize("transport", ["unary", "stream", "parallel", "shared"])
+@pytest.mark.parametrize(
+    "transport", ["unary", "stream", "parallel", "shared", "local", "exchange"]
+)
 def test_every_way_gives_the_same(cli, service, rng, transport):
     for size in [0, 100, 2 * MIB, 16 * MIB + 1, 70 * MIB + 3]:
         assert increment(cli, size, "--transport", transport) == transport
@@ -49,20 +51,22 @@ def test_every_way_gives_the_same(cli, service, rng, transport):
     assert not service.call("ListArrays").arrays
 
 
-def test_the_way_goes_by_size(cli):
-    assert [increment(cli, n) for n in [MIB, MIB + 1, 16 * MIB + 1]] == [
-        "unary",
-        "stream",
-        "shared",
-    ]
+def test_on_the_daemons_host_every_size_is_local(cli):
+    assert {increment(cli, n) for n in [1, MIB + 1, 16 * MIB + 1]} == {"local"}
 
 
-def test_a_large_result_of_a_small_request_is_no_single_message(cli):
-    for size, taken in [(16 * MIB, "unary"), (16 * MIB + 1, "shared")]:
+def test_from_afar_the_way_goes_by_size(afar):
+    taken = [increment(afar, n) for n in [MIB, MIB + 1, 16 * MIB + 1]]
+    assert taken == ["unary", "stream", "parallel"]
+
+
+def test_a_large_result_of_a_small_request_is_no_single_message(cli, afar):
+    for size, taken in [(16 * MIB, "unary"), (16 * MIB + 1, "parallel")]:
         chain = f"fill 7 --shape {size} --dtype uint8"
         stored = cli("run", "-", chain, "-o", "@", stdin=b"0").stdout.strip()
-        assert cli.json("increment", stored, "-o", "y.npy")["transport"] == taken
-        assert_same(np.load(cli.folder / "y.npy"), np.full(size, 8, np.uint8))
+        for caller, way in [(afar, taken), (cli, "local")]:
+            assert caller.json("increment", stored, "-o", "y.npy")["transport"] == way
+            assert_same(np.load(caller.folder / "y.npy"), np.full(size, 8, np.uint8))
         assert "not stored" in cli.refusal("increment", stored, "--transport", "flow")
         assert "moves only by" in cli.refusal("arrays", "get", stored, "--transport", "unary")
         cli("arrays", "delete", stored)
@@ -75,7 +79,7 @@ def test_a_flow_gives_the_same(cli):
 
 @pytest.mark.parametrize(
     ("flags", "taken"),
-    [(["--region-memory", "0"], "parallel"), (["--stored-memory", "30MiB"], "stream")],
+    [(["--region-memory", "0"], "parallel"), (["--stored-memory", "30MiB"], "local")],
 )
 def test_a_way_that_the_daemon_has_closed(backend, tmp_path, flags, taken):
     with Daemon("--backend", backend, "--device-memory", "256MiB", *flags) as daemon:
@@ -86,7 +90,7 @@ def test_a_way_that_the_daemon_has_closed(backend, tmp_path, flags, taken):
 
 
 class Proxy(grpc.GenericRpcHandler):
-    """Passes each call to the daemon that `route` picks, if any. Regions are out of its reach."""
+    """Passes each call to the daemon that `route` picks, if any. Its socket is out of reach."""
 
     def __init__(self, route):
         self.route = route
@@ -100,8 +104,8 @@ class Proxy(grpc.GenericRpcHandler):
                 context.abort(grpc.StatusCode.PERMISSION_DENIED, "not through here")
             try:
                 for response in daemon.service.channel.stream_stream(details.method)(requests):
-                    if name == "OpenRegion":
-                        offer = MESSAGES["gpulane.v1.OpenRegionResponse"].FromString(response)
+                    if name in ("OpenRegion", "OpenLocalExchange"):
+                        offer = MESSAGES[f"gpulane.v1.{name}Response"].FromString(response)
                         offer.socket += "-elsewhere"
                         yield offer.SerializeToString()
                     else:
@@ -114,13 +118,31 @@ class Proxy(grpc.GenericRpcHandler):
 
 @contextlib.contextmanager
 def proxied(folder, route):
-    server = grpc.server(ThreadPoolExecutor(16), [Proxy(route)])
+    server = grpc.server(
+        ThreadPoolExecutor(16), [Proxy(route)], options=[("grpc.max_receive_message_length", -1)]
+    )
     cli = Cli(folder, f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}")
     server.start()
     try:
         yield cli
     finally:
         server.stop(None).wait()
+
+
+@pytest.fixture
+def afar(daemon, tmp_path):
+    """The command line as on another host."""
+    with proxied(tmp_path, lambda *_: daemon) as cli:
+        yield cli
+
+
+def test_from_afar_a_full_store_leaves_a_stream(tmp_path):
+    with (
+        Daemon("--backend", "cpu", "--stored-memory", "30MiB") as daemon,
+        proxied(tmp_path, lambda *_: daemon) as cli,
+    ):
+        assert increment(cli, 20 * MIB) == "stream"
+        assert not daemon.service.call("ListArrays").arrays
 
 
 @pytest.mark.parametrize(("spreads", "taken"), [(False, "parallel"), (True, "stream")])

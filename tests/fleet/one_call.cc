@@ -45,7 +45,8 @@ const std::map<std::string, Transport>& Transports() {
   static const std::map<std::string, Transport> transports = {
       {"auto", Transport::kAuto},     {"unary", Transport::kUnary},
       {"stream", Transport::kStream}, {"parallel", Transport::kParallel},
-      {"shared", Transport::kShared}, {"flow", Transport::kFlow}};
+      {"shared", Transport::kShared}, {"flow", Transport::kFlow},
+      {"local", Transport::kLocal},   {"exchange", Transport::kExchange}};
   return transports;
 }
 

@@ -39,6 +39,8 @@ class ScriptedProxy:
         self.spreads = False
         # Whether an RPC is answered as a daemon of 0.1 would answer it.
         self.is_old = lambda rpc: False
+        # If not, no call goes round it by the local transport, and `seen` omits the offers.
+        self.lets_local = False
         self.addresses = []
         self._servers = []
         self._lock = threading.Lock()
@@ -59,6 +61,8 @@ class ScriptedProxy:
     def forward(self, host, path, requests, context):
         first = next(requests)
         rpc = _name_of(path, first)
+        if rpc == "OpenLocalExchange" and not self.lets_local:
+            _refuse(Refusal("FAILED_PRECONDITION"), context)
         with self._lock:
             self.seen.append((rpc, host))
             refusal, old = self.script(rpc, host), self.is_old(rpc)

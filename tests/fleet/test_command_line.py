@@ -75,7 +75,7 @@ def test_a_plain_array_costs_no_description(cli, proxy):
 
 def test_files_of_one_shape_share_their_descriptions(cli, proxy):
     files = [cli.file(f"{index}.csv", f"a,b\n{index},1\n2,3\n") for index in range(30)]
-    cli("abs", *files, "--output-dir", "out")
+    cli("abs", *files, "--output-dir", "out", "--transport", "unary")
     assert count(proxy, "Run") == 30
     # Each of up to eight workers may ask before the first has its answer.
     assert 1 <= count(proxy, "Describe") <= 8

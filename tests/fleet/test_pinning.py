@@ -106,7 +106,7 @@ def test_shared_memory_keeps_to_its_daemon_and_outlives_it(hosts, gpu):
     home = gpu.status().daemon_id
     for _ in range(3):
         gpu.increment(x, out=out)
-        assert (gpu.last_report.daemon_id, gpu.last_report.transport) == (home, "shared")
+        assert (gpu.last_report.daemon_id, gpu.last_report.transport) == (home, "local")
     for end in hosts.kill, hosts.stop:
         x = gpu.shared_zeros(X.shape, X.dtype)
         x[:] = X

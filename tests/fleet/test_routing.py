@@ -13,8 +13,10 @@ import gpulane
 from tests.fleet.hosts import IPS
 from tests.fleet.one_call import LANGUAGES, Call, prepared
 from tests.fleet.scripted_proxy import Refusal, ScriptedProxy
+from tests.harness.calls import eventually
 from tests.harness.cli import Cli
-from tests.harness.data import assert_same
+from tests.harness.daemon import CPU, METRICS, Daemon
+from tests.harness.data import assert_equal, assert_same
 
 # The lengths of the longest float32 arrays that go in the request itself, by unary and by stream.
 INLINE, UNARY, STREAM = 1 << 12, 1 << 18, 1 << 22
@@ -61,6 +63,7 @@ class Case:
     spreads: str = ""
     device: int | None = None
     words: str = ""
+    lets_local: bool = False
 
 
 def on(host, rpcs):
@@ -273,6 +276,46 @@ RETRIES = {
         "UNAVAILABLE queue-full"),
 }
 
+OPEN = "OpenLocalExchange"
+
+
+def local(*facts, **more):
+    return Case(*facts, **more, lets_local=True)
+
+
+EXCHANGES = {
+    "a socket is opened once": local(Call(TINY), [], OPEN, "local", calls=2),
+    "and so is a region": local(Call(LARGE), [], f"{OPEN} OpenRegion", "local", calls=2),
+    "a put is local": local(Call(LARGE, "put"), [], f"{OPEN} OpenRegion", "OK"),
+    **{
+        f"{code} is remembered": local(
+            Call(TINY), [refuse(OPEN, code)], f"{OPEN} Run Run", "unary", calls=2)
+        for code in ["UNIMPLEMENTED", "PERMISSION_DENIED", "FAILED_PRECONDITION"]
+    },
+    "an offer is retried": local(
+        Call(TINY), [refuse(OPEN, "UNAVAILABLE", "draining")], f"{OPEN} {OPEN}", "local"),
+    "with no region, by RPCs": local(
+        Call(MEDIUM), [exhausted("OpenRegion", "regions-full", times=math.inf)],
+        f"{OPEN} OpenRegion RunStream", "stream"),
+    "nor if a proxy bars regions": local(
+        Call(MEDIUM), [refuse("OpenRegion", "PERMISSION_DENIED")], f"{OPEN} OpenRegion RunStream",
+        "stream"),
+    "local has no fallback": local(
+        Call(TINY, transport="local"), [refuse(OPEN, "FAILED_PRECONDITION")], OPEN,
+        "FAILED_PRECONDITION"),
+    "local needs revision 2": local(
+        Call(TINY, transport="local"), [refuse(OPEN, "UNIMPLEMENTED")], OPEN,
+        "FAILED_PRECONDITION daemon-too-old"),
+    "one stream carries the calls": Case(
+        Call(SMALL, transport="exchange"), [], "Exchange", "exchange", calls=3),
+    "a stream is retried": Case(
+        Call(TINY, transport="exchange"), [refuse("Exchange", "UNAVAILABLE", "draining")],
+        "Exchange Exchange", "exchange"),
+    "exchange needs revision 2": Case(
+        Call(TINY, transport="exchange"), [refuse("Exchange", "UNIMPLEMENTED")], "Exchange",
+        "FAILED_PRECONDITION daemon-too-old"),
+}
+
 IN_RANGES = Call(SMALL, transport="parallel")
 
 DAEMONS = {
@@ -327,6 +370,7 @@ GROUPS = {
     "flow": FLOWS,
     "stored": STORED,
     "retry": RETRIES,
+    "exchange": EXCHANGES,
     "daemons": DAEMONS,
 }
 CASES = {f"{group}: {name}": case for group in GROUPS for name, case in GROUPS[group].items()}
@@ -345,6 +389,7 @@ def follow(case, proxy):
         return None
 
     proxy.script, proxy.spreads = script, case.spreads == "always"
+    proxy.lets_local = case.lets_local
     return used
 
 
@@ -413,3 +458,18 @@ def test_a_proxy_that_spreads_calls_does_not_hide_an_array_at_another_address(pa
             assert gpu.attach(stored.handle).get().tolist() == [1, 2]
         assert Cli(tmp_path, both).array("increment", f"@{stored.handle}").tolist() == [2, 3]
         assert proxy.seen.count(("ListArrays", 0)) >= 2
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_local_calls_follow_an_address_to_another_daemon(pair, tmp_path, language):
+    with (
+        Daemon(*CPU, *METRICS, "--stall-timeout", "1s") as first,
+        ScriptedProxy([first]) as proxy,
+        prepared(language, Call(MEDIUM), proxy.addresses, tmp_path) as make,
+    ):
+        proxy.lets_local = True
+        assert make().transport == "local"
+        proxy.daemons = pair[:1]
+        eventually(lambda: assert_equal(first.metric("exchanges"), 0))
+        assert make().transport == "local"
+        assert first.metric("calls_total", method="Run") == 1

@@ -42,7 +42,7 @@ def cli(address, guard, tmp_path):
     return cli
 
 
-@pytest.mark.parametrize("transport", ["unary", "stream", "flow", "auto"])
+@pytest.mark.parametrize("transport", ["unary", "stream", "flow", "exchange", "auto"])
 def test_calls_of_one_rpc_pass(gpu, cli, transport):
     taken = "stream" if transport == "auto" else transport
     assert_same(gpu.increment(X, transport=transport), X + 1)
@@ -50,6 +50,14 @@ def test_calls_of_one_rpc_pass(gpu, cli, transport):
     report = cli.json("increment", "x.npy", "--transport", transport, "-o", "y.npy")
     assert_same(np.load(cli.folder / "y.npy"), X + 1)
     assert report["transport"] == taken
+
+
+def test_many_small_calls_still_spread_over_the_daemons(gpu):
+    ran = []
+    for number in range(300):
+        assert gpu.increment([number]) == [number + 1]
+        ran.append(gpu.last_report.daemon_id)
+    assert len(set(ran[-20:])) > 1
 
 
 def test_a_flow_answers_each_block_before_the_next_is_sent(gpu):
@@ -85,6 +93,7 @@ def test_refusals_and_tokens_pass(gpu, address, guard):
         lambda gpu: gpu.put(gpulane.chain([1]) + 1),
         lambda gpu: gpu.sort(X, transport="parallel"),
         lambda gpu: gpu.sort(X, transport="shared"),
+        lambda gpu: gpu.put(X, transport="exchange"),
         lambda gpu: gpu.shared_zeros(5),
         lambda gpu: gpu.attach("0" * 32),
         lambda gpu: gpu.arrays(),

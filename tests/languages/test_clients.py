@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from tests.harness.callers import token_flags, token_of
-from tests.harness.daemon import CPU, Daemon
-from tests.harness.data import assert_same
+from tests.harness.calls import eventually
+from tests.harness.daemon import CPU, METRICS, Daemon
+from tests.harness.data import assert_equal, assert_same
 from tests.languages import user
 
 SORT = {
@@ -134,6 +135,23 @@ def test_no_token_goes_out_without_tls(call, tmp_path, language):
     with Daemon(*CPU, *token_flags(tmp_path, "ada")) as plain:
         done = call(*SORT[language], "1", server=plain.address, GPULANE_TOKEN=token_of("ada"))
     assert_fails(done, "needs a token")
+
+
+def test_many_calls_on_one_exchange(home, rng):
+    lines = [rng.standard_normal(rng.integers(1, 200)) for _ in range(2000)]
+    lines[700] = np.zeros(0)
+    text = "".join(" ".join(map(str, line)) + "\n" for line in lines)
+
+    def run(server):
+        return user.run(home, "node", "examples/node/medians.js", text=text, GPULANE_SERVER=server)
+
+    with Daemon(*CPU, *METRICS) as daemon:
+        printed = user.output(run(daemon.address)).splitlines()
+        assert daemon.metric("calls_total", method="Run") == len(lines)
+        eventually(lambda: assert_equal(daemon.metric("calls_total", method="Exchange"), 1))
+    assert printed.pop(700).startswith("error: ")
+    assert list(map(float, printed)) == [np.sort(x)[x.size // 2] for x in lines if x.size]
+    assert_fails(run(daemon.address), "UNAVAILABLE")
 
 
 def test_the_lock_file_pins_contents_and_names_no_registry():

@@ -62,6 +62,8 @@ def test_its_commands(home):
     assert (home / "top-node.txt").read_text().split() == expected
     assert (home / "top-python.txt").read_text().split() == expected
 
+    assert (home / "medians.txt").read_text() == "2\n7\n"
+
     assert (home / "java/gpulane/v1/SortRequest.java").exists()
     released = FileDescriptorSet.FromString((home / "proto/released.binpb").read_bytes())
     contract = {f"gpulane/v1/{path.name}" for path in Path("proto/gpulane/v1").glob("*.proto")}

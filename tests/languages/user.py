@@ -22,12 +22,18 @@ def copy_sources(home):
         shutil.copytree(folder, home / folder, ignore=made)
 
 
-def run(home, *command, **variables):
+def run(home, *command, text="", **variables):
     """With no setting of the caller's but PATH, and with npm kept off the network."""
     environment = {"PATH": os.environ["PATH"], "HOME": str(home)}
     environment |= {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
     return subprocess.run(
-        command, cwd=home, env=environment | variables, capture_output=True, text=True, timeout=240
+        command,
+        cwd=home,
+        env=environment | variables,
+        input=text,
+        capture_output=True,
+        text=True,
+        timeout=240,
     )
 
 

@@ -6,13 +6,13 @@ cc_library(
     deps = ["//gpu/device"],
 )
 
-# These link gRPC or the contract.
+# These make RPCs, or only read the contract.
 RPC_TESTS = [
     "client_test.cc",
     "tables_test.cc",
 ]
 
-# These need no gRPC, which ThreadSanitizer cannot see into.
+# These make no RPC, since ThreadSanitizer cannot see into gRPC.
 cc_library(
     name = "runtime_tests",
     testonly = True,
@@ -26,6 +26,7 @@ cc_library(
     ],
     deps = [
         ":watched_device",
+        "//client/transport",
         "//gpu/device:discovery",
         "//gpu/device/cpu",
         "//gpu/ops",
@@ -34,6 +35,7 @@ cc_library(
         "//gpu/schedule",
         "//gpu/store",
         "//server/limits",
+        "//server/rpc/exchange",
         "@env//:gtest",
     ],
     alwayslink = True,

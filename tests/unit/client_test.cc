@@ -1,11 +1,13 @@
 // The C++ client against a daemon in this process.
 #include "client/client.h"
 
+#include <array>
 #include <latch>
 #include <map>
 #include <numeric>
 #include <ranges>
 #include <set>
+#include <thread>
 
 #include "absl/strings/cord.h"
 #include "absl/time/clock.h"
@@ -24,6 +26,11 @@ using client::Transport;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
+// Those that have all of a job on the device at once.
+constexpr std::array kWholeTransports = {Transport::kUnary,    Transport::kStream,
+                                         Transport::kParallel, Transport::kShared,
+                                         Transport::kLocal,    Transport::kExchange};
+
 class ClientTest : public OnEachDevice {
  protected:
   // A daemon with messages of up to 2 MiB.
@@ -41,8 +48,7 @@ TEST_P(ClientTest, TheEverydayCallsOnEachTransport) {
   const Array x = Array::Of<float>({3, 1, 2});
   v1::Reduce sum;
   sum.set_op(v1::REDUCTION_SUM);
-  for (const Transport transport :
-       {Transport::kUnary, Transport::kStream, Transport::kParallel, Transport::kShared}) {
+  for (const Transport transport : kWholeTransports) {
     const client::CallOptions options{.transport = transport};
     EXPECT_THAT(gpu.Increment(x, {}, options)->result().elements<float>(), ElementsAre(4, 2, 3));
     EXPECT_THAT(gpu.Convolve(x, Array::Of<double>({1, 2, 1}).AsWeak(), {}, options)
@@ -61,8 +67,8 @@ TEST_P(ClientTest, TheEverydayCallsOnEachTransport) {
 TEST_P(ClientTest, CountsItsProgressAndCanBeStopped) {
   const client::Client gpu = Connect();
   const Array x = Array::Of(std::vector<float>(5'000'001));
-  for (const Transport transport :
-       {Transport::kStream, Transport::kParallel, Transport::kShared, Transport::kFlow}) {
+  for (const Transport transport : {Transport::kStream, Transport::kParallel, Transport::kShared,
+                                    Transport::kFlow, Transport::kLocal}) {
     client::Progress progress;
     std::stop_source source;
     const client::CallOptions options{
@@ -77,7 +83,7 @@ TEST_P(ClientTest, CountsItsProgressAndCanBeStopped) {
   }
 }
 
-TEST_P(ClientTest, LeavesUnaryWhenTheInputOrTheReplyIsLarge) {
+TEST_P(ClientTest, StaysLocalWhenTheInputOrTheReplyIsLargerThanAMessage) {
   const client::Client gpu = Connect();
   const auto used = [&](int count, bool indices) {
     std::vector<int16_t> keys(count);
@@ -89,9 +95,32 @@ TEST_P(ClientTest, LeavesUnaryWhenTheInputOrTheReplyIsLarge) {
     EXPECT_TRUE(std::ranges::equal(reply.result().elements<int16_t>(), keys));
     return reply.transport;
   };
-  EXPECT_EQ(used(400'000, false), Transport::kUnary);
-  EXPECT_EQ(used(400'000, true), Transport::kShared);
-  EXPECT_EQ(used(3'000'000, false), Transport::kStream);
+  EXPECT_EQ(used(400'000, false), Transport::kLocal);
+  EXPECT_EQ(used(400'000, true), Transport::kLocal);
+  EXPECT_EQ(used(3'000'000, false), Transport::kLocal);
+}
+
+TEST_P(ClientTest, TheResultsOfManyThreadsOutliveTheClientAndTheDaemon) {
+  for (const Transport transport : {Transport::kLocal, Transport::kExchange}) {
+    std::vector<std::vector<Array>> results(12);
+    {
+      const client::Client gpu = Connect();
+      std::vector<std::jthread> threads(results.size());
+      for (int thread = 0; thread < std::ssize(threads); ++thread) {
+        threads[thread] = std::jthread([&, thread] {
+          for (int count = 1; count < 400'000; count *= 3) {
+            const Array x = Array::Of(std::vector<int32_t>(count, thread));
+            results[thread].push_back(gpu.Increment(x, {}, {transport})->result());
+          }
+        });
+      }
+    }
+    daemon_.reset();
+    for (int thread = 0; thread < std::ssize(results); ++thread) {
+      for (const Array& result : results[thread])
+        EXPECT_EQ(std::ranges::count(result.elements<int32_t>(), thread + 1), result.shape()[0]);
+    }
+  }
 }
 
 TEST_P(ClientTest, SharedArraysAreReadAndWrittenInPlace) {
@@ -102,7 +131,7 @@ TEST_P(ClientTest, SharedArraysAreReadAndWrittenInPlace) {
   v1::Sort how;
   how.set_indices(true);
   const client::Reply reply = *gpu.Sort(x, how, {.into = into});
-  EXPECT_EQ(reply.transport, Transport::kShared);
+  EXPECT_EQ(reply.transport, Transport::kLocal);
   EXPECT_EQ(reply.result().bytes().data(), into.bytes().data());
   EXPECT_TRUE(std::ranges::equal(into.elements<int32_t>(), std::views::iota(0, 50'000)));
   // The indices did not fit.
@@ -119,8 +148,9 @@ TEST_P(ClientTest, EveryTransportFillsTheCallersMemoryWithTheOutputsThatFit) {
   request.steps[1].mutable_scan();
   request.steps[2].mutable_increment();
   for (int i = 0; i < 3; ++i) request.steps[i].add_outputs(request.outputs[i]);
-  for (const Transport transport : {Transport::kUnary, Transport::kStream, Transport::kParallel,
-                                    Transport::kShared, Transport::kFlow}) {
+  for (const Transport transport :
+       {Transport::kUnary, Transport::kStream, Transport::kParallel, Transport::kShared,
+        Transport::kFlow, Transport::kLocal, Transport::kExchange}) {
     const Array into = Array::Of(std::vector<int64_t>(5, -1));
     const absl::StatusOr<client::Reply> reply =
         gpu.Run(request, {.transport = transport, .into = into});
@@ -154,7 +184,8 @@ TEST_P(ClientTest, GivesUpAtItsTimeout) {
     if (call != "Choose") released->wait();
     return absl::OkStatus();
   };
-  for (const Transport transport : {Transport::kUnary, Transport::kStream}) {
+  for (const Transport transport :
+       {Transport::kUnary, Transport::kStream, Transport::kLocal, Transport::kExchange}) {
     const Array x = Array::Of(std::vector<float>(400'000));
     EXPECT_TRUE(absl::IsDeadlineExceeded(
         gpu.Increment(x, {}, {transport, absl::Milliseconds(50)}).status()));
@@ -253,11 +284,12 @@ TEST_P(ClientTest, AFailureAtEachDeviceCallOfEachTransportIsAnErrorAndLeaksNothi
       failed.insert(hit->load());
     }
   };
+  // Its region outlasts the calls, and a refusal of that is remembered for a while.
+  ASSERT_TRUE(gpu.Run(chain, {Transport::kLocal}).ok());
   try_each(tiny, Transport::kUnary);
+  try_each(tiny, Transport::kLocal);
   try_each(tiny, Transport::kFlow);
-  for (const Transport transport :
-       {Transport::kUnary, Transport::kStream, Transport::kParallel, Transport::kShared})
-    try_each(chain, transport);
+  for (const Transport transport : kWholeTransports) try_each(chain, transport);
   EXPECT_THAT(failed,
               ElementsAre("After", "Allocate", "Choose", "CopyIn", "CopyOut", "Drain", "Launch",
                           "MillisecondsSince", "Pin", "Record", "Timestamp", "Wait"));

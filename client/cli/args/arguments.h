@@ -38,6 +38,8 @@ struct LoadShape {
 
 struct BenchArguments {
   LoadShape load;
+  // With none, each caller has its own.
+  std::optional<int> connections;
   int64_t bytes = 1 << 20;
   Shape shape;
   Shape taps = {127};

@@ -172,8 +172,9 @@ void AddCallFlags(CLI::App& command, Arguments& a) {
   const std::string group = "Daemon";
   AddDaemonFlags(command, a);
   std::vector<std::pair<std::string, Transport>> transports;
-  for (const auto each : {Transport::kAuto, Transport::kUnary, Transport::kStream,
-                          Transport::kParallel, Transport::kShared, Transport::kFlow}) {
+  for (const auto each :
+       {Transport::kAuto, Transport::kLocal, Transport::kExchange, Transport::kUnary,
+        Transport::kStream, Transport::kParallel, Transport::kShared, Transport::kFlow}) {
     transports.emplace_back(NameOf(each), each);
   }
   AddChoice(command, "--transport", "How the data travels", transports, [&](Transport transport) {

@@ -63,9 +63,18 @@ absl::StatusOr<Measurement> Measure(const Arguments& arguments, const Connection
   RETURN_IF_ERROR(checked.value_or(absl::OkStatus()));
 
   std::vector<Caller> callers(arguments.bench.load.callers);
-  for (Caller& caller : callers) {
+  std::vector<Client> clients;
+  for (int i = 0; i < std::ssize(callers); ++i) {
     // A private daemon's socket has no name any more.
-    ASSIGN_OR_RETURN(const Client client, connection.daemon ? connection.client : Client::Connect(connection.address, connection.credentials));
+    if (connection.daemon) {
+      clients.push_back(connection.client);
+    } else if (i < arguments.bench.connections.value_or(i + 1)) {
+      ASSIGN_OR_RETURN(const Client own,
+                       Client::Connect(connection.address, connection.credentials));
+      clients.push_back(own);
+    }
+    const Client& client = clients[i % clients.size()];
+    Caller& caller = callers[i];
     // Refusals are counted, and not hidden in the latency.
     ASSIGN_OR_RETURN(
         caller, NewCaller(arguments, client.RetryingFor(absl::ZeroDuration()), request, first));
@@ -143,8 +152,9 @@ absl::StatusOr<Request> RequestForBench(const Arguments& arguments, LayoutFinder
 
 absl::Status Bench(const Arguments& arguments) {
   if (const Transport transport = arguments.call.transport;
-      arguments.bench.in_region && transport != Transport::kAuto && transport != Transport::kShared)
-    return InvalidArgument("--in-region goes only with the transports auto and shared");
+      arguments.bench.in_region && transport != Transport::kAuto &&
+      transport != Transport::kShared && transport != Transport::kLocal)
+    return InvalidArgument("--in-region goes only with the transports auto and shared, or local");
   LazyConnection lazy(arguments);
   LayoutFinder layouts(lazy);
   ASSIGN_OR_RETURN(const Request request, RequestForBench(arguments, layouts));

@@ -59,6 +59,8 @@ void AddBench(CLI::App& app, Arguments& a) {
   AddShape(command, "--taps", "The shape of a bare convolve's mask [127]", bench.taps);
   auto* callers = AddInteger(command, "--callers", "How many call at once [1; 32 with --rate]", 1,
                              [&](int count) { bench.load.callers = count; });
+  AddInteger(command, "--connections", "How many the callers share [one for each]", 1,
+             [&](int count) { bench.connections = count; });
   AddParsed(command, "--rate", "N", "Begin this many calls a second, and not as many as can be",
             [&bench, callers](const std::string& text) {
               double rate = 0;
