@@ -53,6 +53,7 @@ archive(
     adds_to = ":dist",
     files = {
         "pyproject.toml": "check",
+        "//bench:bare_call": "check/bin",
         "//bench:empty_server": "check/bin",
         "//bench:libgpulane_banks.so": "lib",
         "//bench:libgpulane_bench.so": "lib",

@@ -38,3 +38,14 @@ cc_binary(
     linkshared = True,
     deps = [":banks"],
 )
+
+cuda_library(
+    name = "bare_call_main",
+    srcs = ["bare_call.cu"],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "bare_call",
+    deps = [":bare_call_main"],
+)

@@ -8,7 +8,7 @@ import sys
 # Each part's module. They are imported as needed, because "cpu" runs without CUDA's libraries.
 IN_PROCESS = {name: name for name in ["kernels", "sweep", "techniques", "cpu", "nans"]}
 THROUGH_A_DAEMON = {"daemon": "round_trip"} | {
-    name: name for name in ["transports", "memory", "overload", "tables"]
+    name: name for name in ["calls", "transports", "memory", "overload", "tables"]
 }
 PARTS = IN_PROCESS | THROUGH_A_DAEMON
 

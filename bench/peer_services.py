@@ -1,19 +1,14 @@
-"""What people would use in place of the daemon. Run as a program, it serves one of them."""
+"""Arrow Flight, which people would use to move arrays. Run as a program, it serves an echo."""
 
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import cupy as cp
-import grpc
-import numpy as np
 import pyarrow as pa
 import pyarrow.flight as flight
 
 from tests.harness.service import Array
 
-UNLIMITED = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
 BATCH = 1 << 19
 
 
@@ -24,6 +19,11 @@ class Echo(flight.FlightServerBase):  # type: ignore[misc]
         writer.begin(reader.schema)
         for chunk in reader:
             writer.write_batch(chunk.data)
+
+
+def connect_to_flight(address: str) -> Any:
+    own_connection = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
+    return flight.connect(f"grpc://{address}", generic_options=own_connection)
 
 
 def through_flight(client: Any, x: Array, out: Array) -> None:
@@ -44,28 +44,7 @@ def through_flight(client: Any, x: Array, out: Array) -> None:
     writer.close()
 
 
-def serve(kind: str) -> Iterator[int]:
-    """Gives the port, and serves while it is suspended."""
-    if kind == "flight":
-        with Echo("grpc://127.0.0.1:0") as server:
-            yield server.port
-        return
-
-    def handler(function: Any) -> Any:
-        return grpc.unary_unary_rpc_method_handler(
-            lambda data, _: function(cp.asarray(np.frombuffer(data, np.float32))).get().tobytes()
-        )
-
-    methods = {"increment": handler(lambda x: x + 1), "sort": handler(cp.sort)}
-    handlers = [grpc.method_handlers_generic_handler("peer", methods)]
-    server = grpc.server(ThreadPoolExecutor(2), handlers, options=UNLIMITED)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    yield port
-    server.stop(None)
-
-
 if __name__ == "__main__":
-    for port in serve(sys.argv[1]):
-        print(f"127.0.0.1:{port}", flush=True)
+    with Echo("grpc://127.0.0.1:0") as server:
+        print(f"127.0.0.1:{server.port}", flush=True)
         sys.stdin.read()

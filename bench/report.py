@@ -19,3 +19,19 @@ class Table:
         # A near miss should not read as its target.
         digits = 3 if abs(ratio - target) < 0.005 else 2
         return f"{ratio:.{digits}f}", f"{'at most ' * at_most}{target:g}{'' if met else ', MISSED'}"
+
+
+class Comparisons(Table):
+    def __init__(self) -> None:
+        super().__init__("Work", "Peer", "gpulane", "Its figure", "Ratio", "Target", words=2)
+
+    def add(
+        self, work: str, ours: float, peer: str, theirs: float, target: float, unit: str
+    ) -> None:
+        """Times may be at most `target` times the peer's, and speeds at least."""
+        verdict = self.judge(ours / theirs, target, at_most=unit == "ms")
+        self.row(work, peer, f"{ours:.3g} {unit}", f"{theirs:.3g}", *verdict)
+
+
+def format_size(size: float) -> str:
+    return f"{size / 2**20:g} MiB" if size >= 2**20 else f"{size / 2**10:g} KiB"
