@@ -45,7 +45,8 @@ def milliseconds(*calls: Call, seconds: float = 0.15) -> list[float]:
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(3):
         for call, own in zip(calls, times, strict=True):
-            _result = call()
+            for _ in range(2):
+                _result = call()
             end = time.perf_counter() + seconds / 3
             while (start := time.perf_counter()) < end:
                 _result = call()

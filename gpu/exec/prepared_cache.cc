@@ -59,7 +59,7 @@ std::shared_ptr<const Buffer> PreparedCache::Allocate(int64_t bytes) {
   };
   // Its deleter takes the bytes off the count on every path.
   std::shared_ptr<Buffer> buffer(new Buffer(), release);
-  if ((allocated_ += bytes) > 2 * buffers_.max_bytes()) return nullptr;
+  if (allocated_.fetch_add(bytes) + bytes > 2 * buffers_.max_bytes()) return nullptr;
   // The job does without, and meets whatever is wrong with the device by itself.
   absl::StatusOr<Buffer> memory = device_.Allocate(bytes);
   if (!memory.ok()) return nullptr;

@@ -19,8 +19,10 @@ using Kind = Job::Readback::Kind;
 
 // The job's own memory, if that is to lie in the slot.
 std::optional<int64_t> MappedBytes(const Job& job) {
-  const auto elementwise = [](const Plan::Kernel& each) { return each.elementwise.has_value(); };
-  if (!std::ranges::all_of(job.plan.kernels, elementwise)) return std::nullopt;
+  for (size_t i = 0; i < job.plan.kernels.size(); ++i) {
+    if (!job.plan.kernels[i].elementwise && !job.placement.kernels[i].method.mappable)
+      return std::nullopt;
+  }
   return job.placement.device_bytes - job.placement.kept_bytes;
 }
 

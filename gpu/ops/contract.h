@@ -133,6 +133,8 @@ struct Method {
   // The size of what it computes from its second operand alone, and can take from an earlier
   // launch.
   int64_t prepared_bytes = 0;
+  // It touches its memory only a few times and never atomically, so a little may lie on the host.
+  bool mappable = false;
 };
 
 // An array on the device.

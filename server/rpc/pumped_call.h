@@ -45,7 +45,6 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
     RETURN_IF_ERROR(this->failure());
     inputs_ = std::move(inputs);
     JobRequest job{.plan = std::move(plan),
-                   .placements = std::move(placements),
                    .source = {this->self(), this},
                    .sink = {this->self(), this},
                    .done =
@@ -57,6 +56,7 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
                    .host_bytes = inputs_.buffered_bytes() +
                                  std::min(inputs_.missing_bytes(), this->kWindowBytes),
                    .inputs_at_hand = inputs_.missing_bytes() == 0};
+    job.placements = std::move(placements);
     ASSIGN_OR_RETURN(job_, this->call().Submit(std::move(job), options));
     this->BeginWork();
     submitted_ = true;

@@ -42,8 +42,8 @@ def check(service, rng, x, axis, descending, top=None):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_one_line(service, rng, dtype):
-    # Up to 4,096 keys, or 2,048 wide ones, sort in a block. CUB takes a few more in one pass.
-    for length in [0, 1, 2, 300, 2049, 4097, 9001]:
+    # Up to 32 tiles of 1,024 keys are sorted by their ranks.
+    for length in [0, 1, 2, 300, 1024, 1025, 9001, 32_768, 32_769]:
         for descending in [False, True]:
             for nan in [False, True][: 1 + dtype.startswith("float")]:
                 check(service, rng, random_keys(rng, dtype, length, nan), 0, descending)
@@ -68,7 +68,7 @@ def test_short_lines_either_side_of_each_power_of_two(service, rng, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_top_k(service, rng, dtype):
-    # Of longer lines than fit a block, up to a quarter are selected first, in tiles of 16,384.
+    # Of lines too long for a block or for ranks, up to a quarter are selected first, in tiles of 16,384.
     for length, top in [
         (5, 0),
         (5, 9),
@@ -77,6 +77,8 @@ def test_top_k(service, rng, dtype):
         (4100, 1026),
         (35_000, 1),
         (35_000, 5000),
+        (35_000, 8750),
+        (35_000, 8751),
     ]:
         check(service, rng, random_keys(rng, dtype, length, True), 0, bool(rng.integers(2)), top)
     for shape, axis in [((3, 4500), 1), ((2, 4100, 3), 1), ((9, 4), 0)]:
@@ -107,7 +109,7 @@ def test_top_may_not_be_negative(service):
 @pytest.mark.parametrize("descending", [False, True])
 def test_a_single_nan_of_either_sign(service, rng, nan, descending):
     check(service, rng, np.float32([2, nan, -1, 5]), 0, descending)
-    check(service, rng, np.float32([2, nan, *range(5000)]), 0, descending)
+    check(service, rng, np.float32([2, nan, *range(35_000)]), 0, descending)
 
 
 @pytest.mark.large

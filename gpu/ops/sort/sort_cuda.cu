@@ -7,6 +7,7 @@
 #include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/sort/permutation.h"
 #include "gpu/ops/sort/radix.cuh"
+#include "gpu/ops/sort/ranks.cuh"
 #include "gpu/ops/sort/rows.cuh"
 #include "gpu/ops/sort/select.cuh"
 
@@ -164,6 +165,11 @@ class IntegerSort {
   Workspace workspace_;
 };
 
+template <typename T>
+__global__ void FindNanAtEnds(const T* keys, int64_t count, bool* found) {
+  *found = IsNan(keys[0]) || IsNan(keys[count - 1]);
+}
+
 // One line of float keys. CUB's order is NumPy's unless there is a NaN, which then shows at one end
 // of the result; only in that case are the keys sorted again, as pairs.
 template <typename T, typename Index>
@@ -184,12 +190,12 @@ class FloatSort {
     T* output = args.results[0].as<T>();
     RETURN_IF_ERROR(RadixSortFloats(cuda, workspace_, args.operands[0].as<const T>(), output, count,
                                     op.descending));
-    for (const T* end : {output, output + count - 1}) {
-      T value = 0;
-      RETURN_IF_ERROR(ReadBack(cuda, end, std::span(&value, 1)));
-      if (IsNan(value)) return pairs_.Run(cuda, op, args);
-    }
-    return absl::OkStatus();
+    // The sort has no more use for its workspace.
+    bool* const found = static_cast<bool*>(workspace_.data);
+    RETURN_IF_ERROR(Launch(cuda, {1, dim3(1)}, FindNanAtEnds<T>, output, count, found));
+    bool has_nan = false;
+    RETURN_IF_ERROR(ReadBack(cuda, found, std::span(&has_nan, 1)));
+    return has_nan ? pairs_.Run(cuda, op, args) : absl::OkStatus();
   }
 
  private:
@@ -218,6 +224,13 @@ absl::Status DispatchSort(const Sort& op, const ArraySpec& keys, size_t operands
 
 absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) const {
   const ArraySpec& keys = operands[0].spec;
+  if (SortsByRanks(LayoutAround(keys, axis))) {
+    const int64_t bytes = RanksScratchBytes(keys);
+    return Method{.algorithm = "ranks",
+                  .cost = Cost::Passes(kSortPasses),
+                  .scratch_bytes = bytes,
+                  .mappable = bytes == 0};
+  }
   if (SortsInBlock(keys, LayoutAround(keys, axis)))
     return Method{"bitonic", Cost::Passes(kSortPasses)};
   ScratchCursor scratch;
@@ -230,6 +243,7 @@ absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) 
 
 absl::Status Sort::Run(const CudaContext& cuda, const KernelArgs& args) const {
   const ArraySpec& keys = args.operands[0].spec;
+  if (SortsByRanks(LayoutAround(keys, axis))) return SortByRanks(cuda, *this, args);
   if (SortsInBlock(keys, LayoutAround(keys, axis))) return SortInBlocks(cuda, *this, args);
   return DispatchSort(*this, keys, args.operands.size(), [&](auto sort) -> absl::Status {
     ScratchCursor scratch(args.scratch);

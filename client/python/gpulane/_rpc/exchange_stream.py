@@ -73,8 +73,10 @@ class ExchangeStream:
         failure: Error | None = None
         try:
             with stub.translating():
-                for response in stub.start("Exchange", iter(self._requests.get, None), None, 0):
-                    self._deliver(response)
+                for response, elements in stub.start(
+                    "Exchange", iter(self._requests.get, None), None, 0
+                ):
+                    self._deliver(response, elements)
         except Error as error:
             failure = error
         finally:
@@ -86,9 +88,10 @@ class ExchangeStream:
             for call in unanswered.values():
                 call.end(exchange_ended(failure))
 
-    def _deliver(self, response: Message) -> None:
+    def _deliver(self, response: Message, elements: list[memoryview]) -> None:
         with self._lock:
             if (call := self._calls.get(response.id)) is not None:
+                call.elements = elements
                 call.end(response)
                 del self._calls[response.id]
                 self._close_if_unused()
@@ -99,6 +102,8 @@ class StreamCall:
 
     def __init__(self, stream: ExchangeStream, number: int) -> None:
         self.id = number
+        # Those of the outputs, which the answer then lacks.
+        self.elements: list[memoryview] = []
         self._stream = stream
         self._ended = Latch()
         self._outcome: Message | Exception | None = None

@@ -33,6 +33,8 @@ class LocalConnection:
     """
 
     id = 1
+    # Those of the outputs stay in the answer.
+    elements = ()
 
     def __init__(self, offer: Message, caller: Caller, idle: "deque[LocalConnection]") -> None:
         """`finish` puts it among the `idle`."""

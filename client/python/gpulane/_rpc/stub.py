@@ -22,8 +22,12 @@ from gpulane._rpc.interrupts import Latch, NoThreadError, Relay, interruptible, 
 
 _SERVING = 1
 
-# These responses come as pairs: the message, and a view of the elements in this field of it.
-_ELEMENTS = {"RunStreamResponse": ("chunk", "data"), "DownloadResponse": ("data",)}
+# These responses come as pairs: the message, and views of the elements in these fields of it.
+_ELEMENTS = {
+    "RunStreamResponse": ("chunk", "data"),
+    "DownloadResponse": ("data",),
+    "ExchangeResponse": ("run", "outputs", "array", "data"),
+}
 
 # How often a call that waits looks whether it is still wanted.
 TICK_SECONDS = 0.05

@@ -8,7 +8,7 @@ from _thread import start_new_thread
 
 import numpy as np
 
-from gpulane._rpc.arrays import MIB, Bytes
+from gpulane._rpc.arrays import MIB, Array, Bytes, bytes_of
 
 _MAX_THREADS = 8
 # A shorter piece does not repay waking a thread.
@@ -76,8 +76,13 @@ class Copier:
         if self._threads:
             self._copies.put(copy)
 
-    def copy(self, target: Bytes, source: Bytes) -> None:
-        count = max(min(source.size // _MIN_PIECE_BYTES, self._helpers + 1), 1)
+    def copy(self, target: Array, source: Array) -> None:
+        """Both are packed, and have one type and shape."""
+        count = min(source.nbytes // _MIN_PIECE_BYTES, self._helpers + 1)
+        if count < 2:
+            np.copyto(target, source)
+            return
+        target, source = bytes_of(target), bytes_of(source)
         ends = [source.size * index // count for index in range(count + 1)]
         copies = [Copy(target[piece], source[piece]) for piece in map(slice, ends, ends[1:])]
         try:

@@ -1,8 +1,9 @@
 """The transports that take one RPC: unary, stream and flow."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from gpulane._rpc import wire
 from gpulane._rpc.arrays import Array, Bytes, Filler, bytes_of, chunks_of, spec_of
 from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import InvalidArgumentError, ResourceExhaustedError, malformed, too_large
+from gpulane._rpc.interrupts import interruptible
 from gpulane._rpc.local_socket import Span
 from gpulane._transport.options import UsedTransport
 from gpulane._transport.request import Request
@@ -44,7 +46,9 @@ def run_stream(attempt: Attempt, request: Request) -> Reply:
     chunks = (
         _chunk(name, data) for name in reversed(large) for data in chunks_of(bytes_of(large[name]))
     )
-    return _run_chunked(attempt, request, "stream", large, chunks)
+    run = functools.partial(_run_chunked, attempt, request, "stream", large, chunks)
+    # One other thread for the whole call is quicker than one that passes on each response.
+    return attempt.supervise(run) if interruptible() and large else run()
 
 
 def run_flow(attempt: Attempt, request: Request) -> Reply:
@@ -122,7 +126,7 @@ def _run_chunked(
                 case "output":
                     collector.begin(response.output)
                 case "chunk":
-                    collector.append(response.chunk.name, elements)
+                    collector.append(response.chunk.name, elements[-1])
                 case "report":
                     report = response.report
     return collector.finish(report)
@@ -157,14 +161,17 @@ class OutputCollector:
         self._outputs: dict[str, Array | RemoteArray] = {}
         self._fillers: dict[str, Filler] = {}
 
-    def collect(self, response: Message) -> Reply:
-        """Takes a RunResponse, with all the outputs that have not come before."""
-        for output in response.outputs:
+    def collect(self, response: Message, elements: Sequence[memoryview] = ()) -> Reply:
+        """Takes a RunResponse, with all the outputs that have not come before.
+
+        Their `elements` may have been split from it.
+        """
+        for output, data in itertools.zip_longest(response.outputs, elements):
             if output.name not in self._outputs:
-                self.begin(output)
+                self.begin(output, data)
         return self.finish(response.report)
 
-    def begin(self, output: Message) -> None:
+    def begin(self, output: Message, elements: memoryview | None = None) -> None:
         """Takes an output and the elements that it has. Any others follow by `append`."""
         name, sent, request = output.name, output.array, self._request
         if bool(sent.handle) != (request.options.expiry is not None):
@@ -176,7 +183,7 @@ class OutputCollector:
         array = self._outputs[name] = request.results.place(request.options.out, *spec_of(sent))
         if sent.HasField("region"):
             self._take_from_region(sent.region, array)
-        elif len(data := sent.data) == array.nbytes:
+        elif len(data := elements or sent.data) == array.nbytes:
             np.copyto(array, np.ndarray(array.shape, array.dtype, data))
         else:
             self._fillers[name] = Filler(bytes_of(array))
@@ -215,4 +222,5 @@ class OutputCollector:
             return
         if lease is None or not lease.start <= span.offset <= lease.end - array.nbytes:
             raise malformed()
-        np.copyto(array, np.ndarray(array.shape, array.dtype, lease.region, span.offset))
+        shared = np.ndarray(array.shape, array.dtype, lease.region, span.offset)
+        self._request.results.copier.copy(array, shared)

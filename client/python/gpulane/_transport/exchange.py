@@ -149,7 +149,7 @@ def _run_whole(attempt: Attempt, request: Request, size: int, expected: int) -> 
     lease = _lease(attempt, request, connection, needed, needed)
     region, at, spans = lease.region, lease.start, {}
     for name, x in large.items():
-        np.copyto(np.ndarray(x.shape, x.dtype, region, at), x)
+        request.results.copier.copy(np.ndarray(x.shape, x.dtype, region, at), x)
         spans[name] = Span(region.name, at, x.nbytes)
         at += -(-x.nbytes // _ALIGNMENT) * _ALIGNMENT
     room = Span(region.name, at, lease.end - at) if expected else None
@@ -222,7 +222,7 @@ def _call(
             answer = windows.pump(cast("LocalConnection", carrier), attempt, collector.expect)
         if deleted:
             daemon.deleter.confirm(deleted)
-        outcome = _outcome(answer, collector)
+        outcome = _outcome(answer, carrier, collector)
         if lease is not None:
             daemon.arena.release(lease)
     except BaseException:
@@ -239,10 +239,10 @@ def _head(call: int) -> bytes:
     return bytes(message("ExchangeRequest", id=call).SerializeToString())
 
 
-def _outcome(answer: Message, collector: OutputCollector) -> Reply | None:
+def _outcome(answer: Message, carrier: _Carrier, collector: OutputCollector) -> Reply | None:
     match answer.WhichOneof("part"):
         case "run":
-            return collector.collect(answer.run)
+            return collector.collect(answer.run, carrier.elements)
         case "failure":
             return None
     raise malformed()

@@ -102,7 +102,7 @@ class _Output:
         self._unit = math.prod(self._shape[self._flows :]) * self._dtype.itemsize
         self.pending = bytearray()
 
-    def take(self, data: memoryview) -> Array | None:
+    def take(self, data: bytes | memoryview) -> Array | None:
         self.pending += data
         if len(self.pending) < self._unit or (self._flows and self._unit == 0):
             return None
@@ -113,7 +113,7 @@ class _Output:
 
 
 def _take(
-    response: Message, elements: memoryview, outputs: dict[str, _Output]
+    response: Message, elements: list[memoryview], outputs: dict[str, _Output]
 ) -> tuple[str, Array] | None:
     match response.WhichOneof("part"):
         case "output":
@@ -125,5 +125,5 @@ def _take(
             return None
     if name not in outputs:
         raise malformed()
-    array = outputs[name].take(elements)
+    array = outputs[name].take(elements[-1] if elements else b"")
     return None if array is None else (name, array)

@@ -9,12 +9,24 @@ from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import CHANNELS, RemoteArray
 from gpulane._fleet.regions import SLOT_BYTES, STAGING_SLOTS
 from gpulane._rpc import wire
-from gpulane._rpc.arrays import CHUNK_BYTES, Array, Bytes, Filler, array_fields, bytes_of, chunks_of
+from gpulane._rpc.arrays import (
+    CHUNK_BYTES,
+    MIB,
+    Array,
+    Bytes,
+    Filler,
+    array_fields,
+    bytes_of,
+    chunks_of,
+)
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.errors import Error
 from gpulane._rpc.local_socket import Region
 from gpulane._transport.copier import Copier
 from gpulane._transport.options import Transport, UsedTransport
+
+# It takes this much to repay the threads that gRPC starts for one more channel.
+_CHANNEL_BYTES = 32 * MIB
 
 _TRANSFERS = ("stage_in_ms", "copy_in_ms", "copy_out_ms", "stage_out_ms", "bytes_in", "bytes_out")
 
@@ -90,7 +102,8 @@ class ArrayTransfer:
         self, move: Callable[[int, Message, Bytes], Message], remote: RemoteArray, array: Array
     ) -> None:
         data = bytes_of(array)
-        workers = {"parallel": CHANNELS, "shared": STAGING_SLOTS}.get(self.transport, 1)
+        channels = min(max(data.size // _CHANNEL_BYTES, 2), CHANNELS)
+        workers = {"parallel": channels, "shared": STAGING_SLOTS}.get(self.transport, 1)
         # A connection is quickest on one long range, and a slot holds only a short one.
         step = max(-(-data.size // (workers * CHUNK_BYTES)), 1) * CHUNK_BYTES
         if self._staging is not None:
@@ -158,7 +171,7 @@ class ArrayTransfer:
         request = message("DownloadRequest", range=where, region=span)
         timing = message("Timing")
         with self._attempt.open("Download", request, worker if span is None else 0) as responses:
-            for response, elements in responses:
+            for response, (elements,) in responses:
                 filler.append(elements)
                 timing.MergeFrom(response.timing)
         filler.finish()

@@ -14,9 +14,9 @@ from gpulane._rpc.local_connection import LocalConnection
 from gpulane._rpc.stub import Caller
 from gpulane._transport.copier import Copier, Copy
 
-# A window has this many pieces under way, unless they would then not repay their messages.
+# A window has this many pieces under way, unless they would then not repay their threads.
 _PIECES = 8
-_MIN_PIECE_BYTES = MIB // 2
+_MIN_PIECE_BYTES = 4 * MIB
 
 
 class _Ring:
