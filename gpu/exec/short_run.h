@@ -13,7 +13,7 @@
 
 namespace gpulane {
 
-inline constexpr int kMaxShortJobs = 32;
+inline constexpr int kMaxShortJobs = 8;
 // Of a batch too. Some tens of microseconds on a GPU, and at worst a few milliseconds on one core.
 inline constexpr double kMaxShortWork = 5e7;
 

@@ -10,6 +10,9 @@
 namespace gpulane {
 namespace {
 
+// More than this only contend for the driver.
+constexpr int kMaxBatches = 3;
+
 absl::Status Stopping() { return Unavailable(kDraining, "the daemon is stopping"); }
 
 // A small result can need much memory, which would puzzle its caller.
@@ -92,7 +95,7 @@ absl::StatusOr<JobHandle> Scheduler::Submit(JobRequest request, Placement placem
       slot_bytes && allowed != RunInSubmit::kNever && (may_wait || bursts_.held() == 0);
   if (has_turn && brief) {
     RunBriefHere(id);
-  } else if (has_turn && tiny && !batch_pending_) {
+  } else if (has_turn && tiny && !batch_offered_ && batches_running_ == 0) {
     if (RunTinyHere(id)) return JobHandle();
   } else {
     AdmitWaiting();
@@ -106,9 +109,10 @@ void Scheduler::RunBriefHere(JobId id) {
 
 bool Scheduler::RunTinyHere(JobId id) {
   // So that no worker is woken for it.
-  batch_pending_ = true;
+  batch_offered_ = true;
   AdmitWaiting();
   const bool alone = tiny_.size() == 1 && jobs_.at(id).state == State::kRunnable;
+  batch_offered_ = false;
   alone ? RunBatch() : OfferBatch();
   return alone;
 }
@@ -167,6 +171,7 @@ void Scheduler::Work() {
     runnable_.Pop(id == kBatch ? kTiny : jobs_.at(id).job->request.caller);
     // The end of one burst can bring several callers back within their shares.
     if (NextRunnable() != nullptr) work_added_.NotifyOne();
+    batch_offered_ &= id != kBatch;
     id == kBatch ? RunBatch() : RunBurst(id);
   }
 }
@@ -215,10 +220,13 @@ void Scheduler::RunBatch() {
   }
   owed_ = std::min(owed_ - std::min(owed_, ids.size()), tiny_.size());
   std::vector<absl::Status> outcomes;
+  ++batches_running_;
+  OfferBatch();
   if (!jobs.empty()) {
     const MutexUnlock unlock(mutex_);
     outcomes = executor_->RunBatch(jobs);
   }
+  --batches_running_;
   // Answering takes longer than computing, so the next batch need not wait for it.
   OfferBatch();
   for (size_t i = 0; i < ids.size(); ++i) {
@@ -246,7 +254,7 @@ void Scheduler::MakeRunnable(JobId id) {
   entry.state = State::kRunnable;
   if (entry.slot_bytes) {
     tiny_.Push(entry.job->request.caller, id);
-    if (!batch_pending_) OfferBatch();
+    OfferBatch();
   } else {
     runnable_.Push(entry.job->request.caller, id);
     work_added_.NotifyOne();
@@ -254,8 +262,9 @@ void Scheduler::MakeRunnable(JobId id) {
 }
 
 void Scheduler::OfferBatch() {
-  batch_pending_ = !tiny_.empty();
-  if (!batch_pending_) return;
+  const size_t least = batches_running_ == 0 ? 1 : kMaxShortJobs;
+  if (batch_offered_ || batches_running_ == kMaxBatches || tiny_.size() < least) return;
+  batch_offered_ = true;
   runnable_.Push(kTiny, kBatch, /*at_once=*/owed_ > 0);
   work_added_.NotifyOne();
 }

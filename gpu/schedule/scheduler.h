@@ -49,8 +49,8 @@ struct Usage {
 };
 
 // Owns the jobs of one device from submission to their end, and the workers, one for each lane,
-// that run them, with callers taking turns. Tiny jobs go in batches, one batch at a time, and
-// callers take turns in those too. Safe from any thread.
+// that run them, with callers taking turns. Tiny jobs go in batches, in which callers take turns
+// too. Only a full batch begins beside another. Safe from any thread.
 class Scheduler {
  public:
   Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits);
@@ -121,8 +121,9 @@ class Scheduler {
   static constexpr std::string_view kTiny = " tiny";
   FairQueue<JobId> runnable_ ABSL_GUARDED_BY(mutex_);
   FairQueue<JobId> tiny_ ABSL_GUARDED_BY(mutex_);
-  // A batch is in `runnable_` or on the device.
-  bool batch_pending_ ABSL_GUARDED_BY(mutex_) = false;
+  // A batch is in `runnable_`, or is about to run in Submit().
+  bool batch_offered_ ABSL_GUARDED_BY(mutex_) = false;
+  int batches_running_ ABSL_GUARDED_BY(mutex_) = 0;
   // How many more of the tiny jobs were waiting when their turn came, and need not queue again.
   size_t owed_ ABSL_GUARDED_BY(mutex_) = 0;
   Quota bursts_ ABSL_GUARDED_BY(mutex_);

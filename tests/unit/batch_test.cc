@@ -79,7 +79,7 @@ TEST_P(BatchTest, ThoseThatWaitShareOneWaitAndEachGetsItsOwnAnswer) {
   HoldFirstWait();
   Started first = Start("HAL");
   held_.wait();
-  std::vector<Started> jobs(kMaxShortJobs + 1);
+  std::vector<Started> jobs(kMaxShortJobs - 1);
   for (size_t i = 0; i < jobs.size(); ++i)
     jobs[i] = Start(std::string(1 + i * 1000, static_cast<char>(i)),
                     {.run_in_submit = RunInSubmit::kIfTiny});
@@ -91,15 +91,26 @@ TEST_P(BatchTest, ThoseThatWaitShareOneWaitAndEachGetsItsOwnAnswer) {
     EXPECT_EQ(jobs[i].status.get(), absl::OkStatus());
     EXPECT_EQ(jobs[i].output->bytes, std::string(1 + i * 1000, static_cast<char>(i + 1)));
   }
-  EXPECT_EQ(waits_, 3);
+  EXPECT_EQ(waits_, 2);
   EXPECT_EQ(runtime_->usage(0).reserved_bytes, 0);
+}
+
+TEST_P(BatchTest, AFullBatchDoesNotWaitForAnother) {
+  HoldFirstWait();
+  const Started first = Start("a");
+  held_.wait();
+  std::vector<Started> jobs(kMaxShortJobs);
+  for (Started& job : jobs) job = Start("a");
+  for (Started& job : jobs) EXPECT_EQ(job.status.get(), absl::OkStatus());
+  EXPECT_EQ(waits_, 2);
+  release_.count_down();
 }
 
 TEST_P(BatchTest, ACallerWaitsForOneJobOfEachOther) {
   HoldFirstWait(/*failing_launch=*/2);
   const Started first = Start("a", {.caller = "ada"});
   held_.wait();
-  std::vector<Started> crowd(3 * kMaxShortJobs);
+  std::vector<Started> crowd(kMaxShortJobs - 2);
   for (Started& job : crowd) job = Start("a", {.caller = "ada"});
   Started other = Start("b", {.caller = "bob"});
   release_.count_down();

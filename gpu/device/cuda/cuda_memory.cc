@@ -40,6 +40,9 @@ class PooledMemory final : public CudaMemory {
         stream_(std::move(stream)),
         allocated_(std::move(allocated)) {}
 
+  // The frees have to be over before their pool goes.
+  ~PooledMemory() override { CudaDeleter<cudaStreamSynchronize>{ordinal_}(stream_.get()); }
+
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     void* memory = nullptr;
     RETURN_IF_ERROR(UseGpu(ordinal_));

@@ -11,8 +11,10 @@ import numpy as np
 from gpulane._rpc.arrays import MIB, Array, Bytes, bytes_of
 
 _MAX_THREADS = 8
-# A shorter piece does not repay waking a thread.
-_MIN_PIECE_BYTES = 2 * MIB
+# Each further thread needs this much to repay its waking.
+_BYTES_PER_HELPER = 2 * MIB
+# What the asking thread copies in the time that another takes to wake.
+_LEAD_BYTES = MIB // 2
 _IDLE_SECONDS = 5.0
 
 
@@ -78,12 +80,13 @@ class Copier:
 
     def copy(self, target: Array, source: Array) -> None:
         """Both are packed, and have one type and shape."""
-        count = min(source.nbytes // _MIN_PIECE_BYTES, self._helpers + 1)
-        if count < 2:
+        if source.nbytes < _BYTES_PER_HELPER:
             np.copyto(target, source)
             return
         target, source = bytes_of(target), bytes_of(source)
-        ends = [source.size * index // count for index in range(count + 1)]
+        count = min(max(source.size // _BYTES_PER_HELPER, 2), self._helpers + 1)
+        shared = source.size - _LEAD_BYTES
+        ends = [0, *(_LEAD_BYTES + shared * (index + 1) // count for index in range(count))]
         copies = [Copy(target[piece], source[piece]) for piece in map(slice, ends, ends[1:])]
         try:
             for copy in copies[1:]:

@@ -37,8 +37,8 @@ from gpulane._transport.options import MAX_STREAM_BYTES, MAX_UNARY_BYTES
 from gpulane._transport.request import INLINE_BYTES, Request
 from gpulane._transport.windows import Windows
 
-# Up to this size, one thread copies the inputs in before the call, and the results out after it.
-_MAX_WHOLE_BYTES = 2 * MIB
+# Up to this size, the inputs are copied in before the call, and the results out after it.
+_MAX_WHOLE_BYTES = 6 * MIB
 # Results that find no room in the region come in the answer, up to this size.
 _MAX_ANSWER_BYTES = MIB
 # Of both windows together.
@@ -126,7 +126,9 @@ def _run_local(attempt: Attempt, request: Request) -> Reply:
         expected = 0
     else:
         expected = guess if options.out is None else options.out.nbytes
-    if max(size, expected) > _MAX_WHOLE_BYTES:
+    most = max(size, expected)
+    # Windows can make do with less of the region.
+    if most > _MAX_WHOLE_BYTES or (most > MIB and 3 * most > attempt.daemon.arena.fair_share()):
         return _run_in_windows(attempt, request, size, expected)
     try:
         return _run_whole(attempt, request, size, expected)
