@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -170,8 +171,8 @@ class LocalRun {
     OutputCollector collector(attempt_.options.into, request_.run().options());
     Windows windows(both.first(middle), both.subspan(middle), collector, exchanges.copiers(),
                     attempt_.options.progress);
-    for (auto input = large_.rbegin(); input != large_.rend(); ++input)
-      windows.AddInput(attempt_.request.inputs[*input].array.bytes());
+    for (const int input : std::views::reverse(large_))
+      windows.AddInput(attempt_.request.inputs[input].array.bytes());
     const auto await = [&](const WaitLimit& limit) { return windows.Pump(*connection_, limit); };
     ASSIGN_OR_RETURN(const v1::ExchangeResponse answer, Call(&lease, await));
     return Collect(attempt_, answer, std::move(collector), Transport::kLocal);

@@ -68,7 +68,7 @@ def test_short_lines_either_side_of_each_power_of_two(service, rng, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_top_k(service, rng, dtype):
-    # Of lines too long for a block or for ranks, up to a quarter are selected first, in tiles of 16,384.
+    # Of the longest lines, up to a quarter are selected first, in tiles of 16,384.
     for length, top in [
         (5, 0),
         (5, 9),

@@ -21,6 +21,7 @@ cc_library(
         exclude = RPC_TESTS,
     ),
     hdrs = [
+        "collector.h",
         "on_each_device.h",
         "plan_maker.h",
     ],

@@ -1,29 +1,24 @@
 // Tiny jobs, which share a wait or run in the thread that submits them.
 #include <future>
 #include <latch>
-#include <limits>
 #include <thread>
 
 #include "gpu/ops/increment/increment.h"
 #include "gpu/plan/plan_builder.h"
+#include "tests/unit/collector.h"
 #include "tests/unit/on_each_device.h"
 
 namespace gpulane {
 namespace {
 
-struct Collector final : Source, Sink {
-  std::optional<Piece> Take(int64_t) override { return std::nullopt; }
-  int64_t Room() override { return std::numeric_limits<int64_t>::max(); }
-  void Put(Piece piece) override { bytes += std::string(piece.bytes); }
-
-  std::string bytes;
+struct Output final : Collector {
   std::thread::id ended_on;
 };
 
 class BatchTest : public OnEachDevice {
  protected:
   struct Started {
-    std::shared_ptr<Collector> output = std::make_shared<Collector>();
+    std::shared_ptr<Output> output = std::make_shared<Output>();
     JobHandle handle;
     std::future<absl::Status> status;
   };

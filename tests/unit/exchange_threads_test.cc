@@ -26,7 +26,8 @@ class ExchangeThreadsTest : public OnEachDevice {
       const client::WaitLimit limit{
           absl::Now() + (gives_up ? absl::Microseconds(random() % 1000) : absl::Minutes(1))};
       const int64_t count = int64_t{1} << random() % 20;
-      const absl::Status status = Filter(state, *connection, count, random() % 3, limit);
+      const absl::Status status =
+          Filter(state, *connection, count, static_cast<float>(random() % 3), limit);
       EXPECT_TRUE(status.ok() || (gives_up && absl::IsDeadlineExceeded(status))) << status;
       status.ok() ? void(++answers_) : connection.reset();
     }

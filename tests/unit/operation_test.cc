@@ -7,6 +7,7 @@
 #include "gmock/gmock.h"
 #include "gpu/device/cpu/cpu_device.h"
 #include "gpu/schedule/runtime.h"
+#include "tests/unit/collector.h"
 #include "tests/unit/plan_maker.h"
 
 namespace gpulane {
@@ -53,14 +54,6 @@ struct Ramp {
 };
 
 // Supplies nothing, and keeps what comes back.
-struct Collector final : Source, Sink {
-  std::optional<Piece> Take(int64_t) override { return std::nullopt; }
-  int64_t Room() override { return kGiB; }
-  void Put(Piece piece) override { bytes += std::string(piece.bytes); }
-
-  std::string bytes;
-};
-
 class OperationTest : public testing::Test {
  protected:
   OperationTest() {

@@ -5,6 +5,7 @@
 #include "gpu/device/cpu/cpu_device.h"
 #include "gpu/plan/plan_builder.h"
 #include "gpu/schedule/runtime.h"
+#include "tests/unit/collector.h"
 
 namespace gpulane {
 namespace {
@@ -48,14 +49,6 @@ struct Prepare {
   absl::Status Run(const CudaContext&, const KernelArgs&) const {
     return absl::UnimplementedError("no CUDA kernel");
   }
-};
-
-struct Collector final : Source, Sink {
-  std::optional<Piece> Take(int64_t) override { return std::nullopt; }
-  int64_t Room() override { return kGiB; }
-  void Put(Piece piece) override { bytes += std::string(piece.bytes); }
-
-  std::string bytes;
 };
 
 class PreparedTest : public testing::Test {

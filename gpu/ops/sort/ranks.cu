@@ -46,7 +46,7 @@ __device__ int SumOfShares(int share) {
   __syncthreads();
   int sum = 0;
 #pragma unroll
-  for (int i = 0; i < kShares; ++i) sum += shares[i][threadIdx.x];
+  for (const auto& each : shares) sum += each[threadIdx.x];
   return sum;
 }
 
