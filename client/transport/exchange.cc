@@ -238,7 +238,7 @@ absl::StatusOr<Reply> RunBy(Carrier carrier, const Attempt& attempt, bool& refus
     if (refused) return status;
     // The address may lead to another daemon than the one that has the region.
     const bool moved =
-        tries == 0 && ReasonOf(status) == kUnknownRegion && exchanges.arena().Forget();
+        tries + 1 < kTries && ReasonOf(status) == kUnknownRegion && exchanges.arena().Forget();
     if (!moved && ReasonOf(status) != kExchangeExpired) return reply;
     // Those that lay idle beside it have ended too.
     exchanges.CloseIdleConnections();

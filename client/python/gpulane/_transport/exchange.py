@@ -98,7 +98,8 @@ def _until_begun(
                 raise
         except NotFoundError as error:
             # The address may lead to another daemon than the one that has the region.
-            if tries or error.reason != "unknown-region" or not attempt.daemon.arena.forget():
+            moved = tries + 1 < _TRIES and error.reason == "unknown-region"
+            if not (moved and attempt.daemon.arena.forget()):
                 raise
         # Those that lay idle beside it have ended too.
         attempt.daemon.connections.close()
