@@ -1,7 +1,5 @@
-import ctypes
 import json
 import os
-import resource
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from tests.harness.calls import stalled
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_same, random_array
+from tests.harness.launch import limit
 from tests.harness.relay import Relay
 
 
@@ -96,22 +95,17 @@ def test_refusals(offline, command, words):
 
 
 def test_a_read_only_folder_is_said_once(offline):
-    def obey_permissions():
-        """Takes CAP_DAC_OVERRIDE from root by PR_CAPBSET_DROP. Other users do not have it."""
-        ctypes.CDLL(None).prctl(24, 1, 0, 0, 0)
-
+    # Takes CAP_DAC_OVERRIDE from root by PR_CAPBSET_DROP. Other users do not have it.
+    obey_permissions = "ctypes.CDLL(None).prctl(24, 1, 0, 0, 0)"
     names = [offline.file(f"{i}.txt", "1") for i in range(500)]
     (offline.folder / "out").mkdir(0o555)
-    said = offline.refusal("convert", *names, "--output-dir", "out", preexec_fn=obey_permissions)
+    said = offline.refusal("convert", *names, "--output-dir", "out", first=obey_permissions)
     assert said == "gpulane: out: cannot write: Permission denied\n"
 
 
 def test_a_full_disk_is_said_once(offline):
-    def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
-
     names = [offline.file(f"{i}.txt", "1") for i in range(50)]
-    done = offline("convert", *names, "--output-dir", "out", status=1, preexec_fn=fill_the_disk)
+    done = offline("convert", *names, "--output-dir", "out", status=1, first=limit("FSIZE", 0))
     (said,) = done.stderr.splitlines()
     assert "cannot write" in said
     assert said.endswith("50 of 50 files were not done")

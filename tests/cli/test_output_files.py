@@ -1,24 +1,20 @@
 """An output file appears whole or not at all, and replaces nothing by mistake."""
 
-import resource
 import subprocess
 
 import numpy as np
 import pytest
 
 from tests.harness.cli import PROGRAM
+from tests.harness.launch import limit
 
 
 @pytest.mark.parametrize("name", ["out.npy", "out.csv", "out.wav", "out.png"])
 def test_a_failed_write_leaves_the_older_file(offline, rng, name):
     source = offline.file("x.npy", rng.uniform(0, 255, (20_000, 2)))
     offline.file(name, "precious")
-
-    def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-
     done = offline(
-        "convert", source, "--rate", 8000, "-o", name, status=1, preexec_fn=fill_the_disk
+        "convert", source, "--rate", 8000, "-o", name, status=1, first=limit("FSIZE", 10_000)
     )
     assert f"{name}: cannot write" in done.stderr
     assert (offline.folder / name).read_text() == "precious"

@@ -1,7 +1,6 @@
 """The command line as a process: closed descriptors, low limits, and a daemon that is starting."""
 
 import os
-import resource
 import subprocess
 
 import numpy as np
@@ -9,12 +8,13 @@ import pytest
 
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, Daemon, unused_address
+from tests.harness.launch import limit
 
 MIB = 1 << 20
 
 
 def closing(*descriptors):
-    return {"preexec_fn": lambda: [os.close(each) for each in descriptors]}
+    return {"first": f"for each in {descriptors}: os.close(each)"}
 
 
 @pytest.mark.parametrize("closed", [(2,), (0, 2), (0, 1, 2)])
@@ -42,11 +42,7 @@ def test_too_little_memory_for_the_work_or_a_thread_is_said(cli, rows):
     name = cli.file("x.txt", "1\n" * rows)
     failures = []
     for mib in range(64, 8192, 8):
-
-        def limit(most=mib * MIB):
-            resource.setrlimit(resource.RLIMIT_AS, (most, most))
-
-        with cli.start("reduce", name, "--op", "sum", preexec_fn=limit) as process:
+        with cli.start("reduce", name, "--op", "sum", first=limit("AS", mib * MIB)) as process:
             try:
                 out, said = process.communicate(timeout=60)
             finally:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.harness.launch import after
+
 PROGRAM = Path(os.environ["GPULANE"]).absolute()
 
 
@@ -16,9 +18,9 @@ class Cli:
         self.folder = folder
         self.environment = os.environ | {"GPULANE_SERVER": server}
 
-    def __call__(self, *arguments, status=0, stdin=b"", **options):
+    def __call__(self, *arguments, status=0, stdin=b"", first="", **options):
         done = subprocess.run(
-            [PROGRAM, *map(str, arguments)],
+            after(first, [PROGRAM, *map(str, arguments)]),
             cwd=self.folder,
             env=self.environment,
             input=stdin,
@@ -30,12 +32,12 @@ class Cli:
         assert done.returncode == status, done.stderr
         return done
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, first="", **options):
         """With Ctrl-C as in a terminal, even if the test runner ignores it."""
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | options
         before = signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
-            command = [PROGRAM, *map(str, arguments)]
+            command = after(first, [PROGRAM, *map(str, arguments)])
             return subprocess.Popen(command, cwd=self.folder, env=self.environment, **pipes)
         finally:
             signal.signal(signal.SIGINT, before)

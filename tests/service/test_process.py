@@ -14,6 +14,7 @@ import pytest
 
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, PROGRAM, Daemon, unused_address
+from tests.harness.launch import after, limit
 
 MIB = 1 << 20
 SMALL = (*CPU, "--pinned-memory", "16MiB")
@@ -25,7 +26,7 @@ not_under_asan = pytest.mark.skipif(
 def test_no_file_or_socket_takes_the_number_of_a_closed_descriptor():
     with unused_address() as address:
         command = [PROGRAM, *SMALL, "--listen", address]
-        with subprocess.Popen(command, preexec_fn=lambda: os.closerange(0, 3)) as process:
+        with subprocess.Popen(after("os.closerange(0, 3)", command)) as process:
             try:
 
                 def listening():
@@ -42,12 +43,8 @@ def test_no_file_or_socket_takes_the_number_of_a_closed_descriptor():
 def test_too_little_memory_to_start_is_said():
     failures = []
     for mib in range(96, 16384, 24):
-
-        def limit(most=mib * MIB):
-            resource.setrlimit(resource.RLIMIT_AS, (most, most))
-
-        command = [PROGRAM, *SMALL, "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=limit) as run:
+        command = after(limit("AS", mib * MIB), [PROGRAM, *SMALL, "--listen", "127.0.0.1:0"])
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
             for said in run.stderr:
                 if "listening on" in said:
                     run.kill()
