@@ -1,5 +1,7 @@
 #include "server/process/stop_signals.h"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <csignal>
 #include <thread>
@@ -35,7 +37,12 @@ void WatchStopSignals(Clock::duration drain_timeout) {
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // It has to outlast main(), since the driver's own exit handlers can hang too.
-  std::thread(Watch, signals, drain_timeout).detach();
+  std::thread watcher(Watch, signals, drain_timeout);
+  // A library that was loaded first, such as a profiler's, may have threads that do not block them.
+  static const pthread_t watching = watcher.native_handle();
+  watcher.detach();
+  for (const int number : {SIGTERM, SIGINT})
+    std::signal(number, [](int caught) { pthread_kill(watching, caught); });
 }
 
 StopStage CurrentStopStage() { return stage; }

@@ -24,6 +24,13 @@ cc_binary(
     deps = ["//server/process"],
 )
 
+cc_binary(
+    name = "libearly_thread.so",
+    testonly = True,
+    srcs = ["early_thread.cc"],
+    linkshared = True,
+)
+
 # The files of the source tree that some tests read.
 READS = {
     "test_alerts.py": ["//deploy:files"],
@@ -45,6 +52,7 @@ NEEDS = {
         "GPULANE_TRAPPING_DAEMON": ":trapping_daemon",
     },
     "test_monitoring.py": {"GPULANE_TRACER": "//gpu/testing:libgpulane_tracer.so"},
+    "test_preloading.py": {"GPULANE_EARLY_THREAD": ":libearly_thread.so"},
 }
 
 [
@@ -61,6 +69,7 @@ filegroup(
     name = "for_gpu_hosts",
     srcs = [source for source in TESTS if source not in READS.keys() + [
         "test_grpcurl.py",
+        "test_preloading.py",
         "test_tls.py",
     ]],
     visibility = ["//tests:__pkg__"],
