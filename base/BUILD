@@ -120,7 +120,16 @@ cc_library(
         "//client/cli:__pkg__",
         "//server/process:__pkg__",
     ],
-    deps = [":try_thread"],
+    deps = [
+        ":openssl_at_exit",
+        ":try_thread",
+    ],
+)
+
+cc_library(
+    name = "openssl_at_exit",
+    hdrs = ["openssl_at_exit.h"],
+    deps = ["@env//:crypto"],
 )
 
 cc_library(

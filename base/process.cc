@@ -13,6 +13,7 @@
 #include <csignal>
 #include <new>
 
+#include "base/openssl_at_exit.h"
 #include "base/try_thread.h"
 
 namespace gpulane {
@@ -56,6 +57,7 @@ iovec Piece(std::string_view text) { return {const_cast<char*>(text.data()), tex
 void GuardProcess(std::string_view program) {
   program_name = program;
   FillStandardDescriptors();
+  KeepOpenSslAtExit();
   std::set_new_handler(ExitOutOfMemory);
   ExplainCrashAfterFailedMalloc<SIGABRT>();
   ExplainCrashAfterFailedMalloc<SIGSEGV>();

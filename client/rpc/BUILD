@@ -15,6 +15,7 @@ cc_library(
         "//base:frames",
         "//base:loopback",
         "//base:mutex",
+        "//base:openssl_at_exit",
         "//base:quote",
         "//base:reason",
         "//base:small_file",

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "base/loopback.h"
+#include "base/openssl_at_exit.h"
 #include "base/quote.h"
 #include "base/small_file.h"
 #include "client/rpc/wire.h"
@@ -57,6 +58,7 @@ absl::StatusOr<std::string> ReadPem(const std::string& path, std::string_view ki
 absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Tls(const Credentials& credentials) {
   if (credentials.certificate_file.empty() != credentials.key_file.empty())
     return InvalidArgument("a client certificate and its key go together");
+  KeepOpenSslAtExit();
   grpc::SslCredentialsOptions options;
   ASSIGN_OR_RETURN(options.pem_root_certs, ReadPem(credentials.ca_file, "CERTIFICATE"));
   ASSIGN_OR_RETURN(options.pem_cert_chain, ReadPem(credentials.certificate_file, "CERTIFICATE"));

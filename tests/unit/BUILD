@@ -9,6 +9,7 @@ cc_library(
 # These make RPCs, or only read the contract.
 RPC_TESTS = [
     "client_test.cc",
+    "exit_test.cc",
     "tables_test.cc",
 ]
 
@@ -51,10 +52,12 @@ cc_test(
         ":runtime_tests",
         "//client",
         "//client/fleet",
+        "//client/rpc",
         "//gpu/array",
         "//gpu/ops",
         "//proto:messages",
         "//server/process",
+        "@env//:crypto",
     ],
 )
 
