@@ -101,6 +101,11 @@ class ExchangeThreadsTest : public OnEachDevice {
 };
 
 TEST_P(ExchangeThreadsTest, CallsThatAreCutShortSpoilNoAnswerAndLeaveNothing) {
+  // Protobuf builds its descriptors at their first use, under a lock that the sanitizer cannot see.
+  for (const auto* file : {v1::ExchangeRequest::descriptor(), v1::Step::descriptor(),
+                           v1::Array::descriptor(), v1::Report::descriptor()}) {
+    ASSERT_NE(file, nullptr);
+  }
   server::ServerState state{*runtime_, {}, "test"};
   state.authenticator = std::make_unique<server::Authenticator>(nullptr, false);
   state.replies = std::make_shared<server::ReplyBudget>(kGiB, 100);

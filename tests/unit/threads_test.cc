@@ -11,10 +11,14 @@
 #include "gpu/store/array_store.h"
 #include "tests/unit/on_each_device.h"
 
-// The packaged Abseil counts references where ThreadSanitizer cannot see it, so what it reads of a
-// Status or a Cord would seem to race with whoever frees that last.
+// The packaged Abseil counts references and takes locks where ThreadSanitizer cannot see it, so
+// what is read of a Status or a Cord would seem to race with whoever frees that last. Abseil frees a
+// Cord by a tail call, which is put down to the message that held it.
 extern "C" const char* __tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
-  return "called_from_lib:libabsl_status.so\ncalled_from_lib:libabsl_cord.so\n";
+  return "called_from_lib:libabsl_status.so\n"
+         "called_from_lib:libabsl_cord.so\n"
+         "called_from_lib:libabsl_random_internal_entropy_pool.so\n"
+         "race:gpulane::v1::Array::~Array\n";
 }
 
 namespace gpulane {
