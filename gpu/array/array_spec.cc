@@ -42,6 +42,18 @@ absl::StatusOr<int> ArraySpec::Axis(int axis, std::string_view field) const {
   return axis < 0 ? axis + rank() : axis;
 }
 
+absl::StatusOr<std::vector<int>> ArraySpec::Axes(const std::vector<int>& axes) const {
+  std::vector<int> found(axes.empty() ? rank() : 0);
+  std::iota(found.begin(), found.end(), 0);
+  for (const int axis : axes) {
+    ASSIGN_OR_RETURN(const int along, Axis(axis, "an entry of axes"));
+    if (std::ranges::count(found, along) > 0)
+      return InvalidArgument("axes has axis ", along, " twice");
+    found.push_back(along);
+  }
+  return found;
+}
+
 std::string ArraySpec::ToString() const {
   return absl::StrCat(NameOf(dtype), "[", absl::StrJoin(shape, ", "), "]");
 }

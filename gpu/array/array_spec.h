@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
@@ -39,6 +40,9 @@ struct ArraySpec {
 
   // Turns an axis that may count from the end into one in [0, rank). `field` is for the error.
   absl::StatusOr<int> Axis(int axis, std::string_view field = "axis") const;
+
+  // The same for several, none of which may come twice. With none, it gives all.
+  absl::StatusOr<std::vector<int>> Axes(const std::vector<int>& axes) const;
 
   // "float32[3, 4]".
   std::string ToString() const;

@@ -66,9 +66,10 @@ absl::Status Job::Start(Device& device, char* memory) {
 
 void Job::LocateValues() {
   for (size_t value = 0; value < addresses_.size(); ++value) {
-    const ExternalMemory* location = plan.values[value].LocationOn(report.device->index);
+    const ValueId home = placement.home_of[value];
+    const ExternalMemory* location = plan.values[home].LocationOn(report.device->index);
     addresses_[value] =
-        location != nullptr ? location->address.get() : AddressOfBuffer(placement.buffer_of[value]);
+        location != nullptr ? location->address.get() : AddressOfBuffer(placement.buffer_of[home]);
   }
 }
 

@@ -135,6 +135,9 @@ struct Method {
   int64_t prepared_bytes = 0;
   // It touches its memory only a few times and never atomically, so a little may lie on the host.
   bool mappable = false;
+  // Its result has the bytes of its first operand, and gets that one's memory unless it is to be
+  // stored. Where the two then have one address, the kernel has nothing to do.
+  bool in_place = false;
 };
 
 // An array on the device.

@@ -38,7 +38,7 @@ struct Cut {
 
   static Cut Elementwise(int64_t count) { return {1, count, count, 0}; }
 
-  bool IsPiecewise(size_t operand) const { return (piecewise >> operand & 1) != 0; }
+  bool IsPiecewise(size_t operand) const { return operand < 32 && (piecewise >> operand & 1) != 0; }
 
   // Result rows of all groups, which is how the methods below count them.
   int64_t total_rows() const { return groups * result_rows; }

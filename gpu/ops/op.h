@@ -38,6 +38,11 @@ concept HasKernels = requires(const T op, Operands operands, const KernelArgs& a
 template <typename T>
 concept Fusible = requires(const T op, const Signature& signature) { op.AsElementwise(signature); };
 
+// One that can also do the work of another, which reads nothing but its result, gives the operation
+// that does both. It gives nothing for those that it cannot join.
+template <typename T>
+concept Joinable = requires(const T op, const Op& next) { op.FollowedBy(next); };
+
 template <typename T>
 concept Operation = requires(const T op, Operands operands) {
   { T::kTypes } -> std::convertible_to<TypeSet>;
@@ -59,6 +64,9 @@ class Op {
   std::optional<Op> AsElementwise(const Signature& signature) const {
     return held_->AsElementwise(signature);
   }
+
+  // Nothing unless it is Joinable.
+  std::optional<Op> FollowedBy(const Op& next) const { return held_->FollowedBy(next); }
 
   // Only one that has kernels can answer the rest.
   bool has_kernels() const { return held_->has_kernels(); }
@@ -91,6 +99,7 @@ class Op {
     virtual TypeSet types() const = 0;
     virtual absl::StatusOr<Signature> Describe(Operands) const = 0;
     virtual std::optional<Op> AsElementwise(const Signature&) const = 0;
+    virtual std::optional<Op> FollowedBy(const Op&) const = 0;
     virtual bool has_kernels() const { return false; }
     virtual AxisMap MapAxes(Operands, int) const { std::abort(); }
     virtual absl::StatusOr<FlowRule> Flow(Operands) const { std::abort(); }
@@ -110,6 +119,10 @@ class Op {
     }
     std::optional<Op> AsElementwise(const Signature& signature) const final {
       if constexpr (Fusible<T>) return op.AsElementwise(signature);
+      return std::nullopt;
+    }
+    std::optional<Op> FollowedBy(const Op& next) const final {
+      if constexpr (Joinable<T>) return op.FollowedBy(next);
       return std::nullopt;
     }
 

@@ -22,14 +22,54 @@ void MarkUsed(Plan& plan) {
   }
 }
 
+constexpr int kNobody = -1;
+constexpr int kTheCaller = std::numeric_limits<int>::max();
+
+// For each value, the last kernel that reads it, or one of those two.
+std::vector<int> LastReaders(const Plan& plan) {
+  std::vector<int> readers(plan.values.size(), kNobody);
+  for (int index = 0; index < std::ssize(plan.kernels); ++index) {
+    for (const ValueId operand : plan.kernels[index].operands) readers[operand] = index;
+  }
+  for (const Plan::Port& output : plan.outputs) readers[output.value] = kTheCaller;
+  return readers;
+}
+
+// Lets each operation take on the work of the next, if that alone reads its result. Kernels that
+// await a length stay apart, so that an error then names the right step.
+std::vector<Plan::Kernel> JoinNeighbours(const Plan& plan) {
+  const std::vector<int> last_reader = LastReaders(plan);
+  std::vector<Plan::Kernel> joined;
+  for (int index = 0; index < std::ssize(plan.kernels); ++index) {
+    const Plan::Kernel& next = plan.kernels[index];
+    const bool follows = !joined.empty() && next.operands == joined.back().results &&
+                         last_reader[next.operands[0]] == index &&
+                         std::ranges::none_of(joined.back().operands, [&](ValueId id) {
+                           return plan.values[id].bound != 0;
+                         });
+    const std::optional<Op> both = follows ? joined.back().op.FollowedBy(next.op) : std::nullopt;
+    if (!both) {
+      joined.push_back(next);
+      continue;
+    }
+    Plan::Kernel& kernel = joined.back();
+    const absl::StatusOr<Signature> signature = both->Describe(plan.OperandsOf(kernel.operands));
+    CHECK_OK(signature);
+    kernel.op = *both;
+    kernel.cut = signature->cut;
+    kernel.results = next.results;
+    kernel.steps = {std::min(kernel.steps.begin, next.steps.begin),
+                    std::max(kernel.steps.end, next.steps.end)};
+    for (const int owner : next.owners) {
+      if (std::ranges::count(kernel.owners, owner) == 0) kernel.owners.push_back(owner);
+    }
+  }
+  return joined;
+}
+
 class Fuser {
  public:
-  explicit Fuser(const Plan& plan) : plan_(plan), last_reader_(plan.values.size(), kNobody) {
-    for (int index = 0; index < std::ssize(plan.kernels); ++index) {
-      for (const ValueId operand : plan.kernels[index].operands) last_reader_[operand] = index;
-    }
-    for (const Plan::Port& output : plan.outputs) last_reader_[output.value] = kTheCaller;
-  }
+  explicit Fuser(const Plan& plan) : plan_(plan), last_reader_(LastReaders(plan)) {}
 
   std::vector<Plan::Kernel> Fuse() const {
     std::vector<Plan::Kernel> fused;
@@ -47,9 +87,6 @@ class Fuser {
   }
 
  private:
-  static constexpr int kNobody = -1;
-  static constexpr int kTheCaller = std::numeric_limits<int>::max();
-
   const Plan::Value& ResultOf(int kernel) const {
     return plan_.values[plan_.kernels[kernel].results[0]];
   }
@@ -124,6 +161,7 @@ class Fuser {
 }  // namespace
 
 void Fuse(Plan& plan) {
+  plan.kernels = JoinNeighbours(plan);
   plan.kernels = Fuser(plan).Fuse();
   MarkUsed(plan);
 }

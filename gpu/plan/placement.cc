@@ -40,6 +40,18 @@ void GroupForOverlap(const Plan& plan, int device, Placement& placement) {
   }
 }
 
+std::vector<ValueId> HomesOf(const Plan& plan, const Placement& placement) {
+  std::vector<ValueId> homes(plan.values.size());
+  std::iota(homes.begin(), homes.end(), 0);
+  for (size_t index = 0; index < plan.kernels.size(); ++index) {
+    const Plan::Kernel& kernel = plan.kernels[index];
+    const Plan::Value& result = plan.values[kernel.results[0]];
+    if (placement.kernels[index].method.in_place && !result.kept && !result.target)
+      homes[kernel.results[0]] = homes[kernel.operands[0]];
+  }
+  return homes;
+}
+
 // Gives each value and each group's scratch a buffer, and reuses those that have become free.
 class BufferPlanner {
  public:
@@ -50,7 +62,8 @@ class BufferPlanner {
     // Inputs may arrive at any time, and whatever leaves may have to wait for its reader.
     for (ValueId id = 0; id < std::ssize(plan.values); ++id) {
       const Plan::Value& value = plan.values[id];
-      const bool own = value.used && value.LocationOn(device) == nullptr;
+      const bool own =
+          value.used && placement.home_of[id] == id && value.LocationOn(device) == nullptr;
       lifetimes_.push_back(
           {own ? value.spec.bytes() : 0, 0, kForever, &placement.buffer_of[id], value.kept});
     }
@@ -58,12 +71,12 @@ class BufferPlanner {
       const Plan::Kernel& kernel = plan.kernels[index];
       Placement::Kernel& placed = placement.kernels[index];
       for (const ValueId id : kernel.written()) lifetimes_[id].first = placed.overlap_group;
-      for (const ValueId id : kernel.results) lifetimes_[id].last = placed.overlap_group;
-      for (const ValueId id : kernel.operands) lifetimes_[id].last = placed.overlap_group;
+      for (const ValueId id : kernel.results) UseUntil(id, placed.overlap_group);
+      for (const ValueId id : kernel.operands) UseUntil(id, placed.overlap_group);
       lifetimes_.push_back({placed.method.scratch_bytes, placed.overlap_group, placed.overlap_group,
                             &placed.scratch});
     }
-    for (const Plan::Port& output : plan.outputs) lifetimes_[output.value].last = kForever;
+    for (const Plan::Port& output : plan.outputs) UseUntil(output.value, kForever);
   }
 
   void Assign() && {
@@ -95,6 +108,8 @@ class BufferPlanner {
     int* buffer;
     bool kept = false;
   };
+
+  void UseUntil(ValueId value, int group) { lifetimes_[placement_.home_of[value]].last = group; }
 
   // The smallest free buffer that is large enough, or else the largest, grown. A small value leaves
   // a much larger buffer for the large ones to come, and a kept one takes none
@@ -152,6 +167,7 @@ absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
                      Within(plan.LabelOf(kernel), ChooseMethod(plan, kernel, device)));
     placement.kernels.push_back(placed);
   }
+  placement.home_of = HomesOf(plan, placement);
   GroupForOverlap(plan, device.info().index, placement);
   BufferPlanner(plan, device.info().index, placement).Assign();
   if (placement.device_bytes <= device.info().memory_budget / kOverlapShare) return placement;

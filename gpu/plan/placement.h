@@ -32,6 +32,8 @@ struct Placement {
   // For each of the plan's kernels and values.
   std::vector<Kernel> kernels;
   std::vector<int> buffer_of;
+  // The value in whose memory it lies: itself, unless a kernel leaves it in place.
+  std::vector<ValueId> home_of;
 
   std::vector<int64_t> buffer_bytes;
   // Their sum: all the device memory that the job needs.

@@ -13,7 +13,9 @@
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/generated_enum_reflection.h"
 #include "gpu/array/dtype.h"
+#include "gpu/ops/window/boundary.h"
 #include "gpulane/v1/array.pb.h"
+#include "gpulane/v1/operations.pb.h"
 
 namespace gpulane::server {
 
@@ -44,6 +46,17 @@ absl::StatusOr<Enum> DecodeEnum(std::string_view field, Wire wire,
   for (const auto& row : table) allowed.push_back(name(row.first)->name());
   return InvalidArgument(field, " is ", name(wire)->name(), " but must be one of ",
                          absl::StrJoin(allowed, ", "));
+}
+
+inline absl::StatusOr<Boundary> DecodeBoundary(v1::Boundary wire) {
+  constexpr std::array kBoundaries = {
+      std::pair(v1::BOUNDARY_ZERO, Boundary::kZero),
+      std::pair(v1::BOUNDARY_NEAREST, Boundary::kNearest),
+      std::pair(v1::BOUNDARY_REFLECT, Boundary::kReflect),
+      std::pair(v1::BOUNDARY_MIRROR, Boundary::kMirror),
+      std::pair(v1::BOUNDARY_WRAP, Boundary::kWrap),
+  };
+  return DecodeEnum("boundary", wire, kBoundaries, Boundary::kZero);
 }
 
 // Nothing for DTYPE_UNSPECIFIED.

@@ -167,8 +167,8 @@ class RequestDecoder {
     if (!message.input().empty()) {
       ASSIGN_OR_RETURN(previous_, Within("input", builder_.Find(message.input())));
     }
-    std::optional<DType> input;
-    if (previous_) input = builder_.SpecOf(*previous_).dtype;
+    std::optional<ArraySpec> input;
+    if (previous_) input = builder_.SpecOf(*previous_);
     ASSIGN_OR_RETURN(const DecodedStep step, DecodeStep(message, input));
     builder_.BeginStep({label, step.name});
     for (const DecodedStep::Pass& pass : step.passes) {

@@ -33,8 +33,8 @@ struct DecodedStep {
   std::vector<Pass> passes;
 };
 
-// `input` is the type of the step's input, if it has one.
-absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, std::optional<DType> input);
+// `input` is the step's, if it has one.
+absl::StatusOr<DecodedStep> DecodeStep(const v1::Step& step, const std::optional<ArraySpec>& input);
 
 // Whether a step's types or its algorithm may depend on the elements of the array with this name.
 bool PlanningReads(const v1::Step& step, std::string_view name);

@@ -30,7 +30,10 @@ cc_library(
         deps = [":driver"] + deps,
     )
     for name, deps in {
-        "chain": ["//client/cli/steps"],
+        "chain": [
+            "//client/cli/operands",
+            "//client/cli/steps",
+        ],
         "frames": [
             "//base:frames",
             # The codec refers to every operation, and each to its kernels.

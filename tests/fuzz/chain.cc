@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "absl/log/check.h"
-#include "client/cli/steps/presets.h"
+#include "client/cli/operands/presets.h"
 #include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

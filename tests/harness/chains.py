@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from tests.harness import convolution, convolve_step, elementwise, scan
-from tests.harness.contract import OPERANDS
+from tests.harness import convolution, convolve_step, elementwise, moves, scan
+from tests.harness.contract import OPERANDS, REVISIONS
 from tests.harness.data import pick, random_array
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
+
+# Devices differ in the sign that they give a NaN. Those of 0.1 come more often, since only a pass of
+# nothing else takes the light kernel.
+FUNCTIONS = [each for each in elementwise.EXACT if each not in ["signbit", "copysign"]]
+FUNCTIONS += 3 * [each for each in FUNCTIONS if REVISIONS[each] == 1]
 
 
 class Chain:
@@ -40,7 +45,7 @@ class Chain:
         return int(self.rng.integers(-x.ndim, x.ndim))
 
     def transform(self, x):
-        function = pick(self.rng, elementwise.EXACT)
+        function = pick(self.rng, FUNCTIONS)
         operands, shape = [], x.shape
         for _ in OPERANDS[function]:
             name = self.other(lambda y, shape=shape: broadcasts(shape, y.shape))
@@ -122,6 +127,26 @@ class Chain:
     def reverse(self, x):
         return {"reverse": {}}, np.flip(x)
 
+    def move(self, x):
+        return moves.random_move(self.rng, x)
+
+    def concatenate(self, x):
+        axis = self.axis(x)
+        rest = np.delete(x.shape, axis).tolist()
+        name = self.other(
+            lambda y: (
+                (y.dtype, y.ndim) == (x.dtype, x.ndim) and np.delete(y.shape, axis).tolist() == rest
+            )
+        )
+        step = {"concatenate": {"operands": [{"ref": name}], "axis": axis}}
+        return step, np.concatenate([x, self.values[name]], axis)
+
+    def totals(self, x):
+        axes = self.rng.permutation(x.ndim)[: self.rng.integers(2, 4)].tolist()
+        op, keep = pick(self.rng, ["any", "all", "count_nonzero"]), bool(self.rng.integers(2))
+        step = {"reduce": {"op": f"REDUCTION_{op.upper()}", "axes": axes, "keep_dims": keep}}
+        return step, getattr(np, op)(x, tuple(axes), keepdims=keep)
+
     def generate(self, x):
         return {"generate": {"sequence": {}}}, np.arange(x.size).reshape(x.shape)
 
@@ -133,6 +158,7 @@ def broadcasts(a, b):
 ELEMENTWISE = ["transform"] * 6 + ["cast", "increment"]
 EVERYTHING = [*ELEMENTWISE, "convolve", "sort", "reduce", "scan", "partition", "gather", "unique"]
 EVERYTHING += ["reverse", "generate", "filter", "filter", "filter", "take", "total"]
+EVERYTHING += ["move", "move", "move", "concatenate", "totals"]
 
 
 def random_chain(rng, kinds):

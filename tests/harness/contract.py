@@ -58,8 +58,10 @@ FUNCTIONS = {
     for value in POOL.FindEnumTypeByName("gpulane.v1.Function").values
     if value.number
 }
-# A cast takes a type, and has its own tests.
-_OPTIONS = {name: value.GetOptions() for name, value in FUNCTIONS.items() if name != "cast"}
+# The casts take a type, and have their own tests.
+_OPTIONS = {
+    name: value.GetOptions() for name, value in FUNCTIONS.items() if name not in ["cast", "astype"]
+}
 # The names of each function's operands beside the step's input, and the first revision that has it.
 OPERANDS = {name: _option(options, "operands").split() for name, options in _OPTIONS.items()}
 REVISIONS = {name: revision_in(options) for name, options in _OPTIONS.items()}

@@ -13,6 +13,10 @@ ULPS = 4
 
 def numpys(function, *operands):
     """NumPy's function of the same name."""
+    if function == "reciprocal":
+        return numpys("divide", 1, *operands)
+    if function == "round" and operands[0].dtype == bool:
+        return operands[0]
     with np.errstate(all="ignore"):
         return np.asarray(getattr(np, {"negate": "negative"}.get(function, function))(*operands))
 
@@ -24,10 +28,12 @@ def _kind_for_integers(function):
 # The contract names the functions and their operands, and NumPy tells what kind each is.
 UNARY = [function for function, operands in OPERANDS.items() if not operands]
 BINARY = [function for function, operands in OPERANDS.items() if len(operands) == 1]
-COMPARISONS = [function for function in BINARY if _kind_for_integers(function) == "b"]
+LOGICAL = [function for function in OPERANDS if function.startswith("logical_")]
+COMPARISONS = [f for f in BINARY if _kind_for_integers(f) == "b" and f not in LOGICAL]
 IN_FLOATS = [function for function in OPERANDS if _kind_for_integers(function) == "f"]
-# IEEE 754 has these two correctly rounded.
-APPROXIMATE = [function for function in IN_FLOATS if function not in ["divide", "sqrt"]]
+# IEEE 754 has these correctly rounded.
+ROUNDED = ["divide", "reciprocal", "sqrt", "copysign", "nextafter"]
+APPROXIMATE = [function for function in [*IN_FLOATS, "pow"] if function not in ROUNDED]
 EXACT = [function for function in OPERANDS if function not in APPROXIMATE]
 
 
@@ -70,17 +76,19 @@ def compute_type(function, operands):
     return np.result_type(dtype, *numbers)
 
 
-def cast(x, dtype):
+def cast(x, dtype, rounding=np.rint):
     dtype = np.dtype(dtype)
     if x.dtype.kind != "f" or dtype.kind in "fb":
         with np.errstate(over="ignore"):
             return x.astype(dtype)
     limits = np.iinfo(dtype)
-    whole = np.rint(np.nan_to_num(x).astype(np.longdouble))
+    whole = rounding(np.nan_to_num(x).astype(np.longdouble))
     return np.asarray(np.clip(whole, limits.min, limits.max)).astype(dtype)
 
 
 def reference(function, *operands):
+    if function in LOGICAL:
+        return numpys(function, *(np.asarray(each) != 0 for each in operands))
     condition, operands = (operands[:1], operands[1:]) if function == "where" else ((), operands)
     dtype = compute_type(function, operands)
     try:
@@ -90,7 +98,9 @@ def reference(function, *operands):
             converted = [each if exact else np.array(each, dtype) for each in operands]
             return numpys(function, *condition, *converted)
     except TypeError:
-        raise RefusedError("bool") from None
+        raise RefusedError("takes no floats" if dtype.kind == "f" else "bool") from None
+    except ValueError:
+        raise RefusedError("negative power") from None
     except OverflowError:
         raise RefusedError("does not fit") from None
 
@@ -98,16 +108,23 @@ def reference(function, *operands):
 def assert_computed(actual, function, *operands, context=""):
     """The same as the reference, or for an approximate function close to the true value."""
     expected = reference(function, *operands)
-    if function not in APPROXIMATE:
+    if function not in APPROXIMATE or expected.dtype.kind != "f":
         assert_same(actual, expected, context)
         return
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), context
     with np.errstate(all="ignore"):
         wide = [np.array(each, actual.dtype).astype(np.longdouble) for each in operands]
         exact = numpys(function, *wide)
+        if function == "pow":
+            # In long doubles, the C library takes -inf to the power of -2^63 for inf.
+            exact = np.where(np.isinf(wide[0]), expected, exact)
         rounded = exact.astype(actual.dtype)
         finite = np.isfinite(rounded)
-        far = finite & ~(np.abs(actual - exact) <= ULPS * np.abs(np.spacing(rounded)))
+        # Near 0, that function is the difference of two larger numbers.
+        scale = np.maximum(abs(rounded), 1) if function == "logaddexp" else abs(rounded)
+        # The largest float has no next one to measure by.
+        ulp = np.spacing(np.minimum(scale, np.nextafter(np.finfo(scale.dtype).max, 0)))
+        far = finite & ~(np.abs(actual - exact) <= ULPS * ulp)
     assert not far.any(), (context, actual[far], rounded[far])
     assert_same(actual[~finite], rounded[~finite], context)
     assert_same(np.signbit(actual[exact == 0]), np.signbit(exact[exact == 0]), context)

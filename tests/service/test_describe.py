@@ -13,6 +13,7 @@ from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_equal, random_array
 from tests.harness.description import assert_described, describe_request, describe_run, spec_of
 from tests.harness.elementwise import RefusedError, reference, transform
+from tests.harness.moves import padded, sliced
 from tests.harness.service import DTYPES, header, message, pack
 
 INCREMENT, SORT = {"increment": {}}, {"sort": {}}
@@ -96,6 +97,21 @@ CASES = {
     "reverse all": ([{"reverse": {}}], ["x: x0~ x1~ x2~"]),
     "generate": ([{"generate": {"sequence": {}, "shape": [2, 3]}}], [": new new"]),
     "generate alike": ([{"generate": {"fill": 0.5}}], ["x: x0 x1 x2"]),
+    "reduce two axes": ([reduce(axes=[0, 2], keep_dims=True)], ["x: new x1 new"]),
+    "split the last axis": ([{"reshape": {"shape": [-1, 2]}, "input": "row"}], ["row: new new"]),
+    "slice": ([sliced(1, None, slice(None), slice(1, None))], ["x: new x1 x2~"]),
+    "transpose": ([{"transpose": {"axes": [2, 0, 1]}}], ["x: x2 x0 x1"]),
+    "broadcast a total": ([reduce(), {"broadcast": {"shape": [2]}}], ["x: new"]),
+    "pad": ([padded((1, 1), axes=[1])], ["x: x0 x1~ x2"]),
+    "roll": ([{"roll": {"shifts": [1]}}], ["x: x0~ x1~ x2~"]),
+    "repeat": ([{"repeat": {"count": 2, "axis": 0}}], ["x: x0~ x1 x2"]),
+    "concatenate": ([{"concatenate": {"operands": [{"ref": "y"}], "axis": 2}}], ["x: x0 x1 x2~"]),
+    "gather along": ([gather([[[1]]], axis=1, along_axis=True)], ["x: x0 x1~ x2"]),
+    "scatter": (
+        [{"scatter": {"indices": {"values": [1]}, "values": {"values": [0]}}}],
+        ["x: x0 x1 x2"],
+    ),
+    "search": ([{"search": {"values": {"ref": "y"}}, "input": "row"}], [": y0 y1 y2"]),
     "a chain": ([SORT, reduce(axis=0), scan.step(axis=0), INCREMENT], ["x: x1 x2~"]),
 }
 

@@ -36,6 +36,47 @@ def test_agrees_with_numpy(service, rng, op, dtype):
         check(service, data_for(rng, op, dtype, shape), op, **how)
 
 
+@pytest.mark.parametrize("op", OPS)
+def test_several_axes(service, rng, op):
+    for _ in range(25):
+        shape = [pick(rng, [1, 2, 3, 17]) for _ in range(rng.integers(2, 5))]
+        x = data_for(rng, op, pick(rng, ["int16", "float32"]), shape)
+        axes = rng.permutation(x.ndim)[: rng.integers(1, x.ndim + 1)]
+        keep, given = bool(rng.integers(2)), (axes - x.ndim * rng.integers(2)).tolist()
+        actual = reduce(service, x, op, axes=given, keep_dims=keep)
+        assert actual.shape == x.sum(tuple(axes), keepdims=keep).shape
+        # NumPy's argmin takes only one axis.
+        last = np.moveaxis(x, np.sort(axes), range(-len(axes), 0))
+        lines = last.reshape(*last.shape[: x.ndim - len(axes)], -1)
+        assert_reduced(actual.reshape(lines.shape[:-1]), lines, op, axis=-1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("op", ["any", "all"])
+def test_any_and_all(service, rng, op, dtype):
+    for shape in [(0, 3, 2), (2, 1, 0), (2, 50, 2)]:
+        x = sprinkle(rng, random_array(rng, dtype, shape), [0], 0.5)
+        if x.dtype.kind == "f":
+            x = sprinkle(rng, x, [np.nan, -0.0], 0.2)
+        for axes in [(), (0,), (0, 2)]:
+            expected = np.asarray(getattr(np, op)(x, axes or None))
+            assert_same(reduce(service, x, op, axes=axes), expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "how", "words"),
+    [
+        ("sum", {"axes": [0, -3]}, "axis 0 twice"),
+        ("sum", {"axes": [0, 3]}, "allows -3 to 2"),
+        ("sum", {"axes": [0, 1], "axis": 0}, "exclude each other"),
+        ("dot", {"axes": [0, 1], "other": {"ref": "input"}}, "dot takes one axis"),
+    ],
+)
+def test_axes_that_make_no_sense(service, op, how, words):
+    with refused(words):
+        reduce(service, np.ones((2, 2, 2)), op, **how)
+
+
 @pytest.mark.parametrize("op", ["sum", "argmax", "min", "var"])
 def test_either_side_of_each_part(service, rng, op):
     shapes = [(n,) for n in [255, 256, 257, 4095, 4096, 8191, 8192, 8193]]

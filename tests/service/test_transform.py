@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.harness.calls import refused
-from tests.harness.contract import OPERANDS
+from tests.harness.contract import OPERANDS, REVISIONS
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.elementwise import (
     APPROXIMATE,
@@ -15,11 +15,13 @@ from tests.harness.elementwise import (
     assert_computed,
     cast,
     numpys,
+    operand,
     reference,
     transform,
 )
 from tests.harness.service import DTYPES
 
+INTEGERS = [each for each in DTYPES if np.dtype(each).kind in "iu"]
 # A thread's packet is 4 elements, the CPU's batch 64, and a block's tile 1,024 or 2,048.
 LENGTHS = [0, 1, 3, 4, 63, 65, 1023, 1025, 2048, 2049, 5001]
 
@@ -54,8 +56,11 @@ def check_together(service, x, cases):
 
 
 def check_all(service, x, cases):
-    """Approximate functions run apart: one may move its whole pass to the kernel for heavy ones."""
-    check_together(service, x, [case for case in cases if case[0] not in APPROXIMATE])
+    """Those of 0.1 that are exact are light, and run apart. Any other may move its whole pass to the
+    kernel for heavy ones."""
+    exact = [case for case in cases if case[0] not in APPROXIMATE]
+    check_together(service, x, [case for case in exact if REVISIONS[case[0]] == 1])
+    check_together(service, x, [case for case in exact if REVISIONS[case[0]] > 1])
     for function in APPROXIMATE:
         check_together(service, x, [case for case in cases if case[0] == function])
 
@@ -76,7 +81,7 @@ def test_weak_numbers(service, rng, dtype):
     check_all(service, edgy(rng, dtype, 301), cases)
 
 
-@pytest.mark.parametrize("dtype", [each for each in DTYPES if np.dtype(each).kind in "iu"])
+@pytest.mark.parametrize("dtype", INTEGERS)
 def test_integers_compare_exactly_with_any_weak_one(service, dtype):
     limits = np.iinfo(dtype)
     x = np.array([limits.min, 0, limits.max - 1, limits.max], dtype)
@@ -168,7 +173,8 @@ def test_abs_and_negate_set_the_sign_of_zero(service):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_casts(service, rng, dtype):
+@pytest.mark.parametrize(("function", "rounding"), [("cast", np.rint), ("astype", np.trunc)])
+def test_casts(service, rng, dtype, function, rounding):
     x = edgy(rng, dtype, 500)
     if x.dtype.kind == "f":
         edges = [
@@ -178,12 +184,52 @@ def test_casts(service, rng, dtype):
             for nudge in [-1, -0.5, 0, 0.5]
         ]
         x = np.concatenate([x, np.array(edges, dtype)])
-    steps = [transform("cast", dtype=to, input="x", outputs=[to]) for to in DTYPES]
+    steps = [transform(function, dtype=to, input="x", outputs=[to]) for to in DTYPES]
     for step, to in zip(steps, DTYPES, strict=True):
-        assert_same(service.run({"x": x}, step).result, cast(x, to), to)
+        assert_same(service.run({"x": x}, step).result, cast(x, to, rounding), to)
     # Together they run in 64-bit words, and alone the narrow ones in 32.
     for to, actual in service.run({"x": x}, *steps, outputs=DTYPES).outputs.items():
-        assert_same(actual, cast(x, to), to)
+        assert_same(actual, cast(x, to, rounding), to)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_integer_arithmetic_at_its_edges(service, dtype):
+    limits = np.iinfo(dtype)
+    edges = [
+        limits.min,
+        limits.min + 1,
+        -65,
+        -3,
+        -1,
+        *range(10),
+        15,
+        16,
+        31,
+        32,
+        63,
+        64,
+        limits.max,
+    ]
+    x, y = np.meshgrid(*[np.array([each for each in edges if each >= limits.min], dtype)] * 2)
+    functions = ["floor_divide", "remainder", "bitwise_left_shift", "bitwise_right_shift"]
+    check_all(service, x, [*((each, y) for each in functions), ("pow", np.maximum(y, 0))])
+
+
+@pytest.mark.parametrize("length", [5, 300_000])
+def test_one_negative_power_of_an_integer_is_an_error(service, length):
+    x, exponents = np.full(length, 3, np.int32), np.full(length, 2, np.int8)
+    steps = [transform("add", 0), transform("pow", "y"), transform("negate")]
+    assert_same(service.run({"x": x, "y": exponents}, *steps).result, -(x**2))
+    exponents[-2] = -1
+    with refused("steps[1]: an integer cannot be raised to a negative power"):
+        service.run({"x": x, "y": exponents}, *steps)
+
+
+def test_no_exponent_counts_if_no_base_is_left(service):
+    x = np.arange(4)
+    steps = [{"filter": {"condition": operand(x < 0)}}, transform("pow", "y")]
+    assert service.run({"x": x, "y": np.array([2])}, *steps).result.shape == (0,)
+    assert service.apply(x[:0, None], **transform("pow", -x)).shape == (0, 4)
 
 
 def test_a_float_becomes_the_nearest_integer(service):

@@ -12,8 +12,8 @@
 #include "tests/unit/on_each_device.h"
 
 // The packaged Abseil counts references and takes locks where ThreadSanitizer cannot see it, so
-// what is read of a Status or a Cord would seem to race with whoever frees that last. Abseil frees a
-// Cord by a tail call, which is put down to the message that held it.
+// what is read of a Status or a Cord would seem to race with whoever frees that last. Abseil frees
+// a Cord by a tail call, which is put down to the message that held it.
 extern "C" const char* __tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
   return "called_from_lib:libabsl_status.so\n"
          "called_from_lib:libabsl_cord.so\n"

@@ -84,12 +84,13 @@ absl::Status TakeChain(Arguments& a) {
   return absl::OkStatus();
 }
 
-// The operands are the last words, and at least one word stays an input. Optional ones are numbers.
+// The operands are the last words, and at least one word stays an input. Optional ones begin
+// with a number.
 absl::Status TakeOperands(const StepKind& kind, Arguments& a) {
   auto first = a.inputs.end() - std::min(std::ssize(a.inputs) - 1, std::ssize(kind.operands));
   double number = 0;
   while (kind.optional_operands > 0 && first != a.inputs.end() &&
-         !absl::SimpleAtod(*first, &number))
+         !absl::SimpleAtod(first->substr(0, first->find(',')), &number))
     ++first;
   a.steps[0].operands.assign(first, a.inputs.end());
   a.inputs.erase(first, a.inputs.end());

@@ -17,6 +17,7 @@ cc_library(
         "//client:array",
         "//client/cli/args",
         "//client/cli/files",
+        "//client/cli/operands",
         "//client/cli/output",
         "//client/formats",
         "//client/formats:dataset",

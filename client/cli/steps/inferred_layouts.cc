@@ -113,6 +113,17 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
     case v1::Step::kPartition: return {Flat(), {}};
     case v1::Step::kGenerate:
       return {step.generate().shape().empty() ? layout : Layout{step.generate().shape_size()}};
+    // A daemon of 0.1 refuses these.
+    case v1::Step::kReshape:
+    case v1::Step::kSlice:
+    case v1::Step::kTranspose:
+    case v1::Step::kBroadcast:
+    case v1::Step::kPad:
+    case v1::Step::kRoll:
+    case v1::Step::kRepeat:
+    case v1::Step::kConcatenate:
+    case v1::Step::kScatter:
+    case v1::Step::kSearch: return {Layout()};
     case v1::Step::kIncrement:
     case v1::Step::kConvolve:
     case v1::Step::kCopy:

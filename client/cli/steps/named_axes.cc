@@ -30,15 +30,27 @@ std::string Listed(std::string names) {
 template <typename Visitor>
 void WithOneAxis(v1::Step& message, Visitor visit) {
   if (message.has_sort()) visit(*message.mutable_sort());
-  if (message.has_reduce()) visit(*message.mutable_reduce());
   if (message.has_scan()) visit(*message.mutable_scan());
   if (message.has_gather()) visit(*message.mutable_gather());
   if (message.has_reverse()) visit(*message.mutable_reverse());
+  if (message.has_repeat()) visit(*message.mutable_repeat());
+  if (message.has_concatenate()) visit(*message.mutable_concatenate());
+  if (message.has_scatter()) visit(*message.mutable_scatter());
+}
+
+// The same, if it takes several.
+template <typename Visitor>
+void WithAxes(v1::Step& message, Visitor visit) {
+  if (message.has_convolve()) visit(*message.mutable_convolve());
+  if (message.has_reduce()) visit(*message.mutable_reduce());
+  if (message.has_pad()) visit(*message.mutable_pad());
+  if (message.has_roll()) visit(*message.mutable_roll());
 }
 
 absl::Status CheckNumbers(const Dataset& input, const Layout& read, v1::Step& message,
                           const Warn& warn) {
-  std::vector<int> axes(message.convolve().axes().begin(), message.convolve().axes().end());
+  std::vector<int> axes;
+  WithAxes(message, [&](const auto& how) { axes.assign(how.axes().begin(), how.axes().end()); });
   WithOneAxis(message, [&](const auto& how) {
     if (how.has_axis()) axes.push_back(how.axis());
   });
@@ -110,7 +122,7 @@ absl::Status ResolveAxes(const StepArguments& step, const Dataset& input, const 
           "; a number from 0 picks any axis");
     }
     const int axis = static_cast<int>(position);
-    if (message.has_convolve()) message.mutable_convolve()->add_axes(axis);
+    WithAxes(message, [&](auto& how) { how.add_axes(axis); });
     WithOneAxis(message, [&](auto& how) { how.set_axis(axis); });
   }
   return absl::OkStatus();

@@ -10,11 +10,12 @@
 #include "client/cli/files/alpha.h"
 #include "client/cli/files/every_input.h"
 #include "client/cli/files/files.h"
+#include "client/cli/operands/operand.h"
 #include "client/cli/output/messages.h"
 #include "client/cli/steps/chain.h"
 #include "client/cli/steps/layout.h"
 #include "client/cli/steps/named_axes.h"
-#include "client/cli/steps/operand.h"
+#include "client/cli/steps/shape_steps.h"
 #include "client/cli/steps/step_table.h"
 #include "client/formats/elements.h"
 #include "client/formats/image/pixels.h"
@@ -99,6 +100,20 @@ class Composer {
       case v1::Step::kSort: return CompleteSort(step, message);
       case v1::Step::kReduce: return CompleteReduce(step, *message.mutable_reduce());
       case v1::Step::kReverse: return CompleteReverse(*message.mutable_reverse());
+      case v1::Step::kScatter:
+        RETURN_IF_ERROR(Refer(step.operands[0], *message.mutable_scatter()->mutable_indices()));
+        return Refer(step.operands[1], *message.mutable_scatter()->mutable_values());
+      case v1::Step::kSearch:
+        return Refer(step.operands[0], *message.mutable_search()->mutable_values());
+      case v1::Step::kConcatenate:
+        return Refer(step.operands[0], *message.mutable_concatenate()->add_operands());
+      case v1::Step::kReshape:
+      case v1::Step::kSlice:
+      case v1::Step::kTranspose:
+      case v1::Step::kBroadcast:
+      case v1::Step::kPad:
+      case v1::Step::kRoll:
+      case v1::Step::kRepeat: return CompleteShape(step, message);
       case v1::Step::kScan:
         if (sound()) AlongTime(*message.mutable_scan());
         break;
@@ -119,12 +134,31 @@ class Composer {
                            read_.pages + 1, " for the columns");
   }
 
+  // Channels and a table's columns are left alone, unless --axis names them.
+  absl::Status CompleteShape(const StepArguments& step, v1::Step& message) const {
+    RETURN_IF_ERROR(ForEveryInput(ParseShapeOperands(step, message)));
+    const bool along_rows = sound() || table();
+    if (message.has_pad() && message.pad().axes().empty()) {
+      if (along_rows || image()) message.mutable_pad()->add_axes(read_.pages);
+      if (image()) message.mutable_pad()->add_axes(read_.pages + 1);
+      return CheckAxisGiven(step, !message.pad().axes().empty());
+    }
+    const bool rolls = message.has_roll() && message.roll().axes().empty();
+    const bool repeats = message.has_repeat() && !message.repeat().has_axis();
+    if (!rolls && !repeats) return absl::OkStatus();
+    if (image())
+      return InvalidArgument(step.name, " needs --axis y for the rows or --axis x for the columns");
+    if (along_rows)
+      rolls ? message.mutable_roll()->add_axes(0) : message.mutable_repeat()->set_axis(0);
+    return CheckAxisGiven(step, along_rows);
+  }
+
   static void AlongTime(auto& how) {
     if (!how.has_axis()) how.set_axis(0);
   }
 
   absl::Status CompleteTransform(const StepArguments& step, v1::Transform& how) {
-    if (how.function() == v1::FUNCTION_CAST) {
+    if (TakesType(how.function())) {
       ASSIGN_OR_RETURN(const Dtype dtype, ForEveryInput(ParseDtype(step.operands[0])));
       how.set_dtype(dtype);
       return absl::OkStatus();
@@ -255,6 +289,11 @@ class Composer {
   }
 
   absl::Status CompleteReduce(const StepArguments& step, v1::Reduce& how) {
+    // A daemon of 0.1 knows only that field.
+    if (how.axes_size() == 1) {
+      how.set_axis(how.axes(0));
+      how.clear_axes();
+    }
     if ((how.op() == v1::REDUCTION_DOT) != step.other.has_value()) {
       return ForEveryInput(InvalidArgument("--op dot and --with FILE go together"));
     }

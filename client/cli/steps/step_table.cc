@@ -7,45 +7,13 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/args/flags.h"
-#include "client/cli/steps/presets.h"
+#include "client/cli/operands/presets.h"
+#include "client/cli/steps/axis_flags.h"
+#include "client/cli/steps/shape_steps.h"
 #include "client/formats/table/cell.h"
 
 namespace gpulane::cli {
 namespace {
-
-template <typename Integer>
-absl::Status ParseIntegers(const std::string& text,
-                           google::protobuf::RepeatedField<Integer>& list) {
-  for (const std::string_view each : absl::StrSplit(text, ',')) {
-    if (!absl::SimpleAtoi(each, list.Add()))
-      return InvalidArgument(Quote(each), " is not an integer");
-  }
-  return absl::OkStatus();
-}
-
-// Takes `text` as names of axes, if it is letters with commas between them.
-bool ParseAxisNames(const std::string& text, StepArguments& step) {
-  std::string names;
-  for (const std::string_view each : absl::StrSplit(text, ',')) {
-    if (each.size() != 1 || !absl::ascii_isalpha(each[0])) return false;
-    names += absl::ascii_tolower(each[0]);
-  }
-  step.axis_names = names;
-  return true;
-}
-
-template <typename Message>
-void AddAxis(CLI::App& command, const std::string& otherwise, StepArguments& step, Message& how) {
-  const std::string help = "From 0, or an image's x, y, z, c or t [" + otherwise + "]";
-  AddParsed(command, "--axis", "N", help, [&](const std::string& text) {
-    if (text.size() == 1 && ParseAxisNames(text, step)) return absl::OkStatus();
-    int axis = 0;
-    if (!absl::SimpleAtoi(text, &axis))
-      return InvalidArgument(Quote(text), " is not an integer, or one letter such as z");
-    how.set_axis(axis);
-    return absl::OkStatus();
-  });
-}
 
 void AddIncrement(CLI::App& command, StepArguments& step) {
   v1::Increment& how = *step.message.mutable_increment();
@@ -70,13 +38,9 @@ void AddConvolve(CLI::App& command, StepArguments& step) {
             ChoicesOf<v1::Boundary>(), [&](v1::Boundary boundary) { how.set_boundary(boundary); });
   command.add_flag_callback(
       "--correlate", [&] { how.set_correlate(true); }, "Use the mask reversed");
-  AddParsed(
-      command, "--axis", "N[,N]",
-      "From 0, or such as z,y,x; a 1-D mask runs along each [the last; time; rows and columns]",
-      [&](const std::string& text) {
-        return ParseAxisNames(text, step) ? absl::OkStatus()
-                                          : ParseIntegers(text, *how.mutable_axes());
-      });
+  AddAxes(command,
+          "From 0, or such as z,y,x; a 1-D mask runs along each [the last; time; rows and columns]",
+          step, how);
   command
       .add_option("--algorithm", *how.mutable_algorithm(),
                   "auto, separable or fft; basic, tiled, cached, texture or register on a GPU; "
@@ -108,7 +72,7 @@ void AddReduce(CLI::App& command, StepArguments& step) {
   AddChoice(command, "--op", "What to compute", ChoicesOf<v1::Reduction>(), [&](v1::Reduction op) {
     how.set_op(op);
   })->required();
-  AddAxis(command, "all elements", step, how);
+  AddAxes(command, AxisHelp("all elements"), step, how);
   command.add_flag_callback(
       "--keep-dims", [&] { how.set_keep_dims(true); }, "Keep the reduced axes, with length 1");
   command.add_flag_callback("--skip-nan", [&] { how.set_skip_nan(true); }, "Leave NaN out");
@@ -131,7 +95,26 @@ void AddScan(CLI::App& command, StepArguments& step) {
 }
 
 void AddGather(CLI::App& command, StepArguments& step) {
-  AddAxis(command, "all elements, in C order", step, *step.message.mutable_gather());
+  v1::Gather& how = *step.message.mutable_gather();
+  AddAxis(command, "all elements, in C order", step, how);
+  command.add_flag_callback(
+      "--along-axis", [&] { how.set_along_axis(true); }, "Each line has its own indices");
+}
+
+void AddScatter(CLI::App& command, StepArguments& step) {
+  AddAxis(command, "all elements, in C order", step, *step.message.mutable_scatter());
+}
+
+void AddConcatenate(CLI::App& command, StepArguments& step) {
+  AddAxis(command, "0", step, *step.message.mutable_concatenate());
+}
+
+void AddSearch(CLI::App& command, StepArguments& step) {
+  v1::Search& how = *step.message.mutable_search();
+  command.add_flag_callback(
+      "--right", [&] { how.set_right(true); }, "A value goes after its equals, and not before");
+  command.add_flag_callback(
+      "--swap", [&] { how.set_swap(true); }, "IN has the values, and the operand is sorted");
 }
 
 void AddReverse(CLI::App& command, StepArguments& step) {
@@ -175,7 +158,7 @@ std::vector<StepKind> Operations() {
        "gpulane convolve photo.png --mask gaussian:2 -o soft.png", AddConvolve},
       {"sort", "Sort, stably, with NaN last", "gpulane sort scores.npy --descending --top 10",
        AddSort},
-      {"reduce", "Reduce all elements, or one axis",
+      {"reduce", "Reduce all elements, or some axes",
        "gpulane reduce sales.csv --column total --op sum", AddReduce},
       {"scan", "Running totals", "gpulane scan sales.csv --column total -o to-date.csv", AddScan},
       {"gather",
@@ -183,6 +166,21 @@ std::vector<StepKind> Operations() {
        "gpulane gather x.npy 3,1,2",
        AddGather,
        {"INDICES"}},
+      {"scatter",
+       "Replace the elements at some positions",
+       "gpulane scatter x.npy 0,2 7,9",
+       AddScatter,
+       {"INDICES", "VALUES"}},
+      {"concatenate",
+       "Put another array after the input",
+       "gpulane concatenate x.npy x.npy -o twice.npy",
+       AddConcatenate,
+       {"OPERAND"}},
+      {"searchsorted",
+       "Where values would go in the sorted input",
+       "gpulane run x.npy 'sort | searchsorted 2,5'",
+       AddSearch,
+       {"VALUES"}},
       {"reverse", "Put elements in the opposite order", "gpulane reverse x.npy", AddReverse},
       {"filter",
        "Keep the elements where a condition is true",
@@ -226,7 +224,7 @@ StepKind FunctionStep(std::string_view name, v1::Function function) {
   std::string sample;
   for (size_t i = 0; i < kind.operands.size(); ++i) absl::StrAppend(&sample, " ", 2 + 3 * i);
   // Its type is a field of the step, and no array.
-  if (function == v1::FUNCTION_CAST) {
+  if (TakesType(function)) {
     kind.operands = {"TYPE"};
     sample = " float32";
   }
@@ -250,6 +248,7 @@ std::string StepKind::Usage() const {
 std::span<const StepKind> StepKinds() {
   static const absl::NoDestructor<std::vector<StepKind>> kinds([] {
     std::vector<StepKind> all = Operations();
+    std::ranges::move(ShapeSteps(), std::back_inserter(all));
     for (const auto& [name, function] : ChoicesOf<v1::Function>())
       all.push_back(FunctionStep(name, function));
     return all;
@@ -270,6 +269,9 @@ FileRules FileRulesOf(const v1::Step& step) {
     case v1::Step::kIncrement:
     case v1::Step::kTransform: return {.spares_alpha = true};
     case v1::Step::kSort:
+    case v1::Step::kPad:
+    case v1::Step::kRoll:
+    case v1::Step::kRepeat:
     case v1::Step::kReverse: return {.has_default_axis = true};
     case v1::Step::kReduce:
     case v1::Step::kGather:
@@ -278,6 +280,13 @@ FileRules FileRulesOf(const v1::Step& step) {
     case v1::Step::kUnique:
     case v1::Step::kGenerate:
     case v1::Step::kCopy:
+    case v1::Step::kReshape:
+    case v1::Step::kSlice:
+    case v1::Step::kTranspose:
+    case v1::Step::kBroadcast:
+    case v1::Step::kConcatenate:
+    case v1::Step::kScatter:
+    case v1::Step::kSearch:
     case v1::Step::OPERATION_NOT_SET: break;
   }
   return {};

@@ -34,6 +34,11 @@ struct StepKind {
 
 std::span<const StepKind> StepKinds();
 
+// Whether a function's operand is the name of a type.
+inline bool TakesType(v1::Function function) {
+  return function == v1::FUNCTION_CAST || function == v1::FUNCTION_ASTYPE;
+}
+
 // Null if there is none.
 const StepKind* FindStepKind(std::string_view typed);
 

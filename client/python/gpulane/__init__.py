@@ -2,7 +2,7 @@
 
 from gpulane import reports
 from gpulane._client import Client, connect
-from gpulane._expr.chain import Chain, chain, full, sequence, where
+from gpulane._expr.chain import Chain, chain, concatenate, full, sequence, where
 from gpulane._rpc.errors import (
     DeadlineExceededError,
     Error,
@@ -34,6 +34,7 @@ __all__ = [
     "UnauthenticatedError",
     "UnavailableError",
     "chain",
+    "concatenate",
     "connect",
     "full",
     "reports",

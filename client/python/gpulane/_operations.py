@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, SupportsFloat
 
 from numpy.typing import DTypeLike
 
-from gpulane._expr.chain import Chain, Operand, chain, full, sequence
+from gpulane._expr.chain import Chain, Operand, chain, concatenate, full, sequence
 from gpulane._expr.functions import Function
-from gpulane._expr.steps import Boundary, Mode, Reduction, Running
+from gpulane._expr.shapes import Integers, PadWidths
+from gpulane._expr.steps import Boundary, Mode, Reduction, Running, Side
 from gpulane._rpc.arrays import Array, ShapeLike
 from gpulane._transport.options import CallOptions, ResultOptions, takes
 
@@ -124,7 +125,7 @@ class Operations(abc.ABC):
         self,
         x: Operand,
         op: Reduction,
-        axis: int | None = None,
+        axis: Integers | None = None,
         *,
         keepdims: bool = False,
         skip_nan: bool = False,
@@ -175,6 +176,11 @@ class Operations(abc.ABC):
         return self._one(chain(x).cast(dtype), options)
 
     @takes(ResultOptions)
+    def astype(self, x: Operand, dtype: DTypeLike, **options: Unpack[ResultOptions]) -> Array:
+        """As `cast`, but it rounds floats towards 0, as NumPy does."""
+        return self._one(chain(x).astype(dtype), options)
+
+    @takes(ResultOptions)
     def take(
         self,
         x: Operand,
@@ -184,6 +190,88 @@ class Operations(abc.ABC):
     ) -> Array:
         """As `numpy.take`."""
         return self._one(chain(x).take(indices, axis), options)
+
+    @takes(ResultOptions)
+    def take_along_axis(
+        self, x: Operand, indices: Operand, axis: int = -1, **options: Unpack[ResultOptions]
+    ) -> Array:
+        """As `numpy.take_along_axis`."""
+        return self._one(chain(x).take_along_axis(indices, axis), options)
+
+    @takes(ResultOptions)
+    def scatter(
+        self,
+        x: Operand,
+        indices: Operand,
+        values: Operand,
+        axis: int | None = None,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """A copy after `numpy.put`, or with an axis `put_along_axis`. The last index wins."""
+        return self._one(chain(x).scatter(indices, values, axis), options)
+
+    @takes(ResultOptions)
+    def searchsorted(
+        self, x: Operand, values: Operand, side: Side = "left", **options: Unpack[ResultOptions]
+    ) -> Array:
+        """As `numpy.searchsorted`."""
+        return self._one(chain(x).searchsorted(values, side), options)
+
+    @takes(ResultOptions)
+    def reshape(self, x: Operand, shape: Integers, **options: Unpack[ResultOptions]) -> Array:
+        """As `numpy.reshape`."""
+        return self._one(chain(x).reshape(shape), options)
+
+    @takes(ResultOptions)
+    def transpose(
+        self, x: Operand, axes: Integers | None = None, **options: Unpack[ResultOptions]
+    ) -> Array:
+        """As `numpy.transpose`."""
+        return self._one(chain(x).transpose(axes), options)
+
+    @takes(ResultOptions)
+    def broadcast_to(self, x: Operand, shape: ShapeLike, **options: Unpack[ResultOptions]) -> Array:
+        """As `numpy.broadcast_to`."""
+        return self._one(chain(x).broadcast_to(shape), options)
+
+    @takes(ResultOptions)
+    def concatenate(
+        self, arrays: Iterable[Operand], axis: int = 0, **options: Unpack[ResultOptions]
+    ) -> Array:
+        """As `numpy.concatenate`."""
+        return self._one(concatenate(arrays, axis), options)
+
+    @takes(ResultOptions)
+    def pad(
+        self,
+        x: Operand,
+        widths: PadWidths,
+        boundary: Boundary = "zero",
+        *,
+        axes: Integers | None = None,
+        constant: float = 0,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """As `numpy.pad`, but with the boundaries of `convolve`, and only on `axes` if given."""
+        return self._one(chain(x).pad(widths, boundary, axes=axes, constant=constant), options)
+
+    @takes(ResultOptions)
+    def roll(
+        self,
+        x: Operand,
+        shift: Integers,
+        axis: Integers | None = None,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """As `numpy.roll`."""
+        return self._one(chain(x).roll(shift, axis), options)
+
+    @takes(ResultOptions)
+    def repeat(
+        self, x: Operand, count: int, axis: int | None = None, **options: Unpack[ResultOptions]
+    ) -> Array:
+        """As `numpy.repeat`, with one count for all elements."""
+        return self._one(chain(x).repeat(count, axis), options)
 
     @takes(ResultOptions)
     def filter(self, x: Operand, condition: Operand, **options: Unpack[ResultOptions]) -> Array:

@@ -7,6 +7,20 @@
 
 namespace gpulane {
 
+// The type in which kernels read these indices.
+absl::StatusOr<DType> IndexTypeFor(const ArraySpec& indices);
+
+// As Dispatch(), for such a type.
+template <typename Visitor>
+decltype(auto) DispatchIndex(DType dtype, Visitor visit) {
+  if (dtype == DType::kInt32) return visit.template operator()<int32_t>();
+  return dtype == DType::kInt64 ? visit.template operator()<int64_t>()
+                                : visit.template operator()<uint64_t>();
+}
+
+// The error for an index that an axis of this length does not have.
+absl::Status IndexOutOfRange(int64_t length);
+
 // numpy.take. Operands: the input and the indices.
 struct Gather {
   std::optional<int> axis;

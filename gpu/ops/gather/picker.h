@@ -77,13 +77,11 @@ absl::Status DispatchPicker(const Gather& op, const KernelArgs& args, Visitor vi
   const View& input = args.operands[0];
   const View& indices = args.operands[1];
   return DispatchBits(input.spec.dtype, [&]<typename Bits>() {
-    const auto with = [&]<typename Index>(const Index* typed) {
-      return visit(Picker<Bits, ByIndex<Index>>(input, op.axis, indices.spec.count(), {typed},
+    return DispatchIndex(indices.spec.dtype, [&]<typename Index>() {
+      return visit(Picker<Bits, ByIndex<Index>>(input, op.axis, indices.spec.count(),
+                                                {indices.as<Index>()},
                                                 args.results[1].as<int32_t>()));
-    };
-    if (indices.spec.dtype == DType::kInt32) return with(indices.as<int32_t>());
-    return indices.spec.dtype == DType::kInt64 ? with(indices.as<int64_t>())
-                                               : with(indices.as<uint64_t>());
+    });
   });
 }
 

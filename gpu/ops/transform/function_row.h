@@ -17,6 +17,8 @@ struct TypeRule {
     kAsBits,
     // The arithmetic needs their sign.
     kWithSign,
+    // They stay as they are, and the arithmetic is for floats alone.
+    kUnchanged,
   };
   enum class Bools : uint8_t { kAsIntegers, kRefused, kToInt8 };
 
@@ -26,10 +28,24 @@ struct TypeRule {
   bool compares = false;
   // The first operand is a condition, which becomes bool and has no say in the type.
   bool conditional = false;
+  bool takes_floats = true;
+  // All operands become bool.
+  bool logical = false;
+
+  // Whether a row's arithmetic is ever done in integers, or else in floats.
+  constexpr bool ComputesIn(bool integer) const {
+    return integer ? integers == Integers::kAsBits || integers == Integers::kWithSign
+                   : takes_floats && !logical;
+  }
 };
 
 inline constexpr TypeRule kInFloats{TypeRule::Integers::kToFloats};
 inline constexpr TypeRule kOrdered{TypeRule::Integers::kWithSign};
+inline constexpr TypeRule kOrderedWithoutBool{TypeRule::Integers::kWithSign,
+                                              TypeRule::Bools::kRefused};
+inline constexpr TypeRule kOrderedWithBoolAsInt8{TypeRule::Integers::kWithSign,
+                                                 TypeRule::Bools::kToInt8};
+inline constexpr TypeRule kRounding{TypeRule::Integers::kUnchanged};
 inline constexpr TypeRule kWrapping{TypeRule::Integers::kAsBits};
 inline constexpr TypeRule kWrappingWithoutBool{TypeRule::Integers::kAsBits,
                                                TypeRule::Bools::kRefused};
@@ -38,6 +54,14 @@ inline constexpr TypeRule kWrappingWithBoolAsInt8{TypeRule::Integers::kAsBits,
 inline constexpr TypeRule kEquality{.integers = TypeRule::Integers::kAsBits, .compares = true};
 inline constexpr TypeRule kComparison{.integers = TypeRule::Integers::kWithSign, .compares = true};
 inline constexpr TypeRule kChoice{.integers = TypeRule::Integers::kAsBits, .conditional = true};
+inline constexpr TypeRule kLogical{.integers = TypeRule::Integers::kAsBits, .logical = true};
+inline constexpr TypeRule kBitwise{.integers = TypeRule::Integers::kAsBits, .takes_floats = false};
+inline constexpr TypeRule kLeftShift{.integers = TypeRule::Integers::kAsBits,
+                                     .bools = TypeRule::Bools::kToInt8,
+                                     .takes_floats = false};
+inline constexpr TypeRule kRightShift{.integers = TypeRule::Integers::kWithSign,
+                                      .bools = TypeRule::Bools::kToInt8,
+                                      .takes_floats = false};
 
 // A kernel takes the registers of its hungriest function, whichever it runs. So there is one for
 // programs of light functions alone, which reaches the memory's speed, and one for all. A function
@@ -74,10 +98,10 @@ inline constexpr int kFunctionNumbers = 128;
     }                                                                          \
   }
 
-#define GPULANE_COMPILED_FUNCTION(number, name, operands, rule)                      \
+#define GPULANE_COMPILED_FUNCTION(number, name, operands, rule, weight)              \
   template <>                                                                        \
   struct FunctionRow<number> {                                                       \
-    static constexpr FunctionInfo kInfo{name, operands, rule, Weight::kLight, true}; \
+    static constexpr FunctionInfo kInfo{name, operands, rule, Weight::weight, true}; \
   }
 
 }  // namespace gpulane

@@ -38,7 +38,6 @@ class Compiler {
               .index = Array(stores_++),
               .type = ElementType::Of(node.result)});
       if (kept_until_[at] > 0) Keep(at);
-      if (node.function->weight == Weight::kHeavy) program_.weight = Weight::kHeavy;
       program_.wide |= SizeOf(node.type) == 8 || SizeOf(node.result) == 8;
     }
     program_.temporaries = static_cast<int>(busy_until_.size());
@@ -49,11 +48,25 @@ class Compiler {
  private:
   void Compute(const Node& node) {
     const auto& a = node.arguments;
+    if (node.function->rule.integers == TypeRule::Integers::kUnchanged && !IsFloat(node.type))
+      return Emit(Read(Action::kMove, a[0], node.type));
     if (!node.function->compiled) {
       return a.size() == 1 ? Apply(Action::kUnary, node.function, node, a[0])
                            : Binary(Action::kBinary, node.function, node, a[0], a[1]);
     }
-    if (node.function == "cast") return Apply(Action::kCast, node.function, node, a[0]);
+    if (node.function == "astype" && IsFloat(node.type) &&
+        (IsSigned(node.result) || IsUnsigned(node.result))) {
+      Apply(Action::kUnary, "trunc", node, a[0]);
+      return Apply(Action::kCast, node.function, node, {Argument::Kind::kNode, kPartial});
+    }
+    if (node.function == "cast" || node.function == "astype")
+      return Apply(Action::kCast, node.function, node, a[0]);
+    if (node.function == "negative") return Apply(Action::kUnary, "negate", node, a[0]);
+    if (node.function == "bitwise_invert") {
+      // A load makes this the type's own ones, which for bool is a single bit.
+      const Argument ones{.kind = Argument::Kind::kImmediate, .bits = ~uint64_t{0}};
+      return Binary(Action::kBinary, "bitwise_xor", node, a[0], ones);
+    }
     if (node.function == "where") {
       Emit(Read(Action::kTest, a[0], DType::kBool));
       return Binary(Action::kSelect, node.function, node, a[1], a[2]);
@@ -78,7 +91,8 @@ class Compiler {
     instruction.swapped = swapped;
     instruction.to = ElementType::Of(node.result);
     Emit(instruction);
-    accumulated_ = -1;
+    if (function->weight == Weight::kHeavy) program_.weight = Weight::kHeavy;
+    accumulated_ = kPartial;
   }
 
   Instruction Read(Action action, const Argument& argument, DType type) {
@@ -118,13 +132,16 @@ class Compiler {
     if (fits_) program_.instructions[program_.size++] = instruction;
   }
 
+  // In place of a node, the accumulator has part of the work on one.
+  static constexpr int kPartial = -1;
+
   const std::vector<Node>& nodes_;
   // For each node, the last that reads it from a temporary (0 if none does), and which that is.
   std::vector<int> kept_until_;
   std::vector<uint8_t> temporary_;
   // For each temporary, the last node that reads it.
   std::vector<int> busy_until_;
-  int accumulated_ = -1;
+  int accumulated_ = kPartial;
   int stores_ = 0;
   bool fits_ = true;
   Program program_ = {};

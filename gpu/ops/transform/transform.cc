@@ -48,6 +48,7 @@ absl::StatusOr<DType> MeetWeak(Function function, DType typed, const Operand& we
 
 // The type in which `function` combines `operands`.
 absl::StatusOr<DType> ComputeType(Function function, Operands operands) {
+  if (function->rule.logical) return DType::kBool;
   const bool all_weak = std::ranges::all_of(operands, &Operand::weak);
   DType dtype = DType::kBool;
   // Floats first, as in NumPy: float32 holds int16 and uint16, but not the int32 that holds both.
@@ -65,6 +66,8 @@ absl::StatusOr<DType> ComputeType(Function function, Operands operands) {
     }
   }
   if (NeedsFloats(function)) return FloatFor(dtype);
+  if (IsFloat(dtype) && !function->rule.takes_floats)
+    return InvalidArgument(function->name, " takes no floats; cast them to integers first");
   if (dtype != DType::kBool) return dtype;
   switch (function->rule.bools) {
     case TypeRule::Bools::kAsIntegers: return dtype;
@@ -92,9 +95,9 @@ absl::StatusOr<Signature> Transform::Describe(Operands operands) const {
     return InvalidArgument("operands has ", operands.size() - 1, " entries but the function takes ",
                            function->operands - 1, " beside the step's input");
   }
-  if (to.has_value() != (function == "cast")) {
-    return InvalidArgument("dtype is for cast alone, and cast needs it");
-  }
+  const bool casts = function == "cast" || function == "astype";
+  if (casts && !to) return InvalidArgument("dtype is missing, and ", function->name, " needs it");
+  if (to && !casts) return InvalidArgument("dtype is for cast alone, or for astype");
   const bool conditional = function->rule.conditional;
   ASSIGN_OR_RETURN(const DType dtype, ComputeType(function, operands.subspan(conditional ? 1 : 0)));
   ASSIGN_OR_RETURN(

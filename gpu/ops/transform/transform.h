@@ -11,7 +11,7 @@ namespace gpulane {
 // runs it as an Elementwise, together with its neighbours.
 struct Transform {
   Function function;
-  // For "cast" alone.
+  // For "cast" and "astype" alone.
   std::optional<DType> to;
 
   static constexpr TypeSet kTypes = kRealsAndBool;

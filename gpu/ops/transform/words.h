@@ -120,7 +120,7 @@ struct Words {
       constexpr bool kInteger = std::is_integral_v<T>;
       if constexpr (Row::kInfo.operands != kOperands || Row::kInfo.compiled ||
                     (Row::kInfo.weight == Weight::kHeavy && kWeight == Weight::kLight) ||
-                    (kInteger && kRule.integers == TypeRule::Integers::kToFloats)) {
+                    !kRule.ComputesIn(kInteger)) {
         return false;
       } else {
         if (function != number) return false;

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import SupportsFloat, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,8 +11,18 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpulane._expr import steps
 from gpulane._expr.functions import ElementwiseMethods, Function
 from gpulane._expr.plan import HostArray, Result, Step, Value
-from gpulane._expr.steps import Boundary, Mode, Reduction, Running, choose, step
+from gpulane._expr.shapes import (
+    Index,
+    Integers,
+    PadWidths,
+    axes_from,
+    integers,
+    pad_widths,
+    slice_items,
+)
+from gpulane._expr.steps import Boundary, Mode, Reduction, Running, Side, choose, step
 from gpulane._rpc.arrays import Array, ShapeLike, accept, encode_dtype, shape_from
+from gpulane._rpc.errors import InvalidArgumentError
 
 Operand: TypeAlias = "Chain | ArrayLike"
 
@@ -73,13 +84,16 @@ class Chain(ElementwiseMethods["Chain"]):
     def reduce(
         self,
         op: Reduction,
-        axis: int | None = None,
+        axis: Integers | None = None,
         *,
         keepdims: bool = False,
         skip_nan: bool = False,
         ddof: int = 0,
     ) -> Chain:
-        rest = {"axis": axis, "keep_dims": keepdims, "skip_nan": skip_nan, "ddof": ddof}
+        axes = axes_from(axis)
+        # A daemon of 0.1 knows only the field for one.
+        along = {"axis": axes[0]} if axes and len(axes) == 1 else {"axes": axes}
+        rest = {**along, "keep_dims": keepdims, "skip_nan": skip_nan, "ddof": ddof}
         return _result(step("reduce", self._value, op=choose("Reduction", "op", op), **rest))
 
     def dot(
@@ -94,20 +108,26 @@ class Chain(ElementwiseMethods["Chain"]):
         op = choose("Reduction", "op", "dot")
         return _result(step("reduce", self._value, [("other", value_of(other))], op=op, **rest))
 
-    def sum(self, axis: int | None = None, *, keepdims: bool = False) -> Chain:
+    def sum(self, axis: Integers | None = None, *, keepdims: bool = False) -> Chain:
         return self.reduce("sum", axis, keepdims=keepdims)
 
-    def min(self, axis: int | None = None, *, keepdims: bool = False) -> Chain:
+    def min(self, axis: Integers | None = None, *, keepdims: bool = False) -> Chain:
         return self.reduce("min", axis, keepdims=keepdims)
 
-    def max(self, axis: int | None = None, *, keepdims: bool = False) -> Chain:
+    def max(self, axis: Integers | None = None, *, keepdims: bool = False) -> Chain:
         return self.reduce("max", axis, keepdims=keepdims)
 
-    def mean(self, axis: int | None = None, *, keepdims: bool = False) -> Chain:
+    def mean(self, axis: Integers | None = None, *, keepdims: bool = False) -> Chain:
         return self.reduce("mean", axis, keepdims=keepdims)
 
-    def std(self, axis: int | None = None, *, keepdims: bool = False, ddof: int = 0) -> Chain:
+    def std(self, axis: Integers | None = None, *, keepdims: bool = False, ddof: int = 0) -> Chain:
         return self.reduce("std", axis, keepdims=keepdims, ddof=ddof)
+
+    def any(self, axis: Integers | None = None, *, keepdims: bool = False) -> Chain:
+        return self.reduce("any", axis, keepdims=keepdims)
+
+    def all(self, axis: Integers | None = None, *, keepdims: bool = False) -> Chain:
+        return self.reduce("all", axis, keepdims=keepdims)
 
     def scan(
         self, op: Running = "sum", axis: int | None = None, *, exclusive: bool = False
@@ -121,16 +141,62 @@ class Chain(ElementwiseMethods["Chain"]):
     def cast(self, dtype: DTypeLike) -> Chain:
         return _result(steps.transform("cast", self._value, [], dtype=encode_dtype(dtype)))
 
+    def astype(self, dtype: DTypeLike) -> Chain:
+        """As `cast`, but a float is rounded towards 0, as by NumPy."""
+        return _result(steps.transform("astype", self._value, [], dtype=encode_dtype(dtype)))
+
     def clip(self, min: Operand | None = None, max: Operand | None = None) -> Chain:
         if min is None:
             return self if max is None else self.transform("minimum", max)
         return self.transform("maximum", min) if max is None else self.transform("clip", min, max)
 
     def take(self, indices: Operand, axis: int | None = None) -> Chain:
-        # To NumPy an empty list has floats, but not as indices.
-        empty = isinstance(indices, list | tuple | range) and not indices
-        picked = value_of(accept([]).astype("int64") if empty else indices)
-        return _result(step("gather", self._value, [("indices", picked)], axis=axis))
+        return _result(step("gather", self._value, [_indices(indices)], axis=axis))
+
+    def take_along_axis(self, indices: Operand, axis: int = -1) -> Chain:
+        return _result(step("gather", self._value, [_indices(indices)], axis=axis, along_axis=True))
+
+    def scatter(self, indices: Operand, values: Operand, axis: int | None = None) -> Chain:
+        operands = [_indices(indices), ("values", value_of(values))]
+        return _result(step("scatter", self._value, operands, axis=axis))
+
+    def searchsorted(self, values: Operand, side: Side = "left") -> Chain:
+        if side not in ("left", "right"):
+            raise InvalidArgumentError(f"side is {side!r} but must be one of left, right")
+        operands = [("values", value_of(values))]
+        return _result(step("search", self._value, operands, right=side == "right"))
+
+    def reshape(self, shape: Integers, *more: int) -> Chain:
+        return _result(step("reshape", self._value, shape=[*integers(shape), *integers(more)]))
+
+    def transpose(self, axes: Integers | None = None, *more: int) -> Chain:
+        order = None if axes is None else [*integers(axes), *integers(more)]
+        return _result(step("transpose", self._value, axes=order))
+
+    @property
+    def T(self) -> Chain:
+        return self.transpose()
+
+    def broadcast_to(self, shape: ShapeLike) -> Chain:
+        return _result(step("broadcast", self._value, shape=shape_from(shape)))
+
+    def pad(
+        self,
+        widths: PadWidths,
+        boundary: Boundary = "zero",
+        *,
+        axes: Integers | None = None,
+        constant: float = 0,
+    ) -> Chain:
+        rest = {"widths": pad_widths(widths), "axes": axes_from(axes), "constant": constant}
+        number = choose("Boundary", "boundary", boundary)
+        return _result(step("pad", self._value, boundary=number, **rest))
+
+    def roll(self, shift: Integers, axis: Integers | None = None) -> Chain:
+        return _result(step("roll", self._value, shifts=integers(shift), axes=axes_from(axis)))
+
+    def repeat(self, count: int, axis: int | None = None) -> Chain:
+        return _result(step("repeat", self._value, count=count, axis=axis))
 
     def filter(self, condition: Operand) -> Chain:
         return _result(step("filter", self._value, [("condition", value_of(condition))]))
@@ -155,6 +221,13 @@ class Chain(ElementwiseMethods["Chain"]):
     def copy(self) -> Chain:
         return _result(step("copy", self._value))
 
+    def __getitem__(self, index: Index) -> Chain:
+        """NumPy's basic indexing: integers, slices, `...` and None."""
+        return _result(step("slice", self._value, items=slice_items(index)))
+
+    # Or Python would iterate by indexing, for ever.
+    __iter__ = None
+
     __add__ = _binary("add")
     __radd__ = _binary("add", swap=True)
     __sub__ = _binary("subtract")
@@ -163,12 +236,40 @@ class Chain(ElementwiseMethods["Chain"]):
     __rmul__ = _binary("multiply", swap=True)
     __truediv__ = _binary("divide")
     __rtruediv__ = _binary("divide", swap=True)
+    __floordiv__ = _binary("floor_divide")
+    __rfloordiv__ = _binary("floor_divide", swap=True)
+    __mod__ = _binary("remainder")
+    __rmod__ = _binary("remainder", swap=True)
+    __pow__ = _binary("pow")
+    __rpow__ = _binary("pow", swap=True)
+    __and__ = _binary("bitwise_and")
+    __rand__ = _binary("bitwise_and", swap=True)
+    __or__ = _binary("bitwise_or")
+    __ror__ = _binary("bitwise_or", swap=True)
+    __xor__ = _binary("bitwise_xor")
+    __rxor__ = _binary("bitwise_xor", swap=True)
+    __lshift__ = _binary("bitwise_left_shift")
+    __rlshift__ = _binary("bitwise_left_shift", swap=True)
+    __rshift__ = _binary("bitwise_right_shift")
+    __rrshift__ = _binary("bitwise_right_shift", swap=True)
     __lt__ = _binary("less")
     __le__ = _binary("less_equal")
     __gt__ = _binary("greater")
     __ge__ = _binary("greater_equal")
     __eq__ = _binary("equal")  # type: ignore[assignment]
     __ne__ = _binary("not_equal")  # type: ignore[assignment]
+
+    def __divmod__(self, other: Operand, /) -> tuple[Chain, Chain]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Operand, /) -> tuple[Chain, Chain]:
+        return divmod(chain(other), self)
+
+    def __pos__(self) -> Chain:
+        return self.transform("positive")
+
+    def __invert__(self) -> Chain:
+        return self.transform("bitwise_invert")
 
     def __neg__(self) -> Chain:
         return self.transform("negate")
@@ -192,6 +293,12 @@ def _result(of: Step, name: str = "result") -> Chain:
     return Chain(Result(of, name))
 
 
+def _indices(indices: Operand) -> tuple[str, Value]:
+    # To NumPy an empty list has floats, but not as indices.
+    empty = isinstance(indices, list | tuple | range) and not indices
+    return "indices", value_of(accept([]).astype("int64") if empty else indices)
+
+
 def value_of(operand: Operand) -> Value:
     if isinstance(operand, Chain):
         return operand._value
@@ -207,6 +314,15 @@ def chain(x: Operand) -> Chain:
 def where(condition: Operand, x: Operand, y: Operand) -> Chain:
     """A chain of `x` where the condition is not 0, and otherwise `y`."""
     return chain(condition).transform("where", x, y)
+
+
+def concatenate(arrays: Iterable[Operand], axis: int = 0) -> Chain:
+    """A chain of the arrays end to end, as `numpy.concatenate`."""
+    values = [*map(value_of, arrays)]
+    if not values:
+        raise InvalidArgumentError("concatenate needs at least one array")
+    operands = (("operands", each) for each in values[1:])
+    return _result(step("concatenate", values[0], operands, axis=operator.index(axis)))
 
 
 def full(

@@ -7,26 +7,73 @@ from numpy.typing import ArrayLike
 
 Function: TypeAlias = Literal[
     "abs",
+    "acos",
+    "acosh",
     "add",
+    "asin",
+    "asinh",
+    "atan",
     "atan2",
+    "atanh",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "ceil",
     "clip",
+    "conj",
+    "copysign",
+    "cos",
+    "cosh",
     "divide",
     "equal",
     "exp",
+    "expm1",
+    "floor",
+    "floor_divide",
     "greater",
     "greater_equal",
+    "hypot",
+    "imag",
+    "isfinite",
+    "isinf",
+    "isnan",
     "less",
     "less_equal",
     "log",
+    "log10",
+    "log1p",
+    "log2",
+    "logaddexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
     "maximum",
     "minimum",
     "multiply",
     "negate",
+    "negative",
+    "nextafter",
     "not_equal",
+    "positive",
+    "pow",
+    "real",
+    "reciprocal",
+    "remainder",
+    "round",
+    "sign",
+    "signbit",
     "sin",
+    "sinh",
     "sqrt",
     "square",
     "subtract",
+    "tan",
+    "tanh",
+    "trunc",
     "where",
 ]
 
@@ -46,15 +93,85 @@ class ElementwiseMethods(Generic[ChainT]):
         """The magnitude of x."""
         return self.transform("abs")
 
+    def acos(self) -> ChainT:
+        """The angle in radians whose cosine is x, within 4 ulp. Types as `divide`."""
+        return self.transform("acos")
+
+    def acosh(self) -> ChainT:
+        """The inverse hyperbolic cosine of x, within 4 ulp. Types as `divide`."""
+        return self.transform("acosh")
+
     def add(self, a: Operand) -> ChainT:
         """x + a. Integers wrap."""
         return self.transform("add", a)
+
+    def asin(self) -> ChainT:
+        """The angle in radians whose sine is x, within 4 ulp. Types as `divide`."""
+        return self.transform("asin")
+
+    def asinh(self) -> ChainT:
+        """The inverse hyperbolic sine of x, within 4 ulp. Types as `divide`."""
+        return self.transform("asinh")
+
+    def atan(self) -> ChainT:
+        """The angle in radians whose tangent is x, within 4 ulp. Types as `divide`."""
+        return self.transform("atan")
 
     def atan2(self, a: Operand) -> ChainT:
         """The angle of the point (a, x) in radians, from -pi to pi, within 4 ulp. Types as
         `divide`.
         """
         return self.transform("atan2", a)
+
+    def atanh(self) -> ChainT:
+        """The inverse hyperbolic tangent of x, within 4 ulp. Types as `divide`."""
+        return self.transform("atanh")
+
+    def bitwise_and(self, a: Operand) -> ChainT:
+        """The bits that are set in both x and a. Not for floats."""
+        return self.transform("bitwise_and", a)
+
+    def bitwise_invert(self) -> ChainT:
+        """The bits that are not set in x. Not for floats."""
+        return self.transform("bitwise_invert")
+
+    def bitwise_left_shift(self, a: Operand) -> ChainT:
+        """x << a. A shift past the width, or a negative one, gives 0. Not for floats."""
+        return self.transform("bitwise_left_shift", a)
+
+    def bitwise_or(self, a: Operand) -> ChainT:
+        """The bits that are set in x or a. Not for floats."""
+        return self.transform("bitwise_or", a)
+
+    def bitwise_right_shift(self, a: Operand) -> ChainT:
+        """x >> a. A shift past the width, or a negative one, gives 0, or -1 for a negative x. Not
+        for floats.
+        """
+        return self.transform("bitwise_right_shift", a)
+
+    def bitwise_xor(self, a: Operand) -> ChainT:
+        """The bits that are set in just one of x and a. Not for floats."""
+        return self.transform("bitwise_xor", a)
+
+    def ceil(self) -> ChainT:
+        """x, rounded up."""
+        return self.transform("ceil")
+
+    def conj(self) -> ChainT:
+        """The complex conjugate of x."""
+        return self.transform("conj")
+
+    def copysign(self, a: Operand) -> ChainT:
+        """The magnitude of x with the sign of a. Types as `divide`."""
+        return self.transform("copysign", a)
+
+    def cos(self) -> ChainT:
+        """The cosine of x, which is in radians, within 4 ulp. Types as `divide`."""
+        return self.transform("cos")
+
+    def cosh(self) -> ChainT:
+        """The hyperbolic cosine of x, within 4 ulp. Types as `divide`."""
+        return self.transform("cosh")
 
     def divide(self, a: Operand) -> ChainT:
         """x / a, in floats: float32 for integers of up to 16 bits, and float64 for wider ones."""
@@ -68,6 +185,18 @@ class ElementwiseMethods(Generic[ChainT]):
         """e to the x, within 4 ulp. Types as `divide`."""
         return self.transform("exp")
 
+    def expm1(self) -> ChainT:
+        """exp(x) - 1, also for tiny x, within 4 ulp. Types as `divide`."""
+        return self.transform("expm1")
+
+    def floor(self) -> ChainT:
+        """x, rounded down."""
+        return self.transform("floor")
+
+    def floor_divide(self, a: Operand) -> ChainT:
+        """x / a, rounded down. An integer over 0 gives 0."""
+        return self.transform("floor_divide", a)
+
     def greater(self, a: Operand) -> ChainT:
         """x > a, as bool."""
         return self.transform("greater", a)
@@ -75,6 +204,26 @@ class ElementwiseMethods(Generic[ChainT]):
     def greater_equal(self, a: Operand) -> ChainT:
         """x >= a, as bool."""
         return self.transform("greater_equal", a)
+
+    def hypot(self, a: Operand) -> ChainT:
+        """The length of the vector (x, a), within 4 ulp. Types as `divide`."""
+        return self.transform("hypot", a)
+
+    def imag(self) -> ChainT:
+        """The imaginary part of x."""
+        return self.transform("imag")
+
+    def isfinite(self) -> ChainT:
+        """Whether x is neither NaN nor an infinity, as bool."""
+        return self.transform("isfinite")
+
+    def isinf(self) -> ChainT:
+        """Whether x is an infinity, as bool."""
+        return self.transform("isinf")
+
+    def isnan(self) -> ChainT:
+        """Whether x is NaN, as bool."""
+        return self.transform("isnan")
 
     def less(self, a: Operand) -> ChainT:
         """x < a, as bool."""
@@ -87,6 +236,40 @@ class ElementwiseMethods(Generic[ChainT]):
     def log(self) -> ChainT:
         """The natural logarithm, within 4 ulp. Types as `divide`."""
         return self.transform("log")
+
+    def log10(self) -> ChainT:
+        """The logarithm of x to base 10, within 4 ulp. Types as `divide`."""
+        return self.transform("log10")
+
+    def log1p(self) -> ChainT:
+        """log(1 + x), also for tiny x, within 4 ulp. Types as `divide`."""
+        return self.transform("log1p")
+
+    def log2(self) -> ChainT:
+        """The logarithm of x to base 2, within 4 ulp. Types as `divide`."""
+        return self.transform("log2")
+
+    def logaddexp(self, a: Operand) -> ChainT:
+        """log(exp(x) + exp(a)) with no overflow, within 4 ulp of the result or of 1, whichever is
+        larger. Types as `divide`.
+        """
+        return self.transform("logaddexp", a)
+
+    def logical_and(self, a: Operand) -> ChainT:
+        """Whether both x and a are not 0, as bool."""
+        return self.transform("logical_and", a)
+
+    def logical_not(self) -> ChainT:
+        """Whether x is 0, as bool."""
+        return self.transform("logical_not")
+
+    def logical_or(self, a: Operand) -> ChainT:
+        """Whether x or a is not 0, as bool."""
+        return self.transform("logical_or", a)
+
+    def logical_xor(self, a: Operand) -> ChainT:
+        """Whether just one of x and a is not 0, as bool."""
+        return self.transform("logical_xor", a)
 
     def maximum(self, a: Operand) -> ChainT:
         """The greater of x and a. NaN wins."""
@@ -104,13 +287,59 @@ class ElementwiseMethods(Generic[ChainT]):
         """-x. Not for bool."""
         return self.transform("negate")
 
+    def negative(self) -> ChainT:
+        """-x, under the array API standard's name. Not for bool."""
+        return self.transform("negative")
+
+    def nextafter(self, a: Operand) -> ChainT:
+        """The next float after x towards a. Types as `divide`."""
+        return self.transform("nextafter", a)
+
     def not_equal(self, a: Operand) -> ChainT:
         """x != a, as bool."""
         return self.transform("not_equal", a)
 
+    def positive(self) -> ChainT:
+        """+x. Not for bool."""
+        return self.transform("positive")
+
+    def pow(self, a: Operand) -> ChainT:
+        """x to the power of a, for floats within 4 ulp. An integer to a negative power is
+        INVALID_ARGUMENT.
+        """
+        return self.transform("pow", a)
+
+    def real(self) -> ChainT:
+        """The real part of x."""
+        return self.transform("real")
+
+    def reciprocal(self) -> ChainT:
+        """1 / x. Types as `divide`."""
+        return self.transform("reciprocal")
+
+    def remainder(self, a: Operand) -> ChainT:
+        """What `floor_divide` leaves, with the sign of a. An integer over 0 gives 0."""
+        return self.transform("remainder", a)
+
+    def round(self) -> ChainT:
+        """x, rounded to the nearest whole number, ties to even."""
+        return self.transform("round")
+
+    def sign(self) -> ChainT:
+        """-1, 0 or 1 by the sign of x, or NaN. Not for bool."""
+        return self.transform("sign")
+
+    def signbit(self) -> ChainT:
+        """Whether x has a minus sign, which -0.0 has too, as bool."""
+        return self.transform("signbit")
+
     def sin(self) -> ChainT:
         """The sine of x, which is in radians, within 4 ulp. Types as `divide`."""
         return self.transform("sin")
+
+    def sinh(self) -> ChainT:
+        """The hyperbolic sine of x, within 4 ulp. Types as `divide`."""
+        return self.transform("sinh")
 
     def sqrt(self) -> ChainT:
         """The square root. Types as `divide`."""
@@ -123,6 +352,18 @@ class ElementwiseMethods(Generic[ChainT]):
     def subtract(self, a: Operand) -> ChainT:
         """x - a. Not for two bools."""
         return self.transform("subtract", a)
+
+    def tan(self) -> ChainT:
+        """The tangent of x, which is in radians, within 4 ulp. Types as `divide`."""
+        return self.transform("tan")
+
+    def tanh(self) -> ChainT:
+        """The hyperbolic tangent of x, within 4 ulp. Types as `divide`."""
+        return self.transform("tanh")
+
+    def trunc(self) -> ChainT:
+        """x, rounded towards 0."""
+        return self.transform("trunc")
 
     def where(self, a: Operand, b: Operand) -> ChainT:
         """a where x is not 0, and otherwise b."""

@@ -16,8 +16,11 @@ from gpulane._rpc.errors import InvalidArgumentError
 
 Mode: TypeAlias = Literal["same", "full", "valid", "causal"]
 Boundary: TypeAlias = Literal["zero", "nearest", "reflect", "mirror", "wrap"]
+Side: TypeAlias = Literal["left", "right"]
 Running: TypeAlias = Literal["sum", "prod", "min", "max"]
-Reduction: TypeAlias = Literal[Running, "mean", "var", "std", "argmin", "argmax", "count_nonzero"]
+Reduction: TypeAlias = Literal[
+    Running, "mean", "var", "std", "argmin", "argmax", "count_nonzero", "any", "all"
+]
 
 
 def choose(enum: str, argument: str, name: str) -> int:
@@ -80,7 +83,7 @@ def sort(
 
 
 def transform(
-    function: Function | Literal["cast"],
+    function: Function | Literal["astype", "cast"],
     source: Value,
     operands: Sequence[Value],
     **settings: object,

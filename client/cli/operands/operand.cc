@@ -1,4 +1,4 @@
-#include "client/cli/steps/operand.h"
+#include "client/cli/operands/operand.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -13,8 +13,8 @@
 #include "client/cli/files/every_input.h"
 #include "client/cli/files/files.h"
 #include "client/cli/files/stored.h"
+#include "client/cli/operands/presets.h"
 #include "client/cli/output/messages.h"
-#include "client/cli/steps/presets.h"
 #include "client/formats/table/cell.h"
 
 namespace gpulane::cli {

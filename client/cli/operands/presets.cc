@@ -1,4 +1,4 @@
-#include "client/cli/steps/presets.h"
+#include "client/cli/operands/presets.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,20 @@
+# A step's further arrays, as people type them: numbers, presets and files.
+cc_library(
+    name = "operands",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//client/cli/steps:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:quote",
+        "//base:status_macros",
+        "//base:suggestion",
+        "//client:array",
+        "//client/cli/args",
+        "//client/cli/files",
+        "//client/cli/output",
+        "//client/formats/table",
+    ],
+)

@@ -1,0 +1,90 @@
+#include "gpu/ops/move/move.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+#include "gpu/ops/move/rearranger.h"
+
+namespace gpulane {
+namespace {
+
+absl::StatusOr<Rearranger> Follow(const Move& op, const Operand& input) {
+  Rearranger rearranger(input);
+  for (const moves::Any& move : op.moves) RETURN_IF_ERROR(rearranger.Apply(move));
+  return rearranger;
+}
+
+bool OnlyReshapes(const moves::Any& move) {
+  return std::holds_alternative<moves::Reshape>(move) || std::holds_alternative<moves::Merge>(move);
+}
+
+}  // namespace
+
+absl::StatusOr<Signature> Move::Describe(Operands operands) const {
+  ASSIGN_OR_RETURN(const Rearranger moved, Follow(*this, operands[0]));
+  const ArraySpec result = moved.spec();
+  return Signature{.operand_types = {result.dtype},
+                   .results = {{"result", result}},
+                   .cut = moved.Map().size == 0 ? Cut::Elementwise(result.count()) : Cut()};
+}
+
+std::optional<Op> Move::FollowedBy(const Op& next) const {
+  const Move* const later = next.As<Move>();
+  if (later == nullptr) return std::nullopt;
+  Move both = *this;
+  both.moves.insert(both.moves.end(), later->moves.begin(), later->moves.end());
+  // The last view takes one too.
+  int stages = 1;
+  for (const moves::Any& move : both.moves) stages += Rearranger::StagesOf(move);
+  if (stages > IndexMap::kMaxStages) return std::nullopt;
+  return both;
+}
+
+AxisMap Move::MapAxes(Operands operands, int) const {
+  const absl::StatusOr<Rearranger> moved = Follow(*this, operands[0]);
+  return moved.ok() ? moved->Axes() : AxisMap();
+}
+
+absl::StatusOr<FlowRule> Move::Flow(Operands operands) const {
+  ASSIGN_OR_RETURN(const Rearranger moved, Follow(*this, operands[0]));
+  if (!moved.keeps_rows()) return InvalidArgument("it has to leave the first axis as it is");
+  return FlowByRow();
+}
+
+absl::StatusOr<Method> Move::MethodFor(const Operand& input) const {
+  ASSIGN_OR_RETURN(const Rearranger moved, Follow(*this, input));
+  // What a slice leaves in place at a length's bound, it may move at the true length.
+  const bool in_place =
+      input.bounded ? std::ranges::all_of(moves, OnlyReshapes) : moved.Map().size == 0;
+  // It reads no more than it writes.
+  const auto written = static_cast<double>(moved.spec().bytes());
+  const double all = std::max(written + static_cast<double>(input.spec.bytes()), 1.0);
+  return Method{.algorithm = in_place ? "view" : "strided",
+                .cost = Cost::Passes(2 * written / all),
+                .mappable = in_place,
+                .in_place = in_place};
+}
+
+absl::StatusOr<IndexMap> Move::MapFor(const Operand& input) const {
+  ASSIGN_OR_RETURN(const Rearranger moved, Follow(*this, input));
+  return moved.Map();
+}
+
+MergedAxes MergeAxes(int rank, std::vector<int> axes) {
+  std::ranges::sort(axes);
+  moves::Transpose together;
+  moves::Slice restore;
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool merged = std::ranges::binary_search(axes, axis);
+    // They gather at the last of them, so that the fastest axis stays the fastest.
+    if (axis == axes.back()) together.axes.insert(together.axes.end(), axes.begin(), axes.end());
+    if (!merged) together.axes.push_back(axis);
+    restore.items.push_back(merged ? moves::Slice::Item(moves::Slice::NewAxis())
+                                   : moves::Slice::Span());
+  }
+  const int count = static_cast<int>(axes.size());
+  const int first = axes.back() + 1 - count;
+  return {{{together, moves::Merge{first, count}}}, first, {{restore}}};
+}
+
+}  // namespace gpulane

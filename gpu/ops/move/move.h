@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpu/ops/move/index_map.h"
+#include "gpu/ops/move/moves.h"
+#include "gpu/ops/op.h"
+
+namespace gpulane {
+
+// Some moves of one array, in one pass over the result. If they leave every element where it is,
+// the result shares the input's memory.
+struct Move {
+  std::vector<moves::Any> moves;
+
+  static constexpr TypeSet kTypes = kRealsAndBool;
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  std::optional<Op> FollowedBy(const Op& next) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
+
+  // These are for both devices.
+  absl::StatusOr<Method> MethodFor(const Operand& input) const;
+  absl::StatusOr<IndexMap> MapFor(const Operand& input) const;
+};
+
+// Lets an operation that takes one axis work on several.
+struct MergedAxes {
+  // Makes them into the one `axis`. If they are neighbours, that copies nothing.
+  Move merge;
+  int axis;
+  // Gives a result that has lost that axis one of length 1 for each of them.
+  Move restore;
+};
+
+// `axes` are some of those from 0 to `rank`, each once.
+MergedAxes MergeAxes(int rank, std::vector<int> axes);
+
+}  // namespace gpulane

@@ -1,0 +1,58 @@
+#include <algorithm>
+#include <atomic>
+
+#include "gpu/device/cpu/context.h"
+#include "gpu/ops/scatter/locator.h"
+#include "gpu/ops/scatter/scatter.h"
+
+namespace gpulane {
+
+absl::StatusOr<Method> GatherAlong::Choose(const CpuContext&, Operands) const {
+  return Method{"pick", Cost::Passes(1)};
+}
+
+absl::Status GatherAlong::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  int32_t& failed = *args.results[1].as<int32_t>() = 0;
+  return DispatchLocator(args, axis,
+                         [&]<typename Bits>(const auto& locate, const ArraySpec& picks) {
+                           cpu.ForEach({0, picks.count()}, [&](int64_t pick, int64_t end) {
+                             for (; pick < end; ++pick) {
+                               const int64_t source = locate(pick);
+                               if (source == kOutside)
+                                 std::atomic_ref(failed).store(1, std::memory_order_relaxed);
+                               args.results[0].as<Bits>()[pick] =
+                                   source == kOutside ? 0 : args.operands[0].as<Bits>()[source];
+                             }
+                           });
+                           return absl::OkStatus();
+                         });
+}
+
+absl::StatusOr<Method> Scatter::Choose(const CpuContext&, Operands operands) const {
+  ASSIGN_OR_RETURN(const Cost cost, CostOfScatter(operands, axis));
+  return Method{"place", cost};
+}
+
+absl::Status Scatter::Run(const CpuContext& cpu, const KernelArgs& args) const {
+  const View& input = args.operands[0];
+  const View& values = args.operands[2];
+  const View& result = args.results[0];
+  cpu.ForEach({0, input.spec.bytes()}, [&](int64_t begin, int64_t end) {
+    std::copy(input.as<char>() + begin, input.as<char>() + end, result.as<char>() + begin);
+  });
+  int32_t& failed = *args.results[1].as<int32_t>() = 0;
+  return DispatchLocator(
+      args, axis, [&]<typename Bits>(const auto& locate, const ArraySpec& picks) {
+        const StridedMap value_of = MapOnto(values.spec.shape, picks.shape);
+        // In order, so that the last wins.
+        for (int64_t pick = 0, count = picks.count(); pick < count && failed == 0; ++pick) {
+          if (pick % CpuContext::kGrain == 0) RETURN_IF_ERROR(args.Proceed());
+          const int64_t target = locate(pick);
+          failed = target == kOutside;
+          if (failed == 0) result.as<Bits>()[target] = values.as<Bits>()[value_of.Source(pick)];
+        }
+        return absl::OkStatus();
+      });
+}
+
+}  // namespace gpulane

@@ -1,0 +1,226 @@
+"""Reshape, slice, transpose, broadcast, pad, roll, repeat and concatenate."""
+
+import grpc
+import numpy as np
+import pytest
+
+from tests.harness import flow, storage
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array
+from tests.harness.description import describe_request
+from tests.harness.elementwise import operand, transform
+from tests.harness.moves import padded, random_move, sliced
+from tests.harness.service import DTYPES
+
+FLAT = {"reshape": {"shape": [-1]}}
+TURNED = {"transpose": {}}
+X = np.arange(12, dtype=np.int16).reshape(3, 4)
+LARGEST = 2**63 - 1
+
+
+def random_shape(rng):
+    return [pick(rng, [0, *[1, 2, 3, 5, 8] * 5]) for _ in range(rng.integers(0, 5))]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_sequences_of_moves(service, rng, dtype):
+    for _ in range(60):
+        x = expected = random_array(rng, dtype, random_shape(rng))
+        steps = []
+        for _ in range(pick(rng, [1, 1, 2, 3, 8])):
+            step, moved = random_move(rng, expected)
+            if moved.size < 50_000:
+                steps, expected = [*steps, step], moved
+        actual = service.run({"x": x}, *steps, FLAT, {"reshape": {"shape": expected.shape}})
+        assert_same_bits(actual.result, expected, (x.shape, steps))
+        if steps:
+            assert_same_bits(service.run({"x": x}, *steps).result, expected, (x.shape, steps))
+
+
+def test_moves_of_a_length_that_depends_on_the_data(service, rng):
+    for _ in range(200):
+        x = random_array(rng, "int32", 24)
+        chosen = rng.random(24) < pick(rng, [0, 0.1, 0.5, 1])
+        steps, expected = [{"filter": {"condition": operand(chosen)}}], x[chosen]
+        for _ in range(rng.integers(1, 4)):
+            step, expected = random_move(rng, expected)
+            steps.append(step)
+        assert_same(service.run({"x": x}, *steps).result, expected, (chosen.sum(), steps))
+
+
+def test_every_slice_of_a_short_axis(service):
+    x, ends = np.arange(4), [None, -LARGEST - 1, *range(-5, 6), LARGEST]
+    for step in [None, 1, 2, 3, -1, -2, LARGEST, -LARGEST - 1]:
+        spans = {f"{start}:{stop}": slice(start, stop, step) for start in ends for stop in ends}
+        steps = [sliced(span) | {"input": "x", "outputs": [name]} for name, span in spans.items()]
+        for name, actual in service.run({"x": x}, *steps, outputs=spans).outputs.items():
+            assert actual.tolist() == list(range(4))[spans[name]], (name, step)
+
+
+def test_eight_axes(service, rng):
+    x, order = random_array(rng, "uint8", [2, 3] * 4), [7, 0, 5, 2, 3, 4, 1, 6]
+    steps = [{"transpose": {"axes": order}}, {"repeat": {"count": 2, "axis": 3}}]
+    assert_same(service.run({"x": x}, *steps).result, x.transpose(order).repeat(2, 3))
+
+
+@pytest.mark.parametrize(("dtype", "constant"), [("float32", np.nan), ("int8", -7), ("bool", 1)])
+def test_each_pad_has_its_own_constant(service, dtype, constant):
+    x = X.astype(dtype)
+    expected = np.pad(np.pad(x, (1, 2), constant_values=constant), 1)
+    steps = padded((1, 2), constant=constant), padded((1, 1))
+    assert_same(service.run({"x": x}, *steps).result, expected)
+
+
+def test_neighbours_share_one_pass_unless_a_result_is_wanted(service):
+    steps = [sliced(slice(1, None)) | {"outputs": ["part"]}, TURNED, FLAT | {"outputs": ["all"]}]
+    reply = service.run({"x": X}, *steps, options={"timeline": True})
+    assert_same(reply.result, X[1:].T.ravel())
+    assert [step.algorithm for step in reply.report.steps] == ["fused"] * 3
+    assert sum(span.activity == 2 for span in reply.report.timeline) == 1
+    reply = service.run({"x": X}, *steps, outputs=["part", "all"])
+    assert [step.algorithm for step in reply.report.steps] == ["strided", "fused", "fused"]
+    assert_same(reply.outputs["part"], X[1:])
+
+
+@pytest.mark.parametrize("length", [12, pytest.param(3_000_000, marks=pytest.mark.large)])
+def test_a_view_keeps_the_memory_of_its_input_from_later_values(service, rng, length):
+    x = random_array(rng, "int32", length)
+    steps = [transform("add", 1), {"reshape": {"shape": [-1, 4]}, "outputs": ["view"]}]
+    steps += [{"sort": {}}, {"reverse": {}}, {"sort": {}}, transform("subtract", "view")]
+    view = (x + 1).reshape(-1, 4)
+    for run in [service.run, service.run_stream]:
+        reply = run({"x": x}, *steps[:-1], steps[-1] | {"outputs": ["y"]}, outputs=["y", "view"])
+        assert reply.report.steps[1].algorithm == "view"
+        assert_same(reply.outputs["view"], view)
+        assert_same(reply.outputs["y"], np.sort(view)[::-1] - view)
+
+
+def test_a_reshape_takes_no_memory_unless_it_is_stored(service, rng):
+    x = random_array(rng, "float32", (1000, 1000))
+    inputs = [{"array": {"handle": storage.put(service, x)}}]
+    assert describe_request(service, inputs=inputs, steps=[FLAT]).memory_bytes == 0
+    response = service.call("Run", inputs=inputs, steps=[FLAT], options={"store": {}})
+    service.call("DeleteArray", handle=inputs[0]["array"]["handle"])
+    handle = response.outputs[0].array.handle
+    assert_same(storage.get(service, handle), x.ravel())
+    service.call("DeleteArray", handle=handle)
+
+
+@pytest.mark.large
+def test_arrays_of_several_slots(service, rng):
+    x = random_array(rng, "float32", (1501, 1003))
+    steps = [TURNED, padded((2, 3), boundary="reflect"), sliced(slice(None, None, -1))]
+    assert_same(service.run({"x": x}, *steps).result, np.pad(x.T, (2, 3), "symmetric")[::-1])
+    joined = service.run({"x": x}, {"concatenate": {"operands": [{"ref": "x"}], "axis": 1}})
+    assert_same(joined.result, np.hstack([x, x]))
+
+
+def test_concatenate(service, rng):
+    for _ in range(100):
+        shape = random_shape(rng) or [3]
+        axis, arrays = int(rng.integers(-len(shape), len(shape))), []
+        for _ in range(pick(rng, [1, 2, 2, 3, 40])):
+            shape[axis] = pick(rng, [0, 1, 2, 7])
+            arrays.append(random_array(rng, pick(rng, DTYPES[:3] + DTYPES[-2:]), shape))
+        step = {"operands": [operand(each) for each in arrays[1:]], "axis": axis}
+        assert_same(service.apply(arrays[0], concatenate=step), np.concatenate(arrays, axis))
+
+
+def test_plain_numbers_leave_joined_floats_as_they_are(service):
+    step = {"operands": [{"values": [0.5, 2]}]}
+    assert_same(service.apply(np.float32([1]), concatenate=step), np.float32([1, 0.5, 2]))
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        ({"reshape": {"shape": [5]}}, "int16[3, 4] cannot take the shape [5]"),
+        ({"reshape": {"shape": [5, -1]}}, "cannot take the shape [5, -1]"),
+        ({"reshape": {"shape": [0, -1]}}, "cannot take the shape [0, -1]"),
+        ({"reshape": {"shape": [-1, -1]}}, "only one -1"),
+        ({"reshape": {"shape": [-2, -6]}}, "negative length"),
+        ({"reshape": {"shape": [2**62, 2**62, -1]}}, "too large"),
+        ({"reshape": {"shape": [1] * 8 + [12]}}, "9 axes"),
+        ({"reshape": {"shape": [1] * 1000}}, "shape has 1000 entries"),
+        (sliced(0, 0, 0), "the slice is of 3 axes but the input is int16[3, 4]"),
+        (sliced(..., ...), "only one ellipsis"),
+        (sliced(slice(None, None, 0)), "cannot be 0"),
+        (sliced(*[None] * 7), "9 axes"),
+        ({"slice": {"items": [{"index": 0, "stop": 1}]}}, "not several"),
+        ({"transpose": {"axes": [0]}}, "has to name each axis"),
+        ({"transpose": {"axes": [1, -1]}}, "axis 1 twice"),
+        ({"transpose": {"axes": [0, 2]}}, "allows -2 to 1"),
+        ({"broadcast": {"shape": [4]}}, "cannot be broadcast to [4]"),
+        ({"broadcast": {"shape": [3, 8]}}, "cannot be broadcast to [3, 8]"),
+        ({"broadcast": {"shape": [2**60, 3, 4]}}, "too large"),
+        (padded(), "widths has 0 entries"),
+        (padded((0, -1)), "a width is -1"),
+        (padded((LARGEST, LARGEST)), "must be from 0 to 2^48"),
+        (padded((2**40, 0)), "too large"),
+        (padded((1, 1), constant=0.5), "int16 cannot hold"),
+        (padded((1, 1), constant=1, boundary="wrap"), "boundary zero alone"),
+        ({"roll": {}}, "shifts has 0 entries"),
+        ({"roll": {"shifts": [1, 2]}}, "shifts has 2 entries"),
+        ({"roll": {"shifts": [1], "axes": [2]}}, "allows -2 to 1"),
+        ({"repeat": {"count": -1}}, "must be 0 or more"),
+        ({"repeat": {"count": LARGEST}}, "at most 2^48 bytes"),
+        ({"concatenate": {"operands": [operand(X.T)]}}, "cannot be joined along axis 0"),
+        ({"concatenate": {"operands": [operand(X[0])]}}, "cannot be joined along axis 0"),
+        ({"concatenate": {"operands": [operand(X.astype("uint64"))]}}, "no type holds both"),
+        ({"concatenate": {"operands": [{"ref": "x"}] * 256}}, "may have 255"),
+    ],
+)
+def test_refusals(service, step, words):
+    with refused("steps[1]: ", words):
+        service.run({"x": X}, {"copy": {}}, step)
+
+
+def test_what_only_the_true_length_shows_is_refused_in_its_step(service):
+    few = {"filter": {"condition": operand(X > 8)}}
+    with refused("steps[2]: int16[3] cannot take the shape [2, -1]"):
+        service.run({"x": X}, few, TURNED, {"reshape": {"shape": [2, -1]}})
+    with refused("steps[1]: index 3 is outside axis 0", code=grpc.StatusCode.OUT_OF_RANGE):
+        service.run({"x": X}, few, sliced(3))
+    with refused("steps[1]: axis 0 of int16[0] has nothing to extend"):
+        service.run(
+            {"x": X}, {"filter": {"condition": operand(X < 0)}}, padded((1, 0), boundary="wrap")
+        )
+
+
+ROW_BY_ROW = [
+    (sliced(slice(None), slice(None, None, -2)), lambda x: x[:, ::-2]),
+    (sliced(..., 1), lambda x: x[..., 1]),
+    ({"reshape": {"shape": [-1, 12]}}, lambda x: x.reshape(-1, 12)),
+    ({"transpose": {"axes": [0, 2, 1]}}, lambda x: x.swapaxes(1, 2)),
+    (padded((1, 2), axes=[1]), lambda x: np.pad(x, [(0, 0), (1, 2), (0, 0)])),
+    ({"roll": {"shifts": [1], "axes": [-1]}}, lambda x: np.roll(x, 1, -1)),
+    ({"repeat": {"count": 2, "axis": 1}}, lambda x: x.repeat(2, 1)),
+    ({"concatenate": {"operands": [{"ref": "x"}], "axis": 1}}, lambda x: np.hstack([x, x])),
+    ({"reduce": {"op": "REDUCTION_MAX", "axes": [1, 2]}}, lambda x: x.max((1, 2))),
+]
+
+
+@pytest.mark.parametrize(("step", "numpys"), ROW_BY_ROW)
+def test_moves_within_rows_flow(service, rng, step, numpys):
+    x = random_array(rng, "int16", (100, 3, 4))
+    for sizes in flow.chunkings(rng, x):
+        assert_same(flow.run(service, {"x": x}, step, sizes=sizes).result, numpys(x), sizes)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        sliced(0),
+        sliced(None),
+        sliced(slice(None, None, -1)),
+        FLAT,
+        TURNED,
+        padded((1, 1)),
+        {"roll": {"shifts": [1]}},
+        {"repeat": {"count": 2}},
+        {"concatenate": {"operands": [{"ref": "x"}]}},
+    ],
+)
+def test_moves_of_the_rows_do_not_flow(service, step):
+    with refused("cannot flow"):
+        flow.run(service, {"x": X}, step)
