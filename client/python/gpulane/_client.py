@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import math
 import os
+import threading
+import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast, overload
 
@@ -17,6 +19,7 @@ from gpulane._fleet.attempt import Attempt, Deadline
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._fleet.membership import Membership
+from gpulane._fleet.private_daemon import PrivateDaemon
 from gpulane._operations import Operations
 from gpulane._rpc.arrays import Array, Bytes, ShapeLike, decode_dtype, encode_dtype, shape_from
 from gpulane._rpc.cancellation import sleep
@@ -121,6 +124,71 @@ def connect(
         pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 
+def local() -> Client:
+    """Starts a daemon for this program alone, and connects to it.
+
+    The daemon ends when the client is closed or collected, and when the program ends in any way.
+    It is the gpulaned among the scripts of this Python, or else the one on PATH.
+
+    Raises:
+        UnavailableError: There is no gpulaned, or it cannot start.
+    """
+    daemon = PrivateDaemon()
+    try:
+        # Nobody would start it again, and it wants no token.
+        client = connect(daemon.address, retry_for=0, token="")
+        client._private_daemon = daemon
+        # Stored arrays keep the fleet, and work without their client.
+        finalizer = weakref.finalize(client._fleet, daemon.kill)
+        # Other handlers may still make calls at exit.
+        finalizer.atexit = False  # type: ignore[misc]
+    except BaseException:
+        daemon.close()
+        raise
+    return client
+
+
+class _Defaults:
+    def __init__(self) -> None:
+        self.chosen: Client | None = None
+        # Those that nobody chose, by the value of GPULANE_SERVER that led to each.
+        self.found: dict[str, Client] = {}
+        self.finding = threading.Lock()
+
+
+_DEFAULTS = _Defaults()
+
+
+def set_default(client: Client | None) -> None:
+    """Chooses the client of `gpulane.array` for calls that name none and have no array of one.
+
+    It holds for all threads. With None, as at the start, that client is one of GPULANE_SERVER if
+    that is set, else of 127.0.0.1:7450 if a daemon answers there, and else that of `local`.
+    """
+    if not isinstance(client, Client | None):
+        raise TypeError(f"the default is a gpulane.Client or None, not a {type(client).__name__}")
+    _DEFAULTS.chosen = client
+
+
+def default_client() -> Client:
+    """The one that `set_default` describes."""
+    if (chosen := _DEFAULTS.chosen) is not None:
+        return chosen
+    named = os.environ.get("GPULANE_SERVER", "")
+    with _DEFAULTS.finding:
+        client = _DEFAULTS.found.get(named)
+        if client is None or client._fleet.membership.state.closed.is_set():
+            client = _DEFAULTS.found[named] = connect(named) if named else _connect_or_start()
+        return client
+
+
+def _connect_or_start() -> Client:
+    try:
+        return connect(DEFAULT_ADDRESS)
+    except UnavailableError:
+        return local()
+
+
 def report_from(kept: KeptReport | None, whose: str) -> Report:
     if kept is None:
         raise AttributeError(f"this {whose} has made no call, or its last one failed")
@@ -129,7 +197,7 @@ def report_from(kept: KeptReport | None, whose: str) -> Report:
 
 
 class Client(Operations):
-    """A connection to one daemon or several, from `connect`. Safe from any thread.
+    """A connection to one daemon or several, from `connect` or `local`. Safe from any thread.
 
     Calls block, and read their inputs in place, so leave those unchanged meanwhile.
     KeyboardInterrupt cancels the call on the daemon, and the client stays usable.
@@ -137,6 +205,7 @@ class Client(Operations):
 
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
+        self._private_daemon: PrivateDaemon | None = None
         self._results = Results()
         self._get = functools.partial(put_get.get, fleet, self._results)
 
@@ -342,11 +411,16 @@ class Client(Operations):
             return False
 
     def close(self) -> None:
-        """Deletes this client's stored arrays and cancels its calls. Shared arrays stay valid."""
+        """Deletes this client's stored arrays and cancels its calls. Shared arrays stay valid.
+
+        The daemon of a client from `local` ends.
+        """
         try:
             self._fleet.membership.close()
         finally:
             self._results.close()
+            if self._private_daemon is not None:
+                self._private_daemon.close()
 
     def __enter__(self) -> Self:
         return self

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from gpulane._fleet.arena import Arena
 from gpulane._fleet.deleter import Deleter, Finalizer
 from gpulane._fleet.regions import Regions
+from gpulane._fleet.renewer import Renewer
 from gpulane._rpc.arrays import ArrayRef, Bytes
 from gpulane._rpc.channels import ChannelFactory
 from gpulane._rpc.contract import Message, message
@@ -62,6 +63,7 @@ class Daemon:
         self.address = address
         self.stub = Stub(address, channels, factory.headers, state)
         self.deleter = Deleter(self.stub)
+        self.renewer = Renewer(self.stub)
         self.regions = Regions()
         self.arena = Arena(self.regions.open_private)
         self.connections = LocalConnections()
@@ -232,6 +234,10 @@ class RemoteArray(ArrayRef):
 
     def own(self) -> None:
         self._finalizer = self.daemon.deleter.own(self.handle, self)
+
+    def keep_alive(self) -> None:
+        """Keeps it from expiring, for as long as this object lives."""
+        self.daemon.renewer.keep(self)
 
     def disown(self) -> None:
         if self._finalizer is not None:
