@@ -24,3 +24,12 @@ def gpu(daemon, no_settings_from_outside):
 def socket_address():
     with unused_address() as address:
         yield address
+
+
+@pytest.fixture
+def default_gpu(daemon, no_settings_from_outside):
+    """A client that is the default one."""
+    with gpulane.connect(daemon.address) as client:
+        gpulane.set_default(client)
+        yield client
+        gpulane.set_default(None)

@@ -17,6 +17,7 @@ BELOW = {
     "_fleet": {"_rpc"},
     "_transport": {"_rpc", "_expr", "_fleet"},
     "": {"_rpc", "_expr", "_fleet", "_transport"},
+    "array": {"_rpc", "_expr", "_fleet", "_transport", ""},
     "dask": {"_rpc", "_expr", ""},
 }
 

@@ -138,8 +138,7 @@ def local() -> Client:
         # Nobody would start it again, and it wants no token.
         client = connect(daemon.address, retry_for=0, token="")
         client._private_daemon = daemon
-        # Stored arrays keep the fleet, and work without their client.
-        finalizer = weakref.finalize(client._fleet, daemon.kill)
+        finalizer = weakref.finalize(client, daemon.kill)
         # Other handlers may still make calls at exit.
         finalizer.atexit = False  # type: ignore[misc]
     except BaseException:
@@ -187,6 +186,10 @@ def _connect_or_start() -> Client:
         return connect(DEFAULT_ADDRESS)
     except UnavailableError:
         return local()
+
+
+def client_of(stored: StoredArray) -> Client:
+    return cast("Client", stored._client)
 
 
 def report_from(kept: KeptReport | None, whose: str) -> Report:
@@ -445,4 +448,4 @@ class Client(Operations):
         return Request(plan, options, self._results)
 
     def _stored(self, remote: RemoteArray) -> StoredArray:
-        return StoredArray(self._fleet, remote, self._get)
+        return StoredArray(self, self._fleet, remote, self._get)

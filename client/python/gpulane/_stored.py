@@ -28,12 +28,17 @@ class StoredArray(Chain):
     when its client closes, and when the program exits.
     """
 
-    __slots__ = ("_fleet", "_get", "_remote")
+    __slots__ = ("_client", "_fleet", "_get", "_remote")
 
     def __init__(
-        self, fleet: Fleet, remote: RemoteArray, get: Callable[[RemoteArray, Options], Array]
+        self,
+        client: object,
+        fleet: Fleet,
+        remote: RemoteArray,
+        get: Callable[[RemoteArray, Options], Array],
     ) -> None:
         super().__init__(remote)
+        self._client = client
         self._fleet = fleet
         self._get = get
         self._remote = remote

@@ -34,6 +34,7 @@ _LAUNCHER = """
 import ctypes, os, signal, sys
 PR_SET_PDEATHSIG = 1
 parent, *command = sys.argv[1:]
+signal.signal(signal.SIGTERM, signal.SIG_DFL)
 ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
 if os.getppid() == int(parent):
     try:

@@ -25,6 +25,7 @@ CHUNK_BYTES = 2 * MIB
 # The values of the enum Dtype have NumPy's names.
 _DTYPES = {number: np.dtype("<" + np.dtype(name).char) for name, number in choices("Dtype").items()}
 _NUMBERS = {(dtype.kind, dtype.itemsize): number for number, dtype in _DTYPES.items()}
+DTYPES = {name: _DTYPES[number] for name, number in choices("Dtype").items()}
 
 
 @dataclass(eq=False)
@@ -69,9 +70,23 @@ def accept(value: object) -> Array:
         raise TypeError("gpulane has no masked arrays; use filled() or compressed() first")
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         raise InvalidArgumentError("an integer has more than 64 bits; give it as a float")
-    array = np.asarray(value)
+    array = _from_dlpack(value) if _has_only_dlpack(value) else np.asarray(value)
     sent_dtype(array.dtype)
     return array
+
+
+def _has_only_dlpack(value: object) -> bool:
+    return not hasattr(value, "__array__") and hasattr(value, "__dlpack__")
+
+
+def _from_dlpack(value: Any) -> Array:
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError) as error:
+        raise TypeError(
+            f"cannot read a {type(value).__name__} through DLPack, which needs it in this host's "
+            f"memory and of a type that NumPy has: {error}"
+        ) from error
 
 
 def packed(array: Array) -> Array:

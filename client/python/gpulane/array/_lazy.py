@@ -1,0 +1,181 @@
+"""Values that never change, and the steps that all of the namespace is written in."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpulane._client import Client
+from gpulane._expr import chain as chains
+from gpulane._expr import steps
+from gpulane._expr.chain import Chain, value_of
+from gpulane._expr.functions import Function
+from gpulane._expr.plan import HostArray, Result
+from gpulane._rpc.arrays import Dtype, Shape, accept, decode_dtype, encode_dtype
+from gpulane._rpc.errors import InvalidArgumentError
+from gpulane.array._evaluator import MAX_INPUTS, evaluator_of
+from gpulane.array._graph import Node, Spec, Template
+
+Number: TypeAlias = bool | int | float | complex
+Operand: TypeAlias = "Lazy | Number"
+
+# The steps that are right for an operand of any length, and so need not wait for that.
+_FOR_ANY_LENGTH = ("transform", "reduce", "scan", "sort")
+
+
+class Lazy:
+    """The program's hold on a node, which is kept once computed for as long as this lives."""
+
+    __slots__ = ("__weakref__", "_node", "client")
+
+    def __init__(self, client: Client, node: Node) -> None:
+        self.client = client
+        self._node = node
+        node.holder = weakref.ref(self)
+
+    @property
+    def dtype(self) -> Dtype:
+        return self._node.spec.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self._node.spec.shape)
+
+    @property
+    def shape(self) -> Shape:
+        """If it depends on the data, this computes."""
+        if self._node.spec.bounded:
+            evaluator_of(self.client).compute(self._node)
+        return self._node.spec.shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def fetch(self) -> NDArray[Any]:
+        """The elements, in memory that is the caller's own."""
+        state = evaluator_of(self.client).compute(self._node)
+        return state.array.copy() if isinstance(state, HostArray) else state.get()
+
+    def part_in_client(self, key: tuple[Any, ...]) -> Lazy | None:
+        """What a basic index reads from it, if its elements are in the client already."""
+        if not isinstance(state := self._node.state, HostArray):
+            return None
+        part = np.asarray(state.array[key])
+        return Lazy(self.client, Node(Spec(part.dtype, part.shape), HostArray(part)))
+
+    def astype(self, like: DTypeLike) -> Lazy:
+        dtype = dtype_from(like)
+        return self if dtype == self.dtype else apply(lambda x: x.astype(dtype), self)
+
+    def reshape(self, shape: Shape) -> Lazy:
+        return self if shape == self.shape else apply(lambda x: x.reshape(shape), self)
+
+    def flatten(self) -> Lazy:
+        return self if self.ndim == 1 else self.reshape((self.size,))
+
+    def broadcast_to(self, shape: Shape) -> Lazy:
+        return self if shape == self.shape else apply(lambda x: x.broadcast_to(shape), self)
+
+    def transpose(self, axes: Sequence[int]) -> Lazy:
+        if list(axes) == list(range(self.ndim)):
+            return self
+        if len(axes) != self.ndim:
+            # To the daemon, no axes would mean all of them in reverse.
+            raise InvalidArgumentError(f"the axes are {axes} but the array has {self.ndim}")
+        return apply(lambda x: x.transpose(axes), self)
+
+    def take(self, indices: Lazy, axis: int | None = None) -> Lazy:
+        return apply(lambda x, at: x.take(at, axis), self, indices)
+
+    def scatter(self, positions: Lazy, values: Operand) -> Lazy:
+        return apply(Chain.scatter, self, positions, values)
+
+    def nonzero_positions(self) -> Lazy:
+        """In C order."""
+        return apply(lambda x: x.argfilter(x), self.astype(bool))
+
+
+def dtype_from(like: DTypeLike) -> Dtype:
+    return decode_dtype(encode_dtype(like))
+
+
+def capture(client: Client, source: object) -> Lazy:
+    """What host data, a stored array or a chain has now."""
+    given = source if isinstance(source, Chain) else accept(source)
+    return Lazy(client, evaluator_of(client).capture(given))
+
+
+def sequence(
+    client: Client, shape: Shape, start: float = 0, step: float = 1, dtype: DTypeLike = np.int64
+) -> Lazy:
+    if not shape:
+        return capture(client, np.asarray(start, dtype))
+    return apply(lambda: chains.sequence(shape, start, step, dtype), client=client)
+
+
+def transform(function: Function, *operands: Operand, client: Client | None = None) -> Lazy:
+    # Only a step's input counts against the limit on inputs, so a number had better not be that.
+    swap = len(operands) == 2 and not isinstance(operands[0], Lazy)
+
+    def build(x: Chain, *others: Chain) -> Chain:
+        step = steps.transform(function, value_of(x), [*map(value_of, others)], swap=swap)
+        return Chain(Result(step))
+
+    return apply(build, *(operands[::-1] if swap else operands), client=client)
+
+
+def concatenate(parts: Sequence[Lazy], axis: int) -> Lazy:
+    if not parts:
+        raise InvalidArgumentError("there are no arrays to join")
+    if len(parts) > MAX_INPUTS:
+        starts = range(0, len(parts), MAX_INPUTS)
+        return concatenate([concatenate(parts[i : i + MAX_INPUTS], axis) for i in starts], axis)
+    return apply(lambda *each: chains.concatenate(each, axis), *parts)
+
+
+def apply(
+    build: Callable[..., Chain],
+    *operands: Operand,
+    client: Client | None = None,
+    settings: Hashable = None,
+) -> Lazy:
+    """Records the one step that `build` adds to the chains that stand for the operands.
+
+    Args:
+        client: Needed only if no operand has one.
+        settings: All that the result's type and shape depend on, of the step's settings.
+    """
+    [result] = apply_all(lambda *each: [build(*each)], *operands, client=client, settings=settings)
+    return result
+
+
+def apply_all(
+    build: Callable[..., Iterable[Chain]],
+    *operands: Operand,
+    client: Client | None = None,
+    settings: Hashable = None,
+) -> list[Lazy]:
+    """As `apply`, for a step with several results."""
+    arrays = list(dict.fromkeys(each for each in operands if isinstance(each, Lazy)))
+    client = client or arrays[0].client
+    if any(each.client is not client for each in arrays):
+        raise InvalidArgumentError("the arrays are of two clients; move one with to_device")
+    slots = {x: Chain(Template.placeholder(i, x._node.spec)) for i, x in enumerate(arrays)}
+    built = build(*(slots[x] if isinstance(x, Lazy) else chains.chain(x) for x in operands))
+    results = [cast("Result", value_of(each)) for each in built]
+    step = results[0].step
+
+    evaluator, nodes = evaluator_of(client), [each._node for each in arrays]
+    if step.operation not in _FOR_ANY_LENGTH or sum(each.ndim > 0 for each in arrays) > 1:
+        for node in nodes:
+            if node.spec.bounded:
+                evaluator.compute(node)
+    template = Template(step, tuple(each.name for each in results))
+    made = evaluator.record(template, nodes, step.settings if settings is None else settings)
+    return [Lazy(client, node) for node in made]
