@@ -114,6 +114,12 @@ absl::Status Writer::Write(const Table& table, const Warn& warn) {
   return file_->Commit();
 }
 
+absl::Status Writer::Write(std::span<const std::vector<std::string>> rows, const Warn& warn) {
+  CHECK(format_ == Format::kText);
+  RETURN_IF_ERROR(WriteRows(rows, delimiter_, *file_, warn));
+  return file_->Commit();
+}
+
 absl::Status Writer::Write(std::span<const std::string> names, std::span<const Array> columns) {
   CHECK(format_ == Format::kText);
   RETURN_IF_ERROR(WriteColumns(names, columns, delimiter_, *file_));

@@ -29,9 +29,10 @@ class Writer {
 
   Format format() const { return format_; }
 
-  // Call one of these, once. The last two are for text.
+  // Call one of these, once. All but the first are for text.
   absl::Status Write(const Dataset& dataset, const Warn& warn);
   absl::Status Write(const Table& table, const Warn& warn);
+  absl::Status Write(std::span<const std::vector<std::string>> rows, const Warn& warn);
   absl::Status Write(std::span<const std::string> names, std::span<const Array> columns);
 
  private:

@@ -12,6 +12,7 @@ cc_library(
         "dtype.h",
         "host_device.h",
         "order_key.h",
+        "rounded_product.h",
     ],
     visibility = ["//gpu:users"],
     deps = [

@@ -96,7 +96,7 @@ struct Plan {
     // What errors call it. Empty if it is the only one.
     std::string label;
     std::string_view operation;
-    // Those of its last operation. Fusion may leave them out of memory.
+    // Fusion may leave them out of memory.
     std::vector<Port> results;
   };
 

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -33,6 +34,7 @@ class PlanBuilder {
   ValueId AddExternal(const ArraySpec& spec, bool weak, ExternalMemory origin);
 
   const ArraySpec& SpecOf(ValueId value) const { return plan_.values[value].spec; }
+  Operand OperandOf(ValueId value) const { return plan_.values[value].AsOperand(); }
 
   // As Operand::integral, for a value that another plan has cast.
   void MarkIntegral(ValueId value) { plan_.values[value].integral = true; }
@@ -43,13 +45,17 @@ class PlanBuilder {
   absl::Status NameInput(ValueId value, std::string_view name);
   absl::StatusOr<ValueId> Find(std::string_view name) const;
 
-  // A step is BeginStep(), one Apply() or more, and perhaps NameResults().
+  // A step is BeginStep(), one Apply() or more, and perhaps SetResults() and NameResults().
   void BeginStep(Plan::Step step);
   void ResumeStep(int step) { step_ = step; }
   // Appends the operation and the casts that it needs, and gives its first result.
   absl::StatusOr<ValueId> Apply(const Op& op, std::vector<ValueId> operands,
                                 bool names_algorithm = true);
   const std::vector<Plan::Port>& last_results() const { return plan_.steps[step_].results; }
+  // In place of those of its last operation.
+  void SetResults(std::vector<Plan::Port> results) {
+    plan_.steps[step_].results = std::move(results);
+  }
   absl::Status NameResults(std::span<const std::string> names);
 
   // With no `outputs`, the plan returns the results of the last step. Those named in `kept`, or all

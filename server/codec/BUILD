@@ -1,8 +1,24 @@
+cc_library(
+    name = "enums",
+    hdrs = ["enum_codec.h"],
+    visibility = ["//server/codec/steps:__pkg__"],
+    deps = [
+        "//base:reason",
+        "//base:status_macros",
+        "//gpu/array",
+        "//gpu/ops",
+        "//proto:messages",
+    ],
+)
+
 # Translates between the contract's messages and plans.
 cc_library(
     name = "codec",
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["enum_codec.h"],
+    ),
     visibility = [
         "//bench:__pkg__",
         "//server/process:__pkg__",
@@ -10,6 +26,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        ":enums",
         "//base:bounded_cache",
         "//base:byte_size",
         "//base:limit",
@@ -20,12 +37,12 @@ cc_library(
         "//gpu/array",
         "//gpu/exec",
         "//gpu/flow",
-        "//gpu/ops",
         "//gpu/ops:contract",
         "//gpu/plan",
         "//gpu/schedule",
         "//gpu/store",
         "//proto:messages",
+        "//server/codec/steps",
         "//server/regions",
     ],
 )

@@ -1,4 +1,4 @@
-// The contract's enums and their C++ twins. Nothing follows from the order of either.
+// The contract's enums and optional fields, as C++ has them. Nothing follows from an enum's order.
 #pragma once
 
 #include <array>
@@ -57,6 +57,10 @@ inline absl::StatusOr<Boundary> DecodeBoundary(v1::Boundary wire) {
       std::pair(v1::BOUNDARY_WRAP, Boundary::kWrap),
   };
   return DecodeEnum("boundary", wire, kBoundaries, Boundary::kZero);
+}
+
+std::optional<int> AxisOf(const auto& message) {
+  return message.has_axis() ? std::optional(message.axis()) : std::nullopt;
 }
 
 // Nothing for DTYPE_UNSPECIFIED.

@@ -11,7 +11,7 @@
 #include "gpu/plan/fusion.h"
 #include "gpu/plan/plan_builder.h"
 #include "server/codec/array_codec.h"
-#include "server/codec/step_codec.h"
+#include "server/codec/steps/step_codec.h"
 
 namespace gpulane::server {
 namespace {
@@ -144,11 +144,10 @@ class RequestDecoder {
     return builder_.AddInput(name, decoded.spec, decoded.weak);
   }
 
-  absl::StatusOr<ValueId> AddExtra(const DecodedStep::Extra& extra) {
-    const v1::Array& array = *extra.array;
+  absl::StatusOr<ValueId> AddField(const v1::Array& array, bool may_be_scalar) {
     if (array.ref().empty()) {
       ASSIGN_OR_RETURN(DecodedArray decoded, Read(array, /*may_follow=*/false));
-      if (extra.may_be_scalar && HasPlainNumbers(array) && array.shape().empty() &&
+      if (may_be_scalar && HasPlainNumbers(array) && array.shape().empty() &&
           decoded.spec.count() == 1)
         decoded.spec.shape.clear();
       decoded.constant = CanBeConstant(decoded);
@@ -167,23 +166,11 @@ class RequestDecoder {
     if (!message.input().empty()) {
       ASSIGN_OR_RETURN(previous_, Within("input", builder_.Find(message.input())));
     }
-    std::optional<ArraySpec> input;
-    if (previous_) input = builder_.SpecOf(*previous_);
-    ASSIGN_OR_RETURN(const DecodedStep step, DecodeStep(message, input));
-    builder_.BeginStep({label, step.name});
-    for (const DecodedStep::Pass& pass : step.passes) {
-      std::vector<ValueId> operands;
-      if (pass.needs_input) {
-        if (!previous_)
-          return InvalidArgument("inputs has 0 entries, but ", step.name, " needs one");
-        operands.push_back(*previous_);
-      }
-      for (const DecodedStep::Extra& extra : pass.extras) {
-        ASSIGN_OR_RETURN(operands.emplace_back(), Within(extra.field, AddExtra(extra)));
-      }
-      if (pass.swap) std::swap(operands[0], operands[1]);
-      ASSIGN_OR_RETURN(previous_, builder_.Apply(pass.op, std::move(operands)));
-    }
+    builder_.BeginStep({label, NameOf(message)});
+    const auto add_field = std::bind_front(&RequestDecoder::AddField, this);
+    StepBuilder step(builder_, NameOf(message), previous_, add_field);
+    RETURN_IF_ERROR(DecodeStep(message, step));
+    previous_ = builder_.last_results().front().value;
     return builder_.NameResults(
         std::vector<std::string>(message.outputs().begin(), message.outputs().end()));
   }

@@ -223,3 +223,51 @@ def test_each_worker_uses_the_daemon_on_its_host(cluster):
             lazy = gd.convolve(da.ones(10 * blocks, chunks=10), [1, 1], server=server)
             assert cluster.compute(lazy, workers=[ip]).result().sum() == 20 * blocks - 1
         eventually(lambda: assert_equal([calls(each) for each in daemons], [4, 7]))
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32"])
+@pytest.mark.parametrize(
+    "how", [{}, {"bins": 3, "range": (-1, 50)}, {"bins": [-1, 0, 900]}], ids=str
+)
+def test_histograms(rng, dtype, how):
+    x, weights = random_array(rng, dtype, (30, 20)), rng.integers(9, size=(30, 20))
+    for given in [None, weights]:
+        lazy = gd.histogram(da.from_array(x, (17, 8)), weights=given, **how)
+        expected = np.histogram(x, weights=given, **how)
+        for actual, whole, planned in zip(da.compute(*lazy), expected, lazy, strict=True):
+            assert_same(actual, whole)
+            assert (planned.shape, planned.dtype) == (whole.shape, whole.dtype)
+
+
+@pytest.mark.parametrize("op", ["sum", "mean", "min", "max", "count", "var", "std"])
+@pytest.mark.parametrize(
+    ("dtype", "skip_nan"), [("int8", False), ("float32", False), ("float64", True)]
+)
+def test_reductions_by_key(gpu, rng, op, dtype, skip_nan):
+    x, keys = random_array(rng, dtype, (20, 18)), rng.integers(40, size=(20, 18))
+    x = sprinkle(rng, x, [np.nan], 0.7 if skip_nan else 0.03) if x.dtype.kind == "f" else x
+    how = {"skip_nan": skip_nan, "ddof": int(op == "var")}
+    # More blocks than one call merges.
+    lazy = gd.reduce_by_key(da.from_array(x, (4, 5)), keys, op, **how)
+    whole = gpu.reduce_by_key(x, keys, op, **how)
+    for actual, expected, planned in zip(da.compute(*lazy), whole, lazy, strict=True):
+        rtol = 2 * np.finfo("float32").eps if dtype == "float32" else 1e-12
+        np.testing.assert_allclose(actual, expected, rtol, 1e-14, strict=True)
+        assert planned.dtype == expected.dtype
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda x: gd.histogram(x, 0), "1 or more"),
+        (lambda x: gd.histogram(x, [0, 1], (0, 1)), "range is for a number of bins"),
+        (lambda x: gd.histogram(x, weights=[1]), "weights has the shape"),
+        (lambda x: gd.reduce_by_key(x, [1]), "keys has the shape"),
+        (lambda x: gd.reduce_by_key(x, x, "prod"), "must be one of sum"),
+        (lambda x: gd.reduce_by_key(x, x, ddof=1), "ddof is 1"),
+        (lambda x: gd.reduce(x, "median"), "must be one of sum"),
+    ],
+)
+def test_groups_that_make_no_sense(make, words):
+    with pytest.raises(gpulane.InvalidArgumentError, match=words):
+        make(da.ones(4))

@@ -18,7 +18,8 @@ from tests.harness.elementwise import numpys
 # Too long to go in the request itself, and too long for a stream.
 SMALL, LARGE = 5000, 4_200_000
 
-NEWER = [name for name, revision in REVISIONS.items() if revision > 1]
+# The calls of these tests have floats.
+NEWER = [name for name, revision in REVISIONS.items() if revision > 1 and "bitwise" not in name]
 # Python's descriptors can be given a mark that the contract lacks, and those of C++ cannot.
 MARKED_HERE = "sqrt"
 

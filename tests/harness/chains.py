@@ -8,8 +8,8 @@ from tests.harness.data import pick, random_array
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
 
-# Devices differ in the sign that they give a NaN. Those of 0.1 come more often, since only a pass of
-# nothing else takes the light kernel.
+# Devices differ in the sign that they give a NaN. Those of 0.1 come more often, since only a pass
+# of nothing else takes the light kernel.
 FUNCTIONS = [each for each in elementwise.EXACT if each not in ["signbit", "copysign"]]
 FUNCTIONS += 3 * [each for each in FUNCTIONS if REVISIONS[each] == 1]
 
@@ -147,8 +147,37 @@ class Chain:
         step = {"reduce": {"op": f"REDUCTION_{op.upper()}", "axes": axes, "keep_dims": keep}}
         return step, getattr(np, op)(x, tuple(axes), keepdims=keep)
 
+    def search(self, x):
+        name = self.other(lambda y: y.ndim == 1 and y.dtype == x.dtype and is_sorted(y))
+        step = {"search": {"values": {"ref": name}, "swap": True}}
+        return step, np.searchsorted(self.values[name], x)
+
+    def quantile(self, x):
+        if x.size == 0:
+            return None
+        axis = self.axis(x)
+        step = {"quantile": {"quantile": 0.4, "axes": [axis], "method": "INTERPOLATION_LOWER"}}
+        # NumPy takes no bool.
+        found = np.quantile(x.view("u1") if x.dtype == bool else x, 0.4, axis, method="lower")
+        return step, found.astype(x.dtype)
+
+    def histogram(self, x):
+        step = {"histogram": {"bins": 5, "low": -3, "high": 4}}
+        return step, *np.histogram(x.view("u1") if x.dtype == bool else x, 5, (-3, 4))
+
+    def group(self, x):
+        name = self.other(lambda y: y.dtype.kind != "f" and y.shape == x.shape)
+        keys = self.values[name]
+        greatest = np.array([x[keys == key].max() for key in np.unique(keys)], x.dtype)
+        step = {"reduce_by_key": {"op": "REDUCTION_MAX", "keys": {"ref": name}}}
+        return step, np.unique(keys), greatest
+
     def generate(self, x):
         return {"generate": {"sequence": {}}}, np.arange(x.size).reshape(x.shape)
+
+
+def is_sorted(x):
+    return np.array_equal(x, np.sort(x), equal_nan=True)
 
 
 def broadcasts(a, b):
@@ -159,6 +188,7 @@ ELEMENTWISE = ["transform"] * 6 + ["cast", "increment"]
 EVERYTHING = [*ELEMENTWISE, "convolve", "sort", "reduce", "scan", "partition", "gather", "unique"]
 EVERYTHING += ["reverse", "generate", "filter", "filter", "filter", "take", "total"]
 EVERYTHING += ["move", "move", "move", "concatenate", "totals"]
+EVERYTHING += ["search", "quantile", "histogram", "group"]
 
 
 def random_chain(rng, kinds):

@@ -110,10 +110,13 @@ def test_sort_along_the_first_axis(whole, x):
 
 @pytest.mark.parametrize("axis", [None, 0, -1])
 def test_reduce(by, x, axis):
-    for op in choices("Reduction").keys() - {"dot"}:
+    for op in choices("Reduction").keys() - {"dot", "count", "median"}:
         # Integers are exact, and moments differ by the order of their sums.
         expected = np.asarray(getattr(np, op)(x, axis))
         np.testing.assert_allclose(by.reduce(x, op, axis), expected, 1e-12, strict=True)
+    assert_same(by.reduce(x, "count", axis), np.asarray(np.ones(x.shape, np.int64).sum(axis)))
+    if by.way != "flow" or axis == -1:
+        assert_same(by.reduce(x, "median", axis), np.asarray(np.median(x, axis)))
     assert_same(by.dot(x, x[::-1], axis), np.asarray((x * x[::-1]).sum(axis)))
 
 
@@ -183,6 +186,9 @@ def test_an_error_of_the_daemon(by, x):
 
 def test_no_operation_of_the_contract_is_left_out(gpu):
     x = gpulane.sequence(9).increment().convolve([1]).scan().sort().unique().flip().copy()
-    gpu.run(x.filter(x > 2), x.partition(x > 2)[0].take([0]).sum())
+    moved = x.reshape(3, 3).T[1].broadcast_to((2, 3)).pad(1).roll(1).repeat(2).scatter([0], 1)
+    grouped = gpulane.concatenate([moved, x]).reduce_by_key(x.searchsorted(np.arange(49)))[1]
+    totals = grouped.histogram()[0].quantile(0.5)
+    gpu.run(x.filter(x > 2), x.partition(x > 2)[0].take([0]).sum(), totals)
     contract = message("Step").DESCRIPTOR.oneofs_by_name["operation"].fields
     assert {step.operation for step in gpu.last_report.steps} == {each.name for each in contract}

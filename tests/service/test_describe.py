@@ -112,6 +112,13 @@ CASES = {
         ["x: x0 x1 x2"],
     ),
     "search": ([{"search": {"values": {"ref": "y"}}, "input": "row"}], [": y0 y1 y2"]),
+    "median": ([reduce("median", axis=1)], ["x: x0 x2"]),
+    "quantiles": ([{"quantile": {"quantiles": [0, 1], "axes": [0]}}], ["x: new x1 x2"]),
+    "histogram": ([{"histogram": {"bins": 3}}], [": new", ": new"]),
+    "groups": (
+        [{"reduce_by_key": {"op": "REDUCTION_SUM", "keys": {"ref": "y"}}}],
+        ["y: new", "x: new"],
+    ),
     "a chain": ([SORT, reduce(axis=0), scan.step(axis=0), INCREMENT], ["x: x1 x2~"]),
 }
 

@@ -56,8 +56,7 @@ def check_together(service, x, cases):
 
 
 def check_all(service, x, cases):
-    """Those of 0.1 that are exact are light, and run apart. Any other may move its whole pass to the
-    kernel for heavy ones."""
+    """The exact functions of 0.1 run apart: any other may move its pass to the heavy kernel."""
     exact = [case for case in cases if case[0] not in APPROXIMATE]
     check_together(service, x, [case for case in exact if REVISIONS[case[0]] == 1])
     check_together(service, x, [case for case in exact if REVISIONS[case[0]] > 1])

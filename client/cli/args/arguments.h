@@ -15,8 +15,8 @@ using namespace client;  // NOLINT(google-build-using-namespace): this is that l
 struct StepArguments {
   std::string name;
   v1::Step message;
-  // --mask, sort's --by and reduce's --with.
   std::string mask;
+  // --by or --edges, and --with or --weights.
   std::optional<std::string> keys;
   std::optional<std::string> other;
   std::vector<std::string> operands;
@@ -81,7 +81,7 @@ struct Arguments {
 
   // The command's one step, or those of `run`. Empty with a plan.
   std::vector<StepArguments> steps;
-  std::optional<std::string> sort_column;
+  std::optional<std::string> key_column;
   std::vector<std::string> outputs;
   std::string plan;
   std::vector<std::string> plan_inputs;

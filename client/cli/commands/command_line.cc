@@ -90,7 +90,7 @@ absl::Status Finalize(Arguments& a) {
   if (!a.inputs.empty()) a.input = a.inputs[0];
   a.call.timeline = !a.trace.empty();
   a.call.store = a.output == kToStore;
-  if (a.call.store && (a.normalize || a.sort_column || (a.steps.empty() && a.plan.empty()))) {
+  if (a.call.store && (a.normalize || a.key_column || (a.steps.empty() && a.plan.empty()))) {
     return InvalidArgument(
         "-o @ keeps a result as the daemon computes it, so not with --normalize, "
         "--by-column, convert or get");

@@ -4,6 +4,7 @@
 
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "client/cli/commands/groups.h"
 #include "client/cli/files/alpha.h"
 #include "client/cli/files/connection.h"
 #include "client/cli/files/files.h"
@@ -108,8 +109,8 @@ absl::StatusOr<Request> RequestForOrder(const Arguments& arguments, const Conten
   const auto* table = std::get_if<Table>(&content);
   ASSIGN_OR_RETURN(
       const Dataset keys,
-      table ? Within(name, KeysOfColumn(*table, arguments.sort_column.value_or(""), WarnAbout(name)))
-            : SelectInput(arguments, content, arguments.sort_column));
+      table ? Within(name, KeysOfColumn(*table, arguments.key_column.value_or(""), WarnAbout(name)))
+            : SelectInput(arguments, content, arguments.key_column));
   if (keys.array.rank() != 1)
     return InvalidArgument("--by-column needs an input of rows by columns");
   StepArguments step = arguments.steps[0];
@@ -144,6 +145,10 @@ absl::Status SortRows(const Arguments& arguments, LayoutFinder& layouts, Send se
   return Deliver(arguments, outcome, {std::move(sorted)}, writer);
 }
 
+bool Groups(const Arguments& arguments) {
+  return arguments.key_column && arguments.steps[0].message.has_reduce();
+}
+
 absl::Status Convert(const Arguments& arguments, Writer& writer) {
   ASSIGN_OR_RETURN(Dataset data, LoadInput(arguments));
   ASSIGN_OR_RETURN(data, PrepareOutput(arguments, std::move(data), writer.format()));
@@ -159,15 +164,17 @@ bool Converts(const Arguments& arguments) {
 absl::Status ProcessFile(const Arguments& arguments, LayoutFinder& layouts, Send send) {
   ASSIGN_OR_RETURN(Writer writer, OpenOutput(arguments));
   if (Converts(arguments)) return Convert(arguments, writer);
-  return arguments.sort_column ? SortRows(arguments, layouts, send, writer)
-                               : Compute(arguments, layouts, send, writer);
+  if (Groups(arguments)) return ReduceGroups(arguments, send, writer);
+  return arguments.key_column ? SortRows(arguments, layouts, send, writer)
+                              : Compute(arguments, layouts, send, writer);
 }
 
 absl::StatusOr<Request> RequestForFile(const Arguments& arguments, LayoutFinder& layouts) {
   ASSIGN_OR_RETURN(const Format output, OutputFormat(arguments));
-  if (arguments.sort_column) {
+  if (arguments.key_column) {
     ASSIGN_OR_RETURN(const Content content, ReadRows(arguments));
-    return RequestForOrder(arguments, content, layouts);
+    return Groups(arguments) ? RequestForGroups(arguments, content)
+                             : RequestForOrder(arguments, content, layouts);
   }
   ASSIGN_OR_RETURN(Computation computation, ReadComputation(arguments, output, layouts));
   return std::move(computation.request);

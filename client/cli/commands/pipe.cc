@@ -116,7 +116,7 @@ bool IsPipe(const Arguments& arguments) {
                           absl::EndsWithIgnoreCase(output, ".raw") ||
                           absl::EndsWithIgnoreCase(output, ".pcm");
   return arguments.raw && arguments.shape.empty() && raw_output && !ResultInJson(arguments) &&
-         !arguments.sort_column;
+         !arguments.key_column;
 }
 
 absl::StatusOr<Arguments> AsFlow(Arguments arguments) {

@@ -37,9 +37,14 @@ void AddStepFlags(CLI::App& command, const StepKind& kind, Arguments& a) {
   // Only for the help, as STEPS is.
   for (const std::string& operand : kind.operands) command.add_option(operand)->type_name("");
   if (a.steps[0].message.has_sort()) {
-    command.add_option("--by-column", a.sort_column, "Sort whole rows by this column")
+    command.add_option("--by-column", a.key_column, "Sort whole rows by this column")
         ->type_name("NAME")
         ->excludes("--axis", "--by", "--column", "--dtype");
+  }
+  if (a.steps[0].message.has_reduce()) {
+    command.add_option("--by-column", a.key_column, "Reduce the rows of each key in this column")
+        ->type_name("NAME")
+        ->excludes("--axis", "--by", "--keep-dims", "--with", "--dtype", "--normalize");
   }
 }
 

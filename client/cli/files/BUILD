@@ -20,5 +20,6 @@ cc_library(
         "//client/formats/array",
         "//client/formats/image",
         "//client/formats/sound",
+        "//client/formats/table",
     ],
 )

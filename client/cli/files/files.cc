@@ -59,7 +59,7 @@ absl::StatusOr<Content> ReadInput(const Arguments& arguments) {
   if (arguments.raw)
     return Within(name, ReadRaw(arguments.input, {*arguments.raw, arguments.channels}));
   ReadOptions options = arguments.read;
-  options.table.column = arguments.sort_column ? arguments.sort_column : arguments.column;
+  options.table.column = arguments.key_column ? arguments.key_column : arguments.column;
   return Within(name, ReadContent(arguments.input, options, WarnAbout(name)));
 }
 

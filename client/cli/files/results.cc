@@ -7,6 +7,7 @@
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "client/cli/files/files.h"
+#include "client/cli/files/histogram.h"
 #include "client/cli/files/overwrites.h"
 #include "client/cli/output/messages.h"
 #include "client/cli/output/printing.h"
@@ -38,6 +39,8 @@ absl::Status WriteApart(Arguments arguments, std::span<const NamedArray> named,
 
 absl::Status WriteSideBySide(const Arguments& arguments, std::span<const NamedArray> named,
                              Writer& writer) {
+  if (IsHistogram(named) && writer.format() == Format::kText)
+    return WriteHistogram(arguments, named[0].array, named[1].array, writer);
   std::vector<std::string> names;
   std::vector<Array> columns;
   std::string described;

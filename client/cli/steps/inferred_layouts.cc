@@ -123,6 +123,9 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
     case v1::Step::kRepeat:
     case v1::Step::kConcatenate:
     case v1::Step::kScatter:
+    case v1::Step::kQuantile:
+    case v1::Step::kHistogram:
+    case v1::Step::kReduceByKey:
     case v1::Step::kSearch: return {Layout()};
     case v1::Step::kIncrement:
     case v1::Step::kConvolve:

@@ -43,6 +43,7 @@ template <typename Visitor>
 void WithAxes(v1::Step& message, Visitor visit) {
   if (message.has_convolve()) visit(*message.mutable_convolve());
   if (message.has_reduce()) visit(*message.mutable_reduce());
+  if (message.has_quantile()) visit(*message.mutable_quantile());
   if (message.has_pad()) visit(*message.mutable_pad());
   if (message.has_roll()) visit(*message.mutable_roll());
 }

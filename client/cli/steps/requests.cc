@@ -17,6 +17,7 @@
 #include "client/cli/steps/named_axes.h"
 #include "client/cli/steps/shape_steps.h"
 #include "client/cli/steps/step_table.h"
+#include "client/cli/steps/total_steps.h"
 #include "client/formats/elements.h"
 #include "client/formats/image/pixels.h"
 
@@ -36,9 +37,10 @@ class Composer {
     const bool hyperstack = input_.image && input_.image->stack.size() > 1;
     const bool medium = input_.audio || input_.image || input_.table;
     // A mask's rank counts for any input.
-    const bool needed = next.has_convolve() || !step.axis_names.empty() ||
-                        (hyperstack && (next.has_reduce() || next.has_gather())) ||
-                        (medium && FileRulesOf(next).has_default_axis);
+    const bool needed =
+        next.has_convolve() || !step.axis_names.empty() ||
+        (hyperstack && (next.has_reduce() || next.has_quantile() || next.has_gather())) ||
+        (medium && FileRulesOf(next).has_default_axis);
     if (request_.steps.empty() || !needed) {
       layouts_ = LayoutsOfInputs(input_, request_);
       return absl::OkStatus();
@@ -98,7 +100,10 @@ class Composer {
         return Refer(step.operands[0], *message.mutable_partition()->mutable_condition());
       case v1::Step::kConvolve: return CompleteConvolve(step, message);
       case v1::Step::kSort: return CompleteSort(step, message);
-      case v1::Step::kReduce: return CompleteReduce(step, *message.mutable_reduce());
+      case v1::Step::kReduce: return CompleteReduce(step, message);
+      case v1::Step::kQuantile:
+        return ForEveryInput(ParseQuantiles(step.operands[0], *message.mutable_quantile()));
+      case v1::Step::kHistogram: return CompleteHistogram(step, *message.mutable_histogram());
       case v1::Step::kReverse: return CompleteReverse(*message.mutable_reverse());
       case v1::Step::kScatter:
         RETURN_IF_ERROR(Refer(step.operands[0], *message.mutable_scatter()->mutable_indices()));
@@ -119,6 +124,7 @@ class Composer {
         break;
       case v1::Step::kIncrement:
       case v1::Step::kUnique:
+      case v1::Step::kReduceByKey:
       case v1::Step::kCopy:
       case v1::Step::OPERATION_NOT_SET: break;
     }
@@ -288,7 +294,14 @@ class Composer {
     return absl::OkStatus();
   }
 
-  absl::Status CompleteReduce(const StepArguments& step, v1::Reduce& how) {
+  absl::Status CompleteHistogram(const StepArguments& step, v1::Histogram& how) {
+    if (step.keys) RETURN_IF_ERROR(Refer(*step.keys, *how.mutable_edges()));
+    return step.other ? ReferToFile(*step.other, *how.mutable_weights()) : absl::OkStatus();
+  }
+
+  absl::Status CompleteReduce(const StepArguments& step, v1::Step& message) {
+    if (step.keys) return ReferToFile(*step.keys, *GroupByKey(message).mutable_keys());
+    v1::Reduce& how = *message.mutable_reduce();
     // A daemon of 0.1 knows only that field.
     if (how.axes_size() == 1) {
       how.set_axis(how.axes(0));

@@ -67,7 +67,7 @@ std::vector<StepKind> ShapeSteps() {
   return {
       {"slice",
        "Take a part, as by NumPy's indexing",
-       "gpulane slice photo.png 10:50,::2 -o part.png",
+       "gpulane slice photo.png 2:50,::2 -o part.png",
        [](CLI::App&, StepArguments& step) { step.message.mutable_slice(); },
        {"INDEX"}},
       {"reshape",
@@ -83,7 +83,7 @@ std::vector<StepKind> ShapeSteps() {
        1},
       {"broadcast",
        "Repeat along new axes, and those of length 1",
-       "gpulane run x.npy 'reduce --op max | broadcast 2,3'",
+       "gpulane reduce x.npy --op max -o peak.npy; gpulane broadcast peak.npy 2,3",
        [](CLI::App&, StepArguments& step) { step.message.mutable_broadcast(); },
        {"SHAPE"}},
       {"pad",

@@ -10,6 +10,7 @@
 #include "client/cli/operands/presets.h"
 #include "client/cli/steps/axis_flags.h"
 #include "client/cli/steps/shape_steps.h"
+#include "client/cli/steps/total_steps.h"
 #include "client/formats/table/cell.h"
 
 namespace gpulane::cli {
@@ -67,20 +68,6 @@ void AddSort(CLI::App& command, StepArguments& step) {
       ->excludes(indices);
 }
 
-void AddReduce(CLI::App& command, StepArguments& step) {
-  v1::Reduce& how = *step.message.mutable_reduce();
-  AddChoice(command, "--op", "What to compute", ChoicesOf<v1::Reduction>(), [&](v1::Reduction op) {
-    how.set_op(op);
-  })->required();
-  AddAxes(command, AxisHelp("all elements"), step, how);
-  command.add_flag_callback(
-      "--keep-dims", [&] { how.set_keep_dims(true); }, "Keep the reduced axes, with length 1");
-  command.add_flag_callback("--skip-nan", [&] { how.set_skip_nan(true); }, "Leave NaN out");
-  AddInteger(command, "--ddof", "For var and std, divide by the count less this [0]", 0,
-             [&](int ddof) { how.set_ddof(ddof); });
-  command.add_option("--with", step.other, "For dot, the other array")->type_name("FILE");
-}
-
 void AddScan(CLI::App& command, StepArguments& step) {
   v1::Scan& how = *step.message.mutable_scan();
   const std::vector<std::pair<std::string, v1::Reduction>> ops = {{"sum", v1::REDUCTION_SUM},
@@ -132,6 +119,11 @@ void AddPartition(CLI::App& /*command*/, StepArguments& step) { step.message.mut
 void AddUnique(CLI::App& command, StepArguments& step) {
   v1::Unique& how = *step.message.mutable_unique();
   command.add_flag_callback("--counts", [&] { how.set_counts(true); }, "Give their counts too");
+  command.add_flag_callback(
+      "--indices", [&] { how.set_indices(true); },
+      "Give the position at which each first occurs too");
+  command.add_flag_callback(
+      "--inverse", [&] { how.set_inverse(true); }, "Give each element's position among them too");
 }
 
 void AddCopy(CLI::App& /*command*/, StepArguments& step) { step.message.mutable_copy(); }
@@ -158,8 +150,6 @@ std::vector<StepKind> Operations() {
        "gpulane convolve photo.png --mask gaussian:2 -o soft.png", AddConvolve},
       {"sort", "Sort, stably, with NaN last", "gpulane sort scores.npy --descending --top 10",
        AddSort},
-      {"reduce", "Reduce all elements, or some axes",
-       "gpulane reduce sales.csv --column total --op sum", AddReduce},
       {"scan", "Running totals", "gpulane scan sales.csv --column total -o to-date.csv", AddScan},
       {"gather",
        "Pick elements by their positions",
@@ -178,7 +168,7 @@ std::vector<StepKind> Operations() {
        {"OPERAND"}},
       {"searchsorted",
        "Where values would go in the sorted input",
-       "gpulane run x.npy 'sort | searchsorted 2,5'",
+       "gpulane sort x.npy -o sorted.npy; gpulane searchsorted sorted.npy 2,5",
        AddSearch,
        {"VALUES"}},
       {"reverse", "Put elements in the opposite order", "gpulane reverse x.npy", AddReverse},
@@ -248,6 +238,7 @@ std::string StepKind::Usage() const {
 std::span<const StepKind> StepKinds() {
   static const absl::NoDestructor<std::vector<StepKind>> kinds([] {
     std::vector<StepKind> all = Operations();
+    std::ranges::move(TotalSteps(), std::back_inserter(all));
     std::ranges::move(ShapeSteps(), std::back_inserter(all));
     for (const auto& [name, function] : ChoicesOf<v1::Function>())
       all.push_back(FunctionStep(name, function));
@@ -287,6 +278,9 @@ FileRules FileRulesOf(const v1::Step& step) {
     case v1::Step::kConcatenate:
     case v1::Step::kScatter:
     case v1::Step::kSearch:
+    case v1::Step::kQuantile:
+    case v1::Step::kHistogram:
+    case v1::Step::kReduceByKey:
     case v1::Step::OPERATION_NOT_SET: break;
   }
   return {};

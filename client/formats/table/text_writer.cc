@@ -58,6 +58,37 @@ absl::Status FlushIfFull(std::string& text, OutputFile& file) {
   return absl::OkStatus();
 }
 
+// Writes rows of text, and counts the formulas in them.
+class CellWriter {
+ public:
+  CellWriter(char delimiter, OutputFile& file) : delimiter_(delimiter), file_(file) {}
+
+  // Tells whether all is well so far.
+  bool Append(const auto& cells) {
+    if (!status_.ok()) return false;
+    AppendRow(cells, delimiter_, text_);
+    formulas_ += std::ranges::count_if(cells, IsFormula);
+    status_ = FlushIfFull(text_, file_);
+    return status_.ok();
+  }
+
+  absl::Status Finish(const Warn& warn) {
+    RETURN_IF_ERROR(status_);
+    if (formulas_ > 0) {
+      warn(absl::StrCat(formulas_, formulas_ == 1 ? " cell has" : " cells have",
+                        " a ' put in front, so that no spreadsheet runs it as a formula"));
+    }
+    return file_.Write(text_);
+  }
+
+ private:
+  const char delimiter_;
+  OutputFile& file_;
+  std::string text_;
+  int64_t formulas_ = 0;
+  absl::Status status_;
+};
+
 }  // namespace
 
 void AppendElement(const Array& array, int64_t index, std::string& text) {
@@ -102,25 +133,18 @@ absl::Status WriteColumns(std::span<const std::string> names, std::span<const Ar
 }
 
 absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file, const Warn& warn) {
-  std::string text;
-  int64_t formulas = 0;
-  const auto append = [&](const auto& cells) {
-    AppendRow(cells, delimiter, text);
-    formulas += std::ranges::count_if(cells, IsFormula);
-  };
-  for (const std::vector<std::string>& row : table.header()) append(row);
-  absl::Status status;
-  table.ForEachRow([&](const Record& row) {
-    append(std::span(row.cells).first(table.columns()));
-    status = FlushIfFull(text, file);
-    return status.ok();
-  });
-  RETURN_IF_ERROR(status);
-  if (formulas > 0) {
-    warn(absl::StrCat(formulas, formulas == 1 ? " cell has" : " cells have",
-                      " a ' put in front, so that no spreadsheet runs it as a formula"));
-  }
-  return file.Write(text);
+  CellWriter cells(delimiter, file);
+  for (const std::vector<std::string>& row : table.header()) cells.Append(row);
+  table.ForEachRow(
+      [&](const Record& row) { return cells.Append(std::span(row.cells).first(table.columns())); });
+  return cells.Finish(warn);
+}
+
+absl::Status WriteRows(std::span<const std::vector<std::string>> rows, char delimiter,
+                       OutputFile& file, const Warn& warn) {
+  CellWriter cells(delimiter, file);
+  for (const std::vector<std::string>& row : rows) cells.Append(row);
+  return cells.Finish(warn);
 }
 
 }  // namespace gpulane::client

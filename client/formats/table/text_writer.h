@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "client/formats/output_file.h"
 #include "client/formats/table/table.h"
@@ -23,5 +24,9 @@ absl::Status WriteColumns(std::span<const std::string> names, std::span<const Ar
 
 // Every cell as it was read, but that text which a spreadsheet would run gets a leading '.
 absl::Status WriteTable(const Table& table, char delimiter, OutputFile& file, const Warn& warn);
+
+// The same, for cells that are at hand.
+absl::Status WriteRows(std::span<const std::vector<std::string>> rows, char delimiter,
+                       OutputFile& file, const Warn& warn);
 
 }  // namespace gpulane::client

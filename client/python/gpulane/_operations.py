@@ -6,12 +6,12 @@ import abc
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, SupportsFloat
 
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr.chain import Chain, Operand, chain, concatenate, full, sequence
 from gpulane._expr.functions import Function
 from gpulane._expr.shapes import Integers, PadWidths
-from gpulane._expr.steps import Boundary, Mode, Reduction, Running, Side
+from gpulane._expr.steps import Boundary, Grouped, Interpolation, Mode, Reduction, Running, Side
 from gpulane._rpc.arrays import Array, ShapeLike
 from gpulane._transport.options import CallOptions, ResultOptions, takes
 
@@ -149,6 +149,61 @@ class Operations(abc.ABC):
     ) -> Array:
         """`(x * other).sum(axis)` for two arrays of one shape. It is no matrix product."""
         return self._one(chain(x).dot(other, axis, keepdims=keepdims, skip_nan=skip_nan), options)
+
+    @takes(ResultOptions)
+    def quantile(
+        self,
+        x: Operand,
+        q: ArrayLike,
+        axis: Integers | None = None,
+        *,
+        method: Interpolation = "linear",
+        keepdims: bool = False,
+        skip_nan: bool = False,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """As `numpy.quantile`, or with `skip_nan` as `nanquantile`."""
+        found = chain(x).quantile(q, axis, method=method, keepdims=keepdims, skip_nan=skip_nan)
+        return self._one(found, options)
+
+    @takes(CallOptions)
+    def histogram(
+        self,
+        x: Operand,
+        bins: int | Operand = 10,
+        range: tuple[float, float] | None = None,
+        *,
+        weights: Operand | None = None,
+        **options: Unpack[CallOptions],
+    ) -> tuple[Array, Array]:
+        """The counts and the edges, as `numpy.histogram`. `bins` is a number, or the edges."""
+        return self._two(chain(x).histogram(bins, range, weights=weights), options)
+
+    @takes(ResultOptions)
+    def bincount(
+        self,
+        x: Operand,
+        length: int,
+        *,
+        weights: Operand | None = None,
+        **options: Unpack[ResultOptions],
+    ) -> Array:
+        """How often each integer from 0 to `length - 1` occurs. Others are left out."""
+        return self._one(chain(x).bincount(length, weights=weights), options)
+
+    @takes(CallOptions)
+    def reduce_by_key(
+        self,
+        x: Operand,
+        keys: Operand,
+        op: Grouped = "sum",
+        *,
+        skip_nan: bool = False,
+        ddof: int = 0,
+        **options: Unpack[CallOptions],
+    ) -> tuple[Array, Array]:
+        """The distinct keys, sorted, and for each the reduction of its elements or rows of `x`."""
+        return self._two(chain(x).reduce_by_key(keys, op, skip_nan=skip_nan, ddof=ddof), options)
 
     @takes(ResultOptions)
     def scan(
@@ -299,6 +354,13 @@ class Operations(abc.ABC):
     def unique_counts(self, x: Operand, **options: Unpack[CallOptions]) -> tuple[Array, Array]:
         """The distinct elements, sorted, and how often each occurs."""
         return self._two(chain(x).unique_counts(), options)
+
+    @takes(CallOptions)
+    def unique_all(
+        self, x: Operand, *, equal_nan: bool = True, **options: Unpack[CallOptions]
+    ) -> tuple[Array, ...]:
+        """The values, their first indices, the inverse and the counts, as in `numpy.unique`."""
+        return tuple(self._compute(chain(x).unique_all(equal_nan=equal_nan), options))
 
     @takes(ResultOptions)
     def flip(self, x: Operand, axis: int | None = None, **options: Unpack[ResultOptions]) -> Array:

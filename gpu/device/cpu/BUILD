@@ -3,6 +3,7 @@ cc_library(
     hdrs = [
         "compaction.h",
         "context.h",
+        "each_index.h",
     ],
     visibility = ["//gpu/ops:__subpackages__"],
     deps = [

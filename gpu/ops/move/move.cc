@@ -73,18 +73,24 @@ absl::StatusOr<IndexMap> Move::MapFor(const Operand& input) const {
 MergedAxes MergeAxes(int rank, std::vector<int> axes) {
   std::ranges::sort(axes);
   moves::Transpose together;
-  moves::Slice restore;
   for (int axis = 0; axis < rank; ++axis) {
     const bool merged = std::ranges::binary_search(axes, axis);
     // They gather at the last of them, so that the fastest axis stays the fastest.
     if (axis == axes.back()) together.axes.insert(together.axes.end(), axes.begin(), axes.end());
     if (!merged) together.axes.push_back(axis);
-    restore.items.push_back(merged ? moves::Slice::Item(moves::Slice::NewAxis())
-                                   : moves::Slice::Span());
   }
   const int count = static_cast<int>(axes.size());
   const int first = axes.back() + 1 - count;
-  return {{{together, moves::Merge{first, count}}}, first, {{restore}}};
+  return {{{together, moves::Merge{first, count}}}, first};
+}
+
+Move RestoreAxes(int rank, const std::vector<int>& axes, int leading) {
+  moves::Slice restore;
+  for (int axis = -leading; axis < rank; ++axis) {
+    std::ranges::count(axes, axis) > 0 ? restore.items.emplace_back(moves::Slice::NewAxis())
+                                       : restore.items.emplace_back(moves::Slice::Span());
+  }
+  return {{restore}};
 }
 
 }  // namespace gpulane

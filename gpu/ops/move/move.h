@@ -34,11 +34,13 @@ struct MergedAxes {
   // Makes them into the one `axis`. If they are neighbours, that copies nothing.
   Move merge;
   int axis;
-  // Gives a result that has lost that axis one of length 1 for each of them.
-  Move restore;
 };
 
 // `axes` are some of those from 0 to `rank`, each once.
 MergedAxes MergeAxes(int rank, std::vector<int> axes);
+
+// For a result that has lost those `axes` of `rank`, and has `leading` new ones before the others:
+// gives each back, with a length of 1.
+Move RestoreAxes(int rank, const std::vector<int>& axes, int leading = 0);
 
 }  // namespace gpulane

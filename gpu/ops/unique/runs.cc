@@ -4,10 +4,11 @@ namespace gpulane {
 
 absl::StatusOr<Signature> Runs::Describe(Operands operands) const {
   const ArraySpec& input = operands[0].spec;
+  const int64_t most = MostRuns(input, distinct_nans);
   Signature signature{.operand_types = {input.dtype},
-                      .results = {{"values", {input.dtype, {MostRuns(input)}}}},
+                      .results = {{"values", {input.dtype, {most}}}},
                       .counted = true};
-  if (counts) signature.results.push_back({"counts", {DType::kInt64, {MostRuns(input)}}});
+  if (counts) signature.results.push_back({"counts", {DType::kInt64, {most}}});
   return signature;
 }
 

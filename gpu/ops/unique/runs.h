@@ -11,6 +11,8 @@ namespace gpulane {
 // length. After a Sort, that is numpy.unique.
 struct Runs {
   bool counts = false;
+  // Each NaN is a run of its own.
+  bool distinct_nans = false;
 
   static constexpr TypeSet kTypes = kRealsAndBool;
   absl::StatusOr<Signature> Describe(Operands operands) const;
@@ -23,19 +25,22 @@ struct Runs {
 };
 
 // The most runs that there can be.
-inline int64_t MostRuns(const ArraySpec& input) {
+inline int64_t MostRuns(const ArraySpec& input, bool distinct_nans) {
+  if (distinct_nans && IsFloat(input.dtype)) return input.count();
   const int bits = 8 * SizeOf(input.dtype);
   return bits < 64 ? std::min(input.count(), int64_t{1} << bits) : input.count();
 }
 
-// Whether a run begins at a position. NaNs are equal, and so are the two zeros.
+// Whether a run begins at a position. The two zeros are equal.
 template <typename T>
 struct BeginsRun {
   const T* input;
+  bool distinct_nans;
 
   GPULANE_HOST_DEVICE bool operator()(int64_t position) const {
     const T before = input[position > 0 ? position - 1 : 0];
-    return ToOrderKey(before, false) != ToOrderKey(input[position], false) || position == 0;
+    return ToOrderKey(before, false) != ToOrderKey(input[position], false) || position == 0 ||
+           (distinct_nans && IsNan(before));
   }
 };
 

@@ -14,7 +14,7 @@ absl::Status Runs::Run(const CpuContext& cpu, const KernelArgs& args) const {
   DispatchEquality(args.operands[0].spec.dtype, [&]<typename T>() {
     const T* input = args.operands[0].as<T>();
     T* values = args.results[0].as<T>();
-    const Compaction heads(cpu, count, BeginsRun<T>{input});
+    const Compaction heads(cpu, count, BeginsRun<T>{input, distinct_nans});
     runs = heads.total();
     heads.Visit([=](int64_t position, bool head, int64_t run) {
       if (head) values[run] = input[position];

@@ -29,7 +29,10 @@ __global__ void ReadRuns(const T* input, int64_t count, const int64_t* starts, c
 template <typename T>
 class RunFinder {
  public:
-  explicit RunFinder(const ArraySpec& input) : count_(input.count()), most_runs_(MostRuns(input)) {}
+  RunFinder(const ArraySpec& input, bool distinct_nans)
+      : count_(input.count()),
+        distinct_nans_(distinct_nans),
+        most_runs_(MostRuns(input, distinct_nans)) {}
 
   absl::Status Reserve(const CudaContext& cuda, ScratchCursor& scratch) {
     RETURN_IF_ERROR(FindStarts(cuda, nullptr, nullptr));
@@ -48,13 +51,15 @@ class RunFinder {
  private:
   absl::Status FindStarts(const CudaContext& cuda, const T* input, int64_t* runs) {
     const thrust::counting_iterator<int64_t> positions(0);
-    const auto heads = thrust::make_transform_iterator(positions, BeginsRun<T>{input});
+    const auto heads =
+        thrust::make_transform_iterator(positions, BeginsRun<T>{input, distinct_nans_});
     return CudaStatus(cub::DeviceSelect::Flagged(workspace_.data, workspace_.bytes, positions,
                                                  heads, starts_, runs, count_, cuda.stream),
                       "select");
   }
 
   const int64_t count_;
+  const bool distinct_nans_;
   const int64_t most_runs_;
   int64_t* starts_ = nullptr;
   Workspace workspace_;
@@ -65,8 +70,9 @@ class RunFinder {
 absl::StatusOr<Method> Runs::Choose(const CudaContext& cuda, Operands operands) const {
   const ArraySpec& input = operands[0].spec;
   ScratchCursor scratch;
-  RETURN_IF_ERROR(DispatchEquality(
-      input.dtype, [&]<typename T>() { return RunFinder<T>(input).Reserve(cuda, scratch); }));
+  RETURN_IF_ERROR(DispatchEquality(input.dtype, [&]<typename T>() {
+    return RunFinder<T>(input, distinct_nans).Reserve(cuda, scratch);
+  }));
   return Method{"select", Cost::Passes(1), scratch.used()};
 }
 
@@ -75,7 +81,7 @@ absl::Status Runs::Run(const CudaContext& cuda, const KernelArgs& args) const {
   int64_t* runs = args.results.back().as<int64_t>();
   if (input.spec.count() == 0) return Clear(cuda, runs);
   return DispatchEquality(input.spec.dtype, [&]<typename T>() -> absl::Status {
-    RunFinder<T> finder(input.spec);
+    RunFinder<T> finder(input.spec, distinct_nans);
     ScratchCursor scratch(args.scratch);
     RETURN_IF_ERROR(finder.Reserve(cuda, scratch));
     return finder.Run(cuda, input.as<T>(), args.results[0].as<T>(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import SupportsFloat, TypeAlias
@@ -20,7 +21,17 @@ from gpulane._expr.shapes import (
     pad_widths,
     slice_items,
 )
-from gpulane._expr.steps import Boundary, Mode, Reduction, Running, Side, choose, step
+from gpulane._expr.steps import (
+    Boundary,
+    Grouped,
+    Interpolation,
+    Mode,
+    Reduction,
+    Running,
+    Side,
+    choose,
+    step,
+)
 from gpulane._rpc.arrays import Array, ShapeLike, accept, encode_dtype, shape_from
 from gpulane._rpc.errors import InvalidArgumentError
 
@@ -129,6 +140,49 @@ class Chain(ElementwiseMethods["Chain"]):
     def all(self, axis: Integers | None = None, *, keepdims: bool = False) -> Chain:
         return self.reduce("all", axis, keepdims=keepdims)
 
+    def median(
+        self, axis: Integers | None = None, *, keepdims: bool = False, skip_nan: bool = False
+    ) -> Chain:
+        return self.reduce("median", axis, keepdims=keepdims, skip_nan=skip_nan)
+
+    def quantile(
+        self,
+        q: ArrayLike,
+        axis: Integers | None = None,
+        *,
+        method: Interpolation = "linear",
+        keepdims: bool = False,
+        skip_nan: bool = False,
+    ) -> Chain:
+        rest = {"keep_dims": keepdims, "skip_nan": skip_nan}
+        return _result(steps.quantile(self._value, q, axes_from(axis), method, **rest))
+
+    def histogram(
+        self,
+        bins: int | Operand = 10,
+        range: tuple[float, float] | None = None,
+        *,
+        weights: Operand | None = None,
+    ) -> tuple[Chain, Chain]:
+        operands = [] if weights is None else [("weights", value_of(weights))]
+        low, high = (None, None) if range is None else range
+        if isinstance(bins, numbers.Integral):
+            both = step("histogram", self._value, operands, bins=int(bins), low=low, high=high)
+        else:
+            operands.append(("edges", value_of(bins)))
+            both = step("histogram", self._value, operands, low=low, high=high)
+        return _result(both, "counts"), _result(both, "edges")
+
+    def bincount(self, length: int, *, weights: Operand | None = None) -> Chain:
+        return self.histogram(length, (-0.5, length - 0.5), weights=weights)[0]
+
+    def reduce_by_key(
+        self, keys: Operand, op: Grouped = "sum", *, skip_nan: bool = False, ddof: int = 0
+    ) -> tuple[Chain, Chain]:
+        rest = {"op": choose("Reduction", "op", op), "skip_nan": skip_nan, "ddof": ddof}
+        both = step("reduce_by_key", self._value, [("keys", value_of(keys))], **rest)
+        return _result(both, "keys"), _result(both)
+
     def scan(
         self, op: Running = "sum", axis: int | None = None, *, exclusive: bool = False
     ) -> Chain:
@@ -214,6 +268,15 @@ class Chain(ElementwiseMethods["Chain"]):
     def unique_counts(self) -> tuple[Chain, Chain]:
         both = step("unique", self._value)
         return _result(both, "values"), _result(both, "counts")
+
+    def unique_all(self, *, equal_nan: bool = True) -> tuple[Chain, Chain, Chain, Chain]:
+        found = step("unique", self._value, distinct_nans=not equal_nan)
+        return (
+            _result(found, "values"),
+            _result(found, "indices"),
+            _result(found, "inverse"),
+            _result(found, "counts"),
+        )
 
     def flip(self, axis: int | None = None) -> Chain:
         return _result(step("reverse", self._value, axis=axis))

@@ -230,8 +230,14 @@ def _ask_for(step: Message, needed: set[str]) -> list[str]:
             step.filter.indices = "indices" in needed
             return ["result", "indices"] if step.filter.indices else ["result"]
         case "unique":
-            step.unique.counts = "counts" in needed
-            return ["values", "counts"] if step.unique.counts else ["values"]
+            further = [name for name in ("counts", "indices", "inverse") if name in needed]
+            for name in further:
+                setattr(step.unique, name, True)
+            return ["values", *further]
+        case "histogram":
+            return ["counts", "edges"]
+        case "reduce_by_key":
+            return ["keys", "result"]
         case "partition":
             return ["result", "count"]
         case _:

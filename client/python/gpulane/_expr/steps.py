@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, SupportsFloat, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr.functions import Function
 from gpulane._expr.plan import HostArray, Step, Value
@@ -19,8 +19,20 @@ Boundary: TypeAlias = Literal["zero", "nearest", "reflect", "mirror", "wrap"]
 Side: TypeAlias = Literal["left", "right"]
 Running: TypeAlias = Literal["sum", "prod", "min", "max"]
 Reduction: TypeAlias = Literal[
-    Running, "mean", "var", "std", "argmin", "argmax", "count_nonzero", "any", "all"
+    Running,
+    "mean",
+    "var",
+    "std",
+    "argmin",
+    "argmax",
+    "count_nonzero",
+    "any",
+    "all",
+    "median",
+    "count",
 ]
+Grouped: TypeAlias = Literal["sum", "mean", "min", "max", "count", "var", "std"]
+Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 
 
 def choose(enum: str, argument: str, name: str) -> int:
@@ -40,7 +52,7 @@ def step(
     for name, value in settings.items():
         if isinstance(value, np.generic):
             settings[name] = value.item()
-    encoded = message(operation.title(), **settings).SerializeToString()
+    encoded = message(operation.title().replace("_", ""), **settings).SerializeToString()
     return Step(operation, encoded, source, tuple(operands))
 
 
@@ -91,6 +103,18 @@ def transform(
     number = choose("Function", "function", function)
     named = (("operands", operand) for operand in operands)
     return step("transform", source, named, function=number, **settings)
+
+
+def quantile(
+    source: Value, q: ArrayLike, axes: list[int] | None, method: Interpolation, **settings: object
+) -> Step:
+    fractions = np.asarray(q)
+    if fractions.ndim > 1 or fractions.dtype.kind not in "fiu":
+        raise InvalidArgumentError("q must be a number, or a list of them")
+    settings["quantiles" if fractions.ndim else "quantile"] = fractions.tolist()
+    return step(
+        "quantile", source, axes=axes, method=choose("Interpolation", "method", method), **settings
+    )
 
 
 def generate(like: Shape | Value, dtype: DTypeLike | None, **pattern: SupportsFloat) -> Step:

@@ -6,8 +6,9 @@ come by default from each worker's own environment.
 """
 
 from gpulane.dask._convolve import convolve
+from gpulane.dask._groups import histogram, reduce_by_key
 from gpulane.dask._reduce import reduce
 from gpulane.dask._scan import scan
 from gpulane.dask._top import top
 
-__all__ = ["convolve", "reduce", "scan", "top"]
+__all__ = ["convolve", "histogram", "reduce", "reduce_by_key", "scan", "top"]

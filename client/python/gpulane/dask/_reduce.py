@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulane._expr.chain import Chain, chain
-from gpulane._expr.steps import Reduction
+from gpulane._expr.steps import Running
 from gpulane._rpc.arrays import Array, Dtype
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.dask._blocks import (
@@ -25,6 +25,8 @@ from gpulane.dask._blocks import (
     worker_client,
 )
 
+# Those whose results for blocks can be merged.
+Reduction: TypeAlias = Literal[Running, "mean", "var", "std", "argmin", "argmax", "count_nonzero"]
 Axes: TypeAlias = tuple[int, ...]
 
 _MOMENTS = ("mean", "var", "std")

@@ -1,4 +1,4 @@
-#include "server/codec/move_codec.h"
+#include "server/codec/steps/move_codec.h"
 
 #include <string_view>
 
@@ -75,8 +75,7 @@ absl::StatusOr<moves::Any> DecodeMove(const v1::Roll& message) {
 }
 
 absl::StatusOr<moves::Any> DecodeMove(const v1::Repeat& message) {
-  return moves::Repeat{message.count(),
-                       message.has_axis() ? std::optional(message.axis()) : std::nullopt};
+  return moves::Repeat{message.count(), AxisOf(message)};
 }
 
 }  // namespace gpulane::server

@@ -1,0 +1,27 @@
+// The CPU's twins of what gpu/device/cuda/launch.cuh offers, for code that both devices share.
+#pragma once
+
+#include <algorithm>
+
+#include "absl/status/status.h"
+#include "gpu/device/cpu/context.h"
+
+namespace gpulane {
+
+// Calls function(i) for each i below `count`, in parallel. Each may take some hundred instructions.
+template <typename Function>
+absl::Status ForEachIndex(const CpuContext& cpu, int64_t count, const Function& function) {
+  const auto each = [&](int64_t index, int64_t end) {
+    for (; index < end; ++index) function(index);
+  };
+  cpu.ForEach({0, count}, each, CpuContext::kGrain / 16);
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status Clear(const CpuContext&, T* memory, int64_t count = 1) {
+  std::fill_n(memory, count, 0);
+  return absl::OkStatus();
+}
+
+}  // namespace gpulane

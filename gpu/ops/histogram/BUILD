@@ -1,0 +1,6 @@
+load("//gpu/ops:op.bzl", "operation")
+
+operation(
+    name = "histogram",
+    private_deps = ["//gpu/ops/carry"],
+)

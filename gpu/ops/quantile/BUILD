@@ -1,0 +1,3 @@
+load("//gpu/ops:op.bzl", "operation")
+
+operation(name = "quantile")

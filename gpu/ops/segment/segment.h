@@ -1,0 +1,24 @@
+#pragma once
+
+#include "gpu/ops/reduce/reduce.h"
+
+namespace gpulane {
+
+// Reduces runs of neighbouring rows, each to one row, with the types and the accuracy of Reduce.
+// Operands: the rows, and the int64 position at which each run ends. Those are trusted to ascend
+// within the rows, so no request can name this.
+struct ReduceSegments {
+  // A sum, min, max, mean, var or std. Only a sum's runs may be empty. Its axis has no effect.
+  Reduce reduction;
+
+  static constexpr TypeSet kTypes = kRealsAndBool;
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
+};
+
+}  // namespace gpulane

@@ -1,0 +1,17 @@
+# Turns each step of a request into the operations of a plan.
+cc_library(
+    name = "steps",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//server/codec:__pkg__"],
+    deps = [
+        "//base:quote",
+        "//base:status_macros",
+        "//gpu/array",
+        "//gpu/ops",
+        "//gpu/ops:contract",
+        "//gpu/plan",
+        "//proto:messages",
+        "//server/codec:enums",
+    ],
+)

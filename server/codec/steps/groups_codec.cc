@@ -1,0 +1,160 @@
+#include "server/codec/steps/groups_codec.h"
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "gpu/ops/gather/gather.h"
+#include "gpu/ops/generate/generate.h"
+#include "gpu/ops/histogram/histogram.h"
+#include "gpu/ops/move/move.h"
+#include "gpu/ops/scan/scan.h"
+#include "gpu/ops/scatter/scatter.h"
+#include "gpu/ops/search/search.h"
+#include "gpu/ops/segment/segment.h"
+#include "gpu/ops/sort/sort.h"
+#include "gpu/ops/transform/transform.h"
+#include "gpu/ops/unique/runs.h"
+#include "server/codec/enum_codec.h"
+#include "server/codec/steps/totals_codec.h"
+
+namespace gpulane::server {
+namespace {
+
+constexpr std::array kReductionsByKey = {
+    std::pair(v1::REDUCTION_SUM, Reduce::Kind::kSum),
+    std::pair(v1::REDUCTION_MIN, Reduce::Kind::kMin),
+    std::pair(v1::REDUCTION_MAX, Reduce::Kind::kMax),
+    std::pair(v1::REDUCTION_MEAN, Reduce::Kind::kMean),
+    std::pair(v1::REDUCTION_VAR, Reduce::Kind::kVar),
+    std::pair(v1::REDUCTION_STD, Reduce::Kind::kStd),
+    std::pair(v1::REDUCTION_COUNT, Reduce::Kind::kSum),
+};
+
+constexpr int64_t kDefaultBins = 10;
+
+// 0, 1, 2 and so on, in the shape of `like`.
+ValueId Positions(StepBuilder& step, ValueId like, DType dtype = DType::kInt64) {
+  return step.Help(Generate{.dtype = dtype, .step = 1}, {like});
+}
+
+ValueId RowNumbers(StepBuilder& step, ValueId rows) {
+  // Only the shape counts, and this gives that of the first axis, also if a row is empty.
+  const Move flat{{moves::Merge{1, step.SpecOf(rows).rank() - 1},
+                   moves::Slice{{moves::Slice::Span(), moves::Slice::Span{.stop = 0}}}}};
+  return Positions(step, step.Help(Reduce{.axis = 1}, {step.Help(flat, {rows})}));
+}
+
+absl::StatusOr<ValueId> EdgesOf(const v1::Histogram& message, StepBuilder& step, ValueId input) {
+  if (message.has_edges()) {
+    if (message.has_bins() || message.has_low() || message.has_high())
+      return InvalidArgument("edges excludes bins, low and high");
+    const ValueId given = step.Field("edges", message.edges());
+    // A result can be stored, and an input cannot.
+    return step.Help(CastTo(step.SpecOf(given).dtype), {given});
+  }
+  const int64_t bins = message.has_bins() ? message.bins() : kDefaultBins;
+  if (bins < 1 || bins > kMaxBins)
+    return InvalidArgument("bins is ", bins, " but must be from 1 to 2^30");
+  if (message.has_low() != message.has_high()) return InvalidArgument("low and high go together");
+  const double low = message.low();
+  const double high = message.has_high() ? message.high() : 1;
+  if (!(std::isfinite(low) && std::isfinite(high) && low <= high))
+    return InvalidArgument("the range is ", low, " to ", high, " but must be finite and ascend");
+
+  const ArraySpec spec = step.SpecOf(input);
+  const EvenEdges op{bins, spec.dtype == DType::kFloat32 ? spec.dtype : DType::kFloat64};
+  if (message.has_low() || spec.count() == 0)
+    return step.Help(op, {step.Number(low), step.Number(high)});
+  return step.Help(op, {step.Help(Reduce{Reduce::Kind::kMin}, {input}),
+                        step.Help(Reduce{Reduce::Kind::kMax}, {input})});
+}
+
+// Each bin's weights are summed in a fixed order, which takes a sort.
+ValueId WeightsInBins(StepBuilder& step, ValueId input, ValueId edges, ValueId weights) {
+  const ValueId labels = step.Do(Histogram{.labels = true}, {input, edges});
+  const ValueId sorted = step.Do(Sort{.axis = std::nullopt}, {labels, weights});
+  const ValueId ordered = step.Result(1);
+  const ValueId upper = step.Help(Move{{moves::Slice{{moves::Slice::Span{.start = 1}}}}}, {edges});
+  const ValueId ends =
+      step.Help(Search{.right = true}, {sorted, Positions(step, upper, DType::kUint32)});
+  return step.Do(ReduceSegments{{Reduce::Kind::kSum}}, {ordered, ends});
+}
+
+}  // namespace
+
+absl::Status Decode(const v1::Unique& message, StepBuilder& step) {
+  const bool ordered = message.indices() || message.inverse();
+  const ValueId input = step.Input();
+  const ValueId sorted = step.Do(Sort{.axis = std::nullopt, .indices = ordered}, {input});
+  if (!ordered) {
+    step.Do(Runs{message.counts(), message.distinct_nans()}, {sorted});
+    return absl::OkStatus();
+  }
+  const ValueId order = step.Result(1);
+  std::vector<Plan::Port> results = {
+      {"values", step.Do(Runs{true, message.distinct_nans()}, {sorted})}};
+  const ValueId counts = step.Result(1);
+  if (message.counts()) results.push_back({"counts", counts});
+  const ValueId starts = step.Help(Scan{.exclusive = true}, {counts});
+  if (message.indices()) results.push_back({"indices", step.Help(Gather(), {order, starts})});
+  if (message.inverse()) {
+    const ValueId ends = step.Help(Transform{"add"}, {starts, counts});
+    const ValueId runs = step.Help(Search{.right = true}, {ends, Positions(step, order)});
+    results.push_back({"inverse", step.Help(Scatter(), {Positions(step, input), order, runs})});
+  }
+  step.Return(std::move(results));
+  return absl::OkStatus();
+}
+
+absl::Status Decode(const v1::ReduceByKey& message, StepBuilder& step) {
+  if (!message.has_keys()) return InvalidArgument("reduce_by_key.keys is required");
+  if (message.op() == v1::REDUCTION_UNSPECIFIED)
+    return InvalidArgument("reduce_by_key.op is required, such as REDUCTION_SUM");
+  Reduce reduction{.skip_nan = message.skip_nan(), .ddof = message.ddof()};
+  ASSIGN_OR_RETURN(reduction.kind,
+                   DecodeEnum("op", message.op(), kReductionsByKey, reduction.kind));
+
+  ValueId values = step.Input();
+  const ValueId keys = step.Field("keys", message.keys());
+  if (message.op() == v1::REDUCTION_COUNT)
+    values = CountedElements(step, values, message.skip_nan());
+  RETURN_IF_ERROR(step.status());
+  const Operand of_keys = step.OperandOf(keys);
+  Operand of_values = step.OperandOf(values);
+  const bool rows = of_keys.spec.rank() == 1 && of_values.spec.rank() > 1;
+  if (rows) of_values.spec.shape.resize(1);
+  if (!CheckSameShape("keys", of_keys, of_values).ok()) {
+    return InvalidArgument("keys is ", of_keys.spec.ToString(),
+                           " but needs one for each element or ", "each row of the input, ",
+                           step.SpecOf(values).ToString());
+  }
+  // A row is too wide to go along with its key, so its position does.
+  const ValueId payload = rows ? RowNumbers(step, values) : values;
+  const ValueId sorted = step.Do(Sort{.axis = std::nullopt}, {keys, payload});
+  const ValueId ordered = rows ? step.Help(Gather{0}, {values, step.Result(1)}) : step.Result(1);
+  const ValueId distinct = step.Help(Runs{.counts = true}, {sorted});
+  const ValueId ends = step.Help(Scan(), {step.Result(1)});
+  step.Return(
+      {{"keys", distinct}, {"result", step.Do(ReduceSegments{reduction}, {ordered, ends})}});
+  return absl::OkStatus();
+}
+
+absl::Status Decode(const v1::Histogram& message, StepBuilder& step) {
+  const ValueId input = step.Input();
+  ASSIGN_OR_RETURN(const ValueId edges, EdgesOf(message, step, input));
+  ValueId counts = 0;
+  if (message.has_weights()) {
+    const ValueId weights = step.Field("weights", message.weights());
+    RETURN_IF_ERROR(step.status());
+    RETURN_IF_ERROR(CheckSameShape("weights", step.OperandOf(weights), step.OperandOf(input)));
+    counts = WeightsInBins(step, input, edges, weights);
+  } else {
+    counts = step.Do(Histogram(), {input, edges});
+  }
+  step.Return({{"counts", counts}, {"edges", edges}});
+  return absl::OkStatus();
+}
+
+}  // namespace gpulane::server

@@ -1,0 +1,189 @@
+"""Histograms, reductions by key, and where the distinct elements are."""
+
+import numpy as np
+import pytest
+
+from tests.harness import flow
+from tests.harness.calls import refused
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
+from tests.harness.elementwise import operand
+from tests.harness.reduce import assert_reduced, data_for
+from tests.harness.service import DTYPES
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+NUMBERS = [each for each in DTYPES if each != "bool"]
+X = np.float32([[1, 2, 3], [4, 5, np.inf]])
+
+
+def histogram(bins=None, range=None, weights=None):
+    how = {"edges": operand(bins)} if np.ndim(bins) else {"bins": bins}
+    how |= dict(zip(["low", "high"], range or [], strict=False))
+    return {"histogram": how | ({} if weights is None else {"weights": operand(weights)})}
+
+
+def check_histogram(service, x, bins, range=None):
+    outputs = service.run({"x": x}, histogram(bins, range)).outputs
+    counts, edges = np.histogram(x, bins, range)
+    assert_same_bits(outputs["edges"], edges, (x.dtype, bins, range))
+    assert_same(outputs["counts"], counts, (x.dtype, bins, range))
+    return edges
+
+
+def by_key(op, keys, **how):
+    return {"reduce_by_key": {"op": f"REDUCTION_{op.upper()}", "keys": operand(keys), **how}}
+
+
+@pytest.mark.parametrize("dtype", NUMBERS)
+def test_equal_bins(service, rng, dtype):
+    for shape in [0, 1, (7, 300)]:
+        x = random_array(rng, dtype, shape)
+        # One value has no range but what 0.5 adds, which is lost on a large one.
+        x = x % 100 if x.size == 1 else x
+        for bins in [1, 3, 10, 256, 20_000 if x.size > 1 else 7]:
+            check_histogram(service, x, bins)
+            check_histogram(service, x, bins, pick(rng, [(-1, 1), (0.1, 100.7), (-1e9, 3e9)]))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_elements_at_the_edges_and_beside_them(service, rng, dtype):
+    for bins in [1, 7, 100, 12_288, 12_289]:
+        span = rng.uniform(-50, 50), rng.uniform(60, 150)
+        edges = check_histogram(service, np.zeros(0, dtype), bins, span)
+        x = np.concatenate([edges, *(np.nextafter(edges, way) for way in [-np.inf, np.inf])])
+        check_histogram(service, np.append(x, np.array([np.nan, np.inf], dtype)), bins, span)
+        check_histogram(service, edges, bins)
+
+
+@pytest.mark.parametrize("dtype", NUMBERS)
+def test_given_edges(service, rng, dtype):
+    x = random_array(rng, dtype, 2000)
+    for count in [2, 3, 40]:
+        edges = np.sort(rng.choice(x[:30], count))
+        check_histogram(service, x, edges)
+        check_histogram(service, x, np.array([-np.inf, *np.sort(edges / 3), np.inf], np.float64))
+
+
+def test_large_integers_meet_integer_edges_exactly(service):
+    check_histogram(service, 2**62 + np.arange(9), 2**62 + np.array([1, 2, 7]))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("spread", [0, 1])
+def test_many_elements_in_one_bin_or_in_all(service, rng, spread):
+    x = random_array(rng, "float32", 3_000_001) * spread
+    for bins in [256, 100_000]:
+        check_histogram(service, x, bins, (-3, 3))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float32"])
+def test_weights(service, rng, dtype):
+    x = sprinkle(rng, random_array(rng, "float32", (50, 100)), [np.nan], 0.1)
+    weights = random_array(rng, dtype, x.shape)
+    counts, edges = service.run({"x": x}, histogram(9, (-2, 9), weights)).outputs.values()
+    for count, low, high in zip(counts, edges, edges[1:], strict=False):
+        assert_reduced(np.asarray(count), weights[(x >= low) & (x < high)], "sum")
+
+
+def test_a_histogram_with_fixed_edges_flows(service, rng):
+    x = random_array(rng, "float32", (200, 3))
+    for sizes in flow.chunkings(rng, x):
+        for how in [(5, (-1, 1)), (np.array([0, 0.5, 9]),)]:
+            outputs = flow.run(service, {"x": x}, histogram(*how), sizes=sizes).outputs
+            assert_same(outputs["counts"], np.histogram(x, *how)[0])
+            assert_same(outputs["edges"], np.histogram(x, *how)[1])
+    with refused("cannot flow"):
+        flow.run(service, {"x": x}, histogram(5))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("op", ["sum", "mean", "min", "max", "var", "std"])
+def test_reduce_by_key(service, rng, dtype, op):
+    # Groups of one element, and groups that span one, two and three levels of blocks.
+    for length, groups in [(0, 1), (1, 1), (70, 30), (1100, 2), (35_000, 1), (5000, 7)]:
+        keys = rng.integers(groups, size=length).astype(pick(rng, ["uint8", "int64", "float32"]))
+        x = data_for(rng, op, dtype, (length, *pick(rng, [(), (), (3,), (2, 2)])))
+        how = {"ddof": int(rng.integers(2))} if op in ["var", "std"] else {}
+        if x.dtype.kind == "f":
+            x = sprinkle(rng, x, [np.nan], 0.02)
+            how["skip_nan"] = bool(rng.integers(2))
+        outputs = service.run({"x": x}, by_key(op, keys, **how)).outputs
+        assert_same(outputs["keys"], np.unique(keys))
+        assert len(outputs["result"]) == len(outputs["keys"])
+        for key, result in zip(*outputs.values(), strict=True):
+            assert_reduced(np.asarray(result), x[keys == key], op, axis=0, **how)
+
+
+def test_a_huge_value_or_a_nan_stays_in_its_own_group(service):
+    keys = np.repeat([np.nan, 2, -0.0, 0, 7, np.nan], 100).reshape(20, 30)
+    x = np.repeat([1, np.nan, 1e300, 0, 1e-9, 2], 100).reshape(20, 30)
+    outputs = service.run({"x": x}, by_key("sum", keys)).outputs
+    assert_same(outputs["keys"], np.array([0, 2, 7, np.nan]))
+    np.testing.assert_allclose(outputs["result"], [1e302, np.nan, 1e-7, 300], 1e-14)
+    for skip, counts in [(False, [200, 100, 100, 200]), (True, [200, 0, 100, 200])]:
+        step = by_key("count", keys, skip_nan=skip)
+        assert_same(service.run({"x": x}, step).outputs["result"], np.array(counts))
+        step = {"op": "REDUCTION_COUNT", "skip_nan": skip}
+        assert_same(service.apply(x, reduce=step), np.array(sum(counts)))
+
+
+def test_a_large_mean_does_not_spoil_a_variance(service, rng):
+    x, keys = 1e12 + rng.integers(100, size=9000).astype(float), rng.integers(3, size=9000)
+    expected = [(x[keys == key] - 1e12).var() for key in range(3)]
+    actual = service.run({"x": x}, by_key("var", keys)).outputs["result"]
+    np.testing.assert_allclose(actual, expected, 1e-10)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("distinct", [False, True])
+def test_where_the_distinct_elements_are(service, rng, dtype, distinct):
+    for shape in [(), (0, 2), (9,), (40, 50)]:
+        x = rng.choice(random_array(rng, dtype, 12), shape)
+        x = sprinkle(rng, x, [np.nan, 0, -0.0], 0.2) if x.dtype.kind == "f" else np.asarray(x)
+        values, indices, inverse, counts = np.unique(x, True, True, True, equal_nan=not distinct)
+        expected = {"counts": counts, "indices": indices, "inverse": inverse.reshape(shape)}
+        for wanted in [[], ["indices"], ["inverse"], list(expected)]:
+            step = {"unique": dict.fromkeys(wanted, True) | {"distinct_nans": distinct}}
+            outputs = service.run({"x": x}, step).outputs
+            assert list(outputs) == ["values", *wanted]
+            for name, actual in outputs.items():
+                assert_same(actual, expected.get(name, values), name)
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        (histogram(), "the range is not finite"),
+        (histogram(0), "bins is 0"),
+        (histogram(2**40), "from 1 to 2^30"),
+        (histogram(3, (1,)), "low and high go together"),
+        (histogram(3, (2, 1)), "must be finite and ascend"),
+        (histogram(3, (0, np.inf)), "must be finite and ascend"),
+        (histogram(100, (1e9, 1e9 + 1)), "too narrow for 100 bins in float32"),
+        (histogram(np.array([1, 0])), "edges has to ascend"),
+        (histogram(np.array([0, np.nan])), "edges has to ascend"),
+        (histogram(np.array([0])), "needs one axis of 2"),
+        (histogram(X), "needs one axis of 2"),
+        (histogram(X[0], (0, 1)), "edges excludes"),
+        (histogram(X[0], weights=X[0]), "weights is float32[3] but needs the shape"),
+        ({"reduce_by_key": {"op": "REDUCTION_SUM"}}, "keys is required"),
+        ({"reduce_by_key": {"keys": operand(X)}}, "op is required"),
+        (by_key("prod", X), "must be one of REDUCTION_SUM"),
+        (by_key("sum", X[0]), "needs one for each element or each row"),
+        (by_key("sum", X.T), "needs one for each element or each row"),
+        (by_key("sum", X, ddof=1), "var and std alone"),
+    ],
+)
+def test_refusals(service, step, words):
+    with refused(words):
+        service.run({"x": X}, step)
+
+
+@pytest.mark.parametrize("rows", [False, True])
+def test_keys_of_another_true_length_are_refused(service, rows):
+    x = np.arange(6)
+    steps = [{"filter": {"condition": operand(x > 1)}}]
+    steps += [{"reshape": {"shape": [-1, 1]}}] * rows
+    assert service.run({"x": x}, *steps, by_key("max", x[:4] // 2)).outputs["result"].size == 2
+    with refused("needs the shape"):
+        service.run({"x": x}, *steps, by_key("max", x[:3]))
