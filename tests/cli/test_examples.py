@@ -98,3 +98,15 @@ def test_distribution(cli, rng):
     expected = scipy.stats.ecdf(x).cdf
     assert_same(outputs["value"], np.int64(expected.quantiles))
     assert_same(outputs["share"], expected.probabilities)
+
+
+def test_summary(cli, rng):
+    keys, values = rng.integers(20, size=50_000), rng.gamma(2, size=50_000)
+    outputs = example(cli, "summary.sh", cli.file("x.npy", np.column_stack([keys, values])))
+    assert_same(outputs["quartiles"], np.quantile(values, [0.25, 0.5, 0.75]))
+    for name, expected in zip(["counts", "edges"], np.histogram(values), strict=True):
+        assert_same(outputs[name], expected)
+    assert_same(outputs["keys"], np.arange(20.0))
+    np.testing.assert_allclose(
+        outputs["means"], np.bincount(keys, values) / np.bincount(keys), 1e-12
+    )
