@@ -88,6 +88,14 @@ def test_what_else_can_be_an_index_or_a_value():
     assert_same(x, expected)
 
 
+@pytest.mark.parametrize("shape", [(0,), (3, 0), (0, 4)], ids=str)
+def test_an_empty_mask_picks_nothing(shape):
+    x, mask = xp.ones((3, 4)), xp.zeros(shape, dtype=xp.bool)
+    assert_same(x[mask], np.ones((0, *x.shape[mask.ndim :])))
+    x[mask] = 0
+    assert xp.all(x)
+
+
 @pytest.mark.parametrize(
     "key", [3, -4, (0, 0, 0), (..., ...), 1.0, "a", [0.5], [True], ([0, 1], [0, 1, 2]), ([0], 4)]
 )

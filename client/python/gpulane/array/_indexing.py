@@ -180,11 +180,11 @@ def _is_mask(index: Lazy) -> bool:
 
 def _only_mask(x: Lazy, key: Key) -> Lazy | None:
     if len(key) == 1 and isinstance(mask := key[0], Lazy) and _is_mask(mask):
-        _check_mask(mask, x.shape[: mask.ndim])
-        return mask
+        return mask if mask.shape == x.shape[: mask.ndim] else None
     return None
 
 
 def _check_mask(mask: Lazy, lengths: Shape) -> None:
-    if mask.shape != lengths:
+    """The standard lets an axis of length 0 stand for one of any length."""
+    if any(own not in (0, length) for own, length in zip(mask.shape, lengths, strict=True)):
         raise IndexError(f"the mask has the shape {mask.shape} but its axes have {lengths}")
