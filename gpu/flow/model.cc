@@ -104,9 +104,11 @@ absl::Status SetLengths(FlowModel& model, std::span<const int64_t> lengths) {
   return absl::OkStatus();
 }
 
+// Those of any value that is computed from the rows as they pass.
 bool RowsHaveBounds(const FlowModel& model) {
-  for (ValueId id = 0; id < std::ssize(model.roles); ++id) {
-    if (model.Flows(id) && model.plan.values[id].bound != 0) return true;
+  const auto bounded = [&](ValueId id) { return model.plan.values[id].bound != 0; };
+  for (size_t i = 0; i < model.rules.size(); ++i) {
+    if (model.rules[i] && std::ranges::any_of(model.plan.kernels[i].results, bounded)) return true;
   }
   return false;
 }

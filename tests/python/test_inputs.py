@@ -108,7 +108,7 @@ def test_wrong_arguments_are_named(gpu):
     frozen = np.frombuffer(X.tobytes(), np.int32)
     for words, attempt in {
         "mode is 'ful' but must be one of same, full": lambda: gpu.convolve(X, [1], "ful"),
-        "op is 'median'": lambda: gpu.reduce(X, "median"),
+        "op is 'mode'": lambda: gpu.reduce(X, "mode"),
         "function is 'pigeon'": lambda: gpu.transform(X, "pigeon"),
         "transport is 'pigeon'": lambda: gpu.sort(X, transport="pigeon"),
         "flatten": lambda: gpu.sort(X, None),

@@ -96,6 +96,38 @@ def test_a_histogram_with_fixed_edges_flows(service, rng):
         flow.run(service, {"x": x}, histogram(5))
 
 
+def test_edges_whose_number_depends_on_the_data_flow(service, rng):
+    x, edges = random_array(rng, "float32", (80, 3)), np.array([-1, -1, -1, 0, 0, 3])
+    steps = [{"unique": {}, "input": "edges", "outputs": ["distinct"]}]
+    steps += [{"histogram": {"edges": {"ref": "distinct"}}, "input": "x"}]
+    outputs = flow.run(service, {"x": x}, *steps, fixed={"edges": edges}, sizes=[100]).outputs
+    assert_same(outputs["counts"], np.histogram(x, [-1, 0, 3])[0])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+@pytest.mark.parametrize("kept", [0, 1, 70])
+def test_the_range_of_a_length_that_depends_on_the_data(service, rng, dtype, kept):
+    x = random_array(rng, dtype, 100)
+    few = {"filter": {"condition": operand(np.arange(100) < kept)}}
+    outputs = service.run({"x": x}, few, histogram(7)).outputs
+    for actual, expected in zip(outputs.values(), np.histogram(x[:kept], 7), strict=True):
+        assert_same_bits(actual, expected)
+
+
+def test_plain_integers_meet_uint64(service):
+    x, numbers = np.uint64([1, 3, 2**64 - 1]), {"values": [0, 2, 4]}
+    assert service.run({"x": x}, {"histogram": {"edges": numbers}}).outputs["counts"].tolist() == [
+        1,
+        1,
+    ]
+    assert service.apply(x, search={"values": numbers}).tolist() == [0, 1, 2]
+    assert_same(
+        service.apply(x, concatenate={"operands": [numbers]}), np.append(x, np.uint64([0, 2, 4]))
+    )
+    with refused("no type holds both"):
+        service.apply(x, search={"values": {"values": [-1]}})
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", ["sum", "mean", "min", "max", "var", "std"])
 def test_reduce_by_key(service, rng, dtype, op):

@@ -7,7 +7,7 @@ import pytest
 from tests.harness import flow, storage
 from tests.harness.calls import refused
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array
-from tests.harness.description import describe_request
+from tests.harness.description import describe_request, describe_run
 from tests.harness.elementwise import operand, transform
 from tests.harness.moves import padded, random_move, sliced
 from tests.harness.service import DTYPES
@@ -55,6 +55,18 @@ def test_every_slice_of_a_short_axis(service):
         steps = [sliced(span) | {"input": "x", "outputs": [name]} for name, span in spans.items()]
         for name, actual in service.run({"x": x}, *steps, outputs=spans).outputs.items():
             assert actual.tolist() == list(range(4))[spans[name]], (name, step)
+
+
+def test_the_bound_of_a_slice_is_the_most_that_any_length_gives(service):
+    x, ends = np.arange(6), [None, *range(-7, 8)]
+    few = {"filter": {"condition": operand(x > 2)}, "outputs": ["few"]}
+    for step in [1, 2, -1, -2]:
+        spans = [slice(start, stop, step) for start in ends for stop in ends[::2]]
+        steps = [sliced(span) | {"input": "few"} for span in spans]
+        for span, planned in zip(
+            spans, describe_run(service, {"x": x}, few, *steps).steps[1:], strict=True
+        ):
+            assert planned.results[0].shape == [max(len(range(n)[span]) for n in range(7))], span
 
 
 def test_eight_axes(service, rng):
@@ -224,3 +236,8 @@ def test_moves_within_rows_flow(service, rng, step, numpys):
 def test_moves_of_the_rows_do_not_flow(service, step):
     with refused("cannot flow"):
         flow.run(service, {"x": X}, step)
+
+
+def test_the_rows_and_some_other_axes_are_not_reduced_together_in_a_flow(service):
+    with refused("cannot flow", "reduce those first"):
+        flow.run(service, {"x": X[..., None]}, {"reduce": {"op": "REDUCTION_SUM", "axes": [0, 1]}})

@@ -120,6 +120,10 @@ def test_values_of_several_slots(service, rng):
         (scatter(X[0], X), "has to broadcast to the indices"),
         (scatter(X, 0.5), "cast them first"),
         (scatter(X, 300), "300 does not fit int8"),
+        (
+            {"scatter": {"indices": {"values": [1, 2]}, "values": {"values": [1, 300]}}},
+            "300 does not fit",
+        ),
         ({"search": {}}, "search.values is required"),
         ({"search": {"values": operand(1)}}, "needs one axis"),
     ],

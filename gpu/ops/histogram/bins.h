@@ -22,9 +22,9 @@ struct EdgeMaker {
   }
 
   GPULANE_HOST_DEVICE Edge At(int64_t index) const {
-    const Real margin = *low == *high ? Real{0.5} : 0;
-    const Real first = *low - margin;
-    const Real last = *high + margin;
+    const Real margin = !unit && *low == *high ? Real{0.5} : 0;
+    const Real first = unit ? 0 : *low - margin;
+    const Real last = unit ? 1 : *high + margin;
     const Real step = (last - first) / static_cast<Real>(bins);
     return static_cast<Edge>(
         index == bins ? last : RoundedProduct(static_cast<Real>(index), step) + first);
@@ -32,6 +32,8 @@ struct EdgeMaker {
 
   const Real* low;
   const Real* high;
+  // The ends are 0 and 1, and not those.
+  bool unit;
   int64_t bins;
   Edge* edges;
   int32_t* failed;
@@ -41,15 +43,16 @@ template <typename Context>
 absl::Status RunOn(const Context& context, const EvenEdges& op, const KernelArgs& args) {
   auto* failed = args.results[1].as<int32_t>();
   RETURN_IF_ERROR(Clear(context, failed));
+  const bool empty = args.operands.size() > 2 && args.operands[2].spec.count() == 0;
   const auto run = [&]<typename Real, typename Edge>(Real, Edge) {
     return ForEachIndex(
         context, op.bins + 1,
-        EdgeMaker<Real, Edge>{args.operands[0].as<Real>(), args.operands[1].as<Real>(), op.bins,
-                              args.results[0].as<Edge>(), failed});
+        EdgeMaker<Real, Edge>{args.operands[0].as<Real>(), args.operands[1].as<Real>(), empty,
+                              op.bins, args.results[0].as<Edge>(), failed});
   };
   if (op.dtype == DType::kFloat64) return run(double{}, double{});
-  return args.operands[0].spec.dtype == DType::kFloat32 ? run(float{}, float{})
-                                                        : run(double{}, float{});
+  return args.operands[0].spec.dtype == DType::kFloat32 && !empty ? run(float{}, float{})
+                                                                  : run(double{}, float{});
 }
 
 // Finds bins by comparing with the edges, so that it is exact whatever they are.

@@ -31,8 +31,10 @@ absl::StatusOr<DType> TypeOfEdges(DType data, DType edges) {
 
 absl::StatusOr<Signature> EvenEdges::Describe(Operands operands) const {
   const DType ends = operands[0].spec.dtype == DType::kFloat32 ? DType::kFloat32 : DType::kFloat64;
+  std::vector<DType> types = {ends, ends};
+  if (operands.size() > 2) types.push_back(operands[2].spec.dtype);
   return Signature{
-      .operand_types = {ends, ends},
+      .operand_types = types,
       .results = {{"edges", {dtype, {bins + 1}}}},
       .data_error = InvalidArgument("the range is not finite, or too narrow for ", bins,
                                     " bins in ", NameOf(dtype), "; give another")};

@@ -5,7 +5,8 @@
 namespace gpulane {
 
 // The edges of equal bins, with the bits that numpy.histogram gives them. Operands: the two ends,
-// which are computed with in float32 if they have that type.
+// which are computed with in float32 if they have that type. A third is the data that they were
+// found in. If that is empty, the ends are 0 and 1.
 struct EvenEdges {
   int64_t bins;
   // A float.

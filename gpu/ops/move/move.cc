@@ -47,8 +47,10 @@ AxisMap Move::MapAxes(Operands operands, int) const {
 
 absl::StatusOr<FlowRule> Move::Flow(Operands operands) const {
   ASSIGN_OR_RETURN(const Rearranger moved, Follow(*this, operands[0]));
-  if (!moved.keeps_rows()) return InvalidArgument("it has to leave the first axis as it is");
-  return FlowByRow();
+  if (moved.keeps_rows()) return FlowByRow();
+  if (std::holds_alternative<moves::Merge>(moves.back()))
+    return InvalidArgument("it takes the rows together with some other axes; reduce those first");
+  return InvalidArgument("it has to leave the first axis as it is");
 }
 
 absl::StatusOr<Method> Move::MethodFor(const Operand& input) const {

@@ -22,19 +22,33 @@ struct Positions {
   int64_t step;
 };
 
-// As Python's slice.indices(). Where `length` is only a bound, so is the count.
-Positions PositionsOf(const Span& span, int64_t length, bool bounded) {
+// As Python's slice.indices().
+Positions PositionsOf(const Span& span, int64_t length) {
   // No axis is longer, and nothing below can then overflow.
   const int64_t step = std::clamp(span.step, -kMaxArrayBytes, kMaxArrayBytes);
   const Range ends = step > 0 ? Range{0, length} : Range{-1, length - 1};
   const auto locate = [&](std::optional<int64_t> given, bool at_begin) {
-    if (!given || bounded) return at_begin ? ends.begin : ends.end;
+    if (!given) return at_begin ? ends.begin : ends.end;
     return std::clamp(*given < 0 ? *given + length : *given, ends.begin, ends.end);
   };
   const int64_t first = locate(span.start, step > 0);
   const int64_t distance = (locate(span.stop, step < 0) - first) * (step > 0 ? 1 : -1);
   const int64_t count = distance > 0 ? CeilDiv(distance, std::abs(step)) : 0;
   return {count > 0 ? first : 0, count, count > 1 ? step : 1};
+}
+
+// For whichever length up to `bound` gives the most. The count turns only where an end of the span
+// meets one of the axis.
+Positions MostPositionsOf(const Span& span, int64_t bound) {
+  Positions most = PositionsOf(span, bound);
+  for (const std::optional<int64_t>& end : {span.start, span.stop}) {
+    for (const int past : {0, 1}) {
+      const int64_t length = std::abs(std::clamp(end.value_or(0), -bound, bound)) + past;
+      most =
+          std::ranges::max(most, PositionsOf(span, std::min(length, bound)), {}, &Positions::count);
+    }
+  }
+  return most;
 }
 
 // With an item for each axis, and no ellipsis.
@@ -171,7 +185,7 @@ absl::Status Rearranger::Do(const moves::Slice& slice) {
     } else {
       const Span& span = std::get<Span>(item);
       if (span.step == 0) return InvalidArgument("the step of a slice cannot be 0");
-      const Positions taken = PositionsOf(span, length, bounded_);
+      const Positions taken = bounded_ ? MostPositionsOf(span, length) : PositionsOf(span, length);
       view.offset += taken.first * stride;
       view.axes.push_back({taken.count, taken.step * stride});
       if (span != Span() && (bounded_ || taken.count != length || taken.step != 1))

@@ -19,7 +19,7 @@ bool IsNegative(const Operand& number) {
 absl::StatusOr<Signature> Power::Describe(Operands operands) const {
   ASSIGN_OR_RETURN(Signature signature, Transform{"pow"}.Describe(operands));
   if (!IsSigned(signature.results[0].spec.dtype)) return signature;
-  const absl::Status negative =
+  absl::Status negative =
       InvalidArgument("an integer cannot be raised to a negative power; cast it to a float first");
   if (const Operand& exponents = operands[1];
       exponents.constant != nullptr && exponents.spec.count() == 1) {

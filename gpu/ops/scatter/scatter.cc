@@ -16,7 +16,7 @@ absl::StatusOr<Shape> BroadcastShapeOf(const Operand& a, const Operand& b) {
   return both.results[0].spec.shape;
 }
 
-// They are cast to the input's type, but no fraction or single number may be lost by that.
+// They are cast to the input's type, but no fraction or weak number may be lost by that.
 absl::Status CheckValues(const Operand& input, const Operand& values) {
   const DType to = input.spec.dtype;
   const DType from = values.spec.dtype;
@@ -24,8 +24,13 @@ absl::Status CheckValues(const Operand& input, const Operand& values) {
     return InvalidArgument("values is ", values.spec.ToString(), " but the input is ", NameOf(to),
                            "; cast them first");
   }
-  if (!values.weak || values.spec.count() != 1) return absl::OkStatus();
-  return Transform{"maximum"}.Describe(std::array{Operand{.spec = {to}}, values}).status();
+  for (int64_t i = 0; values.weak && values.constant != nullptr && i < values.spec.count(); ++i) {
+    const Operand number{
+        {from}, true, static_cast<const char*>(values.constant) + i * SizeOf(from)};
+    RETURN_IF_ERROR(
+        Transform{"maximum"}.Describe(std::array{Operand{.spec = {to}}, number}).status());
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<FlowRule> FlowByLines(std::optional<int> axis, Operands operands) {
@@ -44,7 +49,7 @@ absl::StatusOr<Shape> ShapeOfPicks(const Operand& input, const Operand& indices,
                                    std::optional<int> axis) {
   if (!axis) return indices.spec.shape;
   ASSIGN_OR_RETURN(const int along, input.spec.Axis(*axis));
-  const absl::Status misfit =
+  absl::Status misfit =
       InvalidArgument("indices is ", indices.spec.ToString(), " but needs the axes of ",
                       input.spec.ToString(), ", with any length along axis ", *axis);
   if (indices.spec.rank() != input.spec.rank()) return misfit;

@@ -46,11 +46,22 @@ ValueId RowNumbers(StepBuilder& step, ValueId rows) {
   return Positions(step, step.Help(Reduce{.axis = 1}, {step.Help(flat, {rows})}));
 }
 
+// The least or the greatest element, or any number if there is none.
+ValueId EndOf(StepBuilder& step, ValueId input, Reduce::Kind kind) {
+  const Operand data = step.OperandOf(input);
+  if (!data.bounded && data.spec.count() > 0) return step.Help(Reduce{kind}, {input});
+  // A Reduce would refuse it if it is empty.
+  const ValueId count =
+      step.Help(Reduce{Reduce::Kind::kCountNonzero}, {CountedElements(step, input, false)});
+  return step.Help(ReduceSegments{{kind}},
+                   {step.Help(Move{{moves::Reshape{{-1}}}}, {input}), count});
+}
+
 absl::StatusOr<ValueId> EdgesOf(const v1::Histogram& message, StepBuilder& step, ValueId input) {
   if (message.has_edges()) {
     if (message.has_bins() || message.has_low() || message.has_high())
       return InvalidArgument("edges excludes bins, low and high");
-    const ValueId given = step.Field("edges", message.edges());
+    const ValueId given = step.FieldLikeInput("edges", message.edges());
     // A result can be stored, and an input cannot.
     return step.Help(CastTo(step.SpecOf(given).dtype), {given});
   }
@@ -59,16 +70,15 @@ absl::StatusOr<ValueId> EdgesOf(const v1::Histogram& message, StepBuilder& step,
     return InvalidArgument("bins is ", bins, " but must be from 1 to 2^30");
   if (message.has_low() != message.has_high()) return InvalidArgument("low and high go together");
   const double low = message.low();
-  const double high = message.has_high() ? message.high() : 1;
+  const double high = message.high();
   if (!(std::isfinite(low) && std::isfinite(high) && low <= high))
     return InvalidArgument("the range is ", low, " to ", high, " but must be finite and ascend");
 
   const ArraySpec spec = step.SpecOf(input);
   const EvenEdges op{bins, spec.dtype == DType::kFloat32 ? spec.dtype : DType::kFloat64};
-  if (message.has_low() || spec.count() == 0)
-    return step.Help(op, {step.Number(low), step.Number(high)});
-  return step.Help(op, {step.Help(Reduce{Reduce::Kind::kMin}, {input}),
-                        step.Help(Reduce{Reduce::Kind::kMax}, {input})});
+  if (message.has_low()) return step.Help(op, {step.Number(low), step.Number(high)});
+  return step.Help(
+      op, {EndOf(step, input, Reduce::Kind::kMin), EndOf(step, input, Reduce::Kind::kMax), input});
 }
 
 // Each bin's weights are summed in a fixed order, which takes a sort.

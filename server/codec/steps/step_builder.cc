@@ -1,8 +1,10 @@
 #include "server/codec/steps/step_builder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status_macros.h"
+#include "gpu/ops/transform/transform.h"
 
 namespace gpulane::server {
 namespace {
@@ -19,6 +21,18 @@ ValueId StepBuilder::Input() {
 
 ValueId StepBuilder::Field(std::string_view field, const v1::Array& array, bool may_be_scalar) {
   return status_.ok() ? Keep(Within(field, add_array_(array, may_be_scalar))) : kNoValue;
+}
+
+ValueId StepBuilder::FieldLikeInput(std::string_view field, const v1::Array& array,
+                                    bool may_be_scalar) {
+  const ValueId value = Field(field, array, may_be_scalar);
+  const Operand numbers = OperandOf(value);
+  if (SpecOf(Input()).dtype != DType::kUint64 || !numbers.weak || numbers.constant == nullptr ||
+      numbers.spec.dtype != DType::kInt64)
+    return value;
+  const std::span integers(static_cast<const int64_t*>(numbers.constant), numbers.spec.count());
+  const bool negative = std::ranges::any_of(integers, [](int64_t each) { return each < 0; });
+  return negative ? value : Help(CastTo(DType::kUint64), {value});
 }
 
 ValueId StepBuilder::Number(double number) { return Constant({}, {&number, 1}); }

@@ -28,6 +28,10 @@ class StepBuilder {
   ValueId Input();
   // One of the step's own arrays. `field` is for errors.
   ValueId Field(std::string_view field, const v1::Array& array, bool may_be_scalar = false);
+  // The same, for one that is to be promoted with the input. No type holds both uint64 and int64,
+  // so beside uint64, weak integers that are not negative become that.
+  ValueId FieldLikeInput(std::string_view field, const v1::Array& array,
+                         bool may_be_scalar = false);
   // In float64: with no axes, and with one. At most PlanBuilder::kMaxConstantBytes.
   ValueId Number(double number);
   ValueId Numbers(std::span<const double> numbers);

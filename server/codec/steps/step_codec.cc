@@ -55,11 +55,11 @@ absl::Status Apply(StepBuilder& step, const Op& op, std::vector<ValueId> operand
   return step.status();
 }
 
-std::vector<ValueId> OperandsOf(const auto& message, StepBuilder& step, bool may_be_scalar) {
+// `add` is given each with the name of its field.
+std::vector<ValueId> OperandsOf(const auto& message, auto add) {
   std::vector<ValueId> operands;
   for (const v1::Array& operand : message.operands())
-    operands.push_back(
-        step.Field(absl::StrCat("operands[", operands.size(), "]"), operand, may_be_scalar));
+    operands.push_back(add(absl::StrCat("operands[", operands.size(), "]"), operand));
   return operands;
 }
 
@@ -123,8 +123,11 @@ absl::Status Decode(const v1::Transform& message, StepBuilder& step) {
   if (!function) return UnknownValue("function", message.function());
   Transform op{*function};
   ASSIGN_OR_RETURN(op.to, DecodeDtype(message.dtype()));
-  return Apply(step, *function == "pow" && !op.to ? Op(Power()) : Op(op),
-               OperandsOf(message, step, /*may_be_scalar=*/true), message.swap());
+  const auto add = [&](std::string_view field, const v1::Array& operand) {
+    return step.Field(field, operand, /*may_be_scalar=*/true);
+  };
+  return Apply(step, *function == "pow" && !op.to ? Op(Power()) : Op(op), OperandsOf(message, add),
+               message.swap());
 }
 
 absl::Status Decode(const v1::Gather& message, StepBuilder& step) {
@@ -145,7 +148,8 @@ absl::Status Decode(const v1::Scatter& message, StepBuilder& step) {
 
 absl::Status Decode(const v1::Search& message, StepBuilder& step) {
   if (!message.has_values()) return InvalidArgument("search.values is required");
-  const ValueId values = step.Field("values", message.values(), /*may_be_scalar=*/!message.swap());
+  const ValueId values =
+      step.FieldLikeInput("values", message.values(), /*may_be_scalar=*/!message.swap());
   return Apply(step, Search{message.right()}, {values}, message.swap());
 }
 
@@ -154,8 +158,10 @@ absl::Status Decode(const v1::Concatenate& message, StepBuilder& step) {
     return InvalidArgument("operands has ", message.operands_size(), " entries but may have ",
                            kMaxJoined);
   }
-  return Apply(step, Concatenate{message.axis()},
-               OperandsOf(message, step, /*may_be_scalar=*/false));
+  const auto add = [&](std::string_view field, const v1::Array& operand) {
+    return step.FieldLikeInput(field, operand);
+  };
+  return Apply(step, Concatenate{message.axis()}, OperandsOf(message, add));
 }
 
 absl::Status DecodeAsMove(const auto& message, StepBuilder& step) {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -127,14 +127,15 @@ _Traced: TypeAlias = tuple[
 class _Tracer:
     """Separates a graph into its inputs and its steps, which are then plain tuples."""
 
-    __slots__ = ("_given", "_pack", "_positions", "inputs", "steps")
+    __slots__ = ("_first", "_names", "_pack", "_positions", "inputs", "steps")
 
     def __init__(self, pack: Callable[[Array], Array]) -> None:
         self.inputs: dict[str, Input] = {}
         # With their positions.
         self.steps: dict[_Traced, int] = {}
         self._pack = pack
-        self._given: dict[str, Input] = {}
+        self._first: Input | None = None
+        self._names: dict[Hashable, str] = {}
         self._positions: dict[Step, int] = {}
 
     def output(self, result: Result) -> _Output:
@@ -166,22 +167,29 @@ class _Tracer:
     def _reference(self, value: Value) -> _Reference:
         if isinstance(value, Result):
             return self._positions[value.step], value.name
-        for name, given in self._given.items():
-            if given is value or _same_array(given, value):
+        if value is self._first:
+            return "input"
+        if self._first is None:
+            # Most requests have no other, and finding an array's address takes time.
+            self._first, name = value, "input"
+        else:
+            if not self._names:
+                self._names[_identity_of(self._first)] = "input"
+            name = self._names.setdefault(_identity_of(value), f"input{len(self.inputs)}")
+            if name in self.inputs:
                 return name
-        name = f"input{len(self._given) or ''}"
-        self._given[name] = self.inputs[name] = value
+        self.inputs[name] = value
         if isinstance(value, HostArray) and (array := self._pack(value.array)) is not value.array:
             self.inputs[name] = HostArray(array, value.weak)
         return name
 
 
-def _same_array(a: Input, b: Input) -> bool:
-    if not (isinstance(a, HostArray) and isinstance(b, HostArray) and a.weak == b.weak):
-        return False
-    x, y = a.array, b.array
-    alike = (x.shape, x.dtype, x.strides) == (y.shape, y.dtype, y.strides)
-    return alike and address_of(x) == address_of(y)
+def _identity_of(value: Input) -> Hashable:
+    """The same for two that are one array."""
+    if not isinstance(value, HostArray):
+        return value
+    x = value.array
+    return address_of(x), x.shape, x.dtype, x.strides, value.weak
 
 
 @functools.lru_cache(maxsize=1024)

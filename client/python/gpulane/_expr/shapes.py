@@ -52,7 +52,11 @@ def _item(item: IndexItem) -> dict[str, object]:
     if isinstance(item, slice):
         parts = {"start": item.start, "stop": item.stop, "step": item.step}
         return {name: _position(each) for name, each in parts.items() if each is not None}
-    if isinstance(item, bool) or not isinstance(item, SupportsIndex) or getattr(item, "ndim", 0):
+    if (
+        isinstance(item, bool)
+        or not isinstance(item, SupportsIndex)
+        or getattr(item, "shape", ()) != ()
+    ):
         raise TypeError(
             "an index is an integer, a slice, ... or None; use take or filter for arrays"
         )

@@ -22,7 +22,7 @@ from gpulane.dask._reduce import reduce
 _FAN_IN = 16
 _ENDS: tuple[Literal["min"], Literal["max"]] = ("min", "max")
 
-_delayed: Any = dask.delayed  # type: ignore[attr-defined]
+_delayed: Any = dask.delayed
 
 
 def histogram(
