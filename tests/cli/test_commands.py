@@ -163,7 +163,7 @@ def test_the_first_server_that_answers(cli, daemon):
         ("increment x.txt --timeout soon", "not a time"),
         ("increment absent.txt", "absent.txt: No such file"),
         ("increment .", "Is a directory"),
-        ("reduce x.txt --op median", "none of sum, prod"),
+        ("reduce x.txt --op mode", "none of sum, prod"),
         ("reduce x.txt --op dot", "--with"),
         ("sort x.txt --axis 1", "axis is 1"),
         ("sort x.txt --frobnicate", "--frobnicate"),
