@@ -28,7 +28,8 @@ bool Backoff::Pause(absl::Status& status) {
     status = fault_;
     return false;
   }
-  absl::Duration pause = pause_ * absl::Uniform(absl::InsecureBitGen(), 0.5, 1.0);
+  // The jitter is that of gRPC's own retries.
+  absl::Duration pause = pause_ * absl::Uniform(absl::InsecureBitGen(), 0.8, 1.2);
   pause_ = std::min(2 * pause_, kLongestPause);
   if (ReasonOf(status) == kDeviceFault) {
     fault_ = status;

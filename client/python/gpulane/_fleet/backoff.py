@@ -34,7 +34,8 @@ class Backoff:
         if self.fault is not None:
             # The job may be what caused it, and must not go on to stop every daemon.
             return None
-        pause = self._pause * random.SystemRandom().uniform(0.5, 1)
+        # The jitter is that of gRPC's own retries.
+        pause = self._pause * random.SystemRandom().uniform(0.8, 1.2)
         self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
         if error.reason == "device-fault":
             self.fault, pause = error, _PAUSE_AFTER_FAULT_SECONDS
