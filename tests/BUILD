@@ -12,6 +12,7 @@ filegroup(
         "//tests/cli:for_gpu_hosts",
         "//tests/compat/v0_1:for_gpu_hosts",
         "//tests/exchange:for_gpu_hosts",
+        "//tests/operations:for_gpu_hosts",
         "//tests/python:for_gpu_hosts",
         "//tests/service:for_gpu_hosts",
     ] + glob(["huge/*.py"]),
