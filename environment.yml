@@ -47,6 +47,7 @@ dependencies:
   - python=3.12.15
   - numpy=2.5.4
   - scipy=1.18.1
+  - ml_dtypes=0.5.4
   - grpcio=1.78.1
   - protobuf=6.33.5
   - pillow=12.3.0
