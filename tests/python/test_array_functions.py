@@ -286,8 +286,9 @@ def test_where_the_standard_and_numpy_differ():
 
 def test_the_types_are_those_of_the_contract(default_gpu):
     info = xp.__array_namespace_info__()
-    assert list(info.dtypes()) == list(choices("Dtype"))
-    for name, dtype in info.dtypes().items():
+    # The standard lets it list no types but its own.
+    assert list(info.dtypes()) == [name for name in choices("Dtype") if "float16" not in name]
+    for name, dtype in {**info.dtypes(), "float16": xp.float16, "bfloat16": xp.bfloat16}.items():
         assert getattr(xp, name) == xp.empty(2, dtype=dtype).dtype == np.dtype(name)
     assert list(info.dtypes(kind=("bool", xp.int8))) == ["bool", "int8"]
     assert info.default_dtypes()["real floating"] == xp.asarray(0.5).dtype

@@ -69,8 +69,8 @@ def test_only_small_inputs_are_sent(gpu, monkeypatch):
         return call(attempt, method, request)
 
     monkeypatch.setattr(Attempt, "call", record)
-    # The second has 16 KiB and 4 bytes once it is widened.
-    small, large = np.arange(8192, dtype=">f4")[::2], np.ones(4097, np.float16)
+    # The second has 16 KiB and 2 bytes.
+    small, large = np.arange(8192, dtype=">f4")[::2], np.ones(8193, np.float16)
     gpu.describe(gpulane.chain(large).convolve(small))
     data = [
         each.array.data

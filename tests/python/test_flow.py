@@ -82,7 +82,8 @@ def test_what_is_refused(gpu):
         (ValueError, r"int64\[1, 3\] does not continue", (abs, [[[1, 2]], [[1, 2, 3]]])),
         (ValueError, "gave a number", (abs, [1, 2])),
         (ValueError, "is empty", (max, [[1]], [])),
-        (TypeError, "complex", (abs, [[1], [1j]])),
+        (ValueError, r"complex128\[1\] does not continue", (abs, [[1], [1j]])),
+        (TypeError, "no object", (abs, [[1], [None]])),
         (TypeError, "iterable of blocks", (abs, np.zeros((2, 2)))),
         (TypeError, "must return a chain", (lambda x: None, [[1]])),
     ]:

@@ -89,8 +89,8 @@ def test_integers_that_do_not_fit(gpu):
 @pytest.mark.parametrize(
     ("x", "name"),
     [
-        (np.complex64([1]), "complex64"),
-        (1j, "complex128"),
+        (np.zeros(2, np.clongdouble), "complex256"),
+        (np.zeros(2, "V2"), "void16"),
         (np.array([None]), "object"),
         (np.zeros(2, "i4,f4"), "structured"),
         (np.ma.array([1, 2], mask=[0, 1]), "masked"),
@@ -131,7 +131,7 @@ def test_wrong_arguments_are_named(gpu):
         "'out'": lambda: gpu.unique_counts(X, out=X.copy()),
         "out is a list": lambda: gpu.sort([1], out=[0]),
         "by is a str": lambda: gpu.increment(X, "1"),
-        "no float16": lambda: gpu.cast(X, np.float16),
+        "no float128": lambda: gpu.cast(X, np.longdouble),
     }.items():
         with pytest.raises(TypeError, match=words):
             attempt()

@@ -21,7 +21,7 @@ from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._fleet.membership import Membership
 from gpulane._fleet.private_daemon import PrivateDaemon
 from gpulane._operations import Operations
-from gpulane._rpc.arrays import Array, Bytes, ShapeLike, decode_dtype, encode_dtype, shape_from
+from gpulane._rpc.arrays import Array, Bytes, ShapeLike, dtype_from, shape_from
 from gpulane._rpc.cancellation import sleep
 from gpulane._rpc.credentials import Credentials, File
 from gpulane._rpc.errors import (
@@ -32,7 +32,7 @@ from gpulane._rpc.errors import (
 from gpulane._rpc.records import record_from
 from gpulane._rpc.revisions import revision_of
 from gpulane._stored import StoredArray
-from gpulane._transport import flow, put_get, routing
+from gpulane._transport import flow, put_get, routing, widening
 from gpulane._transport.describe import describe
 from gpulane._transport.options import CallOptions, Options, ResultOptions, takes
 from gpulane._transport.request import Request
@@ -210,6 +210,7 @@ class Client(Operations):
         self._fleet = fleet
         self._private_daemon: PrivateDaemon | None = None
         self._results = Results()
+        self._run = functools.partial(routing.run, fleet)
         self._get = functools.partial(put_get.get, fleet, self._results)
 
     @property
@@ -271,6 +272,8 @@ class Client(Operations):
     ) -> StoredArray | tuple[StoredArray, ...]:
         """As `run`, but leaves the results on the device. An array is uploaded as it is.
 
+        As in every call, float16 becomes float32. To store 16 bits, put a chain that casts to them.
+
         Args:
             expiry: The daemon deletes them once no call has used them for this many seconds. The
                 default, and the most, is its --array-expiry.
@@ -280,8 +283,8 @@ class Client(Operations):
         chosen = Options(**options, expiry=expiry or 0)
         values = [value_of(each) for each in (x, *more)]
         if not more and isinstance(values[0], HostArray):
-            return self._stored(put_get.put(self._fleet, self._results, values[0].array, chosen))
-        kept = cast("list[RemoteArray]", routing.run(self._fleet, self._begin(values, chosen)))
+            return self._stored(self._upload(values[0], chosen))
+        kept = cast("list[RemoteArray]", widening.run(self._begin(values, chosen), self._run))
         stored = tuple(map(self._stored, kept))
         return stored if more else stored[0]
 
@@ -324,7 +327,7 @@ class Client(Operations):
         Only on the daemon's host. Making one is slow, so reuse it, but not after a call that timed
         out or was interrupted, whose copies may still be landing in it.
         """
-        lengths, element = shape_from(shape), decode_dtype(encode_dtype(dtype))
+        lengths, element = shape_from(shape), dtype_from(dtype)
         size = math.prod(lengths) * element.itemsize
 
         def job(attempt: Attempt) -> Bytes:
@@ -439,7 +442,20 @@ class Client(Operations):
             raise TypeError(f"'out' holds a single result, and this call has {len(wanted)}")
         chosen = Options(**options)
         request = self._begin([value_of(each) for each in wanted], chosen)
-        return cast("list[Array]", routing.run(self._fleet, request))
+        return cast("list[Array]", widening.run(request, self._run))
+
+    def _upload(self, x: HostArray, options: Options) -> RemoteArray:
+        if not x.widen:
+            return put_get.put(self._fleet, self._results, x.array, options)
+
+        def store(request: Request) -> RemoteArray:
+            if request.plan.widened:
+                # The device widens only what a step reads.
+                return cast("RemoteArray", self._run(request)[0])
+            [widened] = request.to_send.values()
+            return put_get.put(self._fleet, self._results, widened, request.options)
+
+        return widening.run(self._begin([x], options), store)
 
     def _begin(self, values: Sequence[Value], options: Options) -> Request:
         """The request of a call that replaces this thread's last report."""

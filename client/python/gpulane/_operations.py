@@ -11,7 +11,16 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpulane._expr.chain import Chain, Operand, chain, concatenate, full, sequence
 from gpulane._expr.functions import Function
 from gpulane._expr.shapes import Integers, PadWidths
-from gpulane._expr.steps import Boundary, Grouped, Interpolation, Mode, Reduction, Running, Side
+from gpulane._expr.steps import (
+    Boundary,
+    Grouped,
+    Interpolation,
+    Mode,
+    Reduction,
+    Running,
+    Scalar,
+    Side,
+)
 from gpulane._rpc.arrays import Array, ShapeLike
 from gpulane._transport.options import CallOptions, ResultOptions, takes
 
@@ -371,7 +380,7 @@ class Operations(abc.ABC):
     def full(
         self,
         shape: ShapeLike | Chain,
-        fill_value: SupportsFloat,
+        fill_value: Scalar,
         dtype: DTypeLike | None = None,
         **options: Unpack[ResultOptions],
     ) -> Array:
@@ -382,8 +391,8 @@ class Operations(abc.ABC):
     def sequence(
         self,
         shape: ShapeLike | Chain,
-        start: SupportsFloat = 0,
-        step: SupportsFloat = 1,
+        start: Scalar = 0,
+        step: Scalar = 1,
         dtype: DTypeLike | None = None,
         **options: Unpack[ResultOptions],
     ) -> Array:

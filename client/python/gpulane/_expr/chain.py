@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import SupportsFloat, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr import steps
@@ -28,12 +29,22 @@ from gpulane._expr.steps import (
     Mode,
     Reduction,
     Running,
+    Scalar,
     Side,
     choose,
     step,
 )
-from gpulane._rpc.arrays import Array, ShapeLike, accept, encode_dtype, shape_from
+from gpulane._rpc.arrays import (
+    Array,
+    Dtype,
+    ShapeLike,
+    accept,
+    dtype_from,
+    encode_dtype,
+    shape_from,
+)
 from gpulane._rpc.errors import InvalidArgumentError
+from gpulane._rpc.halves import is_widened
 
 Operand: TypeAlias = "Chain | ArrayLike"
 
@@ -365,8 +376,9 @@ def _indices(indices: Operand) -> tuple[str, Value]:
 def value_of(operand: Operand) -> Value:
     if isinstance(operand, Chain):
         return operand._value
+    array = accept(operand)
     # As in NumPy 2, subclasses such as numpy.float64 are not weak.
-    return HostArray(accept(operand), weak=type(operand) in (int, float))
+    return HostArray(array, type(operand) in (int, float, complex), is_widened(array.dtype))
 
 
 def chain(x: Operand) -> Chain:
@@ -388,20 +400,35 @@ def concatenate(arrays: Iterable[Operand], axis: int = 0) -> Chain:
     return _result(step("concatenate", values[0], operands, axis=operator.index(axis)))
 
 
-def full(
-    shape: ShapeLike | Chain, fill_value: SupportsFloat, dtype: DTypeLike | None = None
-) -> Chain:
+def full(shape: ShapeLike | Chain, fill_value: Scalar, dtype: DTypeLike | None = None) -> Chain:
     """A chain that starts on the device, as `numpy.full`. Another chain can lend its shape."""
+    if _is_complex(fill_value):
+        # The step takes only real numbers.
+        value = np.asarray(fill_value, _complex_dtype(dtype, fill_value))
+        return where(full(shape, True), value, value)
     like = value_of(shape) if isinstance(shape, Chain) else shape_from(shape)
     return _result(steps.generate(like, dtype, fill=fill_value))
 
 
 def sequence(
-    shape: ShapeLike | Chain,
-    start: SupportsFloat = 0,
-    step: SupportsFloat = 1,
-    dtype: DTypeLike | None = None,
+    shape: ShapeLike | Chain, start: Scalar = 0, step: Scalar = 1, dtype: DTypeLike | None = None
 ) -> Chain:
     """As `full`, but element i in C order is `start + i * step`."""
+    if _is_complex(start) or _is_complex(step):
+        wanted = _complex_dtype(dtype, start, step)
+        return (sequence(shape, dtype=float) * complex(step) + complex(start)).cast(wanted)
     like = value_of(shape) if isinstance(shape, Chain) else shape_from(shape)
     return _result(steps.generate(like, dtype, start=start, step=step))
+
+
+def _is_complex(number: Scalar) -> bool:
+    return isinstance(number, complex | np.ndarray | np.generic) and np.iscomplexobj(number)
+
+
+def _complex_dtype(like: DTypeLike | None, *numbers: Scalar) -> Dtype:
+    dtype = dtype_from(np.result_type(*map(np.asarray, numbers)) if like is None else like)
+    if dtype.kind != "c":
+        raise TypeError(f"{dtype} cannot hold complex numbers")
+    if any(np.asarray(each).ndim for each in numbers):
+        raise TypeError("an array has axes, but a single number is needed")
+    return dtype

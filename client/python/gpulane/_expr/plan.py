@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from gpulane._rpc.arrays import Array, ArrayRef, Dtype, Shape, address_of, encode_dtype, packed
 from gpulane._rpc.contract import Message, message
+from gpulane._rpc.halves import FLOAT32
 
 # The nodes of a graph are never changed. They are not frozen, since that would treble their cost.
 
@@ -19,6 +20,8 @@ class HostArray:
 
     array: Array
     weak: bool = False
+    # Whether it is float16, and steps are to get it as float32.
+    widen: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -27,6 +30,8 @@ class FlowInput:
 
     dtype: Dtype
     row: Shape
+    # As that of a HostArray.
+    widen: bool = False
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -69,6 +74,18 @@ class Plan:
 
     inputs: dict[str, Input]
     outline: Outline
+    # The inputs that the device is to widen. They keep their names if they are stored on the way.
+    widened: frozenset[str] = frozenset()
+
+    def widened_on_host(self) -> Plan:
+        """The same, but with float32 in place of the inputs that the device was to widen."""
+        inputs = dict(self.inputs)
+        for name, each in self.inputs.items():
+            if isinstance(each, HostArray) and each.widen:
+                inputs[name] = HostArray(each.array.astype(FLOAT32))
+            elif isinstance(each, FlowInput) and each.widen:
+                inputs[name] = FlowInput(FLOAT32, each.row)
+        return Plan(inputs, self.outline)
 
     def host_arrays(self) -> dict[str, Array]:
         return {
@@ -91,7 +108,7 @@ def plan_for(
         while (output := tracer.output(result)) in outputs and distinct:
             result = _copy_of(result)
         outputs.append(output)
-    return Plan(tracer.inputs, _outline(tuple(tracer.steps), tuple(outputs)))
+    return Plan(tracer.inputs, _outline(tuple(tracer.steps), tuple(outputs)), tracer.widened)
 
 
 def plan_to_move(value: Input) -> Plan:
@@ -127,12 +144,13 @@ _Traced: TypeAlias = tuple[
 class _Tracer:
     """Separates a graph into its inputs and its steps, which are then plain tuples."""
 
-    __slots__ = ("_first", "_names", "_pack", "_positions", "inputs", "steps")
+    __slots__ = ("_first", "_names", "_pack", "_positions", "inputs", "steps", "widened")
 
     def __init__(self, pack: Callable[[Array], Array]) -> None:
         self.inputs: dict[str, Input] = {}
         # With their positions.
         self.steps: dict[_Traced, int] = {}
+        self.widened: frozenset[str] = frozenset()
         self._pack = pack
         self._first: Input | None = None
         self._names: dict[Hashable, str] = {}
@@ -160,7 +178,7 @@ class _Tracer:
     def _operand(self, operand: tuple[str, Value]) -> tuple[str, _Reference | _Number]:
         where, value = operand
         if isinstance(value, HostArray) and value.array.ndim == 0:
-            number = packed(value.array)
+            number = value.array.astype(FLOAT32) if value.widen else packed(value.array)
             return where, _Number(number.dtype, number.tobytes(), value.weak)
         return where, self._reference(value)
 
@@ -180,7 +198,9 @@ class _Tracer:
                 return name
         self.inputs[name] = value
         if isinstance(value, HostArray) and (array := self._pack(value.array)) is not value.array:
-            self.inputs[name] = HostArray(array, value.weak)
+            self.inputs[name] = HostArray(array, value.weak, value.widen)
+        if not isinstance(value, ArrayRef) and value.widen:
+            self.widened |= {name}
         return name
 
 
@@ -189,7 +209,7 @@ def _identity_of(value: Input) -> Hashable:
     if not isinstance(value, HostArray):
         return value
     x = value.array
-    return address_of(x), x.shape, x.dtype, x.strides, value.weak
+    return address_of(x), x.shape, x.dtype, x.strides, value.weak, value.widen
 
 
 @functools.lru_cache(maxsize=1024)

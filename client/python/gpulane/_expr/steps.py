@@ -14,6 +14,7 @@ from gpulane._rpc.arrays import Shape, encode_dtype
 from gpulane._rpc.contract import choices, message
 from gpulane._rpc.errors import InvalidArgumentError
 
+Scalar: TypeAlias = SupportsFloat | complex
 Mode: TypeAlias = Literal["same", "full", "valid", "causal"]
 Boundary: TypeAlias = Literal["zero", "nearest", "reflect", "mirror", "wrap"]
 Side: TypeAlias = Literal["left", "right"]
@@ -117,7 +118,7 @@ def quantile(
     )
 
 
-def generate(like: Shape | Value, dtype: DTypeLike | None, **pattern: SupportsFloat) -> Step:
+def generate(like: Shape | Value, dtype: DTypeLike | None, **pattern: Scalar) -> Step:
     """The pattern is `fill`, or `start` and `step`."""
     values = {name: _number(name, value) for name, value in pattern.items()}
     # The daemon gets only doubles, and would take 1.0 for an integer.

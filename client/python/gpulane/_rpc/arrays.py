@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpulane._rpc.contract import Message, choices
 from gpulane._rpc.errors import InvalidArgumentError, malformed
+from gpulane._rpc.halves import BFLOAT16, bfloat16, is_bfloat16
 
 Array: TypeAlias = NDArray[Any]
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -23,9 +24,10 @@ MIB = 1 << 20
 CHUNK_BYTES = 2 * MIB
 
 # The values of the enum Dtype have NumPy's names.
-_DTYPES = {number: np.dtype("<" + np.dtype(name).char) for name, number in choices("Dtype").items()}
-_NUMBERS = {(dtype.kind, dtype.itemsize): number for number, dtype in _DTYPES.items()}
-DTYPES = {name: _DTYPES[number] for name, number in choices("Dtype").items()}
+_NUMBERS = choices("Dtype")
+NUMPY_DTYPES = {name: np.dtype("<" + np.dtype(name).char) for name in _NUMBERS if name != BFLOAT16}
+_BY_NUMBER = {_NUMBERS[name]: dtype for name, dtype in NUMPY_DTYPES.items()}
+_BY_LAYOUT = {(dtype.kind, dtype.itemsize): number for number, dtype in _BY_NUMBER.items()}
 
 
 @dataclass(eq=False)
@@ -42,26 +44,33 @@ class ArrayRef:
 
 
 def encode_dtype(like: DTypeLike) -> int:
-    dtype = np.dtype(like)
-    number = _NUMBERS.get((dtype.kind, dtype.itemsize))
+    dtype = bfloat16() if isinstance(like, str) and like == BFLOAT16 else np.dtype(like)
+    if is_bfloat16(dtype):
+        return _NUMBERS[BFLOAT16]
+    number = _BY_LAYOUT.get((dtype.kind, dtype.itemsize))
     if number is None:
         name = "structured" if dtype.names else "string" if dtype.kind in "SUT" else dtype.name
-        known = ", ".join(_DTYPES[each].name for _, each in sorted(_NUMBERS.items()))
-        raise TypeError(f"gpulane has no {name} arrays, only {known}")
+        raise TypeError(f"gpulane has no {name} arrays, only {', '.join(_NUMBERS)}")
     return number
 
 
 def decode_dtype(number: int) -> Dtype:
-    if number not in _DTYPES:
-        raise malformed()
-    return _DTYPES[number]
+    if number in _BY_NUMBER:
+        return _BY_NUMBER[number]
+    if number == _NUMBERS[BFLOAT16]:
+        return bfloat16()
+    raise malformed()
+
+
+def dtype_from(like: DTypeLike) -> Dtype:
+    """The contract's type of that name, or with those elements in any byte order."""
+    return decode_dtype(encode_dtype(like))
 
 
 @functools.lru_cache(maxsize=256)
 def sent_dtype(dtype: Dtype) -> Dtype:
     """The type in which an array of this one travels."""
-    half = (dtype.kind, dtype.itemsize) == ("f", 2)
-    return _DTYPES[encode_dtype(np.float32 if half else dtype)]
+    return dtype_from(dtype)
 
 
 def accept(value: object) -> Array:

@@ -14,6 +14,8 @@ from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, accept, format_spec, packed, spec_of
 from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import Error, InvalidArgumentError, malformed
+from gpulane._rpc.halves import FLOAT32, is_widened
+from gpulane._transport import widening
 from gpulane._transport.direct import in_turns
 from gpulane._transport.keepalive import with_keepalives
 from gpulane._transport.request import UNKNOWN_ROWS, Request
@@ -27,9 +29,11 @@ def inspect_source(blocks: Iterator[object]) -> tuple[FlowInput, Iterator[Array]
         return None
     if first.ndim == 0:
         raise InvalidArgumentError("a flow takes an iterable of arrays, and this one gave a number")
-    rows = FlowInput(first.dtype, first.shape[1:])
+    rows = FlowInput(first.dtype, first.shape[1:], is_widened(first.dtype))
 
     def check(block: Array) -> Array:
+        if rows.dtype == FLOAT32 and is_widened(block.dtype):
+            block = block.astype(FLOAT32)
         if block.ndim == 0 or (block.dtype, block.shape[1:]) != (rows.dtype, rows.row):
             raise InvalidArgumentError(
                 f"a block of {format_spec(block.dtype, block.shape)} does not continue "
@@ -46,9 +50,16 @@ def run(
     """Yields the outputs' next rows, if `numbered` after their positions."""
     affinity = Affinity("no_retry", request.stored, requirement=request.requirement)
     attempt = fleet.choose(affinity, Deadline(request.options.timeout))
-    attempt.daemon.check_revision(attempt, request.requirement)
     inputs = request.plan.inputs.items()
     named = {name: sources[each] for name, each in inputs if isinstance(each, FlowInput)}
+
+    def understood(request: Request) -> Request:
+        attempt.daemon.check_revision(attempt, request.requirement)
+        return request
+
+    planned, request = request.plan, widening.run(request, understood)
+    for name in named.keys() & (planned.widened - request.plan.widened):
+        named[name] = (block.astype(FLOAT32) for block in named[name])
     header = request.to_header()
     started: queue.SimpleQueue[Any] = queue.SimpleQueue()
     failures: list[BaseException] = []

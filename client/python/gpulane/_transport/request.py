@@ -86,22 +86,23 @@ class Request:
         """
         options, parts = self.options, []
         for name, value in self.plan.inputs.items():
+            widen = name in self.plan.widened
             if isinstance(value, FlowInput):
-                parts.append(_input(name, (value.dtype, (UNKNOWN_ROWS, *value.row), False)))
+                parts.append(_input(name, (value.dtype, (UNKNOWN_ROWS, *value.row), False), widen))
             elif not isinstance(value, HostArray):
                 handle = value.handle.encode()
-                parts += _input(name, None, "handle", len(handle)), handle
+                parts += _input(name, None, widen, "handle", len(handle)), handle
             else:
                 x = value.array
                 spec = x.dtype, x.shape, value.weak
                 if span := self.spans.get(name) or (spans and spans.get(name)):
                     where = _span(span)
-                    parts += _input(name, spec, "region", len(where)), where
+                    parts += _input(name, spec, widen, "region", len(where)), where
                 elif name in following:
-                    parts.append(_input(name, spec))
+                    parts.append(_input(name, spec, widen))
                 else:
                     data: wire.Part = x.tobytes() if x.nbytes <= INLINE_BYTES else bytes_of(x).data
-                    parts += _input(name, spec, "data", x.nbytes), data
+                    parts += _input(name, spec, widen, "data", x.nbytes), data
         where_to = self.out_span or out_span
         chosen = _options(
             options.device, bool(options.timeline), options.expiry, where_to, max_reply_bytes
@@ -126,14 +127,14 @@ def _requirement(outline: Outline, *dtypes: Dtype) -> revisions.Requirement:
 
 @functools.lru_cache(maxsize=1024)
 def _input(
-    name: str, spec: tuple[Dtype, Shape, bool] | None, last: str = "", length: int = 0
+    name: str, spec: tuple[Dtype, Shape, bool] | None, widen: bool, last: str = "", length: int = 0
 ) -> bytes:
     """One of RunRequest.inputs, up to the bytes of its array's `last` field if it has one."""
-    array = b""
+    described = message("Array", widen=widen)
     if spec is not None:
         dtype, shape, weak = spec
-        described = message("Array", dtype=encode_dtype(dtype), shape=shape, weak=weak)
-        array = described.SerializeToString()
+        described.MergeFrom(message("Array", dtype=encode_dtype(dtype), shape=shape, weak=weak))
+    array = described.SerializeToString()
     array += wire.prefix("Array", last, length) if last else b""
     named: bytes = message("NamedArray", name=name).SerializeToString()
     named += wire.prefix("NamedArray", "array", len(array) + length) + array

@@ -4,8 +4,10 @@ Arrays are lazy: steps are recorded, and run together when a value is needed. St
 """
 
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from gpulane._rpc.arrays import DTYPES as _DTYPES
+from gpulane._rpc import halves as _halves
+from gpulane._rpc.arrays import NUMPY_DTYPES as _DTYPES
 from gpulane._rpc.arrays import Dtype as _Dtype
 from gpulane.array import _numpy
 from gpulane.array._array import API_VERSION as __array_api_version__
@@ -161,9 +163,26 @@ uint8: _Dtype
 uint16: _Dtype
 uint32: _Dtype
 uint64: _Dtype
+float16: _Dtype
+bfloat16: _Dtype
 float32: _Dtype
 float64: _Dtype
+complex64: _Dtype
+complex128: _Dtype
 globals().update(_DTYPES)
+
+if not _TYPE_CHECKING:
+    # Type checkers would take it that every name exists.
+
+    def __getattr__(name: str) -> _Dtype:
+        """Imports ml_dtypes only for a program that names bfloat16."""
+        if name != _halves.BFLOAT16:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        try:
+            return _halves.bfloat16()
+        except ImportError as error:
+            raise AttributeError(str(error)) from error
+
 
 Array.__module__ = __name__
 _numpy.register()

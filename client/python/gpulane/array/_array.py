@@ -16,6 +16,7 @@ from gpulane._expr.chain import Chain
 from gpulane._expr.functions import Function
 from gpulane._rpc.arrays import Dtype, Shape, format_spec
 from gpulane._rpc.errors import InvalidArgumentError
+from gpulane._rpc.halves import computed_dtype, is_bfloat16, kind_of
 from gpulane._stored import StoredArray
 from gpulane.array import _indexing
 from gpulane.array._lazy import Lazy, Operand, capture, transform
@@ -254,7 +255,9 @@ class Array:
         return str(self._lazy.fetch())
 
     def __format__(self, spec: str) -> str:
-        return format(self._lazy.fetch(), spec)
+        elements = self._lazy.fetch()
+        # To NumPy's formats, bfloat16 is text.
+        return format(elements.item() if spec and self.ndim == 0 else elements, spec)
 
     def _number(self) -> Any:
         if self.ndim != 0:
@@ -320,7 +323,9 @@ def lazy_of(value: object, client: Client | None = None) -> Lazy:
 def lazy_as(dtype: Dtype | None, value: object, client: Client) -> Lazy:
     """As `lazy_of`, in a type. It is an OverflowError if that cannot hold a Python integer."""
     plain = isinstance(value, int | float | complex | list | tuple | range)
-    lazy = lazy_of(np.asarray(value, dtype) if plain else value, client)
+    # ml_dtypes takes no large integers, and rounds twice on the way from float64.
+    on_host = np.dtype(np.float64) if dtype is not None and is_bfloat16(dtype) else dtype
+    lazy = lazy_of(np.asarray(value, on_host) if plain else value, client)
     return lazy if dtype is None else lazy.astype(dtype)
 
 
@@ -341,7 +346,7 @@ def elementwise(function: Function, *inputs: Any) -> Array:
     for i, each in enumerate(operands):
         # The daemon's integers have 64 bits, but floats can meet larger ones.
         large = isinstance(each, int) and not -(2**63) <= each < 2**64
-        if large and any(isinstance(x, Lazy) and x.dtype.kind in "fc" for x in operands):
+        if large and any(isinstance(x, Lazy) and kind_of(x.dtype) in "fc" for x in operands):
             operands[i] = float(inputs[i])
     return Array(transform(function, *operands, client=client))
 
@@ -350,7 +355,7 @@ def overwrite(target: Array, result: Array) -> Array:
     """As NumPy's operators in place, it keeps the target's shape and type."""
     old, new = target._lazy, result._lazy
     client_for(None, target, result)
-    same_kind = np.can_cast(new.dtype, old.dtype, "same_kind")
+    same_kind = np.can_cast(computed_dtype(new.dtype), computed_dtype(old.dtype), "same_kind")
     if not same_kind or new.shape != old.shape:
         raise (InvalidArgumentError if same_kind else TypeError)(
             f"the result is {format_spec(new.dtype, new.shape)}, which cannot replace "

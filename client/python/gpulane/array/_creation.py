@@ -11,11 +11,11 @@ from numpy.typing import DTypeLike
 
 from gpulane._client import Client
 from gpulane._expr.functions import Function
-from gpulane._rpc.arrays import ShapeLike, accept, shape_from
+from gpulane._rpc.arrays import ShapeLike, accept, dtype_from, shape_from
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane._stored import StoredArray
 from gpulane.array._array import Array, Input, client_for, lazies_of, lazy_as, lazy_of
-from gpulane.array._lazy import Lazy, Number, capture, concatenate, dtype_from, sequence, transform
+from gpulane.array._lazy import Lazy, Number, capture, concatenate, sequence, transform
 
 # The daemon gets the numbers of a sequence as doubles.
 _EXACT_IN_DOUBLE = 2**53
@@ -154,8 +154,8 @@ def arange(
 
 
 def linspace(
-    start: float,
-    stop: float,
+    start: complex,
+    stop: complex,
     /,
     num: int,
     *,
@@ -165,15 +165,14 @@ def linspace(
 ) -> Array:
     """`num` evenly spaced numbers, of which with `endpoint` the last is exactly `stop`."""
     client, [num] = client_for(device), shape_from(operator.index(num))
-    start, stop = float(start), float(stop)
     gaps = max(num - 1 if endpoint else num, 1)
-    if math.isinf(stop - start):
-        halves = _spaced(client, num, start / 2, (stop / 2 - start / 2) / gaps)
-        points = transform("multiply", halves, 2.0)
-    else:
-        points = _spaced(client, num, start, (stop - start) / gaps)
+    first, last = _real_or_complex(start), _real_or_complex(stop)
+    points = _between(client, num, first.real, last.real, gaps)
+    if isinstance(first, complex) or isinstance(last, complex):
+        imaginary = _between(client, num, first.imag, last.imag, gaps)
+        points = transform("add", points, transform("multiply", imaginary, 1j))
     if endpoint and num > 1:
-        points = points.scatter(capture(client, -1), stop)
+        points = points.scatter(capture(client, -1), last)
     return Array(points if dtype is None else points.astype(dtype))
 
 
@@ -232,6 +231,19 @@ def _real(number: Any) -> float:
         return float(number)
 
 
+def _real_or_complex(number: Any) -> complex:
+    """One of Python's."""
+    kind = getattr(getattr(number, "dtype", None), "kind", None)
+    return complex(number) if isinstance(number, complex) or kind == "c" else float(number)
+
+
+def _between(client: Client, length: int, start: float, stop: float, gaps: int) -> Lazy:
+    if math.isinf(stop - start):
+        halves = _spaced(client, length, start / 2, (stop / 2 - start / 2) / gaps)
+        return transform("multiply", halves, 2.0)
+    return _spaced(client, length, start, (stop - start) / gaps)
+
+
 def _spaced(client: Client, length: int, start: float, step: float) -> Lazy:
     return sequence(client, (length,), float(start), float(step), np.float64)
 
@@ -247,4 +259,4 @@ def _triangle(function: Function, x: Lazy, k: int) -> Array:
     if x.ndim < 2:
         raise InvalidArgumentError(f"a matrix has two axes but the array has {x.ndim}")
     inside = _compare_with_diagonal(function, x.client, *x.shape[-2:], k=k)
-    return Array(transform("where", inside, x, False))
+    return Array(transform("where", inside, x, capture(x.client, np.zeros((), x.dtype))))

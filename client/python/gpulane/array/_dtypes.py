@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulane._client import Client
-from gpulane._rpc.arrays import Dtype
+from gpulane._rpc.arrays import Dtype, dtype_from
 from gpulane._rpc.errors import InvalidArgumentError
+from gpulane._rpc.halves import is_bfloat16, kind_of
 from gpulane.array._array import Array, Input, client_for, is_number, lazy_of
-from gpulane.array._lazy import Number, Operand, capture, dtype_from, transform
+from gpulane.array._lazy import Number, Operand, capture, transform
 
 Kind: TypeAlias = Dtype | str
 
@@ -78,7 +79,12 @@ def can_cast(from_: Array | DTypeLike, to: DTypeLike, /) -> bool:
 
 
 def finfo(type: Array | DTypeLike, /) -> FloatInfo:
-    info = np.finfo(_dtype_of(type))
+    """Of a complex type, it describes each of the two parts."""
+    dtype = _dtype_of(type)
+    if is_bfloat16(dtype):
+        most = (2 - 2**-7) * 2**127
+        return FloatInfo(16, 2**-7, most, -most, 2**-126, dtype)
+    info = np.finfo(dtype)
     eps, most, least, normal = map(float, (info.eps, info.max, info.min, info.smallest_normal))
     return FloatInfo(info.bits, eps, most, least, normal, info.dtype)
 
@@ -96,7 +102,7 @@ def isdtype(dtype: Dtype, kind: Kind | tuple[Kind, ...]) -> bool:
         return dtype_from(dtype) == dtype_from(kind)
     if kind not in _KINDS:
         raise InvalidArgumentError(f"kind is {kind!r} but must be one of {', '.join(_KINDS)}")
-    return dtype_from(dtype).kind in _KINDS[kind]
+    return kind_of(dtype_from(dtype)) in _KINDS[kind]
 
 
 def _dtype_of(given: Any) -> Dtype:

@@ -53,7 +53,10 @@ class Evaluator:
             return Node(Spec(array.dtype, array.shape), HostArray(array))
         with self._lock:
             self._cut_if_due()
-            [state] = self._store([source])
+            # A chain of its own, since the client would widen float16.
+            [state] = self._store(
+                [source if isinstance(source, Chain) else Chain(HostArray(source))]
+            )
         return Node(_spec_of(state), state)
 
     def record(
@@ -128,7 +131,7 @@ class Evaluator:
     def _fetch(self, chains: Sequence[Chain]) -> list[HostArray]:
         return [*map(HostArray, _as_tuple(self._client.run(*chains)))]
 
-    def _store(self, sources: Sequence[Array | Chain]) -> list[HostArray | StoredArray]:
+    def _store(self, sources: Sequence[Chain]) -> list[HostArray | StoredArray]:
         """Those that turn out to be small come to the client."""
         stored = _as_tuple(self._client.put(*sources))
         small = [each for each in stored if _spec_of(each).small]

@@ -16,7 +16,7 @@ from gpulane._expr import steps
 from gpulane._expr.chain import Chain, value_of
 from gpulane._expr.functions import Function
 from gpulane._expr.plan import HostArray, Result
-from gpulane._rpc.arrays import Dtype, Shape, accept, decode_dtype, encode_dtype
+from gpulane._rpc.arrays import Dtype, Shape, accept, dtype_from
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.array._evaluator import MAX_INPUTS, evaluator_of
 from gpulane.array._graph import Node, Spec, Template
@@ -99,10 +99,6 @@ class Lazy:
     def nonzero_positions(self) -> Lazy:
         """In C order."""
         return apply(lambda x: x.argfilter(x), self.astype(bool))
-
-
-def dtype_from(like: DTypeLike) -> Dtype:
-    return decode_dtype(encode_dtype(like))
 
 
 def capture(client: Client, source: object) -> Lazy:

@@ -8,14 +8,17 @@ from __future__ import annotations
 
 import copy
 import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpulane._expr.chain import Chain
 from gpulane._expr.functions import Function
-from gpulane._expr.steps import Running, Side
+from gpulane._expr.steps import Interpolation, Running, Side
+from gpulane._rpc.halves import kind_of
 from gpulane.array import _creation, _dtypes, _linear_algebra, _manipulation, _searching
 from gpulane.array import _statistics as statistics
 from gpulane.array._array import Array, Input, client_for, elementwise, lazy_of, overwrite
@@ -61,7 +64,7 @@ def _ufuncs() -> Iterator[tuple[object, _StandIn]]:
         elementwise("floor_divide", a, b),
         elementwise("remainder", a, b),
     )
-    called[np.reciprocal] = lambda x: _dtypes.astype(1 / x, x.dtype)
+    called[np.reciprocal] = _reciprocal
     called[np.matmul] = _linear_algebra.matmul
     called[getattr(np, "vecdot", None)] = _linear_algebra.vecdot
     for ufunc, stand_in in called.items():
@@ -87,6 +90,13 @@ def _functions() -> dict[str, _StandIn]:
         "mean": _mean,
         "var": _spread(statistics.var),
         "std": _spread(statistics.std),
+        "median": _median(skip_nan=False),
+        "nanmedian": _median(skip_nan=True),
+        "quantile": _quantile(1, skip_nan=False),
+        "nanquantile": _quantile(1, skip_nan=True),
+        "percentile": _quantile(100, skip_nan=False),
+        "nanpercentile": _quantile(100, skip_nan=True),
+        "histogram": _histogram,
         "cumsum": _scan("sum"),
         "cumprod": _scan("prod"),
         "cumulative_sum": statistics.cumulative_sum,
@@ -189,6 +199,12 @@ def _as(dtype: DTypeLike | None, a: Input) -> Input:
     return a if dtype is None else _dtypes.astype(a, dtype)
 
 
+def _reciprocal(x: Array) -> Array:
+    """NumPy's keeps integers."""
+    result = elementwise("reciprocal", x)
+    return result if kind_of(x.dtype) in "fc" else _dtypes.astype(result, x.dtype)
+
+
 def _mean(
     a: Input, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Input:
@@ -211,6 +227,58 @@ def _spread(function: _StandIn) -> _StandIn:
         return _as(dtype, spread)
 
     return call
+
+
+def _median(*, skip_nan: bool) -> _StandIn:
+    def call(a: Input, axis: Axes | None = None, *, keepdims: bool = False) -> Array:
+        return Array(
+            apply(lambda x: x.median(axis, keepdims=keepdims, skip_nan=skip_nan), lazy_of(a))
+        )
+
+    return call
+
+
+def _quantile(whole: int, *, skip_nan: bool) -> _StandIn:
+    """Its `q` runs from 0 to `whole`. That is a setting of the step, so it is fetched."""
+
+    def call(
+        a: Input,
+        q: Input,
+        axis: Axes | None = None,
+        *,
+        method: Interpolation = "linear",
+        keepdims: bool = False,
+    ) -> Array:
+        fractions = np.asarray(q, np.float64) / whole
+
+        def build(x: Chain) -> Chain:
+            return x.quantile(fractions, axis, method=method, keepdims=keepdims, skip_nan=skip_nan)
+
+        return Array(apply(build, lazy_of(a, client_for(None, a, q))))
+
+    return call
+
+
+def _histogram(
+    a: Input,
+    bins: int | Input = 10,
+    range: tuple[float, float] | None = None,
+    *,
+    weights: Input | None = None,
+) -> tuple[Array, ...]:
+    if isinstance(bins, str):
+        raise TypeError("bins must be a number, or the edges")
+    client = client_for(None, a, bins, weights)
+    count = operator.index(cast("int", bins)) if np.ndim(bins) == 0 else None
+    limits = None if range is None else (float(range[0]), float(range[1]))
+    given = {"x": a, "bins": bins if count is None else None, "weights": weights}
+    operands = {name: lazy_of(each, client) for name, each in given.items() if each is not None}
+
+    def build(*chains: Chain) -> tuple[Chain, Chain]:
+        named: dict[str, Any] = {"bins": count, **dict(zip(operands, chains, strict=True))}
+        return Chain.histogram(named.pop("x"), range=limits, **named)
+
+    return tuple(map(Array, apply_all(build, *operands.values())))
 
 
 def _scan(op: Running) -> _StandIn:
@@ -274,7 +342,7 @@ def _isclose(
 ) -> Array:
     client = client_for(None, a, b)
     x, y = (_creation.asarray(each, device=client) for each in (a, b))
-    y = y if y.dtype.kind in "fc" else _dtypes.astype(y, np.float64)
+    y = y if kind_of(y.dtype) in "fc" else _dtypes.astype(y, np.float64)
     close = ((abs(x - y) <= atol + rtol * abs(y)) & elementwise("isfinite", y)) | (x == y)
     return close | (elementwise("isnan", x) & elementwise("isnan", y)) if equal_nan else close
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from gpulane._client import Client
-from gpulane._expr.chain import Chain, chain, value_of
+from gpulane._expr.chain import Chain, value_of
 from gpulane._expr.plan import HostArray, Result, Value
 from gpulane._rpc.arrays import ArrayRef
 from gpulane.array._graph import Spec, Template
@@ -55,5 +55,5 @@ def _class_of(value: Value | None) -> Hashable:
 
 def _stand_in(spec: Spec) -> Value:
     """It takes no memory."""
-    zeros = chain(np.broadcast_to(np.zeros((), spec.dtype), spec.shape))
+    zeros = Chain(HostArray(np.broadcast_to(np.zeros((), spec.dtype), spec.shape)))
     return value_of(zeros.unique() if spec.bounded else zeros)

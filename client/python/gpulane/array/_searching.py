@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from gpulane._expr.steps import Side
 from gpulane._rpc.errors import InvalidArgumentError
+from gpulane._rpc.halves import kind_of
 from gpulane.array._array import Array, Input, client_for, elementwise, lazy_of
 from gpulane.array._creation import asarray
 from gpulane.array._dtypes import iinfo
-from gpulane.array._lazy import Lazy, apply, apply_all, transform
+from gpulane.array._lazy import Lazy, apply, apply_all, concatenate, transform
 
 
 class UniqueAll(NamedTuple):
@@ -73,6 +74,9 @@ def isin(x1: Input, x2: Input, /, *, invert: bool = False) -> Array:
     values, members = _beside_each_other(x1, x2)
     if members.size == 0:
         return Array(lazy_of(bool(invert), values.client).broadcast_to(values.shape))
+    if "c" in (values.dtype.kind, members.dtype.kind):
+        found = _among_unordered(values, members)
+        return Array(transform("logical_not", found) if invert else found)
     ordered = apply(lambda chain: chain.sort(), members.flatten())
     places = apply(lambda a, b: a.searchsorted(b), ordered, values)
     nearest = ordered.take(transform("minimum", places, members.size - 1))
@@ -103,6 +107,15 @@ def unique_values(x: Input, /) -> Array:
     return unique_all(x).values
 
 
+def _among_unordered(values: Lazy, members: Lazy) -> Lazy:
+    """Complex numbers cannot be searched, so this numbers the distinct ones of both."""
+    both = concatenate([values.flatten(), members.flatten()], 0)
+    numbers = unique_inverse(Array(both)).inverse_indices
+    is_member = lazy_of(False, both.client).broadcast_to(both.shape)
+    is_member = is_member.scatter(lazy_of(numbers[values.size :]), True)
+    return is_member.take(lazy_of(numbers[: values.size])).reshape(values.shape)
+
+
 def _beside_each_other(x1: Input, x2: Input, *others: object) -> tuple[Lazy, Lazy]:
     """A Python number takes the other's type if it can, which a search would not give it."""
     client = client_for(None, x1, x2, *others)
@@ -117,4 +130,6 @@ def _beside_each_other(x1: Input, x2: Input, *others: object) -> tuple[Lazy, Laz
 def _adopts(number: object, array: Array) -> bool:
     if type(number) is int and array.dtype.kind in "iu":
         return iinfo(array).min <= number <= iinfo(array).max
-    return type(number) in (int, float) and array.dtype.kind == "f"
+    if type(number) is complex:
+        return array.dtype.kind == "c"
+    return type(number) in (int, float) and kind_of(array.dtype) in "fc"

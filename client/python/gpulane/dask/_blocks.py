@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from gpulane._client import Client, connect
 from gpulane._rpc.arrays import Array, Dtype, sent_dtype
 from gpulane._rpc.errors import InvalidArgumentError
+from gpulane._rpc.halves import computed_dtype, kind_of, widened_dtype
 
 Lazy: TypeAlias = da.Array
 
@@ -53,9 +54,39 @@ def axis_of(x: Lazy, axis: int) -> int:
     return int(axis % x.ndim)
 
 
+def dtype_of(x: Lazy) -> Dtype:
+    """The type in which the daemons' steps get its blocks."""
+    return widened_dtype(x.dtype)
+
+
+def is_inexact(dtype: Dtype) -> bool:
+    return kind_of(dtype) in "fc"
+
+
+def check_ordered(x: Lazy, op: str) -> None:
+    if x.dtype.kind == "c":
+        raise InvalidArgumentError(f"{op} needs an order, and {x.dtype} has none")
+
+
 def total_dtype(dtype: Dtype) -> Dtype:
     """Of a sum or a product."""
-    return dtype if dtype.kind == "f" else np.dtype("uint64" if dtype.kind == "u" else "int64")
+    if is_inexact(dtype):
+        return computed_dtype(dtype)
+    return np.dtype("uint64" if dtype.kind == "u" else "int64")
+
+
+def mean_dtype(dtype: Dtype) -> Dtype:
+    return computed_dtype(dtype) if is_inexact(dtype) else np.dtype("float64")
+
+
+def spread_dtype(dtype: Dtype) -> Dtype:
+    """Of a variance, which is real."""
+    return np.empty(0, mean_dtype(dtype)).real.dtype
+
+
+def wide_dtype(dtype: Dtype) -> Dtype:
+    """The type in which floats of this one are merged, so that they are rounded only once."""
+    return np.dtype("complex128" if dtype.kind == "c" else "float64")
 
 
 def records(**fields: Array) -> Array:

@@ -13,7 +13,8 @@ from gpulane._expr.steps import Boundary, Mode
 from gpulane._rpc import arrays as _arrays
 from gpulane._rpc.arrays import Array, Dtype
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane.dask._blocks import Lazy, accept, axis_of, meta, worker_client
+from gpulane._rpc.halves import computed_dtype
+from gpulane.dask._blocks import Lazy, accept, axis_of, is_inexact, meta, worker_client
 
 
 def convolve(
@@ -77,7 +78,9 @@ def _valid_part(block: Array, mask: Array, how: dict[str, Any], server: str | No
 
 
 def _result_dtype(data: Dtype, mask: Dtype) -> Dtype:
-    return np.result_type(data, mask) if "f" in (data.kind, mask.kind) else np.dtype("int64")
+    if is_inexact(data) or is_inexact(mask):
+        return np.result_type(computed_dtype(data), computed_dtype(mask))
+    return np.dtype("int64")
 
 
 def _extended(x: Lazy, axis: int, before: int, after: int, boundary: Boundary, least: int) -> Lazy:

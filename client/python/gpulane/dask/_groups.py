@@ -15,7 +15,19 @@ from gpulane._expr.steps import Grouped
 from gpulane._rpc.arrays import Array, Dtype, packed
 from gpulane._rpc.arrays import accept as accept_on_host
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane.dask._blocks import Lazy, accept, total_dtype, worker_client
+from gpulane._rpc.halves import computed_dtype
+from gpulane.dask._blocks import (
+    Lazy,
+    accept,
+    check_ordered,
+    dtype_of,
+    is_inexact,
+    mean_dtype,
+    spread_dtype,
+    total_dtype,
+    wide_dtype,
+    worker_client,
+)
 from gpulane.dask._reduce import reduce
 
 # How many blocks' groups one call merges.
@@ -35,23 +47,24 @@ def histogram(
 ) -> tuple[Lazy, Lazy]:
     """As `Client.histogram`. Equal bins with no `range` take a pass to find it."""
     array = accept(x)
+    check_ordered(array, "histogram")
     if isinstance(bins, numbers.Integral):
         # They depend on nothing of the data but its type and its two ends.
         ends = [] if range or not array.size else [reduce(array, op, server=server) for op in _ENDS]
-        edges = _delayed(_even_edges)(ends, array.dtype, int(bins), range, server)
-        shape, dtype = (int(bins) + 1,), np.dtype("f4" if array.dtype == "f4" else "f8")
+        edges = _delayed(_even_edges)(ends, dtype_of(array), int(bins), range, server)
+        shape, dtype = (int(bins) + 1,), mean_dtype(array.dtype)
     elif range is not None:
         raise InvalidArgumentError("range is for a number of bins, and not for their edges")
     else:
         given = packed(accept_on_host(bins))
+        given = given.astype(computed_dtype(given.dtype))
         edges, shape, dtype = _delayed(given), given.shape, given.dtype
     if len(shape) != 1 or shape[0] < 2:
         raise InvalidArgumentError("bins must be 1 or more, or a list of at least two edges")
 
     summed = None if weights is None else _beside(array, weights, "weights")
     total = np.dtype("int64") if summed is None else total_dtype(summed.dtype)
-    # Floats are merged in float64, and rounded once.
-    wide = np.dtype("float64") if total.kind == "f" else total
+    wide = wide_dtype(total) if is_inexact(total) else total
     parts = [
         da.from_delayed(_delayed(_count)(block, edges, own, wide, server), (shape[0] - 1,), wide)
         for block, own in zip(
@@ -80,15 +93,17 @@ def reduce_by_key(
         )
     if ddof < 0 or (ddof and op not in ("var", "std")):
         raise InvalidArgumentError(f"ddof is {ddof} but must be 0, or for var and std more")
+    if op in _ENDS:
+        check_ordered(array, op)
     labels = _beside(array, keys, "keys")
-    job = _Job(op, skip_nan and array.dtype.kind == "f", ddof, array.dtype, server)
+    job = _Job(op, skip_nan and is_inexact(array.dtype), ddof, dtype_of(array), server)
     parts = [*map(_delayed(job.part), _blocks(array), _blocks(labels))]
     while len(parts) > 1:
         starts = np.arange(0, len(parts), _FAN_IN)
         parts = [_delayed(job.merge)(parts[start : start + _FAN_IN]) for start in starts]
     found = _delayed(job.finish)(parts[0])
     return (
-        da.from_delayed(found[0], (np.nan,), labels.dtype),
+        da.from_delayed(found[0], (np.nan,), dtype_of(labels)),
         da.from_delayed(found[1], (np.nan,), job.result_dtype),
     )
 
@@ -144,12 +159,14 @@ class _Job:
     def result_dtype(self) -> Dtype:
         if self.op in ("sum", "count"):
             return total_dtype(self.dtype) if self.op == "sum" else np.dtype("int64")
-        return self.dtype if self.op in _ENDS or self.dtype.kind == "f" else np.dtype("float64")
+        if self.op in _ENDS:
+            return self.dtype
+        return mean_dtype(self.dtype) if self.op == "mean" else spread_dtype(self.dtype)
 
     def part(self, block: Array, keys: Array) -> _Groups:
         x = chain(block)
-        if self.op not in _ENDS and self.result_dtype.kind == "f":
-            x = x.cast("float64")
+        if self.op not in _ENDS and is_inexact(self.result_dtype):
+            x = x.cast(wide_dtype(self.dtype))
         distinct, counts = x.reduce_by_key(keys, "count", skip_nan=self.skip_nan)
         totals = x.reduce_by_key(keys, self._total, skip_nan=self.skip_nan)[1]
         if self.op not in ("var", "std"):
@@ -169,7 +186,7 @@ class _Job:
         if not spreads:
             return self._run(distinct, count, total)
         shifts = totals / counts - (total / count).take(distinct.searchsorted(keys))
-        spread = where(counts > 0, spreads[0] + counts * shifts.square(), 0.0)
+        spread = where(counts > 0, spreads[0] + counts * abs(shifts).square(), 0.0)
         return self._run(distinct, count, total, spread.reduce_by_key(keys)[1])
 
     def finish(self, groups: _Groups) -> tuple[Array, Array]:

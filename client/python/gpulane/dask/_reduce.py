@@ -13,15 +13,22 @@ from gpulane._expr.chain import Chain, chain
 from gpulane._expr.steps import Running
 from gpulane._rpc.arrays import Array, Dtype
 from gpulane._rpc.errors import InvalidArgumentError
+from gpulane._rpc.halves import computed_dtype, is_bfloat16
 from gpulane.dask._blocks import (
     Lazy,
     accept,
     axis_of,
+    check_ordered,
+    dtype_of,
+    is_inexact,
+    mean_dtype,
     meta,
     records,
+    spread_dtype,
     start_of,
     total_dtype,
     unchanged,
+    wide_dtype,
     worker_client,
 )
 
@@ -49,9 +56,11 @@ def reduce(
         raise InvalidArgumentError(
             f"op is {op!r} but must be one of {', '.join(get_args(Reduction))}"
         )
+    if op in ("min", "max", *_POSITIONS):
+        check_ordered(array, op)
     axes = tuple(range(array.ndim)) if axis is None else (axis_of(array, axis),)
-    skips = skip_nan and array.dtype.kind == "f"
-    job = _Job(op, None if axis is None else axes[0], skips, ddof, array.shape, array.dtype, server)
+    skips, dtype = skip_nan and is_inexact(array.dtype), dtype_of(array)
+    job = _Job(op, None if axis is None else axes[0], skips, ddof, array.shape, dtype, server)
     chunks = [(1,) * len(each) if i in axes else each for i, each in enumerate(array.chunks)]
     like_result, like_part = meta(job.result_dtype, array.ndim), meta(job.part_dtype, array.ndim)
     if all(array.numblocks[each] == 1 for each in axes):
@@ -84,7 +93,7 @@ class _Job:
     @property
     def result_dtype(self) -> Dtype:
         if self.op in _MOMENTS:
-            return self.dtype if self.dtype.kind == "f" else np.dtype("float64")
+            return mean_dtype(self.dtype) if self.op == "mean" else spread_dtype(self.dtype)
         if self.op in ("sum", "prod"):
             return total_dtype(self.dtype)
         return self.dtype if self.op in ("min", "max") else np.dtype("int64")
@@ -92,17 +101,23 @@ class _Job:
     @property
     def part_dtype(self) -> Dtype:
         if self.op in _MOMENTS:
-            return np.dtype([("count", "int64"), ("mean", "float64"), ("squares", "float64")])
+            mean = wide_dtype(self.dtype)
+            return np.dtype([("count", "int64"), ("mean", mean), ("squares", "float64")])
         if self.op in _POSITIONS:
-            return np.dtype([("value", self.dtype), ("position", "int64")])
-        widens = self.op in ("sum", "prod") and self.dtype.kind == "f"
-        return np.dtype("float64") if widens else self.result_dtype
+            return np.dtype([("value", computed_dtype(self.dtype)), ("position", "int64")])
+        widens = self.op in ("sum", "prod") and is_inexact(self.dtype)
+        return wide_dtype(self.dtype) if widens else computed_dtype(self.result_dtype)
 
     def whole(self, block: Array) -> Array:
         return worker_client(self.server).run(self._reduced(chain(block), self.op, self.ddof))
 
     def part(self, block: Array, block_info: Any = None) -> Array:
         gpu, x = worker_client(self.server), chain(block)
+        if is_inexact(self.dtype) and self.op in ("sum", "prod", *_MOMENTS):
+            x = x.cast(wide_dtype(self.dtype))
+        elif is_bfloat16(self.dtype):
+            # NumPy merges the parts, so they have types of its own.
+            x = x.cast("float32")
         if self.op in _POSITIONS:
             best = self._reduced(x, "min" if self.op == "argmin" else "max")
             # A block of nothing but NaN is no error, as others may have numbers.
@@ -111,8 +126,6 @@ class _Job:
             )
             value, position = gpu.run(best, first)
             return records(value=value, position=self._placed(position, block.shape, block_info))
-        if self.dtype.kind == "f" and self.op in ("sum", "prod", *_MOMENTS):
-            x = x.cast("float64")
         if self.op not in _MOMENTS:
             return gpu.run(self._reduced(x, self.op))
         wanted = [
@@ -171,7 +184,7 @@ def _merge_moments(parts: Array, axis: Axes) -> Array:
 
     count = total(parts["count"])
     mean = total(parts["count"] * parts["mean"]) / count
-    squares = total(parts["squares"] + parts["count"] * (parts["mean"] - mean) ** 2)
+    squares = total(parts["squares"] + parts["count"] * abs(parts["mean"] - mean) ** 2)
     return records(count=count, mean=mean, squares=squares)
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import get_args
 
 import dask.array as da
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulane._expr.chain import chain
@@ -12,7 +11,18 @@ from gpulane._expr.functions import Function
 from gpulane._expr.steps import Running
 from gpulane._rpc.arrays import Array, Dtype
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane.dask._blocks import Lazy, accept, axis_of, meta, total_dtype, worker_client
+from gpulane.dask._blocks import (
+    Lazy,
+    accept,
+    axis_of,
+    check_ordered,
+    dtype_of,
+    is_inexact,
+    meta,
+    total_dtype,
+    wide_dtype,
+    worker_client,
+)
 
 _JOINS: dict[Running, Function] = {
     "sum": "add",
@@ -35,10 +45,13 @@ def scan(
         raise InvalidArgumentError(f"op is {op!r} but must be one of {', '.join(_JOINS)}")
     array = accept(x) if axis is not None else accept(accept(x).ravel())
     along = axis_of(array, axis or 0)
-    dtype = array.dtype if op in ("min", "max") else total_dtype(array.dtype)
+    extreme = op in ("min", "max")
+    if extreme:
+        check_ordered(array, op)
+    dtype = dtype_of(array) if extreme else total_dtype(array.dtype)
     if array.size == 0:
         return array.astype(dtype)
-    wide = np.dtype("float64") if op in ("sum", "prod") and dtype.kind == "f" else dtype
+    wide = wide_dtype(dtype) if is_inexact(dtype) and not extreme else dtype
     job = _Job(op, along, exclusive, wide, dtype, server)
 
     one_each = [(1,) * len(each) if i == along else each for i, each in enumerate(array.chunks)]

@@ -15,6 +15,8 @@ from gpulane.dask._blocks import (
     Lazy,
     accept,
     axis_of,
+    check_ordered,
+    dtype_of,
     meta,
     records,
     start_of,
@@ -35,8 +37,9 @@ def top(
     array = accept(x)
     if operator.index(k) < 1:
         raise InvalidArgumentError(f"k is {k} but must be 1 or more")
+    check_ordered(array, "top")
     job = _Job(k, axis_of(array, axis), descending, server)
-    kept = meta(np.dtype([("value", array.dtype), ("position", "int64")]), array.ndim)
+    kept = meta(np.dtype([("value", dtype_of(array)), ("position", "int64")]), array.ndim)
     chunks = list(array.chunks)
     chunks[job.axis] = tuple(min(k, each) for each in chunks[job.axis])
     merged = da.reduction(
