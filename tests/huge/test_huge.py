@@ -1,14 +1,16 @@
 """Arrays past 2^31 and 2^32 elements. They need a GPU with 80 GB and a host with 48."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
 
 from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
-from tests.harness.data import CASES
+from tests.harness.data import CASES, assert_same
 from tests.harness.elementwise import transform
+from tests.harness.moves import padded
 from tests.harness.service import chunks, collect, header, pack
 
 CHUNK = 2 << 20
@@ -122,6 +124,57 @@ def test_reordering_past_2_to_the_32(gpu):
 
     top = {"sort": {"top": 2, "indices": True, "omit_sorted": True}}
     assert gpu.run({}, counting("uint32"), top).result.tolist() == [0, 2**32]
+
+
+# After counting("uint8"), this makes one value by itself more frequent than 32 bits can tell.
+MANY_HUNDREDS = padded((COUNT, 0), constant=100) | {"outputs": ["padded"]}
+
+
+def frequencies(hundreds=0):
+    return np.array([len(range(v, COUNT, 256)) + hundreds * (v == 100) for v in range(256)])
+
+
+def test_median_past_2_32(gpu):
+    middle = np.searchsorted(frequencies().cumsum(), COUNT // 2, "right")
+    assert_same(gpu.run({}, counting("uint8"), reduction("median")).result, np.array(middle, float))
+
+    # These are the last place of one value and the first of the next, so no miscount passes.
+    ends = frequencies(COUNT).cumsum()[[99, 100, 254]]
+    fractions = (np.add.outer(ends, [-1, 0]).ravel() + 0.5) / (2 * COUNT - 1)
+    lower = {"quantile": {"quantiles": fractions, "method": "INTERPOLATION_LOWER"}}
+    steps = MANY_HUNDREDS, lower | {"outputs": ["lower"]}, reduction("median") | {"input": "padded"}
+    outputs = gpu.run({}, counting("uint8"), *steps, outputs=["lower", "median"]).outputs
+    assert_same(outputs["lower"], np.uint8([99, 100, 100, 101, 254, 255]))
+    assert_same(outputs["median"], np.array(100.0))
+
+
+def test_histogram_past_2_32(gpu):
+    edges = np.array([0, 7, 100, 101, 256])
+    for how, expected in [
+        ({"bins": 256, "low": 0, "high": 256}, frequencies(COUNT)),
+        ({"edges": pack(edges)}, np.add.reduceat(frequencies(COUNT), edges[:-1])),
+    ]:
+        reply = gpu.run({}, counting("uint8"), MANY_HUNDREDS, {"histogram": how})
+        assert_same(reply.outputs["counts"], expected)
+
+
+def test_transpose_past_2_32(gpu, rng):
+    # A sum of random rows and columns has no period, which would hide an offset that wraps.
+    side = math.isqrt(COUNT)
+    down, across = (rng.integers(256, size=side + more, dtype=np.uint8) for more in [1, 3])
+    places = np.concatenate([PLACES, [down.size * across.size - 1], rng.integers(0, COUNT, 5000)])
+    outputs = gpu.run(
+        {"down": down[:, None], "across": across[:, None]},
+        transform("add", across, input="down"),
+        {"transpose": {}, "outputs": ["turned"]},
+        sampled(places),
+        transform("add", down, input="across"),
+        transform("equal", "turned"),
+        {"reduce": {"op": "REDUCTION_COUNT_NONZERO"}, "outputs": ["right"]},
+        outputs=["sample", "right"],
+    ).outputs
+    assert_same(outputs["sample"], across[places // down.size] + down[places % down.size])
+    assert outputs["right"] == down.size * across.size > COUNT
 
 
 @pytest.mark.parametrize("name", ["auto", "fft"])
