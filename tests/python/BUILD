@@ -10,6 +10,7 @@ HELPERS = glob(
 # The tests that need more than the package, such as OpenSSL or pip's build backend, with their files.
 NEEDS = {
     "test_array_manual.py": ["//:manual"],
+    "test_dask_types.py": [],
     "test_generated.py": [
         "//client/python:generate_functions.py",
         "//proto:contract",

@@ -125,6 +125,11 @@ np.minimum.accumulate(f, axis=1)
 (np.amax(f, 0), np.min(i), np.argmax(f, 1), np.any(i), np.count_nonzero(i))
 (np.mean(i, 0), np.mean(f, dtype=np.float64), np.std(f, 1, ddof=1), np.var(v))
 (np.cumsum(i), np.cumprod(f, 2), np.diff(f, 2, 0))
+(np.median(f), np.median(i, (0, 2), keepdims=True), np.nanmedian(np.where(v > 1, np.nan, v)))
+(np.quantile(v, 0.3), np.quantile(i, [0.1, 0.9], 1, method="lower"), np.nanquantile(v, v * 0))
+(np.percentile(v, [5, 95]), np.nanpercentile(np.where(v > 1, np.nan, v), 40))
+(np.histogram(f), np.histogram(i, 4, (-5, 5)), np.histogram(v, np.sort(v)[::5], weights=v))
+(np.histogram(np.arange(30), [0, 7, 20], weights=v), np.histogram(v, np.int8(3), weights=v))
 (np.sort(f, None), np.argsort(i, 0, kind="stable"))
 np.searchsorted(np.sort(v), 0.1, "right")
 (np.where(i), np.where(i > 0, f, -f), np.flatnonzero(i))
@@ -177,6 +182,9 @@ WRONG = {
     "np.ones(30) @ v": (NotImplementedError, "does not offer matmul"),
     "np.cbrt(f)": (TypeError, "does not offer NumPy's cbrt"),
     "np.add.outer(v, v)": (TypeError, "does not offer NumPy's add.outer"),
+    "np.histogram(f, 'auto')": (TypeError, "numpy.histogram .* a number, or the edges"),
+    "np.histogram(f, density=True)": (TypeError, "numpy.histogram .* 'density'"),
+    "np.quantile(f, 0.5, method='hazen')": (ValueError, "method is 'hazen'"),
     "np.linalg.inv(f)": (TypeError, "does not offer NumPy's inv"),
     "np.sum(f, where=f > 0)": (TypeError, "numpy.sum .* 'where'"),
     "np.add(f, 1, where=f > 0)": (TypeError, "numpy.add .* 'where'"),

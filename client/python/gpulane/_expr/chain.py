@@ -253,7 +253,8 @@ class Chain(ElementwiseMethods["Chain"]):
         axes: Integers | None = None,
         constant: float = 0,
     ) -> Chain:
-        rest = {"widths": pad_widths(widths), "axes": axes_from(axes), "constant": constant}
+        value = steps.real_number("constant", constant)
+        rest = {"widths": pad_widths(widths), "axes": axes_from(axes), "constant": value}
         number = choose("Boundary", "boundary", boundary)
         return _result(step("pad", self._value, boundary=number, **rest))
 

@@ -58,7 +58,7 @@ def step(
 
 
 def increment(source: Value, by: SupportsFloat) -> Step:
-    number = _number("by", by)
+    number = real_number("by", by)
     if isinstance(number, int):
         return step("increment", source, by_integer=str(int(number)))
     return step("increment", source, by=number)
@@ -120,7 +120,7 @@ def quantile(
 
 def generate(like: Shape | Value, dtype: DTypeLike | None, **pattern: Scalar) -> Step:
     """The pattern is `fill`, or `start` and `step`."""
-    values = {name: _number(name, value) for name, value in pattern.items()}
+    values = {name: real_number(name, value) for name, value in pattern.items()}
     # The daemon gets only doubles, and would take 1.0 for an integer.
     chosen = np.result_type(*map(np.asarray, pattern.values())) if dtype is None else dtype
     doubles = {name: float(value) for name, value in values.items()}
@@ -132,7 +132,7 @@ def generate(like: Shape | Value, dtype: DTypeLike | None, **pattern: Scalar) ->
     return step("generate", source, shape=like, dtype=encode_dtype(chosen), **settings)
 
 
-def _number(argument: str, value: object) -> int | float:
+def real_number(argument: str, value: object) -> int | float:
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, numbers.Real):

@@ -15,7 +15,7 @@ from gpulane._expr.steps import Grouped
 from gpulane._rpc.arrays import Array, Dtype, packed
 from gpulane._rpc.arrays import accept as accept_on_host
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane._rpc.halves import computed_dtype
+from gpulane._rpc.halves import widened_dtype
 from gpulane.dask._blocks import (
     Lazy,
     accept,
@@ -57,7 +57,7 @@ def histogram(
         raise InvalidArgumentError("range is for a number of bins, and not for their edges")
     else:
         given = packed(accept_on_host(bins))
-        given = given.astype(computed_dtype(given.dtype))
+        given = given.astype(widened_dtype(given.dtype))
         edges, shape, dtype = _delayed(given), given.shape, given.dtype
     if len(shape) != 1 or shape[0] < 2:
         raise InvalidArgumentError("bins must be 1 or more, or a list of at least two edges")
