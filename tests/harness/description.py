@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.harness.service import DTYPES, MESSAGES, SERVICE, describe, message, pack
+from tests.harness.service import DTYPE_NAMES, MESSAGES, SERVICE, describe, message, pack
 
 # The contract asks for the elements of inputs of up to this size.
 SMALL_BYTES = 16 << 10
@@ -27,7 +27,7 @@ def describe_run(service, inputs, *steps, **fields):
 
 def spec_of(array):
     """The type and the shape in an ArrayDescription."""
-    return np.dtype(DTYPES[array.dtype - 1]), tuple(array.shape)
+    return np.dtype(DTYPE_NAMES[array.dtype]), tuple(array.shape)
 
 
 def assert_described(description, reply):

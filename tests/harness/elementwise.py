@@ -47,7 +47,7 @@ def operand(value):
         return {"ref": value}
     if isinstance(value, int):
         return {"integers": [str(value)]}
-    if isinstance(value, float):
+    if isinstance(value, float | complex):
         return pack(np.array(value)) | {"weak": True}
     return pack(value)
 

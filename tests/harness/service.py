@@ -20,6 +20,8 @@ Headers = tuple[tuple[str, str], ...]
 SERVICE = "/gpulane.v1.GpuLaneService"
 DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 DTYPES += ["float32", "float64"]
+# In the order of the contract's enum. See tests/harness/dtypes.py for the last four.
+DTYPE_NAMES = ["", *DTYPES, "float16", "bfloat16", "complex64", "complex128"]
 
 # Built from descriptors, which unlike generated code suit any version of protobuf.
 _descriptors = Path(os.environ["GPULANE_PROTOSET"]).read_bytes()
@@ -41,7 +43,7 @@ def pack(array: Array) -> Fields:
 
 
 def unpack(array: Any, data: bytes | bytearray | None = None) -> Array:
-    elements = np.frombuffer(array.data if data is None else data, DTYPES[array.dtype - 1])
+    elements = np.frombuffer(array.data if data is None else data, DTYPE_NAMES[array.dtype])
     return elements.reshape(tuple(array.shape))
 
 

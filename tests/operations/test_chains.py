@@ -8,9 +8,10 @@ from tests.harness import convolve_step
 from tests.harness.calls import refused
 from tests.harness.chains import ELEMENTWISE, EVERYTHING, random_chain
 from tests.harness.daemon import Daemon
-from tests.harness.data import assert_same
+from tests.harness.data import assert_same, pick
 from tests.harness.description import assert_described, describe_run
 from tests.harness.elementwise import transform
+from tests.harness.mixed_chains import random_mixed_chain
 from tests.harness.transports import WAYS
 
 TRANSPORTS = ["run", "run_stream"]
@@ -41,6 +42,21 @@ def test_random_chains_are_described(service, rng):
         assert_described(description, service.run(inputs, *chain.steps, outputs=made))
         results = [each for step in description.steps for each in step.results]
         assert results == list(description.outputs)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("kinds", [ELEMENTWISE, EVERYTHING], ids=["elementwise", "everything"])
+def test_random_chains_with_halves_and_complex_numbers(service, rng, kinds):
+    for _ in range(100):
+        inputs, chain = random_mixed_chain(rng, kinds)
+        made = list(chain.values)[len(inputs) :]
+        wanted = [name for name in made if rng.random() < 0.4 or name == made[-1]]
+        transport = pick(rng, list(WAYS))
+        reply = WAYS[transport](service, inputs, *chain.steps, outputs=wanted)
+        for name in wanted:
+            assert_same(reply.outputs[name], chain.values[name], (name, chain.steps))
+        if transport == "run":
+            assert_described(describe_run(service, inputs, *chain.steps, outputs=wanted), reply)
 
 
 def over(threshold, name="kept"):

@@ -10,6 +10,7 @@ from tests.harness.chains import ELEMENTWISE, EVERYTHING, Chain, random_chain
 from tests.harness.data import assert_same, pick
 from tests.harness.description import describe_request
 from tests.harness.elementwise import transform
+from tests.harness.mixed_chains import random_mixed_chain
 
 # These make `keep`, the positions where w is positive.
 KEEP = [
@@ -59,6 +60,16 @@ def test_random_chains(service, rng, kinds):
     ran = 0
     for _ in range(60):
         inputs, chain = random_chain(rng, kinds)
+        ran += len(check_as_flow(service, rng, inputs, {}, chain))
+    assert ran > 40 * 3
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("kinds", [ELEMENTWISE, EVERYTHING], ids=["elementwise", "everything"])
+def test_random_chains_with_halves_and_complex_numbers(service, rng, kinds):
+    ran = 0
+    for _ in range(40):
+        inputs, chain = random_mixed_chain(rng, kinds)
         ran += len(check_as_flow(service, rng, inputs, {}, chain))
     assert ran > 40 * 3
 

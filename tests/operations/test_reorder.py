@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness.calls import refused
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
+from tests.harness.dtypes import COMPLEX, EVERY_TYPE, HALVES
 from tests.harness.service import DTYPES, pack
 
 # Either side of our tile and of CUB's, and past a piece of the CPU's.
@@ -17,7 +18,7 @@ def random_shape(rng):
     return [pick(rng, [1, 2, 3, 7, 33]) for _ in range(rng.integers(1, 4))]
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", EVERY_TYPE)
 def test_gather(service, rng, dtype):
     for index_type in DTYPES[1:9]:
         x = random_array(rng, dtype, random_shape(rng))
@@ -47,7 +48,7 @@ def test_nothing_can_be_gathered_from_nothing(service):
         service.apply(np.ones(0), gather={"indices": {"values": [0]}})
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", EVERY_TYPE)
 def test_reverse(service, rng, dtype):
     for shape in [(), (0, 2), (1025,), *[random_shape(rng) for _ in range(5)]]:
         x = random_array(rng, dtype, shape)
@@ -55,7 +56,7 @@ def test_reverse(service, rng, dtype):
         assert_same_bits(service.apply(x, reverse={"axis": axis}), np.asarray(np.flip(x, axis)))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64", *HALVES, *COMPLEX])
 def test_filter_and_partition(service, rng, dtype):
     for shape in [*LENGTHS, (), (5, 7, 3)]:
         x = random_array(rng, dtype, shape)

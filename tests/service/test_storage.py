@@ -15,8 +15,9 @@ from tests.harness.convolution import assert_close, reference
 from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, assert_same_bits, random_array
+from tests.harness.dtypes import EVERY_TYPE
 from tests.harness.elementwise import transform
-from tests.harness.service import DTYPES, chunks, collect, describe, header, pack, unpack
+from tests.harness.service import chunks, collect, describe, header, pack, unpack
 from tests.harness.storage import create, delete, download, get, put, upload, upload_call
 
 NOT_FOUND, EXHAUSTED = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.RESOURCE_EXHAUSTED
@@ -57,7 +58,7 @@ def uploading(service, handle, offset, length, data):
         requests.put(None)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", EVERY_TYPE)
 def test_what_is_put_is_got(store, rng, dtype):
     for shape in [(), (0, 3), (5, 7), (700_001,)]:
         x = random_array(rng, dtype, shape)
@@ -157,6 +158,7 @@ def test_a_client_killed_halfway_leaves_its_range_free(store):
     handle = create(store, x, device=0)
     script = f"""
 import itertools, time
+from tests.harness.dtypes import EVERY_TYPE
 from tests.harness.service import Service
 from tests.harness.storage import upload_call
 half = [{{"range": {{"handle": "{handle}"}}}}, *[{{"data": bytes({2 * MIB})}}] * 2]
