@@ -76,6 +76,25 @@ def test_many_elements_in_one_bin_or_in_all(service, rng, spread):
         check_histogram(service, x, bins, (-3, 3))
 
 
+@pytest.mark.parametrize("bins", [1, 256, 5000, pytest.param(100_000, marks=pytest.mark.large)])
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float32", "float64"])
+@pytest.mark.parametrize("equal", [True, False], ids=["equal", "unequal"])
+def test_few_and_many_bins(service, rng, equal, dtype, bins):
+    how = (bins, (3, 203)) if equal else (np.sort(3 + 200 * rng.random(bins + 1) ** 4),)
+    edges = check_histogram(service, np.zeros(0, dtype), *how)
+    on_edges = np.concatenate([rng.choice(edges, 20_001), edges[[0, -1]]]).astype(dtype)
+    check_histogram(service, rng.uniform(0, 255, 30_003).astype(dtype), *how)
+    check_histogram(service, on_edges, *how)
+    check_histogram(service, np.full(70_001, pick(rng, on_edges)), *how)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float64"])
+def test_a_million_elements_in_one_of_unequal_bins(service, dtype):
+    for bins in [1, 256, 5000, 100_000]:
+        check_histogram(service, np.full(1_000_003, 77, dtype), np.geomspace(1, 200, bins + 1))
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int16", "float32"])
 def test_weights(service, rng, dtype):
     x = sprinkle(rng, random_array(rng, "float32", (50, 100)), [np.nan], 0.1)
@@ -94,6 +113,28 @@ def test_a_histogram_with_fixed_edges_flows(service, rng):
             assert_same(outputs["edges"], np.histogram(x, *how)[1])
     with refused("cannot flow"):
         flow.run(service, {"x": x}, histogram(5))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "uint64", "float32", "float64"])
+@pytest.mark.parametrize(
+    "bins", [(5, (-1, 1)), (np.array([0, 0.5, 0.5, 9]),)], ids=["equal", "any"]
+)
+def test_a_weighted_histogram_with_fixed_edges_flows(service, rng, bins, dtype):
+    x = sprinkle(rng, random_array(rng, "float32", (40, 3)), [np.nan], 0.1)
+    weights, step = random_array(rng, dtype, x.shape), histogram(*bins, weights="w")
+    for sizes in flow.chunkings(rng, x):
+        reply = flow.run(service, {"x": x, "w": weights}, step, sizes=sizes)
+        counts, edges = reply.outputs.values()
+        assert_same(edges, np.histogram(x, *bins)[1])
+        for count, low, high in zip(counts, edges[:-1], edges[1:], strict=True):
+            assert_reduced(np.asarray(count), weights[(x >= low) & (x < high)], "sum")
+
+
+def test_weights_lose_no_digits_between_the_blocks_of_a_flow(service):
+    weights = np.float32([2**24, *[1] * 100])
+    step = histogram(1, (0, 1), weights="w")
+    reply = flow.run(service, {"x": np.zeros_like(weights), "w": weights}, step, sizes=[4])
+    assert_same(reply.result, np.float32([2**24 + 100]))
 
 
 def test_edges_whose_number_depends_on_the_data_flow(service, rng):
@@ -144,6 +185,58 @@ def test_reduce_by_key(service, rng, dtype, op):
         assert len(outputs["result"]) == len(outputs["keys"])
         for key, result in zip(*outputs.values(), strict=True):
             assert_reduced(np.asarray(result), x[keys == key], op, axis=0, **how)
+
+
+def distinct_keys(rng, kind, count):
+    """Sorted keys that are neighbours on both sides of 0, or lie anywhere in their type."""
+    if kind == "narrow":
+        dtype = "int8" if count < 256 else pick(rng, ["int32", "int64"])
+        return (np.arange(count) - count // 3 - 1).astype(dtype)
+    return np.unique(random_array(rng, pick(rng, ["int32", "int64", "uint64"]), count))
+
+
+@pytest.mark.parametrize("count", [1, 7, 1000, 5000, 200_000])
+@pytest.mark.parametrize("kind", ["narrow", "scattered"])
+@pytest.mark.parametrize("length", [20_001, pytest.param(1_000_003, marks=pytest.mark.large)])
+def test_few_and_many_keys_give_the_same_bits_each_time(service, rng, length, kind, count):
+    keys = distinct_keys(rng, kind, count)
+    groups = rng.integers(keys.size, size=length)
+    x = random_array(rng, pick(rng, ["float32", "float64"]), length)
+    ops = ["sum", "mean", "var", "min", "max", "count"]
+    steps = [by_key(op, "k") | {"input": "x", "outputs": [f"{op} keys", op]} for op in ops]
+    inputs, wanted = {"x": x, "k": keys[groups]}, ["sum keys", *ops]
+    first, second = (service.run(inputs, *steps, outputs=wanted).outputs for _ in range(2))
+    for name in wanted:
+        assert first[name].tobytes() == second[name].tobytes(), name
+
+    order = np.argsort(groups.astype(np.min_scalar_type(keys.size)), kind="stable")
+    present, starts, counts = np.unique(groups[order], True, return_counts=True)
+    values = x[order].astype(np.float64)
+    assert_same(first["sum keys"], keys[present])
+    assert_same(first["count"], counts)
+    assert_same(first["min"], np.minimum.reduceat(x[order], starts))
+    assert_same(first["max"], np.maximum.reduceat(x[order], starts))
+    sums, sizes = np.add.reduceat(values, starts), np.add.reduceat(abs(values), starts)
+    variances = np.add.reduceat((values - np.repeat(sums / counts, counts)) ** 2, starts) / counts
+    for op, expected, slack in [
+        ("sum", sums, 1e-13 * sizes),
+        ("mean", sums / counts, 1e-13 * sizes / counts),
+        ("var", variances, 1e-12 * variances + 1e-13 * np.sqrt(variances) * sizes / counts),
+    ]:
+        assert first[op].dtype == x.dtype, op
+        far = ~(abs(first[op] - expected) <= np.finfo(x.dtype).eps * abs(expected) + slack)
+        assert not far.any(), (op, x.dtype, keys[present][far], first[op][far], expected[far])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "uint64"])
+def test_keys_at_both_ends_of_their_type(service, rng, dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = random_array(rng, "int32", 9001)
+    for ends in [[low, low + 2], [high - 2, high], [low, high]]:
+        keys = rng.choice(np.array(ends, dtype), x.size)
+        outputs = service.run({"x": x}, by_key("sum", keys)).outputs
+        assert_same(outputs["keys"], np.array(ends, dtype))
+        assert_same(outputs["result"], np.array([x[keys == key].sum(dtype=int) for key in ends]))
 
 
 def test_a_huge_value_or_a_nan_stays_in_its_own_group(service):
@@ -217,5 +310,5 @@ def test_keys_of_another_true_length_are_refused(service, rows):
     steps = [{"filter": {"condition": operand(x > 1)}}]
     steps += [{"reshape": {"shape": [-1, 1]}}] * rows
     assert service.run({"x": x}, *steps, by_key("max", x[:4] // 2)).outputs["result"].size == 2
-    with refused("needs the shape"):
+    with refused("keys is int64[3] but needs one for each element or each row"):
         service.run({"x": x}, *steps, by_key("max", x[:3]))

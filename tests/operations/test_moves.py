@@ -1,13 +1,16 @@
 """Reshape, slice, transpose, broadcast, pad, roll, repeat and concatenate."""
 
+import itertools
+
 import grpc
 import numpy as np
 import pytest
 
-from tests.harness import flow, storage
+from tests.harness import flow, scan, storage
 from tests.harness.calls import refused
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array
 from tests.harness.description import describe_request, describe_run
+from tests.harness.dtypes import EVERY_TYPE
 from tests.harness.elementwise import operand, transform
 from tests.harness.moves import padded, random_move, sliced
 from tests.harness.service import DTYPES
@@ -22,7 +25,7 @@ def random_shape(rng):
     return [pick(rng, [0, *[1, 2, 3, 5, 8] * 5]) for _ in range(rng.integers(0, 5))]
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", EVERY_TYPE)
 def test_sequences_of_moves(service, rng, dtype):
     for _ in range(60):
         x = expected = random_array(rng, dtype, random_shape(rng))
@@ -67,6 +70,59 @@ def test_the_bound_of_a_slice_is_the_most_that_any_length_gives(service):
             spans, describe_run(service, {"x": x}, few, *steps).steps[1:], strict=True
         ):
             assert planned.results[0].shape == [max(len(range(n)[span]) for n in range(7))], span
+
+
+# A type of each size of element, and lengths either side of a tile's.
+SIZES = ["uint8", "int16", "float32", "float64", "complex128"]
+SIDES = [3, 31, 32, 33, 64, 65]
+
+
+def check_moves(service, x, cases):
+    """Each case is some steps on x with their result, by a name. All share a call."""
+    steps = []
+    for name, (moves, _) in cases.items():
+        steps += [moves[0] | {"input": "x"}, *moves[1:]]
+        steps[-1] = steps[-1] | {"outputs": [name]}
+    for name, actual in service.run({"x": x}, *steps, outputs=cases).outputs.items():
+        assert_same_bits(actual, cases[name][1], (name, x.dtype, x.shape))
+
+
+def turned(*axes):
+    return {"transpose": {"axes": axes}}
+
+
+@pytest.mark.parametrize("dtype", SIZES)
+@pytest.mark.parametrize("rows", [*SIDES, pytest.param(1000, marks=pytest.mark.large)])
+def test_transposes_either_side_of_a_tile(service, rng, dtype, rows):
+    for columns in [*SIDES, 1000 if rows < 1000 or dtype in SIZES[:3] else 260]:
+        x = random_array(rng, dtype, (rows, columns))
+        inner, odd = np.s_[1:, 1:], np.s_[::-1, 1::2]
+        cases = {
+            "whole": ([TURNED], x.T),
+            "of a part": ([sliced(*inner), TURNED], x[inner].T),
+            "of the last rows": ([sliced(np.s_[1:]), TURNED], x[1:].T),
+            "with steps": ([TURNED, sliced(*odd)], x.T[odd]),
+        }
+        check_moves(service, x, cases)
+
+
+@pytest.mark.parametrize("dtype", SIZES)
+def test_every_order_of_three_and_four_axes(service, rng, dtype):
+    shapes = [(3, 33, 65), (64, 3, 32), (31, 64, 3), (32, 32, 4), (1000, 2, 3), (2, 33, 3, 32)]
+    for shape in shapes:
+        x, orders = random_array(rng, dtype, shape), itertools.permutations(range(len(shape)))
+        check_moves(service, x, {str(o): ([turned(*o)], x.transpose(o)) for o in orders})
+
+
+@pytest.mark.parametrize("dtype", SIZES)
+def test_slices_with_unaligned_starts(service, rng, dtype):
+    for columns in [*SIDES, 1000]:
+        x = random_array(rng, dtype, (7, columns))
+        spans = [np.s_[start:] for start in [1, 2, 3, 4, 8, 15, 16, 17]]
+        spans += [np.s_[:-1], np.s_[:16], np.s_[1:17], np.s_[16:48], np.s_[::-1], np.s_[1::2]]
+        indices = [(rows, span) for rows in [np.s_[:], np.s_[1::2], 3] for span in spans]
+        indices += [(np.s_[1:],), (np.s_[3:6],), (np.s_[::-1],), (..., 1)]
+        check_moves(service, x, {str(index): ([sliced(*index)], x[index]) for index in indices})
 
 
 def test_eight_axes(service, rng):
@@ -217,6 +273,47 @@ def test_moves_within_rows_flow(service, rng, step, numpys):
     x = random_array(rng, "int16", (100, 3, 4))
     for sizes in flow.chunkings(rng, x):
         assert_same(flow.run(service, {"x": x}, step, sizes=sizes).result, numpys(x), sizes)
+
+
+ROWS = [np.s_[1:], np.s_[:7], np.s_[::2], np.s_[5:41:3], np.s_[2::17], np.s_[:1], np.s_[59:]]
+ROWS += [np.s_[:0], np.s_[9:4], np.s_[60:], np.s_[3:1000:7], np.s_[LARGEST:], np.s_[4::LARGEST]]
+ROWS += [np.s_[:-1], np.s_[-7::2], np.s_[2:-9:3], np.s_[-9:-2], np.s_[-70:], np.s_[:-70]]
+
+
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize("rows", ROWS, ids=str)
+def test_a_forward_slice_of_the_rows_flows(service, rng, rows, known):
+    x = random_array(rng, "int16", (60, 3))
+    for index in [(rows,), (rows, *pick(rng, [[np.s_[::-2]], [1], [None, ...]]))]:
+        for sizes in flow.chunkings(rng, x):
+            reply = flow.run(service, {"x": x}, sliced(*index), sizes=sizes, known=known)
+            assert_same(reply.result, x[index], (index, sizes))
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_steps_go_on_from_sliced_rows_in_a_flow(service, rng, known):
+    x = rng.integers(-99, 99, (90, 2))
+    steps = [scan.step(axis=0), sliced(np.s_[3::2]), transform("negate")]
+    steps += [
+        sliced(np.s_[1:30:3]) | {"outputs": ["few"]},
+        scan.step(axis=0) | {"outputs": ["run"]},
+    ]
+    steps += [{"reduce": {"op": "REDUCTION_MEAN", "axis": 0}, "input": "few", "outputs": ["mean"]}]
+    steps += [{"reduce": {"op": "REDUCTION_ARGMAX"}, "input": "few", "outputs": ["place"]}]
+    few = -x.cumsum(0)[3::2][1:30:3]
+    expected = {"few": few, "run": few.cumsum(0), "mean": few.mean(0), "x": x}
+    expected["place"] = np.asarray(few.argmax())
+    for sizes in flow.chunkings(rng, x):
+        reply = flow.run(service, {"x": x}, *steps, sizes=sizes, known=known, outputs=expected)
+        for name, actual in reply.outputs.items():
+            assert_same(actual, expected[name], (name, sizes))
+
+
+@pytest.mark.large
+def test_a_slice_of_the_rows_of_many_blocks(service, rng):
+    x, rows = random_array(rng, "int32", 3_000_001), np.s_[700_001:2_900_000:7]
+    reply = flow.run(service, {"x": x}, sliced(rows), sizes=[3_000_001, 999])
+    assert_same(reply.result, x[rows])
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,11 @@ import pytest
 
 from tests.harness.calls import refused
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
+from tests.harness.dtypes import EVERY_TYPE
 from tests.harness.elementwise import operand
 from tests.harness.service import DTYPES
 
+LARGE = pytest.mark.large
 INDEX_TYPES = ["int8", "int32", "int64", "uint16", "uint64"]
 X = np.arange(6, dtype=np.int8).reshape(2, 3)
 
@@ -32,7 +34,7 @@ def gather(indices, axis):
     return {"gather": {"indices": operand(indices), "axis": axis, "along_axis": True}}
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", EVERY_TYPE)
 def test_gather_along_an_axis(service, rng, dtype):
     for _ in range(25):
         x, axis, indices = random_case(rng, dtype)
@@ -40,7 +42,7 @@ def test_gather_along_an_axis(service, rng, dtype):
         assert_same_bits(service.apply(x, **gather(indices, axis)), expected)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", EVERY_TYPE)
 def test_scatter_along_an_axis(service, rng, dtype):
     for _ in range(25):
         x, axis, indices = random_case(rng, dtype)
@@ -90,6 +92,34 @@ def test_search(service, rng, dtype, side):
         assert_same(
             service.apply(values, search=how | {"values": operand(x), "swap": True}), expected
         )
+
+
+@pytest.mark.parametrize("length", [0, 1, 1000, 70_000, pytest.param(2**20 + 3, marks=LARGE)])
+@pytest.mark.parametrize("count", [5, 3001, pytest.param(300_000, marks=LARGE)])
+def test_search_of_few_and_many_values(service, rng, count, length):
+    for dtype in ["float32", pick(rng, ["uint8", "int16", "int32", "uint64", "float64"])]:
+        x = random_array(rng, dtype, length + 9)
+        # A quarter of the elements lie in a few long runs.
+        runs = [np.nan, -0.0, 0, np.inf, x[0]] if x.dtype.kind == "f" else x[:3]
+        x[: x.size // 4] = rng.choice(np.array(runs, dtype), x.size // 4)
+        values = np.where(
+            rng.random(count) < 0.5, rng.choice(x, count), random_array(rng, dtype, count)
+        )
+        x, sides = np.sort(x[:length]), ["left", "right"]
+        steps = [
+            {
+                "search": {"values": {"ref": "v"}, "right": side == "right"},
+                "input": "x",
+                "outputs": [side],
+            }
+            for side in sides
+        ]
+        # NumPy searches much faster for values that are in order.
+        order = np.argsort(values)
+        for side, actual in service.run(
+            {"x": x, "v": values}, *steps, outputs=sides
+        ).outputs.items():
+            assert_same(actual[order], np.searchsorted(x, values[order], side), (dtype, side))
 
 
 @pytest.mark.parametrize("value", [0.1, 2.5, 300, -1])
