@@ -136,8 +136,10 @@ def test_the_host_widens_what_the_device_has_no_room_to():
     with Daemon(*CPU, "--device-memory", "64MiB") as small, gpulane.connect(small.address) as gpu:
         room = gpu.status().devices[0].usage.max_stored_bytes
         x = np.resize(HALF, room // 4 - 4096)
-        assert_same(gpu.put(x).get(), x.astype(np.float32))
-        assert gpu.put(x).dtype == np.float32
+        # By this transport the 16 bits are stored too, beside the result.
+        with gpu.put(x, transport="parallel") as stored:
+            assert bytes_in(gpu) == stored.nbytes
+            assert_same(stored.get(), x.astype(np.float32))
 
 
 def without_revision(*methods):
