@@ -5,10 +5,12 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 import scipy.ndimage
 import scipy.signal
+import scipy.special
 import scipy.stats
 from PIL import Image
 from scipy.io import wavfile
@@ -110,3 +112,14 @@ def test_summary(cli, rng):
     np.testing.assert_allclose(
         outputs["means"], np.bincount(keys, values) / np.bincount(keys), 1e-12
     )
+
+
+def test_softmax(cli, rng):
+    # Without the subtraction of each row's greatest, these would overflow float32.
+    scores = rng.normal(90, 3, (7, 32_000)).astype(ml_dtypes.bfloat16)
+    raw = cli.file("scores.bin", scores.tobytes()), "40", "--raw", "bfloat16", "--shape", "7,32000"
+    outputs = example(cli, "softmax.sh", *raw)
+    positions = np.argsort(-scores.astype(float), stable=True)[:, :40]
+    expected = np.take_along_axis(scipy.special.softmax(scores.astype(float), 1), positions, 1)
+    assert_same(outputs["position"], positions)
+    np.testing.assert_allclose(outputs["probability"], np.float32(expected), 1e-6, strict=True)
