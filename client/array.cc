@@ -1,6 +1,7 @@
 #include "client/array.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <numeric>
 
@@ -15,7 +16,7 @@
 namespace gpulane::client {
 
 int SizeOf(Dtype dtype) {
-  return Dispatch(dtype, []<typename T>() { return static_cast<int>(sizeof(T)); });
+  return DispatchAny(dtype, []<typename T>() { return static_cast<int>(sizeof(T)); });
 }
 
 std::string NameOf(Dtype dtype) {
@@ -27,11 +28,11 @@ absl::StatusOr<Dtype> ParseDtype(std::string_view name) {
   v1::Dtype_Parse("DTYPE_" + absl::AsciiStrToUpper(name), &dtype);
   if (dtype != v1::DTYPE_UNSPECIFIED) return dtype;
   const auto append = [](std::string* list, Dtype each) { *list += NameOf(each); };
-  return InvalidArgument(Quote(name), " is none of ", absl::StrJoin(kAllDtypes, ", ", append));
+  return InvalidArgument(Quote(name), " is none of ", absl::StrJoin(kEveryDtype, ", ", append));
 }
 
 absl::StatusOr<int64_t> BytesFor(Dtype dtype, const Shape& shape) {
-  if (std::ranges::count(kAllDtypes, dtype) == 0) {
+  if (std::ranges::count(kEveryDtype, dtype) == 0) {
     return InvalidArgument("dtype ", static_cast<int>(dtype), " is unknown");
   }
   // Empty axes count as 1 here, so that no product of the others can overflow either.
@@ -69,6 +70,34 @@ Array Array::AsWeak() const {
   Array copy = *this;
   copy.weak_ = true;
   return copy;
+}
+
+Array Array::AsWidening(bool widens) const {
+  Array copy = *this;
+  copy.widens_ = widens && IsHalf(dtype_);
+  return copy;
+}
+
+absl::StatusOr<Array> Array::Widened() const {
+  if (!IsHalf(dtype_)) return *this;
+  ASSIGN_OR_RETURN(Array wide, Allocate(v1::DTYPE_FLOAT32, shape_));
+  wide.weak_ = weak_;
+  float* const to = wide.elements<float>().data();
+  if (dtype_ == v1::DTYPE_FLOAT16) {
+    std::ranges::transform(elements<Float16>(), to,
+                           [](Float16 x) { return std::bit_cast<_Float16>(x); });
+  } else {
+    std::ranges::transform(elements<Bfloat16>(), to,
+                           [](Bfloat16 x) { return std::bit_cast<float>(uint32_t{x.bits} << 16); });
+  }
+  return wide;
+}
+
+Array Array::Parts() const {
+  Array parts = *this;
+  parts.dtype_ = PartOf(dtype_);
+  if (IsComplex(dtype_)) parts.shape_.push_back(2);
+  return parts;
 }
 
 Array Array::Reshaped(Shape shape) const {

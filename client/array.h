@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <complex>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -28,7 +29,15 @@ struct ElementRow {
   Dtype dtype;
 };
 
-// The types of elements, and their C++ types.
+// The elements of the two 16-bit float types. Array::Widened() gives their values.
+struct Float16 {
+  uint16_t bits;
+};
+struct Bfloat16 {
+  uint16_t bits;
+};
+
+// The types of elements that are arithmetic types of C++.
 inline constexpr std::tuple kElementTypes = {
     ElementRow<bool>{v1::DTYPE_BOOL},       ElementRow<int8_t>{v1::DTYPE_INT8},
     ElementRow<int16_t>{v1::DTYPE_INT16},   ElementRow<int32_t>{v1::DTYPE_INT32},
@@ -38,23 +47,52 @@ inline constexpr std::tuple kElementTypes = {
     ElementRow<double>{v1::DTYPE_FLOAT64},
 };
 
+// Those, and all others.
+inline constexpr std::tuple kEveryElementType = std::tuple_cat(
+    kElementTypes,
+    std::tuple{ElementRow<Float16>{v1::DTYPE_FLOAT16}, ElementRow<Bfloat16>{v1::DTYPE_BFLOAT16},
+               ElementRow<std::complex<float>>{v1::DTYPE_COMPLEX64},
+               ElementRow<std::complex<double>>{v1::DTYPE_COMPLEX128}});
+
+// The Dtype of each row of those two tables.
 inline constexpr auto kAllDtypes =
     std::apply([](const auto&... rows) { return std::array{rows.dtype...}; }, kElementTypes);
+inline constexpr auto kEveryDtype =
+    std::apply([](const auto&... rows) { return std::array{rows.dtype...}; }, kEveryElementType);
 
-// Calls `visit.template operator()<T>()` with the C++ type of a valid `dtype`.
-template <typename Visitor, size_t kRow = 0>
+// Calls `visit.template operator()<T>()` with the C++ type of a `dtype` of kAllDtypes.
+template <typename Visitor, size_t kRow = 0, size_t kRows = kAllDtypes.size()>
 constexpr decltype(auto) Dispatch(Dtype dtype, Visitor&& visit) {
-  if (dtype != kAllDtypes[kRow]) {
-    if constexpr (kRow + 1 < kAllDtypes.size()) return Dispatch<Visitor&, kRow + 1>(dtype, visit);
+  if (dtype != kEveryDtype[kRow]) {
+    if constexpr (kRow + 1 < kRows) return Dispatch<Visitor&, kRow + 1, kRows>(dtype, visit);
     std::abort();
   }
-  return visit
-      .template operator()<typename std::tuple_element_t<kRow, decltype(kElementTypes)>::Element>();
+  using Row = std::tuple_element_t<kRow, decltype(kEveryElementType)>;
+  return visit.template operator()<typename Row::Element>();
+}
+
+// The same for any valid `dtype`.
+template <typename Visitor>
+constexpr decltype(auto) DispatchAny(Dtype dtype, Visitor&& visit) {
+  return Dispatch<Visitor&, 0, kEveryDtype.size()>(dtype, visit);
 }
 
 template <typename T>
 consteval Dtype DtypeOf() {
-  return std::get<ElementRow<T>>(kElementTypes).dtype;
+  return std::get<ElementRow<T>>(kEveryElementType).dtype;
+}
+
+constexpr bool IsHalf(Dtype dtype) {
+  return dtype == v1::DTYPE_FLOAT16 || dtype == v1::DTYPE_BFLOAT16;
+}
+constexpr bool IsComplex(Dtype dtype) {
+  return dtype == v1::DTYPE_COMPLEX64 || dtype == v1::DTYPE_COMPLEX128;
+}
+
+// The type of a complex number's parts. Any other is its own.
+constexpr Dtype PartOf(Dtype dtype) {
+  if (!IsComplex(dtype)) return dtype;
+  return dtype == v1::DTYPE_COMPLEX64 ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64;
 }
 
 // Bytes in an element.
@@ -96,6 +134,17 @@ class Array {
   bool weak() const { return weak_; }
   Array AsWeak() const;
 
+  // 16-bit floats that widen stand for float32, and only travel in 16 bits. Steps get them as that,
+  // and they are stored as that.
+  bool widens() const { return widens_; }
+  Array AsWidening(bool widens = true) const;
+
+  // 16-bit floats as float32, which is exact. Any other array stays as it is.
+  absl::StatusOr<Array> Widened() const;
+
+  // A complex array's parts, along one more axis. Any other array stays as it is.
+  Array Parts() const;
+
   // `shape` has the same count.
   Array Reshaped(Shape shape) const;
 
@@ -117,6 +166,7 @@ class Array {
   Dtype dtype_ = v1::DTYPE_FLOAT64;
   Shape shape_ = {0};
   bool weak_ = false;
+  bool widens_ = false;
   std::shared_ptr<char> data_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "base/quote.h"
+#include "base/reason.h"
 #include "base/status_macros.h"
 #include "client/fleet/fleet.h"
 #include "client/transport/routing.h"
@@ -22,6 +23,17 @@ bool Overlap(std::span<const char> a, std::span<const char> b) {
   const std::less before;
   return before(std::max(a.data(), b.data(), before),
                 std::min(a.data() + a.size(), b.data() + b.size(), before));
+}
+
+// Widens here those inputs that the daemon would not: all, or those that are outputs too.
+absl::StatusOr<Request> WidenedHere(Request request, bool all) {
+  for (auto& [name, array, handle] : request.inputs) {
+    if (!array.widens() || !handle.empty() ||
+        !(all || std::ranges::count(request.outputs, name) > 0))
+      continue;
+    ASSIGN_OR_RETURN(array, array.Widened());
+  }
+  return request;
 }
 
 }  // namespace
@@ -74,6 +86,16 @@ absl::StatusOr<Reply> Client::Reduce(const Array& input, const v1::Reduce& how,
 }
 
 absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& options) const {
+  if (std::ranges::none_of(request.inputs, &Array::widens, &NamedArray::array))
+    return RunAsItIs(request, options);
+  ASSIGN_OR_RETURN(const Request narrow, WidenedHere(request, /*all=*/false));
+  absl::StatusOr<Reply> reply = RunAsItIs(narrow, options);
+  if (ReasonOf(reply.status()) != kDaemonTooOld) return reply;
+  ASSIGN_OR_RETURN(const Request wide, WidenedHere(narrow, /*all=*/true));
+  return RunAsItIs(wide, options);
+}
+
+absl::StatusOr<Reply> Client::RunAsItIs(const Request& request, const CallOptions& options) const {
   for (const NamedArray& input : request.inputs) {
     if (input.handle.empty() && options.into && Overlap(options.into->bytes(), input.array.bytes()))
       return InvalidArgument("`into` overlaps the input ", Quote(input.name));
@@ -111,6 +133,10 @@ absl::StatusOr<v1::Description> Client::Describe(const Request& request,
 }
 
 absl::StatusOr<v1::StoredArray> Client::Put(const Array& array, const CallOptions& options) const {
+  if (array.widens()) {
+    ASSIGN_OR_RETURN(const Array wide, array.Widened());
+    return Put(wide, options);
+  }
   const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
   v1::StoredArray stored;
   const auto put = [&](const auto& daemon) -> absl::Status {

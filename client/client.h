@@ -87,6 +87,8 @@ class Client {
 
   explicit Client(std::shared_ptr<Fleet> fleet) : fleet_(std::move(fleet)) {}
 
+  absl::StatusOr<Reply> RunAsItIs(const Request& request, const CallOptions& options) const;
+
   std::shared_ptr<Fleet> fleet_;
   absl::Duration retry_for_ = kDefaultRetryFor;
 };

@@ -37,6 +37,33 @@ To Saturate(From value, int64_t& clipped) {
   }
 }
 
+// Through the compiler's own type, `Native`.
+template <typename Half, typename Native>
+absl::StatusOr<Array> ToHalves(const Array& array, int64_t& clipped) {
+  ASSIGN_OR_RETURN(Array halves, Array::Allocate(DtypeOf<Half>(), array.shape()));
+  Dispatch(array.dtype(), [&]<typename From>() {
+    std::ranges::transform(
+        array.elements<From>(), halves.elements<Half>().begin(), [&](From value) {
+          using Exact = std::conditional_t<std::is_integral_v<From>, long double, From>;
+          const auto rounded = static_cast<Native>(static_cast<Exact>(value));
+          clipped += std::isinf(static_cast<float>(rounded)) && !std::isinf(value) ? 1 : 0;
+          return std::bit_cast<Half>(rounded);
+        });
+  });
+  return halves;
+}
+
+absl::StatusOr<Array> ToComplex(const Array& array, Dtype dtype, int64_t& clipped) {
+  ASSIGN_OR_RETURN(Array parts, ConvertTo(array.Parts(), PartOf(dtype), &clipped));
+  if (!IsComplex(array.dtype())) {
+    parts = parts.Reshaped({parts.count(), 1});
+    ASSIGN_OR_RETURN(const Array zeros, Array::Allocate(parts.dtype(), parts.shape()));
+    std::ranges::fill(zeros.bytes(), 0);
+    ASSIGN_OR_RETURN(parts, JoinChannels(parts, zeros));
+  }
+  return Reinterpreted(parts, dtype, array.shape());
+}
+
 // The product of the lengths of axes [begin, end).
 int64_t Extent(const Shape& shape, int begin, int end) {
   return std::accumulate(shape.begin() + begin, shape.begin() + end, int64_t{1},
@@ -46,21 +73,35 @@ int64_t Extent(const Shape& shape, int begin, int end) {
 }  // namespace
 
 absl::StatusOr<Array> ConvertTo(const Array& array, Dtype dtype, int64_t* clipped) {
-  if (array.dtype() == dtype) return array;
-  ASSIGN_OR_RETURN(Array converted, Array::Allocate(dtype, array.shape()));
-  int64_t count = 0;
-  Dispatch(array.dtype(), [&]<typename From>() {
+  if (array.dtype() == dtype) return array.AsWidening(false);
+  int64_t ignored = 0;
+  int64_t& count = clipped != nullptr ? *clipped : ignored;
+  ASSIGN_OR_RETURN(const Array wide, array.Widened());
+  if (IsComplex(dtype)) return ToComplex(wide, dtype, count);
+  RETURN_IF_ERROR(CheckReal(wide));
+  if (dtype == v1::DTYPE_FLOAT16) return ToHalves<Float16, _Float16>(wide, count);
+  if (dtype == v1::DTYPE_BFLOAT16) return ToHalves<Bfloat16, __bf16>(wide, count);
+  ASSIGN_OR_RETURN(Array converted, Array::Allocate(dtype, wide.shape()));
+  Dispatch(wide.dtype(), [&]<typename From>() {
     Dispatch(dtype, [&]<typename To>() {
-      std::ranges::transform(array.elements<From>(), converted.elements<To>().begin(),
-                             [&](From value) { return Saturate<To>(value, count); });
+      int64_t own = 0;
+      std::ranges::transform(wide.elements<From>(), converted.elements<To>().begin(),
+                             [&](From value) { return Saturate<To>(value, own); });
+      count += own;
     });
   });
-  if (clipped != nullptr) *clipped += count;
   return converted;
 }
 
-void WidenHalves(std::span<const uint16_t> halves, float* to) {
-  std::ranges::transform(halves, to, [](uint16_t half) { return std::bit_cast<_Float16>(half); });
+absl::Status CheckReal(const Array& array) {
+  if (!IsComplex(array.dtype())) return absl::OkStatus();
+  return InvalidArgument("this needs real numbers, not ", array.ToString(),
+                         "; add one of the steps abs, real and imag");
+}
+
+Array Reinterpreted(const Array& array, Dtype dtype, Shape shape) {
+  return Array::Wrap(dtype, std::move(shape),
+                     {std::make_shared<Array>(array), array.bytes().data()});
 }
 
 absl::StatusOr<Array> Take(const Array& array, int axis, std::span<const int64_t> positions) {
@@ -69,14 +110,14 @@ absl::StatusOr<Array> Take(const Array& array, int axis, std::span<const int64_t
   const int64_t outer = Extent(shape, 0, axis);
   const int64_t inner = Extent(shape, axis + 1, array.rank());
   ASSIGN_OR_RETURN(Array taken, Array::Allocate(array.dtype(), shape));
-  Dispatch(array.dtype(), [&]<typename T>() {
+  DispatchAny(array.dtype(), [&]<typename T>() {
     const T* from = array.elements<T>().data();
     T* to = taken.elements<T>().data();
     for (int64_t group = 0; group < outer; ++group, from += length * inner) {
       for (const int64_t position : positions) to = std::copy_n(from + position * inner, inner, to);
     }
   });
-  return taken;
+  return taken.AsWidening(array.widens());
 }
 
 absl::StatusOr<Array> JoinChannels(const Array& left, const Array& right) {
@@ -84,7 +125,7 @@ absl::StatusOr<Array> JoinChannels(const Array& left, const Array& right) {
   shape.back() += right.shape().back();
   ASSIGN_OR_RETURN(Array joined, Array::Allocate(left.dtype(), shape));
   const int64_t rows = Extent(shape, 0, left.rank() - 1);
-  Dispatch(left.dtype(), [&]<typename T>() {
+  DispatchAny(left.dtype(), [&]<typename T>() {
     const T* a = left.elements<T>().data();
     const T* b = right.elements<T>().data();
     T* to = joined.elements<T>().data();

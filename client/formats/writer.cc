@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "client/formats/array/npy.h"
+#include "client/formats/elements.h"
 #include "client/formats/image/jpeg.h"
 #include "client/formats/image/png.h"
 #include "client/formats/loss.h"
@@ -83,7 +84,12 @@ absl::StatusOr<Writer> Writer::Open(const std::string& path) {
 }
 
 absl::Status Writer::Write(const Dataset& dataset, const Warn& warn) {
-  RETURN_IF_ERROR(Encode(dataset, warn));
+  Dataset written = dataset;
+  if (IsImage(format_) || IsSound(format_)) {
+    RETURN_IF_ERROR(CheckReal(dataset.array));
+    ASSIGN_OR_RETURN(written.array, dataset.array.Widened());
+  }
+  RETURN_IF_ERROR(Encode(written, warn));
   return file_->Commit();
 }
 

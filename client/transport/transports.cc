@@ -13,6 +13,7 @@ v1::RunRequest Outline(const Request& request, const CallOptions& options) {
     input.set_name(name);
     v1::Array& described = *input.mutable_array();
     described.set_weak(array.weak());
+    described.set_widen(array.widens());
     described.set_handle(handle);
     if (!handle.empty()) continue;
     described.set_dtype(array.dtype());

@@ -7,9 +7,12 @@ cc_library(
     ],
     hdrs = [
         "array_spec.h",
+        "complex.h",
         "convert.h",
         "divisor.h",
         "dtype.h",
+        "element.h",
+        "half.h",
         "host_device.h",
         "order_key.h",
         "rounded_product.h",

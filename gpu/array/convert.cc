@@ -5,8 +5,8 @@
 namespace gpulane {
 
 void ConvertAll(DType from, const void* input, DType to, void* output, int64_t count) {
-  Dispatch(from, [&]<typename From>() {
-    Dispatch(to, [&]<typename To>() {
+  Dispatch<kAnyType>(from, [&]<typename From>() {
+    Dispatch<kAnyType>(to, [&]<typename To>() {
       const auto* first = static_cast<const From*>(input);
       std::transform(first, first + count, static_cast<To*>(output),
                      [](From value) { return Convert<To>(value); });

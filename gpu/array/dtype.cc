@@ -21,7 +21,11 @@ bool Holds(const TypeInfo& to, const TypeInfo& from) {
     case TypeKind::kSigned:
       return from.kind == to.kind ? to.size >= from.size
                                   : from.kind == TypeKind::kUnsigned && to.size > from.size;
-    case TypeKind::kFloat: return to.size >= SizeOf(from.float_type);
+    case TypeKind::kFloat16:
+    case TypeKind::kBfloat16: return from.kind == to.kind || from.size == 1;
+    case TypeKind::kFloat:
+      return from.kind != TypeKind::kComplex && to.size >= SizeOf(from.float_type);
+    case TypeKind::kComplex: return to.size >= SizeOf(ComplexFor(from.dtype));
   }
   std::abort();
 }
@@ -32,6 +36,15 @@ const TypeInfo& InfoOf(DType dtype) {
   const TypeInfo* info = kByNumber[static_cast<uint8_t>(dtype)];
   CHECK(info != nullptr);
   return *info;
+}
+
+DType RealFor(DType dtype) {
+  if (!IsComplex(dtype)) return dtype;
+  return dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+}
+
+DType ComplexFor(DType dtype) {
+  return RealFor(FloatFor(dtype)) == DType::kFloat32 ? DType::kComplex64 : DType::kComplex128;
 }
 
 ElementType ElementType::Of(DType dtype) {
@@ -58,10 +71,10 @@ std::string TypeSet::ToString() const {
 absl::StatusOr<DType> Promote(DType a, DType b) {
   if (Holds(InfoOf(a), InfoOf(b))) return a;
   if (Holds(InfoOf(b), InfoOf(a))) return b;
-  const bool floats = IsFloat(a) || IsFloat(b);
+  const bool floats = IsInexact(a) || IsInexact(b);
   const TypeInfo* least = nullptr;
   for (const TypeInfo& type : kAllTypes) {
-    if (IsFloat(type.dtype) != floats || !Holds(type, InfoOf(a)) || !Holds(type, InfoOf(b)))
+    if (IsInexact(type.dtype) != floats || !Holds(type, InfoOf(a)) || !Holds(type, InfoOf(b)))
       continue;
     if (least == nullptr || type.size < least->size) least = &type;
   }
@@ -70,7 +83,8 @@ absl::StatusOr<DType> Promote(DType a, DType b) {
 }
 
 DType PromoteWeak(DType typed, DType weak) {
-  if (IsFloat(typed) || IsFloat(weak)) return FloatFor(typed);
+  if (IsComplex(weak)) return ComplexFor(typed);
+  if (IsInexact(typed) || IsInexact(weak)) return FloatFor(typed);
   return typed == DType::kUint64 ? typed : DType::kInt64;
 }
 

@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "absl/status/statusor.h"
+#include "gpu/array/element.h"
 
 namespace gpulane {
 
@@ -28,12 +29,15 @@ enum class DType : uint8_t {
   kUint64 = 9,
   kFloat32 = 10,
   kFloat64 = 11,
+  kFloat16 = 12,
+  kBfloat16 = 13,
+  kComplex64 = 14,
+  kComplex128 = 15,
 };
 
-enum class TypeKind : uint8_t { kBool, kSigned, kUnsigned, kFloat };
-
-// An element of DType::kBool. Callers can send any byte, which a C++ bool must never hold.
-enum class Bool : uint8_t { kFalse, kTrue };
+// With its size, this tells a type. The floats are those of 32 and 64 bits, and the two of 16 bits
+// are called halves.
+enum class TypeKind : uint8_t { kBool, kSigned, kUnsigned, kFloat, kFloat16, kBfloat16, kComplex };
 
 struct TypeInfo {
   DType dtype;
@@ -66,6 +70,11 @@ inline constexpr std::tuple kTypeTable = {
     TypeRow<uint64_t>(DType::kUint64, "uint64", TypeKind::kUnsigned, DType::kFloat64),
     TypeRow<float>(DType::kFloat32, "float32", TypeKind::kFloat, DType::kFloat32),
     TypeRow<double>(DType::kFloat64, "float64", TypeKind::kFloat, DType::kFloat64),
+    TypeRow<Float16>(DType::kFloat16, "float16", TypeKind::kFloat16, DType::kFloat32),
+    TypeRow<Bfloat16>(DType::kBfloat16, "bfloat16", TypeKind::kBfloat16, DType::kFloat32),
+    TypeRow<Complex<float>>(DType::kComplex64, "complex64", TypeKind::kComplex, DType::kComplex64),
+    TypeRow<Complex<double>>(DType::kComplex128, "complex128", TypeKind::kComplex,
+                             DType::kComplex128),
 };
 
 // The same rows, to loop over.
@@ -80,6 +89,18 @@ inline DType FloatFor(DType dtype) { return InfoOf(dtype).float_type; }
 inline bool IsFloat(DType dtype) { return InfoOf(dtype).kind == TypeKind::kFloat; }
 inline bool IsSigned(DType dtype) { return InfoOf(dtype).kind == TypeKind::kSigned; }
 inline bool IsUnsigned(DType dtype) { return InfoOf(dtype).kind == TypeKind::kUnsigned; }
+inline bool IsComplex(DType dtype) { return InfoOf(dtype).kind == TypeKind::kComplex; }
+inline bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
+inline bool IsInexact(DType dtype) { return IsFloat(dtype) || IsHalf(dtype) || IsComplex(dtype); }
+
+// As Widened<T> and RealOf<T>.
+inline DType WidenedType(DType dtype) { return IsHalf(dtype) ? DType::kFloat32 : dtype; }
+DType RealFor(DType dtype);
+// The least complex type that holds it, and the type in which to accumulate it.
+DType ComplexFor(DType dtype);
+inline DType DoubleFor(DType dtype) {
+  return IsComplex(dtype) ? DType::kComplex128 : DType::kFloat64;
+}
 
 // The type that has this number in the contract, if any has.
 std::optional<DType> DTypeFromWire(int number);
@@ -96,49 +117,55 @@ struct ElementType {
 
 // The types of some kinds. Each operation names those that it takes, so none meets a new kind
 // unprepared.
-class TypeSet {
- public:
+struct TypeSet {
   constexpr TypeSet(std::initializer_list<TypeKind> kinds) {
-    for (const TypeKind kind : kinds) bits_ |= BitOf(kind);
+    for (const TypeKind kind : kinds) bits |= 1U << static_cast<unsigned>(kind);
   }
 
-  bool Has(DType dtype) const { return (bits_ & BitOf(InfoOf(dtype).kind)) != 0; }
+  constexpr TypeSet operator|(TypeSet other) const {
+    other.bits |= bits;
+    return other;
+  }
+
+  constexpr bool Has(TypeKind kind) const { return (bits >> static_cast<unsigned>(kind) & 1) != 0; }
+  bool Has(DType dtype) const { return Has(InfoOf(dtype).kind); }
+
+  // The first row of the table from `row` on that is one of these, or the table's size.
+  constexpr size_t RowFrom(size_t row) const {
+    while (row < kAllTypes.size() && !Has(kAllTypes[row].kind)) ++row;
+    return row;
+  }
 
   // The names of its types.
   std::string ToString() const;
 
- private:
-  static constexpr unsigned BitOf(TypeKind kind) { return 1U << static_cast<unsigned>(kind); }
-
-  unsigned bits_ = 0;
+  unsigned bits = 0;
 };
 
 inline constexpr TypeSet kRealNumbers = {TypeKind::kSigned, TypeKind::kUnsigned, TypeKind::kFloat};
-inline constexpr TypeSet kRealsAndBool = {TypeKind::kBool, TypeKind::kSigned, TypeKind::kUnsigned,
-                                          TypeKind::kFloat};
+inline constexpr TypeSet kRealsAndBool = kRealNumbers | TypeSet{TypeKind::kBool};
+inline constexpr TypeSet kHalves = {TypeKind::kFloat16, TypeKind::kBfloat16};
+inline constexpr TypeSet kComplexNumbers = {TypeKind::kComplex};
+inline constexpr TypeSet kOrderedTypes = kRealsAndBool | kHalves;
+inline constexpr TypeSet kAnyType = kOrderedTypes | kComplexNumbers;
 
-// Calls `visit.template operator()<T>()` with the C++ type of `dtype`'s elements.
-template <size_t kRow = 0, typename Visitor>
+// Calls `visit.template operator()<T>()` with the C++ type of `dtype`, which is one of kSet.
+template <TypeSet kSet, size_t kRow = kSet.RowFrom(0), typename Visitor>
 decltype(auto) Dispatch(DType dtype, Visitor&& visit) {
   if (dtype != std::get<kRow>(kTypeTable).dtype) {
-    if constexpr (kRow + 1 < kAllTypes.size()) return Dispatch<kRow + 1>(dtype, visit);
+    constexpr size_t kNext = kSet.RowFrom(kRow + 1);
+    if constexpr (kNext < kAllTypes.size()) return Dispatch<kSet, kNext>(dtype, visit);
     std::abort();
   }
   return visit
       .template operator()<typename std::tuple_element_t<kRow, decltype(kTypeTable)>::Element>();
 }
 
-// The unsigned integer of `kBytes` bytes.
-template <int kBytes>
-using Unsigned = std::conditional_t<
-    kBytes == 1, uint8_t,
-    std::conditional_t<kBytes == 2, uint16_t, std::conditional_t<kBytes == 4, uint32_t, uint64_t>>>;
-
 // For code that only moves elements: calls `visit.template operator()<Bits>()` with the unsigned
 // integer of their size.
 template <typename Visitor>
 decltype(auto) DispatchBits(DType dtype, Visitor&& visit) {
-  return Dispatch(dtype, [&]<typename T>() -> decltype(auto) {
+  return Dispatch<kAnyType>(dtype, [&]<typename T>() -> decltype(auto) {
     static_assert(sizeof(Unsigned<sizeof(T)>) == sizeof(T));
     return visit.template operator()<Unsigned<sizeof(T)>>();
   });

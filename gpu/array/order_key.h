@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <limits>
 #include <type_traits>
 
 #include "gpu/array/convert.h"
@@ -14,16 +15,19 @@ using OrderKey = Unsigned<sizeof(T)>;
 template <typename T>
 inline constexpr auto kSignBit = static_cast<OrderKey<T>>(OrderKey<T>{1} << (8 * sizeof(T) - 1));
 
+template <typename T>
+inline constexpr auto kLargestKey = std::numeric_limits<OrderKey<T>>::max();
+
 // Every NaN has the largest key in both directions, and -0.0 has the key of 0.0. No other float
 // has the largest key or the smallest.
 template <typename T>
 GPULANE_HOST_DEVICE OrderKey<T> ToOrderKey(T value, bool descending) {
   using Key = OrderKey<T>;
   Key key;
-  if constexpr (std::is_floating_point_v<T>) {
-    if (IsNan(value)) return ~Key{0};
+  if constexpr (kIsInexact<T>) {
+    if (IsNan(value)) return kLargestKey<T>;
     key = value == 0 ? 0 : std::bit_cast<Key>(value);
-    key ^= value < 0 ? ~Key{0} : kSignBit<T>;
+    key ^= value < 0 ? kLargestKey<T> : kSignBit<T>;
   } else {
     key = Convert<Key>(value) ^ (std::is_signed_v<T> ? kSignBit<T> : 0);
   }
@@ -35,8 +39,9 @@ template <typename T>
 GPULANE_HOST_DEVICE T FromOrderKey(OrderKey<T> key, bool descending) {
   using Key = OrderKey<T>;
   if (descending) key = static_cast<Key>(~key);
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::bit_cast<T>(key ^ ((key & kSignBit<T>) != 0 ? kSignBit<T> : ~Key{0}));
+  if constexpr (kIsInexact<T>) {
+    key ^= (key & kSignBit<T>) != 0 ? kSignBit<T> : kLargestKey<T>;
+    return std::bit_cast<T>(key);
   } else {
     return static_cast<T>(key ^ (std::is_signed_v<T> ? kSignBit<T> : 0));
   }

@@ -146,7 +146,9 @@ absl::Status Job::TakeWord(const Readback& readback, std::string_view bytes) {
 
 absl::Status Job::SetLength(int index, int64_t length) {
   for (const ValueId result : plan.kernels[index].results) {
-    RETURN_IF_ERROR(SetShape(result, {length}));
+    Shape shape = plan.values[result].spec.shape;
+    shape[0] = length;
+    RETURN_IF_ERROR(SetShape(result, shape));
     ready_bytes[result] = SizeOf(result);
   }
   // In order, because each may give shapes to the operands of later ones.
@@ -181,8 +183,11 @@ absl::Status Job::Replan(int index) {
   ASSIGN_OR_RETURN(const Signature signature, kernel.op.Describe(plan.OperandsOf(kernel.operands)));
   kernel.cut = signature.cut;
   kernel.error = signature.data_error;
-  for (size_t i = 0; i < kernel.results.size() && !signature.counted; ++i) {
+  for (size_t i = 0; i < kernel.results.size(); ++i) {
+    int& bound = request.plan.values[kernel.results[i]].bound;
+    const int uncounted = bound;
     RETURN_IF_ERROR(SetShape(kernel.results[i], signature.results[i].spec.shape));
+    if (signature.counted) bound = uncounted;
   }
 
   Placement::Kernel& placed = placement.kernels[index];

@@ -8,6 +8,7 @@ package(default_visibility = [
 cc_library(
     name = "block_fft",
     hdrs = ["block_fft.cuh"],
+    deps = ["//gpu/array"],
 )
 
 cc_library(

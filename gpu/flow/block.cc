@@ -23,6 +23,10 @@ void Block::WorkFor(const Plan::Kernel& kernel) {
   builder_.ResumeStep(static_cast<int>(kernel.steps.begin));
 }
 
+void Block::Check(const absl::Status& status) {
+  status_.Update(Within(model_.plan.LabelOf(*kernel_), status));
+}
+
 ValueId Block::Load(const HostArray& array) {
   if (array.spec.bytes() <= PlanBuilder::kMaxConstantBytes)
     return builder_.AddConstant(array.spec, /*weak=*/false, array.bytes);
@@ -35,7 +39,7 @@ ValueId Block::Do(const Op& op, std::vector<ValueId> operands) {
   // Whatever else is done for a step is no part of its algorithm's name.
   const bool names_algorithm = !kernel_->owners.empty() && op.kind() == kernel_->op.kind();
   const absl::StatusOr<ValueId> result = builder_.Apply(op, std::move(operands), names_algorithm);
-  status_ = Within(model_.plan.LabelOf(*kernel_), result.status());
+  Check(result.status());
   return result.value_or(kNoValue);
 }
 

@@ -22,6 +22,9 @@ class Block final : public BlockBuilder, public Source, public Sink {
   // What follows is done on behalf of this kernel of the model.
   void WorkFor(const Plan::Kernel& kernel);
 
+  // An error of that kernel sticks, as those of the other methods do.
+  void Check(const absl::Status& status);
+
   using BlockBuilder::Do;
   ValueId Load(const HostArray& array) override;
   ValueId Do(const Op& op, std::vector<ValueId> operands) override;

@@ -1,6 +1,7 @@
 #include "gpu/flow/model.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/byte_size.h"
@@ -50,17 +51,20 @@ absl::Status FindStreams(FlowModel& model) {
   return InvalidArgument("no input flows; give one a dtype, a shape and no elements");
 }
 
+absl::Status CannotFlow(const FlowModel& model, const Plan::Kernel& kernel,
+                        const absl::Status& why) {
+  const Plan::Step& step = model.plan.steps[kernel.steps.begin];
+  return Within(step.label,
+                Within(absl::StrCat(step.operation, " cannot flow"), WithReason(kCannotFlow, why)));
+}
+
 absl::Status AssignRoles(FlowModel& model) {
   for (const Plan::Kernel& kernel : model.plan.kernels) {
     std::optional<FlowRule>& rule = model.rules.emplace_back();
     Role role = Reads(model, kernel, Role::kLate) ? Role::kLate : Role::kFixed;
     if (Reads(model, kernel, Role::kFlowing)) {
       absl::StatusOr<FlowRule> answer = RuleOf(model, kernel);
-      if (!answer.ok()) {
-        const Plan::Step& step = model.plan.steps[kernel.steps.begin];
-        return Within(step.label, Within(absl::StrCat(step.operation, " cannot flow"),
-                                         WithReason(kCannotFlow, answer.status())));
-      }
+      if (!answer.ok()) return CannotFlow(model, kernel, answer.status());
       role = std::holds_alternative<FlowIntoTotal>(*answer) ? Role::kLate : Role::kFlowing;
       rule = *std::move(answer);
     }
@@ -96,8 +100,8 @@ absl::Status SetLengths(FlowModel& model, std::span<const int64_t> lengths) {
         Within(plan.LabelOf(kernel), kernel.op.Describe(plan.OperandsOf(kernel.operands))));
     for (size_t i = 0; i < kernel.results.size(); ++i) {
       Plan::Value& value = plan.values[kernel.results[i]];
-      value.spec.shape = measured != counted.end() ? Shape{lengths[measured - counted.begin()]}
-                                                   : signature.results[i].spec.shape;
+      value.spec.shape = signature.results[i].spec.shape;
+      if (measured != counted.end()) value.spec.shape[0] = lengths[measured - counted.begin()];
       if (measured != counted.end() || !signature.counted) value.bound = 0;
     }
   }
@@ -111,6 +115,42 @@ bool RowsHaveBounds(const FlowModel& model) {
     if (model.rules[i] && std::ranges::any_of(model.plan.kernels[i].results, bounded)) return true;
   }
   return false;
+}
+
+// Adds the rows that slices hold back, or make another branch hold. Refuses branches that slices
+// make drift apart without end.
+absl::Status MeasureSlices(FlowModel& model) {
+  struct Pace {
+    // The product of the steps so far.
+    double step = 1;
+    // By how many of its own rows it is behind the input.
+    int64_t lag = 0;
+  };
+  std::vector<Pace> paces(model.roles.size());
+  for (size_t i = 0; i < model.rules.size(); ++i) {
+    const std::optional<FlowRule>& rule = model.rules[i];
+    if (!rule) continue;
+    const Plan::Kernel& kernel = model.plan.kernels[i];
+    const auto flows = [&](ValueId id) { return model.Flows(id); };
+    Pace pace = paces[*std::ranges::find_if(kernel.operands, flows)];
+    for (const ValueId id : kernel.operands | std::views::filter(flows)) {
+      if (paces[id].step != pace.step)
+        return CannotFlow(model, kernel,
+                          InvalidArgument("its arrays were sliced with different steps"));
+      model.window_rows += std::abs(paces[id].lag - pace.lag);
+      pace.lag = std::max(pace.lag, paces[id].lag);
+    }
+    if (const auto* slice = std::get_if<FlowBySlice>(&*rule)) {
+      const int64_t held = std::min(slice->delay(), kMaxHeldBytes);
+      const int64_t lag = pace.lag + std::max<int64_t>(slice->start, 0) + held;
+      model.window_rows += held;
+      pace = {pace.step * static_cast<double>(slice->step),
+              std::min(CeilDiv(lag, slice->step), kMaxArrayBytes)};
+    }
+    for (const ValueId id : kernel.results) paces[id] = pace;
+    model.window_rows = std::min(model.window_rows, kMaxArrayBytes);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status MeasureRows(FlowModel& model) {
@@ -155,6 +195,7 @@ absl::StatusOr<FlowModel> FlowModel::Of(Plan plan, std::vector<absl::Cord> eleme
   if (!lengths.empty()) RETURN_IF_ERROR(SetLengths(model, lengths));
   RETURN_IF_ERROR(AssignRoles(model));
   if (RowsHaveBounds(model)) model.unmeasured = FixedCountedValues(model);
+  RETURN_IF_ERROR(MeasureSlices(model));
   RETURN_IF_ERROR(MeasureRows(model));
   return model;
 }

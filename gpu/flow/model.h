@@ -59,7 +59,7 @@ struct FlowModel {
   std::vector<Plan::Port> streams;
   // What all flowing values together have for each row of those.
   int64_t row_bytes = 0;
-  // The rows of all windows together.
+  // The rows that all windows and slices together may hold.
   int64_t window_rows = 0;
 };
 

@@ -34,6 +34,7 @@ std::shared_ptr<Block> Pipeline::Next(const BlockInput& input) {
   auto block = std::make_shared<Block>(model_);
   for (const std::unique_ptr<Processor>& processor : processors_) {
     block->WorkFor(processor->kernel());
+    if (input.last) block->Check(processor->CheckLengths());
     processor->Advance(*block, input.last);
   }
   FetchOutputs(*block, input.last);

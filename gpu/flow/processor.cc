@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/functional/overload.h"
+#include "base/status_macros.h"
 #include "gpu/ops/carry/carry.h"
 
 namespace gpulane {
@@ -52,6 +53,35 @@ class WindowProcessor final : public Processor {
   int64_t done_ = 0;
 };
 
+class SliceProcessor final : public Processor {
+ public:
+  SliceProcessor(const Plan::Kernel& kernel, const RowBuffers& buffers, const FlowBySlice& rule)
+      : Processor(kernel, buffers), rule_(rule) {}
+
+  void Advance(Block& block, bool last) override {
+    const int64_t rows = input().rows();
+    const Range ready{Next(), rule_.stop < 0 ? rows + rule_.stop : std::min(rows, rule_.stop)};
+    if (ready.size() <= 0 || (rule_.start < 0 && !last)) return;
+    const int64_t count = CeilDiv(ready.size(), rule_.step);
+    Write(count, block.Repeat(rule_.from_first(), Read(block, ready)));
+    done_ += count;
+  }
+
+  int64_t FirstNeeded() const override {
+    return rule_.stop >= 0 && Next() >= rule_.stop ? input().rows() : Next();
+  }
+
+ private:
+  // The first row that it may yet take.
+  int64_t Next() const {
+    return rule_.start < 0 ? std::max<int64_t>(input().rows() + rule_.start, 0)
+                           : rule_.start + done_ * rule_.step;
+  }
+
+  const FlowBySlice& rule_;
+  int64_t done_ = 0;
+};
+
 class CarryProcessor final : public Processor {
  public:
   CarryProcessor(const Plan::Kernel& kernel, const RowBuffers& buffers, const FlowByCarry& rule)
@@ -91,6 +121,18 @@ class TotalProcessor final : public Processor {
 
 }  // namespace
 
+absl::Status Processor::CheckLengths() const {
+  std::optional<int64_t> before;
+  for (const ValueId id : kernel_.operands) {
+    if (!buffers_[id]) continue;
+    const int64_t rows = buffers_[id]->rows();
+    if (before && *before != rows)
+      return InvalidArgument("its arrays have ended with ", *before, " and ", rows, " rows");
+    before = rows;
+  }
+  return absl::OkStatus();
+}
+
 Range Processor::TakeRows() {
   int64_t end = std::numeric_limits<int64_t>::max();
   for (const ValueId id : kernel_.operands) {
@@ -122,6 +164,9 @@ std::unique_ptr<Processor> NewProcessor(const FlowModel& model, const Plan::Kern
           [&](const FlowByRow&) -> Made { return std::make_unique<RowProcessor>(kernel, buffers); },
           [&](const FlowByWindow& window) -> Made {
             return std::make_unique<WindowProcessor>(kernel, buffers, window);
+          },
+          [&](const FlowBySlice& slice) -> Made {
+            return std::make_unique<SliceProcessor>(kernel, buffers, slice);
           },
           [&](const FlowByCarry& carry) -> Made {
             return std::make_unique<CarryProcessor>(kernel, buffers, carry);

@@ -23,6 +23,10 @@ class Processor {
   // Adds to `block` all that the rows so far allow. With `last`, no more will come.
   virtual void Advance(Block& block, bool last) = 0;
 
+  // Once its flowing operands have ended. Slices of a flow of unknown length may have made them
+  // differ.
+  absl::Status CheckLengths() const;
+
   // The first row of its operands that it may read again.
   virtual int64_t FirstNeeded() const { return taken_; }
 

@@ -4,6 +4,7 @@ OPERATIONS = [
     "filter",
     "gather",
     "generate",
+    "groups",
     "histogram",
     "increment",
     "move",

@@ -11,6 +11,12 @@ absl::StatusOr<DType> CommonType(const Operand& a, const Operand& b) {
   return a.weak ? PromoteWeak(b.spec.dtype, a.spec.dtype) : PromoteWeak(a.spec.dtype, b.spec.dtype);
 }
 
+absl::Status CheckOrdered(std::string_view field, const Operand& operand) {
+  if (!IsComplex(operand.spec.dtype)) return absl::OkStatus();
+  return InvalidArgument(field, " is ", NameOf(operand.spec.dtype),
+                         ", which has no order; take its abs, real or imag first");
+}
+
 absl::Status CheckSameShape(std::string_view field, const Operand& operand, const Operand& input) {
   if (operand.bounded || input.bounded ? operand.spec.rank() == input.spec.rank()
                                        : operand.spec.shape == input.spec.shape) {

@@ -42,6 +42,9 @@ using Operands = std::span<const Operand>;
 // The type in which to combine two operands.
 absl::StatusOr<DType> CommonType(const Operand& a, const Operand& b);
 
+// Refuses complex numbers. `field` is for the error.
+absl::Status CheckOrdered(std::string_view field, const Operand& operand);
+
 // Checks that the operand called `field` has the shape of the step's input.
 absl::Status CheckSameShape(std::string_view field, const Operand& operand, const Operand& input);
 
@@ -78,8 +81,8 @@ struct Signature {
   // An error that only the data can reveal. Unless this is OK, the kernel gets one more result, a
   // single int32, and the job fails with this status if the kernel leaves anything but 0 there.
   absl::Status data_error;
-  // The results have one axis, of a length that depends on the data and is at most that stated. The
-  // kernel gets one more result, a single int64, in which it leaves that length.
+  // The results have the same first length, which depends on the data and is at most that stated.
+  // The kernel gets one more result, a single int64, in which it leaves that length.
   bool counted = false;
   std::optional<StandIn> stand_in;
 };

@@ -1,6 +1,7 @@
 // How an operation runs on rows that come a few at a time. Rows are positions along the first axis.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -39,6 +40,19 @@ struct FlowByWindow {
   std::function<Op(Excerpt)> excerpt;
 };
 
+// The result has some of the rows of operand 0, in their order.
+struct FlowBySlice {
+  // As in Python, so either may count from the end. None is so large that sums could overflow.
+  int64_t start;
+  int64_t stop;
+  int64_t step;
+  // The operation that takes the first of the rows that it is given, and every `step`-th after it.
+  std::function<Op()> from_first;
+
+  // How many rows have to follow one before it is known whether that is taken.
+  int64_t delay() const { return std::max<int64_t>({0, -start, -stop}); }
+};
+
 // Each row of the result comes from the same row and from a state, which is carried on.
 struct FlowByCarry {
   std::function<std::unique_ptr<RunningScan>()> start;
@@ -51,6 +65,6 @@ struct FlowIntoTotal {
   std::function<std::unique_ptr<RunningReduction>()> start;
 };
 
-using FlowRule = std::variant<FlowByRow, FlowByWindow, FlowByCarry, FlowIntoTotal>;
+using FlowRule = std::variant<FlowByRow, FlowByWindow, FlowBySlice, FlowByCarry, FlowIntoTotal>;
 
 }  // namespace gpulane

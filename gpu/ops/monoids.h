@@ -14,18 +14,25 @@ namespace gpulane {
 
 // The type of a sum or a product.
 inline DType TotalType(DType input) {
-  return IsFloat(input) ? input : IsUnsigned(input) ? DType::kUint64 : DType::kInt64;
+  return IsInexact(input) ? WidenedType(input) : IsUnsigned(input) ? DType::kUint64 : DType::kInt64;
 }
+
+template <typename T>
+using DoubleOf = std::conditional_t<kIsComplex<T>, Complex<double>, double>;
 
 // Floats accumulate in double. Integers accumulate as unsigned, which wraps to the same bits.
 template <typename T>
-using Accumulator = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+using Accumulator = std::conditional_t<kIsInexact<T>, DoubleOf<T>, uint64_t>;
+
+// The bits of TotalType().
+template <typename T>
+using TotalBits = std::conditional_t<kIsInexact<T>, Widened<T>, uint64_t>;
 
 template <typename Number>
 struct Sum {
   using State = Number;
   GPULANE_HOST_DEVICE static State Of(Number value) { return value; }
-  GPULANE_HOST_DEVICE static State Identity() { return 0; }
+  GPULANE_HOST_DEVICE static State Identity() { return {}; }
   GPULANE_HOST_DEVICE static State Combine(State a, State b) { return a + b; }
 };
 
@@ -57,6 +64,30 @@ struct Product<double> {
     return {fraction, exponent + more};
   }
   GPULANE_HOST_DEVICE static State Identity() { return {1, 0}; }
+  GPULANE_HOST_DEVICE static State Combine(State a, State b) {
+    return Of(a.fraction * b.fraction, a.exponent + b.exponent);
+  }
+};
+
+template <>
+struct Product<Complex<double>> {
+  struct State {
+    Complex<double> fraction;
+    int64_t exponent;
+
+    template <typename Float>
+    GPULANE_HOST_DEVICE explicit operator Complex<Float>() const {
+      using Part = Product<double>::State;
+      return {static_cast<Float>(Part{fraction.real, exponent}),
+              static_cast<Float>(Part{fraction.imaginary, exponent})};
+    }
+  };
+  GPULANE_HOST_DEVICE static State Of(Complex<double> value, int64_t exponent = 0) {
+    int more = 0;
+    std::frexp(std::fmax(std::abs(value.real), std::abs(value.imaginary)), &more);
+    return {{std::ldexp(value.real, -more), std::ldexp(value.imaginary, -more)}, exponent + more};
+  }
+  GPULANE_HOST_DEVICE static State Identity() { return {{1, 0}, 0}; }
   GPULANE_HOST_DEVICE static State Combine(State a, State b) {
     return Of(a.fraction * b.fraction, a.exponent + b.exponent);
   }

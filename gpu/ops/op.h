@@ -13,8 +13,8 @@ namespace gpulane {
 
 // An operation is a plain struct of its parameters that answers for itself. It has:
 //
-//   kTypes           the types that its operands may have.
-//   Describe         checks the operands, and gives the types and shapes of the results.
+//   kTypes           the types that its operands may have. Without the halves, it gets those as
+//   float32. Describe         checks the operands, and gives the types and shapes of the results.
 //   MapAxes          where the axes and the values of one of those come from.
 //   Flow             how it runs when some operands flow, or why it cannot.
 //   Choose(context)  picks a device's algorithm, with its cost and its scratch memory.

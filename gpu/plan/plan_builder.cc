@@ -79,7 +79,7 @@ absl::StatusOr<ValueId> PlanBuilder::Apply(const Op& op, std::vector<ValueId> op
     } else {
       ASSIGN_OR_RETURN(operands[i], CastOnDevice(operands[i], wanted));
     }
-    plan_.values[operands[i]].integral = !IsFloat(from);
+    plan_.values[operands[i]].integral = !IsInexact(from);
   }
 
   Plan::Kernel& kernel = AddKernel(op, std::move(operands), signature);
@@ -94,6 +94,10 @@ absl::StatusOr<ValueId> PlanBuilder::Apply(const Op& op, std::vector<ValueId> op
     ports.push_back({std::string(result.name), value});
   }
   return ports.front().value;
+}
+
+absl::StatusOr<ValueId> PlanBuilder::Cast(ValueId value, DType to) {
+  return plan_.values[value].constant ? CastConstant(value, to) : CastOnDevice(value, to);
 }
 
 absl::Status PlanBuilder::NameResults(std::span<const std::string> names) {

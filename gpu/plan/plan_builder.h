@@ -51,6 +51,8 @@ class PlanBuilder {
   // Appends the operation and the casts that it needs, and gives its first result.
   absl::StatusOr<ValueId> Apply(const Op& op, std::vector<ValueId> operands,
                                 bool names_algorithm = true);
+  // The same value in another type, for the current step. A constant stays one.
+  absl::StatusOr<ValueId> Cast(ValueId value, DType to);
   const std::vector<Plan::Port>& last_results() const { return plan_.steps[step_].results; }
   // In place of those of its last operation.
   void SetResults(std::vector<Plan::Port> results) {

@@ -83,15 +83,16 @@ absl::StatusOr<DecodedArray> DecodeArray(const v1::Array& array, const CallerRes
   ArraySpec& spec = decoded.spec;
   spec.dtype = dtype.value_or(WeakTypeOf(array));
   spec.shape.assign(array.shape().begin(), array.shape().end());
-  if (numbers > 0 && spec.shape.empty()) spec.shape = {numbers};
+  const int parts = IsComplex(spec.dtype) ? 2 : 1;
+  if (numbers > 0 && spec.shape.empty()) spec.shape = {CeilDiv(numbers, parts)};
   RETURN_IF_ERROR(spec.Validate());
 
   if (numbers > 0) {
-    if (numbers != spec.count()) {
+    if (numbers != parts * spec.count()) {
       return InvalidArgument("has ", numbers, " numbers but ", spec.ToString(), " needs ",
-                             spec.count());
+                             parts * spec.count());
     }
-    ASSIGN_OR_RETURN(decoded.elements, PackNumbers(array, spec.dtype));
+    ASSIGN_OR_RETURN(decoded.elements, PackNumbers(array, RealFor(spec.dtype)));
   } else if (std::ssize(array.data()) != spec.bytes() && !(may_follow && array.data().empty())) {
     return InvalidArgument("data has ", array.data().size(), " bytes but ", spec.ToString(),
                            " needs ", spec.bytes());
@@ -107,7 +108,7 @@ void EncodeSpec(const ArraySpec& spec, v1::Array& array) {
 void EncodeArray(const ArraySpec& spec, const absl::Cord& elements, bool plain, v1::Array& array) {
   EncodeSpec(spec, array);
   if (plain) {
-    UnpackNumbers(elements, spec.dtype, array);
+    UnpackNumbers(elements, RealFor(spec.dtype), array);
   } else {
     array.set_data(elements);
   }

@@ -10,6 +10,8 @@ namespace gpulane::server {
 struct DecodedArray {
   ArraySpec spec;
   bool weak = false;
+  // It is of a 16-bit float type, and steps get it as float32.
+  bool widen = false;
   // All of the elements, or none if they are to follow in chunks.
   absl::Cord elements;
   // Where they are instead, for a handle or a region.

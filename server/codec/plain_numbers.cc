@@ -23,7 +23,10 @@ bool IsExactInteger(double value) {
 
 template <typename T>
 absl::StatusOr<T> FromInteger(absl::int128 value) {
-  if constexpr (std::is_same_v<T, Bool>) {
+  if constexpr (kIsHalf<T>) {
+    const auto rounded = Convert<T>(static_cast<double>(value));
+    if (std::isfinite(static_cast<float>(rounded))) return rounded;
+  } else if constexpr (std::is_same_v<T, Bool>) {
     if (value == 0 || value == 1) return static_cast<Bool>(static_cast<int>(value));
   } else if (std::is_floating_point_v<T> || absl::int128(static_cast<T>(value)) == value) {
     return static_cast<T>(value);
@@ -40,9 +43,9 @@ absl::StatusOr<T> FromPlain(const std::string& text) {
 
 template <typename T>
 absl::StatusOr<T> FromPlain(double value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    const auto rounded = static_cast<T>(value);
-    if (std::isinf(rounded) && !std::isinf(value))
+  if constexpr (kIsInexact<T>) {
+    const auto rounded = Convert<T>(value);
+    if (std::isinf(Convert<double>(rounded)) && !std::isinf(value))
       return InvalidArgument(value, " is out of range");
     return rounded;
   } else {
@@ -55,7 +58,7 @@ absl::StatusOr<T> FromPlain(double value) {
 
 template <typename Numbers>
 absl::StatusOr<std::string> Pack(const Numbers& numbers, std::string_view field, DType dtype) {
-  return Dispatch(dtype, [&]<typename T>() -> absl::StatusOr<std::string> {
+  return Dispatch<kOrderedTypes>(dtype, [&]<typename T>() -> absl::StatusOr<std::string> {
     std::string bytes(numbers.size() * sizeof(T), '\0');
     for (int i = 0; i < numbers.size(); ++i) {
       const absl::StatusOr<T> element = FromPlain<T>(numbers[i]);
@@ -89,7 +92,7 @@ absl::StatusOr<std::string> PackNumbers(const v1::Array& array, DType dtype) {
 }
 
 void UnpackNumbers(const absl::Cord& elements, DType dtype, v1::Array& array) {
-  Dispatch(dtype, [&]<typename T>() {
+  Dispatch<kOrderedTypes>(dtype, [&]<typename T>() {
     std::vector<T> numbers(elements.size() / sizeof(T));
     std::copy(elements.char_begin(), elements.char_end(), reinterpret_cast<char*>(numbers.data()));
     if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {

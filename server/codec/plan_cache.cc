@@ -44,6 +44,7 @@ std::optional<std::string> PlanCache::KeyOf(const v1::RunRequest& request,
     key.Add(static_cast<int64_t>(input.spec.dtype));
     key.AddAll(input.spec.shape);
     key.Add(input.weak ? 1 : 0);
+    key.Add(input.widen ? 1 : 0);
     key.Add(input.origin ? input.origin->device : kNoOrigin);
     key.Add(input.constant ? std::string(input.elements) : "");
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "base/limit.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
@@ -114,6 +115,7 @@ class RequestDecoder {
 
   absl::StatusOr<DecodedArray> Read(const v1::Array& array, bool may_follow) const {
     ASSIGN_OR_RETURN(DecodedArray decoded, DecodeArray(array, resources_, may_follow));
+    decoded.widen = array.widen() && IsHalf(decoded.spec.dtype);
     // Both lie within the region, so their ends cannot overflow.
     const v1::RegionSpan& in = array.region();
     const v1::RegionSpan& out = decoded_.output_span;
@@ -137,11 +139,23 @@ class RequestDecoder {
   }
 
   ValueId AddArray(std::string_view name, DecodedArray decoded) {
+    const bool widen = decoded.widen;
+    const ValueId value = AddElements(name, std::move(decoded));
+    if (widen) to_widen_.insert(value);
+    return value;
+  }
+
+  ValueId AddElements(std::string_view name, DecodedArray decoded) {
     if (decoded.origin)
       return builder_.AddExternal(decoded.spec, decoded.weak, *std::move(decoded.origin));
     if (decoded.constant) return builder_.AddConstant(decoded.spec, decoded.weak, decoded.elements);
     decoded_.elements.push_back(std::move(decoded.elements));
     return builder_.AddInput(name, decoded.spec, decoded.weak);
+  }
+
+  // Each step casts for itself, so that the cast can be fused with it.
+  absl::StatusOr<ValueId> AsStepsGetIt(ValueId value) {
+    return to_widen_.contains(value) ? builder_.Cast(value, DType::kFloat32) : value;
   }
 
   absl::StatusOr<ValueId> AddField(const v1::Array& array, bool may_be_scalar) {
@@ -152,14 +166,15 @@ class RequestDecoder {
         decoded.spec.shape.clear();
       decoded.constant = CanBeConstant(decoded);
       steps_hold_data_ |= !decoded.constant;
-      return AddArray("", std::move(decoded));
+      return AsStepsGetIt(AddArray("", std::move(decoded)));
     }
     if (array.dtype() != v1::DTYPE_UNSPECIFIED || !array.shape().empty() || array.weak() ||
-        !array.data().empty() || HasPlainNumbers(array) || !array.handle().empty() ||
-        array.has_region()) {
+        array.widen() || !array.data().empty() || HasPlainNumbers(array) ||
+        !array.handle().empty() || array.has_region()) {
       return InvalidArgument("with ref, leave the other fields unset");
     }
-    return builder_.Find(array.ref());
+    ASSIGN_OR_RETURN(const ValueId named, builder_.Find(array.ref()));
+    return AsStepsGetIt(named);
   }
 
   absl::Status AddStep(const v1::Step& message, const std::string& label) {
@@ -167,6 +182,9 @@ class RequestDecoder {
       ASSIGN_OR_RETURN(previous_, Within("input", builder_.Find(message.input())));
     }
     builder_.BeginStep({label, NameOf(message)});
+    if (previous_) {
+      ASSIGN_OR_RETURN(previous_, AsStepsGetIt(*previous_));
+    }
     const auto add_field = std::bind_front(&RequestDecoder::AddField, this);
     StepBuilder step(builder_, NameOf(message), previous_, add_field);
     RETURN_IF_ERROR(DecodeStep(message, step));
@@ -181,6 +199,7 @@ class RequestDecoder {
   PlanBuilder builder_;
   DecodedRequest decoded_;
   std::optional<ValueId> previous_;
+  absl::flat_hash_set<ValueId> to_widen_;
   // A step has an array of its own that is no constant, which a cached plan could not be given.
   bool steps_hold_data_ = false;
 };

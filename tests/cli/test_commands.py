@@ -157,7 +157,7 @@ def test_the_first_server_that_answers(cli, daemon):
         ("convolve x.txt", "--mask is required"),
         ("increment x.txt --by 0.5", "whole number"),
         ("increment x.txt --by 1,000", "not a number"),
-        ("increment x.txt --dtype float16", "float16"),
+        ("increment x.txt --dtype float128", "float128"),
         ("increment x.txt --normalize", "for sound and images"),
         ("increment x.txt --device 5", "devices 0 to 0"),
         ("increment x.txt --timeout soon", "not a time"),

@@ -99,7 +99,7 @@ def test_a_mistyped_name_gets_a_suggestion(offline, command, meant):
         "reduce x.csv --op median",
         "run x.csv reduce\t--op\tmedian",
         "sort x.csv --ascending",
-        "sort x.csv --dtype float16",
+        "sort x.csv --dtype longdouble",
         "sort x.csv --dtype int128",
     ],
 )

@@ -57,7 +57,7 @@ GOOD = saved(np.arange(6.0))
         (GOOD.replace(b"shape", b"sharp"), "malformed"),
         (GOOD.replace(b"NUMPY\x01", b"NUMPY\x09"), "version 9"),
         (saved(np.array([None])), "pickled"),
-        (saved(np.array([1j])), "complex"),
+        (saved(np.clongdouble([1j])), '"c32"'),
         (saved(np.zeros(2, "i4,f8")), "structured"),
         (saved(np.array(["a"])), '"U1"'),
         (b"PK\3\4", ".npz"),

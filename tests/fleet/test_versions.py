@@ -11,8 +11,10 @@ from gpulane._rpc import revisions
 from gpulane._rpc.contract import read_files
 from tests.fleet.one_call import LANGUAGES, Call, prepared
 from tests.fleet.scripted_proxy import OLD_VERSION, Refusal, ScriptedProxy
+from tests.harness.cli import Cli
 from tests.harness.contract import OPERANDS, REVISIONS, mark
 from tests.harness.daemon import CPU, Daemon
+from tests.harness.data import assert_same
 from tests.harness.elementwise import numpys
 
 # Too long to go in the request itself, and too long for a stream.
@@ -207,3 +209,13 @@ def test_a_newer_type_is_not_stored_on_an_old_daemon(pair, monkeypatch):
         assert set(rpcs(proxy)) == {"ListDevices"}
         assert gpu.put(np.int16([1])).get() == [1]
         assert (gpu.status().revision, gpu.last_report.revision) == (1, 1)
+
+
+def test_the_command_line_widens_float16_itself_for_an_old_daemon(pair, tmp_path):
+    with ScriptedProxy(pair[:1]) as proxy:
+        proxy.is_old = lambda rpc: True
+        cli = Cli(tmp_path, proxy.addresses[0])
+        file = cli.file("x.npy", np.float16([2, 0.5]))
+        assert_same(cli.array("run", file, "sort | scan"), np.float32([0.5, 2.5]))
+        done = cli("sort", file, "--dtype", "float16", status=1)
+        assert "too old for DTYPE_FLOAT16" in done.stderr

@@ -20,8 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const absl::StatusOr<Array> array = ReadNpy(file);
   CHECK(array.ok() || absl::IsInvalidArgument(array.status())) << array.status();
   if (!array.ok()) return 0;
-  // float16 is widened.
-  CHECK_LT(array->bytes().size(), size * (array->dtype() == gpulane::v1::DTYPE_FLOAT32 ? 2 : 1));
+  CHECK_LT(array->bytes().size(), size);
   // So that the sanitizer sees every element read.
   const std::string copy(array->bytes().begin(), array->bytes().end());
   CHECK_EQ(std::ssize(copy), *BytesFor(array->dtype(), array->shape()));

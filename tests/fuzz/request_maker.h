@@ -71,6 +71,7 @@ class RequestMaker {
     const TypeInfo& type = kAllTypes.rbegin()[Below(kAllTypes.size())];
     array.set_dtype(static_cast<v1::Dtype>(type.dtype));
     array.set_weak(Below(4) == 3);
+    array.set_widen(IsHalf(type.dtype) && Below(2) == 1);
     double bytes = type.size;
     for (int rank = (1 + Below(5)) % 5; rank > 0; --rank) {
       array.add_shape(Integer());

@@ -49,7 +49,9 @@ TEST(Tables, TypesHaveTheKindAndSizeThatTheirNamesSay) {
     SCOPED_TRACE(type.name);
     EXPECT_EQ(IsSigned(type.dtype), type.name.starts_with("int"));
     EXPECT_EQ(IsUnsigned(type.dtype), type.name.starts_with("uint"));
-    EXPECT_EQ(IsFloat(type.dtype), type.name.starts_with("float"));
+    EXPECT_EQ(IsFloat(type.dtype) || type.dtype == DType::kFloat16, type.name.starts_with("float"));
+    EXPECT_EQ(IsHalf(type.dtype), type.name.ends_with("float16"));
+    EXPECT_EQ(IsComplex(type.dtype), type.name.starts_with("complex"));
     if (type.kind == TypeKind::kBool) continue;
     EXPECT_THAT(type.name, testing::EndsWith(absl::StrCat(8 * type.size)));
   }

@@ -13,5 +13,6 @@ cc_library(
         "//client",
         "//client/formats",
         "//client/formats:read_options",
+        "//client/formats/array",
     ],
 )

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/client.h"
+#include "client/formats/array/raw.h"
 #include "client/formats/read_options.h"
 
 namespace gpulane::cli {
@@ -63,7 +64,7 @@ struct Arguments {
   ReadOptions read;
   std::optional<int> rate;
   bool normalize = false;
-  std::optional<Dtype> raw;
+  std::optional<RawType> raw;
   Shape shape;
   int channels = 1;
   std::optional<int> block;

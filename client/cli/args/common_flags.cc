@@ -58,7 +58,7 @@ void AddTableFlags(CLI::App& command, TableOptions& table) {
 
 void AddRawFlags(CLI::App& command, Arguments& a) {
   auto* raw = AddChoice(command, "--raw", "IN has only little-endian elements, of this type",
-                        ChoicesOf<Dtype>(), [&](Dtype dtype) { a.raw = dtype; })
+                        RawType::All(), [&](RawType type) { a.raw = type; })
                   ->group(kFiles);
   auto* shape =
       AddShape(command, "--shape", "Of a raw file, in C order; one length may be -1", a.shape, -1)

@@ -106,11 +106,15 @@ std::optional<bool> IsRight(const client::Request& request, const Array& result)
 
 void FillRandomly(const Array& array) {
   absl::InsecureBitGen random;
-  client::Dispatch(array.dtype(), [&]<typename T>() {
-    for (T& element : array.elements<T>()) {
+  const Array parts = array.Parts();
+  client::DispatchAny(parts.dtype(), [&]<typename T>() {
+    for (T& element : parts.elements<T>()) {
       if constexpr (std::is_floating_point_v<T>) {
         element = absl::Uniform<T>(random, -1, 1);
-      } else {
+      } else if constexpr (client::IsHalf(client::DtypeOf<T>())) {
+        // Without the top bit of its exponent, a 16-bit float is under 2 in size.
+        element = {static_cast<uint16_t>(random() & 0xbfff)};
+      } else if constexpr (std::is_integral_v<T>) {
         element = static_cast<T>(std::is_same_v<T, bool> ? random() & 1 : random());
       }
     }

@@ -48,7 +48,7 @@ absl::Status SendAll(const Arguments& arguments, const Request& request, RawSour
 // Writes the one output that flows as it comes, or else keeps those that come at the end.
 class Receiver {
  public:
-  Receiver(const Arguments& arguments, const Request& request, Dtype raw, OutputFile& file)
+  Receiver(const Arguments& arguments, const Request& request, RawType raw, OutputFile& file)
       : arguments_(arguments), several_(request.outputs.size() > 1), raw_(raw), file_(file) {}
 
   absl::Status ReceiveAll(Flow& flow) {
@@ -71,9 +71,10 @@ class Receiver {
     if (totals_.empty()) {
       RETURN_IF_ERROR(Within(OutputName(arguments_.output), file_.Commit()));
       if (clipped_ > 0)
-        WarnAbout(OutputName(arguments_.output))(
-            absl::StrCat(clipped_, " values that ", NameOf(raw_), " cannot hold were clipped"));
-      return PrintReport(arguments_, outcome, {{{name_, Array::Wrap(raw_, shape_, nullptr)}}});
+        WarnAbout(OutputName(arguments_.output))(absl::StrCat(
+            clipped_, " values that ", NameOf(PartOf(raw_.dtype)), " cannot hold were clipped"));
+      return PrintReport(arguments_, outcome,
+                         {{{name_, Array::Wrap(PartOf(raw_.dtype), shape_, nullptr)}}});
     }
     std::vector<Dataset> results;
     results.reserve(totals_.size());
@@ -88,18 +89,18 @@ class Receiver {
     if (several_ || (!name_.empty() && part.name != name_))
       return InvalidArgument("a pipe carries one result; for several, use -o {}.npy");
     name_ = part.name;
-    const int64_t before = shape_[0];
-    shape_ = part.array.shape();
-    shape_[0] += before;
     ASSIGN_OR_RETURN(const Array raw,
                      ToRaw(part.array, raw_, arguments_.rate.has_value(), clipped_));
+    const int64_t before = shape_[0];
+    shape_ = raw.shape();
+    shape_[0] += before;
     return Within(OutputName(arguments_.output),
                   file_.Write({raw.bytes().data(), raw.bytes().size()}));
   }
 
   const Arguments& arguments_;
   const bool several_;
-  const Dtype raw_;
+  const RawType raw_;
   OutputFile& file_;
   // Of what has been written.
   std::string name_;
@@ -131,7 +132,7 @@ absl::StatusOr<Arguments> AsFlow(Arguments arguments) {
 
 absl::StatusOr<Request> RequestForPipe(const Arguments& arguments, LayoutFinder& layouts) {
   const RawFormat raw = RawFormatOf(arguments);
-  ASSIGN_OR_RETURN(const Array no_frames, Array::Allocate(raw.dtype, raw.ShapeOf(0)));
+  ASSIGN_OR_RETURN(const Array no_frames, raw.type.Decode(nullptr, raw.ShapeOf(0)));
   ASSIGN_OR_RETURN(const Dataset input,
                    SelectInput(arguments, Dataset{no_frames}, arguments.column));
   ASSIGN_OR_RETURN(Request plan, LoadPlan(arguments));
@@ -163,7 +164,7 @@ absl::Status RunPipe(const Arguments& arguments) {
     sent = SendAll(arguments, request, source, flow);
     flow.Close();
   });
-  Receiver receiver(arguments, request, raw.dtype, *file);
+  Receiver receiver(arguments, request, raw.type, *file);
   absl::Status received = receiver.ReceiveAll(flow);
   if (!received.ok()) flow.Cancel();
   source.Interrupt();

@@ -117,6 +117,10 @@ absl::StatusOr<Format> OutputFormat(const Arguments& arguments) {
 }
 
 absl::StatusOr<Dataset> PrepareOutput(const Arguments& arguments, Dataset dataset, Format format) {
+  // It has been through no step.
+  if (dataset.array.widens()) {
+    ASSIGN_OR_RETURN(dataset.array, dataset.array.Widened());
+  }
   return arguments.normalize ? Normalize(std::move(dataset), format) : dataset;
 }
 

@@ -45,8 +45,8 @@ absl::StatusOr<RawSource> RawSource::Open(const std::string& path, const client:
 absl::StatusOr<client::Array> RawSource::Next() {
   // The frames before a broken one have gone out first.
   if (ended_) RETURN_IF_ERROR(Ending());
-  ASSIGN_OR_RETURN(const auto block,
-                   client::Array::Allocate(format_.dtype, format_.ShapeOf(block_frames_)));
+  ASSIGN_OR_RETURN(const auto block, client::Array::Allocate(
+                                         v1::DTYPE_UINT8, {block_frames_ * format_.frame_bytes()}));
   std::span<char> unfilled = block.bytes();
   while (!ended_ && !unfilled.empty()) {
     std::array<pollfd, 3> watched = {
@@ -64,8 +64,8 @@ absl::StatusOr<client::Array> RawSource::Next() {
   const int64_t bytes = unfilled.data() - block.bytes().data();
   bytes_read_ += bytes;
   if (bytes < format_.frame_bytes()) RETURN_IF_ERROR(Ending());
-  return client::Array::Wrap(format_.dtype, format_.ShapeOf(bytes / format_.frame_bytes()),
-                             {std::make_shared<client::Array>(block), block.bytes().data()});
+  return format_.type.Decode({std::make_shared<client::Array>(block), block.bytes().data()},
+                             format_.ShapeOf(bytes / format_.frame_bytes()));
 }
 
 absl::Status RawSource::Ending() const {

@@ -1,12 +1,14 @@
 #include "client/cli/operands/operand.h"
 
 #include <algorithm>
+#include <complex>
 #include <filesystem>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "base/suggestion.h"
@@ -29,6 +31,19 @@ std::optional<Array> AsIntegers(const std::vector<Number>& numbers) {
     integers.push_back(static_cast<T>(*number.whole));
   }
   return Array::Of(std::move(integers));
+}
+
+// As Python writes it: 2j, or 1-2.5j.
+std::optional<std::complex<double>> ParseComplex(std::string_view text) {
+  if (!absl::ConsumeSuffix(&text, "j")) return std::nullopt;
+  if (const std::optional<Number> alone = ParseNumber(text, '.'))
+    return std::complex(0.0, alone->value);
+  for (size_t sign = 1; (sign = text.find_first_of("+-", sign)) != std::string_view::npos; ++sign) {
+    const std::optional<Number> real = ParseNumber(text.substr(0, sign), '.');
+    const std::optional<Number> imaginary = ParseNumber(text.substr(sign), '.');
+    if (real && imaginary) return std::complex(real->value, imaginary->value);
+  }
+  return std::nullopt;
 }
 
 // `others` is what else the text could have been.
@@ -75,6 +90,8 @@ absl::StatusOr<Dataset> TypedOrFile(const Arguments& arguments, const std::strin
 }  // namespace
 
 absl::StatusOr<Dataset> LoadOperand(const Arguments& arguments, const std::string& text) {
+  if (const auto number = ParseComplex(text))
+    return Dataset{Array::Of(std::vector{*number}).Reshaped({}).AsWeak()};
   absl::StatusOr<Array> typed = ForEveryInput(Literal(text, "or a name that --as has given"));
   if (typed.ok() && typed->shape() == Shape{1}) typed = typed->Reshaped({});
   return TypedOrFile(arguments, text, typed);

@@ -31,7 +31,7 @@ std::string JsonArray(const client::NamedArray& output, bool with_values) {
   std::string json = absl::StrFormat(R"({"dtype":"%s","shape":[%s])", client::NameOf(array.dtype()),
                                      absl::StrJoin(array.shape(), ","));
   if (!output.handle.empty()) absl::StrAppend(&json, R"(,"handle":)", JsonString(output.handle));
-  if (with_values) absl::StrAppend(&json, R"(,"values":[)", JsonValues(array), "]");
+  if (with_values) absl::StrAppend(&json, R"(,"values":[)", JsonValues(array.Parts()), "]");
   return json + "}";
 }
 

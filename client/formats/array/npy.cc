@@ -10,15 +10,12 @@
 #include "absl/strings/strip.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
-#include "client/formats/elements.h"
 
 namespace gpulane::client {
 namespace {
 
 struct Header {
   Dtype dtype = v1::DTYPE_UNSPECIFIED;
-  // float16, which is read as uint16 and then widened.
-  bool halves = false;
   bool big_endian = false;
   bool fortran_order = false;
   Shape shape;
@@ -26,8 +23,12 @@ struct Header {
 
 absl::Status BadHeader() { return InvalidArgument("the .npy header is malformed"); }
 
-// NumPy's code without the byte order, such as "f4".
-std::string CodeOf(Dtype dtype) { return absl::StrCat(NameOf(dtype).substr(0, 1), SizeOf(dtype)); }
+// NumPy's code without the byte order, such as "f4". It has none for bfloat16, which ml_dtypes
+// saves as two bytes that have an order.
+std::string CodeOf(Dtype dtype) {
+  if (dtype == v1::DTYPE_BFLOAT16) return "V2";
+  return absl::StrCat(NameOf(dtype).substr(0, 1), SizeOf(dtype));
+}
 
 // The header is a Python dictionary. This is its text from the value of `key` on, or nothing.
 std::string_view ValueOf(std::string_view dictionary, std::string_view key) {
@@ -47,19 +48,16 @@ absl::Status ParseType(std::string_view value, Header& header) {
   if (!value.starts_with('\'') && !value.starts_with('"')) return BadHeader();
   std::string_view code = value.substr(1, value.find(value[0], 1) - 1);
   header.big_endian = code.starts_with('>');
+  const bool opaque = code.starts_with("|V");
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  header.halves = code == "f2";
-  if (header.halves) code = "u2";
-  for (const Dtype dtype : client::kAllDtypes) {
+  for (const Dtype dtype : kEveryDtype) {
     header.dtype = dtype;
-    if (code == CodeOf(header.dtype)) return absl::OkStatus();
+    if (code == CodeOf(dtype) && !opaque) return absl::OkStatus();
   }
-  const std::string kind = code.starts_with('O')   ? "pickled objects"
-                           : code.starts_with('c') ? "complex numbers"
-
-                                                   : absl::StrCat("type ", Quote(code));
-  return InvalidArgument("arrays of ", kind,
-                         " are not supported; save bool, integers or floats of up to 64 bits");
+  return InvalidArgument("arrays of ",
+                         code.starts_with('O') ? "pickled objects" : "type " + Quote(code),
+                         " are not supported; save bool, integers, or floats or complex numbers of "
+                         "up to double precision");
 }
 
 absl::StatusOr<Header> ParseHeader(std::string_view text) {
@@ -87,7 +85,7 @@ absl::StatusOr<Array> FromFortranOrder(const Array& stored) {
   Shape strides(shape.size(), 1);
   for (size_t axis = 1; axis < shape.size(); ++axis)
     strides[axis] = strides[axis - 1] * shape[axis - 1];
-  Dispatch(stored.dtype(), [&]<typename T>() {
+  DispatchAny(stored.dtype(), [&]<typename T>() {
     const std::span<T> from = stored.elements<T>();
     Shape index(shape.size());
     int64_t offset = 0;
@@ -127,23 +125,22 @@ absl::StatusOr<Array> ReadNpy(const InputFile& file) {
         ": its header promises ", bytes, " bytes, and ", rest.size(), " follow");
   }
   const int width = SizeOf(header.dtype);
+  const int part = SizeOf(PartOf(header.dtype));
   char* data = file.data.get() + (file.size - rest.size());
   if ((data - file.data.get()) % width != 0)
     data = static_cast<char*>(std::memmove(file.data.get(), data, bytes));
   if (header.big_endian) {
-    for (char* element = data; element < data + bytes; element += width)
-      std::reverse(element, element + width);
+    for (char* element = data; element < data + bytes; element += part)
+      std::reverse(element, element + part);
   }
   if (header.dtype == v1::DTYPE_BOOL)
     std::replace_if(data, data + bytes, [](char byte) { return byte != 0; }, 1);
 
   Array array = Array::Wrap(header.dtype, header.shape, {file.data, data});
-  if (header.halves) {
-    const Array halves = array;
-    ASSIGN_OR_RETURN(array, Array::Allocate(v1::DTYPE_FLOAT32, header.shape));
-    WidenHalves(halves.elements<uint16_t>(), array.elements<float>().data());
+  if (header.fortran_order) {
+    ASSIGN_OR_RETURN(array, FromFortranOrder(array));
   }
-  return header.fortran_order ? FromFortranOrder(array) : array;
+  return array.AsWidening(header.dtype == v1::DTYPE_FLOAT16);
 }
 
 absl::Status WriteNpy(const Array& array, OutputFile& file) {

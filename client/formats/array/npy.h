@@ -9,7 +9,7 @@ namespace gpulane::client {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// Versions 1 to 3, in either order and either byte order; float16 becomes float32. The array may
+// Versions 1 to 3, in either order and either byte order; float16 is marked to widen. The array may
 // share, and alter, `file`.
 absl::StatusOr<Array> ReadNpy(const InputFile& file);
 

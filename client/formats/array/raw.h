@@ -2,16 +2,32 @@
 #pragma once
 
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "client/formats/dataset.h"
 
 namespace gpulane::client {
 
-struct RawFormat {
+struct RawType {
+  // Each by its name, such as "float32" or "complex-int16".
+  static std::vector<std::pair<std::string, RawType>> All();
+
+  int bytes() const { return SizeOf(dtype) * (pairs ? 2 : 1); }
+
+  // The array of `shape` that these bytes stand for. It may share, and alter, them.
+  absl::StatusOr<Array> Decode(std::shared_ptr<char> data, Shape shape) const;
+
   Dtype dtype;
+  // Radio samples: two integers, I and Q, make a complex number. They are scaled as sound is.
+  bool pairs = false;
+};
+
+struct RawFormat {
+  RawType type;
   int channels = 1;
 
-  int64_t frame_bytes() const { return int64_t{channels} * SizeOf(dtype); }
+  int64_t frame_bytes() const { return int64_t{channels} * type.bytes(); }
   // Frames, or frames by channels.
   Shape ShapeOf(int64_t frames) const {
     return channels == 1 ? Shape{frames} : Shape{frames, channels};
@@ -25,9 +41,10 @@ struct RawFormat {
 absl::StatusOr<Dataset> ReadRaw(const std::string& path, const RawFormat& format);
 
 // The file has exactly this shape, in C order. One length may be -1, for whatever fits.
-absl::StatusOr<Dataset> ReadRaw(const std::string& path, Dtype dtype, Shape shape);
+absl::StatusOr<Dataset> ReadRaw(const std::string& path, RawType type, Shape shape);
 
-// `values` as `dtype`, in the way of ConvertTo(). If they are `sound`, that undoes AsSound().
-absl::StatusOr<Array> ToRaw(const Array& values, Dtype dtype, bool sound, int64_t& clipped);
+// `values`, or their parts if they are complex, in the type that the parts of `type` have. That is
+// done in the way of ConvertTo(), and undoes the scaling of radio samples and of `sound`.
+absl::StatusOr<Array> ToRaw(const Array& values, RawType type, bool sound, int64_t& clipped);
 
 }  // namespace gpulane::client

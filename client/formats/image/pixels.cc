@@ -141,7 +141,8 @@ Dtype SampleType(const Dataset& dataset, Format format) {
     return deep ? v1::DTYPE_UINT16 : v1::DTYPE_UINT8;
   }
   const Dtype type = dataset.image ? dataset.image->asked.value_or(dataset.image->stored) : own;
-  return type == v1::DTYPE_BOOL ? v1::DTYPE_UINT8 : type;
+  if (IsHalf(type)) return v1::DTYPE_FLOAT32;
+  return type == v1::DTYPE_BOOL ? v1::DTYPE_UINT8 : PartOf(type);
 }
 
 ImageInfo BareImage(const Array& array, Dtype stored, Format format) {
@@ -152,9 +153,9 @@ ImageInfo BareImage(const Array& array, Dtype stored, Format format) {
 }
 
 double WhiteOf(Dtype dtype) {
-  return Dispatch(dtype, []<typename T>() -> double {
+  return DispatchAny(dtype, []<typename T>() -> double {
     // The largest that a double holds, which for 64 bits is a little under the type's own.
-    return std::is_floating_point_v<T>
+    return !std::is_integral_v<T>
                ? 1
                : std::floor(std::nextafter(std::ldexp(1.0, std::numeric_limits<T>::digits), 0.0));
   });

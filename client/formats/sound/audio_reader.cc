@@ -137,12 +137,7 @@ absl::StatusOr<Dataset> AsSound(const Array& samples, int sample_rate) {
   const std::optional<Pcm> pcm = Pcm::Of(samples.dtype());
   if (!pcm) return Dataset{.array = samples, .audio = AudioInfo{sample_rate, SF_FORMAT_FLOAT}};
   const int bytes = SizeOf(samples.dtype());
-  ASSIGN_OR_RETURN(const Array scaled, ConvertTo(samples, bytes < 4 ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64));
-  const auto scale = [silence = pcm->silence,
-                      step = 1 / pcm->full]<typename T>(std::span<T> levels) {
-    for (T& level : levels) level = static_cast<T>((level - silence) * step);
-  };
-  bytes < 4 ? scale(scaled.elements<float>()) : scale(scaled.elements<double>());
+  ASSIGN_OR_RETURN(const Array scaled, pcm->ToFloats(samples));
   const int encoding = bytes == 1   ? SF_FORMAT_PCM_U8
                        : bytes == 2 ? SF_FORMAT_PCM_16
                                     : SF_FORMAT_PCM_32;

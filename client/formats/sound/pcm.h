@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "client/array.h"
+#include "base/status_macros.h"
+#include "client/formats/elements.h"
 
 namespace gpulane::client {
 
@@ -15,6 +16,17 @@ struct Pcm {
     if (dtype == v1::DTYPE_INT16) return Pcm{0, 0x1p15};
     if (dtype == v1::DTYPE_INT32) return Pcm{0, 0x1p31};
     return std::nullopt;
+  }
+
+  // The samples that `levels` stand for, in the least float type that holds them.
+  absl::StatusOr<Array> ToFloats(const Array& levels) const {
+    const bool singles = SizeOf(levels.dtype()) < 4;
+    ASSIGN_OR_RETURN(const Array samples, ConvertTo(levels, singles ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64));
+    const auto scale = [this, step = 1 / full]<typename T>(std::span<T> all) {
+      for (T& level : all) level = static_cast<T>((level - silence) * step);
+    };
+    singles ? scale(samples.elements<float>()) : scale(samples.elements<double>());
+    return samples;
   }
 
   double silence;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <concepts>
 
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
@@ -15,7 +17,8 @@ namespace {
 constexpr size_t kFlushBytes = 1 << 20;
 
 template <typename T>
-void AppendFloat(T value, std::string& text) {
+  requires std::is_floating_point_v<T>
+void AppendNumber(T value, std::string& text) {
   if (std::isnan(value)) return void(text += "nan");
   std::array<char, 32> digits;
   char* end = std::to_chars(digits.begin(), digits.end(), value).ptr;
@@ -27,6 +30,23 @@ void AppendFloat(T value, std::string& text) {
   const std::string_view written(digits.begin(), end);
   text += written;
   if (written.find_first_of(".en") == std::string_view::npos) text += ".0";
+}
+
+void AppendNumber(std::integral auto value, std::string& text) { absl::StrAppend(&text, +value); }
+void AppendNumber(Float16 value, std::string& text) {
+  AppendNumber(static_cast<float>(std::bit_cast<_Float16>(value)), text);
+}
+void AppendNumber(Bfloat16 value, std::string& text) {
+  AppendNumber(static_cast<float>(std::bit_cast<__bf16>(value)), text);
+}
+
+// As Python reads it, such as 1.0-2.5j.
+template <typename T>
+void AppendNumber(std::complex<T> value, std::string& text) {
+  AppendNumber(value.real(), text);
+  if (!std::signbit(value.imag()) || std::isnan(value.imag())) text += '+';
+  AppendNumber(value.imag(), text);
+  text += 'j';
 }
 
 bool IsFormula(std::string_view cell) {
@@ -92,14 +112,7 @@ class CellWriter {
 }  // namespace
 
 void AppendElement(const Array& array, int64_t index, std::string& text) {
-  Dispatch(array.dtype(), [&]<typename T>() {
-    const T value = array.elements<T>()[index];
-    if constexpr (std::is_floating_point_v<T>) {
-      AppendFloat(value, text);
-    } else {
-      absl::StrAppend(&text, +value);
-    }
-  });
+  DispatchAny(array.dtype(), [&]<typename T>() { AppendNumber(array.elements<T>()[index], text); });
 }
 
 absl::Status WriteText(const Array& array, std::span<const std::string> names, char delimiter,

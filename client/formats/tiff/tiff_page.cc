@@ -199,7 +199,9 @@ absl::Status TiffPage::Decode(TiffFile& file, int64_t behind, double absent,
                                      {rows_ * columns_ * samples_}));
     RETURN_IF_ERROR(ReadSamples(file, behind, absent, stored.bytes()));
     if (palette()) return ApplyPalette(file, stored, pixels);
-    WidenHalves(stored.elements<uint16_t>(), reinterpret_cast<float*>(pixels.data()));
+    ASSIGN_OR_RETURN(const Array wide,
+                     Reinterpreted(stored, v1::DTYPE_FLOAT16, stored.shape()).Widened());
+    std::ranges::copy(wide.bytes(), pixels.begin());
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(ReadSamples(file, behind, absent, pixels));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 
 #include "absl/status/status.h"
 #include "gpu/device/cpu/context.h"
@@ -21,6 +22,12 @@ absl::Status ForEachIndex(const CpuContext& cpu, int64_t count, const Function& 
 template <typename T>
 absl::Status Clear(const CpuContext&, T* memory, int64_t count = 1) {
   std::fill_n(memory, count, 0);
+  return absl::OkStatus();
+}
+
+template <typename T, size_t kExtent>
+absl::Status ReadBack(const CpuContext&, const T* memory, std::span<T, kExtent> copy) {
+  std::copy_n(memory, copy.size(), copy.begin());
   return absl::OkStatus();
 }
 

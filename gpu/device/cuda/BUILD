@@ -6,6 +6,7 @@ cc_library(
         "cuda_status.h",
         "launch.cuh",
         "map.cuh",
+        "packets.cuh",
         "shared_memory.cuh",
     ],
     visibility = [

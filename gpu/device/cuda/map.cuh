@@ -3,16 +3,10 @@
 
 #include <algorithm>
 
-#include "gpu/device/cuda/launch.cuh"
+#include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/cut.h"
 
 namespace gpulane {
-
-// Neighbouring elements that move in one access.
-template <typename T, int kWidth>
-struct alignas(sizeof(T) * kWidth) Packet {
-  T elements[kWidth];
-};
 
 // A thread takes one aligned packet, or what lies in `range` of the packet at either end.
 template <int kWidth, typename In, typename Out, typename Function>

@@ -10,10 +10,13 @@ absl::StatusOr<DType> JoinedType(Operands operands) {
   DType dtype = DType::kBool;
   // Typed floats first: float32 holds int16 and uint16, but not the int32 that holds both.
   for (const bool floats : {true, false}) {
-    const bool decided = IsFloat(dtype);
+    const bool decided = IsInexact(dtype);
     for (const Operand& operand : operands) {
-      if ((IsFloat(operand.spec.dtype) && !operand.weak) != floats || (decided && operand.weak))
+      if ((IsInexact(operand.spec.dtype) && !operand.weak) != floats) continue;
+      if (decided && operand.weak) {
+        if (IsComplex(operand.spec.dtype)) dtype = ComplexFor(dtype);
         continue;
+      }
       ASSIGN_OR_RETURN(dtype, Promote(dtype, operand.spec.dtype));
     }
   }

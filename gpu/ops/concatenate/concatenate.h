@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
+
 #include "base/status_macros.h"
 #include "gpu/array/divisor.h"
 #include "gpu/ops/contract.h"
@@ -12,7 +15,6 @@ struct Placer {
   GPULANE_HOST_DEVICE Bits* PlaceOf(int64_t index) const {
     return to + index + width.Quotient(index) * (pitch - width.value());
   }
-  GPULANE_HOST_DEVICE void operator()(int64_t index) const { *PlaceOf(index) = from[index]; }
 
   const Bits* from;
   Bits* to;
@@ -25,7 +27,7 @@ struct Placer {
 struct Concatenate {
   int axis = 0;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;
@@ -34,21 +36,26 @@ struct Concatenate {
   absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
   absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
 
-  // Calls place(count, placer), which gives a Status, for each operand that is not empty.
+  // Calls place(count, placer), which gives a Status, for each operand that is not empty. They
+  // count in the widest units that all of the runs are made of.
   template <typename Place>
   absl::Status ForEachOperand(const KernelArgs& args, Place place) const {
     const auto width_of = [&](const View& view) {
       const AxisLayout layout = LayoutAround(view.spec, axis);
-      return layout.length * layout.inner;
+      return layout.length * layout.inner * SizeOf(view.spec.dtype);
     };
-    return DispatchBits(args.results[0].spec.dtype, [&]<typename Bits>() -> absl::Status {
+    uint64_t widths = 16;
+    for (const View& operand : args.operands) widths |= width_of(operand);
+    const int unit = 1 << std::countr_zero(widths);
+    const DType of_that_size = std::ranges::find(kAllTypes, unit, &TypeInfo::size)->dtype;
+    return DispatchBits(of_that_size, [&]<typename Bits>() -> absl::Status {
       Bits* to = args.results[0].as<Bits>();
       for (const View& operand : args.operands) {
         if (operand.spec.count() == 0) continue;
-        const int64_t width = width_of(operand);
+        const int64_t width = width_of(operand) / unit;
         const Placer<Bits> placer{operand.as<Bits>(), to, Divisor(width),
-                                  width_of(args.results[0])};
-        RETURN_IF_ERROR(place(operand.spec.count(), placer));
+                                  width_of(args.results[0]) / unit};
+        RETURN_IF_ERROR(place(operand.spec.bytes() / unit, placer));
         to += width;
       }
       return absl::OkStatus();

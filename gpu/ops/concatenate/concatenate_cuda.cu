@@ -2,14 +2,35 @@
 #include "gpu/ops/concatenate/concatenate.h"
 
 namespace gpulane {
+namespace {
+
+constexpr int kThreads = 256;
+constexpr int kItems = 4;
+
+// A thread takes kItems units a block apart, and reads them all before it writes any.
+template <typename Bits>
+__global__ void __launch_bounds__(kThreads) PlaceKernel(Placer<Bits> placer, int64_t count) {
+  const int64_t first = int64_t{blockIdx.x} * kThreads * kItems + threadIdx.x;
+  Bits values[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) values[i] = placer.from[min(first + i * kThreads, count - 1)];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    if (first + i * kThreads < count) *placer.PlaceOf(first + i * kThreads) = values[i];
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<Method> Concatenate::Choose(const CudaContext&, Operands) const {
   return Method{"copy", Cost::Passes(1)};
 }
 
 absl::Status Concatenate::Run(const CudaContext& cuda, const KernelArgs& args) const {
-  return ForEachOperand(
-      args, [&](int64_t count, const auto& placer) { return ForEachIndex(cuda, count, placer); });
+  return ForEachOperand(args, [&]<typename Bits>(int64_t count, const Placer<Bits>& placer) {
+    return Launch(cuda, GridFor(CeilDiv(count, kItems), kThreads), PlaceKernel<Bits>, placer,
+                  count);
+  });
 }
 
 }  // namespace gpulane

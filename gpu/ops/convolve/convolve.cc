@@ -16,7 +16,7 @@ namespace {
 bool ExactInFloat32(const Operand& input, const Operand& mask) {
   if (SizeOf(input.spec.dtype) > 2 || mask.constant == nullptr) return false;
   double bound = 0;
-  Dispatch(mask.spec.dtype, [&]<typename T>() {
+  Dispatch<Convolve::kTypes>(mask.spec.dtype, [&]<typename T>() {
     for (const T tap : std::span(static_cast<const T*>(mask.constant), mask.spec.count())) {
       bound += std::abs(Convert<double>(tap));
     }

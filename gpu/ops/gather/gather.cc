@@ -7,9 +7,9 @@
 namespace gpulane {
 
 absl::StatusOr<DType> IndexTypeFor(const ArraySpec& indices) {
-  if (IsFloat(indices.dtype) || indices.dtype == DType::kBool) {
+  if (IsInexact(indices.dtype) || indices.dtype == DType::kBool) {
     return InvalidArgument("indices is ", indices.ToString(), " but must be integers",
-                           IsFloat(indices.dtype) ? "" : "; to pick by bool, use filter");
+                           IsInexact(indices.dtype) ? "" : "; to pick by bool, use filter");
   }
   // As int64, the largest uint64 would pass for -1.
   if (indices.dtype == DType::kUint64) return DType::kUint64;

@@ -12,9 +12,9 @@ namespace {
 bool IsExactInteger(double value) { return std::abs(value) < 0x1p53 && std::trunc(value) == value; }
 
 bool Holds(DType dtype, double value) {
-  return Dispatch(dtype, [&]<typename T>() {
+  return Dispatch<kAnyType>(dtype, [&]<typename T>() {
     const auto held = Convert<double>(Convert<T>(value));
-    return IsFloat(dtype) ? std::isinf(held) == std::isinf(value) : held == value;
+    return IsInexact(dtype) ? std::isinf(held) == std::isinf(value) : held == value;
   });
 }
 
@@ -25,7 +25,7 @@ absl::StatusOr<Signature> Generate::Describe(Operands operands) const {
   const ArraySpec result{dtype.value_or(whole ? DType::kInt64 : DType::kFloat64),
                          shape ? *shape : operands[0].spec.shape};
   RETURN_IF_ERROR(result.Validate());
-  if (!IsFloat(result.dtype) && !whole) {
+  if (!IsInexact(result.dtype) && !whole) {
     return InvalidArgument(NameOf(result.dtype), " needs whole numbers under 2^53 in size, not ",
                            absl::StrFormat("%.17g", IsExactInteger(start) ? step : start));
   }

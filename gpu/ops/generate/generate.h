@@ -3,7 +3,7 @@
 #include <optional>
 #include <type_traits>
 
-#include "gpu/array/host_device.h"
+#include "gpu/array/convert.h"
 #include "gpu/ops/contract.h"
 
 namespace gpulane {
@@ -15,7 +15,7 @@ struct Generate {
   double start = 0;
   double step = 0;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;
@@ -28,29 +28,31 @@ struct Generate {
 // The function of i. Integers count as unsigned, which wraps and halves the kernels.
 template <typename T>
 struct Progression {
-  using Number = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+  using Number = std::conditional_t<kIsInexact<T>, double, uint64_t>;
   Number start;
   Number step;
 
   GPULANE_HOST_DEVICE T operator()(int64_t index) const {
     // Adding 0 would lose the sign of -0.0.
-    if (step == 0) return static_cast<T>(start);
+    if (step == 0) return Convert<T>(start);
 #ifdef __CUDA_ARCH__
     // Rounded twice, as on the CPU and in NumPy.
-    if constexpr (std::is_floating_point_v<T>) return start + __dmul_rn(index, step);
+    if constexpr (kIsInexact<T>) return Convert<T>(start + __dmul_rn(index, step));
 #endif
-    return static_cast<T>(start + static_cast<Number>(index) * step);
+    return Convert<T>(start + static_cast<Number>(index) * step);
   }
 };
 
 // Calls visit(Progression<T>) for a result of `dtype`, which Describe() has accepted.
 template <typename Visitor>
 decltype(auto) DispatchProgression(const Generate& op, DType dtype, Visitor visit) {
-  if (dtype == DType::kFloat32) return visit(Progression<float>{op.start, op.step});
-  if (dtype == DType::kFloat64) return visit(Progression<double>{op.start, op.step});
   const auto bits = [](double whole) { return static_cast<uint64_t>(static_cast<int64_t>(whole)); };
-  return DispatchBits(dtype, [&]<typename Bits>() {
-    return visit(Progression<Bits>{bits(op.start), bits(op.step)});
+  return Dispatch<kAnyType>(dtype, [&]<typename T>() {
+    if constexpr (kIsInexact<T>) {
+      return visit(Progression<T>{op.start, op.step});
+    } else {
+      return visit(Progression<Unsigned<sizeof(T)>>{bits(op.start), bits(op.step)});
+    }
   });
 }
 

@@ -68,14 +68,15 @@ class Bins {
 
   // Or the number of bins, if it is in none.
   GPULANE_HOST_DEVICE int Of(Edge value) const {
+    // Among equal bins this is nearly always right. It is 0 for a NaN.
+    const float guess = std::fmax(static_cast<float>(Distance(value)) * scale_, 0.0F);
+    const int bin = std::min(static_cast<int>(std::fmin(guess, float{kMaxBins})), count_ - 1);
+    const Edge lower = edges_[bin];
+    const Edge upper = edges_[bin + 1];
+    if (lower <= value && value < upper) [[likely]]
+      return bin;
     if (!(value >= low_ && value <= high_)) return count_;
-    // Among equal bins this is nearly always right.
-    const float guess = static_cast<float>(Distance(value)) * scale_;
-    int first = guess >= 0 && guess < static_cast<float>(count_)
-                    ? std::min(static_cast<int>(guess), count_ - 1)
-                    : 0;
-    if (edges_[first] <= value && value < edges_[first + 1]) return first;
-    first = 0;
+    int first = 0;
     for (int last = count_ - 1; first < last;) {
       const int middle = first + (last - first + 1) / 2;
       edges_[middle] <= value ? first = middle : last = middle - 1;
@@ -140,7 +141,7 @@ absl::Status RunOn(const Context& context, const Histogram& op, const KernelArgs
   auto* failed = args.results[1].as<int32_t>();
   const auto bins = static_cast<int>(edges.spec.count() - 1);
   RETURN_IF_ERROR(Clear(context, failed));
-  return Dispatch(input.spec.dtype, [&]<typename T>() {
+  return Dispatch<Histogram::kTypes>(input.spec.dtype, [&]<typename T>() {
     const auto run = [&]<typename Edge>(const Edge* typed) -> absl::Status {
       const Binning<T, Edge> binning{input.as<T>(), typed, bins};
       RETURN_IF_ERROR(ForEachIndex(context, bins, EdgeChecker<Edge>{typed, failed}));

@@ -1,4 +1,5 @@
-#include "gpu/device/cuda/launch.cuh"
+#include "gpu/device/cuda/packets.cuh"
+#include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/histogram/bins.h"
 
 namespace gpulane {
@@ -6,33 +7,41 @@ namespace {
 
 constexpr int kThreads = 256;
 // A block takes this many elements, so its own counts fit 32 bits and repay their merging.
-constexpr int kTile = 256 * kThreads;
-constexpr int kMaxSharedBins = kDefaultSharedBytes / sizeof(unsigned);
+constexpr int kTile = 128 * kThreads;
 
-// With `privately`, a block counts in shared memory first.
-template <typename T, typename Edge>
+template <typename Edge>
+constexpr int SharedBytesFor(int64_t bins) {
+  return (bins + 1) * (sizeof(Edge) + sizeof(unsigned));
+}
+
+// With kShared, a block has the edges and counts of its own in shared memory. One more count is for
+// the elements in no bin.
+template <typename T, typename Edge, bool kShared>
 __global__ void __launch_bounds__(kThreads)
-    TallyKernel(Binning<T, Edge> binning, int64_t elements, bool privately,
-                unsigned long long* counts) {
-  extern __shared__ unsigned own[];
-  const int own_bins = privately ? binning.count : 0;
-  for (int bin = threadIdx.x; bin < own_bins; bin += kThreads) own[bin] = 0;
-  __syncthreads();
-
-  const Bins<Edge> bins = binning.bins();
-  const int64_t first = int64_t{blockIdx.x} * kTile;
-  const int64_t end = min(first + kTile, elements);
-#pragma unroll 4
-  for (int64_t index = first + threadIdx.x; index < end; index += kThreads) {
-    const int bin = bins.Of(binning.At(index));
-    if (bin < own_bins) {
-      atomicAdd(&own[bin], 1);
-    } else if (bin < binning.count) {
-      atomicAdd(&counts[bin], 1);
-    }
+    TallyKernel(Binning<T, Edge> binning, int64_t elements, unsigned long long* counts) {
+  Edge* const edges = SharedMemory<Edge>();
+  auto* const own = reinterpret_cast<unsigned*>(edges + binning.count + 1);
+  for (int bin = threadIdx.x; kShared && bin <= binning.count; bin += kThreads) {
+    edges[bin] = binning.edges[bin];
+    own[bin] = 0;
   }
   __syncthreads();
-  for (int bin = threadIdx.x; bin < own_bins; bin += kThreads) {
+
+  const Bins<Edge> bins(kShared ? edges : binning.edges, binning.count);
+  const int64_t first = int64_t{blockIdx.x} * kTile;
+  ForOwnElements(binning.input + first, min(int64_t{kTile}, elements - first), [&](T element) {
+    const int bin = bins.Of(Convert<Edge>(element));
+    if constexpr (kShared) {
+      atomicAdd(&own[bin], 1);
+    } else {
+      // A warp adds once for each of its bins, or one crowded bin would hold up all others.
+      const unsigned peers = __match_any_sync(__activemask(), bin);
+      if (bin < binning.count && threadIdx.x % 32 == __ffs(peers) - 1)
+        atomicAdd(&counts[bin], __popc(peers));
+    }
+  });
+  __syncthreads();
+  for (int bin = threadIdx.x; kShared && bin < binning.count; bin += kThreads) {
     if (own[bin] != 0) atomicAdd(&counts[bin], own[bin]);
   }
 }
@@ -40,11 +49,12 @@ __global__ void __launch_bounds__(kThreads)
 template <typename T, typename Edge>
 absl::Status Tally(const CudaContext& cuda, const Binning<T, Edge>& binning, int64_t elements,
                    int64_t* counts) {
-  const bool privately = binning.count <= kMaxSharedBins;
+  const bool shared =
+      binning.count < kTile / 4 && SharedBytesFor<Edge>(binning.count) <= cuda.max_shared_bytes;
   const Grid grid{CeilDiv(elements, kTile), dim3(kThreads),
-                  privately ? binning.count * int{sizeof(unsigned)} : 0};
-  return Launch(cuda, grid, TallyKernel<T, Edge>, binning, elements, privately,
-                reinterpret_cast<unsigned long long*>(counts));
+                  shared ? SharedBytesFor<Edge>(binning.count) : 0};
+  return Launch(cuda, grid, shared ? TallyKernel<T, Edge, true> : TallyKernel<T, Edge, false>,
+                binning, elements, reinterpret_cast<unsigned long long*>(counts));
 }
 
 }  // namespace

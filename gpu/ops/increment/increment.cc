@@ -34,9 +34,9 @@ absl::StatusOr<Signature> Increment::Describe(Operands operands) const {
   ArraySpec spec = operands[0].spec;
   const double amount = std::visit([](auto number) { return static_cast<double>(number); }, by);
   const bool whole = std::trunc(amount) == amount && std::isfinite(amount);
-  if (operands[0].weak && !whole && !IsFloat(spec.dtype)) spec.dtype = DType::kFloat64;
+  if (operands[0].weak && !whole && !IsInexact(spec.dtype)) spec.dtype = DType::kFloat64;
 
-  if (!IsFloat(spec.dtype)) {
+  if (!IsInexact(spec.dtype)) {
     if (!whole) {
       return InvalidArgument("by is ", Format(*this), " but ", NameOf(spec.dtype),
                              " data needs a whole number");
@@ -46,9 +46,9 @@ absl::StatusOr<Signature> Increment::Describe(Operands operands) const {
       return InvalidArgument("by is ", Format(*this),
                              ", which may have been rounded; give it as an integer (by_integer)");
     }
-  } else if (spec.dtype == DType::kFloat32 && std::isfinite(amount) &&
+  } else if (RealFor(spec.dtype) == DType::kFloat32 && std::isfinite(amount) &&
              std::isinf(static_cast<float>(amount))) {
-    return InvalidArgument("by is ", Format(*this), ", which float32 cannot hold");
+    return InvalidArgument("by is ", Format(*this), ", which ", NameOf(spec.dtype), " cannot hold");
   }
   return Signature{.operand_types = {spec.dtype},
                    .results = {{"result", spec}},

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "absl/numeric/int128.h"
-#include "gpu/array/host_device.h"
+#include "gpu/array/convert.h"
 #include "gpu/ops/contract.h"
 
 namespace gpulane {
@@ -13,7 +13,7 @@ namespace gpulane {
 struct Increment {
   std::variant<double, absl::int128> by = 1.0;
 
-  static constexpr TypeSet kTypes = kRealNumbers;
+  static constexpr TypeSet kTypes = kRealNumbers | kComplexNumbers;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   Op AsElementwise(const Signature& signature) const;
   AxisMap MapAxes(Operands operands, int result) const;
@@ -35,9 +35,10 @@ struct Add {
 // Calls visit(Add<T>) for data of `dtype`, which Describe() has accepted.
 template <typename Visitor>
 decltype(auto) DispatchAdd(const Increment& op, DType dtype, Visitor visit) {
-  return Dispatch(dtype, [&]<typename T>() {
-    if constexpr (std::is_floating_point_v<T>) {
-      return visit(Add<T>{std::visit([](auto by) { return static_cast<T>(by); }, op.by)});
+  return Dispatch<Increment::kTypes>(dtype, [&]<typename T>() {
+    if constexpr (kIsInexact<T>) {
+      const auto real = std::visit([](auto by) { return static_cast<RealOf<T>>(by); }, op.by);
+      return visit(Add<T>{Convert<T>(real)});
     } else {
       using Bits = Unsigned<sizeof(T)>;
       const absl::int128 whole = std::visit([](auto by) { return absl::int128(by); }, op.by);

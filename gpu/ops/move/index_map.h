@@ -1,11 +1,22 @@
 // Finds the input's element for each of the result's, on both devices.
 #pragma once
 
+#include <algorithm>
+
 #include "gpu/array/array_spec.h"
 #include "gpu/array/divisor.h"
 #include "gpu/ops/window/boundary.h"
 
 namespace gpulane {
+
+// The next `length` positions come from `source`, `source` + `step`, and so on. If `source` is
+// kOutside, they all have the bits of `fill`.
+struct Stretch {
+  int64_t source;
+  int64_t step;
+  int64_t length;
+  uint64_t fill;
+};
 
 // Turns a position in one array, in C order, into a position in another.
 struct StridedMap {
@@ -19,18 +30,34 @@ struct StridedMap {
   };
 
   // Or kOutside.
-  GPULANE_HOST_DEVICE int64_t Source(int64_t index) const {
-    int64_t source = offset;
-    for (int at = 0; at < rank; ++at) {
+  GPULANE_HOST_DEVICE int64_t Source(int64_t index) const { return From(index).source; }
+
+  GPULANE_HOST_DEVICE Stretch From(int64_t index) const {
+    // With no axes, this one has a single position.
+    const Axis& fastest = axes[0];
+    int64_t along = rank <= 1 ? index : fastest.length.Split(index);
+    Stretch stretch{offset, fastest.stride, fastest.length.value() - along, fill};
+    if (fastest.extended) {
+      const int64_t position = fastest.start + along;
+      along = Extend(position, fastest.extent, boundary);
+      const bool ascends = along == position || boundary == Boundary::kWrap;
+      const int64_t most = along == kOutside ? (position < 0 ? -position : stretch.length)
+                           : ascends         ? fastest.extent - along
+                                             : 1;
+      stretch.length = std::min(stretch.length, most);
+      if (along == kOutside) return {kOutside, 0, stretch.length, fill};
+    }
+    stretch.source += along * fastest.stride;
+    for (int at = 1; at < rank; ++at) {
       const Axis& axis = axes[at];
       int64_t coordinate = at + 1 == rank ? index : axis.length.Split(index);
       if (axis.extended) {
         coordinate = Extend(axis.start + coordinate, axis.extent, boundary);
-        if (coordinate == kOutside) return kOutside;
+        if (coordinate == kOutside) return {kOutside, 0, stretch.length, fill};
       }
-      source += coordinate * axis.stride;
+      stretch.source += coordinate * axis.stride;
     }
-    return source;
+    return stretch;
   }
 
   // The fastest first. A repetition takes one more than an array has.
@@ -46,13 +73,17 @@ struct StridedMap {
 struct IndexMap {
   static constexpr int kMaxStages = 5;
 
-  template <typename Bits>
-  GPULANE_HOST_DEVICE Bits Read(const Bits* input, int64_t index) const {
-    for (int stage = size - 1; stage >= 0; --stage) {
-      index = stages[stage].Source(index);
-      if (index == kOutside) return static_cast<Bits>(stages[stage].fill);
+  // It has at least one stage.
+  GPULANE_HOST_DEVICE Stretch From(int64_t index) const {
+    Stretch stretch = stages[size - 1].From(index);
+    for (int stage = size - 2; stage >= 0 && stretch.source != kOutside; --stage) {
+      const Stretch before = stages[stage].From(stretch.source);
+      const int64_t length = stretch.step == 0   ? stretch.length
+                             : stretch.step == 1 ? std::min(stretch.length, before.length)
+                                                 : 1;
+      stretch = {before.source, stretch.step == 0 ? 0 : before.step, length, before.fill};
     }
-    return input[index];
+    return stretch;
   }
 
   StridedMap stages[kMaxStages];

@@ -8,6 +8,9 @@
 namespace gpulane {
 namespace {
 
+// No flow has more rows.
+constexpr int64_t kFarthestRow = int64_t{1} << 60;
+
 absl::StatusOr<Rearranger> Follow(const Move& op, const Operand& input) {
   Rearranger rearranger(input);
   for (const moves::Any& move : op.moves) RETURN_IF_ERROR(rearranger.Apply(move));
@@ -16,6 +19,19 @@ absl::StatusOr<Rearranger> Follow(const Move& op, const Operand& input) {
 
 bool OnlyReshapes(const moves::Any& move) {
   return std::holds_alternative<moves::Reshape>(move) || std::holds_alternative<moves::Merge>(move);
+}
+
+absl::StatusOr<FlowRule> FlowOfSlice(const moves::Slice& slice, const ArraySpec& input) {
+  ASSIGN_OR_RETURN(std::vector<moves::Slice::Item> items, Spelled(slice, input));
+  auto* const rows = std::get_if<moves::Slice::Span>(items.data());
+  if (rows == nullptr || rows->step < 0)
+    return InvalidArgument("it has to leave the first axis first, with its rows in their order");
+  const auto tamed = [](int64_t number) { return std::clamp(number, -kFarthestRow, kFarthestRow); };
+  FlowBySlice rule{tamed(rows->start.value_or(0)), tamed(rows->stop.value_or(kFarthestRow)),
+                   tamed(rows->step)};
+  *rows = {.step = rule.step};
+  rule.from_first = [items] { return Op(Move{{moves::Slice{items}}}); };
+  return rule;
 }
 
 }  // namespace
@@ -48,6 +64,9 @@ AxisMap Move::MapAxes(Operands operands, int) const {
 absl::StatusOr<FlowRule> Move::Flow(Operands operands) const {
   ASSIGN_OR_RETURN(const Rearranger moved, Follow(*this, operands[0]));
   if (moved.keeps_rows()) return FlowByRow();
+  if (const auto* slice = std::get_if<moves::Slice>(moves.data());
+      slice != nullptr && moves.size() == 1)
+    return FlowOfSlice(*slice, operands[0].spec);
   if (std::holds_alternative<moves::Merge>(moves.back()))
     return InvalidArgument("it takes the rows together with some other axes; reduce those first");
   return InvalidArgument("it has to leave the first axis as it is");

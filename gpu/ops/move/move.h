@@ -14,7 +14,7 @@ namespace gpulane {
 struct Move {
   std::vector<moves::Any> moves;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   std::optional<Op> FollowedBy(const Op& next) const;
   AxisMap MapAxes(Operands operands, int result) const;

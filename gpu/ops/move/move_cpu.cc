@@ -10,21 +10,15 @@ namespace {
 template <typename Bits>
 void MoveRange(const IndexMap& map, const Bits* input, Bits* result, int64_t at, int64_t end) {
   if (map.size == 0) return void(std::copy(input + at, input + end, result + at));
-  const StridedMap& only = map.stages[0];
-  if (map.size > 1 || only.rank == 0 || only.axes[0].extended) {
-    for (; at < end; ++at) result[at] = map.Read(input, at);
-    return;
-  }
-  // Along the fastest axis, the elements are evenly spaced.
-  const int64_t length = only.axes[0].length.value();
-  const int64_t stride = only.axes[0].stride;
-  for (int64_t run = 0; at < end; at += run) {
-    run = std::min(end - at, length - at % length);
-    if (const int64_t source = only.Source(at); source == kOutside) {
-      std::fill_n(result + at, run, static_cast<Bits>(only.fill));
+  while (at < end) {
+    const Stretch stretch = map.From(at);
+    const int64_t run = std::min(end - at, stretch.length);
+    if (stretch.source == kOutside) {
+      std::fill_n(result + at, run, static_cast<Bits>(stretch.fill));
     } else {
-      for (int64_t i = 0; i < run; ++i) result[at + i] = input[source + i * stride];
+      for (int64_t i = 0; i < run; ++i) result[at + i] = input[stretch.source + i * stretch.step];
     }
+    at += run;
   }
 }
 

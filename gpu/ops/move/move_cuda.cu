@@ -1,27 +1,68 @@
 #include "base/status_macros.h"
-#include "gpu/device/cuda/launch.cuh"
+#include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/move/move.h"
+#include "gpu/ops/move/tiles.cuh"
 
 namespace gpulane {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kItems = 4;
 
-// A thread takes kItems elements a block apart, and reads them all before it writes any.
 template <typename Bits>
+__device__ Bits ReadAt(const Bits* input, const Stretch& stretch, int i) {
+  return stretch.source == kOutside ? static_cast<Bits>(stretch.fill)
+                                    : input[stretch.source + i * stretch.step];
+}
+
+// A thread writes 16 bytes. Finding an element takes longer than moving it, so it finds only the
+// first of each stretch. `Map` is a StridedMap or an IndexMap.
+template <typename Bits, typename Map>
 __global__ void __launch_bounds__(kThreads)
-    MoveKernel(const __grid_constant__ IndexMap map, const Bits* input, Bits* result,
-               int64_t count) {
-  const int64_t first = int64_t{blockIdx.x} * kThreads * kItems + threadIdx.x;
-  Bits values[kItems];
+    MovePacket(const __grid_constant__ Map map, const Bits* input, Bits* result, int64_t count) {
+  constexpr int kWidth = 16 / sizeof(Bits);
+  const int64_t first = ThreadIndex() * kWidth;
+  if (first >= count) return;
+  Stretch stretch = map.From(first);
+  if (stretch.length >= kWidth) {
+    Packet<Bits, kWidth> packet;
+    if (stretch.step == 1 && stretch.source % kWidth == 0) {
+      packet = LoadPacket<kWidth>(input + stretch.source);
+    } else {
 #pragma unroll
-  for (int i = 0; i < kItems; ++i)
-    values[i] = map.Read(input, min(first + i * kThreads, count - 1));
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    if (first + i * kThreads < count) result[first + i * kThreads] = values[i];
+      for (int i = 0; i < kWidth; ++i) packet.elements[i] = ReadAt(input, stretch, i);
+    }
+    return StorePacket(result + first, packet);
   }
+  if constexpr (kWidth > 1) {
+    // Registers cannot be indexed, so the elements are shifted in from the top.
+    constexpr int kBits = 8 * sizeof(Bits);
+    const bool whole = first + kWidth <= count;
+    const int width = whole ? kWidth : count - first;
+    Unsigned<16> packed = 0;
+#pragma unroll 1
+    for (int done = 0;; stretch = map.From(first + done)) {
+      const int taken = min(stretch.length, int64_t{width - done});
+#pragma unroll 1
+      for (int i = 0; i < taken; ++i, ++done) {
+        const Bits element = ReadAt(input, stretch, i);
+        packed = packed >> kBits | Unsigned<16>{element} << (128 - kBits);
+        if (!whole) result[first + done] = element;
+      }
+      if (done == width) break;
+    }
+    if (whole) *reinterpret_cast<Unsigned<16>*>(result + first) = packed;
+  }
+}
+
+template <typename Bits>
+absl::Status Rearrange(const CudaContext& cuda, const IndexMap& map, const Bits* input,
+                       Bits* result, int64_t count) {
+  const Grid grid = GridFor(CeilDiv(count, 16 / sizeof(Bits)), kThreads);
+  if (map.size > 1)
+    return Launch(cuda, grid, MovePacket<Bits, IndexMap>, map, input, result, count);
+  if (const auto tiling = move_tiles::Tiling::Of(map.stages[0], move_tiles::kItems<Bits>))
+    return move_tiles::Run(cuda, *tiling, input, result);
+  return Launch(cuda, grid, MovePacket<Bits, StridedMap>, map.stages[0], input, result, count);
 }
 
 }  // namespace
@@ -43,9 +84,7 @@ absl::Status Move::Run(const CudaContext& cuda, const KernelArgs& args) const {
                           part.size() * sizeof(Bits), cudaMemcpyDefault, cuda.stream),
           "cudaMemcpyAsync");
     }
-    const int64_t count = result.spec.count();
-    return Launch(cuda, {CeilDiv(count, kThreads * kItems), dim3(kThreads)}, MoveKernel<Bits>, map,
-                  input.as<const Bits>(), result.as<Bits>(), count);
+    return Rearrange(cuda, map, input.as<const Bits>(), result.as<Bits>(), result.spec.count());
   });
 }
 

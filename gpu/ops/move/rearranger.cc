@@ -51,7 +51,18 @@ Positions MostPositionsOf(const Span& span, int64_t bound) {
   return most;
 }
 
-// With an item for each axis, and no ellipsis.
+absl::StatusOr<uint64_t> BitsOf(double number, DType dtype) {
+  return Dispatch<kAnyType>(dtype, [&]<typename T>() -> absl::StatusOr<uint64_t> {
+    const T element = Convert<T>(number);
+    if (!IsInexact(dtype) && Convert<double>(element) != number)
+      return InvalidArgument("constant is ", number, ", which ", NameOf(dtype), " cannot hold");
+    // What is past 64 bits is an imaginary part of 0.
+    return static_cast<uint64_t>(std::bit_cast<Unsigned<sizeof(T)>>(element));
+  });
+}
+
+}  // namespace
+
 absl::StatusOr<std::vector<moves::Slice::Item>> Spelled(const moves::Slice& slice,
                                                         const ArraySpec& input) {
   std::vector<moves::Slice::Item> items = slice.items;
@@ -71,17 +82,6 @@ absl::StatusOr<std::vector<moves::Slice::Item>> Spelled(const moves::Slice& slic
   for (int64_t axis = indexed; axis < input.rank(); ++axis) rest = items.emplace(rest, Span());
   return items;
 }
-
-absl::StatusOr<uint64_t> BitsOf(double number, DType dtype) {
-  return Dispatch(dtype, [&]<typename T>() -> absl::StatusOr<uint64_t> {
-    const T element = Convert<T>(number);
-    if (!IsFloat(dtype) && Convert<double>(element) != number)
-      return InvalidArgument("constant is ", number, ", which ", NameOf(dtype), " cannot hold");
-    return std::bit_cast<Unsigned<sizeof(T)>>(element);
-  });
-}
-
-}  // namespace
 
 Rearranger::Rearranger(const Operand& input)
     : dtype_(input.spec.dtype),

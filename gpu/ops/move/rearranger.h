@@ -9,6 +9,10 @@
 
 namespace gpulane {
 
+// The same slice with an item for each axis, and no ellipsis.
+absl::StatusOr<std::vector<moves::Slice::Item>> Spelled(const moves::Slice& slice,
+                                                        const ArraySpec& input);
+
 // Follows an array through some moves. It checks each, and works out the shape, where each element
 // comes from, and what has become of the axes.
 //

@@ -9,7 +9,7 @@ namespace {
 constexpr double kPasses = 4;
 
 bool IsNegative(const Operand& number) {
-  return Dispatch(number.spec.dtype, [&]<typename T>() {
+  return Dispatch<kAnyType>(number.spec.dtype, [&]<typename T>() {
     return Convert<double>(*static_cast<const T*>(number.constant)) < 0;
   });
 }

@@ -11,7 +11,7 @@ namespace gpulane {
 // can show one, it looks through the exponents first, and is not fused. Operands: the bases and the
 // exponents.
 struct Power {
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   std::optional<Op> AsElementwise(const Signature& signature) const;
   AxisMap MapAxes(Operands operands, int result) const;
@@ -33,7 +33,7 @@ struct Power {
       const View& exponents = args.operands[1];
       const int64_t count = result.count() > 0 ? exponents.spec.count() : 0;
       auto* failed = args.results[1].as<int32_t>();
-      RETURN_IF_ERROR(Dispatch(result.dtype, [&]<typename T>() {
+      RETURN_IF_ERROR(Dispatch<kRealNumbers>(result.dtype, [&]<typename T>() {
         if constexpr (std::is_integral_v<T> && std::is_signed_v<T>)
           return check(exponents.as<const T>(), count, failed);
         return absl::InternalError("only signed exponents are checked");

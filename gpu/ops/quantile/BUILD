@@ -1,3 +1,6 @@
 load("//gpu/ops:op.bzl", "operation")
 
-operation(name = "quantile")
+operation(
+    name = "quantile",
+    cpu_deps = ["@env//:highway"],
+)

@@ -18,9 +18,9 @@ DType ResultType(Kind kind, DType input) {
     case Kind::kDot: return TotalType(input);
     case Kind::kMin:
     case Kind::kMax: return input;
-    case Kind::kMean:
+    case Kind::kMean: return IsInexact(input) ? WidenedType(input) : DType::kFloat64;
     case Kind::kVar:
-    case Kind::kStd: return IsFloat(input) ? input : DType::kFloat64;
+    case Kind::kStd: return RealFor(ResultType(Kind::kMean, input));
     case Kind::kArgmin:
     case Kind::kArgmax:
     case Kind::kCountNonzero: return DType::kInt64;
@@ -56,7 +56,7 @@ absl::StatusOr<DType> OperandType(Kind kind, Operands operands) {
   RETURN_IF_ERROR(CheckSameShape("other", operands[1], operands[0]));
   const Operand& a = operands[0];
   const Operand& b = operands[1];
-  const bool integers = !IsFloat(a.spec.dtype) && !IsFloat(b.spec.dtype);
+  const bool integers = !IsInexact(a.spec.dtype) && !IsInexact(b.spec.dtype);
   return Within("input and other", !integers || a.weak == b.weak ? CommonType(a, b)
                                    : a.weak                      ? TypeWithWeakIntegers(b, a)
                                                                  : TypeWithWeakIntegers(a, b));
@@ -75,8 +75,9 @@ absl::StatusOr<Signature> Reduce::Describe(Operands operands) const {
     return InvalidArgument("ddof is ", ddof, " but applies to var and std alone");
   }
   const bool position = kind == Kind::kArgmin || kind == Kind::kArgmax;
-  if ((position || kind == Kind::kMin || kind == Kind::kMax) &&
-      LayoutAround(input, axis).length == 0) {
+  const bool compares = position || kind == Kind::kMin || kind == Kind::kMax;
+  if (compares) RETURN_IF_ERROR(CheckOrdered("input", operands[0]));
+  if (compares && LayoutAround(input, axis).length == 0) {
     return InvalidArgument("the input ", input.ToString(),
                            " is empty where it is reduced, so it has no minimum or maximum");
   }
@@ -86,7 +87,7 @@ absl::StatusOr<Signature> Reduce::Describe(Operands operands) const {
       .operand_types = std::vector(operands.size(), dtype),
       .results = {
           {"result", {ResultType(kind, dtype), ResultShape(input.shape, along, keep_dims)}}}};
-  if (position && skip_nan && IsFloat(dtype) && input.count() > 0) {
+  if (position && skip_nan && IsInexact(dtype) && input.count() > 0) {
     signature.data_error = InvalidArgument(
         "with skip_nan, argmin and argmax have no answer where every element is NaN");
   }

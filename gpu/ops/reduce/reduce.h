@@ -28,7 +28,7 @@ struct Reduce {
   bool skip_nan = false;
   int64_t ddof = 0;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;

@@ -2,7 +2,7 @@
 #include <cub/util_ptx.cuh>
 
 #include "gpu/array/divisor.h"
-#include "gpu/device/cuda/launch.cuh"
+#include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/reduce/tree.h"
 
 namespace gpulane {
@@ -56,7 +56,7 @@ struct Tally<Least, LoadKey<T>> {
   __device__ void Add(int64_t offset, int i) {
     const auto key = static_cast<OrderKey<T>>(load(offset, first + i, output).key);
     // Of floats, only one that is skipped has the largest key.
-    if (key < least || (!std::is_floating_point_v<T> && at < 0)) {
+    if (key < least || (!kIsInexact<T> && at < 0)) {
       least = key;
       at = i;
     }
@@ -89,6 +89,43 @@ __device__ Monoid::State FoldOwn(Tally<Monoid, Load> tally, int i, int stride, i
   return tally.Total();
 }
 
+// Elements of one or two bytes fill the bus only as packets. A product has a second array.
+template <typename Load>
+concept LoadsNarrow = requires(Load load) { requires sizeof(*load.input.data) < 4; } &&
+                      !requires(Load load) { load.other; };
+
+// As FoldOwn(), for a thread that takes every `lanes`-th packet of a run. That begins at `offset`,
+// which is aligned.
+template <typename Monoid, typename Load>
+__device__ Monoid::State FoldOwnPackets(Tally<Monoid, Load> tally, int lane, int lanes, int count,
+                                        int64_t offset) {
+  LetNextKernelStart();
+  const auto* const run = tally.load.input.data + offset;
+  constexpr int kWidth = 16 / sizeof(*run);
+  int i = lane * kWidth;
+  const auto add_batches = [&](auto size) {
+#pragma unroll 1
+    while (i + ((size.value - 1) * lanes + 1) * kWidth <= count) {
+      decltype(LoadPacket<kWidth>(run)) packets[size.value];
+#pragma unroll
+      for (int k = 0; k < size.value; ++k)
+        packets[k] = LoadPacket<kWidth>(run + i + k * lanes * kWidth);
+#pragma unroll
+      for (int k = 0; k < size.value; ++k, i += lanes * kWidth) {
+        tally.load.input.data = packets[k].elements;
+#pragma unroll
+        for (int j = 0; j < kWidth; ++j) tally.Add(j, i + j);
+      }
+    }
+  };
+  add_batches(std::integral_constant<int, kRunLength / kThreads / kWidth>());
+  add_batches(std::integral_constant<int, 1>());
+  tally.load.input.data = run;
+#pragma unroll 1
+  for (; i < count; ++i) tally.Add(i, i);
+  return tally.Total();
+}
+
 // Gives the first of each `lanes` neighbouring threads the state of them all.
 template <typename Monoid, typename State>
 __device__ State FoldLanes(State state, int lanes) {
@@ -110,8 +147,14 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   const int64_t first = (index - row * parts) * kRunLength;
   const int count = row < layout.outer ? min(int64_t{kRunLength}, layout.length - first) : 0;
   const int lane = threadIdx.x & (lanes - 1);
-  auto state = FoldOwn<Monoid, Load>({load, first, row}, lane, lanes, count,
-                                     row * layout.length + first + lane, lanes);
+  const int64_t offset = row * layout.length + first;
+  auto state = [&] {
+    if constexpr (LoadsNarrow<Load>) {
+      if (layout.outer == 1 || layout.length % 16 == 0)
+        return FoldOwnPackets<Monoid, Load>({load, first, row}, lane, lanes, count, offset);
+    }
+    return FoldOwn<Monoid, Load>({load, first, row}, lane, lanes, count, offset + lane, lanes);
+  }();
   state = FoldLanes<Monoid>(state, min(lanes, kWarp));
   if (lanes == kThreads) {
     constexpr int kWarps = kThreads / kWarp;

@@ -42,9 +42,10 @@ class Reducer : public RunningReduction {
   virtual ValueId Result(BlockBuilder& block) = 0;
 
   const Reduce& op() const { return op_; }
-  bool floats() const { return IsFloat(input_.dtype); }
+  bool floats() const { return IsInexact(input_.dtype); }
   bool skips() const { return op_.skip_nan && floats(); }
   DType total_type() const { return TotalType(input_.dtype); }
+  DType double_type() const { return DoubleFor(input_.dtype); }
   // That of the result, without kept axes.
   Shape shape() const { return op_.axis ? input_.row_shape() : Shape(); }
 
@@ -73,7 +74,7 @@ class TotalReducer final : public Reducer {
     const bool rounds =
         floats() && (kind == Kind::kSum || kind == Kind::kProd || kind == Kind::kDot);
     if (rounds || kind == Kind::kProd) {
-      for (ValueId& each : rows) each = block.Cast(each, rounds ? DType::kFloat64 : total_type());
+      for (ValueId& each : rows) each = block.Cast(each, rounds ? double_type() : total_type());
     }
     total_.Add(block, std::move(rows));
   }
@@ -89,7 +90,7 @@ class MeanReducer final : public Reducer {
 
  private:
   void Fold(BlockBuilder& block, std::vector<ValueId> rows, Range positions) override {
-    sum_.Add(block, block.Do(Alike(Kind::kSum), {block.Cast(rows[0], DType::kFloat64)}));
+    sum_.Add(block, block.Do(Alike(Kind::kSum), {block.Cast(rows[0], double_type())}));
     count_.Add(block, Count(block, rows[0], positions));
   }
 
@@ -111,7 +112,7 @@ class VarianceReducer final : public Reducer {
  private:
   void Fold(BlockBuilder& block, std::vector<ValueId> rows, Range positions) override {
     const ValueId zero = block.Real(0);
-    const ValueId x = block.Cast(rows[0], DType::kFloat64);
+    const ValueId x = block.Cast(rows[0], double_type());
     const ValueId earlier = block.Get(count_).value_or(zero);
     const ValueId own = Count(block, x, positions);
     const ValueId count = block.Do("add", {earlier, own});
@@ -126,7 +127,9 @@ class VarianceReducer final : public Reducer {
     const ValueId mean = block.Get(mean_).value_or(zero);
     const ValueId gap = block.Do("subtract", {block.Do(Alike(Kind::kMean), {y}), mean});
     const ValueId shift = block.Do("multiply", {gap, block.Do("divide", {own, count})});
-    const ValueId between = block.Do("multiply", {block.Do("multiply", {shift, earlier}), gap});
+    const ValueId moved = block.Do("multiply", {shift, earlier});
+    const ValueId between =
+        block.Do("real", {block.Do("multiply", {moved, block.Do("conj", {gap})})});
     const ValueId within = block.Do("multiply", {block.Do(Alike(Kind::kVar), {y}), own});
     squares_.Add(block, block.Do("where", {own, block.Do("add", {within, between}), zero}));
     block.Set(mean_, block.Do("where", {own, block.Do("add", {mean, shift}), mean}));

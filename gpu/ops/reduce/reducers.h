@@ -9,17 +9,20 @@
 #include <cmath>
 #include <limits>
 
+#include "base/status_macros.h"
 #include "gpu/array/order_key.h"
 #include "gpu/ops/monoids.h"
+#include "gpu/ops/reduce/reduce.h"
 
 namespace gpulane {
 
+template <typename Number>
 struct CountedSum {
   struct State {
-    double sum;
+    Number sum;
     int64_t count;
   };
-  GPULANE_HOST_DEVICE static State Identity() { return {0, 0}; }
+  GPULANE_HOST_DEVICE static State Identity() { return {}; }
   GPULANE_HOST_DEVICE static State Combine(State a, State b) {
     return {a.sum + b.sum, a.count + b.count};
   }
@@ -38,7 +41,10 @@ struct Least {
   }
 };
 
-inline constexpr int kMaxStateBytes = 16;
+// No State for elements of this type is larger.
+inline int MaxStateBytes(DType dtype) {
+  return IsComplex(dtype) ? sizeof(CountedSum<Complex<double>>::State) : sizeof(Least::State);
+}
 
 template <typename T>
 struct Elements {
@@ -72,7 +78,7 @@ struct LoadProduct {
   GPULANE_HOST_DEVICE Accumulator<T> operator()(int64_t offset, int64_t, int64_t) const {
     const T a = input.data[offset];
     const T b = other[offset];
-    if (input.Skips(a) || input.Skips(b)) return 0;
+    if (input.Skips(a) || input.Skips(b)) return {};
     return Convert<Accumulator<T>>(a) * Convert<Accumulator<T>>(b);
   }
 };
@@ -82,7 +88,7 @@ struct LoadNonzero {
   Elements<T> input;
   GPULANE_HOST_DEVICE uint64_t operator()(int64_t offset, int64_t, int64_t) const {
     const T value = input.data[offset];
-    return value != T{} && !input.Skips(value) ? 1 : 0;
+    return !(value == T{}) && !input.Skips(value) ? 1 : 0;
   }
 };
 
@@ -90,12 +96,18 @@ struct LoadNonzero {
 template <typename T>
 struct LoadMoment {
   Elements<T> input;
-  const double* means = nullptr;
-  GPULANE_HOST_DEVICE CountedSum::State operator()(int64_t offset, int64_t, int64_t output) const {
+  const DoubleOf<T>* means = nullptr;
+  using Monoid = CountedSum<DoubleOf<T>>;
+  GPULANE_HOST_DEVICE Monoid::State operator()(int64_t offset, int64_t, int64_t output) const {
     const T value = input.data[offset];
-    auto term = Convert<double>(value);
-    if (means != nullptr) term = (term - means[output]) * (term - means[output]);
-    return input.Skips(value) ? CountedSum::Identity() : CountedSum::State{term, 1};
+    auto term = Convert<DoubleOf<T>>(value);
+    if (means != nullptr) term = Squared(term - means[output]);
+    return input.Skips(value) ? Monoid::Identity() : typename Monoid::State{term, 1};
+  }
+
+  GPULANE_HOST_DEVICE static double Squared(double x) { return x * x; }
+  GPULANE_HOST_DEVICE static Complex<double> Squared(Complex<double> x) {
+    return {Squared(x.real) + Squared(x.imaginary), 0};
   }
 };
 
@@ -126,13 +138,42 @@ struct FinishMoment {
   bool root = false;
   // With no degree of freedom left, numpy.var divides by 0 but numpy.nanvar gives NaN.
   bool nan_if_too_few = false;
-  GPULANE_HOST_DEVICE void operator()(CountedSum::State state, int64_t output) const {
+  template <typename State>
+  GPULANE_HOST_DEVICE void operator()(State state, int64_t output) const {
     const bool too_few = state.count <= ddof;
-    const double sum = too_few && nan_if_too_few ? 0 : state.sum;
-    const double mean = sum / (too_few ? 0 : static_cast<double>(state.count - ddof));
-    results[output] = static_cast<Result>(root ? std::sqrt(mean) : mean);
+    const auto sum = too_few && nan_if_too_few ? State().sum : state.sum;
+    const auto mean = sum / (too_few ? 0 : static_cast<double>(state.count - ddof));
+    results[output] =
+        root ? Convert<Result>(std::sqrt(Convert<double>(mean))) : Convert<Result>(mean);
   }
 };
+
+// The kinds that only add, for a tree of any shape. fold.template operator()<Monoid>(load, finish)
+// runs that tree, and `means` has room for one DoubleOf<T> for each result.
+template <typename T, typename Fold>
+absl::Status FoldSums(const Reduce& op, const T* data, void* means, void* results, Fold fold) {
+  using Kind = Reduce::Kind;
+  using Adder = Sum<Accumulator<T>>;
+  using Counter = LoadMoment<T>::Monoid;
+  using Mean = std::conditional_t<kIsInexact<T>, Widened<T>, double>;
+  const Elements<T> input{data, op.skip_nan};
+  if (op.kind == Kind::kSum) {
+    return fold.template operator()<Adder>(
+        LoadValue<T, Adder>{input}, FinishValue<TotalBits<T>>{static_cast<TotalBits<T>*>(results)});
+  }
+  if (op.kind == Kind::kMean) {
+    return fold.template operator()<Counter>(LoadMoment<T>{input},
+                                             FinishMoment<Mean>{static_cast<Mean*>(results)});
+  }
+  // Two passes, as in NumPy: a sum of squares would cancel when the mean is large.
+  auto* const centres = static_cast<DoubleOf<T>*>(means);
+  RETURN_IF_ERROR(
+      fold.template operator()<Counter>(LoadMoment<T>{input}, FinishMoment<DoubleOf<T>>{centres}));
+  return fold.template operator()<Counter>(
+      LoadMoment<T>{input, centres},
+      FinishMoment<RealOf<Mean>>{static_cast<RealOf<Mean>*>(results), op.ddof,
+                                 op.kind == Kind::kStd, op.skip_nan && kIsInexact<T>});
+}
 
 // The element that won, with its own bits.
 template <typename T>

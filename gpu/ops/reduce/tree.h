@@ -22,11 +22,12 @@ class ReductionTree {
   ReductionTree(Backend backend, const Reduce& op, const ArraySpec& input, void* scratch = nullptr)
       : backend_(backend), op_(op), layout_(LayoutAround(input, op.axis)) {
     ScratchCursor cursor(scratch);
-    if (op.kind == Kind::kVar || op.kind == Kind::kStd) means_ = cursor.Take<double>(outputs());
+    if (op.kind == Kind::kVar || op.kind == Kind::kStd)
+      means_ = cursor.Take<char>(outputs() * SizeOf(DoubleFor(input.dtype)));
     AxisLayout level = layout_;
     do {
       level.length = Backend::Parts(level);
-      levels_.push_back(cursor.Take<char>(outputs() * level.length * kMaxStateBytes));
+      levels_.push_back(cursor.Take<char>(outputs() * level.length * MaxStateBytes(input.dtype)));
     } while (level.length > 1);
     scratch_bytes_ = cursor.used();
   }
@@ -34,7 +35,8 @@ class ReductionTree {
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
   absl::Status Run(const KernelArgs& args) const {
-    return Dispatch(args.operands[0].spec.dtype, [&]<typename T>() { return RunAs<T>(args); });
+    return Dispatch<Reduce::kTypes>(args.operands[0].spec.dtype,
+                                    [&]<typename T>() { return RunAs<T>(args); });
   }
 
  private:
@@ -45,37 +47,40 @@ class ReductionTree {
   template <typename T>
   absl::Status RunAs(const KernelArgs& args) const {
     using Number = Accumulator<T>;
-    using Real = std::conditional_t<std::is_floating_point_v<T>, T, double>;
-    using Total = std::conditional_t<std::is_floating_point_v<T>, T, uint64_t>;
     const Elements<T> input{args.operands[0].as<T>(), op_.skip_nan};
     const View& result = args.results[0];
-    const FinishValue<Total> total{result.as<Total>()};
-    const LoadKey<T> key{input, op_.kind == Kind::kMax || op_.kind == Kind::kArgmax};
+    const FinishValue<TotalBits<T>> total{result.as<TotalBits<T>>()};
 
     switch (op_.kind) {
-      case Kind::kSum: return Climb<Sum<Number>>(LoadValue<T, Sum<Number>>{input}, total);
+      case Kind::kSum:
+      case Kind::kMean:
+      case Kind::kVar:
+      case Kind::kStd:
+        return FoldSums(
+            op_, input.data, means_, result.data,
+            [&]<typename Monoid>(auto load, auto finish) { return Climb<Monoid>(load, finish); });
       case Kind::kProd: return Climb<Product<Number>>(LoadValue<T, Product<Number>>{input}, total);
       case Kind::kDot:
         return Climb<Sum<Number>>(LoadProduct<T>{input, args.operands[1].as<T>()}, total);
       case Kind::kCountNonzero:
         return Climb<Sum<uint64_t>>(LoadNonzero<T>{input},
                                     FinishValue<uint64_t>{result.as<uint64_t>()});
-      case Kind::kMean:
-        return Climb<CountedSum>(LoadMoment<T>{input}, FinishMoment<Real>{result.as<Real>()});
-      case Kind::kVar:
-      case Kind::kStd:
-        // Two passes, as in NumPy: a sum of squares would cancel when the mean is large.
-        RETURN_IF_ERROR(Climb<CountedSum>(LoadMoment<T>{input}, FinishMoment<double>{means_}));
-        return Climb<CountedSum>(
-            LoadMoment<T>{input, means_},
-            FinishMoment<Real>{result.as<Real>(), op_.ddof, op_.kind == Kind::kStd,
-                               op_.skip_nan && std::is_floating_point_v<T>});
       case Kind::kMin:
       case Kind::kMax:
-        return Climb<Least>(
-            key, FinishElement<T>{input.data, layout_.length, layout_.inner, result.as<T>()});
       case Kind::kArgmin:
-      case Kind::kArgmax: break;
+      case Kind::kArgmax:
+        if constexpr (!kIsComplex<T>) return FindExtreme(input, args);
+    }
+    return absl::InternalError("complex numbers have no order");
+  }
+
+  template <typename T>
+  absl::Status FindExtreme(Elements<T> input, const KernelArgs& args) const {
+    const View& result = args.results[0];
+    const LoadKey<T> key{input, op_.kind == Kind::kMax || op_.kind == Kind::kArgmax};
+    if (op_.kind == Kind::kMin || op_.kind == Kind::kMax) {
+      return Climb<Least>(
+          key, FinishElement<T>{input.data, layout_.length, layout_.inner, result.as<T>()});
     }
     int32_t* failed = args.results.size() > 1 ? args.results[1].as<int32_t>() : nullptr;
     if (failed != nullptr) RETURN_IF_ERROR(backend_.Clear(failed));
@@ -85,7 +90,6 @@ class ReductionTree {
   template <typename Monoid, typename Load, typename Finish>
   absl::Status Climb(Load load, Finish finish) const {
     using State = Monoid::State;
-    static_assert(sizeof(State) <= kMaxStateBytes);
     const auto states = [&](size_t level) { return static_cast<State*>(levels_[level]); };
     AxisLayout layout = layout_;
     RETURN_IF_ERROR(backend_.template Fold<Monoid>(layout, load, states(0), finish));
@@ -100,7 +104,7 @@ class ReductionTree {
   Backend backend_;
   const Reduce& op_;
   AxisLayout layout_;
-  double* means_ = nullptr;
+  void* means_ = nullptr;
   absl::InlinedVector<void*, 8> levels_;
   int64_t scratch_bytes_;
 };

@@ -173,9 +173,9 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-int64_t BytesForLookBack(AxisLayout layout) {
+int64_t BytesForLookBack(AxisLayout layout, DType input) {
   // The widest cells make the most tiles.
-  return layout.outer * Tree(layout, sizeof(double)).size * int64_t{sizeof(Entry)};
+  return layout.outer * Tree(layout, SizeOf(DoubleFor(input))).size * int64_t{sizeof(Entry)};
 }
 
 absl::Status ScanByLookBack(const CudaContext& cuda, const Scan& op, const KernelArgs& args) {
@@ -187,8 +187,12 @@ absl::Status ScanByLookBack(const CudaContext& cuda, const Scan& op, const Kerne
   const Grid grid{layout.outer * tree.tiles, dim3(kThreads), tree.items * kThreads * cell_bytes};
   return DispatchScanner(op, input.spec.dtype, input.data, args.results[0].data,
                          [&]<typename Scanner>(const Scanner& scanner) {
-                           return Launch(cuda, grid, ScanTiles<Scanner>, scanner, layout.length,
-                                         tree);
+                           if constexpr (2 * sizeof(typename Scanner::State) <= sizeof(Entry)) {
+                             return Launch(cuda, grid, ScanTiles<Scanner>, scanner, layout.length,
+                                           tree);
+                           } else {
+                             return absl::InternalError("the scan's state does not fit an entry");
+                           }
                          });
 }
 

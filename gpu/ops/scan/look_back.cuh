@@ -9,6 +9,6 @@ namespace gpulane {
 absl::Status ScanByLookBack(const CudaContext& cuda, const Scan& op, const KernelArgs& args);
 
 // Its scratch memory.
-int64_t BytesForLookBack(AxisLayout layout);
+int64_t BytesForLookBack(AxisLayout layout, DType input);
 
 }  // namespace gpulane

@@ -8,10 +8,13 @@ namespace gpulane {
 absl::StatusOr<Signature> Scan::Describe(Operands operands) const {
   const ArraySpec& input = operands[0].spec;
   if (axis) RETURN_IF_ERROR(input.Axis(*axis).status());
-  const ArraySpec result{accumulates() ? TotalType(input.dtype) : input.dtype,
+  if (!accumulates()) RETURN_IF_ERROR(CheckOrdered("input", operands[0]));
+  const DType widened = WidenedType(input.dtype);
+  const ArraySpec result{accumulates() ? TotalType(widened) : widened,
                          axis ? input.shape : Shape{input.count()}};
   RETURN_IF_ERROR(Within("result", result.Validate()));
-  return Signature{.operand_types = {input.dtype}, .results = {{"result", result}}};
+  return Signature{.operand_types = {widened},
+                   .results = {{"result", result, accumulates() ? result.dtype : input.dtype}}};
 }
 
 AxisMap Scan::MapAxes(Operands operands, int) const {

@@ -17,7 +17,7 @@ struct Scan {
   // Whether it computes totals, and does not only pick elements.
   bool accumulates() const { return kind == Kind::kSum || kind == Kind::kProd; }
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;

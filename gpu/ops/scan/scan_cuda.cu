@@ -13,8 +13,11 @@ constexpr int64_t kMinLookBackLength = 512;
 
 absl::StatusOr<Method> Scan::Choose(const CudaContext&, Operands operands) const {
   const AxisLayout layout = LayoutAround(operands[0].spec, axis);
-  if (layout.inner == 1 && layout.length >= kMinLookBackLength) {
-    return Method{kLookBack, Cost::Passes(1), BytesForLookBack(layout)};
+  const DType dtype = operands[0].spec.dtype;
+  // The state of a complex product is more than a tile can publish.
+  if (layout.inner == 1 && layout.length >= kMinLookBackLength &&
+      !(IsComplex(dtype) && kind == Kind::kProd)) {
+    return Method{kLookBack, Cost::Passes(1), BytesForLookBack(layout, dtype)};
   }
   return Method{"parts", Cost::Passes(1), BytesForParts(*this, operands[0].spec)};
 }

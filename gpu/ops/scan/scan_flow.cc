@@ -28,13 +28,13 @@ class Scanner final : public RunningScan {
         result_(op.accumulates() ? TotalType(input.dtype) : input.dtype),
         row_(input.row_shape()),
         position_(op.axis ? row_ : Shape()),
-        total_({TotalOf(op.kind), op.axis}, position_, IsFloat(result_)) {}
+        total_({TotalOf(op.kind), op.axis}, position_, IsInexact(result_)) {}
 
   ValueId Next(BlockBuilder& block, std::vector<ValueId> operands, Range rows) override {
     // Rows with no elements have no minimum or maximum to carry.
     if (ArraySpec{.shape = row_}.count() == 0) return block.Do(op_, std::move(operands));
-    const bool widens = IsFloat(result_) && op_.accumulates();
-    const ValueId x = block.Cast(operands[0], widens ? DType::kFloat64 : result_);
+    const bool widens = IsInexact(result_) && op_.accumulates();
+    const ValueId x = block.Cast(operands[0], widens ? DoubleFor(result_) : result_);
     ArraySpec shape{.shape = row_};
     shape.shape.insert(shape.shape.begin(), rows.size());
     if (!op_.axis) shape.shape = {shape.count()};

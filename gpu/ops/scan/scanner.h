@@ -67,18 +67,18 @@ auto ExtremeScanner(const Scan& op, const T* input, void* output) {
 template <typename Visitor>
 decltype(auto) DispatchScanner(const Scan& op, DType dtype, const void* input, void* output,
                                Visitor visit) {
-  return Dispatch(dtype, [&]<typename T>() {
+  return Dispatch<kRealsAndBool | kComplexNumbers>(dtype, [&]<typename T>() {
     using Number = Accumulator<T>;
-    using Total = std::conditional_t<std::is_floating_point_v<T>, T, uint64_t>;
+    using Total = TotalBits<T>;
     const auto* elements = static_cast<const T*>(input);
     auto* totals = static_cast<Total*>(output);
-    if (op.kind == Scan::Kind::kSum) {
-      return visit(Scanner<T, Number, Sum<Number>, Total>{{}, elements, totals, op.exclusive});
+    if constexpr (!kIsComplex<T>) {
+      if (!op.accumulates()) return visit(ExtremeScanner(op, elements, output));
     }
     if (op.kind == Scan::Kind::kProd) {
       return visit(Scanner<T, Number, Product<Number>, Total>{{}, elements, totals, op.exclusive});
     }
-    return visit(ExtremeScanner(op, elements, output));
+    return visit(Scanner<T, Number, Sum<Number>, Total>{{}, elements, totals, op.exclusive});
   });
 }
 

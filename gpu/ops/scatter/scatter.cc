@@ -20,10 +20,12 @@ absl::StatusOr<Shape> BroadcastShapeOf(const Operand& a, const Operand& b) {
 absl::Status CheckValues(const Operand& input, const Operand& values) {
   const DType to = input.spec.dtype;
   const DType from = values.spec.dtype;
-  if ((IsFloat(from) && !IsFloat(to)) || (to == DType::kBool && from != to)) {
+  if ((IsInexact(from) && !IsInexact(to)) || (IsComplex(from) && !IsComplex(to)) ||
+      (to == DType::kBool && from != to)) {
     return InvalidArgument("values is ", values.spec.ToString(), " but the input is ", NameOf(to),
                            "; cast them first");
   }
+  if (IsInexact(to)) return absl::OkStatus();
   for (int64_t i = 0; values.weak && values.constant != nullptr && i < values.spec.count(); ++i) {
     const Operand number{
         {from}, true, static_cast<const char*>(values.constant) + i * SizeOf(from)};

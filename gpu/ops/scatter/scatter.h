@@ -11,7 +11,7 @@ namespace gpulane {
 struct GatherAlong {
   int axis;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;
@@ -26,7 +26,7 @@ struct GatherAlong {
 struct Scatter {
   std::optional<int> axis;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;

@@ -33,7 +33,7 @@ struct Search {
   // A value goes after the elements that equal it, and not before them.
   bool right = false;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kOrderedTypes;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;
@@ -49,7 +49,7 @@ struct Search {
   template <typename Visitor>
   absl::Status DispatchSearcher(const KernelArgs& args, Visitor visit) const {
     const View& sorted = args.operands[0];
-    return Dispatch(sorted.spec.dtype, [&]<typename T>() {
+    return Dispatch<kTypes>(sorted.spec.dtype, [&]<typename T>() {
       return visit(Searcher<T>{sorted.as<T>(), sorted.spec.count(),
                                args.operands[1].as<T>() + args.part.rows.begin,
                                args.results[0].as<int64_t>() + args.part.rows.begin, right});

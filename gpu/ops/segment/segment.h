@@ -12,7 +12,7 @@ struct ReduceSegments {
   // NaN, or for integers 0.
   Reduce reduction;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;

@@ -40,8 +40,11 @@ struct FoldBlock {
   GPULANE_HOST_DEVICE void operator()(int64_t index) const {
     const int64_t first = index / segments.width * Segments::kFanIn;
     const int64_t column = index % segments.width;
-    // A block that lies in two runs is never used, so any of them will do.
-    const int64_t output = needs_run ? segments.Of(first) * segments.width + column : 0;
+    const int64_t begin = index / segments.width * block_rows;
+    const int64_t run = segments.Of(begin);
+    // A block that lies in two runs is never used.
+    if (segments.ends[run] < begin + block_rows) return;
+    const int64_t output = run * segments.width + column;
     auto state = Monoid::Identity();
     for (int64_t row = first; row < first + Segments::kFanIn; ++row)
       state = Monoid::Combine(state, load(row * segments.width + column, row, output));
@@ -50,7 +53,8 @@ struct FoldBlock {
 
   Segments segments;
   Load load;
-  bool needs_run;
+  // Of the input, under one State of this level.
+  int64_t block_rows;
   Monoid::State* states;
 };
 
@@ -103,6 +107,20 @@ struct FinishRow {
   T* results;
 };
 
+// As FoldSums(), for any of the kinds that groups of rows of `width` elements have.
+template <typename T, typename Fold>
+absl::Status FoldGroups(const Reduce& op, const T* data, int64_t width, void* means, void* results,
+                        Fold fold) {
+  if constexpr (!kIsComplex<T>) {
+    if (op.kind == Reduce::Kind::kMin || op.kind == Reduce::Kind::kMax) {
+      return fold.template operator()<Least>(
+          LoadKey<T>{{data, op.skip_nan}, op.kind == Reduce::Kind::kMax},
+          FinishRow<T>{data, width, static_cast<T*>(results)});
+    }
+  }
+  return FoldSums(op, data, means, results, fold);
+}
+
 // `Context` is a device's, and has a ForEachIndex().
 template <typename Context>
 class SegmentTree {
@@ -115,9 +133,9 @@ class SegmentTree {
     ScratchCursor cursor(scratch);
     // The levels shrink by kFanIn each, so that is more than their sum.
     const int64_t blocks = segments_.rows / (Segments::kFanIn - 1);
-    states_ = cursor.Take<char>(blocks * segments_.width * kMaxStateBytes);
+    states_ = cursor.Take<char>(blocks * segments_.width * MaxStateBytes(rows.dtype));
     if (reduction.kind == Kind::kVar || reduction.kind == Kind::kStd)
-      means_ = cursor.Take<double>(segments_.count * segments_.width);
+      means_ = cursor.Take<char>(segments_.count * segments_.width * SizeOf(DoubleFor(rows.dtype)));
     scratch_bytes_ = cursor.used();
   }
 
@@ -125,7 +143,8 @@ class SegmentTree {
 
   absl::Status Run(const KernelArgs& args) {
     segments_.ends = args.operands[1].as<int64_t>();
-    return Dispatch(args.operands[0].spec.dtype, [&]<typename T>() { return RunAs<T>(args); });
+    return Dispatch<ReduceSegments::kTypes>(args.operands[0].spec.dtype,
+                                            [&]<typename T>() { return RunAs<T>(args); });
   }
 
  private:
@@ -133,51 +152,27 @@ class SegmentTree {
 
   template <typename T>
   absl::Status RunAs(const KernelArgs& args) const {
-    using Adder = Sum<Accumulator<T>>;
-    using Real = std::conditional_t<std::is_floating_point_v<T>, T, double>;
-    using Total = std::conditional_t<std::is_floating_point_v<T>, T, uint64_t>;
-    const Elements<T> input{args.operands[0].as<T>(), reduction_.skip_nan};
-    const View& result = args.results[0];
-    switch (reduction_.kind) {
-      case Kind::kSum:
-        return Fold<Adder>(LoadValue<T, Adder>{input}, FinishValue<Total>{result.as<Total>()});
-      case Kind::kMin:
-      case Kind::kMax:
-        return Fold<Least>(LoadKey<T>{input, reduction_.kind == Kind::kMax},
-                           FinishRow<T>{input.data, segments_.width, result.as<T>()});
-      case Kind::kMean:
-        return Fold<CountedSum>(LoadMoment<T>{input}, FinishMoment<Real>{result.as<Real>()});
-      case Kind::kVar:
-      case Kind::kStd:
-        RETURN_IF_ERROR(Fold<CountedSum>(LoadMoment<T>{input}, FinishMoment<double>{means_}));
-        return Fold<CountedSum>(
-            LoadMoment<T>{input, means_},
-            FinishMoment<Real>{result.as<Real>(), reduction_.ddof, reduction_.kind == Kind::kStd,
-                               reduction_.skip_nan && std::is_floating_point_v<T>},
-            /*needs_run=*/true);
-      case Kind::kProd:
-      case Kind::kArgmin:
-      case Kind::kArgmax:
-      case Kind::kCountNonzero:
-      case Kind::kDot: break;
-    }
-    return absl::InternalError("segments have no such reduction");
+    return FoldGroups(
+        reduction_, args.operands[0].as<const T>(), segments_.width, means_, args.results[0].data,
+        [&]<typename Monoid>(auto load, auto finish) { return Fold<Monoid>(load, finish); });
   }
 
   template <typename Monoid, typename Load, typename Finish>
-  absl::Status Fold(Load load, Finish finish, bool needs_run = false) const {
+  absl::Status Fold(Load load, Finish finish) const {
     using State = Monoid::State;
-    static_assert(sizeof(State) <= kMaxStateBytes);
     auto* const states = static_cast<State*>(states_);
     State* level = states;
     int64_t blocks = segments_.rows / Segments::kFanIn;
-    RETURN_IF_ERROR(ForEachIndex(context_, blocks * segments_.width,
-                                 FoldBlock<Monoid, Load>{segments_, load, needs_run, level}));
-    for (; blocks >= Segments::kFanIn; blocks /= Segments::kFanIn) {
+    RETURN_IF_ERROR(ForEachIndex(
+        context_, blocks * segments_.width,
+        FoldBlock<Monoid, Load>{segments_, load, /*block_rows=*/Segments::kFanIn, level}));
+    for (int64_t block_rows = Segments::kFanIn; blocks >= Segments::kFanIn;
+         blocks /= Segments::kFanIn) {
+      block_rows *= Segments::kFanIn;
       const LoadState<State> below{std::exchange(level, level + blocks * segments_.width)};
       RETURN_IF_ERROR(
           ForEachIndex(context_, blocks / Segments::kFanIn * segments_.width,
-                       FoldBlock<Monoid, LoadState<State>>{segments_, below, false, level}));
+                       FoldBlock<Monoid, LoadState<State>>{segments_, below, block_rows, level}));
     }
     return ForEachIndex(context_, segments_.count * segments_.width,
                         FoldSegment<Monoid, Load, Finish>{segments_, load, finish, states});
@@ -187,7 +182,7 @@ class SegmentTree {
   const Reduce& reduction_;
   Segments segments_;
   void* states_;
-  double* means_ = nullptr;
+  void* means_ = nullptr;
   int64_t scratch_bytes_;
 };
 

@@ -44,6 +44,7 @@ class Permutation {
       if (width == 2) MoveAs<uint16_t>(from, to);
       if (width == 4) MoveAs<uint32_t>(from, to);
       if (width == 8) MoveAs<uint64_t>(from, to);
+      if (width == 16) MoveAs<Unsigned<16>>(from, to);
     }
 
     const void* input = nullptr;

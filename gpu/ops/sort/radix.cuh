@@ -40,4 +40,14 @@ absl::Status RadixSortPairs(const CudaContext& cuda, Workspace& workspace,
                     "radix sort");
 }
 
+// The same for values of 32 or 64 bits, from arrays that it leaves as they are.
+template <typename Key, typename Value>
+absl::Status RadixSortPairs(const CudaContext& cuda, Workspace& workspace, const Key* keys,
+                            Key* sorted, const Value* values, Value* reordered, int64_t count,
+                            int bits) {
+  return CudaStatus(cub::DeviceRadixSort::SortPairs(workspace.data, workspace.bytes, keys, sorted,
+                                                    values, reordered, count, 0, bits, cuda.stream),
+                    "radix sort");
+}
+
 }  // namespace gpulane

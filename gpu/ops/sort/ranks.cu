@@ -113,7 +113,8 @@ bool SortsByRanks(AxisLayout layout) {
 
 int64_t RanksScratchBytes(const ArraySpec& keys) {
   ScratchCursor scratch;
-  Dispatch(keys.dtype, [&]<typename T>() { SortedTiles<OrderKey<T>>(keys.count(), scratch); });
+  Dispatch<kOrderedTypes>(keys.dtype,
+                          [&]<typename T>() { SortedTiles<OrderKey<T>>(keys.count(), scratch); });
   return scratch.used();
 }
 
@@ -122,7 +123,7 @@ absl::Status SortByRanks(const CudaContext& cuda, const Sort& op, const KernelAr
   const Line line{static_cast<int>(keys.spec.count()),
                   static_cast<int>(args.results[0].spec.count()), Permutation(op, args)};
   const Grid grid{CeilDiv(line.count, kKeys), dim3(kKeys, kShares)};
-  return Dispatch(keys.spec.dtype, [&]<typename T>() -> absl::Status {
+  return Dispatch<kOrderedTypes>(keys.spec.dtype, [&]<typename T>() -> absl::Status {
     ScratchCursor scratch(args.scratch);
     const SortedTiles<OrderKey<T>> sorted(line.count, scratch);
     RETURN_IF_ERROR(

@@ -201,6 +201,10 @@ __device__ uint64_t KeyOf(const Parameters& p, Bits bits) {
     if (p.type.kind == TypeKind::kFloat)
       return ToOrderKey(std::bit_cast<Float>(bits), p.descending);
   }
+  if constexpr (sizeof(Bits) == 2) {
+    if (p.type.kind == TypeKind::kFloat16) return ToOrderKey(Float16{bits}, p.descending);
+    if (p.type.kind == TypeKind::kBfloat16) return ToOrderKey(Bfloat16{bits}, p.descending);
+  }
   if (p.type.kind == TypeKind::kBool) bits = bits != 0;
   return p.type.kind == TypeKind::kSigned
              ? ToOrderKey(static_cast<std::make_signed_t<Bits>>(bits), p.descending)

@@ -220,7 +220,7 @@ Selection::Selection(AxisLayout layout, int64_t kept, ScratchCursor& scratch)
 
 absl::StatusOr<const int64_t*> Selection::Run(const CudaContext& cuda, const View& keys,
                                               bool descending) const {
-  RETURN_IF_ERROR(Dispatch(keys.spec.dtype, [&]<typename T>() {
+  RETURN_IF_ERROR(Dispatch<kOrderedTypes>(keys.spec.dtype, [&]<typename T>() {
     return radix_select::Select(cuda, memory_, keys.as<const T>(), descending);
   }));
   return memory_.offsets;

@@ -8,6 +8,7 @@ namespace gpulane {
 
 absl::StatusOr<Signature> Sort::Describe(Operands operands) const {
   const ArraySpec& keys = operands[0].spec;
+  RETURN_IF_ERROR(CheckOrdered("input", operands[0]));
   if (top < 0) return InvalidArgument("top is ", top, " but must be 0 or more");
   Shape shape = {std::min(top, keys.count())};
   if (axis) {

@@ -20,8 +20,10 @@ struct Sort {
   bool indices = false;
   // Only so many from the start of each sorted line are returned.
   int64_t top = std::numeric_limits<int64_t>::max();
+  // A promise that integer keys differ only in so many of their lowest bits.
+  std::optional<int> key_bits;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;

@@ -58,10 +58,10 @@ void SortKeys(const CpuContext& cpu, const T* input, T* output, Line line, bool 
   ForEachItem(cpu, line.length,
               [=](int64_t i) { output[line[i]] = FromOrderKey<T>(items[i], descending); });
 
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (kIsInexact<T>) {
     // Zeros and NaNs get their own bits back, in their first order.
-    for (const T tied : {T{0}, std::numeric_limits<T>::quiet_NaN()}) {
-      const auto key = ToOrderKey(tied, descending);
+    for (const float tied : {0.0F, std::numeric_limits<float>::quiet_NaN()}) {
+      const auto key = ToOrderKey(Convert<T>(tied), descending);
       auto [next, end] = std::equal_range(items, items + line.length, key);
       for (int64_t i = 0; next != end; ++i) {
         const T value = input[line[i]];
@@ -129,7 +129,7 @@ absl::Status Sort::Run(const CpuContext& cpu, const KernelArgs& args) const {
   };
   cpu.pool.ParallelFor(layout.lines(), CeilDiv(CpuContext::kGrain / 4, layout.length),
                        [&](int64_t begin, int64_t end) {
-                         Dispatch(keys.dtype, [&]<typename T>() {
+                         Dispatch<kOrderedTypes>(keys.dtype, [&]<typename T>() {
                            for (int64_t i = begin; i < end; ++i)
                              sort_line(args.operands[0].as<T>(), i);
                          });

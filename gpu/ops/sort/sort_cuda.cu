@@ -1,4 +1,4 @@
-// Three ways to sort lines that do not fit a block, all on CUB's radix sort. Each is a class that
+// Four ways to sort lines that do not fit a block, all on CUB's radix sort. Each is a class that
 // takes its memory from the scratch in Reserve(), which is also how the scratch is sized.
 #include <bit>
 #include <optional>
@@ -165,6 +165,46 @@ class IntegerSort {
   Workspace workspace_;
 };
 
+// One line of integer keys with a payload, both of 32 or 64 bits. The payload moves with the keys,
+// which is far quicker than gathering it afterwards.
+template <typename T, typename Payload>
+class PayloadSort {
+ public:
+  absl::Status Reserve(const CudaContext& cuda, const Sort&, const ArraySpec& keys,
+                       ScratchCursor& scratch) {
+    encoded_ = scratch.Take<Key>(keys.count());
+    RETURN_IF_ERROR((RadixSortPairs<Key, Payload>(cuda, workspace_, nullptr, nullptr, nullptr,
+                                                  nullptr, keys.count(), kBits)));
+    workspace_.data = scratch.Take<char>(workspace_.bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
+    const Range all{0, args.operands[0].spec.count()};
+    const int bits = op.key_bits.value_or(kBits);
+    const auto sort = [&](const Key* keys) {
+      return RadixSortPairs(cuda, workspace_, keys, args.results[0].as<Key>(),
+                            args.operands[1].as<const Payload>(), args.results[1].as<Payload>(),
+                            all.end, bits);
+    };
+    // Keys of one sign ascend as their bits do.
+    if (!op.descending && (std::is_unsigned_v<T> || bits < kBits))
+      return sort(args.operands[0].as<Key>());
+    RETURN_IF_ERROR(
+        Map(cuda, args.operands[0].as<const T>(), encoded_, all, Encode<T>{op.descending}));
+    RETURN_IF_ERROR(sort(encoded_));
+    return Map(cuda, args.results[0].as<Key>(), args.results[0].as<T>(), all,
+               Decode<T>{op.descending});
+  }
+
+ private:
+  using Key = OrderKey<T>;
+  static constexpr int kBits = 8 * sizeof(T);
+
+  Key* encoded_ = nullptr;
+  Workspace workspace_;
+};
+
 template <typename T>
 __global__ void FindNanAtEnds(const T* keys, int64_t count, bool* found) {
   *found = IsNan(keys[0]) || IsNan(keys[count - 1]);
@@ -205,15 +245,22 @@ class FloatSort {
 
 // Calls visit() with the way that suits the request.
 template <typename Visitor>
-absl::Status DispatchSort(const Sort& op, const ArraySpec& keys, size_t operands, Visitor visit) {
-  const bool bare =
-      KeysOnly(op, keys, operands) && LayoutAround(keys, op.axis).length == keys.count();
+absl::Status DispatchSort(const Sort& op, const auto& operands, Visitor visit) {
+  const ArraySpec& keys = operands[0].spec;
+  const bool whole = KeysOnly(op, keys, 1) && LayoutAround(keys, op.axis).length == keys.count();
+  const bool bare = whole && operands.size() == 1;
+  const int carried = whole && !bare && op.sorted ? SizeOf(operands[1].spec.dtype) : 0;
   const auto with_types = [&]<typename T, typename Index>() {
     if (!bare) return visit(PairSort<T, Index>());
-    return visit(
-        std::conditional_t<std::is_floating_point_v<T>, FloatSort<T, Index>, IntegerSort<T>>());
+    // The keys of halves would forget the bits of their zeros and NaNs.
+    using OfFloats = std::conditional_t<kIsHalf<T>, PairSort<T, Index>, FloatSort<T, Index>>;
+    return visit(std::conditional_t<kIsInexact<T>, OfFloats, IntegerSort<T>>());
   };
-  return Dispatch(keys.dtype, [&]<typename T>() {
+  return Dispatch<kOrderedTypes>(keys.dtype, [&]<typename T>() {
+    if constexpr (std::is_integral_v<T> && sizeof(T) >= 4) {
+      if (carried == 4) return visit(PayloadSort<T, uint32_t>());
+      if (carried == 8) return visit(PayloadSort<T, uint64_t>());
+    }
     return keys.count() <= std::numeric_limits<uint32_t>::max()
                ? with_types.template operator()<T, uint32_t>()
                : with_types.template operator()<T, uint64_t>();
@@ -234,9 +281,8 @@ absl::StatusOr<Method> Sort::Choose(const CudaContext& cuda, Operands operands) 
   if (SortsInBlock(keys, LayoutAround(keys, axis)))
     return Method{"bitonic", Cost::Passes(kSortPasses)};
   ScratchCursor scratch;
-  RETURN_IF_ERROR(DispatchSort(*this, keys, operands.size(), [&](auto sort) {
-    return sort.Reserve(cuda, *this, keys, scratch);
-  }));
+  RETURN_IF_ERROR(DispatchSort(
+      *this, operands, [&](auto sort) { return sort.Reserve(cuda, *this, keys, scratch); }));
   const bool selects = Selection::Pays(LayoutAround(keys, axis), top);
   return Method{selects ? "radix-select" : "radix", Cost::Passes(kSortPasses), scratch.used()};
 }
@@ -245,7 +291,7 @@ absl::Status Sort::Run(const CudaContext& cuda, const KernelArgs& args) const {
   const ArraySpec& keys = args.operands[0].spec;
   if (SortsByRanks(LayoutAround(keys, axis))) return SortByRanks(cuda, *this, args);
   if (SortsInBlock(keys, LayoutAround(keys, axis))) return SortInBlocks(cuda, *this, args);
-  return DispatchSort(*this, keys, args.operands.size(), [&](auto sort) -> absl::Status {
+  return DispatchSort(*this, args.operands, [&](auto sort) -> absl::Status {
     ScratchCursor scratch(args.scratch);
     RETURN_IF_ERROR(sort.Reserve(cuda, *this, keys, scratch));
     return sort.Run(cuda, *this, args);

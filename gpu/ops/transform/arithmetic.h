@@ -103,6 +103,16 @@ GPULANE_HOST_DEVICE T ShiftedRight(T x, T count) {
   return ShiftsAllOut(count) ? static_cast<T>(HasSignBit(x) ? -1 : 0) : x >> count;
 }
 
+// CUDA's hypot() may round the largest float up to infinity.
+template <typename T>
+GPULANE_HOST_DEVICE T Hypotenuse(T x, T a) {
+  const T length = std::hypot(x, a);
+  const T larger = std::fmax(std::abs(x), std::abs(a));
+  const T smaller = std::fmin(std::abs(x), std::abs(a));
+  constexpr T kNegligible = sizeof(T) == 4 ? 0x1p-12 : 0x1p-27;
+  return std::isinf(length) && smaller < larger * kNegligible ? larger : length;
+}
+
 template <typename T>
 GPULANE_HOST_DEVICE T LogAddExp(T x, T a) {
   // Equal infinities have no difference.

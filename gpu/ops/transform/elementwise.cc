@@ -16,7 +16,10 @@ constexpr double kHeavyWork = 64;
 
 Elementwise::Argument Elementwise::Argument::Immediate(const void* element, DType dtype) {
   Argument argument{Kind::kImmediate};
-  std::memcpy(&argument.bits, element, SizeOf(dtype));
+  const int part = SizeOf(RealFor(dtype));
+  std::memcpy(&argument.bits, element, part);
+  if (IsComplex(dtype))
+    std::memcpy(&argument.imaginary_bits, static_cast<const char*>(element) + part, part);
   return argument;
 }
 

@@ -18,8 +18,9 @@ struct Elementwise {
     Kind kind;
     // Of the operand, or of an earlier node.
     int index = 0;
-    // The immediate element.
+    // The immediate element, or its two parts.
     uint64_t bits = 0;
+    uint64_t imaginary_bits = 0;
   };
 
   struct Node {
@@ -39,7 +40,7 @@ struct Elementwise {
   // On either device: one pass, and the arithmetic of its heavy functions.
   absl::StatusOr<Method> MethodFor(Operands operands) const;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   Op AsElementwise(const Signature& signature) const;
   AxisMap MapAxes(Operands operands, int result) const;

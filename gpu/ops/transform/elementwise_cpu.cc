@@ -11,14 +11,12 @@ namespace {
 constexpr int kCount = 64;
 
 // Up to kCount neighbours.
-template <typename Word>
+template <typename Values>
 struct Neighbours {
-  using Values = Words<Word, kCount>;
-
   template <typename Bits>
   void Load(const Bits* operand, const Broadcast& broadcast, Values& values) const {
     if (count == kCount && broadcast.dense()) {
-      for (int i = 0; i < kCount; ++i) values.at[i] = operand[first + i];
+      for (int i = 0; i < kCount; ++i) values.Set(i, operand[first + i]);
       return;
     }
     values = {};
@@ -26,13 +24,13 @@ struct Neighbours {
       const Broadcast::Stretch stretch = broadcast.From(first + i);
       const int64_t end = std::min(count, i + stretch.length);
       for (int64_t at = stretch.offset; i < end; ++i, at += stretch.step)
-        values.at[i] = operand[at];
+        values.Set(i, operand[at]);
     }
   }
 
   template <typename Bits>
   void Store(Bits* result, const Values& values) const {
-    std::copy_n(values.at, count, result + first);
+    for (int i = 0; i < count; ++i) result[first + i] = values.template Get<Bits>(i);
   }
 
   void Keep(int temporary, const Values& values) { temporaries[temporary] = values; }
@@ -43,14 +41,20 @@ struct Neighbours {
   std::array<Values, Program::kMaxTemporaries> temporaries = {};
 };
 
-template <typename Word>
-void Interpret(const Program& program, int64_t begin, int64_t end) {
-  Neighbours<Word> memory;
-  Interpreter<Word, kCount, Weight::kHeavy, Neighbours<Word>> interpreter(program, memory);
+template <typename Values>
+void InterpretIn(const Program& program, int64_t begin, int64_t end) {
+  Neighbours<Values> memory;
+  Interpreter<Values, Neighbours<Values>> interpreter(program, memory);
   for (memory.first = begin; memory.first < end; memory.first += kCount) {
     memory.count = std::min<int64_t>(kCount, end - memory.first);
     interpreter.Run();
   }
+}
+
+template <typename Word>
+void Interpret(const Program& program, int64_t begin, int64_t end) {
+  if (program.complex) return InterpretIn<ComplexWords<Word, kCount>>(program, begin, end);
+  InterpretIn<Words<Word, kCount, Weight::kHeavy>>(program, begin, end);
 }
 
 }  // namespace

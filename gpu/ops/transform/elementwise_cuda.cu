@@ -1,50 +1,50 @@
 // A block interprets the program on one tile. A thread has 64 bytes of words, as packets of four
 // neighbours a block apart: enough loads in flight to fill the bus, and enough work for each
 // instruction to hide its decoding.
-#include "gpu/device/cuda/map.cuh"
+#include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/transform/interpreter.h"
+#include "gpu/ops/transform/lone_function.cuh"
 
 namespace gpulane {
 namespace {
 
 constexpr int kThreads = 128;
-constexpr int kPacket = 4;
-template <typename Word>
-constexpr int kCount = 64 / sizeof(Word);
-template <typename Word>
-constexpr int kTile = kThreads * kCount<Word>;
+constexpr int kBytesPerThread = 64;
 
-template <typename Word>
+template <typename Values>
 class ThreadMemory {
  public:
-  using Values = Words<Word, kCount<Word>>;
+  using Word = Values::Word;
+  static constexpr int kCount = Values::kCount;
+  static constexpr int kTile = kThreads * kCount;
+  static constexpr int kPacket = 4 * kCount / Values::kWords;
 
   __device__ ThreadMemory(Range range, Word* temporaries)
       : temporaries_(temporaries + threadIdx.x) {
-    const int64_t tile = range.begin / kPacket * kPacket + int64_t{blockIdx.x} * kTile<Word>;
+    const int64_t tile = range.begin / kPacket * kPacket + int64_t{blockIdx.x} * kTile;
     const int own = threadIdx.x * kPacket;
     first_ = tile + own;
     begin_ = max(range.begin - tile, int64_t{0}) - own;
-    end_ = min(range.end - tile, int64_t{kTile<Word>}) - own;
+    end_ = min(range.end - tile, int64_t{kTile}) - own;
   }
 
   template <typename Bits>
   __device__ void Load(const Bits* operand, const Broadcast& broadcast, Values& values) const {
     if (full() && broadcast.dense()) {
 #pragma unroll
-      for (int i = 0; i < kCount<Word>; i += kPacket) {
+      for (int i = 0; i < kCount; i += kPacket) {
         const auto packet =
             *reinterpret_cast<const Packet<Bits, kPacket>*>(operand + first_ + Place(i));
 #pragma unroll
-        for (int j = 0; j < kPacket; ++j) values.at[i + j] = packet.elements[j];
+        for (int j = 0; j < kPacket; ++j) values.Set(i + j, packet.elements[j]);
       }
       return;
     }
     Broadcast::Stretch stretch = {};
 #pragma unroll
-    for (int i = 0; i < kCount<Word>; ++i) {
+    for (int i = 0; i < kCount; ++i) {
       if (i % kPacket == 0 || stretch.length == 0) stretch = broadcast.From(first_ + Place(i));
-      values.at[i] = Inside(i) ? operand[stretch.offset] : 0;
+      values.Set(i, Inside(i) ? operand[stretch.offset] : Bits{});
       stretch.offset += stretch.step;
       --stretch.length;
     }
@@ -55,29 +55,29 @@ class ThreadMemory {
     result += first_;
     if (full()) {
 #pragma unroll
-      for (int i = 0; i < kCount<Word>; i += kPacket) {
+      for (int i = 0; i < kCount; i += kPacket) {
         Packet<Bits, kPacket> packet;
 #pragma unroll
-        for (int j = 0; j < kPacket; ++j) packet.elements[j] = values.at[i + j];
+        for (int j = 0; j < kPacket; ++j) packet.elements[j] = values.template Get<Bits>(i + j);
         *reinterpret_cast<Packet<Bits, kPacket>*>(result + Place(i)) = packet;
       }
       return;
     }
 #pragma unroll
-    for (int i = 0; i < kCount<Word>; ++i) {
-      if (Inside(i)) result[Place(i)] = values.at[i];
+    for (int i = 0; i < kCount; ++i) {
+      if (Inside(i)) result[Place(i)] = values.template Get<Bits>(i);
     }
   }
 
   // A thread reads only what it wrote itself, so temporaries need no barrier.
-  __device__ void Keep(int temporary, const Values& values) {
+  __device__ void Keep(int temporary, Values& values) {
 #pragma unroll
-    for (int i = 0; i < kCount<Word>; ++i) Temporary(temporary, i) = values.at[i];
+    for (int i = 0; i < Values::kWords; ++i) Temporary(temporary, i) = values.word(i);
   }
 
   __device__ void Recall(int temporary, Values& values) const {
 #pragma unroll
-    for (int i = 0; i < kCount<Word>; ++i) values.at[i] = Temporary(temporary, i);
+    for (int i = 0; i < Values::kWords; ++i) values.word(i) = Temporary(temporary, i);
   }
 
  private:
@@ -86,9 +86,9 @@ class ThreadMemory {
     return i / kPacket * kPacket * kThreads + i % kPacket;
   }
   __device__ bool Inside(int i) const { return Place(i) >= begin_ && Place(i) < end_; }
-  __device__ bool full() const { return Inside(0) && Inside(kCount<Word> - 1); }
+  __device__ bool full() const { return Inside(0) && Inside(kCount - 1); }
   __device__ Word& Temporary(int temporary, int i) const {
-    return temporaries_[temporary * kTile<Word> + i * kThreads];
+    return temporaries_[(temporary * Values::kWords + i) * kThreads];
   }
 
   Word* temporaries_;
@@ -98,23 +98,31 @@ class ThreadMemory {
   int end_;
 };
 
-template <typename Word, Weight kWeight>
-__global__ void __launch_bounds__(kThreads, kWeight == Weight::kLight ? 7 : 5)
+template <typename Values, int kResidentBlocks>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks)
     Interpret(const __grid_constant__ Program program, Range range) {
   extern __shared__ uint64_t temporaries[];
-  ThreadMemory<Word> memory(range, reinterpret_cast<Word*>(temporaries));
-  Interpreter<Word, kCount<Word>, kWeight, ThreadMemory<Word>>(program, memory).Run();
+  ThreadMemory<Values> memory(range, reinterpret_cast<typename Values::Word*>(temporaries));
+  Interpreter<Values, ThreadMemory<Values>>(program, memory).Run();
+}
+
+template <typename Values, int kResidentBlocks>
+absl::Status LaunchInterpreter(const CudaContext& cuda, const Program& program, Range range) {
+  using Memory = ThreadMemory<Values>;
+  const Grid grid{.blocks = CeilDiv(range.size() + range.begin % Memory::kPacket, Memory::kTile),
+                  .threads = dim3(kThreads),
+                  .shared_bytes = program.temporaries * kThreads * kBytesPerThread};
+  return Launch(cuda, grid, Interpret<Values, kResidentBlocks>, program, range);
 }
 
 template <typename Word>
 absl::Status LaunchProgram(const CudaContext& cuda, const Program& program, Range range) {
-  const Grid grid{.blocks = CeilDiv(range.size() + range.begin % kPacket, kTile<Word>),
-                  .threads = dim3(kThreads),
-                  .shared_bytes = program.temporaries * kTile<Word> * int{sizeof(Word)}};
-  const bool light = program.weight == Weight::kLight;
-  return Launch(cuda, grid,
-                light ? Interpret<Word, Weight::kLight> : Interpret<Word, Weight::kHeavy>, program,
-                range);
+  constexpr int kWords = kBytesPerThread / sizeof(Word);
+  if (program.complex)
+    return LaunchInterpreter<ComplexWords<Word, kWords / 2>, 4>(cuda, program, range);
+  if (program.weight == Weight::kHeavy)
+    return LaunchInterpreter<Words<Word, kWords, Weight::kHeavy>, 5>(cuda, program, range);
+  return LaunchInterpreter<Words<Word, kWords, Weight::kLight>, 7>(cuda, program, range);
 }
 
 }  // namespace
@@ -125,6 +133,8 @@ absl::StatusOr<Method> Elementwise::Choose(const CudaContext&, Operands operands
 
 absl::Status Elementwise::Run(const CudaContext& cuda, const KernelArgs& args) const {
   ASSIGN_OR_RETURN(const Program program, Bind(*this, args));
+  if (const auto launched = LaunchLoneFunction(cuda, program, nodes.back().type, args.part.rows))
+    return *launched;
   return (program.wide ? LaunchProgram<uint64_t> : LaunchProgram<uint32_t>)(cuda, program,
                                                                             args.part.rows);
 }

@@ -30,7 +30,7 @@ class Function {
     return function;
   }
 
-  uint8_t number() const { return number_; }
+  constexpr uint8_t number() const { return number_; }
   const FunctionInfo* operator->() const { return &kFunctions[number_]; }
 
   bool operator==(const Function&) const = default;

@@ -1,6 +1,6 @@
 // The table of elementwise functions. A row is all that the daemon needs of one: its checks, its
 // types and its code on both devices follow from it. proto/gpulane/v1/operations.proto says what
-// each computes.
+// each computes, and complex_functions.h has the arithmetic of those that take complex numbers.
 #pragma once
 
 #include <cmath>
@@ -16,8 +16,8 @@ GPULANE_FUNCTION(1, "add", 2, kWrapping, kLight, x + a);
 GPULANE_FUNCTION(2, "subtract", 2, kWrappingWithoutBool, kLight, x - a);
 GPULANE_FUNCTION(3, "multiply", 2, kWrapping, kLight, (x * a));
 GPULANE_FUNCTION(4, "divide", 2, kInFloats, kLight, x / a);
-GPULANE_FUNCTION(5, "minimum", 2, kOrdered, kLight, x < a || IsNan(x) ? x : a);
-GPULANE_FUNCTION(6, "maximum", 2, kOrdered, kLight, x > a || IsNan(x) ? x : a);
+GPULANE_FUNCTION(5, "minimum", 2, kPicking, kLight, x < a || IsNan(x) ? x : a);
+GPULANE_FUNCTION(6, "maximum", 2, kPicking, kLight, x > a || IsNan(x) ? x : a);
 GPULANE_FUNCTION(7, "equal", 2, kEquality, kLight, x == a);
 GPULANE_FUNCTION(8, "not_equal", 2, kEquality, kLight, x != a);
 GPULANE_FUNCTION(9, "less", 2, kComparison, kLight, x < a);
@@ -48,7 +48,7 @@ GPULANE_FUNCTION(36, "log1p", 1, kInFloats, kHeavy, std::log1p(x));
 GPULANE_FUNCTION(37, "log2", 1, kInFloats, kHeavy, std::log2(x));
 GPULANE_FUNCTION(38, "log10", 1, kInFloats, kHeavy, std::log10(x));
 GPULANE_FUNCTION(39, "logaddexp", 2, kInFloats, kHeavy, LogAddExp(x, a));
-GPULANE_FUNCTION(40, "hypot", 2, kInFloats, kHeavy, std::hypot(x, a));
+GPULANE_FUNCTION(40, "hypot", 2, kInFloats, kHeavy, Hypotenuse(x, a));
 GPULANE_FUNCTION(41, "reciprocal", 1, kInFloats, kHeavy, 1 / x);
 GPULANE_FUNCTION(42, "copysign", 2, kInFloats, kHeavy, std::copysign(x, a));
 GPULANE_FUNCTION(43, "nextafter", 2, kInFloats, kHeavy, std::nextafter(x, a));
@@ -80,10 +80,10 @@ GPULANE_FUNCTION(70, "bitwise_right_shift", 2, kRightShift, kHeavy, ShiftedRight
 
 // These have no arithmetic here. program.cc makes each of them from other instructions.
 GPULANE_COMPILED_FUNCTION(13, "where", 3, kChoice, kLight);
-GPULANE_COMPILED_FUNCTION(20, "clip", 3, kOrdered, kLight);
-GPULANE_COMPILED_FUNCTION(21, "cast", 1, kOrdered, kLight);
+GPULANE_COMPILED_FUNCTION(20, "clip", 3, kPicking, kLight);
+GPULANE_COMPILED_FUNCTION(21, "cast", 1, kCasting, kLight);
 GPULANE_COMPILED_FUNCTION(53, "negative", 1, kWrappingWithoutBool, kLight);
 GPULANE_COMPILED_FUNCTION(68, "bitwise_invert", 1, kBitwise, kHeavy);
-GPULANE_COMPILED_FUNCTION(71, "astype", 1, kOrdered, kLight);
+GPULANE_COMPILED_FUNCTION(71, "astype", 1, kCasting, kLight);
 
 }  // namespace gpulane

@@ -1,16 +1,16 @@
-// Runs a Program of up to kWeight on kCount elements at once, on either device. Memory knows which
-// they are:
+// Runs a Program on as many elements at once as Values has, on either device. Those are Words or
+// ComplexWords. Memory knows which elements they are:
 //
 //   Load<Bits>(operand, broadcast, words)    Keep(temporary, words)
 //   Store<Bits>(result, words)               Recall(temporary, words)
 #pragma once
 
+#include "gpu/ops/transform/complex_words.h"
 #include "gpu/ops/transform/program.h"
-#include "gpu/ops/transform/words.h"
 
 namespace gpulane {
 
-template <typename Word, int kCount, Weight kWeight, typename Memory>
+template <typename Values, typename Memory>
 class Interpreter {
  public:
   GPULANE_HOST_DEVICE Interpreter(const Program& program, Memory& memory)
@@ -22,7 +22,7 @@ class Interpreter {
       if (instruction.action == Action::kKeep) {
         memory_.Keep(instruction.index, accumulator_);
       } else if (instruction.action == Action::kStore) {
-        BySize(instruction.type, [&](auto bits) {
+        Values::ByBits(instruction.type, [&](auto bits) {
           using Bits = decltype(bits);
           memory_.Store(static_cast<Bits*>(program_.results[instruction.index]), accumulator_);
         });
@@ -37,17 +37,8 @@ class Interpreter {
  private:
   using Action = Instruction::Action;
   using Source = Instruction::Source;
-  using Values = Words<Word, kCount>;
+  static constexpr int kCount = Values::kCount;
   using Conditions = Unsigned<(kCount > 32 ? 8 : 4)>;
-
-  template <typename Visitor>
-  GPULANE_HOST_DEVICE static void BySize(ElementType type, Visitor visit) {
-    const int size = type.size;
-    if constexpr (sizeof(Word) == 8) {
-      if (size == 8) return visit(uint64_t{});
-    }
-    return size == 4 ? visit(uint32_t{}) : size == 2 ? visit(uint16_t{}) : visit(uint8_t{});
-  }
 
   GPULANE_HOST_DEVICE void Fetch(const Instruction& instruction, Values& argument) const {
     if (instruction.source == Source::kAccumulator) {
@@ -57,10 +48,9 @@ class Interpreter {
     if (instruction.source == Source::kTemporary)
       return memory_.Recall(instruction.index, argument);
     if (instruction.source == Source::kImmediate) {
-      GPULANE_UNROLL
-      for (Word& word : argument.at) word = static_cast<Word>(instruction.immediate);
+      argument.Fill(instruction.parts());
     } else {
-      BySize(instruction.type, [&](auto bits) {
+      Values::ByBits(instruction.type, [&](auto bits) {
         using Bits = decltype(bits);
         memory_.Load(static_cast<const Bits*>(program_.operands[instruction.index]),
                      program_.broadcasts[instruction.index], argument);
@@ -79,18 +69,19 @@ class Interpreter {
     } else if (instruction.action == Action::kSelect) {
       const Conditions stays = instruction.swapped ? ~conditions_ : conditions_;
       GPULANE_UNROLL
-      for (int i = 0; i < kCount; ++i) {
-        accumulator_.at[i] = (stays >> i & 1) != 0 ? accumulator_.at[i] : argument.at[i];
+      for (int i = 0; i < Values::kWords; ++i) {
+        accumulator_.word(i) =
+            (stays >> i % kCount & 1) != 0 ? accumulator_.word(i) : argument.word(i);
       }
     } else if (instruction.action == Action::kCast) {
       accumulator_ = argument;
       accumulator_.Cast(instruction.type, instruction.to);
     } else if (instruction.action == Action::kUnary) {
       accumulator_ = argument;
-      accumulator_.template Apply<kWeight, 1>(instruction.function, instruction.type, accumulator_);
+      accumulator_.template Apply<1>(instruction.function, instruction.type, accumulator_);
     } else {
       if (instruction.swapped) std::swap(accumulator_, argument);
-      accumulator_.template Apply<kWeight, 2>(instruction.function, instruction.type, argument);
+      accumulator_.template Apply<2>(instruction.function, instruction.type, argument);
     }
   }
 

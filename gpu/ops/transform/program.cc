@@ -38,7 +38,10 @@ class Compiler {
               .index = Array(stores_++),
               .type = ElementType::Of(node.result)});
       if (kept_until_[at] > 0) Keep(at);
-      program_.wide |= SizeOf(node.type) == 8 || SizeOf(node.result) == 8;
+      for (const DType dtype : {node.type, node.result}) {
+        program_.wide |= SizeOf(RealFor(dtype)) == 8;
+        program_.complex |= IsComplex(dtype);
+      }
     }
     program_.temporaries = static_cast<int>(busy_until_.size());
     if (!fits_ || program_.temporaries > Program::kMaxTemporaries) return std::nullopt;
@@ -48,16 +51,20 @@ class Compiler {
  private:
   void Compute(const Node& node) {
     const auto& a = node.arguments;
-    if (node.function->rule.integers == TypeRule::Integers::kUnchanged && !IsFloat(node.type))
+    if (node.function->rule.integers == TypeRule::Integers::kUnchanged && !IsInexact(node.type))
       return Emit(Read(Action::kMove, a[0], node.type));
     if (!node.function->compiled) {
       return a.size() == 1 ? Apply(Action::kUnary, node.function, node, a[0])
                            : Binary(Action::kBinary, node.function, node, a[0], a[1]);
     }
-    if (node.function == "astype" && IsFloat(node.type) &&
+    if (node.function == "astype" && IsInexact(node.type) &&
         (IsSigned(node.result) || IsUnsigned(node.result))) {
-      Apply(Action::kUnary, "trunc", node, a[0]);
-      return Apply(Action::kCast, node.function, node, {Argument::Kind::kNode, kPartial});
+      const Argument partial{Argument::Kind::kNode, kPartial};
+      const Node widened{node.function, WidenedType(node.type), node.result};
+      const bool half = IsHalf(node.type);
+      if (half) Apply(Action::kCast, node.function, {node.function, node.type, widened.type}, a[0]);
+      Apply(Action::kUnary, "trunc", widened, half ? partial : a[0]);
+      return Apply(Action::kCast, node.function, widened, partial);
     }
     if (node.function == "cast" || node.function == "astype")
       return Apply(Action::kCast, node.function, node, a[0]);
@@ -96,8 +103,10 @@ class Compiler {
   }
 
   Instruction Read(Action action, const Argument& argument, DType type) {
-    Instruction instruction{
-        .action = action, .type = ElementType::Of(type), .immediate = argument.bits};
+    Instruction instruction{.action = action,
+                            .type = ElementType::Of(type),
+                            .immediate = argument.bits,
+                            .imaginary_immediate = argument.imaginary_bits};
     if (argument.kind == Argument::Kind::kOperand) {
       instruction.source = Source::kOperand;
       instruction.index = Array(argument.index);

@@ -35,6 +35,9 @@ struct Instruction {
   ElementType type;
   ElementType to;
   uint64_t immediate;
+  uint64_t imaginary_immediate;
+
+  GPULANE_HOST_DEVICE Complex<uint64_t> parts() const { return {immediate, imaginary_immediate}; }
 };
 
 // Small enough to be a kernel's parameter.
@@ -46,8 +49,9 @@ struct Program {
   Instruction instructions[kMaxInstructions];
   int size = 0;
   int temporaries = 0;
-  // Whether any of its types has 64 bits.
+  // Whether any of its types, or their parts, has 64 bits, and whether any is complex.
   bool wide = false;
+  bool complex = false;
   // That of its heaviest function.
   Weight weight = Weight::kLight;
 

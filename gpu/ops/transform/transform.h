@@ -14,7 +14,7 @@ struct Transform {
   // For "cast" and "astype" alone.
   std::optional<DType> to;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   Op AsElementwise(const Signature& signature) const;
 };

@@ -1,6 +1,6 @@
 // Arithmetic on several elements at once, whose type is known only at run time. Each lies in an
-// unsigned Word: a float as its bits, and an integer extended by its sign or by zeros. So four
-// kinds of arithmetic serve all types.
+// unsigned Word: a float or a half as its bits, and an integer extended by its sign or by zeros. So
+// four kinds of arithmetic serve all types.
 //
 // A path on which no case matches would keep a second copy of the words in a GPU's registers, so
 // those paths are marked as unreachable.
@@ -20,19 +20,50 @@ GPULANE_OUT_OF_LINE auto HeavyFunction(T x, T a) {
   return Row::Of(x, a);
 }
 
-template <typename Word, int kCount>
+// It has the functions of up to kWeight.
+template <typename WordType, int kElements, Weight kWeight>
 struct Words {
+  using Word = WordType;
   using Signed = std::make_signed_t<Word>;
   static constexpr int kBits = 8 * sizeof(Word);
+  static constexpr int kCount = kElements;
+  static constexpr int kWords = kElements;
 
   Word at[kCount];
+
+  // Calls visit() with a value of the type in which elements of `type` are loaded and stored.
+  template <typename Visitor>
+  GPULANE_HOST_DEVICE static void ByBits(ElementType type, Visitor visit) {
+    const int size = type.size;
+    if constexpr (kBits == 64) {
+      if (size == 8) return visit(uint64_t{});
+    }
+    return size == 4 ? visit(uint32_t{}) : size == 2 ? visit(uint16_t{}) : visit(uint8_t{});
+  }
+
+  GPULANE_HOST_DEVICE void Set(int i, Word bits) { at[i] = bits; }
+  template <typename Bits>
+  GPULANE_HOST_DEVICE Bits Get(int i) const {
+    return static_cast<Bits>(at[i]);
+  }
+
+  // One of kWords, of which element i has those that are i modulo kCount.
+  GPULANE_HOST_DEVICE Word& word(int i) { return at[i]; }
+
+  GPULANE_HOST_DEVICE void Fill(Complex<uint64_t> bits) {
+    GPULANE_UNROLL
+    for (Word& each : at) each = static_cast<Word>(bits.real);
+  }
 
   // Makes each a value of `type` by its low bits. Any but 0 is true.
   GPULANE_HOST_DEVICE void Wrap(ElementType type) {
     const int unused = kBits - 8 * type.size;
     if (unused == 0) return;
     switch (type.kind) {
-      case TypeKind::kFloat: return;
+      case TypeKind::kFloat:
+      case TypeKind::kFloat16:
+      case TypeKind::kBfloat16:
+      case TypeKind::kComplex: return;
       case TypeKind::kBool: return Map<Word>([](Word x) { return x != 0; });
       case TypeKind::kUnsigned: return Map<Word>([=](Word x) { return x & (~Word{0} >> unused); });
       case TypeKind::kSigned:
@@ -43,22 +74,33 @@ struct Words {
 
   // As Convert().
   GPULANE_HOST_DEVICE void Cast(ElementType from, ElementType to) {
-    if (from.kind != TypeKind::kFloat && to.kind != TypeKind::kFloat) return Wrap(to);
+    if (from == to) return;
+    if (IsWhole(from) && IsWhole(to)) return Wrap(to);
+    if (IsHalf(from)) {
+      ByHalf(from, [&]<typename T>(T) { Map<T>([](T x) { return static_cast<float>(x); }); });
+      from.kind = TypeKind::kFloat;
+      from.size = sizeof(float);
+    }
     ByKind(from, [&](auto kind) { CastFrom<decltype(kind)>(to); });
+    if (IsHalf(to))
+      ByHalf(to, [&]<typename T>(T) { Map<float>([](float x) { return T::Nearest(x); }); });
   }
 
-  // The function of kOperands with that number, of up to kWeight, with these as its first operand.
-  template <Weight kWeight, int kOperands>
+  // The function of kOperands with that number, with these as its first operand.
+  template <int kOperands>
   GPULANE_HOST_DEVICE void Apply(int function, ElementType type, const Words& second) {
     constexpr auto kNumbers = std::make_integer_sequence<int, kFunctionNumbers>();
     bool overflows = false;
-    ByKind(type, [&](auto kind) {
-      overflows = ApplyAny<kWeight, kOperands, decltype(kind)>(function, second, kNumbers);
-    });
+    const auto apply = [&]<typename T>(T) {
+      overflows = ApplyAny<kOperands, T>(function, second, kNumbers);
+    };
+    if constexpr (kOperands == 2) {
+      if (IsHalf(type)) return ByHalf(type, apply);
+    }
+    ByKind(type, apply);
     if (overflows) Wrap(type);
   }
 
- private:
   template <typename T>
   GPULANE_HOST_DEVICE static T Unpack(Word word) {
     return std::bit_cast<T>(static_cast<Unsigned<sizeof(T)>>(word));
@@ -66,7 +108,7 @@ struct Words {
 
   template <typename T>
   GPULANE_HOST_DEVICE static Word Pack(T value) {
-    if constexpr (std::is_floating_point_v<T>) {
+    if constexpr (kIsInexact<T>) {
       return std::bit_cast<Unsigned<sizeof(T)>>(value);
     } else {
       return static_cast<Word>(value);
@@ -94,8 +136,23 @@ struct Words {
     visit(float{});
   }
 
+ private:
+  GPULANE_HOST_DEVICE static bool IsHalf(ElementType type) {
+    return type.kind == TypeKind::kFloat16 || type.kind == TypeKind::kBfloat16;
+  }
+  GPULANE_HOST_DEVICE static bool IsWhole(ElementType type) {
+    return type.kind != TypeKind::kFloat && !IsHalf(type);
+  }
+
+  template <typename Visitor>
+  GPULANE_HOST_DEVICE static void ByHalf(ElementType type, Visitor visit) {
+    return type.kind == TypeKind::kFloat16 ? visit(Float16{}) : visit(Bfloat16{});
+  }
+
+  // For a half, it stops at a float.
   template <typename T>
   GPULANE_HOST_DEVICE void CastFrom(ElementType to) {
+    if (IsHalf(to)) return Map<T>([](T x) { return RoundedToOdd(x); });
     if (to.kind == TypeKind::kFloat) {
       return ByPrecision(
           to, [&](auto real) { Map<T>([](T x) { return static_cast<decltype(real)>(x); }); });
@@ -111,7 +168,7 @@ struct Words {
   }
 
   // Tells whether the results may lie outside their type. The compilers make a switch of this.
-  template <Weight kWeight, int kOperands, typename T, int... kNumber>
+  template <int kOperands, typename T, int... kNumber>
   GPULANE_HOST_DEVICE bool ApplyAny(int function, const Words& second,
                                     std::integer_sequence<int, kNumber...>) {
     bool overflows = false;
@@ -120,7 +177,7 @@ struct Words {
       constexpr bool kInteger = std::is_integral_v<T>;
       if constexpr (Row::kInfo.operands != kOperands || Row::kInfo.compiled ||
                     (Row::kInfo.weight == Weight::kHeavy && kWeight == Weight::kLight) ||
-                    !kRule.ComputesIn(kInteger)) {
+                    !kRule.template ComputesIn<T>()) {
         return false;
       } else {
         if (function != number) return false;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gpu/array/order_key.h"
+#include "gpu/array/convert.h"
 #include "gpu/ops/contract.h"
 
 namespace gpulane {
@@ -14,7 +14,7 @@ struct Runs {
   // Each NaN is a run of its own.
   bool distinct_nans = false;
 
-  static constexpr TypeSet kTypes = kRealsAndBool;
+  static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
   AxisMap MapAxes(Operands operands, int result) const;
   absl::StatusOr<FlowRule> Flow(Operands operands) const;
@@ -26,7 +26,7 @@ struct Runs {
 
 // The most runs that there can be.
 inline int64_t MostRuns(const ArraySpec& input, bool distinct_nans) {
-  if (distinct_nans && IsFloat(input.dtype)) return input.count();
+  if (distinct_nans && IsInexact(input.dtype)) return input.count();
   const int bits = 8 * SizeOf(input.dtype);
   return bits < 64 ? std::min(input.count(), int64_t{1} << bits) : input.count();
 }
@@ -39,17 +39,17 @@ struct BeginsRun {
 
   GPULANE_HOST_DEVICE bool operator()(int64_t position) const {
     const T before = input[position > 0 ? position - 1 : 0];
-    return ToOrderKey(before, false) != ToOrderKey(input[position], false) || position == 0 ||
-           (distinct_nans && IsNan(before));
+    const T own = input[position];
+    return position == 0 || !(before == own || (!distinct_nans && IsNan(before) && IsNan(own)));
   }
 };
 
 // Calls `visit.template operator()<T>()` with a type that has the equality of `dtype`.
 template <typename Visitor>
 decltype(auto) DispatchEquality(DType dtype, Visitor visit) {
-  if (dtype == DType::kFloat32) return visit.template operator()<float>();
-  if (dtype == DType::kFloat64) return visit.template operator()<double>();
-  return DispatchBits(dtype, visit);
+  return Dispatch<kAnyType>(dtype, [&]<typename T>() -> decltype(auto) {
+    return visit.template operator()<std::conditional_t<kIsInexact<T>, T, Unsigned<sizeof(T)>>>();
+  });
 }
 
 }  // namespace gpulane

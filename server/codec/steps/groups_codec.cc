@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "gpu/ops/gather/gather.h"
 #include "gpu/ops/generate/generate.h"
+#include "gpu/ops/groups/groups.h"
 #include "gpu/ops/histogram/histogram.h"
 #include "gpu/ops/move/move.h"
 #include "gpu/ops/scan/scan.h"
@@ -35,15 +36,8 @@ constexpr std::array kReductionsByKey = {
 constexpr int64_t kDefaultBins = 10;
 
 // 0, 1, 2 and so on, in the shape of `like`.
-ValueId Positions(StepBuilder& step, ValueId like, DType dtype = DType::kInt64) {
-  return step.Help(Generate{.dtype = dtype, .step = 1}, {like});
-}
-
-ValueId RowNumbers(StepBuilder& step, ValueId rows) {
-  // Only the shape counts, and this gives that of the first axis, also if a row is empty.
-  const Move flat{{moves::Merge{1, step.SpecOf(rows).rank() - 1},
-                   moves::Slice{{moves::Slice::Span(), moves::Slice::Span{.stop = 0}}}}};
-  return Positions(step, step.Help(Reduce{.axis = 1}, {step.Help(flat, {rows})}));
+ValueId Positions(StepBuilder& step, ValueId like) {
+  return step.Help(Generate{.dtype = DType::kInt64, .step = 1}, {like});
 }
 
 // The least or the greatest element, or any number if there is none.
@@ -75,21 +69,39 @@ absl::StatusOr<ValueId> EdgesOf(const v1::Histogram& message, StepBuilder& step,
     return InvalidArgument("the range is ", low, " to ", high, " but must be finite and ascend");
 
   const ArraySpec spec = step.SpecOf(input);
-  const EvenEdges op{bins, spec.dtype == DType::kFloat32 ? spec.dtype : DType::kFloat64};
+  const EvenEdges op{
+      bins, WidenedType(spec.dtype) == DType::kFloat32 ? DType::kFloat32 : DType::kFloat64};
   if (message.has_low()) return step.Help(op, {step.Number(low), step.Number(high)});
   return step.Help(
       op, {EndOf(step, input, Reduce::Kind::kMin), EndOf(step, input, Reduce::Kind::kMax), input});
 }
 
-// Each bin's weights are summed in a fixed order, which takes a sort.
-ValueId WeightsInBins(StepBuilder& step, ValueId input, ValueId edges, ValueId weights) {
-  const ValueId labels = step.Do(Histogram{.labels = true}, {input, edges});
-  const ValueId sorted = step.Do(Sort{.axis = std::nullopt}, {labels, weights});
-  const ValueId ordered = step.Result(1);
-  const ValueId upper = step.Help(Move{{moves::Slice{{moves::Slice::Span{.start = 1}}}}}, {edges});
-  const ValueId ends =
-      step.Help(Search{.right = true}, {sorted, Positions(step, upper, DType::kUint32)});
-  return step.Do(ReduceSegments{{Reduce::Kind::kSum}}, {ordered, ends});
+struct Ordering {
+  ValueId sorted;
+  // The indices, if they were asked for.
+  ValueId order;
+};
+
+Ordering Sorted(StepBuilder& step, ValueId input, bool indices) {
+  const ValueId sorted = step.Do(Sort{.axis = std::nullopt, .indices = indices}, {input});
+  return {sorted, step.Result(indices ? 1 : 0)};
+}
+
+// By the real part, and then by the imaginary one. Those with a NaN come last, in their first
+// order.
+Ordering SortedByParts(StepBuilder& step, ValueId input) {
+  const ValueId nan = step.Help(Transform{"isnan"}, {input});
+  const auto part = [&](Function which) {
+    const ValueId key = step.Help(Transform{"where"},
+                                  {nan, step.Number(NAN), step.Help(Transform{which}, {input})});
+    return step.Help(CastTo(RealFor(step.SpecOf(input).dtype)), {key});
+  };
+  const ValueId real = part("real");
+  const ValueId first =
+      step.Do(Sort{.axis = std::nullopt, .sorted = false, .indices = true}, {part("imag"), real});
+  const ValueId order =
+      step.Do(Sort{.axis = std::nullopt, .sorted = false}, {step.Result(1), first});
+  return {step.Help(Gather(), {input, order}), order};
 }
 
 }  // namespace
@@ -97,12 +109,12 @@ ValueId WeightsInBins(StepBuilder& step, ValueId input, ValueId edges, ValueId w
 absl::Status Decode(const v1::Unique& message, StepBuilder& step) {
   const bool ordered = message.indices() || message.inverse();
   const ValueId input = step.Input();
-  const ValueId sorted = step.Do(Sort{.axis = std::nullopt, .indices = ordered}, {input});
+  const auto [sorted, order] = IsComplex(step.SpecOf(input).dtype) ? SortedByParts(step, input)
+                                                                   : Sorted(step, input, ordered);
   if (!ordered) {
     step.Do(Runs{message.counts(), message.distinct_nans()}, {sorted});
     return absl::OkStatus();
   }
-  const ValueId order = step.Result(1);
   std::vector<Plan::Port> results = {
       {"values", step.Do(Runs{true, message.distinct_nans()}, {sorted})}};
   const ValueId counts = step.Result(1);
@@ -130,36 +142,19 @@ absl::Status Decode(const v1::ReduceByKey& message, StepBuilder& step) {
   const ValueId keys = step.Field("keys", message.keys());
   if (message.op() == v1::REDUCTION_COUNT)
     values = CountedElements(step, values, message.skip_nan());
-  RETURN_IF_ERROR(step.status());
-  const Operand of_keys = step.OperandOf(keys);
-  Operand of_values = step.OperandOf(values);
-  const bool rows = of_keys.spec.rank() == 1 && of_values.spec.rank() > 1;
-  if (rows) of_values.spec.shape.resize(1);
-  if (!CheckSameShape("keys", of_keys, of_values).ok()) {
-    return InvalidArgument("keys is ", of_keys.spec.ToString(),
-                           " but needs one for each element or ", "each row of the input, ",
-                           step.SpecOf(values).ToString());
-  }
-  // A row is too wide to go along with its key, so its position does.
-  const ValueId payload = rows ? RowNumbers(step, values) : values;
-  const ValueId sorted = step.Do(Sort{.axis = std::nullopt}, {keys, payload});
-  const ValueId ordered = rows ? step.Help(Gather{0}, {values, step.Result(1)}) : step.Result(1);
-  const ValueId distinct = step.Help(Runs{.counts = true}, {sorted});
-  const ValueId ends = step.Help(Scan(), {step.Result(1)});
-  step.Return(
-      {{"keys", distinct}, {"result", step.Do(ReduceSegments{reduction}, {ordered, ends})}});
+  step.Do(ReduceGroups{reduction}, {values, keys});
   return absl::OkStatus();
 }
 
 absl::Status Decode(const v1::Histogram& message, StepBuilder& step) {
   const ValueId input = step.Input();
+  RETURN_IF_ERROR(CheckOrdered("input", step.OperandOf(input)));
   ASSIGN_OR_RETURN(const ValueId edges, EdgesOf(message, step, input));
   ValueId counts = 0;
   if (message.has_weights()) {
     const ValueId weights = step.Field("weights", message.weights());
-    RETURN_IF_ERROR(step.status());
-    RETURN_IF_ERROR(CheckSameShape("weights", step.OperandOf(weights), step.OperandOf(input)));
-    counts = WeightsInBins(step, input, edges, weights);
+    const ValueId labels = step.Do(Histogram{.labels = true}, {input, edges});
+    counts = step.Do(SumInBins(), {weights, labels, edges});
   } else {
     counts = step.Do(Histogram(), {input, edges});
   }

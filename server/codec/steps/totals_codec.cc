@@ -15,7 +15,7 @@
 namespace gpulane::server {
 namespace {
 
-using Rule = PickQuantiles::Rule;
+using Rule = Quantiles::Rule;
 
 constexpr int kMaxQuantiles = PlanBuilder::kMaxConstantBytes / sizeof(double);
 
@@ -74,8 +74,11 @@ absl::StatusOr<Lines> LinesOf(StepBuilder& step, std::optional<int> axis,
 
 ValueId QuantilesOf(StepBuilder& step, const Lines& lines, ValueId fractions, Rule rule,
                     bool skip_nan) {
-  const ValueId sorted = step.Do(Sort{.axis = lines.axis}, {lines.value});
-  return step.Help(PickQuantiles{rule, lines.axis.value_or(0), skip_nan}, {sorted, fractions});
+  Quantiles op{rule, lines.axis, skip_nan};
+  if (step.SpecOf(fractions).count() <= Quantiles::kMostWorthSelecting)
+    return step.Do(op, {lines.value, fractions});
+  op.sorted = true;
+  return step.Help(op, {step.Do(Sort{.axis = lines.axis}, {lines.value}), fractions});
 }
 
 absl::Status DecodeMedian(const v1::Reduce& message, StepBuilder& step, const Lines& lines) {

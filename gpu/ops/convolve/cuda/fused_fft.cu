@@ -376,14 +376,20 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
   const Complex<T>* spectrum = p.spectra + share.channel() * Fft::kSize + role.lane;
   typename Fft::Registers v;
   p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
-  Elements nans;
-  const bool suspect = !share.SurelyFinite(v);
-  if (suspect) [[unlikely]]
-    nans = share.TakeNans(v);
-
   AwaitPreviousKernel();
+  fft.BeginForward(v);
+  // A NaN shows in this sum for nothing. Looking for one earlier would make all arithmetic wait for
+  // the last load.
+  Elements nans;
+  const bool suspect = isnan(v[0].real + v[0].imaginary);
+  if (suspect) [[unlikely]] {
+    p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
+    nans = share.TakeNans(v);
+    fft.BeginForward(v);
+  }
+  fft.FinishForward(v);
+
   // The taps run forwards, so the product is with the conjugate of the mask's transform.
-  fft.Forward(v);
 #pragma unroll
   for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate() * spectrum[k * Fft::kThreads];
   fft.Backward(v);

@@ -1,0 +1,63 @@
+// Reading and writing up to 16 bytes at once, without which narrow elements do not fill the bus.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "gpu/device/cuda/launch.cuh"
+
+namespace gpulane {
+
+// Neighbouring elements that move in one access.
+template <typename T, int kWidth>
+struct alignas(sizeof(T) * kWidth) Packet {
+  T elements[kWidth];
+};
+
+// These take an address that is aligned for the packet.
+template <int kWidth, typename T>
+__device__ __forceinline__ Packet<T, kWidth> LoadPacket(const T* first) {
+  return *reinterpret_cast<const Packet<T, kWidth>*>(first);
+}
+
+template <int kWidth, typename T>
+__device__ __forceinline__ void StorePacket(T* first, const Packet<T, kWidth>& packet) {
+  *reinterpret_cast<Packet<T, kWidth>*>(first) = packet;
+}
+
+// Calls visit(element) for this thread's share of a run that its block reads, in no fixed order.
+// The run may begin at any element.
+template <typename T, typename Visitor>
+__device__ __forceinline__ void ForOwnElements(const T* run, int count, Visitor visit) {
+  constexpr int kWidth = 16 / sizeof(T);
+  constexpr int kAtOnce = sizeof(T) < 4 ? 2 : 4;
+  const int threads = blockDim.x;
+  const int head = min(count, static_cast<int>(-reinterpret_cast<uintptr_t>(run) % 16 / sizeof(T)));
+  const int round = kAtOnce * kWidth * threads;
+  int done = head;
+  for (; done + round <= count; done += round) {
+    Packet<T, kWidth> packets[kAtOnce];
+#pragma unroll
+    for (int k = 0; k < kAtOnce; ++k)
+      packets[k] = LoadPacket<kWidth>(run + done + (k * threads + threadIdx.x) * kWidth);
+#pragma unroll
+    for (int i = 0; i < kAtOnce * kWidth; ++i) visit(packets[i / kWidth].elements[i % kWidth]);
+  }
+  // What is left at the end, and then at the start.
+  const int left = count - done + head;
+  for (int first = threadIdx.x; first < left; first += 4 * threads) {
+    T elements[4];
+#pragma unroll
+    for (int k = 0; k < 4; ++k) {
+      const int at = done + min(first + k * threads, left - 1);
+      elements[k] = run[at < count ? at : at - count];
+    }
+#pragma unroll
+    for (int k = 0; k < 4; ++k) {
+      if (first + k * threads < left) visit(elements[k]);
+    }
+  }
+}
+
+}  // namespace gpulane

@@ -1,0 +1,168 @@
+// The interpreter calls a heavy function for one element at a time, and gives an element of any
+// size a whole word. These kernels do neither, and so stay at the memory's speed.
+#include "gpu/ops/transform/lone_function.cuh"
+
+#include "gpu/device/cuda/packets.cuh"
+#include "gpu/ops/transform/complex_words.h"
+
+namespace gpulane {
+namespace lone_function {
+
+constexpr int kBlock = 128;
+
+// An array, or with none a number.
+struct Side {
+  const void* elements = nullptr;
+  Complex<uint64_t> number = {};
+};
+
+template <typename T>
+__device__ T NumberOf(const Side& side) {
+  using Bits = Unsigned<sizeof(RealOf<T>)>;
+  if constexpr (kIsComplex<T>) {
+    return std::bit_cast<T>(static_cast<Complex<Bits>>(side.number));
+  } else {
+    return std::bit_cast<T>(static_cast<Bits>(side.number.real));
+  }
+}
+
+// Narrow integers compute in 32 bits, as in the interpreter.
+template <int kNumber, typename T>
+__device__ auto Evaluate(T x, T a) {
+  using Row = FunctionRow<kNumber>;
+  if constexpr (kIsComplex<T>) {
+    return ComplexRow<kNumber>::Of(x, a);
+  } else if constexpr (kIsInexact<T> || sizeof(T) >= 4) {
+    return Row::Of(x, a);
+  } else {
+    using Wide = std::conditional_t<std::is_signed_v<T>, int32_t, uint32_t>;
+    return Row::Of(Convert<Wide>(x), Convert<Wide>(a));
+  }
+}
+
+template <int kNumber, typename T>
+using Result =
+    std::conditional_t<FunctionRow<kNumber>::kInfo.rule.compares, Bool,
+                       std::conditional_t<kIsComplex<T>, decltype(Evaluate<kNumber>(T(), T())), T>>;
+
+template <typename T>
+constexpr int kWidth = 16 / sizeof(T);
+// Of a thread. Narrow elements are already many in one, and complex arithmetic is long.
+template <typename T>
+constexpr int kPackets = sizeof(T) < 4 || kIsComplex<T> ? 1 : 2;
+
+template <typename T>
+__device__ Packet<T, kWidth<T>> Load(const Side& side, int64_t first, Range range, bool inside) {
+  const auto* elements = static_cast<const T*>(side.elements);
+  if (inside && elements != nullptr) return LoadPacket<kWidth<T>>(elements + first);
+  Packet<T, kWidth<T>> packet;
+#pragma unroll
+  for (int i = 0; i < kWidth<T>; ++i) {
+    const bool read = elements != nullptr && first + i < range.end;
+    packet.elements[i] = read ? elements[first + i] : NumberOf<T>(side);
+  }
+  return packet;
+}
+
+template <int kNumber, typename T>
+__global__ void __launch_bounds__(kBlock) Apply(Side x, Side a, void* output, Range range) {
+  using Out = Result<kNumber, T>;
+  constexpr bool kBinary = FunctionRow<kNumber>::kInfo.operands == 2;
+  constexpr int kApart = kBlock * kWidth<T>;
+  const int64_t tile =
+      range.begin / kWidth<T> * kWidth<T> + int64_t{blockIdx.x} * kPackets<T> * kApart;
+  const bool inside = tile >= range.begin && tile + kPackets<T> * kApart <= range.end;
+  const int64_t own = tile + threadIdx.x * kWidth<T>;
+
+  Packet<T, kWidth<T>> firsts[kPackets<T>];
+  Packet<T, kWidth<T>> seconds[kPackets<T>];
+#pragma unroll
+  for (int k = 0; k < kPackets<T>; ++k) {
+    firsts[k] = Load<T>(x, own + k * kApart, range, inside);
+    seconds[k] = kBinary ? Load<T>(a, own + k * kApart, range, inside) : firsts[k];
+  }
+#pragma unroll
+  for (int k = 0; k < kPackets<T>; ++k) {
+    Packet<Out, kWidth<T>> out;
+#pragma unroll
+    for (int i = 0; i < kWidth<T>; ++i)
+      out.elements[i] =
+          Convert<Out>(Evaluate<kNumber>(firsts[k].elements[i], seconds[k].elements[i]));
+    const int64_t first = own + k * kApart;
+    Out* const to = static_cast<Out*>(output) + first;
+    if (inside) {
+      StorePacket(to, out);
+      continue;
+    }
+#pragma unroll
+    for (int i = 0; i < kWidth<T>; ++i) {
+      if (first + i >= range.begin && first + i < range.end) to[i] = out.elements[i];
+    }
+  }
+}
+
+template <int kNumber, typename T>
+constexpr bool HasKernel() {
+  constexpr FunctionInfo kInfo = FunctionRow<kNumber>::kInfo;
+  if (kInfo.operands == 0 || kInfo.compiled) return false;
+  if (kIsComplex<T>) return HasComplexRow<kNumber>;
+  if (std::is_same_v<T, Bool> && kInfo.rule.bools != TypeRule::Bools::kAsIntegers) return false;
+  if (kInfo.rule.logical && !std::is_same_v<T, Bool>) return false;
+  return kInfo.rule.ComputesIn<T>() && (kInfo.weight == Weight::kHeavy || sizeof(T) < 4);
+}
+
+using Kernel = void (*)(Side, Side, void*, Range);
+
+template <int kNumber, typename T>
+constexpr Kernel KernelFor() {
+  constexpr bool kAsBits = FunctionRow<kNumber>::kInfo.rule.integers == TypeRule::Integers::kAsBits;
+  if constexpr (!HasKernel<kNumber, T>()) {
+    return nullptr;
+  } else if constexpr (std::is_integral_v<T> && kAsBits) {
+    return Apply<kNumber, std::make_unsigned_t<T>>;
+  } else {
+    return Apply<kNumber, T>;
+  }
+}
+
+template <typename T, int... kNumber>
+Kernel Find(int function, std::integer_sequence<int, kNumber...>) {
+  static const Kernel kernels[] = {KernelFor<kNumber, T>()...};
+  return kernels[function];
+}
+
+std::optional<Side> SideOf(const Program& program, const Instruction& instruction) {
+  if (instruction.source == Instruction::Source::kImmediate)
+    return Side{.number = instruction.parts()};
+  if (instruction.source != Instruction::Source::kOperand ||
+      !program.broadcasts[instruction.index].dense())
+    return std::nullopt;
+  return Side{.elements = program.operands[instruction.index]};
+}
+
+}  // namespace lone_function
+
+std::optional<absl::Status> LaunchLoneFunction(const CudaContext& cuda, const Program& program,
+                                               DType dtype, Range range) {
+  using namespace lone_function;
+  using Action = Instruction::Action;
+  const Instruction& first = program.instructions[0];
+  // The last one stores the result.
+  const Instruction& last = program.instructions[program.size - 2];
+  const bool lone = program.size == 2 ? first.action == Action::kUnary
+                                      : program.size == 3 && first.action == Action::kMove &&
+                                            last.action == Action::kBinary;
+  const std::optional<Side> x = SideOf(program, first);
+  const std::optional<Side> a = SideOf(program, last);
+  if (!lone || !x || !a) return std::nullopt;
+  return Dispatch<kAnyType>(dtype, [&]<typename T>() -> std::optional<absl::Status> {
+    const Kernel kernel =
+        Find<T>(last.function, std::make_integer_sequence<int, kFunctionNumbers>());
+    if (kernel == nullptr) return std::nullopt;
+    const int64_t count = range.size() + range.begin % kWidth<T>;
+    const Grid grid{CeilDiv(count, kBlock * kWidth<T> * kPackets<T>), dim3(kBlock)};
+    return Launch(cuda, grid, kernel, *x, *a, program.results[0], range);
+  });
+}
+
+}  // namespace gpulane

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "gpu/device/cuda/launch.cuh"
+#include "gpu/ops/transform/program.h"
+
+namespace gpulane {
+
+// Launches a kernel of its own for a program that is one function of whole arrays and numbers.
+// Gives nothing for any other, and where the interpreter is as quick.
+std::optional<absl::Status> LaunchLoneFunction(const CudaContext& cuda, const Program& program,
+                                               DType dtype, Range range);
+
+}  // namespace gpulane
