@@ -26,15 +26,17 @@ def work(
     second: Function | None = None,
     first: Function = lambda x: x,
 ) -> Work:
-    """On random data, x, and `others`, y and z. CuPy's answer, from float64 if it is `rounded`, is
-    the right one. `also` is the type of a second result, and `second` its right answer."""
+    """On random data, x, and `others`, y and z. CuPy's answer, in double precision if it is
+    `rounded`, is the right one. `also` is the type of a second result, and `second` its right
+    answer."""
     arrays = [first(random(*shape)), *others()]
     peers = [
         Peer("CuPy", partial(cupys, *arrays)),
         Peer("PyTorch", partial(torchs or cupys, *map(torch.as_tensor, arrays))),
     ]
     dtypes = [cupys(*arrays).dtype.name] + [also] * (also is not None)
-    expected = cupys(arrays[0].astype(cp.float64) if rounded else arrays[0], *arrays[1:])
+    precise = arrays[0].astype(cp.result_type(arrays[0], cp.float64)) if rounded else arrays[0]
+    expected = cupys(precise, *arrays[1:])
     inputs = dict(zip("xyz", arrays, strict=False))
     return Work(
         inputs, steps, expected, list(map(str, dtypes)), peers, second(*arrays) if second else None

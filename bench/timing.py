@@ -14,6 +14,7 @@ from bench.work import COUNT, Work, random
 
 SAMPLES = 7
 REPEATS = 5
+DOUBLES = [cp.float64, cp.complex128]
 
 torch.backends.cudnn.allow_tf32 = False
 torch.backends.cudnn.benchmark = True
@@ -30,7 +31,7 @@ class Timing:
 
 
 def check(who: str, actual: cp.ndarray, expected: cp.ndarray, tolerance: float) -> None:
-    if expected.dtype != cp.float64:
+    if expected.dtype not in DOUBLES:
         right = bool((actual == expected).all())
     else:
         error = cp.linalg.norm((actual - expected).ravel()) / cp.linalg.norm(expected.ravel())
@@ -71,12 +72,13 @@ def limit(moved_bytes: int, products: int = 0, itemsize: int = 4) -> float:
 
 def time_ours(name: str, work: Work) -> Timing:
     # Poisoned, so that an element that is never written shows.
-    outputs = [cp.full(work.inputs["x"].size, -(2**31)).astype(each) for each in work.dtypes]
+    room = max(work.inputs["x"].size, work.expected.size)
+    outputs = [cp.full(room, -(2**31)).astype(each) for each in work.dtypes]
     samples = [ours.measure(work.inputs, work.steps, outputs, REPEATS) for _ in range(SAMPLES)]
     _, algorithm, length = samples[0]
     for output, expected in zip(outputs, [work.expected, work.second], strict=False):
         if expected is not None:
-            tolerance = 1e-14 if output.dtype == cp.float64 else 1e-6
+            tolerance = 1e-14 if output.dtype in DOUBLES else 1e-6
             check(f"{name}: gpulane", output[:length].reshape(expected.shape), expected, tolerance)
 
     times = sorted(sample.milliseconds for sample in samples)
@@ -93,9 +95,10 @@ def time_peers(name: str, work: Work, samples: int = SAMPLES) -> dict[str, float
     """Each library's best."""
     best: dict[str, float] = {}
     for peer in work.peers:
-        result = cp.asarray(peer.run()).reshape(work.expected.shape)
-        # Peers may use an FFT, or sum in float32.
-        check(f"{name}: {peer.library}", peer.compared(result), peer.compared(work.expected), 1e-3)
+        if part := peer.compared:
+            result = cp.asarray(peer.run()).reshape(work.expected.shape)
+            # Peers may use an FFT, or sum in float32.
+            check(f"{name}: {peer.library}", part(result), part(work.expected), 1e-3)
         median = time_queued(peer.run, samples)
         best[peer.library] = min(median, best.get(peer.library, median))
     return best

@@ -16,8 +16,9 @@ COUNT = SIDE * SIDE
 class Peer:
     library: str
     run: Callable[[], Any]
-    # The part of its result that should agree with the right answer.
-    compared: Callable[[cp.ndarray], cp.ndarray] = lambda result: result
+    # The part of its result that should agree with the right answer. With None, it does the
+    # same work by another definition, and is only timed.
+    compared: Callable[[cp.ndarray], cp.ndarray] | None = lambda result: result
 
 
 @dataclass
