@@ -97,20 +97,9 @@ class BlockFft {
   __device__ Complex<T>& Own(int k) const { return At<kThreads>(k); }
 
   __device__ __forceinline__ void Forward(Registers& v) const {
-    BeginForward(v);
-    FinishForward(v);
-  }
-
-  // The part that needs no other thread, and so can be done again. It leaves the sum of the
-  // thread's numbers in v[0].
-  __device__ __forceinline__ void BeginForward(Registers& v) const {
     Transform<kRadix>(v);
     Twiddle<kThreads>(v);
-    Give<kThreads>(v);
-  }
-
-  __device__ __forceinline__ void FinishForward(Registers& v) const {
-    Take<kThreads, kLastRadix>(v);
+    Exchange<kThreads, kLastRadix>(v);
     Transform<kRadix>(v);
     Twiddle<kLastRadix>(v);
     Exchange<kLastRadix, 1>(v);
@@ -142,18 +131,8 @@ class BlockFft {
   // A thread writes only the places that it read last, so one barrier is enough.
   template <int kFrom, int kTo>
   __device__ __forceinline__ void Exchange(Registers& v) const {
-    Give<kFrom>(v);
-    Take<kFrom, kTo>(v);
-  }
-
-  template <int kFrom>
-  __device__ __forceinline__ void Give(const Registers& v) const {
 #pragma unroll
     for (int k = 0; k < kRadix; ++k) At<kFrom>(k) = v[k];
-  }
-
-  template <int kFrom, int kTo>
-  __device__ __forceinline__ void Take(Registers& v) const {
     kFrom == kThreads || kTo == kThreads || scattered_ ? __syncthreads() : __syncwarp();
 #pragma unroll
     for (int k = 0; k < kRadix; ++k) v[k] = At<kTo>(k);

@@ -22,6 +22,8 @@ void MarkUsed(Plan& plan) {
   }
 }
 
+Range Covering(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
+
 constexpr int kNobody = -1;
 constexpr int kTheCaller = std::numeric_limits<int>::max();
 
@@ -58,8 +60,7 @@ std::vector<Plan::Kernel> JoinNeighbours(const Plan& plan) {
     kernel.op = *both;
     kernel.cut = signature->cut;
     kernel.results = next.results;
-    kernel.steps = {std::min(kernel.steps.begin, next.steps.begin),
-                    std::max(kernel.steps.end, next.steps.end)};
+    kernel.steps = Covering(kernel.steps, next.steps);
     for (const int owner : next.owners) {
       if (std::ranges::count(kernel.owners, owner) == 0) kernel.owners.push_back(owner);
     }
@@ -109,8 +110,7 @@ class Fuser {
     std::vector<ValueId> made;
     for (int index = begin; index < end; ++index) {
       const Plan::Kernel& kernel = plan_.kernels[index];
-      merged.steps = {std::min(merged.steps.begin, kernel.steps.begin),
-                      std::max(merged.steps.end, kernel.steps.end)};
+      merged.steps = Covering(merged.steps, kernel.steps);
       Elementwise::Node& node = pass.nodes.emplace_back(ProgramOf(kernel).nodes[0]);
       for (Argument& argument : node.arguments) {
         if (argument.kind != Argument::Kind::kOperand) continue;

@@ -358,3 +358,10 @@ def test_arrays_of_several_slots(service, rng):
 def test_refusals(service, step, words):
     with refused(words):
         service.apply(np.ones(3, np.uint8), **step)
+
+
+@pytest.mark.parametrize("function", ["floor_divide", "subtract", "less", "bitwise_left_shift"])
+def test_operands_keep_their_order_after_a_step_that_changes_nothing(service, function):
+    x = np.int16([2, 3, 9])
+    steps = transform("floor"), transform(function, 7, swap=True)
+    assert_same(service.run({"x": x}, *steps).result, getattr(np, function)(7, x))

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "gpu/array/element.h"
 #include "gpu/device/cuda/launch.cuh"
 
 namespace gpulane {
@@ -15,15 +16,21 @@ struct alignas(sizeof(T) * kWidth) Packet {
   T elements[kWidth];
 };
 
+// The compiler would split a packet of small structs, but never one of these.
+template <int kBytes>
+using PacketBits = std::conditional_t<kBytes == 16, uint4, Unsigned<kBytes>>;
+
 // These take an address that is aligned for the packet.
 template <int kWidth, typename T>
 __device__ __forceinline__ Packet<T, kWidth> LoadPacket(const T* first) {
-  return *reinterpret_cast<const Packet<T, kWidth>*>(first);
+  return std::bit_cast<Packet<T, kWidth>>(
+      *reinterpret_cast<const PacketBits<sizeof(T) * kWidth>*>(first));
 }
 
 template <int kWidth, typename T>
 __device__ __forceinline__ void StorePacket(T* first, const Packet<T, kWidth>& packet) {
-  *reinterpret_cast<Packet<T, kWidth>*>(first) = packet;
+  using Bits = PacketBits<sizeof packet>;
+  *reinterpret_cast<Bits*>(first) = std::bit_cast<Bits>(packet);
 }
 
 // Calls visit(element) for this thread's share of a run that its block reads, in no fixed order.

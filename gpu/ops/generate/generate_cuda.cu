@@ -1,4 +1,4 @@
-#include "gpu/device/cuda/map.cuh"
+#include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/generate/generate.h"
 
 namespace gpulane {
@@ -21,7 +21,7 @@ struct WritePacket {
     Packet<T, kWidth> packet;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) packet.elements[i] = progression(first + i);
-    reinterpret_cast<Packet<T, kWidth>*>(result)[index] = packet;
+    StorePacket(result + first, packet);
   }
 };
 

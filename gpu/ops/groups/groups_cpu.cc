@@ -4,20 +4,22 @@
 namespace gpulane {
 
 absl::StatusOr<Method> ReduceGroups::Choose(const CpuContext& cpu, Operands operands) const {
-  return SortedGroups<CpuContext>::MethodFor(cpu, *this, operands);
+  return MethodBySorting(cpu, *this, operands);
 }
 
 absl::Status ReduceGroups::Run(const CpuContext& cpu, const KernelArgs& args) const {
   if (args.operands[1].spec.count() == 0) return Clear(cpu, args.results[2].as<int64_t>());
-  return SortedGroups(cpu, args).Run(*this);
+  Stages stages(cpu, args);
+  return GroupBySorting(stages, *this, args);
 }
 
 absl::StatusOr<Method> SumInBins::Choose(const CpuContext& cpu, Operands operands) const {
-  return SortedGroups<CpuContext>::MethodFor(cpu, *this, operands);
+  return MethodBySorting(cpu, *this, operands);
 }
 
 absl::Status SumInBins::Run(const CpuContext& cpu, const KernelArgs& args) const {
-  return SortedGroups(cpu, args).Run(*this);
+  Stages stages(cpu, args);
+  return GroupBySorting(stages, *this, args);
 }
 
 }  // namespace gpulane

@@ -4,60 +4,57 @@
 namespace gpulane {
 namespace {
 
-// Whether tables would serve if the keys lay close enough together.
-bool MayUseTables(const ArraySpec& values, const ArraySpec& keys) {
+bool HasIntegerKeyForEach(const ArraySpec& values, const ArraySpec& keys) {
   return !IsInexact(keys.dtype) && !KeysAreForRows(values, keys) && keys.count() > 0;
 }
 
-// Only the keys can tell which way it runs, so it has the memory for either.
-template <typename Op>
-absl::StatusOr<Method> MethodForEitherWay(const CudaContext& cuda, const Op& op,
-                                          Operands operands) {
-  ASSIGN_OR_RETURN(Method method, SortedGroups<CudaContext>::MethodFor(cuda, op, operands));
-  ScratchCursor scratch;
-  if (MayUseTables(operands[0].spec, operands[1].spec))
-    GroupTables(cuda, operands[0].spec, scratch);
-  method.scratch_bytes = std::max(method.scratch_bytes, scratch.used());
-  return method;
+bool WorthTables(KeyRange range, int64_t count) {
+  const KeyRange widest = WidestRangeForTables(count);
+  return range.high - range.low <= widest.high - widest.low;
+}
+
+absl::Status AddUpBins(Stages<CudaContext>& stages, const KernelArgs& args) {
+  // One more label is for the elements in no bin.
+  const KeyRange labels{0, static_cast<uint64_t>(args.results[0].spec.count())};
+  const int64_t count = args.operands[1].spec.count();
+  return count > 0 && WorthTables(labels, count) ? GroupByTables(stages, SumInBins(), args, labels)
+                                                 : GroupBySorting(stages, SumInBins(), args);
 }
 
 }  // namespace
 
+// Only the keys can tell which way it runs, so it has the memory for either.
 absl::StatusOr<Method> ReduceGroups::Choose(const CudaContext& cuda, Operands operands) const {
-  return MethodForEitherWay(cuda, *this, operands);
+  ASSIGN_OR_RETURN(Method method, MethodBySorting(cuda, *this, operands));
+  if (!HasIntegerKeyForEach(operands[0].spec, operands[1].spec)) return method;
+  const auto run = [&](Stages<CudaContext>& stages, const KernelArgs& args) {
+    return GroupByTables(stages, *this, args, WidestRangeForTables(operands[1].spec.count()));
+  };
+  ASSIGN_OR_RETURN(const int64_t bytes, Stages<CudaContext>::Measure(cuda, *this, operands, run));
+  method.scratch_bytes = std::max(method.scratch_bytes, bytes);
+  return method;
 }
 
 absl::Status ReduceGroups::Run(const CudaContext& cuda, const KernelArgs& args) const {
-  const View& values = args.operands[0];
   const View& keys = args.operands[1];
-  auto* const length = args.results[2].as<int64_t>();
-  if (keys.spec.count() == 0) return Clear(cuda, length);
-  if (!MayUseTables(values.spec, keys.spec)) return SortedGroups(cuda, args).Run(*this);
-
-  ScratchCursor scratch(args.scratch);
-  const GroupTables tables(cuda, values.spec, scratch);
-  ASSIGN_OR_RETURN(const GroupTables::Ends ends, tables.Survey(keys));
-  if (ends.high - ends.low >= GroupTables::kSlots)
-    return SortedGroups(cuda, args).Run(*this, std::bit_width(ends.low ^ ends.high));
-  RETURN_IF_ERROR(tables.NumberDistinctKeys(ends, args.results[0], length));
-  return tables.Fold(reduction, values, keys, args.results[1].data);
+  if (keys.spec.count() == 0) return Clear(cuda, args.results[2].as<int64_t>());
+  Stages stages(cuda, args);
+  if (!HasIntegerKeyForEach(args.operands[0].spec, keys.spec))
+    return GroupBySorting(stages, *this, args);
+  ASSIGN_OR_RETURN(const KeyRange range, FindRange(cuda, keys, args.scratch));
+  if (WorthTables(range, keys.spec.count())) return GroupByTables(stages, *this, args, range);
+  return GroupBySorting(stages, *this, args, Range{0, std::bit_width(range.low ^ range.high)});
 }
 
 absl::StatusOr<Method> SumInBins::Choose(const CudaContext& cuda, Operands operands) const {
-  return MethodForEitherWay(cuda, *this, operands);
+  ASSIGN_OR_RETURN(const int64_t bytes,
+                   Stages<CudaContext>::Measure(cuda, *this, operands, AddUpBins));
+  return Method{"groups", Cost::Passes(kSortPasses), bytes};
 }
 
 absl::Status SumInBins::Run(const CudaContext& cuda, const KernelArgs& args) const {
-  const View& weights = args.operands[0];
-  const View& labels = args.operands[1];
-  const int64_t bins = args.results[0].spec.count();
-  // One more label is for the elements in no bin.
-  if (bins >= GroupTables::kSlots || !MayUseTables(weights.spec, labels.spec))
-    return SortedGroups(cuda, args).Run(*this);
-  ScratchCursor scratch(args.scratch);
-  const GroupTables tables(cuda, weights.spec, scratch);
-  RETURN_IF_ERROR(tables.NumberFromZero(bins));
-  return tables.Fold({Reduce::Kind::kSum}, weights, labels, args.results[0].data);
+  Stages stages(cuda, args);
+  return AddUpBins(stages, args);
 }
 
 }  // namespace gpulane

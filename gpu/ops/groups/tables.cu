@@ -1,102 +1,87 @@
-// A key's slot is its lowest bits. Each warp folds its share of the values into a table of its own
-// in shared memory, 32 at a time and in a fixed order, and then the tables are folded together.
+// A table has a slot for each of 1,024 neighbouring keys, which are called a bucket. If there are
+// several buckets, the values are first sorted by those, which takes fewer digits than by their
+// keys. Each warp then folds a piece of one bucket into a table of its own in shared memory, 32
+// values at a time and in a fixed order. Last, each bucket's tables are folded together.
 #include "gpu/ops/groups/tables.cuh"
 
 #include <cub/block/block_reduce.cuh>
-#include <cub/block/block_scan.cuh>
 #include <cub/util_ptx.cuh>
 #include <cuda/functional>
 
 #include "gpu/device/cuda/packets.cuh"
+#include "gpu/ops/groups/by_sorting.h"
 #include "gpu/ops/segment/segment_tree.h"
 
 namespace gpulane {
-
-// It starts as zeros.
-struct GroupTables::Findings {
-  unsigned long long inverted_low;
-  unsigned long long high;
-  unsigned seen[kSlots];
-};
-
 namespace group_tables {
 
 constexpr int kWarp = 32;
-constexpr int kSlots = GroupTables::kSlots;
-constexpr int kSlotBits = std::countr_zero(unsigned{kSlots});
+constexpr int kThreads = 256;
+constexpr int kSlotBits = 10;
+constexpr int kSlots = 1 << kSlotBits;
 constexpr TypeSet kIntegers = {TypeKind::kBool, TypeKind::kSigned, TypeKind::kUnsigned};
 
-constexpr int kSurveyThreads = 256;
-constexpr int kSurveyTile = 1 << 15;
-
-// A warp takes enough values to repay its table, and there are no more than a large GPU runs at
-// once.
-constexpr int64_t kMinShare = 4 * kSlots;
-constexpr int64_t kMaxWarps = 3072;
+// The values of a block that looks for the keys' range, and those that a warp has in flight.
+constexpr int kRangeTile = 1 << 15;
 constexpr int kBatch = 8;
 
+// `found` starts as zeros, and gets the least key inverted, and the largest.
 template <typename T>
-__global__ void __launch_bounds__(kSurveyThreads)
-    SurveyKeys(const T* keys, int64_t count, GroupTables::Findings* findings) {
+__global__ void __launch_bounds__(kThreads)
+    WidenRange(const T* keys, int64_t count, unsigned long long* found) {
   using Key = Unsigned<std::max<int>(sizeof(T), 4)>;
-  __shared__ unsigned seen[kSlots];
-  for (int slot = threadIdx.x; slot < kSlots; slot += kSurveyThreads) seen[slot] = 0;
-  __syncthreads();
-  const int64_t first = int64_t{blockIdx.x} * kSurveyTile;
+  const int64_t first = int64_t{blockIdx.x} * kRangeTile;
   Key low = std::numeric_limits<Key>::max();
   Key high = 0;
-  ForOwnElements(keys + first, min(int64_t{kSurveyTile}, count - first), [&](T element) {
+  ForOwnElements(keys + first, min(int64_t{kRangeTile}, count - first), [&](T element) {
     const Key key = ToOrderKey(element, false);
     low = min(low, key);
     high = max(high, key);
-    atomicAdd(&seen[key % kSlots], 1);
   });
-  using BlockReduce = cub::BlockReduce<Key, kSurveyThreads>;
+  using BlockReduce = cub::BlockReduce<Key, kThreads>;
   __shared__ typename BlockReduce::TempStorage storage[2];
-  __shared__ bool narrow;
   low = BlockReduce(storage[0]).Reduce(low, cuda::minimum<>());
   high = BlockReduce(storage[1]).Reduce(high, cuda::maximum<>());
-  if (threadIdx.x == 0) {
-    atomicMax(&findings->inverted_low, ~uint64_t{low});
-    atomicMax(&findings->high, high);
-    narrow = high - low < kSlots;
-  }
-  __syncthreads();
-  for (int slot = threadIdx.x; narrow && slot < kSlots; slot += kSurveyThreads) {
-    if (seen[slot] != 0) findings->seen[slot] = 1;
-  }
+  if (threadIdx.x != 0) return;
+  atomicMax(&found[0], ~uint64_t{low});
+  atomicMax(&found[1], high);
 }
 
-template <typename T>
-__global__ void __launch_bounds__(kSlots)
-    NumberKeys(const GroupTables::Findings* findings, uint64_t low, int* outputs, T* distinct,
-               int64_t* count) {
-  using BlockScan = cub::BlockScan<int, kSlots, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ BlockScan::TempStorage storage;
-  const uint64_t key = low + threadIdx.x;
-  const int seen = findings->seen[key % kSlots];
-  int before = 0;
-  BlockScan(storage).ExclusiveSum(seen, before);
-  outputs[key % kSlots] = seen != 0 ? before : -1;
-  if (seen != 0) distinct[before] = FromOrderKey<T>(key, false);
-  if (threadIdx.x == kSlots - 1) *count = before + seen;
-}
+// Keys in the order of their buckets. They are cut into pieces where a bucket ends, and at each
+// multiple of `share`, so that no piece is long however uneven the buckets are.
+struct Pieces {
+  struct Bucket {
+    int64_t begin;
+    int64_t first_piece;
+  };
+  struct Piece {
+    int64_t bucket;
+    Range positions;
+  };
 
-struct OwnNumber {
-  __device__ void operator()(int slot) const { outputs[slot] = slot < count ? slot : -1; }
+  // It may be empty.
+  __device__ Piece At(int64_t piece) const {
+    int64_t bucket = 0;
+    for (int64_t last = bucket_count - 1; bucket < last;) {
+      const int64_t middle = (bucket + last + 1) / 2;
+      buckets[middle].first_piece <= piece ? bucket = middle : last = middle - 1;
+    }
+    const int64_t begin = max(buckets[bucket].begin, (piece - bucket) * share);
+    return {bucket, {begin, min(buckets[bucket + 1].begin, (piece - bucket + 1) * share)}};
+  }
 
-  int count;
-  int* outputs;
-};
+  // Among the slots of all buckets.
+  template <typename T>
+  __device__ uint64_t PlaceOf(T key) const {
+    return ToOrderKey(key, false) - base;
+  }
 
-// Keys of any integer type.
-struct Slots {
   template <int kCount>
-  __device__ void Load(const int64_t (&positions)[kCount], unsigned (&slots)[kCount]) const {
+  __device__ void LoadSlots(const int64_t (&positions)[kCount], unsigned (&slots)[kCount]) const {
     const auto load = [&]<typename T>(T) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i)
-        slots[i] = ToOrderKey(static_cast<const T*>(keys)[positions[i]], false) % kSlots;
+        slots[i] = PlaceOf(static_cast<const T*>(keys)[positions[i]]) % kSlots;
     };
     // A wider sign is above the slot's bits.
     if (type.size == 8) return load(uint64_t{});
@@ -106,8 +91,72 @@ struct Slots {
     return type.kind == TypeKind::kSigned ? load(int8_t{}) : load(uint8_t{});
   }
 
+  int64_t size() const { return bucket_count + count / share; }
+
   const void* keys;
   ElementType type;
+  int64_t count;
+  // The order key of the first slot.
+  uint64_t base;
+  int64_t share;
+  int64_t bucket_count;
+  // One more marks the end.
+  Bucket* buckets;
+};
+
+template <typename T>
+struct FindBucket {
+  __device__ void operator()(int64_t bucket) const {
+    int64_t begin = 0;
+    for (int64_t end = pieces.count; begin < end;) {
+      const int64_t middle = (begin + end) / 2;
+      const int64_t own = pieces.PlaceOf(static_cast<const T*>(pieces.keys)[middle]) / kSlots;
+      own < bucket ? begin = middle + 1 : end = middle;
+    }
+    pieces.buckets[bucket] = {begin, bucket + begin / pieces.share};
+  }
+
+  Pieces pieces;
+};
+
+// A block for each piece.
+template <typename T>
+__global__ void __launch_bounds__(kThreads) MarkKeys(Pieces pieces, uint8_t* seen) {
+  __shared__ unsigned counts[kSlots];
+  for (int slot = threadIdx.x; slot < kSlots; slot += kThreads) counts[slot] = 0;
+  __syncthreads();
+  const auto [bucket, positions] = pieces.At(blockIdx.x);
+  ForOwnElements(static_cast<const T*>(pieces.keys) + positions.begin, positions.size(),
+                 [&](T key) { atomicAdd(&counts[pieces.PlaceOf(key) % kSlots], 1); });
+  __syncthreads();
+  for (int slot = threadIdx.x; slot < kSlots; slot += kThreads) {
+    if (counts[slot] != 0) seen[bucket * kSlots + slot] = 1;
+  }
+}
+
+// `outputs` comes with the number of keys before each place.
+template <typename T>
+struct NumberKey {
+  __device__ void operator()(int64_t place) const {
+    const int64_t before = outputs[place];
+    if (place == places - 1) *count = before + seen[place];
+    if (seen[place] == 0) return void(outputs[place] = -1);
+    distinct[before] = FromOrderKey<T>(base + place, false);
+  }
+
+  uint64_t base;
+  int64_t places;
+  const uint8_t* seen;
+  int64_t* outputs;
+  T* distinct;
+  int64_t* count;
+};
+
+struct NumberBin {
+  __device__ void operator()(int64_t place) const { outputs[place] = place < bins ? place : -1; }
+
+  int64_t bins;
+  int64_t* outputs;
 };
 
 // Gives the first of the lanes in `peers` the state of them all, by a tree.
@@ -124,25 +173,27 @@ __device__ State FoldPeers(State state, unsigned peers) {
 }
 
 template <typename Monoid, typename Load>
-__global__ void __launch_bounds__(kWarp) FoldShares(Slots keys, int64_t count, const int* outputs,
-                                                    Load load, typename Monoid::State* states) {
+__global__ void __launch_bounds__(kWarp)
+    FoldPiece(Pieces pieces, const int64_t* outputs, Load load, typename Monoid::State* tables) {
   using State = Monoid::State;
   __shared__ State table[kSlots];
   for (int slot = threadIdx.x; slot < kSlots; slot += kWarp) table[slot] = Monoid::Identity();
   __syncwarp();
-  constexpr int kRound = kBatch * kWarp;
-  for (int64_t first = int64_t{blockIdx.x} * kRound; first < count; first += gridDim.x * kRound) {
+  const auto [bucket, range] = pieces.At(blockIdx.x);
+  outputs += bucket * kSlots;
+  for (int64_t first = range.begin; first < range.end; first += kBatch * kWarp) {
     int64_t positions[kBatch];
     unsigned slots[kBatch];
     State own[kBatch];
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) positions[i] = min(first + i * kWarp + threadIdx.x, count - 1);
-    keys.Load(positions, slots);
+    for (int i = 0; i < kBatch; ++i)
+      positions[i] = min(first + i * kWarp + threadIdx.x, range.end - 1);
+    pieces.LoadSlots(positions, slots);
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) own[i] = load(positions[i], positions[i], outputs[slots[i]]);
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      const bool inside = first + i * kWarp + threadIdx.x < count;
+      const bool inside = first + i * kWarp + threadIdx.x < range.end;
       const unsigned peers = cub::MatchAny<kSlotBits>(slots[i]);
       const State all = FoldPeers<Monoid>(inside ? own[i] : Monoid::Identity(), peers);
       if (threadIdx.x == __ffs(peers) - 1) table[slots[i]] = Monoid::Combine(table[slots[i]], all);
@@ -150,73 +201,147 @@ __global__ void __launch_bounds__(kWarp) FoldShares(Slots keys, int64_t count, c
     }
   }
   for (int slot = threadIdx.x; slot < kSlots; slot += kWarp)
-    states[int64_t{blockIdx.x} * kSlots + slot] = table[slot];
+    tables[int64_t{blockIdx.x} * kSlots + slot] = table[slot];
 }
 
-// A warp for each slot.
+// 2^lane_bits threads for each place, which are at most a warp.
 template <typename Monoid, typename Finish>
-__global__ void FoldTables(const typename Monoid::State* states, int tables, const int* outputs,
-                           Finish finish) {
-  const int slot = ThreadIndex() / kWarp;
-  if (outputs[slot] < 0) return;
+__global__ void FoldTables(const Pieces::Bucket* buckets, const typename Monoid::State* tables,
+                           int lane_bits, const int64_t* outputs, Finish finish) {
+  const int lanes = 1 << lane_bits;
+  const int lane = threadIdx.x & (lanes - 1);
+  const int64_t place = ThreadIndex() >> lane_bits;
+  const int64_t end = buckets[place / kSlots + 1].first_piece;
   auto state = Monoid::Identity();
 #pragma unroll 8
-  for (int table = threadIdx.x % kWarp; table < tables; table += kWarp)
-    state = Monoid::Combine(state, states[table * kSlots + slot]);
-  for (int distance = kWarp / 2; distance > 0; distance /= 2)
+  for (int64_t piece = buckets[place / kSlots].first_piece + lane; piece < end; piece += lanes)
+    state = Monoid::Combine(state, tables[piece * kSlots + place % kSlots]);
+  for (int distance = lanes / 2; distance > 0; distance /= 2)
     state = Monoid::Combine(state, cub::ShuffleDown<kWarp>(state, distance, kWarp - 1, ~0U));
-  if (threadIdx.x % kWarp == 0) finish(state, outputs[slot]);
+  if (lane == 0 && outputs[place] >= 0) finish(state, outputs[place]);
+}
+
+// The keys and the values in pieces, and for each place the position of its result, or -1.
+struct Divided {
+  Pieces pieces;
+  View values;
+  View outputs;
+};
+
+absl::StatusOr<Divided> Divide(Stages<CudaContext>& stages, const KernelArgs& args,
+                               KeyRange range) {
+  // A warp takes enough values to repay its table, and a large GPU runs about this many at once.
+  constexpr int64_t kLeastShare = 4 * kSlots;
+  constexpr int64_t kLargestShare = 1 << 30;
+  constexpr int64_t kWarps = 3072;
+  KeyedValues keyed{args.operands[0], args.operands[1]};
+  if (range.high - range.low >= kSlots) {
+    range.low -= range.low % kSlots;
+    ASSIGN_OR_RETURN(
+        keyed, SortByKey(stages, args, Range{kSlotBits, std::bit_width(range.low ^ range.high)}));
+  }
+  const int64_t count = keyed.keys.spec.count();
+  const int64_t buckets = (range.high - range.low) / kSlots + 1;
+  const Pieces pieces{
+      .keys = keyed.keys.data,
+      .type = ElementType::Of(keyed.keys.spec.dtype),
+      .count = count,
+      .base = range.low,
+      .share = std::clamp(RoundUp(count / kWarps, kSlots), kLeastShare, kLargestShare),
+      .bucket_count = buckets,
+      .buckets = stages.NewArray({DType::kInt64, {buckets + 1, 2}}).as<Pieces::Bucket>()};
+  if (stages.running()) {
+    RETURN_IF_ERROR(Dispatch<kIntegers>(keyed.keys.spec.dtype, [&]<typename T>() {
+      return ForEachIndex(stages.context(), buckets + 1, FindBucket<T>{pieces});
+    }));
+  }
+  return Divided{pieces, keyed.values, stages.NewArray({DType::kInt64, {buckets * kSlots}})};
+}
+
+absl::Status Fold(Stages<CudaContext>& stages, const Reduce& reduction, const Divided& divided,
+                  void* results) {
+  const Pieces& all = divided.pieces;
+  const View& outputs = divided.outputs;
+  const DType dtype = divided.values.spec.dtype;
+  const bool centred = reduction.kind == Reduce::Kind::kVar || reduction.kind == Reduce::Kind::kStd;
+  const View means = stages.NewArray({DoubleFor(dtype), {centred ? outputs.spec.count() : 0}});
+  const View tables = stages.NewArray({DType::kUint8, {all.size(), kSlots, MaxStateBytes(dtype)}});
+  if (!stages.running()) return absl::OkStatus();
+
+  const CudaContext& cuda = stages.context();
+  const int64_t* const positions = outputs.as<int64_t>();
+  const int lane_bits =
+      std::bit_width(std::min<uint64_t>(all.size() / all.bucket_count, kWarp)) - 1;
+  const auto fold = [&]<typename Monoid, typename Load, typename Finish>(Load load, Finish finish) {
+    auto* const states = tables.as<typename Monoid::State>();
+    RETURN_IF_ERROR(Launch(cuda, {all.size(), dim3(kWarp)}, FoldPiece<Monoid, Load>, all, positions,
+                           load, states));
+    return Launch(cuda, GridFor(all.bucket_count * kSlots << lane_bits, kThreads),
+                  FoldTables<Monoid, Finish>, all.buckets, states, lane_bits, positions, finish);
+  };
+  return Dispatch<kAnyType>(dtype, [&]<typename T>() {
+    return FoldGroups(reduction, divided.values.as<const T>(), /*width=*/1, means.data, results,
+                      fold);
+  });
 }
 
 }  // namespace group_tables
 
-GroupTables::GroupTables(const CudaContext& cuda, const ArraySpec& values, ScratchCursor& scratch)
-    : cuda_(cuda),
-      warps_(std::min(CeilDiv(values.count(), group_tables::kMinShare), group_tables::kMaxWarps)),
-      findings_(scratch.Take<Findings>(1)),
-      outputs_(scratch.Take<int>(kSlots)),
-      means_(scratch.Take<Complex<double>>(kSlots)),
-      states_(scratch.Take<char>(warps_ * kSlots * MaxStateBytes(values.dtype))) {}
-
-absl::StatusOr<GroupTables::Ends> GroupTables::Survey(const View& keys) const {
+absl::StatusOr<KeyRange> FindRange(const CudaContext& cuda, const View& keys, void* scratch) {
   using namespace group_tables;
   const int64_t count = keys.spec.count();
-  RETURN_IF_ERROR(Clear(cuda_, findings_));
-  RETURN_IF_ERROR(Dispatch<kIntegers>(keys.spec.dtype, [&]<typename T>() {
-    return Launch(cuda_, {CeilDiv(count, kSurveyTile), dim3(kSurveyThreads)}, SurveyKeys<T>,
-                  keys.as<const T>(), count, findings_);
-  }));
+  auto* const on_device = static_cast<unsigned long long*>(scratch);
   unsigned long long found[2] = {};
-  RETURN_IF_ERROR(ReadBack(cuda_, &findings_->inverted_low, std::span(found)));
-  return Ends{~found[0], found[1]};
+  RETURN_IF_ERROR(Clear(cuda, on_device, std::size(found)));
+  RETURN_IF_ERROR(Dispatch<kIntegers>(keys.spec.dtype, [&]<typename T>() {
+    return Launch(cuda, {CeilDiv(count, kRangeTile), dim3(kThreads)}, WidenRange<T>,
+                  keys.as<const T>(), count, on_device);
+  }));
+  RETURN_IF_ERROR(ReadBack(cuda, on_device, std::span(found)));
+  return KeyRange{~found[0], found[1]};
 }
 
-absl::Status GroupTables::NumberDistinctKeys(Ends ends, const View& distinct,
-                                             int64_t* count) const {
-  return Dispatch<group_tables::kIntegers>(distinct.spec.dtype, [&]<typename T>() {
-    return Launch(cuda_, {1, dim3(kSlots)}, group_tables::NumberKeys<T>, findings_, ends.low,
-                  outputs_, distinct.as<T>(), count);
-  });
+KeyRange WidestRangeForTables(int64_t count) {
+  // It begins at a bucket's last slot, and so has the most buckets that one of its width can have.
+  constexpr uint64_t kLow = group_tables::kSlots - 1;
+  return {kLow, kLow + std::max<uint64_t>(count / 8, kLow)};
 }
 
-absl::Status GroupTables::NumberFromZero(int count) const {
-  return ForEachIndex(cuda_, kSlots, group_tables::OwnNumber{count, outputs_});
-}
-
-absl::Status GroupTables::Fold(const Reduce& reduction, const View& values, const View& keys,
-                               void* results) const {
+absl::Status GroupByTables(Stages<CudaContext>& stages, const ReduceGroups& op,
+                           const KernelArgs& args, KeyRange range) {
   using namespace group_tables;
-  const Slots slots{keys.data, ElementType::Of(keys.spec.dtype)};
-  const auto fold = [&]<typename Monoid, typename Load, typename Finish>(Load load, Finish finish) {
-    auto* const states = static_cast<Monoid::State*>(states_);
-    RETURN_IF_ERROR(Launch(cuda_, {warps_, dim3(kWarp)}, FoldShares<Monoid, Load>, slots,
-                           values.spec.count(), outputs_, load, states));
-    return Launch(cuda_, GridFor(kSlots * kWarp, 4 * kWarp), FoldTables<Monoid, Finish>, states,
-                  warps_, outputs_, finish);
-  };
-  return Dispatch<kAnyType>(values.spec.dtype, [&]<typename T>() {
-    return FoldGroups(reduction, values.as<const T>(), /*width=*/1, means_, results, fold);
-  });
+  const CudaContext& cuda = stages.context();
+  ASSIGN_OR_RETURN(const Divided divided, Divide(stages, args, range));
+  const Pieces& pieces = divided.pieces;
+  const int64_t places = divided.outputs.spec.count();
+  const View seen = stages.NewArray({DType::kUint8, {places}});
+  RETURN_IF_ERROR(
+      Dispatch<kIntegers>(args.operands[1].spec.dtype, [&]<typename T>() -> absl::Status {
+        if (stages.running()) {
+          RETURN_IF_ERROR(Clear(cuda, seen.as<uint8_t>(), places));
+          RETURN_IF_ERROR(Launch(cuda, {pieces.size(), dim3(kThreads)}, MarkKeys<T>, pieces,
+                                 seen.as<uint8_t>()));
+        }
+        RETURN_IF_ERROR(stages.Do(Scan{.exclusive = true}, {seen}, {divided.outputs}));
+        if (!stages.running()) return absl::OkStatus();
+        return ForEachIndex(
+            cuda, places,
+            NumberKey<T>{pieces.base, places, seen.as<uint8_t>(), divided.outputs.as<int64_t>(),
+                         args.results[0].as<T>(), args.results[2].as<int64_t>()});
+      }));
+  return Fold(stages, op.reduction, divided, args.results[1].data);
+}
+
+absl::Status GroupByTables(Stages<CudaContext>& stages, const SumInBins&, const KernelArgs& args,
+                           KeyRange range) {
+  using namespace group_tables;
+  ASSIGN_OR_RETURN(const Divided divided, Divide(stages, args, range));
+  if (stages.running()) {
+    RETURN_IF_ERROR(
+        ForEachIndex(stages.context(), divided.outputs.spec.count(),
+                     NumberBin{args.results[0].spec.count(), divided.outputs.as<int64_t>()}));
+  }
+  return Fold(stages, {Reduce::Kind::kSum}, divided, args.results[0].data);
 }
 
 }  // namespace gpulane

@@ -1,46 +1,28 @@
-// Groups without sorting, for integer keys that lie close together.
+// Groups integer keys that lie close together, with little or no sorting.
 #pragma once
 
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/ops/groups/groups.h"
+#include "gpu/ops/groups/stages.h"
 
 namespace gpulane {
 
-class GroupTables {
- public:
-  // Keys have to span fewer values than this.
-  static constexpr int kSlots = 1024;
-
-  // The least and the largest, as order keys.
-  struct Ends {
-    uint64_t low;
-    uint64_t high;
-  };
-
-  // For operands that begin with values and as many integer keys, of which there is at least one.
-  GroupTables(const CudaContext& cuda, const ArraySpec& values, ScratchCursor& scratch);
-
-  // This waits for the stream.
-  absl::StatusOr<Ends> Survey(const View& keys) const;
-
-  // Either says which result each key has. The first follows Survey(), and writes the distinct keys
-  // and their number. With the second, a key below `count` is its result's position.
-  absl::Status NumberDistinctKeys(Ends ends, const View& distinct, int64_t* count) const;
-  absl::Status NumberFromZero(int count) const;
-
-  absl::Status Fold(const Reduce& reduction, const View& values, const View& keys,
-                    void* results) const;
-
-  struct Findings;
-
- private:
-  const CudaContext& cuda_;
-  const int64_t warps_;
-  Findings* findings_;
-  // For each slot, or -1.
-  int* outputs_;
-  void* means_;
-  void* states_;
+// The least and the largest of some keys, as order keys.
+struct KeyRange {
+  uint64_t low;
+  uint64_t high;
 };
+
+// It waits for the stream, and uses a few bytes of `scratch`.
+absl::StatusOr<KeyRange> FindRange(const CudaContext& cuda, const View& keys, void* scratch);
+
+// The widest range of so many keys that is worth tables.
+KeyRange WidestRangeForTables(int64_t count);
+
+// These are for at least one value, with an integer key each. The keys lie in `range`.
+absl::Status GroupByTables(Stages<CudaContext>& stages, const ReduceGroups& op,
+                           const KernelArgs& args, KeyRange range);
+absl::Status GroupByTables(Stages<CudaContext>& stages, const SumInBins& op, const KernelArgs& args,
+                           KeyRange range);
 
 }  // namespace gpulane

@@ -10,7 +10,7 @@
 namespace gpulane {
 
 // The next `length` positions come from `source`, `source` + `step`, and so on. If `source` is
-// kOutside, they all have the bits of `fill`.
+// kOutside, `step` is 0, and they all have the bits of `fill`.
 struct Stretch {
   int64_t source;
   int64_t step;

@@ -33,24 +33,36 @@ __global__ void __launch_bounds__(kThreads)
     }
     return StorePacket(result + first, packet);
   }
-  if constexpr (kWidth > 1) {
-    // Registers cannot be indexed, so the elements are shifted in from the top.
+  if (first + kWidth > count) {
+#pragma unroll 1
+    for (int64_t at = first; at < count; ++at) result[at] = ReadAt(input, map.From(at), 0);
+  } else if constexpr (kWidth <= 4) {
+    Packet<Bits, kWidth> packet;
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) {
+      if (i > 0 && --stretch.length == 0) {
+        stretch = map.From(first + i);
+      } else if (i > 0) {
+        stretch.source += stretch.step;
+      }
+      packet.elements[i] = ReadAt(input, stretch, 0);
+    }
+    StorePacket(result + first, packet);
+  } else {
+    // That is too long to unroll, and registers cannot be indexed. So the elements are shifted in.
     constexpr int kBits = 8 * sizeof(Bits);
-    const bool whole = first + kWidth <= count;
-    const int width = whole ? kWidth : count - first;
     Unsigned<16> packed = 0;
 #pragma unroll 1
     for (int done = 0;; stretch = map.From(first + done)) {
-      const int taken = min(stretch.length, int64_t{width - done});
+      const int taken = min(stretch.length, int64_t{kWidth - done});
 #pragma unroll 1
       for (int i = 0; i < taken; ++i, ++done) {
         const Bits element = ReadAt(input, stretch, i);
         packed = packed >> kBits | Unsigned<16>{element} << (128 - kBits);
-        if (!whole) result[first + done] = element;
       }
-      if (done == width) break;
+      if (done == kWidth) break;
     }
-    if (whole) *reinterpret_cast<Unsigned<16>*>(result + first) = packed;
+    *reinterpret_cast<Unsigned<16>*>(result + first) = packed;
   }
 }
 

@@ -12,8 +12,10 @@ constexpr int kWarp = 32;
 constexpr int kThreads = 256;
 // Aiming at more blocks on a multiprocessor, the compiler saves registers by loading one by one.
 constexpr int kResidentBlocks = 4;
-// The elements of a block of FoldRuns, and of a thread of FoldColumns.
+// The elements of a block of FoldRuns, and of a thread of FoldColumns. Narrow ones arrive too
+// quickly to repay a block that folds so few.
 constexpr int kRunLength = 32 * kThreads;
+constexpr int kNarrowRunLength = 4 * kRunLength;
 constexpr int kColumnLength = 64;
 
 template <typename Monoid, typename Load>
@@ -63,6 +65,36 @@ struct Tally<Least, LoadKey<T>> {
   }
   __device__ Least::State Total() const {
     return at < 0 ? Least::Identity() : Least::State{least, first + at};
+  }
+};
+
+// Halves come twice as fast, so there is time only for one minimum, of a rank and a position in
+// one.
+template <typename T>
+  requires kIsHalf<T>
+struct Tally<Least, LoadKey<T>> {
+  static constexpr int kPositions = 1 << 16;
+  // The ranks that a NaN has if it wins, and if it is skipped.
+  static constexpr int kFirst = -0x7fff;
+  static constexpr int kLast = 0x7fff;
+
+  LoadKey<T> load;
+  int64_t first;
+  int64_t output;
+  int least = kLast * kPositions;
+
+  __device__ void Add(int64_t offset, int i) {
+    const auto bits = static_cast<int16_t>(load.input.data[offset].bits);
+    const int size = bits & 0x7fff;
+    const int direction = load.largest ? -kPositions : kPositions;
+    const int nan = (load.input.skip_nan ? kLast : kFirst) * kPositions;
+    const int rank = size > T::kInfinity ? nan : size * (bits < 0 ? -direction : direction);
+    least = min(least, rank + i);
+  }
+  __device__ Least::State Total() const {
+    const int rank = least >> 16;
+    if (rank == kLast) return Least::Identity();
+    return {static_cast<uint64_t>(rank - kFirst), first + (least & (kPositions - 1))};
   }
 };
 
@@ -140,12 +172,13 @@ __device__ State FoldLanes(State state, int lanes) {
 // at most a warp.
 template <typename Monoid, typename Load, typename Out>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    FoldRuns(AxisLayout layout, unsigned parts, int lane_bits, Load load, Out outlet) {
+    FoldRuns(AxisLayout layout, unsigned parts, int run_length, int lane_bits, Load load,
+             Out outlet) {
   const int lanes = 1 << lane_bits;
   const int64_t index = ThreadIndex() >> lane_bits;
   const int64_t row = parts == 1 ? index : blockIdx.x / parts;
-  const int64_t first = (index - row * parts) * kRunLength;
-  const int count = row < layout.outer ? min(int64_t{kRunLength}, layout.length - first) : 0;
+  const int64_t first = (index - row * parts) * run_length;
+  const int count = row < layout.outer ? min(int64_t{run_length}, layout.length - first) : 0;
   const int lane = threadIdx.x & (lanes - 1);
   const int64_t offset = row * layout.length + first;
   auto state = [&] {
@@ -198,7 +231,11 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 }
 
 struct CudaBackend {
+  CudaBackend(const CudaContext& context, DType input)
+      : cuda(context), run_length(SizeOf(input) < 4 ? kNarrowRunLength : kRunLength) {}
+
   const CudaContext& cuda;
+  int run_length;
 
   // Of a block of FoldColumns. A short axis gets few, so that each thread has some loads in flight.
   static int Rows(AxisLayout layout) {
@@ -206,8 +243,8 @@ struct CudaBackend {
                                kThreads / std::clamp<int64_t>(layout.inner, 1, kWarp));
   }
 
-  static int64_t Parts(AxisLayout layout) {
-    const int part = layout.inner == 1 ? kRunLength : Rows(layout) * kColumnLength;
+  int64_t Parts(AxisLayout layout) const {
+    const int part = layout.inner == 1 ? run_length : Rows(layout) * kColumnLength;
     return std::max<int64_t>(1, CeilDiv(layout.length, part));
   }
 
@@ -235,7 +272,8 @@ struct CudaBackend {
     const int bits = LaneBits(layout.length);
     Grid grid = GridFor(count << bits, kThreads);
     grid.early = kEarly;
-    return Launch(cuda, grid, FoldRuns<Monoid, Load, Out>, layout, parts, bits, load, outlet);
+    return Launch(cuda, grid, FoldRuns<Monoid, Load, Out>, layout, parts, run_length, bits, load,
+                  outlet);
   }
 
   absl::Status Clear(int32_t* flag) const { return gpulane::Clear(cuda, flag); }
@@ -245,11 +283,14 @@ struct CudaBackend {
 
 absl::StatusOr<Method> Reduce::Choose(const CudaContext& cuda, Operands operands) const {
   return Method{"tree", Cost::Passes(1),
-                ReductionTree(CudaBackend{cuda}, *this, operands[0].spec).scratch_bytes()};
+                ReductionTree(CudaBackend(cuda, operands[0].spec.dtype), *this, operands[0].spec)
+                    .scratch_bytes()};
 }
 
 absl::Status Reduce::Run(const CudaContext& cuda, const KernelArgs& args) const {
-  return ReductionTree(CudaBackend{cuda}, *this, args.operands[0].spec, args.scratch).Run(args);
+  return ReductionTree(CudaBackend(cuda, args.operands[0].spec.dtype), *this, args.operands[0].spec,
+                       args.scratch)
+      .Run(args);
 }
 
 }  // namespace gpulane

@@ -26,7 +26,7 @@ class ReductionTree {
       means_ = cursor.Take<char>(outputs() * SizeOf(DoubleFor(input.dtype)));
     AxisLayout level = layout_;
     do {
-      level.length = Backend::Parts(level);
+      level.length = backend_.Parts(level);
       levels_.push_back(cursor.Take<char>(outputs() * level.length * MaxStateBytes(input.dtype)));
     } while (level.length > 1);
     scratch_bytes_ = cursor.used();
@@ -94,7 +94,7 @@ class ReductionTree {
     AxisLayout layout = layout_;
     RETURN_IF_ERROR(backend_.template Fold<Monoid>(layout, load, states(0), finish));
     for (size_t level = 1; level < levels_.size(); ++level) {
-      layout.length = Backend::Parts(layout);
+      layout.length = backend_.Parts(layout);
       RETURN_IF_ERROR(backend_.template Fold<Monoid>(layout, LoadState<State>{states(level - 1)},
                                                      states(level), finish));
     }

@@ -1,9 +1,14 @@
 // CUB's radix sort. Each instance takes long to compile, so a few of them serve every type.
 #pragma once
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include <cub/device/device_radix_sort.cuh>
 
+#include "gpu/array/element.h"
 #include "gpu/device/cuda/launch.cuh"
+#include "gpu/ops/cut.h"
 
 namespace gpulane {
 
@@ -16,10 +21,14 @@ absl::Status RadixSortKeys(const CudaContext& cuda, Workspace& workspace,
                     "radix sort");
 }
 
-// For float and double. Zeros of both signs tie, but NaNs go to both ends by their sign.
-template <typename Float>
-absl::Status RadixSortFloats(const CudaContext& cuda, Workspace& workspace, const Float* input,
-                             Float* output, int64_t count, bool descending) {
+// For floats and halves. Zeros of both signs tie, but NaNs go to both ends by their sign.
+template <typename T>
+absl::Status RadixSortFloats(const CudaContext& cuda, Workspace& workspace, const T* keys,
+                             T* sorted, int64_t count, bool descending) {
+  using OfCuda = std::conditional_t<std::is_same_v<T, Float16>, __half, __nv_bfloat16>;
+  using Float = std::conditional_t<kIsHalf<T>, OfCuda, T>;
+  const auto* const input = reinterpret_cast<const Float*>(keys);
+  auto* const output = reinterpret_cast<Float*>(sorted);
   constexpr int kBits = 8 * sizeof(Float);
   using cub::DeviceRadixSort;
   return CudaStatus(
@@ -44,10 +53,11 @@ absl::Status RadixSortPairs(const CudaContext& cuda, Workspace& workspace,
 template <typename Key, typename Value>
 absl::Status RadixSortPairs(const CudaContext& cuda, Workspace& workspace, const Key* keys,
                             Key* sorted, const Value* values, Value* reordered, int64_t count,
-                            int bits) {
-  return CudaStatus(cub::DeviceRadixSort::SortPairs(workspace.data, workspace.bytes, keys, sorted,
-                                                    values, reordered, count, 0, bits, cuda.stream),
-                    "radix sort");
+                            Range bits) {
+  return CudaStatus(
+      cub::DeviceRadixSort::SortPairs(workspace.data, workspace.bytes, keys, sorted, values,
+                                      reordered, count, bits.begin, bits.end, cuda.stream),
+      "radix sort");
 }
 
 }  // namespace gpulane

@@ -20,8 +20,8 @@ struct Sort {
   bool indices = false;
   // Only so many from the start of each sorted line are returned.
   int64_t top = std::numeric_limits<int64_t>::max();
-  // A promise that integer keys differ only in so many of their lowest bits.
-  std::optional<int> key_bits;
+  // Integer keys need to be ordered only by these bits. They agree in all higher ones.
+  std::optional<Range> key_bits;
 
   static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;

@@ -174,21 +174,21 @@ class PayloadSort {
                        ScratchCursor& scratch) {
     encoded_ = scratch.Take<Key>(keys.count());
     RETURN_IF_ERROR((RadixSortPairs<Key, Payload>(cuda, workspace_, nullptr, nullptr, nullptr,
-                                                  nullptr, keys.count(), kBits)));
+                                                  nullptr, keys.count(), {0, kBits})));
     workspace_.data = scratch.Take<char>(workspace_.bytes);
     return absl::OkStatus();
   }
 
   absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
     const Range all{0, args.operands[0].spec.count()};
-    const int bits = op.key_bits.value_or(kBits);
+    const Range bits = op.key_bits.value_or(Range{0, kBits});
     const auto sort = [&](const Key* keys) {
       return RadixSortPairs(cuda, workspace_, keys, args.results[0].as<Key>(),
                             args.operands[1].as<const Payload>(), args.results[1].as<Payload>(),
                             all.end, bits);
     };
     // Keys of one sign ascend as their bits do.
-    if (!op.descending && (std::is_unsigned_v<T> || bits < kBits))
+    if (!op.descending && (std::is_unsigned_v<T> || bits.end < kBits))
       return sort(args.operands[0].as<Key>());
     RETURN_IF_ERROR(
         Map(cuda, args.operands[0].as<const T>(), encoded_, all, Encode<T>{op.descending}));
@@ -252,9 +252,7 @@ absl::Status DispatchSort(const Sort& op, const auto& operands, Visitor visit) {
   const int carried = whole && !bare && op.sorted ? SizeOf(operands[1].spec.dtype) : 0;
   const auto with_types = [&]<typename T, typename Index>() {
     if (!bare) return visit(PairSort<T, Index>());
-    // The keys of halves would forget the bits of their zeros and NaNs.
-    using OfFloats = std::conditional_t<kIsHalf<T>, PairSort<T, Index>, FloatSort<T, Index>>;
-    return visit(std::conditional_t<kIsInexact<T>, OfFloats, IntegerSort<T>>());
+    return visit(std::conditional_t<kIsInexact<T>, FloatSort<T, Index>, IntegerSort<T>>());
   };
   return Dispatch<kOrderedTypes>(keys.dtype, [&]<typename T>() {
     if constexpr (std::is_integral_v<T> && sizeof(T) >= 4) {

@@ -92,6 +92,24 @@ GPULANE_HOST_DEVICE Complex<T> Direction(Complex<T> x) {
   return x / std::sqrt(x.real * x.real + x.imaginary * x.imaginary);
 }
 
+// The libraries also keep the digits of a real part that is tiny beside the angle, which takes a
+// GPU three times as long.
+template <typename T>
+GPULANE_HOST_DEVICE Complex<T> ComplexLog(Complex<T> x) {
+  const T angle = std::atan2(x.imaginary, x.real);
+  const T large = LargerPart(x);
+  const T small = std::abs(x.real) == large ? x.imaginary : x.real;
+  if (large > T{0x1p-60} && large < T{0x1p60}) [[likely]] {
+    // Near 1, what the square has lost is much of its logarithm.
+    const T square = large * large + small * small;
+    const T lost = ((large - 1) * (large + 1) + small * small) - (square - 1);
+    return {(std::log(square) + (square > T{0.5} && square < 2 ? lost : 0)) / 2, angle};
+  }
+  if (IsInfinite(x)) return {large, angle};
+  const T scale = RoomFor(x);
+  return {std::log(std::hypot(large * scale, small * scale)) - std::log(scale), angle};
+}
+
 // These are the library's, but for the ends of the floats' range, where Thrust loses digits, and
 // for the special cases that the array API standard has otherwise.
 template <typename T>
@@ -99,14 +117,6 @@ GPULANE_HOST_DEVICE Complex<T> ComplexRoot(Complex<T> x) {
   const T scale = std::fmax(RoomFor(x), T{1});
   const Complex<T> root = GPULANE_FROM_LIBRARY(sqrt, Scaled(x, scale));
   return scale == 1 ? root : Scaled(root, T{std::numeric_limits<T>::epsilon()});
-}
-
-template <typename T>
-GPULANE_HOST_DEVICE Complex<T> ComplexLog(Complex<T> x) {
-  const T scale = RoomFor(x);
-  Complex<T> result = GPULANE_FROM_LIBRARY(log, Scaled(x, scale));
-  if (scale != 1) result.real = IsInfinite(x) ? LargerPart(x) : result.real - std::log(scale);
-  return result;
 }
 
 template <typename T>

@@ -151,7 +151,7 @@ std::optional<absl::Status> LaunchLoneFunction(const CudaContext& cuda, const Pr
   const Instruction& last = program.instructions[program.size - 2];
   const bool lone = program.size == 2 ? first.action == Action::kUnary
                                       : program.size == 3 && first.action == Action::kMove &&
-                                            last.action == Action::kBinary;
+                                            last.action == Action::kBinary && !last.swapped;
   const std::optional<Side> x = SideOf(program, first);
   const std::optional<Side> a = SideOf(program, last);
   if (!lone || !x || !a) return std::nullopt;

@@ -43,6 +43,8 @@ class Compiler {
         program_.complex |= IsComplex(dtype);
       }
     }
+    const auto has_half = [](const Node& node) { return IsHalf(node.type) || IsHalf(node.result); };
+    if (program_.wide && std::ranges::any_of(nodes_, has_half)) program_.weight = Weight::kHeavy;
     program_.temporaries = static_cast<int>(busy_until_.size());
     if (!fits_ || program_.temporaries > Program::kMaxTemporaries) return std::nullopt;
     return program_;

@@ -52,7 +52,7 @@ struct Program {
   // Whether any of its types, or their parts, has 64 bits, and whether any is complex.
   bool wide = false;
   bool complex = false;
-  // That of its heaviest function.
+  // That of its heaviest function. It is heavy too if it is wide and has halves.
   Weight weight = Weight::kLight;
 
   // Bind() sets these.

@@ -20,6 +20,11 @@ GPULANE_OUT_OF_LINE auto HeavyFunction(T x, T a) {
   return Row::Of(x, a);
 }
 
+template <typename T>
+GPULANE_OUT_OF_LINE float ForHalf(T x) {
+  return RoundedToOdd(x);
+}
+
 // It has the functions of up to kWeight.
 template <typename WordType, int kElements, Weight kWeight>
 struct Words {
@@ -138,7 +143,9 @@ struct Words {
 
  private:
   GPULANE_HOST_DEVICE static bool IsHalf(ElementType type) {
-    return type.kind == TypeKind::kFloat16 || type.kind == TypeKind::kBfloat16;
+    // With halves too, the light kernel for wide words would run out of registers.
+    constexpr bool kHasHalves = kBits == 32 || kWeight == Weight::kHeavy;
+    return kHasHalves && (type.kind == TypeKind::kFloat16 || type.kind == TypeKind::kBfloat16);
   }
   GPULANE_HOST_DEVICE static bool IsWhole(ElementType type) {
     return type.kind != TypeKind::kFloat && !IsHalf(type);
@@ -152,7 +159,10 @@ struct Words {
   // For a half, it stops at a float.
   template <typename T>
   GPULANE_HOST_DEVICE void CastFrom(ElementType to) {
-    if (IsHalf(to)) return Map<T>([](T x) { return RoundedToOdd(x); });
+    if (IsHalf(to)) {
+      if constexpr (!std::is_same_v<T, float>) Map<T>([](T x) { return ForHalf(x); });
+      return;
+    }
     if (to.kind == TypeKind::kFloat) {
       return ByPrecision(
           to, [&](auto real) { Map<T>([](T x) { return static_cast<decltype(real)>(x); }); });

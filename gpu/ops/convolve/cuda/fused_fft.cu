@@ -35,6 +35,8 @@ struct Parameters {
   // From one of a thread's elements to the next.
   int64_t input_step;
   int64_t output_step;
+  // The length of a signal whose samples are neighbours, and for other inputs 0.
+  int64_t prefetched;
 };
 
 // A block for each channel. All write the same table.
@@ -357,6 +359,24 @@ __device__ __noinline__ void RecomputeDirectly(const Parameters<T>& p) {
   }
 }
 
+// Has the L2 cache fetch the pair of a signal that the GPU will begin at about when this one ends.
+template <typename T, int kThreads>
+__device__ __forceinline__ void PrefetchLaterPair(const Parameters<T>& p,
+                                                  const OverlapSave::Pair& pair) {
+  constexpr int kPairsAhead = 264;
+  constexpr int kLine = 128 / sizeof(T);
+  const int64_t span = 2 * p.blocks.x().step;
+  p.input.Visit([&](const auto* input) {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const int own = (threadIdx.x + i * kThreads) * kLine;
+      const int64_t at = pair.x + kPairsAhead * span + own;
+      if (at < p.prefetched && own < span)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(input + pair.plane.input + at));
+    }
+  });
+}
+
 // As many threads as leave each one twice the registers that its numbers take.
 template <typename T, int kBits>
 inline constexpr int kResidentThreads =
@@ -376,20 +396,17 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
   const Complex<T>* spectrum = p.spectra + share.channel() * Fft::kSize + role.lane;
   typename Fft::Registers v;
   p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
-  AwaitPreviousKernel();
-  fft.BeginForward(v);
-  // A NaN shows in this sum for nothing. Looking for one earlier would make all arithmetic wait for
-  // the last load.
   Elements nans;
-  const bool suspect = isnan(v[0].real + v[0].imaginary);
-  if (suspect) [[unlikely]] {
-    p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
+  const bool suspect = !share.SurelyFinite(v);
+  if (suspect) [[unlikely]]
     nans = share.TakeNans(v);
-    fft.BeginForward(v);
-  }
-  fft.FinishForward(v);
 
+  AwaitPreviousKernel();
   // The taps run forwards, so the product is with the conjugate of the mask's transform.
+  fft.Forward(v);
+  // A multiprocessor holds only two of these blocks, which is too few to hide their loads.
+  if constexpr (std::is_same_v<T, double> && kBits == 12 && !kInterleaved)
+    PrefetchLaterPair<T, Fft::kThreads>(p, role.pair);
 #pragma unroll
   for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate() * spectrum[k * Fft::kThreads];
   fft.Backward(v);
@@ -430,7 +447,8 @@ absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channel
       .pitch = Fft::kSharedBytes / int{sizeof(Complex<T>)} +
                static_cast<int>(CeilDiv(128 / sizeof(Complex<T>), channels)),
       .input_step = g.InputOffset(rows, columns),
-      .output_step = g.OutputOffset(rows, columns)};
+      .output_step = g.OutputOffset(rows, columns),
+      .prefetched = g.y.length == 1 && g.inner == 1 ? g.x.length : 0};
   Grid grid{g.channels, dim3(Fft::kThreads), Fft::kSharedBytes};
   if (!args.prepared.ready) RETURN_IF_ERROR(Launch(cuda, grid, TransformMasks<T, kBits>, p));
   grid.blocks = g.groups.size() * g.middle * p.down * p.across * p.bands;

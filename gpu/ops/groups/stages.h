@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "gpu/ops/contract.h"
+
+namespace gpulane {
+
+// Lets one operation run others in its scratch memory, where the data decide which. `Context` is a
+// device's.
+template <typename Context>
+class Stages {
+ public:
+  // The scratch memory that run(stages, args) needs for these operands of `op`. That is given no
+  // memory, so it only measures.
+  template <typename Op, typename Run>
+  static absl::StatusOr<int64_t> Measure(const Context& context, const Op& op, Operands operands,
+                                         Run run) {
+    ASSIGN_OR_RETURN(const Signature signature, op.Describe(operands));
+    KernelArgs args{.method = {"", Cost::Passes(0)}};
+    for (const Operand& operand : operands) args.operands.push_back({operand});
+    for (const Signature::Result& result : signature.results)
+      args.results.push_back({{result.spec}});
+    if (signature.counted) args.results.push_back({{{DType::kInt64}}});
+    Stages stages(context, args);
+    RETURN_IF_ERROR(run(stages, args));
+    return stages.most_;
+  }
+
+  Stages(const Context& context, const KernelArgs& args)
+      : context_(context),
+        running_(args.scratch != nullptr),
+        available_(args.method.scratch_bytes),
+        scratch_(args.scratch) {}
+
+  const Context& context() const { return context_; }
+  bool running() const { return running_; }
+
+  View NewArray(const ArraySpec& spec) {
+    const View array{{spec}, scratch_.Take<char>(spec.bytes())};
+    most_ = std::max(most_, scratch_.used());
+    return array;
+  }
+
+  // Its scratch memory is free again afterwards.
+  template <typename Op>
+  absl::Status Do(const Op& op, decltype(KernelArgs::operands) operands,
+                  decltype(KernelArgs::results) results) {
+    if (results[0].spec.count() == 0) return absl::OkStatus();
+    const std::vector<Operand> described(operands.begin(), operands.end());
+    ASSIGN_OR_RETURN(const Signature signature, op.Describe(described));
+    ASSIGN_OR_RETURN(const Method method, op.Choose(context_, described));
+    ScratchCursor own = scratch_;
+    void* const scratch = own.Take<char>(method.scratch_bytes);
+    most_ = std::max(most_, own.used());
+    if (!running_) return absl::OkStatus();
+    if (most_ > available_) return absl::InternalError("a stage outgrew its scratch memory");
+    return op.Run(context_, {.operands = std::move(operands),
+                             .results = std::move(results),
+                             .method = method,
+                             .scratch = scratch,
+                             .part = {.rows = {0, signature.cut.result_rows}}});
+  }
+
+ private:
+  const Context& context_;
+  const bool running_;
+  const int64_t available_;
+  ScratchCursor scratch_;
+  int64_t most_ = 0;
+};
+
+}  // namespace gpulane
