@@ -90,7 +90,9 @@ absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& opt
     return RunAsItIs(request, options);
   ASSIGN_OR_RETURN(const Request narrow, WidenedHere(request, /*all=*/false));
   absl::StatusOr<Reply> reply = RunAsItIs(narrow, options);
-  if (ReasonOf(reply.status()) != kDaemonTooOld) return reply;
+  // The device needs room for both the 16 bits and the 32.
+  const std::string reason = ReasonOf(reply.status());
+  if (reason != kDaemonTooOld && reason != kJobTooLarge) return reply;
   ASSIGN_OR_RETURN(const Request wide, WidenedHere(narrow, /*all=*/true));
   return RunAsItIs(wide, options);
 }

@@ -115,11 +115,10 @@ def test_flows(gpu):
         return np.concatenate(list(gpu.flow(gpulane.Chain.copy, blocks)))
 
     assert_same(flowed(HALF[:7], HALF[7:]), X)
-    assert bytes_in(gpu) == HALF.nbytes
     assert_same(flowed(BRAIN[:7], BRAIN[7:]), BRAIN)
+    assert bytes_in(gpu) == BRAIN.nbytes
     assert_same(flowed(X[:7], HALF[7:]), X)
-    with pytest.raises(ValueError, match=r"float32\[7\] does not continue float16\[n\]"):
-        flowed(HALF, X[:7])
+    assert_same(flowed(HALF[:7], X[7:]), X)
 
 
 def test_asyncio(daemon):

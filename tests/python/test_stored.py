@@ -250,3 +250,12 @@ print(stored.get())
 """
     assert run_python(program, daemon.address) == "True\n[1 2]\n"
     assert not handles(daemon)
+
+
+def test_functions_of_numpy_give_arrays(gpu):
+    x = np.arange(6.0).reshape(2, 3)
+    with gpu.put(x) as stored:
+        for call in [np.transpose, np.round, np.any, np.shape, lambda a: np.repeat(a, 2)]:
+            assert type(call(stored)) is type(call(x))
+            np.testing.assert_array_equal(call(stored), call(x))
+        np.testing.assert_array_equal(np.stack([stored, x]), [x, x])

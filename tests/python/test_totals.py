@@ -48,3 +48,8 @@ def test_unique_all(gpu):
 def test_what_is_no_quantile(gpu, q, words):
     with pytest.raises(gpulane.InvalidArgumentError, match=words):
         gpu.quantile(X, q)
+
+
+def test_bincount_refuses_floats(gpu):
+    with pytest.raises(TypeError, match="takes integers, not float64"):
+        gpu.bincount([0.5, 1.5], 5)

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulane._expr.chain import Chain
@@ -102,6 +103,18 @@ class StoredArray(Chain):
     def __exit__(self, *_: object) -> None:
         self._remote.release()
         self._remote.daemon.deleter.flush()
+
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        _: object,
+        args: tuple[object, ...],
+        kwargs: dict[str, object],
+    ) -> object:
+        """NumPy would call the method of the function's name, and so give a chain for an array."""
+        if args and args[0] is self and callable(getattr(self, function.__name__, None)):
+            args = self.get(), *args[1:]
+        return np.empty(0).__array_function__(function, [np.ndarray], args, kwargs)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:

@@ -36,6 +36,7 @@ from gpulane._expr.steps import (
 )
 from gpulane._rpc.arrays import (
     Array,
+    ArrayRef,
     Dtype,
     ShapeLike,
     accept,
@@ -44,7 +45,7 @@ from gpulane._rpc.arrays import (
     shape_from,
 )
 from gpulane._rpc.errors import InvalidArgumentError
-from gpulane._rpc.halves import is_widened
+from gpulane._rpc.halves import is_widened, kind_of
 
 Operand: TypeAlias = "Chain | ArrayLike"
 
@@ -185,6 +186,9 @@ class Chain(ElementwiseMethods["Chain"]):
         return _result(both, "counts"), _result(both, "edges")
 
     def bincount(self, length: int, *, weights: Operand | None = None) -> Chain:
+        source = self._value.array if isinstance(self._value, HostArray) else self._value
+        if isinstance(source, np.ndarray | ArrayRef) and kind_of(source.dtype) in "fc":
+            raise TypeError(f"bincount takes integers, not {source.dtype}; use histogram")
         return self.histogram(length, (-0.5, length - 0.5), weights=weights)[0]
 
     def reduce_by_key(

@@ -30,8 +30,6 @@ class FlowInput:
 
     dtype: Dtype
     row: Shape
-    # As that of a HostArray.
-    widen: bool = False
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -83,8 +81,6 @@ class Plan:
         for name, each in self.inputs.items():
             if isinstance(each, HostArray) and each.widen:
                 inputs[name] = HostArray(each.array.astype(FLOAT32))
-            elif isinstance(each, FlowInput) and each.widen:
-                inputs[name] = FlowInput(FLOAT32, each.row)
         return Plan(inputs, self.outline)
 
     def host_arrays(self) -> dict[str, Array]:
@@ -199,7 +195,7 @@ class _Tracer:
         self.inputs[name] = value
         if isinstance(value, HostArray) and (array := self._pack(value.array)) is not value.array:
             self.inputs[name] = HostArray(array, value.weak, value.widen)
-        if not isinstance(value, ArrayRef) and value.widen:
+        if isinstance(value, HostArray) and value.widen:
             self.widened |= {name}
         return name
 

@@ -14,7 +14,7 @@ from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, accept, format_spec, packed, spec_of
 from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import Error, InvalidArgumentError, malformed
-from gpulane._rpc.halves import FLOAT32, is_widened
+from gpulane._rpc.halves import widened_dtype
 from gpulane._transport import widening
 from gpulane._transport.direct import in_turns
 from gpulane._transport.keepalive import with_keepalives
@@ -29,11 +29,11 @@ def inspect_source(blocks: Iterator[object]) -> tuple[FlowInput, Iterator[Array]
         return None
     if first.ndim == 0:
         raise InvalidArgumentError("a flow takes an iterable of arrays, and this one gave a number")
-    rows = FlowInput(first.dtype, first.shape[1:], is_widened(first.dtype))
+    # Blocks of float16 and of float32 may be mixed, so the host widens them.
+    rows = FlowInput(widened_dtype(first.dtype), first.shape[1:])
 
     def check(block: Array) -> Array:
-        if rows.dtype == FLOAT32 and is_widened(block.dtype):
-            block = block.astype(FLOAT32)
+        block = block.astype(widened_dtype(block.dtype), copy=False)
         if block.ndim == 0 or (block.dtype, block.shape[1:]) != (rows.dtype, rows.row):
             raise InvalidArgumentError(
                 f"a block of {format_spec(block.dtype, block.shape)} does not continue "
@@ -41,7 +41,7 @@ def inspect_source(blocks: Iterator[object]) -> tuple[FlowInput, Iterator[Array]
             )
         return block
 
-    return rows, itertools.chain([first], map(check, arrays))
+    return rows, map(check, itertools.chain([first], arrays))
 
 
 def run(
@@ -57,9 +57,7 @@ def run(
         attempt.daemon.check_revision(attempt, request.requirement)
         return request
 
-    planned, request = request.plan, widening.run(request, understood)
-    for name in named.keys() & (planned.widened - request.plan.widened):
-        named[name] = (block.astype(FLOAT32) for block in named[name])
+    request = widening.run(request, understood)
     header = request.to_header()
     started: queue.SimpleQueue[Any] = queue.SimpleQueue()
     failures: list[BaseException] = []

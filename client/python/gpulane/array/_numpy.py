@@ -79,6 +79,12 @@ def _ufuncs() -> Iterator[tuple[object, _StandIn]]:
         yield (ufunc, "accumulate"), _with_out(f"{ufunc.__name__}.accumulate", scan)
 
 
+def _round(a: Array, decimals: int = 0) -> Array:
+    if decimals != 0:
+        raise TypeError("on the device, round takes no decimals; scale the array instead")
+    return elementwise("round", a)
+
+
 def _functions() -> dict[str, _StandIn]:
     plain = ["min", "max", "argmin", "argmax", "all", "any", "count_nonzero"]
     return {
@@ -115,7 +121,7 @@ def _functions() -> dict[str, _StandIn]:
         "unique_inverse": _searching.unique_inverse,
         "unique_values": _searching.unique_values,
         "clip": _clip,
-        "round": lambda a: elementwise("round", a),
+        "round": _round,
         "real": lambda val: elementwise("real", val),
         "imag": lambda val: elementwise("imag", val),
         "isclose": _isclose,
