@@ -50,15 +50,13 @@ GPULANE_HOST_DEVICE To Convert(From value) {
     return static_cast<Bool>(value == From{} ? 0 : 1);
   } else if constexpr (std::is_same_v<From, Bool>) {
     return Convert<To>(value == Bool::kFalse ? 0 : 1);
-  } else if constexpr (std::is_same_v<To, From> || (kIsComplex<To> && kIsComplex<From>)) {
-    return static_cast<To>(value);
-  } else if constexpr (kIsComplex<From>) {
+  } else if constexpr (kIsComplex<From> && !kIsComplex<To>) {
     return Convert<To>(value.real);
-  } else if constexpr (kIsHalf<From>) {
+  } else if constexpr (kIsHalf<From> && !std::is_same_v<To, From>) {
     return Convert<To, float>(value);
-  } else if constexpr (kIsComplex<To>) {
+  } else if constexpr (kIsComplex<To> && !kIsComplex<From>) {
     return {static_cast<RealOf<To>>(value), 0};
-  } else if constexpr (kIsHalf<To>) {
+  } else if constexpr (kIsHalf<To> && !kIsHalf<From>) {
     return To::Nearest(RoundedToOdd(value));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     using Limits = std::numeric_limits<To>;

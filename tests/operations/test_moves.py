@@ -338,3 +338,16 @@ def test_moves_of_the_rows_do_not_flow(service, step):
 def test_the_rows_and_some_other_axes_are_not_reduced_together_in_a_flow(service):
     with refused("cannot flow", "reduce those first"):
         flow.run(service, {"x": X[..., None]}, {"reduce": {"op": "REDUCTION_SUM", "axes": [0, 1]}})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        (np.s_[:8:2], np.s_[:4], "sliced with different steps"),
+        (np.s_[:8], np.s_[8:16], "have ended with 4 and 8 rows"),
+    ],
+)
+def test_sliced_rows_that_do_not_pair_up_are_refused(service, first, second, words):
+    steps = sliced(first) | {"outputs": ["first"]}, sliced(second) | {"input": "x"}
+    with refused(words):
+        flow.run(service, {"x": np.arange(12)}, *steps, transform("add", "first"), known=False)

@@ -20,7 +20,7 @@ std::vector<std::pair<std::string, RawType>> RawType::All() {
   return all;
 }
 
-absl::StatusOr<Array> RawType::Decode(std::shared_ptr<char> data, Shape shape) const {
+absl::StatusOr<Array> RawType::Decode(const std::shared_ptr<char>& data, Shape shape) const {
   const Array array = Array::Wrap(dtype, std::move(shape), data);
   if (const std::optional<Pcm> pcm = Pcm::Of(dtype); pcm && pairs) {
     ASSIGN_OR_RETURN(const Array parts,

@@ -16,7 +16,7 @@ struct RawType {
   int bytes() const { return SizeOf(dtype) * (pairs ? 2 : 1); }
 
   // The array of `shape` that these bytes stand for. It may share, and alter, them.
-  absl::StatusOr<Array> Decode(std::shared_ptr<char> data, Shape shape) const;
+  absl::StatusOr<Array> Decode(const std::shared_ptr<char>& data, Shape shape) const;
 
   Dtype dtype;
   // Radio samples: two integers, I and Q, make a complex number. They are scaled as sound is.

@@ -21,7 +21,7 @@ struct Pcm {
   // The samples that `levels` stand for, in the least float type that holds them.
   absl::StatusOr<Array> ToFloats(const Array& levels) const {
     const bool singles = SizeOf(levels.dtype()) < 4;
-    ASSIGN_OR_RETURN(const Array samples, ConvertTo(levels, singles ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64));
+    ASSIGN_OR_RETURN(Array samples, ConvertTo(levels, singles ? v1::DTYPE_FLOAT32 : v1::DTYPE_FLOAT64));
     const auto scale = [this, step = 1 / full]<typename T>(std::span<T> all) {
       for (T& level : all) level = static_cast<T>((level - silence) * step);
     };

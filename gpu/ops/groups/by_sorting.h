@@ -31,8 +31,8 @@ absl::StatusOr<KeyedValues> SortByKey(Stages<Context>& stages, const KernelArgs&
   const View& keys = args.operands[1];
   const bool rows = KeysAreForRows(values.spec, keys.spec);
   const Shape flat = {keys.spec.count()};
-  const KeyedValues sorted{stages.NewArray({values.spec.dtype, rows ? values.spec.shape : flat}),
-                           stages.NewArray({keys.spec.dtype, flat})};
+  KeyedValues sorted{stages.NewArray({values.spec.dtype, rows ? values.spec.shape : flat}),
+                     stages.NewArray({keys.spec.dtype, flat})};
   if (!rows) {
     RETURN_IF_ERROR(stages.Do(Sort{.axis = std::nullopt, .key_bits = key_bits}, {keys, values},
                               {sorted.keys, sorted.values}));

@@ -13,7 +13,7 @@
 #include "gpu/ops/segment/segment_tree.h"
 
 namespace gpulane {
-namespace group_tables {
+namespace {
 
 constexpr int kWarp = 32;
 constexpr int kThreads = 256;
@@ -196,7 +196,8 @@ __global__ void __launch_bounds__(kWarp)
       const bool inside = first + i * kWarp + threadIdx.x < range.end;
       const unsigned peers = cub::MatchAny<kSlotBits>(slots[i]);
       const State all = FoldPeers<Monoid>(inside ? own[i] : Monoid::Identity(), peers);
-      if (threadIdx.x == __ffs(peers) - 1) table[slots[i]] = Monoid::Combine(table[slots[i]], all);
+      if (static_cast<int>(threadIdx.x) == __ffs(peers) - 1)
+        table[slots[i]] = Monoid::Combine(table[slots[i]], all);
       __syncwarp();
     }
   }
@@ -285,10 +286,9 @@ absl::Status Fold(Stages<CudaContext>& stages, const Reduce& reduction, const Di
   });
 }
 
-}  // namespace group_tables
+}  // namespace
 
 absl::StatusOr<KeyRange> FindRange(const CudaContext& cuda, const View& keys, void* scratch) {
-  using namespace group_tables;
   const int64_t count = keys.spec.count();
   auto* const on_device = static_cast<unsigned long long*>(scratch);
   unsigned long long found[2] = {};
@@ -303,13 +303,12 @@ absl::StatusOr<KeyRange> FindRange(const CudaContext& cuda, const View& keys, vo
 
 KeyRange WidestRangeForTables(int64_t count) {
   // It begins at a bucket's last slot, and so has the most buckets that one of its width can have.
-  constexpr uint64_t kLow = group_tables::kSlots - 1;
+  constexpr uint64_t kLow = kSlots - 1;
   return {kLow, kLow + std::max<uint64_t>(count / 8, kLow)};
 }
 
 absl::Status GroupByTables(Stages<CudaContext>& stages, const ReduceGroups& op,
                            const KernelArgs& args, KeyRange range) {
-  using namespace group_tables;
   const CudaContext& cuda = stages.context();
   ASSIGN_OR_RETURN(const Divided divided, Divide(stages, args, range));
   const Pieces& pieces = divided.pieces;
@@ -334,7 +333,6 @@ absl::Status GroupByTables(Stages<CudaContext>& stages, const ReduceGroups& op,
 
 absl::Status GroupByTables(Stages<CudaContext>& stages, const SumInBins&, const KernelArgs& args,
                            KeyRange range) {
-  using namespace group_tables;
   ASSIGN_OR_RETURN(const Divided divided, Divide(stages, args, range));
   if (stages.running()) {
     RETURN_IF_ERROR(

@@ -70,7 +70,8 @@ class Bins {
   GPULANE_HOST_DEVICE int Of(Edge value) const {
     // Among equal bins this is nearly always right. It is 0 for a NaN.
     const float guess = std::fmax(static_cast<float>(Distance(value)) * scale_, 0.0F);
-    const int bin = std::min(static_cast<int>(std::fmin(guess, float{kMaxBins})), count_ - 1);
+    const int bin =
+        std::min(static_cast<int>(std::fmin(guess, static_cast<float>(kMaxBins))), count_ - 1);
     const Edge lower = edges_[bin];
     const Edge upper = edges_[bin + 1];
     if (lower <= value && value < upper) [[likely]]

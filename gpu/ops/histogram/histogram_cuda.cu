@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(kThreads)
     } else {
       // A warp adds once for each of its bins, or one crowded bin would hold up all others.
       const unsigned peers = __match_any_sync(__activemask(), bin);
-      if (bin < binning.count && threadIdx.x % 32 == __ffs(peers) - 1)
+      if (bin < binning.count && static_cast<int>(threadIdx.x % 32) == __ffs(peers) - 1)
         atomicAdd(&counts[bin], __popc(peers));
     }
   });

@@ -86,14 +86,15 @@ __device__ __forceinline__ void CountDigits(const Picker& picker, const typename
   };
   if (picker.layout.inner == 1) return ForOwnElements(tile, length, count);
   constexpr int kInFlight = 8;
-  for (int first = threadIdx.x; first < length; first += kInFlight * blockDim.x) {
+  const int threads = blockDim.x;
+  for (int first = threadIdx.x; first < length; first += kInFlight * threads) {
     typename Picker::Bits elements[kInFlight];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i)
-      elements[i] = tile[min(first + i * blockDim.x, length - 1) * picker.layout.inner];
+      elements[i] = tile[min(first + i * threads, length - 1) * picker.layout.inner];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      if (first + i * blockDim.x < length) count(elements[i]);
+      if (first + i * threads < length) count(elements[i]);
     }
   }
 }
@@ -110,7 +111,7 @@ __device__ inline int64_t SumThroughLane(int64_t own) {
 #pragma unroll
   for (int distance = 1; distance < kWarp; distance *= 2) {
     const int64_t before = __shfl_up_sync(~0U, own, distance);
-    if (threadIdx.x % kWarp >= distance) own += before;
+    if (static_cast<int>(threadIdx.x % kWarp) >= distance) own += before;
   }
   return own;
 }
@@ -200,7 +201,7 @@ __global__ void __launch_bounds__(kMaxThreads, 2)
     if (threadIdx.x != 0) return;
     progress.finished_tiles = 0;
     tiling.progress[line] = progress;
-  } else if (2 * threadIdx.x < round.wanted) {
+  } else if (2 * static_cast<int>(threadIdx.x) < round.wanted) {
     picker.Write(round.first_quantile + threadIdx.x, line, progress.count,
                  progress.keys[2 * threadIdx.x], progress.keys[2 * threadIdx.x + 1]);
   }

@@ -102,7 +102,7 @@ template <typename Values, int kResidentBlocks>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     Interpret(const __grid_constant__ Program program, Range range) {
   extern __shared__ uint64_t temporaries[];
-  ThreadMemory<Values> memory(range, reinterpret_cast<typename Values::Word*>(temporaries));
+  ThreadMemory<Values> memory(range, reinterpret_cast<Values::Word*>(temporaries));
   Interpreter<Values, ThreadMemory<Values>>(program, memory).Run();
 }
 

@@ -6,7 +6,7 @@
 #include "gpu/ops/transform/complex_words.h"
 
 namespace gpulane {
-namespace lone_function {
+namespace {
 
 constexpr int kBlock = 128;
 
@@ -140,11 +140,10 @@ std::optional<Side> SideOf(const Program& program, const Instruction& instructio
   return Side{.elements = program.operands[instruction.index]};
 }
 
-}  // namespace lone_function
+}  // namespace
 
 std::optional<absl::Status> LaunchLoneFunction(const CudaContext& cuda, const Program& program,
                                                DType dtype, Range range) {
-  using namespace lone_function;
   using Action = Instruction::Action;
   const Instruction& first = program.instructions[0];
   // The last one stores the result.
