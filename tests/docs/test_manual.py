@@ -45,6 +45,7 @@ def home(tmp_path, rng):
         np.save(tmp_path / name, 5 * rng.random(1 << 16, np.float32))
     pages = rng.integers(0, 4096, (5, 48, 64), np.uint16)
     pages.tofile(tmp_path / "frames.bin")
+    rng.integers(0, 256, (1000, 2), np.uint8).tofile(tmp_path / "capture.cu8")
     for name, pixels in [("stack", pages), ("scans/a", pages[0]), ("scans/b", pages[1])]:
         tifffile.imwrite(tmp_path / f"{name}.tif", pixels)
     Authority(tmp_path, "ca").issue("server")
