@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr.chain import Chain, Operand, value_of
 from gpulane._expr.plan import HostArray, Value, plan_for
+from gpulane._filters import Filters
 from gpulane._fleet.attempt import Attempt, Deadline
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet
@@ -199,7 +200,7 @@ def report_from(kept: KeptReport | None, whose: str) -> Report:
     return record_from(Report, report, transport=transport, revision=revision_of(report))
 
 
-class Client(Operations):
+class Client(Operations, Filters):
     """A connection to one daemon or several, from `connect` or `local`. Safe from any thread.
 
     Calls block, and read their inputs in place, so leave those unchanged meanwhile.

@@ -1,9 +1,8 @@
-"""The client's operations, each a chain of one step that runs at once."""
+"""The client's operations that order, total, transform, move and make arrays."""
 
 from __future__ import annotations
 
-import abc
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, SupportsFloat
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,12 +14,12 @@ from gpulane._expr.steps import (
     Boundary,
     Grouped,
     Interpolation,
-    Mode,
     Reduction,
     Running,
     Scalar,
     Side,
 )
+from gpulane._immediate import Immediate
 from gpulane._rpc.arrays import Array, ShapeLike
 from gpulane._transport.options import CallOptions, ResultOptions, takes
 
@@ -28,65 +27,13 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Operations(abc.ABC):
-    """Each takes arrays, stored arrays or chains, and the options of `Client.run`."""
-
-    @abc.abstractmethod
-    def _compute(self, wanted: Sequence[Operand], options: Mapping[str, object]) -> list[Array]: ...
-
-    def _one(self, wanted: Chain, options: ResultOptions) -> Array:
-        return self._compute([wanted], options)[0]
-
-    def _two(self, wanted: tuple[Chain, Chain], options: CallOptions) -> tuple[Array, Array]:
-        first, second = self._compute(wanted, options)
-        return first, second
-
+class Operations(Immediate):
     @takes(ResultOptions)
     def increment(
         self, x: Operand, by: SupportsFloat = 1, **options: Unpack[ResultOptions]
     ) -> Array:
         """`x + by` in the type of `x`. Integers wrap."""
         return self._one(chain(x).increment(by), options)
-
-    @takes(ResultOptions)
-    def convolve(
-        self,
-        x: Operand,
-        mask: Operand,
-        mode: Mode = "same",
-        *,
-        boundary: Boundary = "zero",
-        axes: int | Sequence[int] | None = None,
-        channel_axis: int | None = None,
-        second_mask: Operand | None = None,
-        correlate: bool = False,
-        algorithm: str = "auto",
-        **options: Unpack[ResultOptions],
-    ) -> Array:
-        """As `scipy.signal.convolve`, along one axis or over two. The other axes are a batch.
-
-        Args:
-            mask: One axis or two, plus a last one if there is a `channel_axis`.
-            mode: Which outputs to return. "causal" is `scipy.signal.lfilter`.
-            boundary: How `x` goes on past its ends, in the words of `scipy.ndimage`.
-            axes: The axis of `x` for each of the mask's. By default, the last one or two.
-            channel_axis: Each position along this axis of `x` has its own mask.
-            second_mask: Makes the mask separable: `mask` runs along the first of two axes, and
-                this along the second.
-            correlate: Use the mask reversed.
-            algorithm: One of the device's, such as "fft".
-        """
-        convolved = chain(x).convolve(
-            mask,
-            mode,
-            boundary=boundary,
-            axes=axes,
-            channel_axis=channel_axis,
-            second_mask=second_mask,
-            correlate=correlate,
-            algorithm=algorithm,
-        )
-        return self._one(convolved, options)
 
     @takes(ResultOptions)
     def sort(

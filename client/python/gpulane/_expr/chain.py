@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import SupportsFloat, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr import steps
+from gpulane._expr.filters import FilterMethods
 from gpulane._expr.functions import ElementwiseMethods, Function
 from gpulane._expr.plan import HostArray, Result, Step, Value
 from gpulane._expr.shapes import (
@@ -26,7 +27,6 @@ from gpulane._expr.steps import (
     Boundary,
     Grouped,
     Interpolation,
-    Mode,
     Reduction,
     Running,
     Scalar,
@@ -57,7 +57,7 @@ def _binary(function: Function, swap: bool = False) -> Callable[[Chain, Operand]
     return method
 
 
-class Chain(ElementwiseMethods["Chain"]):
+class Chain(ElementwiseMethods["Chain"], FilterMethods["Chain"]):
     """An array that has yet to be computed. `gpulane.chain` starts one.
 
     Each method and operator gives a new chain and leaves this one as it is, so chains can branch
@@ -75,22 +75,6 @@ class Chain(ElementwiseMethods["Chain"]):
 
     def increment(self, by: SupportsFloat = 1) -> Chain:
         return _result(steps.increment(self._value, by))
-
-    def convolve(
-        self,
-        mask: Operand,
-        mode: Mode = "same",
-        *,
-        boundary: Boundary = "zero",
-        axes: int | Sequence[int] | None = None,
-        channel_axis: int | None = None,
-        second_mask: Operand | None = None,
-        correlate: bool = False,
-        algorithm: str = "auto",
-    ) -> Chain:
-        masks = [value_of(mask)] + ([] if second_mask is None else [value_of(second_mask)])
-        rest = {"channel_axis": channel_axis, "correlate": correlate, "algorithm": algorithm}
-        return _result(steps.convolve(self._value, masks, mode, boundary, axes, **rest))
 
     def sort(self, axis: int = -1, *, descending: bool = False, top: int | None = None) -> Chain:
         return _result(steps.sort(self._value, None, axis, descending, top), "sorted")
@@ -366,6 +350,15 @@ class Chain(ElementwiseMethods["Chain"]):
         value = self._value
         last = f"ending in {value.step.operation}" if isinstance(value, Result) else "of no steps"
         return f"<gpulane.Chain {last}>"
+
+    def _step(
+        self, operation: str, operands: Iterable[tuple[str, Operand]] = (), /, **settings: object
+    ) -> Step:
+        values = [(field, value_of(operand)) for field, operand in operands]
+        return step(operation, self._value, values, **settings)
+
+    def _chain_of(self, step: Step, result: str = "result") -> Chain:
+        return _result(step, result)
 
 
 def _result(of: Step, name: str = "result") -> Chain:

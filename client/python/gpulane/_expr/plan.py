@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -39,7 +40,7 @@ class Step:
     operation: str
     settings: bytes
     source: Value | None
-    # Each with its field in the message.
+    # Each with its field in the message, such as "mask" or "segments.window".
     operands: tuple[tuple[str, Value], ...] = ()
 
 
@@ -63,7 +64,8 @@ class Outline:
     encoded: bytes
     # One name for each value that was asked for, so a name may come twice.
     outputs: tuple[str, ...]
-    masks: frozenset[str] = frozenset()
+    # The values that a step needs whole, such as a mask, and which so cannot flow.
+    whole: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True)
@@ -208,9 +210,13 @@ def _identity_of(value: Input) -> Hashable:
     return address_of(x), x.shape, x.dtype, x.strides, value.weak, value.widen
 
 
+_REPEATED_FIELDS = {"operands", "factors"}
+_WHOLE_FIELDS = {"mask", "second_mask", "factors", "taps", "segments.window", "state"}
+
+
 @functools.lru_cache(maxsize=1024)
 def _outline(traced: tuple[_Traced, ...], outputs: tuple[_Output, ...]) -> Outline:
-    request, masks = message("RunRequest"), set()
+    request, whole = message("RunRequest"), set()
     # For each step, the results that something reads.
     needed: list[set[str]] = [set() for _ in traced]
 
@@ -227,19 +233,20 @@ def _outline(traced: tuple[_Traced, ...], outputs: tuple[_Output, ...]) -> Outli
         fields.SetInParent()
         fields.MergeFromString(settings)
         for where, operand in operands:
-            array = fields.operands.add() if where == "operands" else getattr(fields, where)
+            field = operator.attrgetter(where)(fields)
+            array = field.add() if where in _REPEATED_FIELDS else field
             if isinstance(operand, _Number):
                 array.dtype = encode_dtype(operand.dtype)
                 array.data, array.weak = operand.data, operand.weak
             else:
                 array.ref = name_of(operand)
-            if where.endswith("mask"):
-                masks.add(array.ref)
+            if where in _WHOLE_FIELDS:
+                whole.add(array.ref)
     names = tuple(map(name_of, outputs))
     request.outputs.extend(dict.fromkeys(names))
     for position, step in enumerate(request.steps):
         step.outputs.extend(f"{name}{position}" for name in _ask_for(step, needed[position]))
-    return Outline(request.SerializeToString(), names, frozenset(masks))
+    return Outline(request.SerializeToString(), names, frozenset(whole))
 
 
 def _ask_for(step: Message, needed: set[str]) -> list[str]:
@@ -258,6 +265,9 @@ def _ask_for(step: Message, needed: set[str]) -> list[str]:
             for name in further:
                 setattr(step.unique, name, True)
             return ["values", *further]
+        case "iir":
+            step.iir.final_state = "state" in needed
+            return ["result", "state"] if step.iir.final_state else ["result"]
         case "histogram":
             return ["counts", "edges"]
         case "reduce_by_key":

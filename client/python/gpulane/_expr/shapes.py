@@ -17,8 +17,12 @@ PadWidths: TypeAlias = int | Sequence[int] | Sequence[Sequence[int]]
 _LIMIT = 2**63 - 1
 
 
+def is_sequence(given: Integers) -> bool:
+    return isinstance(given, Iterable) and getattr(given, "ndim", 1) > 0
+
+
 def integers(given: Integers) -> list[int]:
-    many = isinstance(given, Iterable) and getattr(given, "ndim", 1) > 0
+    many = is_sequence(given)
     return list(map(operator.index, given if many else [given]))  # type: ignore[arg-type]
 
 

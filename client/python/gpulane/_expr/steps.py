@@ -1,7 +1,6 @@
 """Turns the arguments of the operations into steps."""
 
 import numbers
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Literal, SupportsFloat, TypeAlias
 
@@ -17,6 +16,8 @@ from gpulane._rpc.errors import InvalidArgumentError
 Scalar: TypeAlias = SupportsFloat | complex
 Mode: TypeAlias = Literal["same", "full", "valid", "causal"]
 Boundary: TypeAlias = Literal["zero", "nearest", "reflect", "mirror", "wrap"]
+Norm: TypeAlias = Literal["backward", "ortho", "forward"]
+Detrend: TypeAlias = Literal["none", "constant", "linear"]
 Side: TypeAlias = Literal["left", "right"]
 Running: TypeAlias = Literal["sum", "prod", "min", "max"]
 Reduction: TypeAlias = Literal[
@@ -62,27 +63,6 @@ def increment(source: Value, by: SupportsFloat) -> Step:
     if isinstance(number, int):
         return step("increment", source, by_integer=str(int(number)))
     return step("increment", source, by=number)
-
-
-def convolve(
-    source: Value,
-    masks: Sequence[Value],
-    mode: Mode,
-    boundary: Boundary,
-    axes: int | Sequence[int] | None,
-    **settings: object,
-) -> Step:
-    if axes is not None:
-        axes = [operator.index(axis) for axis in np.atleast_1d(axes)]
-    return step(
-        "convolve",
-        source,
-        zip(("mask", "second_mask"), masks, strict=False),
-        mode=choose("Mode", "mode", mode),
-        boundary=choose("Boundary", "boundary", boundary),
-        axes=axes,
-        **settings,
-    )
 
 
 def sort(

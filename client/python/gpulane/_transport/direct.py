@@ -54,11 +54,11 @@ def run_stream(attempt: Attempt, request: Request) -> Reply:
 def run_flow(attempt: Attempt, request: Request) -> Reply:
     """The largest input flows, or failing that the first, and with it each that has as many rows.
 
-    Masks never flow.
+    Masks, taps, windows and a filter's state never flow.
     """
     on_host = request.plan.host_arrays()
     signals = {
-        name: x for name, x in on_host.items() if x.ndim and name not in request.plan.outline.masks
+        name: x for name, x in on_host.items() if x.ndim and name not in request.plan.outline.whole
     }
     if not signals:
         raise InvalidArgumentError(
