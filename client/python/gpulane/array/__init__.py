@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from gpulane._rpc import halves as _halves
 from gpulane._rpc.arrays import NUMPY_DTYPES as _DTYPES
 from gpulane._rpc.arrays import Dtype as _Dtype
-from gpulane.array import _numpy
+from gpulane.array import _numpy, fft
 from gpulane.array._array import API_VERSION as __array_api_version__
 from gpulane.array._array import Array
 from gpulane.array._creation import (
@@ -238,6 +238,7 @@ __all__ = [
     "expand_dims",
     "expm1",
     "eye",
+    "fft",
     "finfo",
     "flip",
     "floor",

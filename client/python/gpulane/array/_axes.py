@@ -3,7 +3,7 @@
 import operator
 from typing import TypeAlias
 
-from gpulane._expr.shapes import integers
+from gpulane._expr.shapes import Integers, integers
 from gpulane._rpc.errors import InvalidArgumentError
 
 Axes: TypeAlias = int | tuple[int, ...]
@@ -20,7 +20,7 @@ def axis_in(ndim: int, axis: int) -> int:
     return operator.index(axis) % ndim
 
 
-def axes_in(ndim: int, axes: Axes) -> list[int]:
+def axes_in(ndim: int, axes: Integers) -> list[int]:
     found = [axis_in(ndim, each) for each in integers(axes)]
     if len(set(found)) < len(found):
         raise AxisError(f"the axes {axes} name one twice")

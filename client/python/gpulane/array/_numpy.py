@@ -17,9 +17,9 @@ from numpy.typing import DTypeLike
 
 from gpulane._expr.chain import Chain
 from gpulane._expr.functions import Function
-from gpulane._expr.steps import Interpolation, Running, Side
+from gpulane._expr.steps import Interpolation, Norm, Running, Side
 from gpulane._rpc.halves import kind_of
-from gpulane.array import _creation, _dtypes, _linear_algebra, _manipulation, _searching
+from gpulane.array import _creation, _dtypes, _linear_algebra, _manipulation, _searching, fft
 from gpulane.array import _statistics as statistics
 from gpulane.array._array import Array, Input, client_for, elementwise, lazy_of, overwrite
 from gpulane.array._axes import Axes
@@ -53,6 +53,8 @@ def register() -> None:
         # NumPy 1 lacks some.
         if hasattr(np, name):
             Array._numpy_functions[getattr(np, name)] = _with_out(name, stand_in)
+    for name, stand_in in _fft_functions().items():
+        Array._numpy_functions[getattr(np.fft, name)] = _with_out(f"fft.{name}", stand_in)
 
 
 def _ufuncs() -> Iterator[tuple[object, _StandIn]]:
@@ -163,6 +165,38 @@ def _functions() -> dict[str, _StandIn]:
         "full_like": _positional(_creation.full_like, "fill_value", "dtype"),
         "tensordot": lambda a, b, axes=2: _linear_algebra.tensordot(a, b, axes=axes),
     }
+
+
+def _fft_functions() -> dict[str, _StandIn]:
+    functions = {
+        name: _fft_along_one(getattr(fft, name))
+        for name in ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
+    }
+    for name in ["fft", "ifft", "rfft", "irfft"]:
+        functions[f"{name}2"] = _fft_over_several(getattr(fft, f"{name}n"), (-2, -1))
+        functions[f"{name}n"] = _fft_over_several(getattr(fft, f"{name}n"), None)
+    functions["fftshift"] = lambda x, axes=None: fft.fftshift(x, axes=axes)
+    functions["ifftshift"] = lambda x, axes=None: fft.ifftshift(x, axes=axes)
+    return functions
+
+
+def _fft_along_one(function: _StandIn) -> _StandIn:
+    def call(a: Input, n: int | None = None, axis: int = -1, norm: Norm | None = None) -> Any:
+        return function(a, n=n, axis=axis, norm=norm or "backward")
+
+    return call
+
+
+def _fft_over_several(function: _StandIn, default_axes: Sequence[int] | None) -> _StandIn:
+    def call(
+        a: Input,
+        s: Sequence[int] | None = None,
+        axes: Sequence[int] | None = default_axes,
+        norm: Norm | None = None,
+    ) -> Any:
+        return function(a, s=s, axes=axes, norm=norm or "backward")
+
+    return call
 
 
 def _with_out(name: str, stand_in: _StandIn) -> _StandIn:
