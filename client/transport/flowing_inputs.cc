@@ -1,21 +1,32 @@
 #include "client/transport/flowing_inputs.h"
 
 #include <algorithm>
+#include <set>
+#include <string>
 
 namespace gpulane::client {
 namespace {
 
-// Those that could flow: on this host, with rows, and not a mask.
+// The names of the arrays that a step needs whole: masks, taps, windows and states.
+std::set<std::string> NamesOfParameters(const Request& request) {
+  std::set<std::string> names;
+  for (const v1::Step& step : request.steps) {
+    names.insert({step.convolve().mask().ref(), step.convolve().second_mask().ref(),
+                  step.resample().taps().ref(), step.iir().state().ref(),
+                  step.stft().segments().window().ref(), step.welch().segments().window().ref()});
+    for (const v1::Array& factor : step.convolve().factors()) names.insert(factor.ref());
+  }
+  names.erase("");
+  return names;
+}
+
+// Those that could flow: on this host, with rows, and none of those.
 FlowingInputs InputsWithRows(const Request& request) {
+  const std::set<std::string> parameters = NamesOfParameters(request);
   FlowingInputs inputs;
   for (int i = 0; i < std::ssize(request.inputs); ++i) {
     const NamedArray& input = request.inputs[i];
-    const auto is_mask = [&](const v1::Step& step) {
-      return !input.name.empty() && (step.convolve().mask().ref() == input.name ||
-                                     step.convolve().second_mask().ref() == input.name);
-    };
-    if (input.handle.empty() && input.array.rank() > 0 &&
-        std::ranges::none_of(request.steps, is_mask))
+    if (input.handle.empty() && input.array.rank() > 0 && !parameters.contains(input.name))
       inputs.push_back(i);
   }
   return inputs;

@@ -16,6 +16,7 @@ using namespace client;  // NOLINT(google-build-using-namespace): this is that l
 struct StepArguments {
   std::string name;
   v1::Step message;
+  // --mask, or what a step has in its place: --footprint, --taps, --sos or --window.
   std::string mask;
   // --by or --edges, and --with or --weights.
   std::optional<std::string> keys;
@@ -23,6 +24,10 @@ struct StepArguments {
   std::vector<std::string> operands;
   // A letter for each axis, if --axis gives names and not numbers.
   std::string axis_names;
+  // --to, --design and --segment.
+  std::optional<int> new_rate;
+  std::string design;
+  std::optional<int> segment;
 
   // In a chain only.
   std::string from;

@@ -11,6 +11,7 @@ cc_library(
         "//client",
         "//client/cli/args",
         "//client/cli/files",
+        "//client/cli/layout",
         "//client/cli/output",
         "//client/cli/steps",
         "//client/formats:dataset",

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
-#include "client/cli/steps/layout_finder.h"
+#include "client/cli/layout/layout_finder.h"
 
 namespace gpulane::cli {
 

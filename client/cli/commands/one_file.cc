@@ -1,6 +1,8 @@
 #include "client/cli/commands/one_file.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
@@ -8,9 +10,10 @@
 #include "client/cli/files/alpha.h"
 #include "client/cli/files/connection.h"
 #include "client/cli/files/files.h"
+#include "client/cli/layout/layout.h"
+#include "client/cli/layout/named_axes.h"
 #include "client/cli/output/messages.h"
-#include "client/cli/steps/layout.h"
-#include "client/cli/steps/named_axes.h"
+#include "client/cli/picture/spectrogram.h"
 #include "client/cli/steps/plan_file.h"
 #include "client/cli/steps/requests.h"
 #include "client/cli/steps/step_table.h"
@@ -41,6 +44,39 @@ absl::StatusOr<Dataset> WithInputMetadata(const Arguments& arguments, Dataset in
   return input;
 }
 
+// A sound file has a whole number of samples a second.
+absl::StatusOr<int> WholeRate(const Arguments& arguments, double rate) {
+  const double whole = std::round(rate);
+  if (whole < 1 || whole > std::numeric_limits<int>::max())
+    return InvalidArgument("the result has ", rate, " samples a second, which no sound file can");
+  if (whole != rate) {
+    WarnAbout(OutputName(arguments.output))(
+        absl::StrCat("its rate of ", rate, " samples a second is rounded to ", whole));
+  }
+  return static_cast<int>(whole);
+}
+
+// What a file of `format` gets for `result`. A TIFF can hold the numbers of spectra, and the other
+// images get a picture of them.
+absl::StatusOr<Dataset> Present(const Arguments& arguments, const Dataset& input,
+                                const std::optional<Array>& alpha, const Layout& layout,
+                                const Array& result, Format format) {
+  const std::optional<double> rate = layout.sampling.RateOf(input);
+  const std::optional<Sampling::Segments>& segments = layout.sampling.segments;
+  if (segments && IsImage(format) && format != Format::kTiff) {
+    SpectraGeometry geometry{segments->axis, segments->fft_length, segments->hop,
+                             segments->first_centre};
+    if (rate) geometry.sample_rate = *rate * static_cast<double>(segments->hop);
+    ASSIGN_OR_RETURN(const Array picture, DrawSpectrogram(result, geometry));
+    return Dataset{picture};
+  }
+  ASSIGN_OR_RETURN(Dataset dataset, WithInputMetadata(arguments, input, alpha, layout, result));
+  if (rate && dataset.audio && IsSound(format)) {
+    ASSIGN_OR_RETURN(dataset.audio->sample_rate, WholeRate(arguments, *rate));
+  }
+  return dataset;
+}
+
 // The input, less any alpha channel that the steps leave alone, and what is asked about it.
 struct Computation {
   Dataset input;
@@ -69,10 +105,11 @@ absl::Status Compute(const Arguments& arguments, LayoutFinder& finder, Send send
   ASSIGN_OR_RETURN(const Computation computation,
                    ReadComputation(arguments, writer.format(), finder));
   const auto& [input, alpha, request] = computation;
-  // Only images and tables are written by their layouts. Those come first, so that no result is
-  // lost.
+  // Only images, tables and what was resampled or cut into segments are written by their layouts.
+  // Those come first, so that no result is lost.
   std::vector<Layout> layouts;
-  if ((input.image || input.table) && !arguments.call.store) {
+  if ((input.image || input.table || std::ranges::any_of(request.steps, ChangesSampling)) &&
+      !arguments.call.store) {
     ASSIGN_OR_RETURN(Layouts found, finder.Find(arguments, input, request));
     layouts = std::move(found.outputs);
   }
@@ -82,8 +119,8 @@ absl::Status Compute(const Arguments& arguments, LayoutFinder& finder, Send send
   layouts.resize(outcome.reply.outputs.size());
   std::vector<Dataset> results(layouts.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    ASSIGN_OR_RETURN(results[i], WithInputMetadata(arguments, input, alpha, layouts[i],
-                                                   outcome.reply.outputs[i].array));
+    ASSIGN_OR_RETURN(results[i], Present(arguments, input, alpha, layouts[i],
+                                         outcome.reply.outputs[i].array, writer.format()));
   }
   return Deliver(arguments, outcome, std::move(results), writer);
 }

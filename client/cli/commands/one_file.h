@@ -2,7 +2,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "client/cli/files/results.h"
-#include "client/cli/steps/layout_finder.h"
+#include "client/cli/layout/layout_finder.h"
 
 namespace gpulane::cli {
 

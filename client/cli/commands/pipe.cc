@@ -1,5 +1,6 @@
 #include "client/cli/commands/pipe.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "absl/log/check.h"
@@ -49,7 +50,11 @@ absl::Status SendAll(const Arguments& arguments, const Request& request, RawSour
 class Receiver {
  public:
   Receiver(const Arguments& arguments, const Request& request, RawType raw, OutputFile& file)
-      : arguments_(arguments), several_(request.outputs.size() > 1), raw_(raw), file_(file) {}
+      : arguments_(arguments),
+        several_(request.outputs.size() > 1),
+        spectra_(std::ranges::any_of(request.steps, &v1::Step::has_stft)),
+        raw_(raw),
+        file_(file) {}
 
   absl::Status ReceiveAll(Flow& flow) {
     while (const std::optional<Flow::Part> part = flow.Read()) {
@@ -89,6 +94,8 @@ class Receiver {
     if (several_ || (!name_.empty() && part.name != name_))
       return InvalidArgument("a pipe carries one result; for several, use -o {}.npy");
     name_ = part.name;
+    // The input's integers would round most of a spectrum to 0.
+    if (spectra_) raw_ = {part.array.dtype()};
     ASSIGN_OR_RETURN(const Array raw,
                      ToRaw(part.array, raw_, arguments_.rate.has_value(), clipped_));
     const int64_t before = shape_[0];
@@ -100,7 +107,8 @@ class Receiver {
 
   const Arguments& arguments_;
   const bool several_;
-  const RawType raw_;
+  const bool spectra_;
+  RawType raw_;
   OutputFile& file_;
   // Of what has been written.
   std::string name_;

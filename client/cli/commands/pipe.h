@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/args/arguments.h"
-#include "client/cli/steps/layout_finder.h"
+#include "client/cli/layout/layout_finder.h"
 
 namespace gpulane::cli {
 

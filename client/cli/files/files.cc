@@ -22,7 +22,7 @@ absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate) {
   if (!dataset.audio) return AsSound(dataset.array, rate);
   if (dataset.audio->sample_rate == rate) return dataset;
   return InvalidArgument("--rate is ", rate, " but the input has ", dataset.audio->sample_rate,
-                         " samples a second, and gpulane does not resample");
+                         " samples a second; gpulane resample --to changes that");
 }
 
 absl::StatusOr<Dataset> LoadWithSharedFlags(const ReadOptions& read, const std::string& path) {

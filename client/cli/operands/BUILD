@@ -13,8 +13,10 @@ cc_library(
         "//base:suggestion",
         "//client:array",
         "//client/cli/args",
+        "//client/cli/design",
         "//client/cli/files",
         "//client/cli/output",
+        "//client/formats:dataset",
         "//client/formats/table",
     ],
 )

@@ -17,6 +17,7 @@
 #include "client/cli/files/stored.h"
 #include "client/cli/operands/presets.h"
 #include "client/cli/output/messages.h"
+#include "client/formats/elements.h"
 #include "client/formats/table/cell.h"
 
 namespace gpulane::cli {
@@ -46,10 +47,30 @@ std::optional<std::complex<double>> ParseComplex(std::string_view text) {
   return std::nullopt;
 }
 
+// Of the narrowest kind that holds them all.
+Array ArrayOf(const std::vector<Number>& numbers, const std::vector<double>& imaginary,
+              std::string_view text) {
+  if (!imaginary.empty()) {
+    std::vector<std::complex<double>> values(numbers.size());
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = {numbers[i].value, i < imaginary.size() ? imaginary[i] : 0};
+    return Array::Of(std::move(values));
+  }
+  if (const std::optional<Array> array = AsIntegers<int64_t>(numbers)) return *array;
+  if (const std::optional<Array> array = AsIntegers<uint64_t>(numbers)) return *array;
+  if (std::ranges::all_of(numbers, [](const Number& each) { return each.whole.has_value(); }))
+    WarnAbout(Quote(text))("no integer type holds this, so it is read as float64");
+  std::vector<double> reals(numbers.size());
+  std::ranges::transform(numbers, reals.begin(), &Number::value);
+  return Array::Of(std::move(reals));
+}
+
 // `others` is what else the text could have been.
 absl::StatusOr<Array> Literal(std::string_view text, std::string_view others) {
   const std::vector<std::string_view> rows = absl::StrSplit(text, ';', absl::SkipWhitespace());
   std::vector<Number> numbers;
+  // As far as the last number that has such a part.
+  std::vector<double> imaginary;
   size_t width = 0;
   for (const std::string_view row : rows) {
     const std::vector<std::string_view> cells = absl::StrSplit(row, ',');
@@ -57,23 +78,21 @@ absl::StatusOr<Array> Literal(std::string_view text, std::string_view others) {
       return InvalidArgument("its rows have ", width, " and ", cells.size(), " numbers");
     width = cells.size();
     for (const std::string_view cell : cells) {
-      const std::optional<Number> number = ParseNumber(absl::StripAsciiWhitespace(cell), '.');
-      if (!number) return InvalidArgument(Quote(cell), " is not a number, a file, ", others);
-      numbers.push_back(*number);
+      const std::string_view word = absl::StripAsciiWhitespace(cell);
+      if (const std::optional<Number> number = ParseNumber(word, '.')) {
+        numbers.push_back(*number);
+      } else if (const std::optional<std::complex<double>> complex = ParseComplex(word)) {
+        numbers.push_back({.value = complex->real()});
+        imaginary.resize(numbers.size());
+        imaginary.back() = complex->imag();
+      } else {
+        return InvalidArgument(Quote(cell), " is not a number, a file, ", others);
+      }
     }
   }
-  std::optional<Array> array = AsIntegers<int64_t>(numbers);
-  if (!array) array = AsIntegers<uint64_t>(numbers);
-  if (!array) {
-    if (std::ranges::all_of(numbers, [](const Number& each) { return each.whole.has_value(); }))
-      WarnAbout(Quote(text))("no integer type holds this, so it is read as float64");
-    std::vector<double> reals(numbers.size());
-    std::ranges::transform(numbers, reals.begin(), &Number::value);
-    array = Array::Of(std::move(reals));
-  }
+  const Array array = ArrayOf(numbers, imaginary, text);
   const bool two_dimensional = text.find(';') != std::string_view::npos;
-  return two_dimensional ? array->Reshaped({std::ssize(rows), static_cast<int64_t>(width)})
-                         : *array;
+  return two_dimensional ? array.Reshaped({std::ssize(rows), static_cast<int64_t>(width)}) : array;
 }
 
 absl::StatusOr<Dataset> TypedOrFile(const Arguments& arguments, const std::string& text,
@@ -90,22 +109,35 @@ absl::StatusOr<Dataset> TypedOrFile(const Arguments& arguments, const std::strin
 }  // namespace
 
 absl::StatusOr<Dataset> LoadOperand(const Arguments& arguments, const std::string& text) {
-  if (const auto number = ParseComplex(text))
-    return Dataset{Array::Of(std::vector{*number}).Reshaped({}).AsWeak()};
   absl::StatusOr<Array> typed = ForEveryInput(Literal(text, "or a name that --as has given"));
   if (typed.ok() && typed->shape() == Shape{1}) typed = typed->Reshaped({});
   return TypedOrFile(arguments, text, typed);
 }
 
-absl::StatusOr<Dataset> LoadMask(const Arguments& arguments, const std::string& text,
-                                 std::optional<int> sample_rate) {
+absl::StatusOr<Dataset> LoadMask(const Arguments& arguments, std::string_view flag,
+                                 const std::string& text, std::optional<double> sample_rate) {
   const std::optional<absl::StatusOr<Array>> preset = Preset(text, sample_rate);
   const std::string name = text.substr(0, text.find(':'));
   const std::vector<std::string> names = PresetNames();
   const std::string others =
       absl::StrCat(kPresetList, std::ranges::count(names, name) > 0 ? "" : DidYouMean(name, names));
   return TypedOrFile(arguments, text,
-                     Within("--mask", preset ? *preset : ForEveryInput(Literal(text, others))));
+                     Within(flag, preset ? *preset : ForEveryInput(Literal(text, others))));
+}
+
+absl::StatusOr<Array> LoadNumbers(const Arguments& arguments, std::string_view flag,
+                                  const std::string& text, std::string_view others) {
+  if (HandleIn(text)) {
+    return ForEveryInput(
+        InvalidArgument(flag, " cannot be a stored array; fetch it with gpulane arrays get"));
+  }
+  ASSIGN_OR_RETURN(
+      const Dataset given,
+      TypedOrFile(arguments, text, ForEveryInput(Within(flag, Literal(text, others)))));
+  if (IsComplex(given.array.dtype()))
+    return ForEveryInput(
+        InvalidArgument(flag, " needs real numbers, not ", given.array.ToString()));
+  return ConvertTo(given.array, v1::DTYPE_FLOAT64);
 }
 
 }  // namespace gpulane::cli

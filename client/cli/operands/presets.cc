@@ -2,31 +2,29 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
+#include "client/cli/design/fir.h"
 #include "client/cli/files/every_input.h"
 
 namespace gpulane::cli {
 namespace {
 
 using client::Array;
-using std::numbers::pi;
-
-constexpr int kMaxPresetTaps = 1 << 24;
 
 // As scipy.ndimage.gaussian_filter's.
 absl::StatusOr<Array> Gaussian(std::string_view parameter) {
   double sigma = 0;
-  if (!absl::SimpleAtod(parameter, &sigma) || !(sigma > 0 && 8 * sigma < kMaxPresetTaps)) {
-    return InvalidArgument("gaussian needs a sigma above 0 and under ", kMaxPresetTaps / 8,
-                           ", not ", Quote(parameter));
+  if (!absl::SimpleAtod(parameter, &sigma) || !(sigma > 0 && 8 * sigma < kMaxTaps)) {
+    return InvalidArgument("gaussian needs a sigma above 0 and under ", kMaxTaps / 8, ", not ",
+                           Quote(parameter));
   }
   const int64_t radius = std::llround(4 * sigma);
   std::vector<double> taps;
@@ -39,68 +37,35 @@ absl::StatusOr<Array> Gaussian(std::string_view parameter) {
 
 absl::StatusOr<Array> Box(std::string_view parameter) {
   int taps = 0;
-  if (!absl::SimpleAtoi(parameter, &taps) || taps < 1 || taps > kMaxPresetTaps) {
-    return InvalidArgument("box needs 1 to ", kMaxPresetTaps, " taps, not ", Quote(parameter));
+  if (!absl::SimpleAtoi(parameter, &taps) || taps < 1 || taps > kMaxTaps) {
+    return InvalidArgument("box needs 1 to ", kMaxTaps, " taps, not ", Quote(parameter));
   }
   return Array::Of(std::vector(taps, 1.0 / taps));
 }
 
-// As scipy.signal.firwin: passes from `low` to `high`, in parts of half the sample rate.
-Array WindowedSinc(double low, double high, int count) {
-  const auto sinc = [](double x) { return x == 0 ? 1 : std::sin(pi * x) / (pi * x); };
-  const double unity_at = low == 0 ? 0 : high == 1 ? 1 : (low + high) / 2;
-  std::vector<double> taps(count);
-  double gain = 0;
-  for (int i = 0; i < count; ++i) {
-    const double time = i - (count - 1) / 2.0;
-    const double hamming = count == 1 ? 1 : 0.54 + 0.46 * std::cos(2 * pi * time / (count - 1));
-    taps[i] = hamming * (high * sinc(high * time) - low * sinc(low * time));
-    gain += taps[i] * std::cos(pi * time * unity_at);
-  }
-  for (double& tap : taps) tap /= gain;
-  return Array::Of(std::move(taps));
-}
-
 // `parameters` are the cutoffs, and then perhaps the number of taps.
 absl::StatusOr<Array> Pass(std::string_view name, std::string_view parameters,
-                           std::optional<int> rate) {
-  if (!rate)
-    return InvalidArgument(name, " is in hertz, so the input must be sound or have --rate");
+                           std::optional<double> rate) {
   const std::vector<std::string_view> words = absl::StrSplit(parameters, absl::ByAnyChar(":,"));
-  const size_t cutoffs = name == "bandpass" ? 2 : 1;
+  const size_t cutoffs = CutoffsOf(name);
   if (words.size() != cutoffs && words.size() != cutoffs + 1) {
     return ForEveryInput(InvalidArgument("write ", name, cutoffs == 2 ? ":LOW:HIGH" : ":HZ",
                                          ", and perhaps :TAPS after that"));
   }
-  const double nyquist = *rate / 2.0;
-  std::vector<double> edges = {0};
-  double narrowest = 1;
-  for (size_t i = 0; i < cutoffs; ++i) {
-    double hertz = 0;
-    const bool rises = absl::SimpleAtod(words[i], &hertz) && hertz / nyquist > edges.back();
-    if (!rises || hertz >= nyquist) {
-      const absl::Status refusal =
-          InvalidArgument(name, " needs a frequency above ", edges.back() * nyquist, " and under ",
-                          nyquist, " Hz, not ", Quote(words[i]));
-      return rises ? refusal : ForEveryInput(refusal);
-    }
-    narrowest = std::min({narrowest, hertz / nyquist - edges.back(), 1 - hertz / nyquist});
-    edges.push_back(hertz / nyquist);
-  }
-  edges.push_back(1);
+  ASSIGN_OR_RETURN(const Band band, ParseBand(name, std::span(words).first(cutoffs), rate));
+  const double narrowest = std::min(
+      {band.lowpass() ? 1 : band.low, band.high - band.low, band.highpass() ? 1 : 1 - band.high});
 
   // A Hamming window of n taps takes 6.6 / n of the spectrum to go from passing to stopping.
-  int taps =
-      static_cast<int>(std::clamp(std::ceil(6.6 / narrowest), 255.0, kMaxPresetTaps - 1.0)) | 1;
+  int taps = static_cast<int>(std::clamp(std::ceil(6.6 / narrowest), 255.0, kMaxTaps - 1.0)) | 1;
   if (words.size() > cutoffs &&
-      (!absl::SimpleAtoi(words.back(), &taps) || taps < 1 || taps > kMaxPresetTaps)) {
+      (!absl::SimpleAtoi(words.back(), &taps) || taps < 1 || taps > kMaxTaps)) {
     return ForEveryInput(
-        InvalidArgument(name, " needs 1 to ", kMaxPresetTaps, " taps, not ", Quote(words.back())));
+        InvalidArgument(name, " needs 1 to ", kMaxTaps, " taps, not ", Quote(words.back())));
   }
   if (name == "highpass" && taps % 2 == 0)
     return ForEveryInput(InvalidArgument("highpass needs an odd number of taps"));
-  const int band = name == "lowpass" ? 0 : 1;
-  return WindowedSinc(edges[band], edges[band + 1], taps);
+  return Array::Of(WindowedSinc(band, taps, Hamming()));
 }
 
 Array ThreeByThree(std::vector<int64_t> taps) {
@@ -116,7 +81,23 @@ std::vector<std::string> PresetNames() {
   return names;
 }
 
-std::optional<absl::StatusOr<Array>> Preset(std::string_view text, std::optional<int> sample_rate) {
+std::vector<std::string> FactorsOf(std::string_view text) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(text, absl::MaxSplits(':', 1));
+  const auto& [name, parameters] = parts;
+  if ((name != "gaussian" && name != "box") || !absl::StrContains(parameters, ',')) return {};
+  std::vector<std::string> factors = absl::StrSplit(parameters, ',');
+  for (std::string& factor : factors) {
+    // As in SciPy, a sigma of 0 leaves its axis alone.
+    double sigma = 0;
+    const bool alone = name == "gaussian" && absl::SimpleAtod(factor, &sigma) && sigma == 0;
+    factor = alone ? "box:1" : absl::StrCat(name, ":", factor);
+  }
+  return factors;
+}
+
+std::optional<absl::StatusOr<Array>> Preset(std::string_view text,
+                                            std::optional<double> sample_rate) {
   // As scipy.ndimage.sobel along the columns and the rows: positive where the values rise.
   if (text == "sobel-x") return ThreeByThree({1, 0, -1, 2, 0, -2, 1, 0, -1});
   if (text == "sobel-y") return ThreeByThree({1, 2, 1, 0, 0, 0, -1, -2, -1});
@@ -128,8 +109,7 @@ std::optional<absl::StatusOr<Array>> Preset(std::string_view text, std::optional
   const std::string_view parameters = text.substr(colon + 1);
   if (name == "gaussian") return ForEveryInput(Gaussian(parameters));
   if (name == "box") return ForEveryInput(Box(parameters));
-  if (name == "lowpass" || name == "highpass" || name == "bandpass")
-    return Pass(name, parameters, sample_rate);
+  if (CutoffsOf(name) > 0) return Pass(name, parameters, sample_rate);
   return std::nullopt;
 }
 

@@ -16,9 +16,13 @@ inline constexpr std::string_view kPresetList =
 // Without their parameters.
 std::vector<std::string> PresetNames();
 
+// For a preset with a parameter for each axis, such as gaussian:1,2,2, the preset of each axis.
+// None for any other text.
+std::vector<std::string> FactorsOf(std::string_view text);
+
 // The mask that `text` names, or nothing if it names no preset. Filters in hertz need the input's
 // `sample_rate`.
 std::optional<absl::StatusOr<client::Array>> Preset(std::string_view text,
-                                                    std::optional<int> sample_rate);
+                                                    std::optional<double> sample_rate);
 
 }  // namespace gpulane::cli

@@ -30,9 +30,14 @@ std::string TypeAndShape(const v1::ArrayDescription& array) {
                       array.bounded() ? " at most" : "");
 }
 
-// As it is typed. To the daemon, several steps are the operations "transform" and "generate".
+// As it is typed. To the daemon, several steps are one operation, such as "transform".
 std::string NameOf(const v1::Step& step, const v1::StepDescription& described) {
   if (step.has_generate()) return step.generate().has_sequence() ? "sequence" : "fill";
+  if (step.stft().power()) return "spectrogram";
+  if (step.rank_filter().has_op()) {
+    const std::string& op = v1::Reduction_Name(step.rank_filter().op());
+    return absl::AsciiStrToLower(absl::StripPrefix(op, "REDUCTION_")) + "_filter";
+  }
   if (!step.has_transform()) return described.operation();
   return absl::AsciiStrToLower(
       absl::StripPrefix(v1::Function_Name(step.transform().function()), "FUNCTION_"));

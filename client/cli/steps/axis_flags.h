@@ -1,4 +1,5 @@
-// The flag --axis, which takes numbers or the names of an image's axes.
+// The flags about axes that steps share: --axis, which takes numbers or the names of an image's
+// axes, and those that tell what lies past their ends.
 #pragma once
 
 #include <string>
@@ -19,6 +20,13 @@ absl::Status ParseIntegers(std::string_view text, google::protobuf::RepeatedFiel
       return InvalidArgument(Quote(each), " is not an integer");
   }
   return absl::OkStatus();
+}
+
+inline absl::Status ParseLengths(std::string_view text,
+                                 google::protobuf::RepeatedField<int64_t>& lengths) {
+  RETURN_IF_ERROR(ParseIntegers(text, lengths));
+  const int64_t least = *std::ranges::min_element(lengths);
+  return least > 0 ? absl::OkStatus() : InvalidArgument(least, " is not a length of 1 or more");
 }
 
 // Takes `text` as names of axes, if it is letters with commas between them.
@@ -59,6 +67,22 @@ void AddAxes(CLI::App& command, const std::string& help, StepArguments& step, Me
     const absl::Status parsed = ParseIntegers(text, *how.mutable_axes());
     return parsed.ok() || absl::StrContains(text, ',') ? parsed : NoAxis(text);
   });
+}
+
+// --boundary and --constant. A constant takes the place of zeros, and so implies that boundary.
+template <typename Message>
+void AddBoundary(CLI::App& command, const std::string& otherwise, Message& how) {
+  AddChoice(command, "--boundary", "What lies past the ends [" + otherwise + "]",
+            ChoicesOf<v1::Boundary>(), [&](v1::Boundary boundary) { how.set_boundary(boundary); });
+  AddParsed(command, "--constant", "X", "What lies there in place of zeros",
+            [&](const std::string& text) {
+              double constant = 0;
+              if (!absl::SimpleAtod(text, &constant))
+                return InvalidArgument(Quote(text), " is not a number");
+              how.set_constant(constant);
+              if (how.boundary() == v1::BOUNDARY_UNSPECIFIED) how.set_boundary(v1::BOUNDARY_ZERO);
+              return absl::OkStatus();
+            });
 }
 
 }  // namespace gpulane::cli

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "client/cli/args/arguments.h"
-#include "client/cli/steps/layout_finder.h"
+#include "client/cli/layout/layout_finder.h"
 #include "client/formats/writer.h"
 
 namespace gpulane::cli {

@@ -7,16 +7,7 @@ namespace {
 
 void AddPad(CLI::App& command, StepArguments& step) {
   v1::Pad& how = *step.message.mutable_pad();
-  AddChoice(command, "--boundary", "What lies past the ends [zero]", ChoicesOf<v1::Boundary>(),
-            [&](v1::Boundary boundary) { how.set_boundary(boundary); });
-  AddParsed(command, "--constant", "X", "What to add in place of zeros",
-            [&](const std::string& text) {
-              double constant = 0;
-              if (!absl::SimpleAtod(text, &constant))
-                return InvalidArgument(Quote(text), " is not a number");
-              how.set_constant(constant);
-              return absl::OkStatus();
-            });
+  AddBoundary(command, "zero", how);
   AddAxes(command, AxisHelp("all; time; rows and columns; a table's rows"), step, how);
 }
 

@@ -7,10 +7,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/args/flags.h"
-#include "client/cli/operands/presets.h"
 #include "client/cli/steps/axis_flags.h"
 #include "client/cli/steps/shape_steps.h"
+#include "client/cli/steps/signal_steps.h"
+#include "client/cli/steps/spectrum_steps.h"
 #include "client/cli/steps/total_steps.h"
+#include "client/cli/steps/window_steps.h"
 #include "client/formats/table/cell.h"
 
 namespace gpulane::cli {
@@ -25,28 +27,6 @@ void AddIncrement(CLI::App& command, StepArguments& step) {
     by->whole ? how.set_by_integer(absl::StrCat(*by->whole)) : how.set_by(by->value);
     return absl::OkStatus();
   });
-}
-
-void AddConvolve(CLI::App& command, StepArguments& step) {
-  v1::Convolve& how = *step.message.mutable_convolve();
-  command
-      .add_option("--mask", step.mask, absl::StrCat("A file, 1,2,1 or '1,0;0,-1', ", kPresetList))
-      ->required()
-      ->type_name("MASK");
-  AddChoice(command, "--mode", "Which outputs to keep [same]", ChoicesOf<v1::Mode>(),
-            [&](v1::Mode mode) { how.set_mode(mode); });
-  AddChoice(command, "--boundary", "What lies past the ends [zero; reflect for images]",
-            ChoicesOf<v1::Boundary>(), [&](v1::Boundary boundary) { how.set_boundary(boundary); });
-  command.add_flag_callback(
-      "--correlate", [&] { how.set_correlate(true); }, "Use the mask reversed");
-  AddAxes(command,
-          "From 0, or such as z,y,x; a 1-D mask runs along each [the last; time; rows and columns]",
-          step, how);
-  command
-      .add_option("--algorithm", *how.mutable_algorithm(),
-                  "auto, separable or fft; basic, tiled, cached, texture or register on a GPU; "
-                  "direct on the CPU")
-      ->type_name("NAME");
 }
 
 void AddSort(CLI::App& command, StepArguments& step) {
@@ -146,8 +126,6 @@ std::vector<StepKind> Operations() {
   return {
       {"increment", "Add a number to every element",
        "gpulane increment counts.npy --by 5 -o out.npy", AddIncrement},
-      {"convolve", "Filter a signal or an image",
-       "gpulane convolve photo.png --mask gaussian:2 -o soft.png", AddConvolve},
       {"sort", "Sort, stably, with NaN last", "gpulane sort scores.npy --descending --top 10",
        AddSort},
       {"scan", "Running totals", "gpulane scan sales.csv --column total -o to-date.csv", AddScan},
@@ -237,9 +215,10 @@ std::string StepKind::Usage() const {
 
 std::span<const StepKind> StepKinds() {
   static const absl::NoDestructor<std::vector<StepKind>> kinds([] {
-    std::vector<StepKind> all = Operations();
-    std::ranges::move(TotalSteps(), std::back_inserter(all));
-    std::ranges::move(ShapeSteps(), std::back_inserter(all));
+    std::vector<StepKind> all;
+    for (const auto rows :
+         {WindowSteps, SignalSteps, SpectrumSteps, Operations, TotalSteps, ShapeSteps})
+      std::ranges::move(rows(), std::back_inserter(all));
     for (const auto& [name, function] : ChoicesOf<v1::Function>())
       all.push_back(FunctionStep(name, function));
     return all;
@@ -256,6 +235,9 @@ const StepKind* FindStepKind(std::string_view typed) {
 FileRules FileRulesOf(const v1::Step& step) {
   switch (step.operation_case()) {
     case v1::Step::kConvolve:
+    case v1::Step::kRankFilter:
+    case v1::Step::kIir:
+    case v1::Step::kFft:
     case v1::Step::kScan: return {.spares_alpha = true, .has_default_axis = true};
     case v1::Step::kIncrement:
     case v1::Step::kTransform: return {.spares_alpha = true};
@@ -263,6 +245,9 @@ FileRules FileRulesOf(const v1::Step& step) {
     case v1::Step::kPad:
     case v1::Step::kRoll:
     case v1::Step::kRepeat:
+    case v1::Step::kResample:
+    case v1::Step::kStft:
+    case v1::Step::kWelch:
     case v1::Step::kReverse: return {.has_default_axis = true};
     case v1::Step::kReduce:
     case v1::Step::kGather:

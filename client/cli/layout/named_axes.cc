@@ -1,4 +1,4 @@
-#include "client/cli/steps/named_axes.h"
+#include "client/cli/layout/named_axes.h"
 
 #include <algorithm>
 
@@ -36,6 +36,10 @@ void WithOneAxis(v1::Step& message, Visitor visit) {
   if (message.has_repeat()) visit(*message.mutable_repeat());
   if (message.has_concatenate()) visit(*message.mutable_concatenate());
   if (message.has_scatter()) visit(*message.mutable_scatter());
+  if (message.has_resample()) visit(*message.mutable_resample());
+  if (message.has_iir()) visit(*message.mutable_iir());
+  if (message.has_stft()) visit(*message.mutable_stft()->mutable_segments());
+  if (message.has_welch()) visit(*message.mutable_welch()->mutable_segments());
 }
 
 // The same, if it takes several.
@@ -46,6 +50,8 @@ void WithAxes(v1::Step& message, Visitor visit) {
   if (message.has_quantile()) visit(*message.mutable_quantile());
   if (message.has_pad()) visit(*message.mutable_pad());
   if (message.has_roll()) visit(*message.mutable_roll());
+  if (message.has_rank_filter()) visit(*message.mutable_rank_filter());
+  if (message.has_fft()) visit(*message.mutable_fft());
 }
 
 absl::Status CheckNumbers(const Dataset& input, const Layout& read, v1::Step& message,

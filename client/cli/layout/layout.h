@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/cli/args/arguments.h"
+#include "client/cli/layout/sampling.h"
 
 namespace gpulane::cli {
 
@@ -28,8 +29,11 @@ struct Layout {
   int pages = 0;
   // A letter for each axis, as AxisNamesOf() gives the input's. It may be empty if none has one.
   std::string axes;
-  // Those of the letters along which elements were sorted, picked or reversed.
+  // Those of the letters along which elements were sorted, picked, reversed or resampled.
   std::string reordered;
+  // Empty if only a daemon of 0.1 could be asked. A pipe has no length above 0.
+  Shape shape;
+  Sampling sampling;
 };
 
 // Of a request's arrays.

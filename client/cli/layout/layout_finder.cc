@@ -1,8 +1,8 @@
-#include "client/cli/steps/layout_finder.h"
+#include "client/cli/layout/layout_finder.h"
 
 #include "base/reason.h"
 #include "base/status_macros.h"
-#include "client/cli/steps/inferred_layouts.h"
+#include "client/cli/layout/inferred_layouts.h"
 
 namespace gpulane::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "client/cli/steps/inferred_layouts.h"
+#include "client/cli/layout/inferred_layouts.h"
 
 #include <algorithm>
 
@@ -126,6 +126,12 @@ std::vector<Layout> LayoutTracker::ResultsOf(const v1::Step& step) const {
     case v1::Step::kQuantile:
     case v1::Step::kHistogram:
     case v1::Step::kReduceByKey:
+    case v1::Step::kRankFilter:
+    case v1::Step::kResample:
+    case v1::Step::kIir:
+    case v1::Step::kFft:
+    case v1::Step::kStft:
+    case v1::Step::kWelch:
     case v1::Step::kSearch: return {Layout()};
     case v1::Step::kIncrement:
     case v1::Step::kConvolve:

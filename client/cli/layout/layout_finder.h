@@ -5,7 +5,7 @@
 
 #include "base/mutex.h"
 #include "client/cli/files/connection.h"
-#include "client/cli/steps/layout.h"
+#include "client/cli/layout/layout.h"
 
 namespace gpulane::cli {
 

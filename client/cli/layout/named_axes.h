@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/cli/args/arguments.h"
-#include "client/cli/steps/layout.h"
+#include "client/cli/layout/layout.h"
 
 namespace gpulane::cli {
 

@@ -1,9 +1,9 @@
-#include "client/cli/steps/layout.h"
+#include "client/cli/layout/layout.h"
 
 #include <algorithm>
 #include <ranges>
 
-#include "client/cli/steps/named_axes.h"
+#include "client/cli/layout/named_axes.h"
 
 namespace gpulane::cli {
 namespace {
@@ -12,7 +12,7 @@ bool IsInput(std::string_view name) { return name == kInputName || name.starts_w
 
 int PageAxesOf(const Dataset& input) { return input.image ? input.image->page_axes : 0; }
 
-Layout LayoutOf(const v1::ArrayDescription& array, const Dataset& input) {
+Layout LayoutOf(const v1::ArrayDescription& array, const Dataset& input, const Sampling& sampling) {
   const auto& axes = array.axes();
   const auto comes_from = [&](int position, int input_axis) {
     return position < axes.size() && IsInput(axes[position].input()) &&
@@ -31,7 +31,7 @@ Layout LayoutOf(const v1::ArrayDescription& array, const Dataset& input) {
   const int page_axes = PageAxesOf(input);
   const std::string input_names = AxisNamesOf(input);
   std::string names;
-  std::string reordered;
+  std::string reordered = sampling.resampled;
   int pages = 0;
   for (const v1::AxisOrigin& axis : axes) {
     const bool own =
@@ -45,10 +45,13 @@ Layout LayoutOf(const v1::ArrayDescription& array, const Dataset& input) {
   return {.rank = rank,
           .medium = keeps(pages, page_axes, MediumAxesOf(input)),
           .columns = values && rank == input.array.rank() && keeps(0, 0, rank) && ordered_from(1),
-          .in_place = values && keeps(0, 0, page_axes + MediumAxesOf(input)) && ordered_from(0),
+          .in_place = values && keeps(0, 0, page_axes + MediumAxesOf(input)) && ordered_from(0) &&
+                      sampling.resampled.empty(),
           .pages = pages,
           .axes = names,
-          .reordered = reordered};
+          .reordered = reordered,
+          .shape = Shape(array.shape().begin(), array.shape().end()),
+          .sampling = sampling};
 }
 
 }  // namespace
@@ -61,23 +64,31 @@ Layout Layouts::Of(const std::string& name) const {
 Layouts LayoutsOfInputs(const Dataset& input, const Request& request) {
   Layouts layouts{
       .outputs = {{input.array.rank(), true, true, true, PageAxesOf(input), AxisNamesOf(input)}}};
+  layouts.outputs[0].shape = input.array.shape();
   for (const auto& [name, array, handle] : request.inputs)
-    layouts.named[name] = {.rank = array.rank(), .medium = IsInput(name)};
+    layouts.named[name] = {.rank = array.rank(), .medium = IsInput(name), .shape = array.shape()};
   layouts.named[std::string(kInputName)] = layouts.outputs[0];
   return layouts;
 }
 
 Layouts LayoutsFrom(const v1::Description& description, const Dataset& input,
                     const Request& request) {
-  Layouts layouts{.named = LayoutsOfInputs(input, request).named};
+  Layouts layouts = LayoutsOfInputs(input, request);
+  Layout latest = layouts.outputs[0];
   for (int i = 0; i < std::min<int64_t>(description.steps_size(), std::ssize(request.steps)); ++i) {
-    const int names = request.steps[i].outputs_size();
-    for (const v1::ArrayDescription& result :
-         description.steps(i).results() | std::views::take(names))
-      layouts.named[result.name()] = LayoutOf(result, input);
+    const v1::Step& step = request.steps[i];
+    const Sampling sampling =
+        SamplingAfter(step, step.input().empty() ? latest : layouts.Of(step.input()), layouts);
+    const auto& results = description.steps(i).results();
+    if (!results.empty()) latest = LayoutOf(results[0], input, sampling);
+    for (const v1::ArrayDescription& result : results | std::views::take(step.outputs_size()))
+      layouts.named[result.name()] = LayoutOf(result, input, sampling);
   }
-  for (const v1::ArrayDescription& output : description.outputs())
-    layouts.outputs.push_back(LayoutOf(output, input));
+  layouts.outputs.clear();
+  for (const v1::ArrayDescription& output : description.outputs()) {
+    const Layout source = request.outputs.empty() ? latest : layouts.Of(output.name());
+    layouts.outputs.push_back(LayoutOf(output, input, source.sampling));
+  }
   return layouts;
 }
 

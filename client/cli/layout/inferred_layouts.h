@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/cli/steps/layout.h"
+#include "client/cli/layout/layout.h"
 
 namespace gpulane::cli {
 

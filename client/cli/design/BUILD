@@ -1,0 +1,15 @@
+# Designs filters and windows as SciPy does.
+cc_library(
+    name = "design",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//client/cli/operands:__pkg__",
+        "//client/cli/steps:__pkg__",
+    ],
+    deps = [
+        "//base:quote",
+        "//base:status_macros",
+        "//client/cli/files",
+    ],
+)
