@@ -24,3 +24,13 @@ cc_library(
     hdrs = ["cufft.h"],
     deps = ["//gpu/device/cuda:context"],
 )
+
+cc_library(
+    name = "mixed_radix",
+    srcs = ["mixed_radix.cc"],
+    hdrs = [
+        "mixed_radix.h",
+        "roots.h",
+    ],
+    deps = ["//gpu/array"],
+)

@@ -75,7 +75,7 @@ class BlockFft {
   // A block fills the table once, for any number of transforms.
   __device__ static void FillTable(Complex<T>* table) {
 #pragma unroll 1
-    for (int i = threadIdx.x; i < kTableSize; i += kThreads) {
+    for (int i = threadIdx.x; i < kTableSize; i += blockDim.x) {
       const int stride = i < kPowers * kThreads ? kThreads : kLastRadix;
       const int row = i % (kPowers * kThreads) / stride;
       const int power = row < 3 ? row + 1 : 4 * (row - 2);
@@ -104,6 +104,13 @@ class BlockFft {
     Twiddle<kLastRadix>(v);
     Exchange<kLastRadix, 1>(v);
     Transform<kLastRadix>(v);
+  }
+
+  // The frequency of the thread's k-th number after Forward().
+  __device__ int FrequencyOf(int k) const {
+    const int place = static_cast<int>(lane_) * kRadix + k;
+    return place / kThreads + place % kThreads / kLastRadix * kRadix +
+           place % kLastRadix * kRadix * kRadix;
   }
 
   // The same transform, from the order that Forward() leaves to the one that it takes. Between two

@@ -1,6 +1,7 @@
 #include "gpu/fft/cufft.h"
 
 #include <cufft.h>
+#include <cufftXt.h>
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -27,6 +28,15 @@ absl::Status CufftStatus(cufftResult result, std::string_view what) {
   // If a device fault is behind it, that is what has to be reported.
   RETURN_IF_ERROR(CudaStatus(cudaDeviceSynchronize(), what));
   return absl::InternalError(message);
+}
+
+cufftType TypeOf(const Cufft::Batch& batch) {
+  switch (batch.kind) {
+    case Cufft::Kind::kComplex: return batch.double_precision ? CUFFT_Z2Z : CUFFT_C2C;
+    case Cufft::Kind::kFromReal: return batch.double_precision ? CUFFT_D2Z : CUFFT_R2C;
+    case Cufft::Kind::kToReal: return batch.double_precision ? CUFFT_Z2D : CUFFT_C2R;
+  }
+  std::abort();
 }
 
 // It is never closed: cuFFT has registered kernels with the driver.
@@ -59,8 +69,7 @@ class Cufft::Library {
     find(library->make_plan_, "cufftMakePlanMany");
     find(library->set_stream_, "cufftSetStream");
     find(library->set_work_area_, "cufftSetWorkArea");
-    find(library->run_single_, "cufftExecC2C");
-    find(library->run_double_, "cufftExecZ2Z");
+    find(library->run_, "cufftXtExec");
     RETURN_IF_ERROR(status);
     return library;
   }
@@ -69,30 +78,34 @@ class Cufft::Library {
     for (const Plan& plan : plans_) destroy_(plan.handle);
   }
 
-  absl::Status Transform(const Batch& batch, int direction, void* data, void* work,
+  absl::StatusOr<bool> Serves(const Batch& batch) {
+    const MutexLock lock(mutex_);
+    ASSIGN_OR_RETURN(const Plan plan, PlanFor(batch));
+    return plan.fits;
+  }
+
+  absl::Status Transform(const Batch& batch, int direction, void* input, void* output, void* work,
                          cudaStream_t stream) {
     // A plan holds its stream and work area only until its kernels are queued.
     const MutexLock lock(mutex_);
-    ASSIGN_OR_RETURN(const cufftHandle plan, PlanFor(batch));
-    RETURN_IF_ERROR(CufftStatus(set_stream_(plan, stream), "cufftSetStream"));
-    RETURN_IF_ERROR(CufftStatus(set_work_area_(plan, work), "cufftSetWorkArea"));
-    auto* singles = static_cast<cufftComplex*>(data);
-    auto* doubles = static_cast<cufftDoubleComplex*>(data);
-    return CufftStatus(batch.double_precision ? run_double_(plan, doubles, doubles, direction)
-                                              : run_single_(plan, singles, singles, direction),
-                       "cufftExec");
+    ASSIGN_OR_RETURN(const Plan plan, PlanFor(batch));
+    if (!plan.fits) return absl::InternalError("cuFFT wants a work area larger than its data");
+    RETURN_IF_ERROR(CufftStatus(set_stream_(plan.handle, stream), "cufftSetStream"));
+    RETURN_IF_ERROR(CufftStatus(set_work_area_(plan.handle, work), "cufftSetWorkArea"));
+    return CufftStatus(run_(plan.handle, input, output, direction), "cufftXtExec");
   }
 
  private:
   struct Plan {
     Batch batch;
     cufftHandle handle;
+    bool fits;
   };
 
-  absl::StatusOr<cufftHandle> PlanFor(const Batch& batch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  absl::StatusOr<Plan> PlanFor(const Batch& batch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (const auto found = std::ranges::find(plans_, batch, &Plan::batch); found != plans_.end()) {
       plans_.splice(plans_.begin(), plans_, found);
-      return found->handle;
+      return *found;
     }
     if (plans_.size() == kMaxPlans) {
       // Any lane may still be running the oldest. One wait makes room for many.
@@ -101,28 +114,31 @@ class Cufft::Library {
     }
     cufftHandle handle = 0;
     RETURN_IF_ERROR(CufftStatus(create_(&handle), "cufftCreate"));
-    if (absl::Status made = Configure(handle, batch); !made.ok()) {
+    const absl::StatusOr<int64_t> work_bytes = Configure(handle, batch);
+    if (!work_bytes.ok()) {
       destroy_(handle);
-      return made;
+      return work_bytes.status();
     }
-    plans_.push_front({batch, handle});
-    return handle;
+    return plans_.emplace_front(batch, handle, *work_bytes <= batch.bytes());
   }
 
-  absl::Status Configure(cufftHandle plan, const Batch& batch) const {
+  // Gives the size of the work area.
+  absl::StatusOr<int64_t> Configure(cufftHandle plan, const Batch& batch) const {
     RETURN_IF_ERROR(CufftStatus(set_auto_allocation_(plan, 0), "cufftSetAutoAllocation"));
-    std::array lengths = {batch.rows, batch.columns};
+    std::array all = {batch.rows, batch.columns};
     const int rank = batch.rows > 1 ? 2 : 1;
+    int* const lengths = &all[2 - rank];
+    int* const layout = batch.interleaved ? lengths : nullptr;
+    const int stride = batch.interleaved ? batch.count : 1;
+    const int distance = batch.interleaved ? 1 : 0;
     size_t work_bytes = 0;
-    RETURN_IF_ERROR(CufftStatus(
-        make_plan_(plan, rank, &lengths[2 - rank], nullptr, 1, 0, nullptr, 1, 0,
-                   batch.double_precision ? CUFFT_Z2Z : CUFFT_C2C, batch.count, &work_bytes),
-        "cufftMakePlanMany"));
-    if (static_cast<int64_t>(work_bytes) > batch.bytes()) {
-      return absl::InternalError("cuFFT wants a work area larger than its data");
-    }
+    RETURN_IF_ERROR(
+        CufftStatus(make_plan_(plan, rank, lengths, layout, stride, distance, layout, stride,
+                               distance, TypeOf(batch), batch.count, &work_bytes),
+                    "cufftMakePlanMany"));
     // Planning fills its tables on the default stream, for which lanes do not wait.
-    return CudaStatus(cudaStreamSynchronize(nullptr), "cudaStreamSynchronize");
+    RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(nullptr));
+    return static_cast<int64_t>(work_bytes);
   }
 
   decltype(&cufftCreate) create_ = nullptr;
@@ -131,8 +147,7 @@ class Cufft::Library {
   decltype(&cufftMakePlanMany) make_plan_ = nullptr;
   decltype(&cufftSetStream) set_stream_ = nullptr;
   decltype(&cufftSetWorkArea) set_work_area_ = nullptr;
-  decltype(&cufftExecC2C) run_single_ = nullptr;
-  decltype(&cufftExecZ2Z) run_double_ = nullptr;
+  decltype(&cufftXtExec) run_ = nullptr;
 
   Mutex mutex_;
   // The latest used first.
@@ -147,10 +162,16 @@ Cufft::Cufft() {
 
 Cufft::~Cufft() = default;
 
-absl::Status Cufft::Transform(const Batch& batch, bool inverse, void* data, void* work,
-                              cudaStream_t stream) {
+absl::StatusOr<bool> Cufft::Serves(const Batch& batch) {
+  if (!status_.ok()) return false;
+  return library_->Serves(batch);
+}
+
+absl::Status Cufft::Transform(const Batch& batch, bool inverse, void* input, void* output,
+                              void* work, cudaStream_t stream) {
   RETURN_IF_ERROR(status_);
-  return library_->Transform(batch, inverse ? CUFFT_INVERSE : CUFFT_FORWARD, data, work, stream);
+  const int direction = inverse ? CUFFT_INVERSE : CUFFT_FORWARD;
+  return library_->Transform(batch, direction, input, output, work, stream);
 }
 
 }  // namespace gpulane

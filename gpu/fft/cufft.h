@@ -9,20 +9,29 @@
 
 namespace gpulane {
 
-// cuFFT's complex transforms on one device. The library is far too large to ship, so it is loaded
+// cuFFT's transforms on one device. The library is far too large to ship, so it is loaded
 // from the host if it is there. Safe from any thread.
 class Cufft {
  public:
-  // `count` blocks of rows x columns, one after another. All are powers of two.
+  enum class Kind : uint8_t { kComplex, kFromReal, kToReal };
+
+  // `count` blocks of rows x columns, one after another or else interleaved.
   struct Batch {
     bool double_precision;
     int rows;
     int columns;
     int count;
+    Kind kind = Kind::kComplex;
+    // Only for complex blocks of one row.
+    bool interleaved = false;
 
+    // As complex numbers.
     int64_t bytes() const { return int64_t{rows} * columns * count * (double_precision ? 16 : 8); }
     bool operator==(const Batch&) const = default;
   };
+
+  // A call may have to wait for a plan, and then for the whole device. This is that, as a Cost.
+  static constexpr double kAsLongAsPlanning = 1e9;
 
   // Loads the file that GPULANE_CUFFT names, or else libcufft.so.12 from the usual places.
   Cufft();
@@ -31,9 +40,13 @@ class Cufft {
   // OK, or why it could not be loaded.
   const absl::Status& status() const { return status_; }
 
-  // Queues an unscaled transform in place. `work` is as large as `data`. The first call for each
-  // Batch makes a plan, which takes milliseconds. The device must be the thread's current one.
-  absl::Status Transform(const Batch& batch, bool inverse, void* data, void* work,
+  // Whether a work area of Batch::bytes() is enough, as it is for powers of two. The first call for
+  // each Batch makes a plan, which takes milliseconds. The device must be the thread's current one.
+  absl::StatusOr<bool> Serves(const Batch& batch);
+
+  // Queues an unscaled transform of such a batch. A complex one may be in place, and one to real
+  // numbers overwrites its input.
+  absl::Status Transform(const Batch& batch, bool inverse, void* input, void* output, void* work,
                          cudaStream_t stream);
 
  private:

@@ -43,6 +43,10 @@ ValueId Block::Do(const Op& op, std::vector<ValueId> operands) {
   return result.value_or(kNoValue);
 }
 
+ValueId Block::Result(int index) const {
+  return status_.ok() ? builder_.last_results()[index].value : kNoValue;
+}
+
 ArraySpec Block::SpecOf(ValueId value) const {
   return status_.ok() ? builder_.SpecOf(value) : ArraySpec{.shape = {0}};
 }

@@ -28,6 +28,7 @@ class Block final : public BlockBuilder, public Source, public Sink {
   using BlockBuilder::Do;
   ValueId Load(const HostArray& array) override;
   ValueId Do(const Op& op, std::vector<ValueId> operands) override;
+  ValueId Result(int index) const override;
   std::optional<ValueId> Get(const Carry& carry) override;
   void Set(Carry& carry, ValueId value) override;
 

@@ -1,6 +1,7 @@
 #include "gpu/flow/model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -117,8 +118,12 @@ bool RowsHaveBounds(const FlowModel& model) {
   return false;
 }
 
-// Adds the rows that slices hold back, or make another branch hold. Refuses branches that slices
-// make drift apart without end.
+double RowsForEach(const Rate& rate) {
+  return static_cast<double>(rate.up) / static_cast<double>(rate.down);
+}
+
+// Adds the rows that slices hold back, or make another branch hold. Refuses branches that drift
+// apart without end.
 absl::Status MeasureSlices(FlowModel& model) {
   struct Pace {
     // The product of the steps so far.
@@ -134,9 +139,12 @@ absl::Status MeasureSlices(FlowModel& model) {
     const auto flows = [&](ValueId id) { return model.Flows(id); };
     Pace pace = paces[*std::ranges::find_if(kernel.operands, flows)];
     for (const ValueId id : kernel.operands | std::views::filter(flows)) {
-      if (paces[id].step != pace.step)
-        return CannotFlow(model, kernel,
-                          InvalidArgument("its arrays were sliced with different steps"));
+      if (std::abs(paces[id].step / pace.step - 1) > 1e-14) {
+        return CannotFlow(
+            model, kernel,
+            InvalidArgument(
+                "its arrays were sliced with different steps, or have different rates"));
+      }
       model.window_rows += std::abs(paces[id].lag - pace.lag);
       pace.lag = std::max(pace.lag, paces[id].lag);
     }
@@ -147,6 +155,11 @@ absl::Status MeasureSlices(FlowModel& model) {
       pace = {pace.step * static_cast<double>(slice->step),
               std::min(CeilDiv(lag, slice->step), kMaxArrayBytes)};
     }
+    if (const auto* window = std::get_if<FlowByWindow>(&*rule)) {
+      const double rate = RowsForEach(window->rate);
+      const double lag = std::min<double>(static_cast<double>(pace.lag) * rate, kMaxArrayBytes);
+      pace = {pace.step / rate, std::llround(lag)};
+    }
     for (const ValueId id : kernel.results) paces[id] = pace;
     model.window_rows = std::min(model.window_rows, kMaxArrayBytes);
   }
@@ -155,24 +168,27 @@ absl::Status MeasureSlices(FlowModel& model) {
 
 absl::Status MeasureRows(FlowModel& model) {
   // Each factor stops just past the limit, so that nothing overflows.
-  const auto capped = [](int64_t number) { return std::min(number, kMaxHeldBytes + 1); };
+  const auto capped = [](double number) { return std::min<double>(number, kMaxHeldBytes + 1); };
+  const auto whole = [&](double number) { return std::llround(std::ceil(capped(number))); };
   // For each value, its rows for each of the input's.
-  std::vector<int64_t> rows(model.roles.size(), 1);
+  std::vector<double> rows(model.roles.size(), 1);
   for (size_t i = 0; i < model.rules.size(); ++i) {
     const std::optional<FlowRule>& rule = model.rules[i];
     if (!rule) continue;
     const Plan::Kernel& kernel = model.plan.kernels[i];
-    int64_t most = 1;
-    for (const ValueId id : kernel.operands) most = std::max(most, model.Flows(id) ? rows[id] : 1);
+    double most = 1.0 / kMaxHeldBytes;
+    for (const ValueId id : kernel.operands) most = std::max(most, model.Flows(id) ? rows[id] : 0);
     if (const auto* carry = std::get_if<FlowByCarry>(&*rule))
-      most = capped(most * capped(carry->expansion));
-    if (const auto* window = std::get_if<FlowByWindow>(&*rule))
-      model.window_rows += window->reach.size();
+      most = capped(most * static_cast<double>(carry->expansion));
+    if (const auto* window = std::get_if<FlowByWindow>(&*rule)) {
+      model.window_rows += whole(static_cast<double>(window->reach.size()) / std::min(most, 1.0));
+      most = capped(most * RowsForEach(window->rate));
+    }
     for (const ValueId id : kernel.results) rows[id] = most;
   }
   for (ValueId id = 0; id < std::ssize(model.roles); ++id) {
-    if (model.Flows(id))
-      model.row_bytes += capped(capped(RowBytes(model.plan.values[id].spec)) * rows[id]);
+    if (!model.Flows(id)) continue;
+    model.row_bytes += whole(static_cast<double>(RowBytes(model.plan.values[id].spec)) * rows[id]);
   }
   // A branch may have to wait for every window in another.
   const int64_t held_rows = 1 + model.window_rows;

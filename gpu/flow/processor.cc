@@ -30,23 +30,28 @@ class WindowProcessor final : public Processor {
 
   void Advance(Block& block, bool last) override {
     const Range window{FirstNeeded(), input().rows()};
-    const int64_t count = (last ? window.end + rule_.growth : ReadyRows(window.end)) - done_;
+    const int64_t count = (last ? rule_.outputs(window.end) : ReadyRows(window.end)) - done_;
     // An input that ends before its first output gets the errors and results of a whole array.
     const bool whole = last && done_ == 0;
     if (count <= 0 && !whole) return;
-    const Op op =
-        whole ? kernel().op : rule_.excerpt({done_ + rule_.reach.begin - window.begin, count});
+    const Excerpt excerpt{NextOrigin() - window.begin, count, rule_.rate.PhaseAt(done_)};
+    const Op op = whole ? kernel().op : rule_.excerpt(excerpt);
     Write(std::max<int64_t>(count, 0), block.Repeat(op, Read(block, window)));
     done_ += std::max<int64_t>(count, 0);
   }
 
   int64_t FirstNeeded() const override {
-    return std::max<int64_t>(done_ + rule_.reach.begin - rule_.look_back, 0);
+    if (done_ == 0) return 0;
+    return std::max<int64_t>(std::min(NextOrigin(), input().rows()) - rule_.look_back, 0);
   }
 
  private:
+  int64_t NextOrigin() const { return rule_.rate.Advance(done_) + rule_.reach.begin; }
+
   int64_t ReadyRows(int64_t input_rows) const {
-    return input_rows < rule_.lead_in ? 0 : input_rows - (rule_.reach.end - 1);
+    if (input_rows < rule_.lead_in) return 0;
+    return std::min(rule_.rate.RowsBefore(input_rows - (rule_.reach.end - 1)),
+                    rule_.outputs(input_rows));
   }
 
   const FlowByWindow& rule_;

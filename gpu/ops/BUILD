@@ -1,21 +1,27 @@
 OPERATIONS = [
     "concatenate",
     "convolve",
+    "convolve_nd",
     "filter",
+    "fourier",
     "gather",
     "generate",
     "groups",
     "histogram",
+    "iir",
     "increment",
     "move",
     "power",
     "quantile",
+    "rank",
     "reduce",
+    "resample",
     "scan",
     "scatter",
     "search",
     "segment",
     "sort",
+    "spectrum",
     "splice",
     "transform",
     "unique",
@@ -25,10 +31,20 @@ OPERATIONS = [
 cc_library(
     name = "contract",
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["stages.h"],
+    ),
     visibility = ["//gpu:users"],
     deps = ["//gpu/array"],
     alwayslink = True,
+)
+
+cc_library(
+    name = "stages",
+    hdrs = ["stages.h"],
+    visibility = [":__subpackages__"],
+    deps = [":contract"],
 )
 
 # The operations themselves, for those who make them.

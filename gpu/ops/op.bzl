@@ -27,6 +27,8 @@ def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [],
     native.cc_library(
         name = "cpu",
         srcs = native.glob(["*_cpu.cc", "cpu/*"], allow_empty = True),
+        # No vector crosses a call: see gpu/device/cpu/vectors.h.
+        copts = ["-Wno-psabi"],
         deps = [name, "//gpu/device/cpu:context"] + cpu_deps,
         visibility = ["//gpu/ops:__pkg__"],
         alwayslink = True,

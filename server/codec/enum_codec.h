@@ -14,6 +14,7 @@
 #include "google/protobuf/generated_enum_reflection.h"
 #include "gpu/array/dtype.h"
 #include "gpu/ops/window/boundary.h"
+#include "gpu/ops/window/mode.h"
 #include "gpulane/v1/array.pb.h"
 #include "gpulane/v1/operations.pb.h"
 
@@ -48,7 +49,8 @@ absl::StatusOr<Enum> DecodeEnum(std::string_view field, Wire wire,
                          absl::StrJoin(allowed, ", "));
 }
 
-inline absl::StatusOr<Boundary> DecodeBoundary(v1::Boundary wire) {
+inline absl::StatusOr<Boundary> DecodeBoundary(v1::Boundary wire,
+                                               Boundary unspecified = Boundary::kZero) {
   constexpr std::array kBoundaries = {
       std::pair(v1::BOUNDARY_ZERO, Boundary::kZero),
       std::pair(v1::BOUNDARY_NEAREST, Boundary::kNearest),
@@ -56,7 +58,17 @@ inline absl::StatusOr<Boundary> DecodeBoundary(v1::Boundary wire) {
       std::pair(v1::BOUNDARY_MIRROR, Boundary::kMirror),
       std::pair(v1::BOUNDARY_WRAP, Boundary::kWrap),
   };
-  return DecodeEnum("boundary", wire, kBoundaries, Boundary::kZero);
+  return DecodeEnum("boundary", wire, kBoundaries, unspecified);
+}
+
+inline absl::StatusOr<WindowMode> DecodeMode(v1::Mode wire, WindowMode unspecified) {
+  constexpr std::array kModes = {
+      std::pair(v1::MODE_SAME, WindowMode::kSame),
+      std::pair(v1::MODE_FULL, WindowMode::kFull),
+      std::pair(v1::MODE_VALID, WindowMode::kValid),
+      std::pair(v1::MODE_CAUSAL, WindowMode::kCausal),
+  };
+  return DecodeEnum("mode", wire, kModes, unspecified);
 }
 
 std::optional<int> AxisOf(const auto& message) {

@@ -4,6 +4,8 @@ cc_library(
         "compaction.h",
         "context.h",
         "each_index.h",
+        "vectors.h",
+        "workers.h",
     ],
     visibility = ["//gpu/ops:__subpackages__"],
     deps = [

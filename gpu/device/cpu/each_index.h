@@ -25,6 +25,14 @@ absl::Status Clear(const CpuContext&, T* memory, int64_t count = 1) {
   return absl::OkStatus();
 }
 
+template <typename T>
+absl::Status CopyIn(const CpuContext&, T* memory, std::span<const T> table) {
+  std::ranges::copy(table, memory);
+  return absl::OkStatus();
+}
+
+inline absl::Status Await(const CpuContext&) { return absl::OkStatus(); }
+
 template <typename T, size_t kExtent>
 absl::Status ReadBack(const CpuContext&, const T* memory, std::span<T, kExtent> copy) {
   std::copy_n(memory, copy.size(), copy.begin());

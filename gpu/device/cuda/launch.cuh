@@ -54,6 +54,19 @@ absl::Status Clear(const CudaContext& cuda, T* device, int64_t count = 1) {
   return CudaStatus(cudaMemsetAsync(device, 0, count * sizeof(T), cuda.stream), "cudaMemsetAsync");
 }
 
+// Copies a table from the host, in the stream's order. The host's may be freed at once.
+template <typename T>
+absl::Status CopyIn(const CudaContext& cuda, T* device, std::span<const T> host) {
+  return CudaStatus(
+      cudaMemcpyAsync(device, host.data(), host.size_bytes(), cudaMemcpyHostToDevice, cuda.stream),
+      "cudaMemcpyAsync");
+}
+
+// Waits for what has been queued, so that a long run of launches can stop between two.
+inline absl::Status Await(const CudaContext& cuda) {
+  return CudaStatus(cudaStreamSynchronize(cuda.stream), "cudaStreamSynchronize");
+}
+
 // CUB's own memory. With null `data`, one of its algorithms only sets `bytes`.
 struct Workspace {
   void* data = nullptr;

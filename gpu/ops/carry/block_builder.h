@@ -34,6 +34,9 @@ class BlockBuilder {
   ValueId Cast(ValueId value, DType to);
   ValueId Reshape(ValueId value, const Shape& shape);
 
+  // Another result of the last Do().
+  virtual ValueId Result(int index) const = 0;
+
   // One run of the elements of each of `parts`, one after another, in a new shape.
   ValueId Concatenate(std::vector<ValueId> parts, std::vector<Range> runs, Shape shape);
 

@@ -4,6 +4,7 @@
 
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"
+#include "gpu/ops/convolve/axes.h"
 #include "gpu/ops/convolve/geometry.h"
 #include "gpu/ops/op.h"
 #include "gpu/ops/window/halo.h"
@@ -54,16 +55,10 @@ AxisMap Convolve::MapAxes(Operands operands, int) const {
 }
 
 absl::StatusOr<FlowRule> Convolve::Flow(Operands operands) const {
-  if (operands[1].flows) return InvalidArgument("its mask has to be in the header");
-  if (channel_axis && CrossesRows(channel_axis, operands[0]))
-    return InvalidArgument("channel_axis is the axis that flows");
+  RETURN_IF_ERROR(CheckMayFlow(*this, operands));
   ASSIGN_OR_RETURN(const auto resolved, Resolve(*this, operands[0].spec, operands[1].spec));
   if (resolved.first_axis != 0) return FlowByRow();
-  return HaloOf(resolved.geometry).ToFlowRule([whole = *this](Excerpt rows) -> Op {
-    Convolve part = whole;
-    part.excerpt = rows;
-    return part;
-  });
+  return HaloOf(resolved.geometry).ToFlowRule(ExcerptsOf(*this));
 }
 
 }  // namespace gpulane

@@ -6,12 +6,14 @@
 
 #include "gpu/ops/contract.h"
 #include "gpu/ops/window/boundary.h"
+#include "gpu/ops/window/mode.h"
 
 namespace gpulane {
 
-// Convolution or correlation in one or two dimensions. Operands: the input and the mask.
+// Convolution or correlation of real numbers in one or two dimensions. Operands: the input and the
+// mask.
 struct Convolve {
-  enum class Mode : uint8_t { kSame, kFull, kValid, kCausal };
+  using Mode = WindowMode;
 
   Mode mode = Mode::kSame;
   Boundary boundary = Boundary::kZero;
@@ -22,9 +24,8 @@ struct Convolve {
   std::optional<int> channel_axis;
   // Empty lets the device choose.
   std::string algorithm;
-  // Makes this pass 0 or 1 of a separable convolution: its mask is 1-D, and runs along that one of
-  // the two axes.
-  std::optional<int> half;
+  // As scipy.ndimage's: none, one for all axes or one for each.
+  std::vector<int64_t> origins;
   // In place of what the mode says for the first of the convolved axes, as in ConvolvedAxis. The
   // input is then a window of a longer one.
   std::optional<Excerpt> excerpt;

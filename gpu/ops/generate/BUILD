@@ -1,3 +1,6 @@
 load("//gpu/ops:op.bzl", "operation")
 
-operation(name = "generate")
+operation(
+    name = "generate",
+    private_deps = ["//gpu/ops/carry"],
+)

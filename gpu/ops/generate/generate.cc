@@ -1,10 +1,12 @@
 #include "gpu/ops/generate/generate.h"
 
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"
+#include "gpu/ops/carry/carry.h"
 
 namespace gpulane {
 namespace {
@@ -17,6 +19,20 @@ bool Holds(DType dtype, double value) {
     return IsInexact(dtype) ? std::isinf(held) == std::isinf(value) : held == value;
   });
 }
+
+class Counter final : public RunningScan {
+ public:
+  Counter(Generate op, int64_t row_elements) : op_(std::move(op)), row_elements_(row_elements) {}
+
+  ValueId Next(BlockBuilder& block, std::vector<ValueId> operands, Range rows) override {
+    op_.skipped = rows.begin * row_elements_;
+    return block.Do(op_, std::move(operands));
+  }
+
+ private:
+  Generate op_;
+  const int64_t row_elements_;
+};
 
 }  // namespace
 
@@ -42,6 +58,9 @@ AxisMap Generate::MapAxes(Operands operands, int) const {
   return shape ? AxisMap() : AxisMap::Like(0, operands[0].spec.rank());
 }
 
-absl::StatusOr<FlowRule> Generate::Flow(Operands) const { return NeedsAllRows(); }
+absl::StatusOr<FlowRule> Generate::Flow(Operands operands) const {
+  const int64_t row = operands[0].spec.Extent(1, operands[0].spec.rank());
+  return FlowByCarry{[op = *this, row] { return std::make_unique<Counter>(op, row); }};
+}
 
 }  // namespace gpulane

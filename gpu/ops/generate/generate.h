@@ -14,6 +14,8 @@ struct Generate {
   std::optional<Shape> shape;
   double start = 0;
   double step = 0;
+  // In a flow, the elements that earlier blocks have made.
+  int64_t skipped = 0;
 
   static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;
@@ -31,10 +33,12 @@ struct Progression {
   using Number = std::conditional_t<kIsInexact<T>, double, uint64_t>;
   Number start;
   Number step;
+  int64_t skipped;
 
   GPULANE_HOST_DEVICE T operator()(int64_t index) const {
     // Adding 0 would lose the sign of -0.0.
     if (step == 0) return Convert<T>(start);
+    index += skipped;
 #ifdef __CUDA_ARCH__
     // Rounded twice, as on the CPU and in NumPy.
     if constexpr (kIsInexact<T>) return Convert<T>(start + __dmul_rn(index, step));
@@ -49,9 +53,9 @@ decltype(auto) DispatchProgression(const Generate& op, DType dtype, Visitor visi
   const auto bits = [](double whole) { return static_cast<uint64_t>(static_cast<int64_t>(whole)); };
   return Dispatch<kAnyType>(dtype, [&]<typename T>() {
     if constexpr (kIsInexact<T>) {
-      return visit(Progression<T>{op.start, op.step});
+      return visit(Progression<T>{op.start, op.step, op.skipped});
     } else {
-      return visit(Progression<Unsigned<sizeof(T)>>{bits(op.start), bits(op.step)});
+      return visit(Progression<Unsigned<sizeof(T)>>{bits(op.start), bits(op.step), op.skipped});
     }
   });
 }

@@ -4,6 +4,7 @@ operation(
     name = "groups",
     private_deps = ["//gpu/ops/carry"],
     deps = [
+        "//gpu/ops:stages",
         "//gpu/ops/gather",
         "//gpu/ops/generate",
         "//gpu/ops/scan",

@@ -9,11 +9,11 @@
 #include "gpu/ops/gather/gather.h"
 #include "gpu/ops/generate/generate.h"
 #include "gpu/ops/groups/groups.h"
-#include "gpu/ops/groups/stages.h"
 #include "gpu/ops/scan/scan.h"
 #include "gpu/ops/search/search.h"
 #include "gpu/ops/segment/segment.h"
 #include "gpu/ops/sort/sort.h"
+#include "gpu/ops/stages.h"
 #include "gpu/ops/unique/runs.h"
 
 namespace gpulane {

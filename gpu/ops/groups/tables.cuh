@@ -3,7 +3,7 @@
 
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/ops/groups/groups.h"
-#include "gpu/ops/groups/stages.h"
+#include "gpu/ops/stages.h"
 
 namespace gpulane {
 

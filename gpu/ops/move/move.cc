@@ -91,6 +91,12 @@ absl::StatusOr<IndexMap> Move::MapFor(const Operand& input) const {
   return moved.Map();
 }
 
+Move SliceAlong(int axis, const moves::Slice::Span& span) {
+  moves::Slice slice{std::vector<moves::Slice::Item>(axis)};
+  slice.items.emplace_back(span);
+  return {{slice}};
+}
+
 MergedAxes MergeAxes(int rank, std::vector<int> axes) {
   std::ranges::sort(axes);
   moves::Transpose together;

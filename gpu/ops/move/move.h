@@ -29,6 +29,9 @@ struct Move {
   absl::StatusOr<IndexMap> MapFor(const Operand& input) const;
 };
 
+// Takes a range along one axis, from 0, and the others whole.
+Move SliceAlong(int axis, const moves::Slice::Span& span);
+
 // Lets an operation that takes one axis work on several.
 struct MergedAxes {
   // Makes them into the one `axis`. If they are neighbours, that copies nothing.

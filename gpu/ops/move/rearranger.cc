@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
-#include "gpu/array/convert.h"
+#include "gpu/ops/window/arguments.h"
 
 namespace gpulane {
 namespace {
@@ -49,16 +49,6 @@ Positions MostPositionsOf(const Span& span, int64_t bound) {
     }
   }
   return most;
-}
-
-absl::StatusOr<uint64_t> BitsOf(double number, DType dtype) {
-  return Dispatch<kAnyType>(dtype, [&]<typename T>() -> absl::StatusOr<uint64_t> {
-    const T element = Convert<T>(number);
-    if (!IsInexact(dtype) && Convert<double>(element) != number)
-      return InvalidArgument("constant is ", number, ", which ", NameOf(dtype), " cannot hold");
-    // What is past 64 bits is an imaginary part of 0.
-    return static_cast<uint64_t>(std::bit_cast<Unsigned<sizeof(T)>>(element));
-  });
 }
 
 }  // namespace
@@ -243,9 +233,7 @@ absl::Status Rearranger::Do(const moves::Pad& pad) {
     return InvalidArgument("widths has ", pad.widths.size(), " entries but needs one, or one for ",
                            "each of the ", axes.size(), " axes");
   }
-  if (pad.constant != 0 && pad.boundary != Boundary::kZero)
-    return InvalidArgument("constant is for the boundary zero alone");
-  ASSIGN_OR_RETURN(const uint64_t fill, BitsOf(pad.constant, dtype_));
+  ASSIGN_OR_RETURN(const uint64_t fill, BitsOfConstant(pad.constant, pad.boundary, dtype_));
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto [before, after] = pad.widths[i % pad.widths.size()];
     for (const int64_t width : {before, after}) {

@@ -1,12 +1,46 @@
 # What the operations that slide a window over an array share.
+package(default_visibility = ["//gpu/ops:__subpackages__"])
+
 cc_library(
     name = "window",
-    srcs = glob(
-        ["*.cc"],
-        allow_empty = True,
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//gpu/ops:__subpackages__"],
+    srcs = [
+        "arguments.cc",
+        "halo.cc",
+        "window.cc",
+    ],
+    hdrs = [
+        "arguments.h",
+        "boundary.h",
+        "halo.h",
+        "mode.h",
+        "window.h",
+    ],
     deps = ["//gpu/ops:contract"],
     alwayslink = True,
+)
+
+cc_library(
+    name = "tiling",
+    srcs = ["tiling.cc"],
+    hdrs = ["tiling.h"],
+    deps = [":window"],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "cpu_tile",
+    hdrs = ["cpu_tile.h"],
+    deps = [
+        ":tiling",
+        "//gpu/device/cpu:context",
+    ],
+)
+
+cc_library(
+    name = "block_tile",
+    hdrs = ["block_tile.cuh"],
+    deps = [
+        ":tiling",
+        "//gpu/device/cuda:context",
+    ],
 )

@@ -41,6 +41,17 @@ ValueId StepBuilder::Numbers(std::span<const double> numbers) {
   return Constant({std::ssize(numbers)}, numbers);
 }
 
+ValueId StepBuilder::ImaginaryUnit() {
+  constexpr float kParts[] = {0, 1};
+  const std::string_view bytes(reinterpret_cast<const char*>(kParts), sizeof kParts);
+  return plan_.AddConstant({DType::kComplex64}, /*weak=*/false, absl::Cord(bytes));
+}
+
+ValueId StepBuilder::As(ValueId value, DType dtype) {
+  if (!status_.ok()) return kNoValue;
+  return SpecOf(value).dtype == dtype ? value : Keep(plan_.Cast(value, dtype));
+}
+
 ValueId StepBuilder::Result(int index) const {
   return status_.ok() ? plan_.last_results()[index].value : kNoValue;
 }

@@ -35,6 +35,11 @@ class StepBuilder {
   // In float64: with no axes, and with one. At most PlanBuilder::kMaxConstantBytes.
   ValueId Number(double number);
   ValueId Numbers(std::span<const double> numbers);
+  // In complex64.
+  ValueId ImaginaryUnit();
+
+  // The same value in that type.
+  ValueId As(ValueId value, DType dtype);
 
   // These give the first result. The step's algorithm is named after what it does, and not after
   // what helps that.

@@ -1,5 +1,6 @@
 #include "server/codec/steps/step_codec.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -7,7 +8,6 @@
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "gpu/ops/concatenate/concatenate.h"
-#include "gpu/ops/convolve/convolve.h"
 #include "gpu/ops/filter/filter.h"
 #include "gpu/ops/gather/gather.h"
 #include "gpu/ops/generate/generate.h"
@@ -20,8 +20,11 @@
 #include "gpu/ops/sort/sort.h"
 #include "gpu/ops/transform/transform.h"
 #include "server/codec/enum_codec.h"
+#include "server/codec/steps/convolve_codec.h"
+#include "server/codec/steps/filter_codec.h"
 #include "server/codec/steps/groups_codec.h"
 #include "server/codec/steps/move_codec.h"
+#include "server/codec/steps/spectrum_codec.h"
 #include "server/codec/steps/totals_codec.h"
 
 namespace gpulane::server {
@@ -31,13 +34,6 @@ namespace {
 using server::Decode;
 
 constexpr int kMaxJoined = 255;
-
-constexpr std::array kModes = {
-    std::pair(v1::MODE_SAME, Convolve::Mode::kSame),
-    std::pair(v1::MODE_FULL, Convolve::Mode::kFull),
-    std::pair(v1::MODE_VALID, Convolve::Mode::kValid),
-    std::pair(v1::MODE_CAUSAL, Convolve::Mode::kCausal),
-};
 
 constexpr std::array kScans = {
     std::pair(v1::REDUCTION_SUM, Scan::Kind::kSum),
@@ -75,23 +71,6 @@ absl::Status Decode(const v1::Increment& message, StepBuilder& step) {
     op.by = by;
   }
   return Apply(step, op);
-}
-
-absl::Status Decode(const v1::Convolve& message, StepBuilder& step) {
-  if (!message.has_mask()) return InvalidArgument("convolve.mask is required");
-  Convolve op{.correlate = message.correlate(),
-              .axes = {message.axes().begin(), message.axes().end()}};
-  ASSIGN_OR_RETURN(op.mode, DecodeEnum("mode", message.mode(), kModes, op.mode));
-  ASSIGN_OR_RETURN(op.boundary, DecodeBoundary(message.boundary()));
-  if (message.has_channel_axis()) op.channel_axis = message.channel_axis();
-  if (message.algorithm() != "auto") op.algorithm = message.algorithm();
-  const ValueId mask = step.Field("mask", message.mask());
-  if (!message.has_second_mask()) return Apply(step, op, {mask});
-  op.half = 0;
-  const ValueId first = step.Do(op, {step.Input(), mask});
-  op.half = 1;
-  step.Do(op, {first, step.Field("second_mask", message.second_mask())});
-  return step.status();
 }
 
 absl::Status Decode(const v1::Sort& message, StepBuilder& step) {
@@ -226,6 +205,12 @@ absl::Status DecodeOperation(const v1::Step& message, StepBuilder& step) {
     case v1::Step::kQuantile: return Decode(message.quantile(), step);
     case v1::Step::kHistogram: return Decode(message.histogram(), step);
     case v1::Step::kReduceByKey: return Decode(message.reduce_by_key(), step);
+    case v1::Step::kRankFilter: return Decode(message.rank_filter(), step);
+    case v1::Step::kResample: return Decode(message.resample(), step);
+    case v1::Step::kIir: return Decode(message.iir(), step);
+    case v1::Step::kFft: return Decode(message.fft(), step);
+    case v1::Step::kStft: return Decode(message.stft(), step);
+    case v1::Step::kWelch: return Decode(message.welch(), step);
     case v1::Step::OPERATION_NOT_SET: break;
   }
   return InvalidArgument(
@@ -235,7 +220,9 @@ absl::Status DecodeOperation(const v1::Step& message, StepBuilder& step) {
 }  // namespace
 
 bool PlanningReads(const v1::Step& step, std::string_view name) {
-  return step.convolve().mask().ref() == name || step.convolve().second_mask().ref() == name;
+  const v1::Convolve& convolve = step.convolve();
+  return convolve.mask().ref() == name || convolve.second_mask().ref() == name ||
+         std::ranges::count(convolve.factors(), name, &v1::Array::ref) > 0;
 }
 
 std::string_view NameOf(const v1::Step& step) {

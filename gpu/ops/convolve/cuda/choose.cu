@@ -202,23 +202,23 @@ absl::StatusOr<const Algorithm*> Named(std::string_view name) {
   }
   return InvalidArgument("algorithm is ", Quote(name),
                          " but the CUDA device has auto, basic, tiled, cached, texture, register, "
-                         "separable and fft");
+                         "direct, separable and fft");
 }
 
 Method MethodOf(const Algorithm& algorithm, const Offer& offer, const Geometry& g) {
-  constexpr double kAsLongAsBlocking = 1e9;
   Cost cost = algorithm.cost(g);
-  if (offer.may_block) cost = cost.OrAtWorst(std::max(cost.at_worst(), kAsLongAsBlocking));
+  if (offer.may_block) cost = cost.OrAtWorst(std::max(cost.at_worst(), Cufft::kAsLongAsPlanning));
   return {algorithm.name, cost,          offer.scratch_bytes,
           offer.whole,    offer.granule, offer.prepared_bytes};
 }
 
 // There always is one, because "basic" serves everything.
-absl::StatusOr<Method> Fastest(const Request& request) {
+absl::StatusOr<Method> Fastest(const Request& request, bool direct) {
   std::optional<Method> best;
   double least = kNever;
   const int64_t modest_bytes = 64 * kMiB + 2 * request.input.spec.count() * SizeOf(request.dtype());
   for (const Algorithm& each : kAlgorithms) {
+    if (direct && each.cost != CostOfDirect) continue;
     const absl::StatusOr<Offer> offer = each.offer(request);
     if (!offer.ok()) continue;
     // Far more scratch than data could keep a job from fitting, so that has to gain much.
@@ -236,7 +236,7 @@ absl::StatusOr<Method> Fastest(const Request& request) {
 absl::StatusOr<Method> Convolve::Choose(const CudaContext& cuda, Operands operands) const {
   ASSIGN_OR_RETURN(const auto resolved, Resolve(*this, operands[0].spec, operands[1].spec));
   const Request request{cuda, resolved.geometry, operands[0], operands[1]};
-  if (algorithm.empty()) return Fastest(request);
+  if (algorithm.empty() || algorithm == "direct") return Fastest(request, !algorithm.empty());
   ASSIGN_OR_RETURN(const Algorithm* named, Named(algorithm));
   const absl::StatusOr<Offer> offer = named->offer(request);
   if (absl::IsInvalidArgument(offer.status()))

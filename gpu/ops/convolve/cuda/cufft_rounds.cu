@@ -183,7 +183,7 @@ absl::Status ConvolveInRounds(const CudaContext& cuda, const OverlapSave& blocks
              scratch.batch,
              scratch.found};
   const auto transform = [&](const Cufft::Batch& shape, bool inverse, void* data) {
-    return cuda.cufft->Transform(shape, inverse, data, scratch.work, cuda.stream);
+    return cuda.cufft->Transform(shape, inverse, data, data, scratch.work, cuda.stream);
   };
 
   RETURN_IF_ERROR(Clear(cuda, r.found));

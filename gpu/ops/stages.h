@@ -9,7 +9,7 @@
 
 namespace gpulane {
 
-// Lets one operation run others in its scratch memory, where the data decide which. `Context` is a
+// Lets one operation run others, and kernels of its own, in its scratch memory. `Context` is a
 // device's.
 template <typename Context>
 class Stages {
@@ -20,7 +20,8 @@ class Stages {
   static absl::StatusOr<int64_t> Measure(const Context& context, const Op& op, Operands operands,
                                          Run run) {
     ASSIGN_OR_RETURN(const Signature signature, op.Describe(operands));
-    KernelArgs args{.method = {"", Cost::Passes(0)}};
+    KernelArgs args{.method = {"", Cost::Passes(0)},
+                    .part = {{0, signature.cut.groups}, {0, signature.cut.result_rows}}};
     for (const Operand& operand : operands) args.operands.push_back({operand});
     for (const Signature::Result& result : signature.results)
       args.results.push_back({{result.spec}});
@@ -34,15 +35,43 @@ class Stages {
       : context_(context),
         running_(args.scratch != nullptr),
         available_(args.method.scratch_bytes),
+        meter_(args.meter),
         scratch_(args.scratch) {}
 
   const Context& context() const { return context_; }
+  const WorkMeter* meter() const { return meter_; }
   bool running() const { return running_; }
 
-  View NewArray(const ArraySpec& spec) {
-    const View array{{spec}, scratch_.Take<char>(spec.bytes())};
+  View NewArray(const ArraySpec& spec) { return {{spec}, NewTable<char>(spec.bytes())}; }
+
+  template <typename T>
+  T* NewTable(int64_t count) {
+    T* const table = scratch_.Take<T>(count);
     most_ = std::max(most_, scratch_.used());
-    return array;
+    return table;
+  }
+
+  // Calls work(), which gives a Status. The arrays that it makes are free again afterwards.
+  template <typename Work>
+  absl::Status Briefly(Work work) {
+    const ScratchCursor before = scratch_;
+    absl::Status status = work();
+    scratch_ = before;
+    return status;
+  }
+
+  // Calls launch(), which gives a Status, unless this only measures or the job should stop.
+  template <typename Launch>
+  absl::Status Queue(Launch launch) {
+    if (!running_) return absl::OkStatus();
+    if (most_ > available_) return absl::InternalError("a stage outgrew its scratch memory");
+    if (meter_ != nullptr) RETURN_IF_ERROR(meter_->Charge(0));
+    return launch();
+  }
+
+  template <typename Function>
+  absl::Status Each(int64_t count, const Function& function) {
+    return Queue([&] { return ForEachIndex(context_, count, function); });
   }
 
   // Its scratch memory is free again afterwards.
@@ -56,19 +85,21 @@ class Stages {
     ScratchCursor own = scratch_;
     void* const scratch = own.Take<char>(method.scratch_bytes);
     most_ = std::max(most_, own.used());
-    if (!running_) return absl::OkStatus();
-    if (most_ > available_) return absl::InternalError("a stage outgrew its scratch memory");
-    return op.Run(context_, {.operands = std::move(operands),
-                             .results = std::move(results),
-                             .method = method,
-                             .scratch = scratch,
-                             .part = {.rows = {0, signature.cut.result_rows}}});
+    return Queue([&] {
+      return op.Run(context_, {.operands = std::move(operands),
+                               .results = std::move(results),
+                               .method = method,
+                               .scratch = scratch,
+                               .part = {{0, signature.cut.groups}, {0, signature.cut.result_rows}},
+                               .meter = meter_});
+    });
   }
 
  private:
   const Context& context_;
   const bool running_;
   const int64_t available_;
+  const WorkMeter* const meter_;
   ScratchCursor scratch_;
   int64_t most_ = 0;
 };

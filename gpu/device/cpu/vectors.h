@@ -1,0 +1,59 @@
+// Lets code that is written for one number, and shared with CUDA, run on several at once.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+namespace gpulane {
+
+template <typename T>
+struct VectorOf {
+  using Type [[gnu::vector_size(32)]] = T;
+};
+
+// It has the operators of T, which work on each lane.
+template <typename T>
+using Vector = VectorOf<T>::Type;
+
+template <typename T>
+inline constexpr int kLanes = sizeof(Vector<T>) / sizeof(T);
+
+template <typename T>
+Vector<T> LoadVector(const T* first) {
+  Vector<T> vector;
+  std::memcpy(&vector, first, sizeof vector);
+  return vector;
+}
+
+template <typename T>
+void StoreVector(T* first, Vector<T> vector) {
+  std::memcpy(first, &vector, sizeof vector);
+}
+
+// output[i] = function(input[i]), in steps that the compiler makes vectors of.
+template <typename In, typename Out, typename Function>
+void MapRun(const In* input, int64_t count, Out* output, Function function) {
+  constexpr int kStep = 32;
+  int64_t done = 0;
+  for (; done + kStep <= count; done += kStep) {
+    Out step[kStep];
+    for (int i = 0; i < kStep; ++i) step[i] = function(input[done + i]);
+    std::memcpy(output + done, step, sizeof step);
+  }
+  for (; done < count; ++done) output[done] = function(input[done]);
+}
+
+// Without FMA, so that results are the same on every processor.
+template <typename Body>
+[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten]] void WithAvx2(const Body& body) {
+  body();
+}
+
+// Calls body(), compiled with all that it calls for AVX2 if the processor has that. Only inline
+// functions may be given a Vector, because the two kinds of code pass one differently.
+template <typename Body>
+void Vectorized(const Body& body) {
+  __builtin_cpu_supports("x86-64-v3") ? WithAvx2(body) : body();
+}
+
+}  // namespace gpulane

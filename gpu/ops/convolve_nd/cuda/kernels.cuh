@@ -1,0 +1,23 @@
+// The tuned CUDA kernels of N-D convolutions. Each offers a method, or says what it would need.
+#pragma once
+
+#include "gpu/device/cuda/launch.cuh"
+#include "gpu/ops/convolve_nd/stencil.h"
+
+namespace gpulane {
+
+// Any mask whose box fits shared memory.
+absl::StatusOr<Method> OfferStencilTiles(const CudaContext& cuda, const Stencil& stencil);
+absl::Status RunStencilTiles(const CudaContext& cuda, const Stencil& stencil,
+                             const KernelArgs& args);
+
+// Small masks on volumes of floats, with many outputs a thread.
+absl::StatusOr<Method> OfferVolumes(const CudaContext& cuda, const Stencil& stencil);
+absl::Status RunVolumes(const CudaContext& cuda, const Stencil& stencil, const KernelArgs& args);
+
+// Rows of complex64, by overlap-save in one kernel.
+absl::StatusOr<Method> OfferComplexRows(const Stencil& stencil);
+absl::Status RunComplexRows(const CudaContext& cuda, const Stencil& stencil,
+                            const KernelArgs& args);
+
+}  // namespace gpulane

@@ -1,0 +1,206 @@
+// A thread has four neighbouring outputs in each of eight planes. For each row of the mask, it
+// loads a row of every plane of the tile once, and that serves all outputs and taps that it can.
+#include "gpu/device/cuda/packets.cuh"
+#include "gpu/device/cuda/shared_memory.cuh"
+#include "gpu/ops/convolve_nd/cuda/kernels.cuh"
+
+namespace gpulane {
+namespace {
+
+// A tile's outputs.
+constexpr int kDepth = 8;
+constexpr int kHeight = 16;
+constexpr int kWidth = 32;
+
+constexpr int kRun = 4;
+constexpr int kVolumeThreads = kHeight * kWidth / kRun;
+constexpr int kMaxMaskRows = 9;
+
+template <int kPlanes, int kColumns>
+struct VolumeTile {
+  static constexpr int kAllPlanes = kDepth + kPlanes - 1;
+  static constexpr int kAllColumns = kWidth + kColumns - 1;
+  static constexpr int kPitch = RoundUp(kAllColumns, kRun);
+  // The weights for one row of the mask, in whole packets.
+  static constexpr int kWeights = RoundUp(int64_t{kPlanes} * kColumns, kRun);
+
+  static int SharedBytes(int rows) {
+    return (rows * kWeights + kAllPlanes * (kHeight + rows - 1) * kPitch) * sizeof(float);
+  }
+};
+
+// The axes of the window are [batch, z, y, x].
+struct VolumeGrid {
+  Window window;
+  AxisLengths tiles;
+};
+
+template <int kPlanes, int kColumns>
+__device__ __forceinline__ void LoadVolume(const Window& window, const int64_t (&corner)[4],
+                                           const StencilArrays<float>& arrays, float* tile) {
+  using Tile = VolumeTile<kPlanes, kColumns>;
+  const auto locate = [&](int a, int within) {
+    return window.axes[a].Locate(corner[a] + window.axes[a].origin + within, window.boundary);
+  };
+  int64_t planes[Tile::kAllPlanes];
+#pragma unroll
+  for (int z = 0; z < Tile::kAllPlanes; ++z) planes[z] = Combine(locate(0, 0), locate(1, z));
+  const int rows = kHeight + static_cast<int>(window.axes[2].span());
+  for (int i = threadIdx.x; i < rows * Tile::kAllColumns; i += kVolumeThreads) {
+    const int y = i / Tile::kAllColumns;
+    const int x = i % Tile::kAllColumns;
+    const int64_t in_plane = Combine(locate(2, y), locate(3, x));
+#pragma unroll
+    for (int z = 0; z < Tile::kAllPlanes; ++z) {
+      float* const place = tile + (y * Tile::kAllPlanes + z) * Tile::kPitch + x;
+      (in_plane | planes[z]) >= 0 ? Fetch(place, arrays.input + planes[z] + in_plane)
+                                  : static_cast<void>(*place = arrays.outside);
+    }
+  }
+}
+
+// Adds what one row of the mask gives. `samples` is at this thread's first in that row.
+template <int kPlanes, int kColumns>
+__device__ __forceinline__ void AddRow(const float* samples, const float* row_of_mask,
+                                       float (&sums)[kDepth][kRun]) {
+  using Tile = VolumeTile<kPlanes, kColumns>;
+  Packet<float, kRun> weights[Tile::kWeights / kRun];
+#pragma unroll
+  for (int i = 0; i < Tile::kWeights / kRun; ++i)
+    weights[i] = LoadPacket<kRun>(row_of_mask + i * kRun);
+#pragma unroll
+  for (int z = 0; z < Tile::kAllPlanes; ++z) {
+    constexpr int kPackets = CeilDiv(kRun + kColumns - 1, kRun);
+    Packet<float, kRun> row[kPackets];
+#pragma unroll
+    for (int i = 0; i < kPackets; ++i)
+      row[i] = LoadPacket<kRun>(samples + z * Tile::kPitch + i * kRun);
+#pragma unroll
+    for (int tap = 0; tap < kPlanes * kColumns; ++tap) {
+      const int plane = z - tap / kColumns;
+      if (plane < 0 || plane >= kDepth) continue;
+#pragma unroll
+      for (int x = 0; x < kRun; ++x) {
+        const int at = x + tap % kColumns;
+        sums[plane][x] = fmaf(weights[tap / kRun].elements[tap % kRun],
+                              row[at / kRun].elements[at % kRun], sums[plane][x]);
+      }
+    }
+  }
+}
+
+template <int kPlanes, int kColumns>
+__global__ void __launch_bounds__(kVolumeThreads)
+    VolumeKernel(const __grid_constant__ VolumeGrid grid, StencilArrays<float> arrays) {
+  using Tile = VolumeTile<kPlanes, kColumns>;
+  constexpr int kOutputs[] = {1, kDepth, kHeight, kWidth};
+  const WindowAxis* const axes = grid.window.axes;
+  int64_t corner[4];
+  int64_t index = blockIdx.x;
+#pragma unroll
+  for (int a = 3; a >= 0; --a)
+    corner[a] = axes[a].part.begin + grid.tiles[a].Split(index) * kOutputs[a];
+
+  const auto rows = static_cast<int>(axes[2].taps);
+  float* const weights = SharedMemory<float>();
+  float* const tile = weights + rows * Tile::kWeights;
+  LoadVolume<kPlanes, kColumns>(grid.window, corner, arrays, tile);
+  for (int i = threadIdx.x; i < rows * kPlanes * kColumns; i += kVolumeThreads) {
+    const int row = i / (kPlanes * kColumns);
+    const int tap = i % (kPlanes * kColumns);
+    weights[row * Tile::kWeights + tap] =
+        arrays.mask[tap / kColumns * axes[1].mask_stride + row * axes[2].mask_stride +
+                    tap % kColumns * axes[3].mask_stride];
+  }
+  AwaitTile();
+
+  const int y = threadIdx.x / (kWidth / kRun);
+  const int x = threadIdx.x % (kWidth / kRun) * kRun;
+  float totals[kDepth][kRun] = {};
+#pragma unroll 1
+  for (int row = 0; row < rows; ++row) {
+    // A longer running sum would break the bound on the error.
+    float sums[kDepth][kRun] = {};
+    constexpr bool kShort = kPlanes * kColumns * kMaxMaskRows <= kChainLength<float>;
+    AddRow<kPlanes, kColumns>(tile + (y + row) * Tile::kAllPlanes * Tile::kPitch + x,
+                              weights + row * Tile::kWeights, kShort ? totals : sums);
+#pragma unroll
+    for (int i = 0; i < (kShort ? 0 : kDepth * kRun); ++i)
+      totals[i / kRun][i % kRun] += sums[i / kRun][i % kRun];
+  }
+
+  const int64_t columns = axes[3].outputs - corner[3] - x;
+  if (corner[2] + y >= axes[2].outputs || columns <= 0) return;
+  float* output = arrays.output + corner[0] * axes[0].output_stride +
+                  corner[1] * axes[1].output_stride + (corner[2] + y) * axes[2].output_stride +
+                  corner[3] + x;
+#pragma unroll
+  for (int z = 0; z < kDepth; ++z, output += axes[1].output_stride) {
+    if (corner[1] + z >= axes[1].part.end) return;
+    if (axes[3].outputs % kRun == 0) {
+      StorePacket(output,
+                  Packet<float, kRun>{totals[z][0], totals[z][1], totals[z][2], totals[z][3]});
+      continue;
+    }
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      if (i < columns) output[i] = totals[z][i];
+    }
+  }
+}
+
+struct ChosenKernel {
+  void (*kernel)(VolumeGrid, StencilArrays<float>) = nullptr;
+  int shared_bytes = 0;
+};
+
+// With no kernel for other sizes.
+template <int... kSizes>
+ChosenKernel KernelAmong(const Window& window) {
+  ChosenKernel chosen;
+  const auto with_planes = [&]<int kPlanes>() {
+    const auto consider = [&]<int kColumns>() {
+      if (window.axes[1].taps != kPlanes || window.axes[3].taps != kColumns) return;
+      chosen = {VolumeKernel<kPlanes, kColumns>,
+                VolumeTile<kPlanes, kColumns>::SharedBytes(static_cast<int>(window.axes[2].taps))};
+    };
+    (consider.template operator()<kSizes>(), ...);
+  };
+  (with_planes.template operator()<kSizes>(), ...);
+  return chosen;
+}
+
+absl::StatusOr<ChosenKernel> VolumeKernelFor(const CudaContext& cuda, const Stencil& stencil) {
+  const Window window = stencil.window();
+  const bool plain =
+      stencil.input.dtype == DType::kFloat32 && !stencil.skip_zeros && !stencil.axes.channel_axis;
+  if (plain && stencil.axes.sliding.size() == 3 && window.rank == 4 &&
+      window.axes[2].taps <= kMaxMaskRows) {
+    const ChosenKernel chosen = KernelAmong<3, 5, 7>(window);
+    if (chosen.kernel != nullptr && chosen.shared_bytes <= cuda.max_shared_bytes) return chosen;
+  }
+  return InvalidArgument("takes float32 and one mask of 3, 5 or 7 by up to ", kMaxMaskRows,
+                         " by 3, 5 or 7 taps on the last three axes, and skips no zeros");
+}
+
+}  // namespace
+
+absl::StatusOr<Method> OfferVolumes(const CudaContext& cuda, const Stencil& stencil) {
+  RETURN_IF_ERROR(VolumeKernelFor(cuda, stencil).status());
+  return Method{
+      .algorithm = "register", .cost = Cost::Arithmetic(stencil.Products()), .granule = kDepth};
+}
+
+absl::Status RunVolumes(const CudaContext& cuda, const Stencil& stencil, const KernelArgs& args) {
+  ASSIGN_OR_RETURN(const ChosenKernel chosen, VolumeKernelFor(cuda, stencil));
+  VolumeGrid grid{stencil.window().Restricted(args.part)};
+  int64_t blocks = 1;
+  for (int a = 0; const int outputs : {1, kDepth, kHeight, kWidth}) {
+    grid.tiles[a] = Divisor(CeilDiv(grid.window.axes[a].part.size(), outputs));
+    blocks *= grid.tiles[a++].value();
+  }
+  return Launch(cuda, {blocks, kVolumeThreads, chosen.shared_bytes}, chosen.kernel, grid,
+                StencilArrays<float>(stencil, args));
+}
+
+}  // namespace gpulane

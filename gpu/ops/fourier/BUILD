@@ -1,0 +1,10 @@
+load("//gpu/ops:op.bzl", "operation")
+
+operation(
+    name = "fourier",
+    cuda_deps = ["//gpu/fft:cufft"],
+    deps = [
+        "//gpu/fft:mixed_radix",
+        "//gpu/ops:stages",
+    ],
+)

@@ -1,0 +1,141 @@
+// The passes around a complex transform, as functions of an element's index.
+#pragma once
+
+#include "gpu/array/array_spec.h"
+#include "gpu/array/convert.h"
+#include "gpu/array/divisor.h"
+#include "gpu/fft/roots.h"
+
+namespace gpulane::fourier {
+
+// Takes an index in one array to the same line of another, which differs in its length alone.
+class LineFinder {
+ public:
+  struct Found {
+    int64_t position;
+    int64_t start;
+  };
+
+  LineFinder(AxisLayout other, int64_t length)
+      : inner_(other.inner), length_(length), other_(other.length) {}
+
+  GPULANE_HOST_DEVICE Found operator()(int64_t index) const {
+    const int64_t within = inner_.Split(index);
+    const int64_t position = length_.Split(index);
+    return {position, index * other_ * stride() + within};
+  }
+  GPULANE_HOST_DEVICE int64_t stride() const { return inner_.value(); }
+
+ private:
+  Divisor inner_;
+  Divisor length_;
+  int64_t other_;
+};
+
+// Cuts each line short, or pads it with zeros, and converts it. With `factors` it also multiplies.
+template <typename From, typename To>
+struct Resize {
+  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
+    const auto [position, start] = find(index);
+    To value = {};
+    if (position < length) value = Convert<To>(input[start + position * find.stride()]);
+    if constexpr (kIsComplex<To>) {
+      if (factors != nullptr && position < length) value = value * factors[position];
+    }
+    output[index] = value;
+  }
+
+  LineFinder find;
+  // How much of each line is taken.
+  int64_t length;
+  const From* input;
+  To* output;
+  const To* factors = nullptr;
+};
+
+// The same for a real signal's spectrum, whose lines it continues by their symmetry if they are to
+// be longer. The frequencies that are their own opposites can have no imaginary part.
+template <typename T>
+struct Symmetrize {
+  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
+    const auto [position, start] = find(index);
+    const bool mirrored = 2 * position > samples;
+    const Complex<T> z = input[start + (mirrored ? samples - position : position) * find.stride()];
+    const bool own_opposite = position == 0 || 2 * position == samples;
+    output[index] = {z.real * scale, own_opposite ? 0 : z.imaginary * (mirrored ? -scale : scale)};
+  }
+
+  LineFinder find;
+  int64_t samples;
+  T scale;
+  const Complex<T>* input;
+  Complex<T>* output;
+};
+
+// Between the spectra of real rows of 2 * `half` samples, and the transforms of those rows as
+// complex numbers. An index stands for a frequency up to half / 2, and for its opposite.
+template <typename T, bool kInverse>
+struct Pairs {
+  GPULANE_HOST_DEVICE void operator()(int64_t row) const {
+    const int64_t k = tasks.Split(row);
+    const Complex<T> root = roots[k];
+    const Complex<T> opposite_root = {-root.real, root.imaginary};
+    const Complex<T>* const from = input + row * (kInverse ? half + 1 : half);
+    Complex<T>* const to = output + row * (kInverse ? half : half + 1);
+    if constexpr (kInverse) {
+      // Between conjugations, untangling undoes itself.
+      const Complex<T> own = {from[k].real, k == 0 ? 0 : -from[k].imaginary};
+      const Complex<T> opposite = {from[half - k].real, k == 0 ? 0 : -from[half - k].imaginary};
+      to[k] = Untangle(own, opposite, root).Conjugate();
+      if (k > 0) to[half - k] = Untangle(opposite, own, opposite_root).Conjugate();
+    } else {
+      const Complex<T> own = from[k];
+      const Complex<T> opposite = from[k == 0 ? 0 : half - k];
+      to[k] = Untangle(own, opposite, root);
+      to[half - k] = Untangle(opposite, own, opposite_root);
+    }
+  }
+
+  Divisor tasks;
+  int64_t half;
+  SplitRoots<T> roots;
+  const Complex<T>* input;
+  Complex<T>* output;
+};
+
+// Bluestein's method writes a transform as a convolution between multiplications by a chirp. This
+// fills that chirp's `length` elements, and the convolution's mask of `padded`.
+template <typename T>
+struct FillChirp {
+  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t distance = index < length ? index : padded - index;
+    if (distance >= length) {
+      mask[index] = {};
+      return;
+    }
+    const auto turn = static_cast<int64_t>(__int128_t{distance} * distance % (2 * length));
+    const Complex<T> root = inverse ? roots[turn].Conjugate() : roots[turn];
+    if (index < length) chirp[index] = root;
+    mask[index] = root.Conjugate();
+  }
+
+  int64_t length;
+  int64_t padded;
+  bool inverse;
+  // Of the order 2 * length.
+  SplitRoots<T> roots;
+  Complex<T>* chirp;
+  Complex<T>* mask;
+};
+
+template <typename T>
+struct Scale {
+  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
+    elements[index] = {elements[index].real * scale, elements[index].imaginary * scale};
+  }
+
+  Complex<T>* elements;
+  T scale;
+};
+
+}  // namespace gpulane::fourier

@@ -1,0 +1,235 @@
+// Builds a transform of any length over any axes from a device's passes.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "gpu/ops/fourier/elements.h"
+#include "gpu/ops/fourier/fourier.h"
+#include "gpu/ops/fourier/pass.h"
+#include "gpu/ops/stages.h"
+
+namespace gpulane::fourier {
+
+// What is asked of the lines along one axis. `layout` is the signal's.
+struct Task {
+  enum class Kind : uint8_t { kComplex, kFromReal, kToReal };
+
+  Kind kind;
+  AxisLayout layout;
+  bool inverse;
+  double scale;
+};
+
+// A Device has:
+//
+//   Context                       its kind of context.
+//   MaxRadix(size, alone)         the longest line of a pass, for complex numbers of that size, if
+//                                 it is alone in being contiguous or if it lies beside others.
+//   Run(stages, pass)             queues a FourierPass.
+//   Delegate(stages, task, ...)   queues a Task on a library, or gives false.
+template <typename Device, typename T>
+class Transformer {
+ public:
+  using Number = Complex<T>;
+
+  explicit Transformer(Stages<typename Device::Context>& stages) : stages_(stages) {}
+
+  absl::Status Run(const Fourier& op, const KernelArgs& args) {
+    const ArraySpec signal = op.SignalOf(args.operands[0].spec);
+    if (signal.count() <= 0) return absl::OkStatus();
+    const ArraySpec& spectrum = (op.inverse ? args.operands[0] : args.results[0]).spec;
+    std::vector<Task> tasks;
+    for (const int axis : op.axes) {
+      const bool halved = op.real && axis == op.axes.back();
+      const auto kind = op.inverse ? Task::Kind::kToReal : Task::Kind::kFromReal;
+      tasks.push_back({halved ? kind : Task::Kind::kComplex,
+                       LayoutAround(halved ? signal : spectrum, axis), op.inverse, 1});
+    }
+    if (!op.inverse) std::ranges::reverse(tasks);
+    tasks.back().scale = op.ScaleFor(signal);
+
+    // Complex tasks work in place, but neither the input nor a real result can hold a spectrum.
+    const bool needs_room = op.real && op.inverse && tasks.size() > 1;
+    void* const between = needs_room ? NewNumbers(spectrum.count()) : args.results[0].data;
+    const void* input = args.operands[0].data;
+    for (const Task& task : tasks) {
+      void* const output = &task == &tasks.back() ? args.results[0].data : between;
+      RETURN_IF_ERROR(stages_.Briefly([&] { return Do(task, input, output); }));
+      input = output;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Do(const Task& task, const void* input, void* output) {
+    ASSIGN_OR_RETURN(const bool delegated,
+                     Device::template Delegate<T>(stages_, task, input, output));
+    if (delegated) return absl::OkStatus();
+    switch (task.kind) {
+      case Task::Kind::kFromReal:
+        return FromReal(task, static_cast<const T*>(input), static_cast<Number*>(output));
+      case Task::Kind::kToReal:
+        return ToReal(task, static_cast<const Number*>(input), static_cast<T*>(output));
+      case Task::Kind::kComplex: break;
+    }
+    return Transform(task, static_cast<const Number*>(input), static_cast<Number*>(output));
+  }
+
+  // An even row of real numbers is transformed as a complex one of half the length.
+  static bool Halves(const AxisLayout& layout) {
+    return layout.inner == 1 && layout.length % 2 == 0;
+  }
+
+  absl::Status FromReal(Task task, const T* input, Number* output) {
+    const AxisLayout signal = task.layout;
+    const int64_t half = signal.length / 2;
+    if (Halves(signal)) {
+      task.layout.length = half;
+      Number* const tangled = NewNumbers(signal.outer * half);
+      RETURN_IF_ERROR(Transform(task, reinterpret_cast<const Number*>(input), tangled));
+      return Pair<false>(signal, tangled, output);
+    }
+    Number* const all = NewNumbers(CountOf(signal));
+    RETURN_IF_ERROR(Resized(signal, signal.length, input, all));
+    RETURN_IF_ERROR(Transform(task, all, all));
+    return Resized<Number>(signal, half + 1, all, output);
+  }
+
+  absl::Status ToReal(Task task, const Number* input, T* output) {
+    const AxisLayout signal = task.layout;
+    const int64_t half = signal.length / 2;
+    if (Halves(signal)) {
+      task.layout.length = half;
+      task.scale *= 2;
+      auto* const tangled = reinterpret_cast<Number*>(output);
+      RETURN_IF_ERROR(Pair<true>(signal, input, tangled));
+      return Transform(task, tangled, tangled);
+    }
+    Number* const all = NewNumbers(CountOf(signal));
+    const LineFinder find({signal.outer, half + 1, signal.inner}, signal.length);
+    RETURN_IF_ERROR(
+        stages_.Each(CountOf(signal), Symmetrize<T>{find, signal.length, 1, input, all}));
+    RETURN_IF_ERROR(Transform(task, all, all));
+    return Resized<Number>(signal, signal.length, all, output);
+  }
+
+  template <bool kInverse>
+  absl::Status Pair(const AxisLayout& signal, const Number* input, Number* output) {
+    const int64_t half = signal.length / 2;
+    Pairs<T, kInverse> pairs{
+        .tasks = Divisor(half / 2 + 1), .half = half, .input = input, .output = output};
+    RETURN_IF_ERROR(pairs.roots.Queue(stages_, signal.length));
+    return stages_.Each(signal.outer * pairs.tasks.value(), pairs);
+  }
+
+  // Of complex numbers, perhaps in place.
+  absl::Status Transform(const Task& task, const Number* input, Number* output) {
+    const std::optional<std::vector<int>> factors = SmallFactors(task.layout.length);
+    return stages_.Briefly([&] {
+      return factors ? ByPasses(task, RadicesFor(task.layout, *factors), input, output)
+                     : ByBluestein(task, input, output);
+    });
+  }
+
+  // As few as there can be, and about equal.
+  static std::vector<int64_t> RadicesFor(const AxisLayout& layout,
+                                         const std::vector<int>& factors) {
+    if (layout.length <= Device::MaxRadix(sizeof(Number), layout.inner == 1))
+      return {layout.length};
+    for (size_t passes = 2;; ++passes) {
+      std::vector<int64_t> radices(passes, 1);
+      for (const int factor : factors) *std::ranges::min_element(radices) *= factor;
+      if (std::ranges::max(radices) <= Device::MaxRadix(sizeof(Number), false)) return radices;
+    }
+  }
+
+  absl::Status ByPasses(const Task& task, const std::vector<int64_t>& radices, const Number* input,
+                        Number* output) {
+    const AxisLayout& layout = task.layout;
+    SplitRoots<T> twiddles;
+    if (radices.size() > 1) RETURN_IF_ERROR(twiddles.Queue(stages_, layout.length));
+    Number* const spare = NewNumbers(radices.size() > 1 ? CountOf(layout) : 0);
+    int64_t done = 1;
+    for (size_t i = 0; i < radices.size(); ++i) {
+      const int64_t radix = radices[i];
+      // The last pass writes where it reads, so it can always end in the output.
+      const bool last = i + 1 == radices.size();
+      const auto scale = static_cast<T>(last ? task.scale : 1);
+      FourierPass<T> pass{.radix = MixedRadix<T>(static_cast<int>(radix)),
+                          .input = input,
+                          .output = last || i % 2 == 1 ? output : spare,
+                          .lines = CountOf(layout) / radix,
+                          .input_stride = Divisor(layout.length / radix * layout.inner),
+                          .output_stride = Divisor(done * layout.inner),
+                          .inner = Divisor(layout.inner),
+                          .unit = i == 0 ? 0 : layout.length / (done * radix),
+                          .twiddles = twiddles,
+                          .input_sign = task.inverse && i == 0 ? T{-1} : T{1},
+                          .real_scale = scale,
+                          .imaginary_scale = task.inverse && last ? -scale : scale};
+      RETURN_IF_ERROR(pass.radix.QueueTable(stages_));
+      RETURN_IF_ERROR(Device::Run(stages_, pass));
+      input = pass.output;
+      done *= radix;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ByBluestein(const Task& task, const Number* input, Number* output) {
+    const AxisLayout& layout = task.layout;
+    const AxisLayout padded = {layout.outer, QuickLength(2 * layout.length - 1), layout.inner};
+    FillChirp<T> tables{.length = layout.length,
+                        .padded = padded.length,
+                        .inverse = task.inverse,
+                        .chirp = NewNumbers(layout.length),
+                        .mask = NewNumbers(padded.length)};
+    Number* const lines = NewNumbers(CountOf(padded));
+    const auto convolution = [&](AxisLayout of, bool inverse, double scale, Number* numbers) {
+      return Transform({Task::Kind::kComplex, of, inverse, scale}, numbers, numbers);
+    };
+    RETURN_IF_ERROR(tables.roots.Queue(stages_, 2 * layout.length));
+    RETURN_IF_ERROR(stages_.Each(padded.length, tables));
+    RETURN_IF_ERROR(convolution({1, padded.length, 1}, false,
+                                1 / static_cast<double>(padded.length), tables.mask));
+    RETURN_IF_ERROR(Resized(layout, padded.length, input, lines, tables.chirp));
+    RETURN_IF_ERROR(convolution(padded, false, 1, lines));
+    RETURN_IF_ERROR(Resized<Number>(padded, padded.length, lines, lines, tables.mask));
+    RETURN_IF_ERROR(convolution(padded, true, task.scale, lines));
+    return Resized<Number>(padded, layout.length, lines, output, tables.chirp);
+  }
+
+  template <typename From, typename To>
+  absl::Status Resized(const AxisLayout& from, int64_t length, const From* input, To* output,
+                       const std::type_identity_t<To>* factors = nullptr) {
+    return stages_.Each(
+        from.lines() * length,
+        Resize<From, To>{{from, length}, std::min(length, from.length), input, output, factors});
+  }
+
+  static int64_t CountOf(const AxisLayout& layout) { return layout.lines() * layout.length; }
+  Number* NewNumbers(int64_t count) { return stages_.template NewTable<Number>(count); }
+
+  Stages<typename Device::Context>& stages_;
+};
+
+template <typename Device>
+absl::Status Transform(const Fourier& op, Stages<typename Device::Context>& stages,
+                       const KernelArgs& args) {
+  return RealFor(args.results[0].spec.dtype) == DType::kFloat32
+             ? Transformer<Device, float>(stages).Run(op, args)
+             : Transformer<Device, double>(stages).Run(op, args);
+}
+
+template <typename Device>
+absl::StatusOr<Method> MethodOn(const typename Device::Context& context, const Fourier& op,
+                                Operands operands) {
+  const auto run = [&](auto& stages, const KernelArgs& args) {
+    return Transform<Device>(op, stages, args);
+  };
+  ASSIGN_OR_RETURN(const int64_t bytes,
+                   Stages<typename Device::Context>::Measure(context, op, operands, run));
+  return op.MethodFor(op.SignalOf(operands[0].spec), bytes);
+}
+
+}  // namespace gpulane::fourier

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "gpu/ops/contract.h"
+#include "gpu/ops/iir/recursion.h"
+
+namespace gpulane {
+
+// A recursive filter along one axis. Operands: the input, and optionally the state to begin with.
+// Results: the output, and if asked for the state at the end.
+struct Iir {
+  Recursion filter;
+  int axis = -1;
+  bool final_state = false;
+
+  // As SciPy's. `axis` has to be one of the input's.
+  Shape StateShapeFor(const ArraySpec& input) const;
+
+  static constexpr TypeSet kTypes = kRealsAndBool | kComplexNumbers;
+  absl::StatusOr<Signature> Describe(Operands operands) const;
+  AxisMap MapAxes(Operands operands, int result) const;
+  absl::StatusOr<FlowRule> Flow(Operands operands) const;
+  absl::StatusOr<Method> Choose(const CpuContext& cpu, Operands operands) const;
+  absl::StatusOr<Method> Choose(const CudaContext& cuda, Operands operands) const;
+  absl::Status Run(const CpuContext& cpu, const KernelArgs& args) const;
+  absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
+};
+
+}  // namespace gpulane

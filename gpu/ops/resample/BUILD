@@ -1,0 +1,6 @@
+load("//gpu/ops:op.bzl", "operation")
+
+operation(
+    name = "resample",
+    deps = ["//gpu/ops/window"],
+)
