@@ -392,6 +392,8 @@ class Client(Operations, Filters):
             return
         if len(sources) < len(given):
             raise InvalidArgumentError("one source of the flow is empty, and another is not")
+        for rows in sources:
+            rows.client = weakref.ref(self)
         wanted = function(*map(Chain, sources))
         chains = wanted if isinstance(wanted, tuple | list) else [wanted]
         if not all(isinstance(each, Chain) for each in chains):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
@@ -43,6 +44,7 @@ class StoredArray(Chain):
         self._fleet = fleet
         self._get = get
         self._remote = remote
+        remote.client = weakref.ref(client)
 
     @property
     def handle(self) -> str:

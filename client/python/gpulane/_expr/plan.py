@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import operator
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from gpulane._rpc.arrays import Array, ArrayRef, Dtype, Shape, address_of, encode_dtype, packed
 from gpulane._rpc.contract import Message, message
@@ -31,6 +32,8 @@ class FlowInput:
 
     dtype: Dtype
     row: Shape
+    # The client of its flow, which can describe the chains that start from it.
+    client: weakref.ref[Any] | None = None
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -3,7 +3,9 @@
 import math
 import sys
 import time
+import weakref
 from dataclasses import dataclass, field
+from typing import Any
 
 from gpulane._fleet.arena import Arena
 from gpulane._fleet.deleter import Deleter, Finalizer
@@ -226,6 +228,8 @@ class RemoteArray(ArrayRef):
 
     device: int
     daemon: Daemon = field(repr=False)
+    # The client that it came through, which can describe the chains that start from it.
+    client: "weakref.ref[Any] | None" = field(default=None, repr=False)
     _finalizer: "Finalizer | None" = None
 
     @property
