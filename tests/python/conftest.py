@@ -4,6 +4,7 @@ import pytest
 
 import gpulane
 from tests.harness.daemon import unused_address
+from tests.python.helpers import proxied, without_revision
 
 
 @pytest.fixture(autouse=True)
@@ -33,3 +34,11 @@ def default_gpu(daemon, no_settings_from_outside):
         gpulane.set_default(client)
         yield client
         gpulane.set_default(None)
+
+
+@pytest.fixture
+def old(daemon):
+    """A client whose daemon seems to be of 0.1."""
+    edit = without_revision("ListDevices", "Run", "RunStream", "Flow")
+    with proxied(lambda *_: daemon, edit) as client:
+        yield client

@@ -11,6 +11,7 @@ import grpc
 import numpy as np
 
 import gpulane
+from gpulane._rpc.contract import METHODS, message_class
 
 MIB = 1 << 20
 WAYS = ["local", "exchange", "unary", "stream", "parallel", "shared", "flow"]
@@ -86,3 +87,19 @@ def proxied(route, edit=lambda _, response: response):
             yield client
     finally:
         server.stop(None).wait()
+
+
+def without_revision(*methods):
+    """For a proxy, whose replies to these RPCs are then those of a daemon of 0.1."""
+
+    def edit(name, response):
+        if name not in methods:
+            return response
+        reply = message_class(METHODS[name].output_type.full_name).FromString(response)
+        if name == "ListDevices":
+            reply.ClearField("revision")
+        elif reply.HasField("report"):
+            reply.report.ClearField("revision")
+        return reply.SerializeToString()
+
+    return edit

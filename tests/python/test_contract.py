@@ -50,7 +50,9 @@ def test_a_report_has_the_fields_of_its_message(name):
     assert ours - {"transport"} == set(theirs)
 
 
-@pytest.mark.parametrize("enum", ["Mode", "Boundary", "Reduction", "Function", "Interpolation"])
+@pytest.mark.parametrize(
+    "enum", ["Mode", "Boundary", "Reduction", "Function", "Interpolation", "Norm", "Detrend"]
+)
 def test_the_annotations_list_every_choice(enum):
     own_methods = {"dot", "cast", "astype"}
     assert set(typing.get_args(getattr(_steps, enum))) == choices(enum).keys() - own_methods

@@ -9,10 +9,9 @@ from ml_dtypes import bfloat16
 
 import gpulane
 from gpulane import aio
-from gpulane._rpc.contract import METHODS, message_class
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_same, assert_same_bits
-from tests.python.helpers import MIB, WAYS, proxied, run_python
+from tests.python.helpers import MIB, WAYS, proxied, run_python, without_revision
 
 # Both types hold these exactly. They are too many to go in the request itself.
 X = np.resize(np.arange(-125, 126, dtype=np.float32) / 4, 40_000)
@@ -139,29 +138,6 @@ def test_the_host_widens_what_the_device_has_no_room_to():
         with gpu.put(x, transport="parallel") as stored:
             assert bytes_in(gpu) == stored.nbytes
             assert_same(stored.get(), x.astype(np.float32))
-
-
-def without_revision(*methods):
-    """For a proxy, whose replies to these RPCs are then those of a daemon of 0.1."""
-
-    def edit(name, response):
-        if name not in methods:
-            return response
-        reply = message_class(METHODS[name].output_type.full_name).FromString(response)
-        if name == "ListDevices":
-            reply.ClearField("revision")
-        elif reply.HasField("report"):
-            reply.report.ClearField("revision")
-        return reply.SerializeToString()
-
-    return edit
-
-
-@pytest.fixture
-def old(daemon):
-    edit = without_revision("ListDevices", "Run", "RunStream", "Flow")
-    with proxied(lambda *_: daemon, edit) as client:
-        yield client
 
 
 @pytest.mark.parametrize("way", ["auto", "unary", "stream", "parallel", "flow"])

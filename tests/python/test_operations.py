@@ -189,6 +189,8 @@ def test_no_operation_of_the_contract_is_left_out(gpu):
     moved = x.reshape(3, 3).T[1].broadcast_to((2, 3)).pad(1).roll(1).repeat(2).scatter([0], 1)
     grouped = gpulane.concatenate([moved, x]).reduce_by_key(x.searchsorted(np.arange(49)))[1]
     totals = grouped.histogram()[0].quantile(0.5)
-    gpu.run(x.filter(x > 2), x.partition(x > 2)[0].take([0]).sum(), totals)
+    smooth = gpulane.sequence(9).median_filter(3).resample([1, 1], 2).iir(b=[1, 2])
+    spectra = smooth.fft(), smooth.stft([1, 2]), smooth.welch([1, 2])
+    gpu.run(x.filter(x > 2), x.partition(x > 2)[0].take([0]).sum(), totals, *spectra)
     contract = message("Step").DESCRIPTOR.oneofs_by_name["operation"].fields
     assert {step.operation for step in gpu.last_report.steps} == {each.name for each in contract}
