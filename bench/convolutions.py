@@ -15,20 +15,21 @@ from tests.harness.convolve_step import PADS, step
 from tests.harness.service import pack
 
 # Past this many taps, direct peers take seconds and cannot be the fastest.
-MAX_DIRECT_TAPS = 300
+MAX_DIRECT_TAPS = 7**3
 
 
 def exact_convolution(x: cp.ndarray, mask: cp.ndarray, boundary: str = "zero") -> cp.ndarray:
-    """Over the leading axes, in float64: by the definition, or for a long mask by CuPy's FFT."""
-    mask = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim)).astype(cp.float64)
+    """Over the leading axes, in doubles: by the definition, or for a long mask by CuPy's FFT."""
+    double = cp.result_type(x.dtype, mask.dtype, cp.float64)
+    mask = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim)).astype(double)
     pads = [(taps // 2, (taps - 1) // 2) for taps in mask.shape]
-    padded = cp.pad(x.astype(cp.float64), pads, PADS[boundary])
+    padded = cp.pad(x.astype(double), pads, PADS[boundary])
     if mask.size > MAX_DIRECT_TAPS:
         return cupyx.scipy.signal.fftconvolve(padded, mask, "valid")
-    total = cp.zeros(x.shape)
+    total = cp.zeros(x.shape, double)
     for offset, weight in np.ndenumerate(np.flip(mask.get())):
         window = tuple(slice(at, at + n) for at, n in zip(offset, x.shape, strict=True))
-        total += float(weight) * padded[window]
+        total += weight.item() * padded[window]
     return total
 
 
@@ -44,7 +45,7 @@ def direct_peers(x: cp.ndarray, mask: cp.ndarray) -> list[Peer]:
         direct = partial(cupyx.scipy.ndimage.convolve, x, mask, mode="constant")
 
     plane, weights = (torch.as_tensor(each)[None, None] for each in [x, cp.flip(mask).copy()])
-    conv = [torch.nn.functional.conv1d, torch.nn.functional.conv2d][mask.ndim - 1]
+    conv = getattr(torch.nn.functional, f"conv{mask.ndim}d")
     return [
         Peer("CuPy", direct),
         Peer("PyTorch", partial(conv, plane, weights, padding="same")),
@@ -63,7 +64,9 @@ def npp_peers(x: cp.ndarray, mask: cp.ndarray) -> list[Peer]:
 def all_peers(x: cp.ndarray, mask: cp.ndarray) -> list[Peer]:
     peers = fft_peers(x, mask)
     if mask.size <= MAX_DIRECT_TAPS:
-        peers += direct_peers(x, mask) + (npp_peers(x, mask) if x.dtype == "float32" else [])
+        peers += direct_peers(x, mask)
+        if x.dtype == "float32" and x.ndim < 3:
+            peers += npp_peers(x, mask)
     return peers
 
 

@@ -19,6 +19,7 @@ SIDE = 2048
 SAMPLES = 3
 # Past this many taps SciPy's direct method takes many seconds, and is far behind its FFT.
 MAX_DIRECT_TAPS = {1: 255, 2: 9}
+COLUMNS = "Work", "Algorithm", "Fastest peer", "gpulane", "Peer", "Ratio", "Target"
 
 
 def random(shape: int | tuple[int, ...]) -> Array:
@@ -41,17 +42,17 @@ def compare(
     how: Fields,
     peers: dict[str, Callable[[], Array]],
     target: float,
+    tolerance: float = 0,
 ) -> None:
-    output = np.full_like(x, np.nan)
-    sample = sorted(ours.measure({"x": x}, [how], [output], 1) for _ in range(SAMPLES))[
-        SAMPLES // 2
-    ]
+    """The peers' results have the type and the shape of ours."""
     timed = {peer: time_peer(run) for peer, run in peers.items()}
     fastest = min(timed, key=lambda peer: timed[peer][0])
     theirs, expected = timed[fastest]
-    if not np.linalg.norm(output - expected) <= 2e-6 * ("convolve" in how) * np.linalg.norm(
-        expected
-    ):
+    # Poisoned, so that an element that is never written shows.
+    output = np.full(expected.shape, -(2**31)).astype(expected.dtype)
+    samples = sorted(ours.measure({"x": x}, [how], [output], 1) for _ in range(SAMPLES))
+    sample = samples[SAMPLES // 2]
+    if not np.linalg.norm(output - expected) <= tolerance * np.linalg.norm(expected):
         raise SystemExit(f"{name}: gpulane and {fastest} disagree")
     cells = f"{sample.milliseconds:.1f}", f"{theirs:.1f}"
     table.row(
@@ -63,9 +64,7 @@ def run() -> bool:
     """Tells whether the targets were met."""
     cores = len(os.sched_getaffinity(0))
     print(f"\nThe CPU device on {cores} cores. Milliseconds for {SIDE * SIDE:,} float32.")
-    table = Table(
-        "Work", "Algorithm", "Fastest peer", "gpulane", "Peer", "Ratio", "Target", words=3
-    )
+    table = Table(*COLUMNS, words=3)
     keys = random(SIDE * SIDE)
     compare(table, "sort", keys, {"sort": {}}, {"np.sort": partial(np.sort, keys)}, 1.0)
     for taps in [
@@ -91,5 +90,5 @@ def run() -> bool:
             peers["direct"] = partial(direct, x, mask, "same")
         name = f"{taps[0]} taps" if len(taps) == 1 else " x ".join(map(str, taps))
         with scipy.fft.set_workers(cores):
-            compare(table, name, x, step(mask=pack(mask)), dict(peers), 2.0)
+            compare(table, name, x, step(mask=pack(mask)), dict(peers), 2.0, 2e-6)
     return table.all_met

@@ -5,7 +5,7 @@ import re
 import cupy as cp
 import torch
 
-from bench import arrays, convolutions, operations
+from bench import arrays, convolutions, filters, operations
 from bench.report import Table
 from bench.timing import copy_time, time_ours, time_peers
 
@@ -24,7 +24,7 @@ def run(only: str = "") -> bool:
     table = Table(
         "Work", "Algorithm", "gpulane", *LIBRARIES, "Ratio", "Target", "Of the limit", words=2
     )
-    for row in convolutions.ROWS + operations.ROWS + arrays.ROWS:
+    for row in convolutions.ROWS + operations.ROWS + arrays.ROWS + filters.ROWS:
         if not re.search(only, row.name) and row.name not in needed:
             continue
         work = row.make()

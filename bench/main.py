@@ -7,6 +7,7 @@ import sys
 
 # Each part's module. They are imported as needed, because "cpu" runs without CUDA's libraries.
 IN_PROCESS = {name: name for name in ["kernels", "sweep", "techniques", "cpu", "nans"]}
+IN_PROCESS["cpu-filters"] = "cpu_filters"
 THROUGH_A_DAEMON = {"daemon": "round_trip"} | {
     name: name for name in ["calls", "transports", "memory", "overload", "tables"]
 }
