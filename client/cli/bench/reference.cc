@@ -96,7 +96,7 @@ std::optional<bool> IsRight(const client::Request& request, const Array& result)
     step.mutable_convolve()->clear_mask();
     step.mutable_convolve()->clear_algorithm();
     const client::NamedArray& mask = request.inputs.back();
-    if (plain(step.convolve()) && mask.handle.empty())
+    if (plain(step.convolve()) && mask.handle.empty() && mask.array.rank() <= 2)
       return whole && IsConvolved(input, mask.array, y);
   }
   return std::nullopt;

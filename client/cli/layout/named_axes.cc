@@ -148,6 +148,10 @@ void FollowAxes(const Array& input, const Layout& layout, const Array& result, I
   } else {
     image.grid = ImageInfo::Grid::kGone;
   }
+  if (image.resolution && layout.sampling.resampled.find_first_of("yx") != std::string::npos) {
+    image.resolution.reset();
+    image.unkept.emplace_back("resolution");
+  }
 
   image.page_axes = layout.pages;
   if (layout.axes.starts_with(kMergedAxis) && !moved(kMergedAxis) && after[0] == before[0]) return;
