@@ -14,6 +14,11 @@ filegroup(
     ),
 )
 
+filegroup(
+    name = "pictures",
+    srcs = glob(["pictures/*.png"]),
+)
+
 # The archive keeps these three in folders of their own, so that ../../proto is the contract.
 filegroup(
     name = "grpcurl_client",

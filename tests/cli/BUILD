@@ -15,13 +15,17 @@ NEED_TOOLS = [
     "test_tiff.py",
     "test_tiff_axes.py",
     "test_tiff_metadata.py",
+    "test_volumes.py",
 ]
 
 [
     pytest_test(
         name = source.removesuffix(".py"),
         srcs = [source],
-        data = ["//examples:samples"] if source == "test_examples.py" else [],
+        data = [
+            "//client/python:package",
+            "//examples:samples",
+        ] if source == "test_examples.py" else [],
         # Only one test at a time can hold the default address.
         tags = ["exclusive"] if source == "test_private_daemon.py" else [],
     )

@@ -1,8 +1,10 @@
 """The scripts in examples/, against NumPy and SciPy."""
 
 import json
+import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -12,10 +14,10 @@ import scipy.ndimage
 import scipy.signal
 import scipy.special
 import scipy.stats
-from PIL import Image
+from PIL import Image, ImageSequence
 from scipy.io import wavfile
 
-from tests.harness.cli import PROGRAM
+from tests.harness.cli import PROGRAM, Cli
 from tests.harness.data import assert_same, random_array
 
 EXAMPLES = Path("examples").absolute()
@@ -23,7 +25,10 @@ SCRIPTS = sorted(path.name for path in EXAMPLES.glob("*.sh") if path.name != "de
 
 
 def shell(cli, *command):
-    environment = cli.environment | {"PATH": f"{PROGRAM.parent}:{cli.environment['PATH']}"}
+    environment = cli.environment | {
+        "PATH": f"{PROGRAM.parent}:{cli.environment['PATH']}",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
     return subprocess.check_output(command, cwd=cli.folder, env=environment, text=True)
 
 
@@ -39,8 +44,18 @@ def sound(cli, name, samples, rate=48000):
     return name
 
 
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """The folder in which make_inputs.py has run."""
+    folder = tmp_path_factory.mktemp("inputs")
+    shell(Cli(folder, f"unix:{folder}/none"), sys.executable, EXAMPLES / "make_inputs.py")
+    return folder
+
+
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_the_command_in_its_header_works(cli, name):
+def test_the_command_in_its_header_works(cli, inputs, name):
+    for file in inputs.iterdir():
+        (cli.folder / file.name).symlink_to(file)
     (cli.folder / "examples").symlink_to(EXAMPLES)
     command = shlex.split((EXAMPLES / name).read_text().splitlines()[3].removeprefix("#"))
     printed = shell(cli, *command)
@@ -123,3 +138,53 @@ def test_softmax(cli, rng):
     expected = np.take_along_axis(scipy.special.softmax(scores.astype(float), 1), positions, 1)
     assert_same(outputs["position"], positions)
     np.testing.assert_allclose(outputs["probability"], np.float32(expected), 1e-6, strict=True)
+
+
+def test_clean_stack(cli, inputs):
+    with Image.open(inputs / "cells.tif") as image:
+        stack = np.array([np.asarray(page) for page in ImageSequence.Iterator(image)])
+    clean = scipy.ndimage.median_filter(stack, 3).astype(float)
+    smooth = scipy.ndimage.gaussian_filter(clean, (0.7, 1.5, 1.5))
+    disk = np.hypot(*np.mgrid[-15:16, -15:16]) <= 15
+    contrast = scipy.ndimage.white_tophat(smooth, footprint=disk[None])
+    mask = example(cli, "clean_stack.sh", inputs / "cells.tif", "15")["result"]
+    decided = np.abs(contrast - 15) > 1e-3
+    assert_same(mask[decided], contrast[decided] > 15)
+    # Of 36 cells, some touch.
+    assert 20 <= scipy.ndimage.label(mask)[1] <= 36
+
+
+def test_deconvolve(cli, inputs):
+    files = inputs / "blurred.npy", inputs / "psf.npy"
+    shell(cli, sys.executable, EXAMPLES / "deconvolve.py", *files, "-o", "sharp.npy")
+    blurred, psf = (np.load(file).astype(float) for file in files)
+    expected = blurred.copy()
+    for _ in range(50):
+        expected *= scipy.ndimage.correlate(blurred / scipy.ndimage.convolve(expected, psf), psf)
+    np.testing.assert_allclose(np.load(cli.folder / "sharp.npy"), expected, rtol=1e-3)
+
+
+def demodulated(capture, offset):
+    samples = (np.fromfile(capture, np.uint8) / 128 - 1).view(complex)
+    tuned = samples * np.exp(-2j * np.pi * offset * np.arange(samples.size) / 960_000)
+    station = scipy.signal.resample_poly(tuned, 1, 4)
+    turn = np.angle(station * np.conj(np.r_[station[0], station[:-1]]))
+    emphasis = scipy.signal.butter(1, 2122, fs=240_000)
+    sound = scipy.signal.lfilter(*emphasis, turn * 240_000 / (2 * np.pi * 75_000))
+    return scipy.signal.resample_poly(sound, 1, 5)
+
+
+@pytest.mark.parametrize(("offset", "pitch"), [(250_000, 440), (-150_000, 1000)])
+def test_fm_radio(cli, inputs, offset, pitch):
+    shell(cli, EXAMPLES / "fm_radio.sh", inputs / "radio.cu8", str(offset), "-o", "radio.wav")
+    rate, heard = wavfile.read(cli.folder / "radio.wav")
+    assert rate == 48000
+    np.testing.assert_allclose(heard, demodulated(inputs / "radio.cu8", offset), rtol=0, atol=1e-5)
+    hertz, power = scipy.signal.periodogram(heard[:12000], rate)
+    assert hertz[power.argmax()] == pitch
+
+
+def test_fm_radio_as_a_pipe(cli, inputs):
+    shell(cli, EXAMPLES / "fm_radio.sh", inputs / "radio.cu8", "250000", "-o", "radio.raw")
+    expected = 128 + 128 * demodulated(inputs / "radio.cu8", 250_000)
+    np.testing.assert_allclose(np.fromfile(cli.folder / "radio.raw", np.uint8), expected, atol=0.51)

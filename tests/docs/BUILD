@@ -35,3 +35,13 @@ pytest_test(
         "//examples:samples",
     ],
 )
+
+pytest_test(
+    name = "test_pictures",
+    srcs = ["test_pictures.py"],
+    data = [
+        "//client/python:package",
+        "//examples:pictures",
+        "//examples:samples",
+    ],
+)
