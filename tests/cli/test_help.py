@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.io import wavfile
 
 from tests.harness.cli import PROGRAM, Cli
 from tests.harness.daemon import CPU, Daemon
@@ -21,7 +22,9 @@ def help_of(*command):
 
 def commands(*parent):
     yield parent
-    for name in re.findall(r"^  (\w+) ", help_of(*parent).partition("SUBCOMMANDS:")[2], re.M):
+    for name in re.findall(
+        r"^  (\w[\w-]*)[ ,]", help_of(*parent).partition("SUBCOMMANDS:")[2], re.M
+    ):
         yield from commands(*parent, name)
 
 
@@ -63,6 +66,7 @@ def test_each_command_has_an_example_that_works(shell, command):
     for name in ["sales.csv", "table.csv"]:
         shell.file(name, "day,total\n1,5\n2,6\n")
     Image.new("RGB", (9, 9)).save(shell.folder / "photo.png")
+    wavfile.write(shell.folder / "speech.wav", 8000, np.arange(2000, dtype=np.int16))
     (example,) = re.findall("^Example: (.*)", help_of(*command), re.M)
     assert " ".join(["gpulane", *command]) in example
     run(shell, "bash", "-ec", example + " --duration 0.1" * (command == ("bench",)))
@@ -112,6 +116,8 @@ COMPLETIONS = [
     ("arrays del", "delete"),
     ("sort x.npy --desc", "--descending"),
     ("convolve x.npy --boundary mi", "mirror"),
+    ("median-f", "median-filter"),
+    ("welch x.npy --detrend li", "linear"),
     ("completion fi", "fish"),
     ("sort --descending sco", "scores.npy"),
     ("sort x.npy -o sco", "scores.npy"),

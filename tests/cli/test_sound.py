@@ -94,7 +94,7 @@ def test_refusals(cli, rng):
     assert "8000 samples a second" in cli.refusal("convolve", "in.wav", "--mask", "slow.wav")
     assert "3 channels" in cli.refusal("convolve", "in.wav", "--mask", "three.wav")
     assert "1-D mask" in cli.refusal("convolve", "in.wav", "--mask", "1,2;3,4")
-    assert "does not resample" in cli.refusal("convert", "in.wav", "--rate", 8000, "-o", "out.wav")
+    assert "resample --to" in cli.refusal("convert", "in.wav", "--rate", 8000, "-o", "out.wav")
     assert "cut short" in cli.refusal("convert", cli.file("cut.wav", whole[:-400]))
     assert "as sound" in cli.refusal("convert", cli.file("stub.wav", whole[:20]))
     unfinished = cli.file("unfinished.wav", whole[:40] + bytes(4) + whole[44:])

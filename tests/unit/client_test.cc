@@ -13,6 +13,8 @@
 #include "absl/time/clock.h"
 #include "base/reason.h"
 #include "client/fleet/addresses.h"
+#include "client/rpc/revision.h"
+#include "client/transport/flowing_inputs.h"
 #include "gmock/gmock.h"
 #include "server/process/daemon.h"
 #include "server/security/peer.h"
@@ -294,6 +296,31 @@ TEST_P(ClientTest, AFailureAtEachDeviceCallOfEachTransportIsAnErrorAndLeaksNothi
               ElementsAre("After", "Allocate", "Choose", "CopyIn", "CopyOut", "Drain", "Launch",
                           "MillisecondsSince", "Pin", "Record", "Timestamp", "Wait"));
   EXPECT_EQ(watch_.freed_early, 0);
+}
+
+TEST(RevisionTest, NestedMessagesCount) {
+  v1::Step step;
+  v1::Stft& stft = *step.mutable_stft();
+  stft.mutable_segments()->mutable_window()->set_dtype(v1::DTYPE_FLOAT32);
+  EXPECT_EQ(client::Requirement::Of(step).feature, "Step.stft");
+  EXPECT_EQ(client::Requirement::Of(stft).revision, 1);
+  stft.mutable_segments()->mutable_window()->set_dtype(v1::DTYPE_FLOAT16);
+  EXPECT_EQ(client::Requirement::Of(stft).feature, "DTYPE_FLOAT16");
+}
+
+TEST(FlowingInputsTest, AStepsParametersNeverFlowHoweverLarge) {
+  std::vector<v1::Step> steps(5);
+  steps[0].mutable_convolve()->add_factors()->set_ref("large");
+  steps[1].mutable_resample()->mutable_taps()->set_ref("large");
+  steps[2].mutable_iir()->mutable_state()->set_ref("large");
+  steps[3].mutable_stft()->mutable_segments()->mutable_window()->set_ref("large");
+  steps[4].mutable_welch()->mutable_segments()->mutable_window()->set_ref("large");
+  for (const v1::Step& step : steps) {
+    const client::Request request{
+        .inputs = {{"signal", Array::Of<float>({1, 2})}, {"large", Array::Of<float>({1, 2, 3})}},
+        .steps = {step}};
+    EXPECT_THAT(*client::ChooseFlowingInputs(request), ElementsAre(ElementsAre(0)));
+  }
 }
 
 TEST(PeerTest, OnlyLoopbackAndUnixSocketsAreThisHost) {
