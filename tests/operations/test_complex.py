@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.harness import convolve_step, flow, scan
+from tests.harness import flow, scan
 from tests.harness.calls import refused
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle, widened
 from tests.harness.dtypes import COMPLEX, EVERY_TYPE, from_parts
@@ -271,8 +271,6 @@ REFUSALS |= {
     "max by key": {"reduce_by_key": {"op": "REDUCTION_MAX", "keys": {"ref": "x"}}},
     "indices": {"gather": {"indices": {"ref": "z"}}},
     "scatter": {"scatter": {"indices": {"values": [0, 1]}, "values": {"ref": "z"}}, "input": "x"},
-    "convolve": convolve_step.step(mask={"ref": "x"}),
-    "mask": convolve_step.step(mask={"ref": "z"}) | {"input": "x"},
 }
 
 

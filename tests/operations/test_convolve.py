@@ -384,8 +384,7 @@ def test_empty_inputs(service, algorithm, dtype):
     [
         ((4,), (9,), {"mode": "valid"}, "mask has 9 taps but the input has 4"),
         ((4,), (0,), {}, "mask is empty"),
-        ((4,), (), {}, "1 or 2 axes"),
-        ((4, 4, 4), (2, 2, 2), {}, "1 or 2 axes"),
+        ((4,), (), {}, "at least 1 axis"),
         ((4,), (2, 2), {}, "mask is 2-D"),
         ((), (2,), {}, "0 axes to convolve"),
         ((4, 4), (2,), {"axes": [2]}, "axis is 2"),
@@ -402,6 +401,6 @@ def test_refusals(service, shape, taps, how, words):
 
 
 def test_each_device_has_its_own_algorithms(service, backend):
-    foreign, named = {"cpu": ("register", "CPU"), "cuda": ("direct", "CUDA")}[backend]
+    foreign, named = {"cpu": ("register", "CPU"), "cuda": ("vectors", "CUDA")}[backend]
     with refused(foreign, named):
         service.apply(np.ones(4), **step(mask={"values": [1]}, algorithm=foreign))
