@@ -2,11 +2,24 @@
 
 import numpy as np
 
-from tests.harness import convolution, convolve_step, elementwise, moves, scan
+from tests.harness import (
+    convolution,
+    convolve_nd,
+    convolve_step,
+    elementwise,
+    fourier,
+    iir,
+    moves,
+    rank_filter,
+    resample,
+    scan,
+    spectra,
+)
 from tests.harness.contract import OPERANDS, REVISIONS
 from tests.harness.data import pick, random_array
 from tests.harness.elementwise import transform
 from tests.harness.service import pack
+from tests.harness.windows import in_floats, random_boundary, random_origins
 
 # Devices differ in the sign that they give a NaN. Those of 0.1 come more often, since only a pass
 # of nothing else takes the light kernel.
@@ -70,6 +83,55 @@ class Chain:
         how = {"mode": pick(self.rng, ["same", "full"]), "axes": [self.axis(x)]}
         how["boundary"] = pick(self.rng, list(convolve_step.PADS))
         return convolve_step.step(mask=pack(mask), **how), convolution.reference(x, mask, **how)
+
+    def window(self, x):
+        """Lengths along some axes, and where the window lies."""
+        axes = self.rng.permutation(x.ndim)[: self.rng.integers(1, 4)].tolist()
+        if x.size == 0 or not axes:
+            raise LookupError
+        sizes = self.rng.integers(1, 5, len(axes)).tolist()
+        place = {"axes": axes, "origins": random_origins(self.rng, sizes)}
+        return sizes, place | random_boundary(self.rng)
+
+    def correlate(self, x):
+        if x.dtype.kind != "i":
+            return None
+        sizes, how = self.window(x)
+        how |= {"mask": self.rng.integers(-5, 6, sizes), "correlate": True}
+        return convolve_nd.step(**how), convolve_nd.reference(x, **how)
+
+    def rank_filter(self, x):
+        # Which of two zeros it picks is open, and a later division would tell.
+        if np.signbit(x[x == 0]).any():
+            return None
+        sizes, how = self.window(x)
+        how |= {"choice": pick(self.rng, rank_filter.OPS), "sizes": sizes}
+        return rank_filter.step(**how), rank_filter.reference(x, **how)
+
+    def signal_axis(self, x):
+        """Only of integers so small that the floats of the next four steps are exact."""
+        if x.dtype.kind not in "biu" or x.size == 0 or np.abs(x.astype(float)).max() > 500:
+            raise LookupError
+        return self.axis(x)
+
+    def resample(self, x):
+        up, down, length = self.rng.integers(1, 5, 3).tolist()
+        how = {"axis": self.signal_axis(x), "up": up, "down": down} | random_boundary(self.rng)
+        how |= {"taps": self.rng.integers(1, 6, length) / 2, "mode": pick(self.rng, resample.MODES)}
+        return resample.step(**how), resample.reference(x, **how)
+
+    def iir(self, x):
+        how = {"axis": self.signal_axis(x), "b": [1, 2], "a": [1, -1]}
+        return iir.step(**how), iir.reference(x, **how)[0].astype(in_floats(x))
+
+    def fft(self, x):
+        how = {"axes": [self.signal_axis(x)], "lengths": [2], "real": True, "inverse": True}
+        return fourier.step(**how), fourier.reference(x, **how).astype(in_floats(x))
+
+    def spectrogram(self, x):
+        how = {"axis": self.signal_axis(x), "hop": int(self.rng.integers(1, 4))}
+        how |= {"kind": "power", "window": np.array([1, 2])}
+        return spectra.step(**how), spectra.reference(x, **how).astype(in_floats(x))
 
     def sort(self, x):
         axis, top = self.axis(x), pick(self.rng, [None, 3])
@@ -185,10 +247,11 @@ def broadcasts(a, b):
 
 
 ELEMENTWISE = ["transform"] * 6 + ["cast", "increment"]
+FILTERS = ["correlate", "rank_filter", "resample", "iir", "fft", "spectrogram"]
 EVERYTHING = [*ELEMENTWISE, "convolve", "sort", "reduce", "scan", "partition", "gather", "unique"]
 EVERYTHING += ["reverse", "generate", "filter", "filter", "filter", "take", "total"]
 EVERYTHING += ["move", "move", "move", "concatenate", "totals"]
-EVERYTHING += ["search", "quantile", "histogram", "group"]
+EVERYTHING += ["search", "quantile", "histogram", "group", *FILTERS]
 
 
 def random_chain(rng, kinds):

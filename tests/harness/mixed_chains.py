@@ -11,7 +11,7 @@ from tests.harness.elementwise import transform
 
 MOVES = ["filter", "partition", "gather", "take", "reverse", "move", "concatenate"]
 # These keep a half type. The reductions, scans and groups of a Chain are minima and maxima.
-KEEPING = [*MOVES, "sort", "reduce", "scan", "unique", "quantile", "group"]
+KEEPING = [*MOVES, "sort", "reduce", "scan", "unique", "quantile", "group", "rank_filter"]
 SELECTING = [f"FUNCTION_{name}" for name in ["MINIMUM", "MAXIMUM", "CLIP", "WHERE"]]
 
 

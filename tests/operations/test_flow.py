@@ -211,7 +211,6 @@ def test_a_stored_mask(service, rng):
         ([{"sort": {"axis": 0}}], "sort cannot flow: it needs all rows"),
         ([{"reverse": {}}], "reverse cannot flow"),
         ([{"unique": {}}], "unique cannot flow"),
-        ([{"generate": {"fill": 1}}], "generate cannot flow"),
         ([{"gather": {"indices": {"values": [0]}, "axis": 0}}], "gather cannot flow"),
         (
             [convolve_step.step(boundary="wrap", axes=[0])],

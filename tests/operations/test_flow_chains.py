@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import convolve_step, flow, scan
 from tests.harness.calls import refused
-from tests.harness.chains import ELEMENTWISE, EVERYTHING, Chain, random_chain
+from tests.harness.chains import ELEMENTWISE, EVERYTHING, FILTERS, Chain, random_chain
 from tests.harness.data import assert_same, pick
 from tests.harness.description import describe_request
 from tests.harness.elementwise import transform
@@ -76,6 +76,7 @@ def test_random_chains_with_halves_and_complex_numbers(service, rng, kinds):
 
 def test_random_chains_on_rows_whose_width_depends_on_the_data(service, rng):
     kinds = [*ELEMENTWISE, *["convolve", "sort", "reduce", "scan", "take", "total"] * 2, "unique"]
+    kinds += FILTERS
     on_rows = 0
     for _ in range(90):
         shape = rng.integers(1, 9, rng.integers(2, 4))
