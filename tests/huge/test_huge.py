@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+from tests.harness import rank_filter, resample
 from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
 from tests.harness.data import CASES, assert_same
@@ -175,6 +176,36 @@ def test_transpose_past_2_32(gpu, rng):
     ).outputs
     assert_same(outputs["sample"], across[places // down.size] + down[places % down.size])
     assert outputs["right"] == down.size * across.size > COUNT
+
+
+def scrambled(places):
+    """Their period does not divide 2^32, which would hide an offset that wraps."""
+    return (places * 101 % 251).astype(np.uint8)
+
+
+def sample_of_scrambled(gpu, step, places):
+    repeated = padded((0, COUNT - 251), boundary="wrap")
+    return gpu.run({"x": scrambled(np.arange(251))}, repeated, step, sampled(places)).result
+
+
+@pytest.mark.parametrize(("choice", "size"), [("median", 5), (3, 8), (9, 41), ("max", 13)])
+def test_rank_filter_past_2_32(gpu, rng, choice, size):
+    places = np.concatenate([PLACES, rng.integers(0, COUNT, 5000)])
+    how = rank_filter.step(choice, [size], boundary="nearest")
+    windows = scrambled(np.add.outer(places, np.arange(size) - size // 2).clip(0, COUNT - 1))
+    expected = np.sort(windows)[:, {"median": size // 2, "max": -1}.get(choice, choice)]
+    assert_same(sample_of_scrambled(gpu, how, places), expected)
+
+
+@pytest.mark.parametrize(("up", "down"), [(1, 3), (3, 2)])
+def test_resampling_past_2_32(gpu, rng, up, down):
+    taps, outputs = np.arange(1, 7 * up + 1, dtype=np.float32), -(-COUNT * up // down)
+    places = np.concatenate([PLACES * up // down, [outputs - 1], rng.integers(0, outputs, 5000)])
+    newest, phase = np.divmod(places[:, None] * down, up)
+    ages = np.arange(7)
+    expected = (taps[phase + ages * up] * scrambled((newest - ages).clip(0))).sum(1)
+    how = resample.step(taps, "causal", "nearest", up=up, down=down)
+    assert_same(sample_of_scrambled(gpu, how, places), expected)
 
 
 @pytest.mark.parametrize("name", ["auto", "fft"])

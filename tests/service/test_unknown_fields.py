@@ -77,6 +77,13 @@ def test_questions_and_deletions_are_answered_all_the_same(service):
 STEPS = {
     "Convolve.mode": lambda n: {"convolve": {"mask": pack(X), "mode": n}},
     "Convolve.boundary": lambda n: {"convolve": {"mask": pack(X), "boundary": n}},
+    "RankFilter.op": lambda n: {"rank_filter": {"op": n, "sizes": [3]}},
+    "RankFilter.boundary": lambda n: {"rank_filter": {"rank": 1, "sizes": [3], "boundary": n}},
+    "Resample.mode": lambda n: {"resample": {"taps": pack(X), "mode": n}},
+    "Resample.boundary": lambda n: {"resample": {"taps": pack(X), "boundary": n}},
+    "Fft.norm": lambda n: {"fft": {"norm": n}},
+    "Segments.detrend": lambda n: {"stft": {"segments": {"window": pack(X), "detrend": n}}},
+    "Segments.boundary": lambda n: {"welch": {"segments": {"window": pack(X), "boundary": n}}},
     "Reduce.op": lambda n: {"reduce": {"op": n}},
     "ReduceByKey.op": lambda n: {"reduce_by_key": {"op": n, "keys": pack(X)}},
     "Quantile.method": lambda n: {"quantile": {"quantile": 0, "method": n}},
