@@ -104,6 +104,7 @@ class RequestMaker {
   void Add(google::protobuf::Message& to, const Field* field) {
     const auto& reflection = *to.GetReflection();
     switch (field->cpp_type()) {
+      case Field::CPPTYPE_BOOL: return reflection.AddBool(&to, field, Below(2) == 1);
       case Field::CPPTYPE_INT32:
         return reflection.AddInt32(&to, field, static_cast<int>(Integer()));
       case Field::CPPTYPE_INT64: return reflection.AddInt64(&to, field, Integer());
