@@ -1,7 +1,6 @@
 #include "gpu/fft/cufft.h"
 
 #include <cufft.h>
-#include <cufftXt.h>
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -39,6 +38,26 @@ cufftType TypeOf(const Cufft::Batch& batch) {
   std::abort();
 }
 
+// The functions that run the plans of one precision.
+template <typename Real, typename Complex>
+struct Executors {
+  cufftResult Run(cufftHandle plan, Cufft::Kind kind, void* input, void* output,
+                  int direction) const {
+    auto* const from = static_cast<Complex*>(input);
+    auto* const to = static_cast<Complex*>(output);
+    switch (kind) {
+      case Cufft::Kind::kComplex: return complex(plan, from, to, direction);
+      case Cufft::Kind::kFromReal: return from_real(plan, static_cast<Real*>(input), to);
+      case Cufft::Kind::kToReal: return to_real(plan, from, static_cast<Real*>(output));
+    }
+    std::abort();
+  }
+
+  cufftResult (*complex)(cufftHandle, Complex*, Complex*, int) = nullptr;
+  cufftResult (*from_real)(cufftHandle, Real*, Complex*) = nullptr;
+  cufftResult (*to_real)(cufftHandle, Complex*, Real*) = nullptr;
+};
+
 // It is never closed: cuFFT has registered kernels with the driver.
 absl::StatusOr<void*> OpenLibrary() {
   std::vector<const char*> paths = {"libcufft.so.12", "/usr/local/cuda/lib64/libcufft.so.12"};
@@ -69,7 +88,12 @@ class Cufft::Library {
     find(library->make_plan_, "cufftMakePlanMany");
     find(library->set_stream_, "cufftSetStream");
     find(library->set_work_area_, "cufftSetWorkArea");
-    find(library->run_, "cufftXtExec");
+    find(library->single_.complex, "cufftExecC2C");
+    find(library->single_.from_real, "cufftExecR2C");
+    find(library->single_.to_real, "cufftExecC2R");
+    find(library->double_.complex, "cufftExecZ2Z");
+    find(library->double_.from_real, "cufftExecD2Z");
+    find(library->double_.to_real, "cufftExecZ2D");
     RETURN_IF_ERROR(status);
     return library;
   }
@@ -92,7 +116,10 @@ class Cufft::Library {
     if (!plan.fits) return absl::InternalError("cuFFT wants a work area larger than its data");
     RETURN_IF_ERROR(CufftStatus(set_stream_(plan.handle, stream), "cufftSetStream"));
     RETURN_IF_ERROR(CufftStatus(set_work_area_(plan.handle, work), "cufftSetWorkArea"));
-    return CufftStatus(run_(plan.handle, input, output, direction), "cufftXtExec");
+    const auto run = [&](const auto& functions) {
+      return functions.Run(plan.handle, batch.kind, input, output, direction);
+    };
+    return CufftStatus(batch.double_precision ? run(double_) : run(single_), "cufftExec");
   }
 
  private:
@@ -147,7 +174,8 @@ class Cufft::Library {
   decltype(&cufftMakePlanMany) make_plan_ = nullptr;
   decltype(&cufftSetStream) set_stream_ = nullptr;
   decltype(&cufftSetWorkArea) set_work_area_ = nullptr;
-  decltype(&cufftXtExec) run_ = nullptr;
+  Executors<cufftReal, cufftComplex> single_;
+  Executors<cufftDoubleReal, cufftDoubleComplex> double_;
 
   Mutex mutex_;
   // The latest used first.

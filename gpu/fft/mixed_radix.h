@@ -85,12 +85,13 @@ class MixedRadix {
  public:
   // `length` has SmallFactors(), and is under 2^12.
   explicit MixedRadix(int length) : length_(length) {
-    const auto take = [&](int radix) {
+    // 8, 4, 2, and then the odd ones.
+    for (int radix = 8; length > 1; radix = radix == 2       ? 3
+                                            : radix % 2 == 0 ? radix / 2
+                                                             : radix + 2) {
       for (; length % radix == 0; length /= radix)
         radices_[stages_++] = static_cast<uint8_t>(radix);
-    };
-    for (const int radix : {8, 4, 2}) take(radix);
-    for (int radix = 3; length > 1; radix += 2) take(radix);
+    }
   }
 
   template <typename Stages>
@@ -133,7 +134,8 @@ class MixedRadix {
       GPULANE_UNROLL
       for (int r = 0; r < kRadix; ++r) {
         v[r] = from[task + r * tasks];
-        if (r > 0 && done > 1) v[r] = Turned(v[r], roots_[r * k * unit]);
+        const int turn = r * k * unit;
+        if (r > 0 && done > 1) v[r] = Turned(v[r], roots_[turn]);
       }
       SmallDft<kRadix, T>(v);
       GPULANE_UNROLL

@@ -49,7 +49,7 @@ template <typename T>
 struct SplitRoots {
   template <typename Stages>
   auto Queue(Stages& stages, int64_t order) {
-    shift = static_cast<int>(std::bit_width(static_cast<uint64_t>(order)) / 2);
+    shift = std::bit_width(static_cast<uint64_t>(order)) / 2;
     const int64_t step = int64_t{1} << shift;
     auto status = QueueRoots(stages, fine, step, order);
     status.Update(QueueRoots(stages, coarse, CeilDiv(order, step), order, step));

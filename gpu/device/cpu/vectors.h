@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 namespace gpulane {
 
@@ -28,6 +29,42 @@ Vector<T> LoadVector(const T* first) {
 template <typename T>
 void StoreVector(T* first, Vector<T> vector) {
   std::memcpy(first, &vector, sizeof vector);
+}
+
+// Lane i is lane choose(i) of `a` and `b` side by side. `choose` is evaluated by the compiler.
+template <typename T, typename Choose>
+Vector<T> Shuffle(Vector<T> a, Vector<T> b, Choose) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(a, b, Choose()(kLane)...);
+  }(std::make_integer_sequence<int, kLanes<T>>());
+}
+
+// Swaps the rows and the columns of kLanes vectors, by swapping ever larger blocks.
+template <typename T, int kBlock = 1>
+void Transpose(Vector<T>* rows) {
+  if constexpr (kBlock < kLanes<T>) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kLanes<T>; ++i) {
+      if ((i & kBlock) != 0) continue;
+      const Vector<T> a = rows[i];
+      const Vector<T> b = rows[i + kBlock];
+      rows[i] =
+          Shuffle<T>(a, b, [](int k) { return (k & kBlock) == 0 ? k : k - kBlock + kLanes<T>; });
+      rows[i + kBlock] =
+          Shuffle<T>(a, b, [](int k) { return (k & kBlock) == 0 ? k + kBlock : k + kLanes<T>; });
+    }
+    Transpose<T, 2 * kBlock>(rows);
+  }
+}
+
+template <typename T, int kDistance = kLanes<T> / 2>
+T SumOfLanes(Vector<T> vector) {
+  if constexpr (kDistance == 0) {
+    return vector[0];
+  } else {
+    return SumOfLanes<T, kDistance / 2>(
+        vector + Shuffle<T>(vector, vector, [](int k) { return k ^ kDistance; }));
+  }
 }
 
 // output[i] = function(input[i]), in steps that the compiler makes vectors of.

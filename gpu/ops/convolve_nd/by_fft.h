@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "gpu/fft/mixed_radix.h"
 #include "gpu/ops/convolve_nd/stencil.h"
@@ -49,8 +50,9 @@ struct Padding {
   explicit Padding(const Window& window) {
     for (int a = 0; a < window.rank; ++a) {
       const WindowAxis& axis = window.axes[a];
-      lengths[a] = Divisor(axis.source < 0 ? std::max<int64_t>(axis.length, 1)
-                                           : QuickLength(axis.outputs + axis.span()));
+      lengths[a] =
+          Divisor(axis.source < 0 ? std::max<int64_t>(axis.length, 1)
+                                  : QuickLength(std::max<int64_t>(axis.outputs, 1) + axis.span()));
     }
   }
 
@@ -242,16 +244,16 @@ class Convolver {
         stages_.Each(mask.spec.count(), Weights<T>{window_, sums_.arrays().mask, mask.as<T>()}));
     // An axis at a time, so that only the last transform has the whole size.
     double count = 1;
-    for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
+    for (const int axis : axes_ | std::views::reverse) {
       ArraySpec longer = mask.spec;
-      longer.shape[*axis] = padded_.shape[*axis];
+      longer.shape[axis] = padded_.shape[axis];
       const View zeros_added = stages_.NewArray(longer);
-      const moves::Pad pad{{{0, longer.shape[*axis] - taps[*axis]}}, {*axis}};
+      const moves::Pad pad{{{0, longer.shape[axis] - taps[axis]}}, {axis}};
       RETURN_IF_ERROR(stages_.Do(Move{{pad}}, {mask}, {zeros_added}));
       mask = stages_.NewArray(SpectrumOf(longer));
-      RETURN_IF_ERROR(stages_.Do(Fourier{.axes = {*axis}, .real = !IsComplex(longer.dtype)},
+      RETURN_IF_ERROR(stages_.Do(Fourier{.axes = {axis}, .real = !IsComplex(longer.dtype)},
                                  {zeros_added}, {mask}));
-      count *= static_cast<double>(longer.shape[*axis]);
+      count *= static_cast<double>(longer.shape[axis]);
     }
     Multiply<Real> multiply{window_.rank, spectrum.as<Complex<Real>>(), mask.as<Complex<Real>>(),
                             static_cast<Real>(1 / count)};

@@ -30,7 +30,7 @@ std::optional<Tiling> TilingFor(const Stencil& stencil) {
 }
 
 Workers WorkersFor(const CpuContext& cpu, const Stencil& stencil, const Tiling& tiling) {
-  return {cpu, tiling.count(), tiling.size() * SizeOf(stencil.input.dtype) + kStepBytes};
+  return {cpu, tiling.count(), int64_t{tiling.size()} * SizeOf(stencil.input.dtype) + kStepBytes};
 }
 
 // A complex convolution is two real ones of the samples' parts, by the two parts of the weights.
@@ -38,7 +38,7 @@ template <typename T>
 class TileSums {
  public:
   using Real = RealOf<T>;
-  static constexpr int kParts = sizeof(T) / sizeof(Real);
+  static constexpr int kParts = kIsComplex<T> ? 2 : 1;
   static constexpr int kStep = kStepBytes / sizeof(T);
 
   TileSums(const Tiling& tiling, const StencilArrays<T>& arrays) {

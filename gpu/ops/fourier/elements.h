@@ -113,7 +113,8 @@ struct FillChirp {
       mask[index] = {};
       return;
     }
-    const auto turn = static_cast<int64_t>(__int128_t{distance} * distance % (2 * length));
+    const auto turn =
+        static_cast<int64_t>(__int128_t{distance} * distance % (__int128_t{2} * length));
     const Complex<T> root = inverse ? roots[turn].Conjugate() : roots[turn];
     if (index < length) chirp[index] = root;
     mask[index] = root.Conjugate();

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "gpu/device/cpu/each_index.h"
 #include "gpu/device/cpu/workers.h"
 #include "gpu/ops/fourier/transformer.h"
@@ -5,30 +7,108 @@
 namespace gpulane {
 namespace {
 
-// Transforms as many lines at once as a vector has lanes.
+// As many lines as a vector has lanes. Those past the last repeat it.
 template <typename T>
-void TransformLines(const FourierPass<T>& pass, int64_t first, Complex<Vector<T>>* buffers) {
-  const int length = pass.radix.length();
-  typename FourierPass<T>::Line lines[kLanes<T>];
-  for (int lane = 0; lane < kLanes<T>; ++lane)
-    lines[lane] = pass.LineAt(std::min(first + lane, pass.lines - 1));
-  for (int r = 0; r < length; ++r) {
-    Complex<Vector<T>> numbers = {};
+class LineLanes {
+ public:
+  using Numbers = Complex<Vector<T>>;
+
+  LineLanes(const FourierPass<T>& pass, int64_t first) : pass_(pass) {
+    for (int lane = 0; lane < kWidth; ++lane)
+      lines_[lane] = pass.LineAt(std::min(first + lane, pass.lines - 1));
+  }
+
+  void Load(Numbers* buffer) const {
+    int r = 0;
+    // A vector of each line holds the parts of half as many numbers.
+    for (; pass_.input_stride.value() == 1 && r + kWidth / 2 <= pass_.elements; r += kWidth / 2) {
+      Vector<T> parts[kWidth];
 #pragma GCC unroll 8
-    for (int lane = 0; lane < kLanes<T>; ++lane) {
-      const Complex<T> number = pass.Load(lines[lane], r);
+      for (int lane = 0; lane < kWidth; ++lane)
+        parts[lane] = LoadVector(&pass_.InputAt(lines_[lane], r)->real);
+      Transpose<T>(parts);
+#pragma GCC unroll 4
+      for (int i = 0; i < kWidth; i += 2)
+        buffer[r + i / 2] = Entering({parts[i], parts[i + 1]}, r + i / 2);
+    }
+    const bool side_by_side = SideBySide(&Line::input);
+    for (; r < pass_.elements; ++r) {
+      if (!side_by_side) {
+        buffer[r] =
+            Entering(EachLane([&](const Line& line) { return *pass_.InputAt(line, r); }), r);
+        continue;
+      }
+      const T* const parts = &pass_.InputAt(lines_[0], r)->real;
+      const Vector<T> low = LoadVector(parts);
+      const Vector<T> high = LoadVector(parts + kWidth);
+      buffer[r] = Entering({Shuffle<T>(low, high, [](int k) { return 2 * k; }),
+                            Shuffle<T>(low, high, [](int k) { return 2 * k + 1; })},
+                           r);
+    }
+  }
+
+  void Store(const Numbers* buffer) const {
+    int r = 0;
+    for (; pass_.output_stride.value() == 1 && r + kWidth / 2 <= pass_.elements; r += kWidth / 2) {
+      Vector<T> parts[kWidth];
+#pragma GCC unroll 4
+      for (int i = 0; i < kWidth; i += 2) {
+        const Numbers z = pass_.Leaving(buffer[r + i / 2], r + i / 2);
+        parts[i] = z.real;
+        parts[i + 1] = z.imaginary;
+      }
+      Transpose<T>(parts);
+#pragma GCC unroll 8
+      for (int lane = 0; lane < kWidth; ++lane)
+        StoreVector(&pass_.OutputAt(lines_[lane], r)->real, parts[lane]);
+    }
+    const bool side_by_side = SideBySide(&Line::output);
+    for (; r < pass_.elements; ++r) {
+      const Numbers z = pass_.Leaving(buffer[r], r);
+      if (!side_by_side) {
+        for (int lane = 0; lane < kWidth; ++lane)
+          *pass_.OutputAt(lines_[lane], r) = {z.real[lane], z.imaginary[lane]};
+        continue;
+      }
+      T* const parts = &pass_.OutputAt(lines_[0], r)->real;
+      StoreVector(parts,
+                  Shuffle<T>(z.real, z.imaginary, [](int k) { return k / 2 + k % 2 * kWidth; }));
+      StoreVector(parts + kWidth, Shuffle<T>(z.real, z.imaginary, [](int k) {
+                    return (k + kWidth) / 2 + k % 2 * kWidth;
+                  }));
+    }
+  }
+
+ private:
+  using Line = FourierPass<T>::Line;
+  static constexpr int kWidth = kLanes<T>;
+
+  bool SideBySide(int64_t Line::* start) const {
+    const auto apart = [&](const Line& a, const Line& b) { return b.*start != a.*start + 1; };
+    return std::ranges::adjacent_find(lines_, apart) == std::end(lines_);
+  }
+
+  template <typename Function>
+  Numbers EachLane(Function function) const {
+    Numbers numbers = {};
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kWidth; ++lane) {
+      const Complex<T> number = function(lines_[lane]);
       numbers.real[lane] = number.real;
       numbers.imaginary[lane] = number.imaginary;
     }
-    buffers[r] = numbers;
+    return numbers;
   }
-  const auto* const spectra = pass.radix.Transform(buffers, buffers + length, Share(), [] {});
-  for (int r = 0; r < length; ++r) {
-#pragma GCC unroll 8
-    for (int lane = 0; lane < kLanes<T>; ++lane)
-      pass.Store(lines[lane], r, {spectra[r].real[lane], spectra[r].imaginary[lane]});
+
+  Numbers Entering(const Numbers& z, int r) const {
+    return pass_.Entering(z, r, [&] {
+      return EachLane([&](const Line& line) { return pass_.twiddles[r * line.turn]; });
+    });
   }
-}
+
+  const FourierPass<T>& pass_;
+  Line lines_[kWidth];
+};
 
 struct OnCpu {
   using Context = CpuContext;
@@ -42,14 +122,18 @@ struct OnCpu {
     const int length = pass.radix.length();
     const int64_t lines_in_task = kLanes<T> * CeilDiv(4096, length);
     const Workers workers(stages.context(), CeilDiv(pass.lines, lines_in_task),
-                          2 * length * sizeof(Numbers));
+                          2 * sizeof(Numbers) * length);
     char* const scratch = stages.NewTable<char>(workers.scratch_bytes());
     return stages.Queue([&] {
       return workers.Run(scratch, stages.meter(), [&](int64_t task, void* memory) {
         const FourierPass<T> own = pass;
         const int64_t end = std::min((task + 1) * lines_in_task, pass.lines);
-        for (int64_t first = task * lines_in_task; first < end; first += kLanes<T>)
-          TransformLines(own, first, static_cast<Numbers*>(memory));
+        for (int64_t first = task * lines_in_task; first < end; first += kLanes<T>) {
+          const LineLanes<T> lines(own, first);
+          auto* const buffer = static_cast<Numbers*>(memory);
+          lines.Load(buffer);
+          lines.Store(own.Transform(buffer, buffer + length, Share(), [] {}));
+        }
       });
     });
   }

@@ -25,8 +25,7 @@ constexpr int64_t kMostForCufft = std::numeric_limits<int>::max();
 template <typename T>
 __global__ void __launch_bounds__(kPassThreads)
     PassKernel(const __grid_constant__ FourierPass<T> pass, int line_bits) {
-  const int length = pass.radix.length();
-  const int pitch = PaddedLine<T>::Pitch(length);
+  const int pitch = PaddedLine<T>::Pitch(pass.radix.length());
   const int step = kPassThreads >> line_bits;
   const int thread = threadIdx.x;
   Complex<T>* const buffer = SharedMemory<Complex<T>>();
@@ -40,21 +39,21 @@ __global__ void __launch_bounds__(kPassThreads)
     if (index >= pass.lines) return;
     const auto line = pass.LineAt(index);
 #pragma unroll 4
-    for (int r = along ? thread % step : thread >> line_bits; r < length; r += step)
+    for (int r = along ? thread % step : thread >> line_bits; r < pass.elements; r += step)
       visit(line, own * pitch, r);
   };
 
   for_each(pass.input_stride, [&](const auto& line, int place, int r) {
-    PaddedLine<T>{buffer + place}[r] = pass.Load(line, r);
+    PaddedLine<T>{buffer + place}[r] =
+        pass.Entering(*pass.InputAt(line, r), r, [&] { return pass.twiddles[r * line.turn]; });
   });
-  __syncthreads();
   const PaddedLine<T> own{buffer + thread / step * pitch};
   const PaddedLine<T> spare{own.elements + (pitch << line_bits)};
   const PaddedLine<T> spectrum =
-      pass.radix.Transform(own, spare, {thread % step, step}, [] { __syncthreads(); });
+      pass.Transform(own, spare, {thread % step, step}, [] { __syncthreads(); });
   Complex<T>* const spectra = buffer + (spectrum.elements - own.elements);
   for_each(pass.output_stride, [&](const auto& line, int place, int r) {
-    pass.Store(line, r, PaddedLine<T>{spectra + place}[r]);
+    *pass.OutputAt(line, r) = pass.Leaving(PaddedLine<T>{spectra + place}[r], r);
   });
 }
 

@@ -21,23 +21,48 @@ struct FourierPass {
     const int64_t within = input_stride.Split(line);
     int64_t block = within;
     const int64_t frequency = output_stride.Split(block);
-    const int64_t start = line * input_stride.value() * radix.length();
-    return {start + within, start + block * output_stride.value() * radix.length() + frequency,
+    const int64_t start = line * input_stride.value() * elements;
+    return {start + within, start + block * output_stride.value() * elements + frequency,
             inner.Quotient(frequency) * unit};
   }
 
-  GPULANE_HOST_DEVICE Complex<T> Load(const Line& line, int r) const {
-    Complex<T> z = input[line.input + r * input_stride.value()];
-    z.imaginary *= input_sign;
-    return unit == 0 ? z : z * twiddles[r * line.turn];
+  GPULANE_HOST_DEVICE const Complex<T>* InputAt(const Line& line, int r) const {
+    return input + line.input + r * input_stride.value();
+  }
+  GPULANE_HOST_DEVICE Complex<T>* OutputAt(const Line& line, int r) const {
+    return output + line.output + r * output_stride.value();
   }
 
-  GPULANE_HOST_DEVICE void Store(const Line& line, int r, Complex<T> z) const {
-    output[line.output + r * output_stride.value()] = {z.real * real_scale,
-                                                       z.imaginary * imaginary_scale};
+  // What a line's element r needs before and after Transform(). twiddle() gives its root, in the
+  // type of `z`.
+  template <typename S, typename Twiddle>
+  GPULANE_HOST_DEVICE Complex<S> Entering(Complex<S> z, int r, Twiddle twiddle) const {
+    z.imaginary *= input_sign;
+    return unit != 0 ? z * twiddle() : chirp != nullptr ? Turned(z, chirp[r]) : z;
+  }
+  template <typename S>
+  GPULANE_HOST_DEVICE Complex<S> Leaving(Complex<S> z, int r) const {
+    if (chirp != nullptr) z = Turned(z.Conjugate(), chirp[r]);
+    return {z.real * real_scale, z.imaginary * imaginary_scale};
+  }
+
+  // As MixedRadix::Transform(), for a line of which `elements` are filled.
+  template <typename Buffer, typename Await>
+  GPULANE_HOST_DEVICE Buffer Transform(Buffer line, Buffer spare, Share share, Await await) const {
+    for (int r = elements + share.first; r < radix.length(); r += share.step)
+      line[r] = std::remove_reference_t<decltype(line[r])>();
+    for (bool again = chirp != nullptr;; again = false) {
+      await();
+      const Buffer spectrum = radix.Transform(line, spare, share, await);
+      if (!again) return spectrum;
+      for (int r = share.first; r < radix.length(); r += share.step)
+        line[r] = Turned(spectrum[r], mask[r]).Conjugate();
+    }
   }
 
   MixedRadix<T> radix;
+  // Of a line in memory.
+  int elements;
   const Complex<T>* input;
   Complex<T>* output;
   int64_t lines;
@@ -53,6 +78,9 @@ struct FourierPass {
   T input_sign;
   T real_scale;
   T imaginary_scale;
+  // With these, the pass is the whole of Bluestein's method, and `radix` its padded length.
+  const Complex<T>* chirp = nullptr;
+  const Complex<T>* mask = nullptr;
 };
 
 }  // namespace gpulane

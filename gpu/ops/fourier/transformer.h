@@ -152,39 +152,53 @@ class Transformer {
     Number* const spare = NewNumbers(radices.size() > 1 ? CountOf(layout) : 0);
     int64_t done = 1;
     for (size_t i = 0; i < radices.size(); ++i) {
-      const int64_t radix = radices[i];
       // The last pass writes where it reads, so it can always end in the output.
-      const bool last = i + 1 == radices.size();
-      const auto scale = static_cast<T>(last ? task.scale : 1);
-      FourierPass<T> pass{.radix = MixedRadix<T>(static_cast<int>(radix)),
-                          .input = input,
-                          .output = last || i % 2 == 1 ? output : spare,
-                          .lines = CountOf(layout) / radix,
-                          .input_stride = Divisor(layout.length / radix * layout.inner),
-                          .output_stride = Divisor(done * layout.inner),
-                          .inner = Divisor(layout.inner),
-                          .unit = i == 0 ? 0 : layout.length / (done * radix),
-                          .twiddles = twiddles,
-                          .input_sign = task.inverse && i == 0 ? T{-1} : T{1},
-                          .real_scale = scale,
-                          .imaginary_scale = task.inverse && last ? -scale : scale};
-      RETURN_IF_ERROR(pass.radix.QueueTable(stages_));
-      RETURN_IF_ERROR(Device::Run(stages_, pass));
-      input = pass.output;
-      done *= radix;
+      Number* const to = i + 1 == radices.size() || i % 2 == 1 ? output : spare;
+      FourierPass<T> pass = PassOf(task, done, radices[i], radices[i], input, to);
+      pass.twiddles = twiddles;
+      RETURN_IF_ERROR(Queue(pass));
+      input = to;
+      done *= radices[i];
     }
     return absl::OkStatus();
+  }
+
+  // The one that makes transforms of the length `done` so many `times` as long.
+  static FourierPass<T> PassOf(const Task& task, int64_t done, int64_t times, int64_t radix,
+                               const Number* input, Number* output) {
+    const AxisLayout& layout = task.layout;
+    const bool last = done * times == layout.length;
+    const auto scale = static_cast<T>(last ? task.scale : 1);
+    return {.radix = MixedRadix<T>(static_cast<int>(radix)),
+            .elements = static_cast<int>(times),
+            .input = input,
+            .output = output,
+            .lines = CountOf(layout) / times,
+            .input_stride = Divisor(layout.length / times * layout.inner),
+            .output_stride = Divisor(done * layout.inner),
+            .inner = Divisor(layout.inner),
+            .unit = done == 1 ? 0 : layout.length / (done * times),
+            .input_sign = task.inverse && done == 1 ? T{-1} : T{1},
+            .real_scale = scale,
+            .imaginary_scale = task.inverse && last ? -scale : scale};
+  }
+
+  absl::Status Queue(FourierPass<T> pass) {
+    RETURN_IF_ERROR(pass.radix.QueueTable(stages_));
+    return Device::Run(stages_, pass);
   }
 
   absl::Status ByBluestein(const Task& task, const Number* input, Number* output) {
     const AxisLayout& layout = task.layout;
     const AxisLayout padded = {layout.outer, QuickLength(2 * layout.length - 1), layout.inner};
+    const bool fits = padded.length <= Device::MaxRadix(sizeof(Number), layout.inner == 1);
+    // A pass inverts by conjugating.
     FillChirp<T> tables{.length = layout.length,
                         .padded = padded.length,
-                        .inverse = task.inverse,
+                        .inverse = task.inverse && !fits,
                         .chirp = NewNumbers(layout.length),
                         .mask = NewNumbers(padded.length)};
-    Number* const lines = NewNumbers(CountOf(padded));
+
     const auto convolution = [&](AxisLayout of, bool inverse, double scale, Number* numbers) {
       return Transform({Task::Kind::kComplex, of, inverse, scale}, numbers, numbers);
     };
@@ -192,6 +206,13 @@ class Transformer {
     RETURN_IF_ERROR(stages_.Each(padded.length, tables));
     RETURN_IF_ERROR(convolution({1, padded.length, 1}, false,
                                 1 / static_cast<double>(padded.length), tables.mask));
+    if (fits) {
+      FourierPass<T> pass = PassOf(task, 1, layout.length, padded.length, input, output);
+      pass.chirp = tables.chirp;
+      pass.mask = tables.mask;
+      return Queue(pass);
+    }
+    Number* const lines = NewNumbers(CountOf(padded));
     RETURN_IF_ERROR(Resized(layout, padded.length, input, lines, tables.chirp));
     RETURN_IF_ERROR(convolution(padded, false, 1, lines));
     RETURN_IF_ERROR(Resized<Number>(padded, padded.length, lines, lines, tables.mask));

@@ -72,6 +72,20 @@ struct MoveState {
   double* to;
 };
 
+// The state of each signal if its first sample had always been there.
+template <typename T>
+struct Settle {
+  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
+    states.numbers[index] =
+        for_ones[index / states.size()] * input[layout.LineStart(index % states.size())];
+  }
+
+  States states;
+  AxisLayout layout;
+  const double* for_ones;
+  const T* input;
+};
+
 // Takes a state through a group of chunks or of groups, whose `states` are those after each from
 // rest. On the way up, it begins at rest and ends in `upper`. On the way down, it begins with that,
 // and leaves the state before each in `states`.
@@ -148,8 +162,8 @@ class Runner {
                          MoveState{states, op_.filter.sections ? 2 : order, from, to});
     };
     const States first = NewStates(stages, 1);
-    RETURN_IF_ERROR(move(
-        first, args.operands.size() > 1 ? args.operands[1].as<const double>() : nullptr, nullptr));
+    const double* const given =
+        args.operands.size() > 1 ? args.operands[1].as<const double>() : nullptr;
     const States last =
         matrices_ ? NewStates(stages, CeilDiv(layout_.length, 1 << kChunkBits)) : first;
     const auto run = [&]<typename T>(T* output) {
@@ -161,6 +175,8 @@ class Runner {
                              1 << kChunkBits,
                              args.operands[0].as<const T>(),
                              output};
+      RETURN_IF_ERROR(op_.settled && given == nullptr ? BeginSettled(stages, first, chunks.input)
+                                                      : move(first, given, nullptr));
       return matrices_ ? InChunks(stages, chunks, first) : InOrder(stages, chunks);
     };
     const View& result = args.results[0];
@@ -179,6 +195,15 @@ class Runner {
     // Never of no size, or a launch would have no scratch memory.
     const int64_t numbers = std::max<int64_t>(op_.filter.order * layout_.lines() * count, 1);
     return {stages.template NewTable<double>(numbers), layout_.outer, count, layout_.inner};
+  }
+
+  template <typename T>
+  absl::Status BeginSettled(Stages<Context>& stages, const States& first, const T* input) const {
+    const std::vector<double> for_ones = op_.filter.SteadyState();
+    double* const table = stages.template NewTable<double>(op_.filter.order);
+    RETURN_IF_ERROR(
+        stages.Queue([&] { return CopyIn(stages.context(), table, std::span(for_ones)); }));
+    return stages.Each(op_.filter.order * first.size(), Settle<T>{first, layout_, table, input});
   }
 
   template <typename T>
@@ -224,8 +249,8 @@ class Runner {
     };
     if (groups > 1) {
       RETURN_IF_ERROR(cross(/*down=*/false));
-      RETURN_IF_ERROR(
-          Propagate(stages, upper, first, stages.running() ? matrix + order * order : nullptr));
+      RETURN_IF_ERROR(Propagate(stages, upper, first,
+                                stages.running() ? matrix + int64_t{order} * order : nullptr));
     }
     return cross(/*down=*/true);
   }

@@ -24,20 +24,20 @@ class RunningFilter final : public RunningScan {
   Carry state_;
 };
 
-}  // namespace
-
-Shape Iir::StateShapeFor(const ArraySpec& input) const {
-  Shape shape = input.shape;
-  shape[axis < 0 ? axis + input.rank() : axis] = filter.sections ? 2 : filter.order;
+// As SciPy's.
+Shape StateShapeFor(const Recursion& filter, Shape shape, int axis) {
+  shape[axis] = filter.sections ? 2 : filter.order;
   if (filter.sections) shape.insert(shape.begin(), filter.order / 2);
   return shape;
 }
 
+}  // namespace
+
 absl::StatusOr<Signature> Iir::Describe(Operands operands) const {
   const Operand& input = operands[0];
-  RETURN_IF_ERROR(input.spec.Axis(axis).status());
+  ASSIGN_OR_RETURN(const int along, input.spec.Axis(axis));
   DType dtype = FloatFor(input.spec.dtype);
-  const Shape of_state = StateShapeFor(input.spec);
+  const Shape of_state = StateShapeFor(filter, input.spec.shape, along);
   if (operands.size() > 1) {
     const ArraySpec& state = operands[1].spec;
     if (IsComplex(state.dtype)) dtype = ComplexFor(dtype);

@@ -11,9 +11,8 @@ struct Iir {
   Recursion filter;
   int axis = -1;
   bool final_state = false;
-
-  // As SciPy's. `axis` has to be one of the input's.
-  Shape StateShapeFor(const ArraySpec& input) const;
+  // With no state given, it begins as if the first sample had always been there, and not at rest.
+  bool settled = false;
 
   static constexpr TypeSet kTypes = kRealsAndBool | kComplexNumbers;
   absl::StatusOr<Signature> Describe(Operands operands) const;

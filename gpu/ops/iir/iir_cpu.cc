@@ -61,7 +61,7 @@ struct OnCpu {
   using Context = CpuContext;
 
   // Chunks take twice the work. It does not depend on the cores, so that the bits do not either.
-  static constexpr int64_t kEnoughSignals = 4 * kWidth;
+  static constexpr int64_t kEnoughSignals = int64_t{4} * kWidth;
 
   template <typename T>
   static absl::Status Run(Stages<CpuContext>& stages, const Recursion& filter,

@@ -1,6 +1,7 @@
 // A recursive filter in the transposed direct form II, whose state is SciPy's `zi`.
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <utility>
 #include <vector>
@@ -27,7 +28,7 @@ struct Recursion {
   template <bool kSections, int kCapacity, typename S, typename Multiply>
   GPULANE_HOST_DEVICE S Step(S x, S* state, Multiply multiply) const {
     if constexpr (kSections) {
-      Repeat<kCapacity / 2, kCapacity <= 32>(order / 2, [&](int section) {
+      Repeat<kCapacity / 2, kCapacity <= 32>(order / 2, [&](std::ptrdiff_t section) {
         const double* const c = coefficients + 5 * section;
         S* const z = state + 2 * section;
         const S y = multiply(c[0], x) + z[0];

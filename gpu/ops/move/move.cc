@@ -24,8 +24,9 @@ bool OnlyReshapes(const moves::Any& move) {
 absl::StatusOr<FlowRule> FlowOfSlice(const moves::Slice& slice, const ArraySpec& input) {
   ASSIGN_OR_RETURN(std::vector<moves::Slice::Item> items, Spelled(slice, input));
   auto* const rows = std::get_if<moves::Slice::Span>(items.data());
-  if (rows == nullptr || rows->step < 0)
-    return InvalidArgument("it has to leave the first axis first, with its rows in their order");
+  if (rows == nullptr) return InvalidArgument("it has to leave the first axis first");
+  if (rows->step < 0)
+    return InvalidArgument("it runs backwards along the first axis, so it needs all rows at once");
   const auto tamed = [](int64_t number) { return std::clamp(number, -kFarthestRow, kFarthestRow); };
   FlowBySlice rule{tamed(rows->start.value_or(0)), tamed(rows->stop.value_or(kFarthestRow)),
                    tamed(rows->step)};

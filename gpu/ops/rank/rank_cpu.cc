@@ -40,7 +40,7 @@ class VectorTiles {
   // Each has a tile, and then a row of outputs for each of the tile's.
   Workers workers(const CpuContext& cpu) const {
     return {cpu, tiling_.count(),
-            2 * (tiling_.size() * SizeOf(ranking_.input.dtype) + kSlackBytes)};
+            2 * (int64_t{tiling_.size()} * SizeOf(ranking_.input.dtype) + kSlackBytes)};
   }
 
   // Has compute(index, tile, found) leave each output's key in `found`, at its place.
@@ -189,7 +189,8 @@ absl::StatusOr<Method> RankFilter::Choose(const CpuContext& cpu, Operands operan
   ASSIGN_OR_RETURN(const Ranking ranking, Ranking::Of(*this, operands[0].spec));
   if (ranking.takes_greatest()) {
     const std::vector<Ranking> passes = ExtremePasses(ranking);
-    Method method{.algorithm = "extremes", .cost = Cost::Passes(2.0 * std::ssize(passes))};
+    Method method{.algorithm = "extremes",
+                  .cost = Cost::Passes(2 * static_cast<double>(passes.size()))};
     for (const Ranking& pass : passes) {
       const VectorTiles tiles(pass, std::nullopt);
       method.scratch_bytes = std::max(method.scratch_bytes, tiles.workers(cpu).scratch_bytes());

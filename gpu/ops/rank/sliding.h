@@ -39,7 +39,10 @@ class OrdinalSet {
 #endif
   }
 
-  GPULANE_HOST_DEVICE uint32_t& At(int word) const { return words_[word * stride_]; }
+  GPULANE_HOST_DEVICE uint32_t& At(int word) const {
+    const int place = word * stride_;
+    return words_[place];
+  }
 
   // Gives 1 if it lies below the word that was searched last.
   GPULANE_HOST_DEVICE int Toggle(uint32_t ordinal) {

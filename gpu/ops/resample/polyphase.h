@@ -27,7 +27,10 @@ struct Polyphase {
   GPULANE_HOST_DEVICE Output OutputAt(int64_t output) const {
     int64_t advance = up.Split(output) * down + first_phase;
     const auto phase = static_cast<int>(up.Split(advance));
-    return {first_newest + output * down + advance, phase, phase < long_phases ? depth : depth - 1};
+    return {first_newest + output * down + advance, phase, TapsOf(phase)};
+  }
+  GPULANE_HOST_DEVICE int TapsOf(int64_t phase) const {
+    return phase < long_phases ? depth : depth - 1;
   }
 
   // Of any position. `line` is the channel's first sample.

@@ -1,5 +1,7 @@
 #include "gpu/ops/resample/resample.h"
 
+#include <algorithm>
+
 #include "base/status_macros.h"
 #include "gpu/ops/op.h"
 #include "gpu/ops/resample/polyphase.h"
@@ -11,14 +13,13 @@ namespace {
 constexpr int64_t kMaxFactor = 1 << 24;
 constexpr int64_t kMaxTaps = 1 << 30;
 
-// It may be one past the most that an array can have.
+// Where that is too many for an array, it is only some number that is.
 int64_t OutputsFor(const Resample& op, int64_t taps, int64_t samples) {
-  if (samples == 0) return 0;
   const __int128_t at_high_rate = op.mode == WindowMode::kFull
                                       ? __int128_t{samples - 1} * op.up + taps
                                       : __int128_t{samples} * op.up;
   return static_cast<int64_t>(
-      std::min<__int128_t>((at_high_rate + op.down - 1) / op.down, int64_t{1} << 62));
+      std::clamp<__int128_t>((at_high_rate + op.down - 1) / op.down, 0, int64_t{1} << 62));
 }
 
 Halo HaloOf(const Resample& op, Operands operands) {
@@ -51,9 +52,11 @@ absl::StatusOr<Signature> Resample::Describe(Operands operands) const {
                            " but must have one axis, of 1 to 2^30");
   ASSIGN_OR_RETURN(const int along, input.spec.Axis(axis));
   ASSIGN_OR_RETURN(const DType common, Within("input and taps", CommonType(input, taps)));
-  ArraySpec result{FloatFor(common), input.spec.shape};
+  ArraySpec result{FloatFor(taps.weak && !input.weak ? input.spec.dtype : common),
+                   input.spec.shape};
   RETURN_IF_ERROR(BitsOfConstant(constant, boundary, result.dtype).status());
   const Halo halo = HaloOf(*this, operands);
+  RETURN_IF_ERROR(CheckExtensible(halo.length, halo.outputs, boundary));
   result.shape[along] = halo.outputs;
   RETURN_IF_ERROR(Within("result", result.Validate()));
   return Signature{.operand_types = {result.dtype, RealFor(result.dtype)},

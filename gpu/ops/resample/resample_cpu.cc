@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include "gpu/device/cpu/workers.h"
 #include "gpu/ops/resample/polyphase.h"
@@ -8,24 +9,26 @@ namespace {
 
 // A task has the outputs of about so many samples of one channel.
 constexpr int64_t kSamplesInTask = 8192;
+// And no more products than this, so that a cancellation is seen soon.
+constexpr int64_t kProductsInTask = 1 << 28;
+
+// Whole vectors are read past the end of the taps and of the samples.
+constexpr int64_t kSlackBytes = sizeof(Vector<uint8_t>);
 
 template <typename T>
-T Dot(const T* a, const T* b, int count) {
+T Dot(const T* taps, const T* samples, int count) {
   constexpr int kBlock = Polyphase::kChainLength * kLanes<T>;
-  const int in_vectors = count / kLanes<T> * kLanes<T>;
+  constexpr T kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  const int whole = count / kLanes<T> * kLanes<T>;
+  const Vector<T> last = LoadVector(taps + whole) * LoadVector(samples + whole);
+  Vector<T> sums = LoadVector(kLaneNumbers) < static_cast<T>(count - whole) ? last : 0;
   double total = 0;
-  for (int first = 0; first < in_vectors; first += kBlock) {
-    Vector<T> sums = {};
-    for (int i = first; i < std::min(first + kBlock, in_vectors); i += kLanes<T>)
-      sums += LoadVector(a + i) * LoadVector(b + i);
-    T sum = 0;
-#pragma GCC unroll 4
-    for (int lane = 0; lane < kLanes<T>; lane += 2) sum += sums[lane] + sums[lane + 1];
-    total += sum;
+  for (int i = 0;; sums = Vector<T>{}) {
+    for (const int end = std::min(i + kBlock, whole); i < end; i += kLanes<T>)
+      sums += LoadVector(taps + i) * LoadVector(samples + i);
+    total += SumOfLanes<T>(sums);
+    if (i == whole) return static_cast<T>(total);
   }
-  T rest = 0;
-  for (int i = in_vectors; i < count; ++i) rest += a[i] * b[i];
-  return static_cast<T>(total + rest);
 }
 
 class Resampler {
@@ -33,13 +36,15 @@ class Resampler {
   Resampler(const CpuContext& cpu, const Polyphase& p, Part part, int size)
       : p_(p),
         part_(part),
-        in_task_(std::clamp<int64_t>(kSamplesInTask * p.up.value() / p.down, 1, kSamplesInTask)),
+        in_task_(std::clamp<int64_t>(
+            std::min(kSamplesInTask * p.up.value() / p.down, kProductsInTask / p.depth), 1,
+            kSamplesInTask)),
         pieces_(CeilDiv(part.rows.size(), in_task_)),
         // Those from there on have no taps.
         phases_(p.depth > 1 ? p.up.value() : p.long_phases),
-        table_bytes_(RoundUp(phases_ * p.depth * size, 256)),
+        table_bytes_(RoundUp(phases_ * p.depth * size + kSlackBytes, 256)),
         workers_(cpu, part.groups.size() * pieces_ * p.channels,
-                 (kSamplesInTask + p.depth + 1) * size) {}
+                 (kSamplesInTask + p.depth + 1) * size + kSlackBytes) {}
 
   int64_t scratch_bytes() const { return table_bytes_ + workers_.scratch_bytes(); }
 
@@ -70,13 +75,24 @@ class Resampler {
     const int64_t group = part_.groups.begin + task / p.channels / pieces_;
     const Range read{p.OutputAt(begin).newest - p.depth + 1, p.OutputAt(end - 1).newest + 1};
     const T* const line = input + group * p.length * p.channels + channel;
-    for (int64_t i = 0; i < read.size(); ++i) samples[i] = p.Sample(line, channel, read.begin + i);
+    if (p.channels == 1 && read.begin >= 0 && read.end <= p.length) {
+      std::copy_n(line + read.begin, read.size(), samples);
+    } else {
+      for (int64_t i = 0; i < read.size(); ++i)
+        samples[i] = p.Sample(line, channel, read.begin + i);
+    }
+
+    const int64_t up = p.up.value();
+    const auto [whole_steps, rest] = std::div(p.down, up);
+    int64_t phase = p.OutputAt(begin).phase;
+    const T* window_end = samples + p.depth;
     for (int64_t i = begin; i < end; ++i) {
-      const auto [newest, phase, taps] = p.OutputAt(i);
+      const int taps = p.TapsOf(phase);
       output[(group * p.outputs + i) * p.channels + channel] =
-          taps == 0 ? 0
-                    : Dot(table + (phase + int64_t{1}) * p.depth - taps,
-                          samples + (newest + 1 - taps - read.begin), taps);
+          taps == 0 ? 0 : Dot(table + (phase + 1) * p.depth - taps, window_end - taps, taps);
+      phase += rest;
+      window_end += whole_steps + (phase >= up ? 1 : 0);
+      if (phase >= up) phase -= up;
     }
   }
 

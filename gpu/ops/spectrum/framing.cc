@@ -30,6 +30,10 @@ absl::StatusOr<Signature> Framing::Describe(const Operand& input,
                                             const std::optional<Excerpt>& excerpt, DType dtype,
                                             int64_t row) const {
   const Halo halo = HaloFor(input.spec, excerpt);
+  if (needs_one && halo.outputs == 0 && !input.bounded) {
+    return InvalidArgument("the signal has ", halo.length, " samples, too few for a segment of ",
+                           segment);
+  }
   ArraySpec result{dtype, input.spec.shape};
   result.shape[axis] = halo.outputs;
   result.shape.push_back(row);

@@ -17,6 +17,8 @@ struct Framing {
   std::optional<Boundary> boundary;
   // Adds a last segment for the samples that would be left over.
   bool pad_end = false;
+  // Refuses a signal that gives no segment.
+  bool needs_one = false;
 
   int64_t CountFor(int64_t samples) const;
   Halo HaloFor(const ArraySpec& input, const std::optional<Excerpt>& excerpt) const;

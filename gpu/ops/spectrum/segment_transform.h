@@ -196,9 +196,7 @@ absl::Status QueueSpectrum(const Spectrum& op, Stages<Context>& stages, const Ke
 
   View means = args.results[0];
   means.spec.shape = {of_sums[0], of_sums[2]};
-  // With no segments, the mean is NaN.
-  return stages.Do(Reduce{segments > 0 ? Reduce::Kind::kSum : Reduce::Kind::kMean, 1}, {output},
-                   {means});
+  return stages.Do(Reduce{Reduce::Kind::kSum, 1}, {output}, {means});
 }
 
 template <typename Context, typename Run>

@@ -27,8 +27,9 @@ absl::StatusOr<Signature> Spectrum::Describe(Operands operands) const {
 
 std::optional<Op> Spectrum::FollowedBy(const Op& next) const {
   const Reduce* const mean = next.As<Reduce>();
-  if (!power || averages || mean == nullptr || mean->kind != Reduce::Kind::kMean ||
-      mean->axis != framing.axis || mean->keep_dims || mean->skip_nan)
+  if (!power || !framing.needs_one || averages || mean == nullptr ||
+      mean->kind != Reduce::Kind::kMean || mean->axis != framing.axis || mean->keep_dims ||
+      mean->skip_nan)
     return std::nullopt;
   Spectrum both = *this;
   both.averages = true;

@@ -73,7 +73,7 @@ class SegmentLanes {
 
   // In a tree, since a running sum of samples far from zero would lose what they differ by.
   Trend<Vector<T>> Sums(Range range) const {
-    constexpr int kLeaf = 16;
+    constexpr int64_t kLeaf = 16;
     const auto leaf = [&](int64_t begin, int64_t end) {
       Trend<Vector<T>> sums = {};
       for (int64_t e = begin; e < std::min(end, range.end); ++e)

@@ -66,12 +66,8 @@ absl::Status AddZeroPhase(StepBuilder& step, Iir op) {
     return step.Help(Transform{"subtract"},
                      {step.Help(Transform{"add"}, {point, point}), part(signal, beside)});
   };
-  const Shape of_state = op.StateShapeFor({.shape = Shape(input.spec.rank(), 1)});
-  const ValueId settled =
-      step.Help(Move{{moves::Reshape{{of_state.begin(), of_state.end()}}}}, {step.Numbers(steady)});
-  const auto filtered = [&](ValueId signal) {
-    return step.Do(op, {signal, step.Help(Transform{"multiply"}, {settled, part(signal, {0, 1})})});
-  };
+  op.settled = true;
+  const auto filtered = [&](ValueId signal) { return step.Do(op, {signal}); };
   const ValueId signal = step.As(step.Input(), FloatFor(input.spec.dtype));
   const ValueId extended =
       step.Help(Concatenate{op.axis}, {reflected(signal, {0, 1}, {padding, 0, -1}), signal,

@@ -159,8 +159,13 @@ absl::Status Decode(const v1::Fft& message, StepBuilder& step) {
              .inverse = message.inverse(),
              .real = message.real()};
   ASSIGN_OR_RETURN(op.norm, DecodeEnum("norm", message.norm(), kNorms, op.norm));
+  if (input.rank() == 0) return InvalidArgument("the input has no axis to transform");
+  if (message.lengths_size() > input.rank()) {
+    return InvalidArgument("lengths has ", message.lengths_size(), " entries but the input is ",
+                           input.ToString());
+  }
   if (op.axes.empty()) {
-    op.axes.resize(std::clamp(message.lengths_size(), 1, kMaxRank));
+    op.axes.resize(std::max(message.lengths_size(), 1));
     std::iota(op.axes.begin(), op.axes.end(), -std::ssize(op.axes));
   }
   ASSIGN_OR_RETURN(op.axes, input.Axes(op.axes));
@@ -187,13 +192,10 @@ absl::Status Decode(const v1::Stft& message, StepBuilder& step) {
 
 absl::Status Decode(const v1::Welch& message, StepBuilder& step) {
   ASSIGN_OR_RETURN(SegmentedInput input, DecodeSegments(message.segments(), step));
-  input.op.power = true;
+  input.op.power = input.op.framing.needs_one = true;
   const Framing& framing = input.op.framing;
   const ArraySpec signal = step.SpecOf(input.signal);
   RETURN_IF_ERROR(step.status());
-  if (const int64_t samples = signal.shape[framing.axis]; framing.CountFor(samples) == 0)
-    return InvalidArgument("the signal has ", samples, " samples, too few for a segment of ",
-                           framing.segment);
   // A plan joins these two, and a flow keeps a running mean.
   const ValueId mean =
       step.Help(Reduce{Reduce::Kind::kMean, framing.axis}, {AddSpectra(step, input)});

@@ -220,7 +220,7 @@ std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& rank
     if (IsLongAlongRows(pass)) folded = std::max(folded, Folding(pass).down_columns.input.bytes());
   }
   return Method{.algorithm = "extremes",
-                .cost = Cost::Passes(2.0 * std::ssize(passes)),
+                .cost = Cost::Passes(2 * static_cast<double>(passes.size())),
                 .scratch_bytes = scratch.used() + folded,
                 .whole = true};
 }
