@@ -18,6 +18,9 @@ BELOW = {
     "_transport": {"_rpc", "_expr", "_fleet"},
     "": {"_rpc", "_expr", "_fleet", "_transport"},
     "array": {"_rpc", "_expr", "_fleet", "_transport", ""},
+    "_scipy": {"_rpc", "_expr", "_fleet", "_transport", "", "array"},
+    "ndimage": {"_rpc", "_expr", "array", "_scipy"},
+    "signal": {"_rpc", "_expr", "_scipy"},
     "dask": {"_rpc", "_expr", ""},
 }
 

@@ -1,0 +1,1 @@
+"""What gpulane.signal and gpulane.ndimage share."""

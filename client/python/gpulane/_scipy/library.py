@@ -1,0 +1,24 @@
+"""SciPy itself, for designs and windows, and warnings in its manner."""
+
+import importlib
+import inspect
+import warnings
+from types import ModuleType
+
+
+def scipy_module(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"scipy.{name}")
+    except ImportError as error:
+        raise ImportError(
+            "this call takes its filter or window from SciPy; run pip install 'gpulane[scipy]'",
+            name="scipy",
+        ) from error
+
+
+def warn(message: str) -> None:
+    """The warning names the line that called gpulane, however deep it arises."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("gpulane."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)
