@@ -14,6 +14,7 @@ filegroup(
         "//tests/exchange:for_gpu_hosts",
         "//tests/operations:for_gpu_hosts",
         "//tests/python:for_gpu_hosts",
+        "//tests/scipy:for_gpu_hosts",
         "//tests/service:for_gpu_hosts",
     ] + glob(["huge/*.py"]),
     visibility = ["//:__pkg__"],
