@@ -71,7 +71,7 @@ def serves(algorithm, x, mask, axes=None, channel_axis=None, skip_zeros=False, *
         return algorithm in ["auto", "direct", "basic"]
     if algorithm == "register":
         last_three = [axis % x.ndim for axis in axes or [-3, -2, -1]] == list(range(x.ndim))[-3:]
-        fits = mask.ndim == 3 and {mask.shape[0], mask.shape[2]} <= {3, 5, 7}
+        fits = mask.ndim == 3 and mask.shape[1] <= 9 and {mask.shape[0], mask.shape[2]} <= {3, 5, 7}
         return dtype == np.float32 and last_three and fits and not skip_zeros
     return algorithm != "fft" or dtype.kind != "i"
 

@@ -197,7 +197,7 @@ def test_factors_of_a_volume_of_several_tiles(service, rng, taps):
 def test_masks_either_side_of_those_with_kernels_of_their_own(service, rng, named, first):
     for last in range(2, 9):
         x = floats(rng, *pick(rng, [(), (2,)]), *rng.integers(1, [12, 12, 40]))
-        mask = floats(rng, first, rng.integers(1, 8), last)
+        mask = floats(rng, first, rng.integers(1, 11), last)
         check(service, named, x, mask, **any_how(rng, x, mask, [-3, -2, -1]))
 
 
@@ -274,15 +274,16 @@ def test_a_real_mask_keeps_the_parts_apart(service, rng):
 
 
 @pytest.mark.parametrize(("dtype", "bound"), [("float32", 1e-6), ("float64", 1e-14)])
-def test_relative_error_on_random_data(service, rng, named, dtype, bound):
-    x, mask = random_array(rng, dtype, (12, 14, 16)), random_array(rng, dtype, (7, 20, 7))
+@pytest.mark.parametrize("taps", [(7, 9, 7), (10, 10, 10)])
+def test_relative_error_on_random_data(service, rng, named, taps, dtype, bound):
+    x, mask = random_array(rng, dtype, (12, 14, 16)), random_array(rng, dtype, taps)
     exact = reference(x, mask)
     for name in filter(lambda name: serves(name, x, mask), named):
         error = service.apply(x, **step(mask, algorithm=name)) - exact
         assert np.linalg.norm(error) < bound * np.linalg.norm(exact), name
 
 
-@pytest.mark.parametrize("taps", [(7, 7, 7), (3, 30, 7), (12, 12, 12)])
+@pytest.mark.parametrize("taps", [(7, 9, 7), (3, 30, 7), (12, 12, 12)])
 def test_the_error_bound_holds_where_every_addition_rounds_away(service, named, taps):
     x, mask = np.ones(np.add(taps, 2), np.float32), np.full(taps, 2**-24, np.float32)
     mask.flat[0] = 1
@@ -378,6 +379,7 @@ def test_the_algorithm_for_a_large_volume(service, rng, backend):
         ("register", "float64", (3, 3, 3)),
         ("register", "float32", (4, 3, 3)),
         ("register", "float32", (3, 3, 9)),
+        ("register", "float32", (3, 10, 3)),
         ("texture", "float32", (3, 3, 3)),
     ],
 )

@@ -266,7 +266,7 @@ def test_branches_of_different_rates_are_refused(service, first):
         (resample.step(TAPS, None, "wrap"), "resample cannot flow: with boundary wrap"),
         (spectra.step("stft", TAPS, None, "wrap"), "stft cannot flow: with boundary wrap"),
         (spectra.step("welch", TAPS, None, "wrap"), "welch cannot flow: with boundary wrap"),
-        (iir.step(b=[1, 2], zero_phase=True), "zero_phase"),
+        (iir.step(b=[1, 2], zero_phase=True), "iir cannot flow: it runs backwards"),
         (iir.step(b=[1, 2], final_state=True), "iir cannot flow: a flow carries the state"),
         (fourier.step(), "fft cannot flow"),
         ({"resample": {"taps": {"ref": "x"}}}, "in the header"),

@@ -204,7 +204,7 @@ def test_large_transforms_without_cufft(backend, rng):
 @pytest.mark.parametrize(
     ("shape", "how", "words"),
     [
-        ((), {}, "has no axes"),
+        ((), {}, "no axis to transform"),
         ((4, 4), {"axes": [2]}, "is 2"),
         ((4, 4), {"axes": [1, -1]}, "twice"),
         ((4, 4), {"axes": [0], "lengths": [4, 4]}, "lengths has 2"),
