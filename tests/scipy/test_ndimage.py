@@ -175,3 +175,15 @@ def test_arrays_of_no_axes_and_of_no_elements(gpu, shape):
     check(gpu, ndimage.gaussian_filter, x, 1)
     check(gpu, ndimage.median_filter, x, 3)
     check(gpu, ndimage.binary_dilation, x)
+
+
+@pytest.mark.parametrize("function", [ndimage.minimum_filter, ndimage.maximum_filter])
+def test_an_extreme_takes_a_box_past_the_limit_of_other_ranks(gpu, rng, function):
+    check(gpu, function, Operand(random_array(rng, "float32", (4, 5, 6))), 257)
+
+
+@pytest.mark.parametrize("function", [ndimage.minimum_filter, ndimage.grey_erosion])
+def test_nan_wins_a_minimum(gpu, function):
+    x = [1, 2, np.nan, 4, 5]
+    np.testing.assert_array_equal(function(x, 3), [1, np.nan, np.nan, np.nan, 4])
+    np.testing.assert_array_equal(function(x, footprint=[1, 0, 1]), [1, np.nan, 2, np.nan, 4])

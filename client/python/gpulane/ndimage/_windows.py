@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpulane._expr.chain import Chain
 from gpulane._expr.steps import Boundary
 from gpulane._rpc.arrays import Array, Dtype, accept
 from gpulane._rpc.halves import computed_dtype
@@ -128,8 +129,7 @@ def pick(x: Data, rank: int, window: Window) -> Data:
     long = [i for i, size in enumerate(window.sizes) if size > 1]
     for boundary, group in itertools.groupby(long, lambda i: window.boundaries[i]):
         chosen = list(group)
-        result = x.rank_filter(
-            rank,
+        result = _step_for(x, rank)(
             [window.sizes[i] for i in chosen] if window.footprint is None else None,
             footprint=None if window.footprint is None else window.footprint.squeeze(),
             axes=[window.axes[i] for i in chosen],
@@ -139,6 +139,13 @@ def pick(x: Data, rank: int, window: Window) -> Data:
         )
         x = x.like(result)
     return x
+
+
+def _step_for(x: Data, rank: int) -> Callable[..., Chain]:
+    """The daemon's own minimum and maximum take any box, and let NaN win."""
+    if rank in (LEAST, GREATEST):
+        return x.minimum_filter if rank == LEAST else x.maximum_filter
+    return functools.partial(x.rank_filter, rank)
 
 
 def _with_heights(x: Data, rank: int, window: Window, heights: Array) -> Data:
