@@ -70,6 +70,7 @@ def test_the_errors_of_ndimage_are_scipys(gpu, error, words, call):
         (ValueError, "up and down must be", lambda m: m.upfirdn([1], X, 0)),
         (ValueError, "should be odd", lambda m: m.medfilt2d(X, 2)),
         (ValueError, "less than nperseg", lambda m: m.welch(X, nperseg=8, noverlap=8)),
+        (ValueError, "fs=-1 must be positive", lambda m: m.welch(X, -1, nperseg=8)),
         (NotImplementedError, "not supported", lambda m: m.lfilter([1], [1, 1], [1, 2])),
     ],
 )
@@ -96,3 +97,10 @@ def test_a_warning_names_the_callers_line(gpu, words, call):
     assert [(each.filename, each.lineno) for each in caught] == [
         (call.__code__.co_filename, call.__code__.co_firstlineno)
     ]
+
+
+@pytest.mark.parametrize(("module", "name"), [(signal, "butter"), (ndimage, "label")])
+def test_a_function_that_only_scipy_has_is_pointed_to(module, name):
+    original = module.__name__.replace("gpulane", "scipy")
+    with pytest.raises(AttributeError, match=f"'{name}'.* from {original}"):
+        getattr(module, name)

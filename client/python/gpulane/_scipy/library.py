@@ -16,6 +16,14 @@ def scipy_module(name: str) -> ModuleType:
         ) from error
 
 
+def lacking(module: str, name: str) -> AttributeError:
+    """For whoever changed an import, and still calls one of SciPy's other functions."""
+    return AttributeError(
+        f"module 'gpulane.{module}' has no attribute {name!r}; it has only the functions that a "
+        f"daemon computes, so take the others from scipy.{module}"
+    )
+
+
 def warn(message: str) -> None:
     """The warning names the line that called gpulane, however deep it arises."""
     level, frame = 1, inspect.currentframe()

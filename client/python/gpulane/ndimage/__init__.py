@@ -4,6 +4,9 @@ NumPy's arrays give NumPy's arrays, those of `gpulane.array` give such arrays, a
 chains. The client is that of the operands, or else the one that `gpulane.set_default` describes.
 """
 
+import typing as _typing
+
+from gpulane._scipy import library as _library
 from gpulane.ndimage._binary import (
     binary_closing,
     binary_dilation,
@@ -76,3 +79,9 @@ __all__ = [
     "uniform_filter1d",
     "white_tophat",
 ]
+
+# A type checker would take it to mean that every name exists.
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        raise _library.lacking("ndimage", name)

@@ -5,6 +5,9 @@ chains. The client is that of the operands, or else the one that `gpulane.set_de
 Filter designs and windows come from SciPy, which the extra `gpulane[scipy]` installs.
 """
 
+import typing as _typing
+
+from gpulane._scipy import library as _library
 from gpulane.signal._convolve import (
     convolve,
     convolve2d,
@@ -46,3 +49,9 @@ __all__ = [
     "upfirdn",
     "welch",
 ]
+
+# A type checker would take it to mean that every name exists.
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        raise _library.lacking("signal", name)

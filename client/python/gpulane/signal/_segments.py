@@ -144,6 +144,8 @@ def gain_of(window: Array, fs: float, scaling: str) -> float:
     """The factor by which the window raises a power spectrum, or a density."""
     if scaling not in ("spectrum", "density"):
         raise ValueError(f"scaling must be 'spectrum' or 'density', not {scaling!r}")
+    if not fs > 0:
+        raise ValueError(f"the sampling frequency fs={fs} must be positive")
     gain: float = window.sum() ** 2 if scaling == "spectrum" else fs * np.square(window).sum()
     return gain
 
