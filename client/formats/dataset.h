@@ -95,7 +95,8 @@ struct TableInfo {
   std::vector<std::string> names;
 };
 
-// An array, with what its file said beyond the numbers. At most one of those is set.
+// An array, with what its file said beyond the numbers. At most one of those is set, but a table
+// that was given a rate is sound too.
 struct Dataset {
   Array array;
   std::optional<AudioInfo> audio;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -85,12 +86,11 @@ class MixedRadix {
  public:
   // `length` has SmallFactors(), and is under 2^12.
   explicit MixedRadix(int length) : length_(length) {
-    // 8, 4, 2, and then the odd ones.
-    for (int radix = 8; length > 1; radix = radix == 2       ? 3
-                                            : radix % 2 == 0 ? radix / 2
-                                                             : radix + 2) {
-      for (; length % radix == 0; length /= radix)
-        radices_[stages_++] = static_cast<uint8_t>(radix);
+    while (length > 1) {
+      int radix = std::gcd(length, 8);
+      while (radix == 1 || length % radix != 0) radix += 2;
+      radices_[stages_++] = static_cast<uint8_t>(radix);
+      length /= radix;
     }
   }
 

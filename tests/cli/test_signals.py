@@ -211,3 +211,15 @@ def test_taps_that_are_longer_than_the_signal_do_not_flow(cli, rng):
 def test_a_mistake_needs_no_daemon(offline, command, words):
     name, *flags = command.split()
     assert words in offline.refusal(name, offline.file("x.npy", np.ones((9, 2))), *flags)
+
+
+def test_a_table_with_a_rate_keeps_its_header(cli):
+    table = cli.file("in.csv", "left,right\n1,2\n3,4\n5,6\n")
+    cli("iir", table, "--rate", 100, "--design", "butter:2:lowpass:10", "-o", "out.csv")
+    assert (cli.folder / "out.csv").read_text().startswith("left,right\n")
+
+
+def test_more_channels_than_frames_are_warned_of(cli):
+    rows = cli.file("in.npy", np.zeros((2, 600), np.float32))
+    done = cli("resample", rows, "--rate", 100, "--to", 50, "-o", "out.npy")
+    assert "2 frames of 600 channels" in done.stderr

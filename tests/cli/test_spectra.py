@@ -207,3 +207,8 @@ def test_other_steps_and_formats_get_the_numbers(cli, rng):
 def test_a_mistake_needs_no_daemon(offline, command, words):
     name, *flags = command.split()
     assert words in offline.refusal(name, offline.file("x.npy", np.ones(300)), *flags)
+
+
+def test_spectra_are_not_written_as_sound(cli):
+    wavfile.write(cli.folder / "in.wav", 8000, np.zeros(2000, np.int16))
+    assert "spectra are no sound" in cli.refusal("spectrogram", "in.wav", "-o", "out.wav")

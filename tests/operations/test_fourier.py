@@ -8,6 +8,7 @@ import pytest
 from tests.harness.calls import refused
 from tests.harness.daemon import Daemon
 from tests.harness.data import assert_same, pick, random_array
+from tests.harness.description import describe_run
 from tests.harness.dtypes import COMPLEX, EVERY_TYPE
 from tests.harness.fourier import BOUNDS, assert_right, check, step
 from tests.harness.windows import (
@@ -133,6 +134,15 @@ def test_a_length_that_depends_on_the_data(service, rng, n):
     x = random_array(rng, "float32", (n, 2))
     for how in [{"axes": [0]}, {"axes": [1, 0], "real": True}, {"lengths": [50, 3]}, {}]:
         assert_right(run_after_filter(service, rng, x, step(**how)), x, **how)
+
+
+def test_a_length_that_depends_on_the_data_is_planned_as_a_prime(service):
+    x = np.ones(1 << 16, np.float32)
+    keep = {"filter": {"condition": {"ref": "chosen"}}}
+    bounded = describe_run(service, {"x": x, "chosen": x > 0}, keep, step())
+    prime = describe_run(service, {"x": x[:65521]}, step())
+    assert bounded.memory_bytes >= prime.memory_bytes
+    assert bounded.work >= prime.work
 
 
 def test_empty_inputs(service):

@@ -145,6 +145,17 @@ def test_low_cutoffs_and_high_orders(service, rng, name, dtype):
         check(service, x, sos=HARD[name])
 
 
+@pytest.mark.parametrize(
+    ("kind", "cutoff"), [("highpass", 0.002), ("bandpass", [0.002, 0.02]), ("lowpass", 0.002)]
+)
+def test_what_is_left_of_a_signal_in_the_stop_band_is_accurate(service, rng, kind, cutoff):
+    sos, time = scipy.signal.butter(4, cutoff, kind, output="sos"), np.arange(50_000)
+    for speed in [1e-4, 1e-3, 2 * np.pi / 512, 3]:
+        signals = np.stack([np.sin(time * speed), rng.standard_normal(time.size)])
+        assert_right(service.apply(signals, **step(sos))[0], signals[0], sos=sos)
+    check(service, 1e4 + np.cumsum(rng.standard_normal(time.size)), sos=sos)
+
+
 @pytest.mark.parametrize("length", SHORT_AND_LONG)
 @pytest.mark.parametrize(("order", "cutoff"), [(2, 0.001), (4, 0.001), (8, 0.01), (20, 0.1)])
 def test_an_ill_conditioned_transfer_function_rounds_as_scipys(service, rng, order, cutoff, length):

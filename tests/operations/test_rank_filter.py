@@ -11,7 +11,7 @@ from tests.harness.calls import refused
 from tests.harness.convolve_step import PADS
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.dtypes import COMPLEX, HALVES, every_pattern
-from tests.harness.rank_filter import OPS, assert_right, check, step, windows_of
+from tests.harness.rank_filter import OPS, assert_right, check, reference, step, windows_of
 from tests.harness.service import DTYPES
 from tests.harness.windows import (
     NOT_FINITE,
@@ -334,6 +334,23 @@ def test_large_inputs_that_arrive_in_pieces(service, rng, shape, sizes, axes, ch
         how = {"choice": choice, "sizes": sizes, "axes": axes, "boundary": boundary}
         how["origins"] = random_origins(rng, sizes)
         assert_right(run_in_pieces(service, x, step(**how)), x, **how)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(("sizes", "boundary"), [([3, 3], "zero"), ([5, 5], "mirror")])
+def test_a_large_median_takes_several_rounds_a_thread(service, rng, sizes, boundary):
+    """A small tile, repeated on the device, has a result that repeats but for its edges."""
+    tile = random_array(rng, "uint8", (7, 11))
+    repeats = {"widths": [{"after": 7 * 600}, {"after": 11 * 300}], "boundary": "BOUNDARY_WRAP"}
+    steps = {"pad": repeats}, step("median", sizes, boundary=boundary)
+    result = service.run({"x": tile}, *steps).result
+
+    small = reference(np.tile(tile, (3, 3)), "median", sizes=sizes, boundary=boundary)
+    rows, columns = (
+        np.r_[:n, np.tile(np.r_[n : 2 * n], count - 1), 2 * n : 3 * n]
+        for n, count in [(7, 600), (11, 300)]
+    )
+    assert_same(result, small[np.ix_(rows, columns)])
 
 
 @pytest.mark.parametrize(

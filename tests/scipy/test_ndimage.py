@@ -187,3 +187,10 @@ def test_nan_wins_a_minimum(gpu, function):
     x = [1, 2, np.nan, 4, 5]
     np.testing.assert_array_equal(function(x, 3), [1, np.nan, np.nan, np.nan, 4])
     np.testing.assert_array_equal(function(x, footprint=[1, 0, 1]), [1, np.nan, 2, np.nan, 4])
+
+
+def test_rounding_stays_within_a_large_window(gpu):
+    x = np.zeros((400, 400), np.float32)
+    x[20, 20] = 1e9
+    assert not ndimage.convolve(x, np.eye(21) + 1)[40:].any()
+    assert not ndimage.gaussian_filter(x, 16)[90:].any()

@@ -63,6 +63,8 @@ absl::StatusOr<Dataset> Present(const Arguments& arguments, const Dataset& input
                                 const Array& result, Format format) {
   const std::optional<double> rate = layout.sampling.RateOf(input);
   const std::optional<Sampling::Segments>& segments = layout.sampling.segments;
+  if (segments && IsSound(format))
+    return InvalidArgument("spectra are no sound; write them as .npy, or as a picture");
   if (segments && IsImage(format) && format != Format::kTiff) {
     SpectraGeometry geometry{segments->axis, segments->fft_length, segments->hop,
                              segments->first_centre};

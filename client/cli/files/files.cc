@@ -18,8 +18,16 @@
 namespace gpulane::cli {
 namespace {
 
-absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate) {
-  if (!dataset.audio) return AsSound(dataset.array, rate);
+absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate, const Warn& warn) {
+  if (!dataset.audio) {
+    if (const Shape& shape = dataset.array.shape(); shape.size() == 2 && shape[1] > shape[0]) {
+      warn(absl::StrCat("--rate takes it as ", shape[0], " frames of ", shape[1],
+                        " channels; transpose it if time runs along its rows"));
+    }
+    ASSIGN_OR_RETURN(Dataset sound, AsSound(dataset.array, rate));
+    sound.table = dataset.table;
+    return sound;
+  }
   if (dataset.audio->sample_rate == rate) return dataset;
   return InvalidArgument("--rate is ", rate, " but the input has ", dataset.audio->sample_rate,
                          " samples a second; gpulane resample --to changes that");
@@ -69,7 +77,7 @@ absl::StatusOr<Dataset> SelectInput(const Arguments& arguments, const Content& c
   const Warn warn = WarnAbout(name);
   ASSIGN_OR_RETURN(Dataset dataset, Within(name, ToDataset(content, column, warn)));
   if (arguments.rate) {
-    ASSIGN_OR_RETURN(dataset, AtRate(dataset, *arguments.rate));
+    ASSIGN_OR_RETURN(dataset, AtRate(dataset, *arguments.rate, warn));
   }
   if (!arguments.dtype) return dataset;
   const Dtype dtype = *arguments.dtype;

@@ -5,175 +5,16 @@
 // repaired.
 #pragma once
 
-#include <cmath>
-#include <limits>
+#include <algorithm>
 #include <ranges>
 
-#include "gpu/fft/mixed_radix.h"
-#include "gpu/ops/convolve_nd/stencil.h"
+#include "gpu/ops/convolve_nd/fft_elements.h"
 #include "gpu/ops/fourier/fourier.h"
 #include "gpu/ops/move/move.h"
 #include "gpu/ops/rank/rank_filter.h"
 #include "gpu/ops/stages.h"
 
 namespace gpulane::by_fft {
-
-// In the order of which wins.
-enum class Mark : uint8_t { kClean, kNeedsSum, kNan };
-
-// Not 0 if any element had such a mark.
-struct Findings {
-  int in_input;
-  int needing_sums;
-};
-
-template <typename T>
-GPULANE_HOST_DEVICE bool IsFinite(T value) {
-  if constexpr (kIsComplex<T>) {
-    return std::isfinite(value.real) && std::isfinite(value.imaginary);
-  } else {
-    return std::isfinite(value);
-  }
-}
-
-// Several threads may raise one at once.
-GPULANE_HOST_DEVICE void Raise(int& flag) {
-#ifdef __CUDA_ARCH__
-  if (flag == 0) atomicOr(&flag, 1);
-#else
-  if (__atomic_load_n(&flag, __ATOMIC_RELAXED) == 0) __atomic_store_n(&flag, 1, __ATOMIC_RELAXED);
-#endif
-}
-
-// The extended input, with room for the transform. Its axes are the window's.
-struct Padding {
-  explicit Padding(const Window& window) {
-    for (int a = 0; a < window.rank; ++a) {
-      const WindowAxis& axis = window.axes[a];
-      lengths[a] =
-          Divisor(axis.source < 0 ? std::max<int64_t>(axis.length, 1)
-                                  : QuickLength(std::max<int64_t>(axis.outputs, 1) + axis.span()));
-    }
-  }
-
-  Shape shape(int rank) const {
-    Shape all;
-    for (int a = 0; a < rank; ++a) all.push_back(lengths[a].value());
-    return all;
-  }
-
-  AxisLengths lengths;
-};
-
-template <typename T>
-struct Extended {
-  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
-    const Window& window = sums.window();
-    int64_t rest = index;
-    int64_t offset = 0;
-    bool used = true;
-    for (int a = window.rank - 1; a >= 0; --a) {
-      const WindowAxis& axis = window.axes[a];
-      const int64_t position = padding.lengths[a].Split(rest);
-      used = used && position < axis.outputs + axis.span();
-      if (used) offset = Combine(offset, axis.Locate(position + axis.origin, window.boundary));
-    }
-    const T sample = used ? sums.arrays().Load(offset) : T{};
-    const bool clean = IsFinite(sample);
-    padded[index] = clean ? sample : T{};
-    marks[index] = clean                                        ? Mark::kClean
-                   : IsNan(sample) && !sums.arrays().skip_zeros ? Mark::kNan
-                                                                : Mark::kNeedsSum;
-    if (!clean) Raise(findings->in_input);
-  }
-
-  DirectSums<T> sums;
-  Padding padding;
-  T* padded;
-  Mark* marks;
-  Findings* findings;
-};
-
-// The weights in the order of the taps, conjugated for a correlation by spectra.
-template <typename T>
-struct Weights {
-  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
-    const T* weight = mask;
-    int64_t rest = index;
-    for (int a = window.rank - 1; a >= 0; rest /= window.axes[a--].taps)
-      weight += rest % window.axes[a].taps * window.axes[a].mask_stride;
-    if constexpr (kIsComplex<T>) {
-      ordered[index] = weight->Conjugate();
-    } else {
-      ordered[index] = *weight;
-    }
-  }
-
-  Window window;
-  const T* mask;
-  T* ordered;
-};
-
-template <typename T>
-struct Multiply {
-  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
-    int64_t rest = index;
-    int64_t at = 0;
-    for (int a = rank - 1; a >= 0; --a) at += lengths[a].Split(rest) * strides[a];
-    const Complex<T> product = spectrum[index] * of_mask[at].Conjugate();
-    spectrum[index] = {product.real * scale, product.imaginary * scale};
-  }
-
-  int rank;
-  Complex<T>* spectrum;
-  const Complex<T>* of_mask;
-  T scale;
-  AxisLengths lengths;
-  // In the mask's spectrum.
-  int64_t strides[Window::kMaxAxes];
-};
-
-// Takes the outputs from the padded array. One that needs its sum is left as an infinity.
-template <typename T>
-struct Crop {
-  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
-    using Limits = std::numeric_limits<RealOf<T>>;
-    int64_t rest = index;
-    int64_t at = 0;
-    int64_t stride = 1;
-    for (int a = sums.window().rank - 1; a >= 0; stride *= padding.lengths[a--].value())
-      at += sums.TakePosition(a, rest) * stride;
-    const Mark mark = marks != nullptr ? marks[at] : Mark::kClean;
-    T value = padded[at];
-    if (mark == Mark::kNan) {
-      value = value * Convert<T>(Limits::quiet_NaN());
-    } else if (mark == Mark::kNeedsSum || !IsFinite(value)) {
-      value = Convert<T>(Limits::infinity());
-      Raise(findings->needing_sums);
-    }
-    sums.arrays().output[index] = value;
-  }
-
-  DirectSums<T> sums;
-  Padding padding;
-  const T* padded;
-  const Mark* marks;
-  Findings* findings;
-};
-
-template <typename T>
-struct Repair {
-  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
-    T& output = sums.arrays().output[first + index];
-    if (IsNan(output) || IsFinite(output)) return;
-    output = sums.At(first + index);
-    Raise(findings->needing_sums);
-  }
-
-  DirectSums<T> sums;
-  int64_t first;
-  Findings* findings;
-};
 
 template <typename Context, typename T>
 class Convolver {
@@ -196,15 +37,15 @@ class Convolver {
     const View marks = stages_.NewArray({DType::kUint8, padded_.shape});
     RETURN_IF_ERROR(
         stages_.Queue([&] { return Clear(stages_.context(), &findings->in_input, 2); }));
-    RETURN_IF_ERROR(stages_.Each(
-        padded_.count(), Extended<T>{sums_, padding_, padded.as<T>(), marks.as<Mark>(), findings}));
+    RETURN_IF_ERROR(
+        EachOf(padded_, Extended<T>{sums_, padding_, padded.as<T>(), marks.as<Mark>(), findings}));
     RETURN_IF_ERROR(stages_.Briefly([&] { return Correlate(padded); }));
 
     ASSIGN_OR_RETURN(Findings found, Read(findings));
     const View spread = stages_.NewArray(marks.spec);
     if (found.in_input != 0) RETURN_IF_ERROR(stages_.Do(Spreading(), {marks}, {spread}));
-    RETURN_IF_ERROR(stages_.Each(
-        window_.outputs(), Crop<T>{sums_, padding_, padded.as<T>(),
+    RETURN_IF_ERROR(EachOf({.shape = Lengths(&WindowAxis::outputs)},
+                           Crop<T>{sums_, padding_, padded.as<T>(),
                                    found.in_input != 0 ? spread.as<Mark>() : nullptr, findings}));
     ASSIGN_OR_RETURN(found, Read(findings));
     return stages_.running() && found.needing_sums != 0 ? RepairAll(findings) : absl::OkStatus();
@@ -212,6 +53,22 @@ class Convolver {
 
  private:
   using Real = RealOf<T>;
+
+  Shape Lengths(int64_t WindowAxis::* length) const {
+    Shape shape;
+    for (const WindowAxis& axis : std::span(window_.axes, window_.rank))
+      shape.push_back(axis.*length);
+    return shape;
+  }
+
+  template <typename Function>
+  absl::Status EachOf(const ArraySpec& array, const Function& function) {
+    const int64_t width = std::max<int64_t>(array.shape.back(), 1);
+    const int64_t pieces = CeilDiv(width, ByRows<Function>::kPiece);
+    const int64_t lanes = std::is_same_v<Context, CpuContext> ? 1 : std::min<int64_t>(width, 32);
+    return stages_.Each(array.count() / width * pieces * lanes,
+                        ByRows<Function>{function, width, Divisor(pieces), Divisor(lanes)});
+  }
 
   // While it only measures, everything is found.
   absl::StatusOr<Findings> Read(const Findings* findings) {
@@ -237,8 +94,7 @@ class Convolver {
   }
 
   absl::Status MultiplyByMask(const View& spectrum) {
-    Shape taps;
-    for (const WindowAxis& axis : std::span(window_.axes, window_.rank)) taps.push_back(axis.taps);
+    const Shape taps = Lengths(&WindowAxis::taps);
     View mask = stages_.NewArray({padded_.dtype, taps});
     RETURN_IF_ERROR(
         stages_.Each(mask.spec.count(), Weights<T>{window_, sums_.arrays().mask, mask.as<T>()}));
@@ -261,7 +117,7 @@ class Convolver {
       multiply.lengths[a] = Divisor(spectrum.spec.shape[a]);
       multiply.strides[a] = window_.axes[a].source < 0 ? 0 : mask.spec.Extent(a + 1, window_.rank);
     }
-    return stages_.Each(spectrum.spec.count(), multiply);
+    return EachOf(spectrum.spec, multiply);
   }
 
   // Each position gets the greatest mark in the window that begins there.

@@ -51,9 +51,10 @@ double Fourier::ScaleFor(const ArraySpec& signal) const {
   return inverse == (norm == Norm::kBackward) ? 1 / count : 1;
 }
 
-Method Fourier::MethodFor(const ArraySpec& signal, int64_t scratch_bytes) const {
-  const auto awkward =
-      std::ranges::count_if(axes, [&](int axis) { return !SmallFactors(signal.shape[axis]); });
+Method Fourier::MethodFor(const Operand& input, int64_t scratch_bytes) const {
+  const ArraySpec signal = SignalOf(input.spec);
+  const auto awkward = std::ranges::count_if(
+      axes, [&](int axis) { return input.bounded || !SmallFactors(signal.shape[axis]); });
   return {awkward > 0 ? "bluestein" : "mixed-radix",
           Cost::Passes(static_cast<double>(3 * std::ssize(axes) + 20 * awkward)), scratch_bytes};
 }

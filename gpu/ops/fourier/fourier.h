@@ -31,7 +31,7 @@ struct Fourier {
   // These are for both devices.
   ArraySpec SignalOf(const ArraySpec& input) const;
   double ScaleFor(const ArraySpec& signal) const;
-  Method MethodFor(const ArraySpec& signal, int64_t scratch_bytes) const;
+  Method MethodFor(const Operand& input, int64_t scratch_bytes) const;
 };
 
 }  // namespace gpulane

@@ -100,7 +100,7 @@ struct OnCuda {
     const CudaContext& cuda = stages.context();
     const std::optional<Cufft::Batch> batch = BatchFor(cuda, task, sizeof(T) == 8);
     if (!batch) return false;
-    ASSIGN_OR_RETURN(const bool served, stages.running() ? cuda.cufft->Serves(*batch) : false);
+    const bool served = stages.running() && cuda.cufft->Serves(*batch).value_or(false);
     if (stages.running() && !served) return false;
     RETURN_IF_ERROR(stages.Briefly(
         [&] { return RunCufft<T>(stages, task, *batch, const_cast<void*>(input), output); }));
@@ -148,7 +148,7 @@ absl::StatusOr<Method> Fourier::Choose(const CudaContext& cuda, Operands operand
                false)
         .has_value();
   };
-  if (std::ranges::none_of(axes, delegated)) return method;
+  if (operands[0].bounded || std::ranges::none_of(axes, delegated)) return method;
   method.algorithm = "cufft";
   method.cost = method.cost.OrAtWorst(Cufft::kAsLongAsPlanning);
   return method;

@@ -38,6 +38,7 @@ class Transformer {
   absl::Status Run(const Fourier& op, const KernelArgs& args) {
     const ArraySpec signal = op.SignalOf(args.operands[0].spec);
     if (signal.count() <= 0) return absl::OkStatus();
+    any_length_ = args.operands[0].bounded;
     const ArraySpec& spectrum = (op.inverse ? args.operands[0] : args.results[0]).spec;
     std::vector<Task> tasks;
     for (const int axis : op.axes) {
@@ -77,8 +78,8 @@ class Transformer {
   }
 
   // An even row of real numbers is transformed as a complex one of half the length.
-  static bool Halves(const AxisLayout& layout) {
-    return layout.inner == 1 && layout.length % 2 == 0;
+  bool Halves(const AxisLayout& layout) const {
+    return !any_length_ && layout.inner == 1 && layout.length % 2 == 0;
   }
 
   absl::Status FromReal(Task task, const T* input, Number* output) {
@@ -125,18 +126,16 @@ class Transformer {
 
   // Of complex numbers, perhaps in place.
   absl::Status Transform(const Task& task, const Number* input, Number* output) {
-    const std::optional<std::vector<int>> factors = SmallFactors(task.layout.length);
-    return stages_.Briefly([&] {
-      return factors ? ByPasses(task, RadicesFor(task.layout, *factors), input, output)
-                     : ByBluestein(task, input, output);
-    });
+    const bool direct = !any_length_ && SmallFactors(task.layout.length);
+    return stages_.Briefly(
+        [&] { return direct ? ByPasses(task, input, output) : ByBluestein(task, input, output); });
   }
 
   // As few as there can be, and about equal.
-  static std::vector<int64_t> RadicesFor(const AxisLayout& layout,
-                                         const std::vector<int>& factors) {
+  static std::vector<int64_t> RadicesFor(const AxisLayout& layout) {
     if (layout.length <= Device::MaxRadix(sizeof(Number), layout.inner == 1))
       return {layout.length};
+    const std::vector<int> factors = SmallFactors(layout.length).value_or(std::vector<int>());
     for (size_t passes = 2;; ++passes) {
       std::vector<int64_t> radices(passes, 1);
       for (const int factor : factors) *std::ranges::min_element(radices) *= factor;
@@ -144,9 +143,9 @@ class Transformer {
     }
   }
 
-  absl::Status ByPasses(const Task& task, const std::vector<int64_t>& radices, const Number* input,
-                        Number* output) {
+  absl::Status ByPasses(const Task& task, const Number* input, Number* output) {
     const AxisLayout& layout = task.layout;
+    const std::vector<int64_t> radices = RadicesFor(layout);
     SplitRoots<T> twiddles;
     if (radices.size() > 1) RETURN_IF_ERROR(twiddles.Queue(stages_, layout.length));
     Number* const spare = NewNumbers(radices.size() > 1 ? CountOf(layout) : 0);
@@ -200,7 +199,8 @@ class Transformer {
                         .mask = NewNumbers(padded.length)};
 
     const auto convolution = [&](AxisLayout of, bool inverse, double scale, Number* numbers) {
-      return Transform({Task::Kind::kComplex, of, inverse, scale}, numbers, numbers);
+      return stages_.Briefly(
+          [&] { return ByPasses({Task::Kind::kComplex, of, inverse, scale}, numbers, numbers); });
     };
     RETURN_IF_ERROR(tables.roots.Queue(stages_, 2 * layout.length));
     RETURN_IF_ERROR(stages_.Each(padded.length, tables));
@@ -232,6 +232,8 @@ class Transformer {
   Number* NewNumbers(int64_t count) { return stages_.template NewTable<Number>(count); }
 
   Stages<typename Device::Context>& stages_;
+  // It measures for lengths that the data will decide, so it takes the way that needs most.
+  bool any_length_ = false;
 };
 
 template <typename Device>
@@ -250,7 +252,7 @@ absl::StatusOr<Method> MethodOn(const typename Device::Context& context, const F
   };
   ASSIGN_OR_RETURN(const int64_t bytes,
                    Stages<typename Device::Context>::Measure(context, op, operands, run));
-  return op.MethodFor(op.SignalOf(operands[0].spec), bytes);
+  return op.MethodFor(operands[0], bytes);
 }
 
 }  // namespace gpulane::fourier

@@ -3,5 +3,9 @@ load("//gpu/ops:op.bzl", "operation")
 operation(
     name = "iir",
     private_deps = ["//gpu/ops/carry"],
-    deps = ["//gpu/ops:stages"],
+    deps = [
+        "//base:mutex",
+        "//gpu/ops:stages",
+        "//gpu/ops/reduce",
+    ],
 )

@@ -1,13 +1,11 @@
-// Runs a filter on either device: its signals whole and in order, or in chunks side by side.
+// A filter's signals in chunks, and the kernels on their states that both devices share.
 #pragma once
 
 #include <algorithm>
-#include <optional>
 
+#include "gpu/array/array_spec.h"
 #include "gpu/array/divisor.h"
-#include "gpu/ops/iir/iir.h"
 #include "gpu/ops/iir/transitions.h"
-#include "gpu/ops/stages.h"
 
 namespace gpulane::iir {
 
@@ -121,144 +119,25 @@ struct CrossGroup {
   bool down;
 };
 
-// A Device has:
-//
-//   Context                       its kind of context.
-//   kEnoughSignals                how many keep it busy without chunks.
-//   Run(stages, filter, chunks)   queues Chunks. In float64, it rounds each product as SciPy does.
-template <typename Device>
-class Runner {
- public:
-  using Context = Device::Context;
-
-  static absl::StatusOr<Method> MethodFor(const Context& context, const Iir& op,
-                                          Operands operands) {
-    Runner runner(op, operands[0].spec);
-    const auto run = [&](auto& stages, const KernelArgs& args) { return runner.Run(stages, args); };
-    ASSIGN_OR_RETURN(const int64_t bytes, Stages<Context>::Measure(context, op, operands, run));
-    // In order, a few signals take as long as the most that the device has room for.
-    const int64_t busy = runner.matrices_
-                             ? 2 * runner.layout_.lines()
-                             : std::max(runner.layout_.lines(), Device::kEnoughSignals);
-    const double products =
-        5.0 * (op.filter.order + 1) * static_cast<double>(runner.layout_.length);
-    return Method{runner.matrices_ ? "parallel" : "sequential",
-                  Cost::Arithmetic(products * static_cast<double>(busy), 2), bytes};
+// By how much a chunk's output exceeds the error that its state causes, in squares. One sample
+// stands for all, at a place that no period of a signal keeps meeting.
+struct Clearance {
+  GPULANE_HOST_DEVICE void operator()(int64_t chunk) const {
+    const auto [offset, samples] = chunks.At(chunk);
+    const auto place = static_cast<uint32_t>(chunk) * 2654435761U >> 16;
+    const double allowed =
+        tolerance * chunks.output[offset + place % samples * chunks.inner.value()];
+    double left = allowed * allowed;
+    for (int i = 0; i < order; ++i)
+      left -= error_weights[i] * chunks.states.At(i, chunk) * chunks.states.At(i, chunk);
+    clearances[chunk] = left;
   }
 
-  Runner(const Iir& op, const ArraySpec& input) : op_(op), layout_(LayoutAround(input, op.axis)) {
-    if (IsComplex(input.dtype)) layout_.inner *= 2;
-    if (op.filter.order > kMaxChunkedOrder || layout_.length < kLeastChunkedLength ||
-        layout_.lines() >= Device::kEnoughSignals)
-      return;
-    matrices_ = TransitionsOf(op.filter, layout_.length,
-                              RealFor(input.dtype) == DType::kFloat32 ? 1e-6 : 1e-10);
-  }
-
-  absl::Status Run(Stages<Context>& stages, const KernelArgs& args) const {
-    const auto move = [&](const States& states, const double* from, double* to) {
-      const int order = op_.filter.order;
-      return stages.Each(order * layout_.lines(),
-                         MoveState{states, op_.filter.sections ? 2 : order, from, to});
-    };
-    const States first = NewStates(stages, 1);
-    const double* const given =
-        args.operands.size() > 1 ? args.operands[1].as<const double>() : nullptr;
-    const States last =
-        matrices_ ? NewStates(stages, CeilDiv(layout_.length, 1 << kChunkBits)) : first;
-    const auto run = [&]<typename T>(T* output) {
-      const Chunks<T> chunks{last,
-                             Divisor(last.count),
-                             Divisor(std::max<int64_t>(layout_.inner, 1)),
-                             layout_.length,
-                             0,
-                             1 << kChunkBits,
-                             args.operands[0].as<const T>(),
-                             output};
-      RETURN_IF_ERROR(op_.settled && given == nullptr ? BeginSettled(stages, first, chunks.input)
-                                                      : move(first, given, nullptr));
-      return matrices_ ? InChunks(stages, chunks, first) : InOrder(stages, chunks);
-    };
-    const View& result = args.results[0];
-    RETURN_IF_ERROR(RealFor(result.spec.dtype) == DType::kFloat32 ? run(result.as<float>())
-                                                                  : run(result.as<double>()));
-    return op_.final_state ? move(last, nullptr, args.results[1].as<double>()) : absl::OkStatus();
-  }
-
- private:
-  static constexpr int kMaxChunkedOrder = 32;
-  static constexpr int64_t kLeastChunkedLength = 4 << kChunkBits;
-  // In order, it stops after so many samples to look for a cancellation.
-  static constexpr int kSamplesInSlice = 1 << 18;
-
-  States NewStates(Stages<Context>& stages, int64_t count) const {
-    // Never of no size, or a launch would have no scratch memory.
-    const int64_t numbers = std::max<int64_t>(op_.filter.order * layout_.lines() * count, 1);
-    return {stages.template NewTable<double>(numbers), layout_.outer, count, layout_.inner};
-  }
-
-  template <typename T>
-  absl::Status BeginSettled(Stages<Context>& stages, const States& first, const T* input) const {
-    const std::vector<double> for_ones = op_.filter.SteadyState();
-    double* const table = stages.template NewTable<double>(op_.filter.order);
-    RETURN_IF_ERROR(
-        stages.Queue([&] { return CopyIn(stages.context(), table, std::span(for_ones)); }));
-    return stages.Each(op_.filter.order * first.size(), Settle<T>{first, layout_, table, input});
-  }
-
-  template <typename T>
-  absl::Status Queue(Stages<Context>& stages, const Chunks<T>& chunks) const {
-    return stages.Queue([&] { return Device::Run(stages, op_.filter, chunks); });
-  }
-
-  template <typename T>
-  absl::Status InOrder(Stages<Context>& stages, Chunks<T> chunks) const {
-    chunks.samples = kSamplesInSlice;
-    for (; stages.running() && chunks.first < chunks.length; chunks.first += kSamplesInSlice) {
-      if (chunks.first > 0) RETURN_IF_ERROR(Await(stages.context()));
-      RETURN_IF_ERROR(Queue(stages, chunks));
-    }
-    return absl::OkStatus();
-  }
-
-  template <typename T>
-  absl::Status InChunks(Stages<Context>& stages, const Chunks<T>& chunks,
-                        const States& first) const {
-    const std::span<const double> matrices =
-        matrices_ ? std::span(*matrices_) : std::span<const double>();
-    double* const table = stages.template NewTable<double>(std::ssize(matrices));
-    RETURN_IF_ERROR(stages.Queue([&] { return CopyIn(stages.context(), table, matrices); }));
-    Chunks<T> from_rest = chunks;
-    from_rest.output = nullptr;
-    RETURN_IF_ERROR(Queue(stages, from_rest));
-    RETURN_IF_ERROR(Propagate(stages, chunks.states, first, table));
-    return Queue(stages, chunks);
-  }
-
-  // Makes the states after each member from rest into the true states before each.
-  absl::Status Propagate(Stages<Context>& stages, const States& states, const States& first,
-                         const double* matrix) const {
-    const int order = op_.filter.order;
-    const int64_t groups = CeilDiv(states.count, 1 << kGroupBits);
-    const States upper = groups > 1 ? NewStates(stages, groups) : first;
-    const auto cross = [&](bool down) {
-      return order <= 8
-                 ? stages.Each(upper.size(), CrossGroup<8>{states, upper, matrix, order, down})
-                 : stages.Each(upper.size(),
-                               CrossGroup<kMaxChunkedOrder>{states, upper, matrix, order, down});
-    };
-    if (groups > 1) {
-      RETURN_IF_ERROR(cross(/*down=*/false));
-      RETURN_IF_ERROR(Propagate(stages, upper, first,
-                                stages.running() ? matrix + int64_t{order} * order : nullptr));
-    }
-    return cross(/*down=*/true);
-  }
-
-  const Iir& op_;
-  AxisLayout layout_;
-  // Only if it runs in chunks.
-  std::optional<std::vector<double>> matrices_;
+  Chunks<double> chunks;
+  int order;
+  double tolerance;
+  const double* error_weights;
+  double* clearances;
 };
 
 }  // namespace gpulane::iir

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
+
 #include "gpu/ops/contract.h"
-#include "gpu/ops/iir/recursion.h"
+#include "gpu/ops/iir/transitions.h"
 
 namespace gpulane {
 
@@ -13,6 +15,8 @@ struct Iir {
   bool final_state = false;
   // With no state given, it begins as if the first sample had always been there, and not at rest.
   bool settled = false;
+  // Copies share it, so set `filter` first.
+  std::shared_ptr<TransitionCache> transitions = std::make_shared<TransitionCache>();
 
   static constexpr TypeSet kTypes = kRealsAndBool | kComplexNumbers;
   absl::StatusOr<Signature> Describe(Operands operands) const;

@@ -2,7 +2,7 @@
 
 #include "gpu/device/cpu/each_index.h"
 #include "gpu/device/cpu/workers.h"
-#include "gpu/ops/iir/chunks.h"
+#include "gpu/ops/iir/runner.h"
 
 namespace gpulane {
 namespace {

@@ -2,7 +2,7 @@
 // neighbouring threads touch neighbouring addresses.
 #include "gpu/array/rounded_product.h"
 #include "gpu/device/cuda/launch.cuh"
-#include "gpu/ops/iir/chunks.h"
+#include "gpu/ops/iir/runner.h"
 
 namespace gpulane {
 namespace {
@@ -15,7 +15,7 @@ constexpr int64_t kLeastSideBySide = 8;
 
 template <typename T>
 struct WarpTile {
-  typename iir::Chunks<T>::Chunk chunks[kWarpSize];
+  iir::Chunks<T>::Chunk chunks[kWarpSize];
   T samples[kWarpSize][kWarpSize + 1];
 };
 
@@ -62,7 +62,8 @@ __global__ void __launch_bounds__(kWarps* kWarpSize)
     for_turns(done, [&](int turn, T& place, int64_t, bool) { place = loaded[turn]; });
     __syncwarp();
     const int count = min(own.samples - done, kWarpSize);
-#pragma unroll(kCapacity <= 8 ? 4 : 1)
+    constexpr int kAtOnce = kCapacity <= 8 ? 4 : 1;
+#pragma unroll kAtOnce
     for (int i = 0; i < count; ++i) {
       T& sample = tile.samples[lane][i];
       sample = static_cast<T>(filter.Step<kSections, kCapacity, double>(sample, state, multiply));

@@ -1,5 +1,6 @@
 #include "gpu/ops/iir/transitions.h"
 
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -79,19 +80,25 @@ class Stretch {
 
   const Matrix& transition() const { return transition_; }
 
-  // For white noise, the output's relative error if the product of `matrix` and the state is
-  // rounded after every so many samples, in units of that rounding.
-  Real Sensitivity(const Matrix& matrix, int64_t samples) const {
+  // Adds to each state's weight the squared error of an output, if the product of `matrix` and the
+  // state is rounded to a relative error of 1 after every so many samples.
+  void AddErrorWeights(const Matrix& matrix, Real samples, std::vector<Real>& weights) const {
+    for (int row = 0; row < order_; ++row) {
+      for (int column = 0; column < order_; ++column)
+        weights[column] += seen_.At(row, row) * std::pow(matrix.At(row, column), 2) / samples;
+    }
+  }
+
+  // That makes this relative error for white noise.
+  Real ErrorOf(const std::vector<Real>& weights) const {
     Real power = direct_ * direct_;
     Real error = 0;
     for (int row = 0; row < order_; ++row) {
-      for (int column = 0; column < order_; ++column) {
+      error += weights[row] * excited_.At(row, row);
+      for (int column = 0; column < order_; ++column)
         power += to_output_[row] * excited_.At(row, column) * to_output_[column];
-        error += seen_.At(row, row) * matrix.At(row, column) * matrix.At(row, column) *
-                 excited_.At(column, column);
-      }
     }
-    return std::sqrt(error / power / static_cast<Real>(samples));
+    return std::sqrt(error / power);
   }
 
  private:
@@ -106,27 +113,38 @@ class Stretch {
 
 }  // namespace
 
-std::optional<std::vector<double>> TransitionsOf(const Recursion& filter, int64_t length,
-                                                 double tolerance) {
-  // The estimate is for white noise, and for errors that do not add up.
-  constexpr double kMargin = 16;
+Transitions Transitions::Of(const Recursion& filter, int length_bits) {
+  // A rounding, and a margin for errors that add up.
+  constexpr Real kRounding = 16 * std::numeric_limits<double>::epsilon();
+  Transitions transitions;
   Stretch stretch(filter);
-  std::vector<std::pair<Matrix, int64_t>> rounded = {{stretch.transition(), 1}};
-  std::vector<double> matrices;
-  for (int bits = 0; int64_t{1} << bits < length; ++bits, stretch.Double()) {
+  std::vector<std::pair<Matrix, int>> rounded = {{stretch.transition(), 0}};
+  for (int bits = 0; bits < length_bits; ++bits, stretch.Double()) {
     if (bits < kChunkBits || (bits - kChunkBits) % kGroupBits != 0) continue;
-    rounded.emplace_back(stretch.transition(), int64_t{1} << bits);
+    rounded.emplace_back(stretch.transition(), bits);
     for (const Real element : stretch.transition().elements())
-      matrices.push_back(static_cast<double>(element));
+      transitions.matrices.push_back(static_cast<double>(element));
   }
-  for (const auto& [matrix, samples] : rounded) {
-    const Real error =
-        stretch.Sensitivity(matrix, samples) * std::numeric_limits<double>::epsilon();
-    if (!(kMargin * error < tolerance)) return std::nullopt;
-  }
+  std::vector<Real> weights(filter.order);
+  for (const auto& [matrix, bits] : rounded)
+    stretch.AddErrorWeights(matrix, std::ldexp(1.0L, bits), weights);
+  for (const Real weight : weights)
+    transitions.error_weights.push_back(static_cast<double>(weight * kRounding * kRounding));
+
   // An unstable filter's output may well grow as fast as its errors, and yet overflow.
-  const Real last = stretch.Sensitivity(stretch.transition(), 1);
-  return last < 1 / std::numeric_limits<float>::epsilon() ? std::optional(matrices) : std::nullopt;
+  std::vector<Real> growth(filter.order);
+  stretch.AddErrorWeights(stretch.transition(), 1, growth);
+  const bool stable = stretch.ErrorOf(growth) < 1 / std::numeric_limits<float>::epsilon();
+  transitions.error = stable ? static_cast<double>(kRounding * stretch.ErrorOf(weights)) : HUGE_VAL;
+  return transitions;
+}
+
+const Transitions& TransitionCache::For(const Recursion& filter, int64_t length) {
+  const int bits = std::bit_width(static_cast<uint64_t>(length - 1));
+  const MutexLock lock(mutex_);
+  if (const auto found = by_length_bits_.find(bits); found != by_length_bits_.end())
+    return found->second;
+  return by_length_bits_[bits] = Transitions::Of(filter, bits);
 }
 
 }  // namespace gpulane

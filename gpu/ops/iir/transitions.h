@@ -3,9 +3,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <vector>
 
+#include "base/mutex.h"
 #include "gpu/ops/iir/recursion.h"
 
 namespace gpulane {
@@ -14,11 +15,28 @@ namespace gpulane {
 inline constexpr int kChunkBits = 9;
 inline constexpr int kGroupBits = 4;
 
-// The matrices for a chunk, for a group, and so on as far as a signal of `length` needs, one after
-// another and each by rows. Nothing if working by them would give a relative error near
-// `tolerance`, as it does for an unstable filter and for one whose state is far larger than its
-// effect.
-std::optional<std::vector<double>> TransitionsOf(const Recursion& filter, int64_t length,
-                                                 double tolerance);
+struct Transitions {
+  // For signals of up to 2^`length_bits` samples.
+  static Transitions Of(const Recursion& filter, int length_bits);
+
+  // For a chunk, for a group and so on, one after another and each by rows.
+  std::vector<double> matrices;
+  // Working by them adds errors to the output. For each sample, their square is at most about the
+  // sum of these times the squares of the state.
+  std::vector<double> error_weights;
+  // For white noise, that makes this relative error. It is infinite for an unstable filter.
+  double error;
+};
+
+// Keeps those of one filter, because they take up to milliseconds. Safe from any thread.
+class TransitionCache {
+ public:
+  // It stays valid for as long as the cache.
+  const Transitions& For(const Recursion& filter, int64_t length);
+
+ private:
+  Mutex mutex_;
+  std::map<int, Transitions> by_length_bits_ ABSL_GUARDED_BY(mutex_);
+};
 
 }  // namespace gpulane

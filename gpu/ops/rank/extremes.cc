@@ -8,16 +8,12 @@ namespace {
 // Of all axes together.
 constexpr int64_t kMaxSpanOfOnePass = 12;
 
-int StepAlong(const Tiling& tiling, int axis) {
-  return tiling.pitch(axis) * static_cast<int>(tiling.window().axes[axis].spacing);
-}
-
 std::vector<ExtremeStep> StepsOfBox(const Tiling& tiling) {
   std::vector<ExtremeStep> steps;
   for (int axis = tiling.window().rank - 1; axis > 0; --axis) {
     const auto taps = static_cast<int>(tiling.window().axes[axis].taps);
     for (int covered = 1; covered < taps; covered *= 2)
-      steps.push_back({std::min(covered, taps - covered) * StepAlong(tiling, axis), true});
+      steps.push_back({std::min(covered, taps - covered) * tiling.step(axis), true});
   }
   // The last is needed only at the outputs' places.
   if (!steps.empty()) steps.back().doubles = false;
@@ -31,7 +27,7 @@ std::vector<ExtremeStep> ExtremeSteps(const Ranking& ranking, const Tiling& tili
   if (ranking.box()) return StepsOfBox(tiling);
   int axis = tiling.window().rank - 1;
   while (tiling.window().axes[axis].taps == 1) --axis;
-  const int step = StepAlong(tiling, axis);
+  const int step = tiling.step(axis);
   std::vector<WindowRun> runs = ranking.Runs(tiling, axis);
   std::ranges::sort(runs, {}, &WindowRun::length);
   std::vector<ExtremeStep> steps;

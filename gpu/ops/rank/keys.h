@@ -9,7 +9,7 @@ namespace gpulane {
 
 // Turns the bits of elements into unsigned keys that have their order, and back. Unlike
 // ToOrderKey(), it learns the type at run time, so kernels exist only for each size of element.
-// It also keeps the sign of a zero, which it puts below 0.0.
+// It also loses no bit. So -0.0 is below 0.0, and NaNs have some order among themselves.
 struct KeyCodec {
   enum class Order : uint8_t { kAscending, kDescendingNanFirst, kDescendingNanLast };
 
@@ -17,35 +17,33 @@ struct KeyCodec {
 
   template <typename Bits>
   GPULANE_HOST_DEVICE Bits Encode(Bits bits) const {
-    const auto key = static_cast<Bits>(bits ^ Flips<Bits>(IsHigh(bits)));
-    const bool nan = static_cast<Bits>(bits & ~kHigh<Bits>) > static_cast<Bits>(greatest_magnitude);
-    return nan ? static_cast<Bits>(nan_key) : key;
+    return static_cast<Bits>(Ascending(bits) ^ static_cast<Bits>(reversal));
+  }
+
+  // The same, for Order::kAscending.
+  template <typename Bits>
+  GPULANE_HOST_DEVICE Bits Ascending(Bits bits) const {
+    return static_cast<Bits>(Folded(bits) + static_cast<Bits>(offset));
   }
 
   template <typename Bits>
   GPULANE_HOST_DEVICE Bits Decode(Bits key) const {
-    return static_cast<Bits>(key ^ Flips<Bits>(IsHigh<Bits>(key ^ static_cast<Bits>(flips))));
+    return Folded(
+        static_cast<Bits>((key ^ static_cast<Bits>(reversal)) - static_cast<Bits>(offset)));
   }
 
-  // The bits that are flipped in an element whose highest is clear, and in any other.
-  uint64_t flips;
-  uint64_t flips_if_high;
-  // Without its highest bit, any greater element is NaN.
-  uint64_t greatest_magnitude;
-  uint64_t nan_key;
+  // What is flipped in a negative float, so that floats order as signed integers do.
+  uint64_t magnitude;
+  // It takes the least value to 0. Floats have NaNs at both ends, and one end's wrap round.
+  uint64_t offset;
+  uint64_t reversal;
 
  private:
   template <typename Bits>
-  static constexpr auto kHigh = static_cast<Bits>(Bits{1} << (8 * sizeof(Bits) - 1));
-
-  template <typename Bits>
-  GPULANE_HOST_DEVICE static bool IsHigh(Bits bits) {
-    return static_cast<std::make_signed_t<Bits>>(bits) < 0;
-  }
-
-  template <typename Bits>
-  GPULANE_HOST_DEVICE Bits Flips(bool high) const {
-    return high ? static_cast<Bits>(flips_if_high) : static_cast<Bits>(flips);
+  GPULANE_HOST_DEVICE Bits Folded(Bits bits) const {
+    const auto negative =
+        static_cast<Bits>(static_cast<std::make_signed_t<Bits>>(bits) >> (8 * sizeof(Bits) - 1));
+    return static_cast<Bits>(bits ^ (negative & static_cast<Bits>(magnitude)));
   }
 };
 

@@ -66,11 +66,11 @@ class VectorTiles {
   Tiling tiling_;
 };
 
-// to[i] = max(a[i], b[i]), in whole vectors. `to` may be `a`, and `b` may lie after that.
+// to[i] = max(to[i], from[i]), in whole vectors. `from` may lie later in the same array.
 template <typename Bits>
-void KeepGreater(const Bits* a, const Bits* b, int64_t count, Bits* to) {
+void KeepGreater(const Bits* from, int64_t count, Bits* to) {
   for (int64_t i = 0; i < count; i += kLanes<Bits>)
-    StoreVector(to + i, networks::Greater(LoadVector(a + i), LoadVector(b + i)));
+    StoreVector(to + i, networks::Greater(LoadVector(to + i), LoadVector(from + i)));
 }
 
 template <typename Bits>
@@ -83,16 +83,18 @@ absl::Status RunExtremes(const CpuContext& cpu, const Ranking& ranking, const Ke
   return ForEachPass(passes, args, spare, [&](const Ranking& pass, const void* from, void* to) {
     const VectorTiles tiles(pass, several ? std::nullopt : std::optional(args.part));
     const std::vector<ExtremeStep> steps = ExtremeSteps(pass, tiles.tiling());
-    const int size = tiles.tiling().size();
+    const Tiling& tiling = tiles.tiling();
+    int places = tiling.size();
+    for (int a = 0; a < tiling.window().rank; ++a)
+      places -= static_cast<int>(tiling.window().axes[a].taps - 1) * tiling.step(a);
+    // One tile of a large footprint can take seconds.
+    const bool long_tiles = steps.size() > 256;
     const auto compute = [&](int64_t, Bits* tile, Bits* found) {
-      const Bits* so_far = nullptr;
+      std::fill_n(found, places, 0);
       for (const auto [distance, doubles] : steps) {
-        const Bits* const other = tile + distance;
-        KeepGreater<Bits>(doubles             ? tile
-                          : so_far != nullptr ? so_far
-                                              : other,
-                          other, size - distance, doubles ? tile : found);
-        if (!doubles) so_far = found;
+        if (long_tiles && !args.Proceed().ok()) return;
+        KeepGreater(tile + distance, doubles ? tiling.size() - distance : places,
+                    doubles ? tile : found);
       }
     };
     return tiles.Run(cpu, args, for_tiles, static_cast<const Bits*>(from), static_cast<Bits*>(to),

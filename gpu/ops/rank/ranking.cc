@@ -105,9 +105,6 @@ std::vector<WindowRun> Ranking::Runs(const Tiling& tiling, int axis) const {
     int place;
     int64_t mask;
   };
-  const auto step_of = [&](int a) {
-    return tiling.pitch(a) * static_cast<int>(tiling.window().axes[a].spacing);
-  };
   std::vector<Line> lines = {{}};
   for (int a = 0; a < tiling.window().rank; ++a) {
     const WindowAxis& across = tiling.window().axes[a];
@@ -115,7 +112,7 @@ std::vector<WindowRun> Ranking::Runs(const Tiling& tiling, int axis) const {
     for (int tap = 1; a != axis && tap < across.taps; ++tap) {
       for (size_t i = 0; i < before; ++i)
         lines.push_back(
-            {lines[i].place + tap * step_of(a), lines[i].mask + tap * across.mask_stride});
+            {lines[i].place + tap * tiling.step(a), lines[i].mask + tap * across.mask_stride});
     }
   }
   const WindowAxis& along = tiling.window().axes[axis];
@@ -124,7 +121,7 @@ std::vector<WindowRun> Ranking::Runs(const Tiling& tiling, int axis) const {
   for (const Line& line : lines) {
     for (int begin = 0, end = box() ? taps : 0; end <= taps; ++end) {
       if (end < taps && footprint[line.mask + end * along.mask_stride] != 0) continue;
-      if (end > begin) runs.push_back({line.place + begin * step_of(axis), end - begin});
+      if (end > begin) runs.push_back({line.place + begin * tiling.step(axis), end - begin});
       begin = end + 1;
     }
   }

@@ -22,7 +22,7 @@ struct Polyphase {
   // For operands that Describe() has accepted.
   static Polyphase Of(const Resample& op, Operands operands);
 
-  Cost cost() const;
+  Cost cost(int64_t least_outputs = 0) const;
 
   GPULANE_HOST_DEVICE Output OutputAt(int64_t output) const {
     int64_t advance = up.Split(output) * down + first_phase;

@@ -96,8 +96,9 @@ Polyphase Polyphase::Of(const Resample& op, Operands operands) {
           .long_phases = static_cast<int>(operands[1].spec.count() - (halo.taps - 1) * op.up)};
 }
 
-Cost Polyphase::cost() const {
-  return Cost::Arithmetic(2.0 * depth * static_cast<double>(groups * outputs * channels));
+Cost Polyphase::cost(int64_t least_outputs) const {
+  return Cost::Arithmetic(
+      2.0 * depth * static_cast<double>(std::max(groups * outputs * channels, least_outputs)));
 }
 
 }  // namespace gpulane

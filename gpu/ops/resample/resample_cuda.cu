@@ -12,6 +12,9 @@ namespace {
 // With more channels than this, neighbouring threads read neighbouring samples without a tile.
 constexpr int64_t kMaxTiledChannels = 8;
 
+// Fewer outputs than this take as long as so many.
+constexpr int64_t kBusyThreads = 1 << 17;
+
 // A thread's outputs are whole cycles of the phases apart, so each tap that it loads serves all.
 constexpr int kOwnOutputs = 8;
 constexpr int kTileThreads = 256;
@@ -190,7 +193,7 @@ absl::Status RunResample(const CudaContext& cuda, const Polyphase& p, const Kern
 absl::StatusOr<Method> Resample::Choose(const CudaContext& cuda, Operands operands) const {
   const Polyphase p = Polyphase::Of(*this, operands);
   const std::optional<PeriodicTiles> tiles = TilesFor(cuda, p, operands[1]);
-  if (!tiles) return Method{"basic", p.cost()};
+  if (!tiles) return Method{"basic", p.cost(kBusyThreads)};
   // The order of an output's sum depends on its place in its tile.
   return Method{.algorithm = "tiled", .cost = p.cost(), .granule = tiles->outputs()};
 }

@@ -153,6 +153,7 @@ absl::Status QueueSpectrum(const Spectrum& op, Stages<Context>& stages, const Ke
   // For a mean, each thread first adds up a few segments. These many sums keep any device busy.
   constexpr int64_t kMaxBatch = 64;
   constexpr int64_t kEnoughSums = 8192;
+  constexpr int64_t kElementsInSlice = int64_t{1} << 32;
   const ArraySpec& input = args.operands[0].spec;
   const AxisLayout layout = LayoutAround(input, op.framing.axis);
   const int64_t segments = op.framing.HaloFor(input, op.excerpt).outputs;
@@ -191,7 +192,15 @@ absl::Status QueueSpectrum(const Spectrum& op, Stages<Context>& stages, const Ke
   if (op.packs())
     RETURN_IF_ERROR(
         QueueRoots(stages, transform.untangling_roots, op.frequencies(), op.fft_length));
-  RETURN_IF_ERROR(run(stages, transform));
+  // A mean is one launch however long it is, so it stops now and then to look for a cancellation.
+  const Range all = transform.numbers;
+  const int64_t slice = kElementsInSlice / (batch * op.transform_length());
+  for (int64_t first = all.begin; first < all.end && (first == all.begin || stages.running());
+       first += slice) {
+    if (first > all.begin) RETURN_IF_ERROR(Await(stages.context()));
+    transform.numbers = {first, std::min(first + slice, all.end)};
+    RETURN_IF_ERROR(stages.Briefly([&] { return run(stages, transform); }));
+  }
   if (!op.averages) return absl::OkStatus();
 
   View means = args.results[0];

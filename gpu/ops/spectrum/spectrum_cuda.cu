@@ -155,7 +155,8 @@ __global__ void __launch_bounds__(kSpectrumThreads)
       const PaddedLine<T> transformed = transform(own);
       for_own_frequencies([&](T& sum, int f) {
         const Complex<T> z = s.Frequency(transformed, f);
-        s.power ? static_cast<void>(sum += s.PowerOf(z)) : s.Store(number, f, z);
+        sum += s.PowerOf(z);
+        if (!s.power) s.Store(number, f, z);
       });
       __syncthreads();
     }

@@ -28,7 +28,11 @@ std::optional<Tiling> Tiling::Largest(const Window& window, int width,
     if (most > outputs[axis] && fits_with(axis, most)) outputs[axis] = most;
     while (outputs[axis] < most) {
       const int64_t middle = (outputs[axis] + most + 1) / 2;
-      fits_with(axis, middle) ? outputs[axis] = middle : most = middle - 1;
+      if (fits_with(axis, middle)) {
+        outputs[axis] = middle;
+      } else {
+        most = middle - 1;
+      }
     }
     return outputs[axis] == wanted;
   };

@@ -28,6 +28,8 @@ class Tiling {
   // Along one axis: a tile's outputs, and the distance between neighbours in its memory.
   GPULANE_HOST_DEVICE int outputs(int axis) const { return Length(outputs_[axis]); }
   GPULANE_HOST_DEVICE int pitch(int axis) const { return pitch_[axis]; }
+  // The distance between taps.
+  int step(int axis) const { return pitch_[axis] * static_cast<int>(window_.axes[axis].spacing); }
 
   // Of a whole tile: its elements, and its outputs.
   GPULANE_HOST_DEVICE int size() const { return size_; }

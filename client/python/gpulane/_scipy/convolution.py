@@ -11,6 +11,9 @@ from gpulane._rpc.arrays import Dtype
 from gpulane._scipy.data import Data, is_inexact, precision_of, promoted
 from gpulane._transport.request import INLINE_BYTES
 
+# For where SciPy sums directly. An FFT would spread each element's rounding past its window.
+DIRECT = "direct"
+
 
 def convolve(
     x: Data,

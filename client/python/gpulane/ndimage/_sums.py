@@ -7,7 +7,7 @@ import numpy as np
 
 from gpulane._expr.steps import Boundary
 from gpulane._rpc.arrays import Array, Dtype
-from gpulane._scipy.convolution import convolve
+from gpulane._scipy.convolution import DIRECT, convolve
 from gpulane._scipy.data import Data, is_inexact, precision_of, promoted
 from gpulane.ndimage._arguments import check_cval
 from gpulane.ndimage._output import converted
@@ -43,7 +43,8 @@ def weighted_sums(
     else:
         exact = not is_inexact(x.dtype) and _is_whole(mask) and _is_whole(Data.of(constant.real))
         work = _INT64 if exact else _FLOAT64
-    return convolve(x, mask, axes, work, boundary=boundary, constant=constant, **settings)
+    how = {"boundary": boundary, "constant": constant, "algorithm": DIRECT, **settings}
+    return convolve(x, mask, axes, work, **how)
 
 
 def in_passes(x: Data, passes: Sequence[Pass], dtype: Dtype, cval: complex) -> Data:
@@ -68,6 +69,7 @@ def _separable(x: Data, passes: Sequence[Pass], dtype: Dtype, cval: float) -> Da
         axes=[each.axis for each in passes],
         origin=[each.origin for each in passes],
         correlate=True,
+        algorithm=DIRECT,
     )
     return x.like(sums, promoted(x.dtype, precision))
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from gpulane._expr.chain import concatenate
 from gpulane._rpc.arrays import Array, Dtype, accept
 from gpulane._scipy.call import Call, Input
-from gpulane._scipy.convolution import convolve
+from gpulane._scipy.convolution import DIRECT, convolve
 from gpulane._scipy.data import Data, in_floats, is_inexact, promoted
 
 # Of one step, by the contract.
@@ -89,7 +89,7 @@ def transfer(
     leading = a[:1].astype(promoted(a.dtype, np.float64))
     b, a = b / leading, a / leading
     if state is None or order == 0:
-        driven = convolve(x, Data.of(b), [axis], work, "causal")
+        driven = convolve(x, Data.of(b), [axis], work, "causal", algorithm=DIRECT)
         return _feedback(a, driven, axis).astype(x.dtype), state
     # The state is what earlier samples add to the first sums, and so is what is left over.
     sums = _convolved(b, order, x, axis, work)
@@ -124,7 +124,7 @@ def _step(x: Data, state: Data | None, **settings: Any) -> tuple[Data, Data | No
 def _convolved(polynomial: Array, order: int, x: Data, axis: int, dtype: Dtype) -> Data:
     """All the sums, which are `order` more than the samples."""
     taps = np.pad(polynomial, (0, order + 1 - len(polynomial)))
-    return convolve(x, Data.of(taps), [axis], dtype, "full")
+    return convolve(x, Data.of(taps), [axis], dtype, "full", algorithm=DIRECT)
 
 
 def _feedback(a: Array, x: Data, axis: int) -> Data:

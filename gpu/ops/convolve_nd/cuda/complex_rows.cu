@@ -2,8 +2,8 @@
 // spectrum and transforms back.
 #include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/fft/block_fft.cuh"
-#include "gpu/ops/convolve_nd/by_fft.h"
 #include "gpu/ops/convolve_nd/cuda/kernels.cuh"
+#include "gpu/ops/convolve_nd/fft_elements.h"
 
 namespace gpulane {
 namespace {

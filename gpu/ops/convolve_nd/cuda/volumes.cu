@@ -53,8 +53,11 @@ __device__ __forceinline__ void LoadVolume(const Window& window, const int64_t (
 #pragma unroll
     for (int z = 0; z < Tile::kAllPlanes; ++z) {
       float* const place = tile + (y * Tile::kAllPlanes + z) * Tile::kPitch + x;
-      (in_plane | planes[z]) >= 0 ? Fetch(place, arrays.input + planes[z] + in_plane)
-                                  : static_cast<void>(*place = arrays.outside);
+      if ((in_plane | planes[z]) >= 0) {
+        Fetch(place, arrays.input + planes[z] + in_plane);
+      } else {
+        *place = arrays.outside;
+      }
     }
   }
 }

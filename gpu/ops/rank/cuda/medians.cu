@@ -5,6 +5,8 @@
 // common but one, so those are merged once too, as far as the median can depend on them.
 #include <algorithm>
 #include <array>
+#include <limits>
+#include <utility>
 
 #include "gpu/ops/rank/cuda/kernels.cuh"
 #include "gpu/ops/rank/networks.h"
@@ -13,46 +15,112 @@ namespace gpulane {
 namespace {
 
 constexpr int kStripThreads = 128;
-constexpr int kStripLength = 8;
+
+// A thread computes so many outputs at once, and goes on for a few rounds if enough threads remain.
+constexpr int kRound = 8;
+constexpr int64_t kMaxRounds = 8;
+constexpr int64_t kEnoughThreads = 1 << 19;
 
 // The box is on the axes 1, `middle` and `last` of the window, as far as it has those.
 struct MedianGrid {
   Window window;
   int middle;
   int last;
+  int strip_length;
   // Threads along each axis.
   AxisLengths counts;
   int64_t threads;
 };
 
-// Where a thread's strip lies.
-struct Strip {
-  __device__ Strip(const MedianGrid& grid, int64_t index) {
-    for (int a = grid.window.rank - 1; a >= 0; --a) {
-      const WindowAxis& axis = grid.window.axes[a];
+// Loads the slices of one thread's strip, in their order.
+template <typename Bits, int kRows, int kColumns>
+class SliceReader {
+ public:
+  using Key = KeyArrays<Bits>::Key;
+  using Slice = std::array<Key, size_t{kRows} * kColumns>;
+
+  __device__ __forceinline__ SliceReader(const MedianGrid& grid, const KeyArrays<Bits>& arrays,
+                                         int64_t index)
+      : window_(grid.window), arrays_(arrays), group_(arrays.input) {
+    int64_t row = 0;
+    int64_t column = 0;
+    int64_t batch = 0;
+    for (int a = window_.rank - 1; a >= 0; --a) {
+      const WindowAxis& axis = window_.axes[a];
       const int64_t position =
-          axis.part.begin + grid.counts[a].Split(index) * (a == 1 ? kStripLength : 1);
-      output += position * axis.output_stride;
-      const int64_t first = position + axis.origin;
-      if (a == 1) slice = first, outputs = axis.part.end - position;
-      if (a == grid.middle) row = first;
-      if (a == grid.last) column = first;
-      if (axis.taps == 1) batch += position * axis.input_stride;
-      inside &= first >= 0 && first + axis.span() + (a == 1 ? kStripLength - 1 : 0) < axis.length;
-      corner += first * axis.input_stride;
+          axis.part.begin + grid.counts[a].Split(index) * (a == 1 ? grid.strip_length : 1);
+      first_output_ += position * axis.output_stride;
+      if (a == 0) group_ += position * axis.input_stride;
+      if (a == 1) next_ = position + axis.origin;
+      if (a == grid.middle) row = position + axis.origin;
+      if (a == grid.last) column = position + axis.origin;
+      if (a > 1 && axis.taps == 1) batch += position * axis.input_stride;
+    }
+#pragma unroll
+    for (int i = 0; i < kRows * kColumns; ++i) {
+      const int64_t offset = Combine(
+          kRows > 1 ? window_.axes[grid.middle].Locate(row + i / kColumns, window_.boundary) : 0,
+          kColumns > 1 ? window_.axes[grid.last].Locate(column + i % kColumns, window_.boundary)
+                       : 0);
+      within_[i] = static_cast<unsigned>(offset == kOutside ? 0 : (batch + offset) * sizeof(Bits));
+      beside_ |= (offset == kOutside ? 1U : 0U) << i;
     }
   }
 
-  int64_t output = 0;
-  int64_t outputs = 0;
-  // The first tap of the first output, along each axis of the box.
-  int64_t slice = 0;
-  int64_t row = 0;
-  int64_t column = 0;
-  // Its offset in the input without those, and with them if no tap needs the boundary.
-  int64_t batch = 0;
-  int64_t corner = 0;
-  bool inside = true;
+  // Before the first Read(): the strip's first output, in the result and along its axis.
+  __device__ int64_t first_output() const { return first_output_; }
+  __device__ int64_t first_position() const { return next_ - window_.axes[1].origin; }
+
+  // The next kCount, each sorted.
+  template <int kCount>
+  __device__ __forceinline__ void Read(Slice* slices) {
+    const WindowAxis& axis = window_.axes[1];
+    const Bits* starts[kCount];
+    unsigned beyond = 0;
+    if (next_ >= 0 && next_ + kCount <= axis.length) {
+#pragma unroll
+      for (int s = 0; s < kCount; ++s) starts[s] = group_ + (next_ + s) * axis.input_stride;
+    } else {
+#pragma unroll
+      for (int s = 0; s < kCount; ++s) {
+        const int64_t offset = axis.Locate(next_ + s, window_.boundary);
+        starts[s] = group_ + (offset == kOutside ? 0 : offset);
+        beyond |= (offset == kOutside ? 1U : 0U) << s;
+      }
+    }
+    next_ += kCount;
+    // So that the usual case tests nothing, what is outside is first loaded from somewhere inside.
+#pragma unroll
+    for (int i = 0; i < kCount * kSize; ++i) {
+      const char* const element =
+          reinterpret_cast<const char*>(starts[i / kSize]) + within_[i % kSize];
+      slices[i / kSize][i % kSize] =
+          arrays_.codec.Ascending(*reinterpret_cast<const Bits*>(element));
+    }
+    // Without the vote, the compiler would make every thread run this by predicates.
+    if (window_.boundary == Boundary::kZero &&
+        __any_sync(__activemask(), (beyond | beside_) != 0)) {
+#pragma unroll
+      for (int i = 0; i < kCount * kSize; ++i) {
+        if (((beyond >> i / kSize | beside_ >> i % kSize) & 1) != 0)
+          slices[i / kSize][i % kSize] = arrays_.outside;
+      }
+    }
+#pragma unroll
+    for (int s = 0; s < kCount; ++s) slices[s] = networks::Sort(slices[s]);
+  }
+
+ private:
+  static constexpr int kSize = kRows * kColumns;
+
+  const Window& window_;
+  const KeyArrays<Bits>& arrays_;
+  const Bits* group_;
+  int64_t first_output_ = 0;
+  int64_t next_ = 0;
+  // Where each element is in a slice of the input, in bytes, and a bit for each that is outside.
+  unsigned within_[kSize];
+  unsigned beside_ = 0;
 };
 
 // The slices from kFirst, kCount of them, in one sorted list. The compiler computes each merge
@@ -83,56 +151,30 @@ __device__ __forceinline__ Key MedianOf(const std::array<Key, kCore>& core,
 template <typename Bits, int kSlices, int kRows, int kColumns>
 __global__ void __launch_bounds__(kStripThreads)
     MedianKernel(const __grid_constant__ MedianGrid grid, KeyArrays<Bits> arrays) {
-  using Key = KeyArrays<Bits>::Key;
-  using Slice = std::array<Key, size_t{kRows} * kColumns>;
-  constexpr int kAll = kSlices + kStripLength - 1;
+  using Reader = SliceReader<Bits, kRows, kColumns>;
   if (ThreadIndex() >= grid.threads) return;
-  const Strip strip(grid, ThreadIndex());
-  const WindowAxis& first = grid.window.axes[1];
-  const WindowAxis& middle = grid.window.axes[kRows > 1 ? grid.middle : 0];
-  const WindowAxis& last = grid.window.axes[kColumns > 1 ? grid.last : 0];
+  const WindowAxis& axis = grid.window.axes[1];
+  Reader reader(grid, arrays, ThreadIndex());
+  int64_t output = reader.first_output();
+  auto left =
+      static_cast<int>(min(axis.part.end - reader.first_position(), int64_t{grid.strip_length}));
 
-  std::array<Slice, kAll> slices;
-  if (strip.inside) {
+  std::array<typename Reader::Slice, kSlices - 1 + kRound> slices;
+  reader.template Read<kSlices - 1>(slices.data());
+#pragma unroll 1
+  for (; left > 0; left -= kRound) {
+    reader.template Read<kRound>(slices.data() + kSlices - 1);
+    const auto medians = networks::Build<typename Reader::Key, kRound>(
+        [&]<size_t kAt>(std::integral_constant<size_t, kAt>) {
+          return MedianOf(Merged<(kAt | 1), kSlices - 1>(slices),
+                          slices[kAt % 2 == 0 ? kAt : kAt + kSlices - 1]);
+        });
 #pragma unroll
-    for (int s = 0; s < kAll; ++s) {
-#pragma unroll
-      for (int i = 0; i < kRows * kColumns; ++i) {
-        slices[s][i] = arrays.Encode(
-            arrays.input[strip.corner + s * first.input_stride +
-                         i / kColumns * middle.input_stride + i % kColumns * last.input_stride]);
-      }
+    for (int i = 0; i < kRound; ++i, output += axis.output_stride) {
+      if (i < left) arrays.Store(output, medians[i]);
     }
-  } else {
-    const Boundary boundary = grid.window.boundary;
-    int64_t across[kRows * kColumns];
 #pragma unroll
-    for (int i = 0; i < kRows * kColumns; ++i) {
-      across[i] = Combine(kRows > 1 ? middle.Locate(strip.row + i / kColumns, boundary) : 0,
-                          kColumns > 1 ? last.Locate(strip.column + i % kColumns, boundary) : 0);
-    }
-    int64_t along[kAll];
-#pragma unroll
-    for (int s = 0; s < kAll; ++s)
-      along[s] = Combine(strip.batch, first.Locate(strip.slice + s, boundary));
-#pragma unroll
-    for (int s = 0; s < kAll; ++s) {
-#pragma unroll
-      for (int i = 0; i < kRows * kColumns; ++i)
-        slices[s][i] = arrays.Load(Combine(along[s], across[i]));
-    }
-  }
-
-#pragma unroll
-  for (Slice& slice : slices) slice = networks::Sort(slice);
-  const auto medians =
-      networks::Build<Key, kStripLength>([&]<size_t kAt>(std::integral_constant<size_t, kAt>) {
-        return MedianOf(Merged<(kAt | 1), kSlices - 1>(slices),
-                        slices[kAt % 2 == 0 ? kAt : kAt + kSlices - 1]);
-      });
-#pragma unroll
-  for (int i = 0; i < kStripLength; ++i) {
-    if (i < strip.outputs) arrays.Store(strip.output + i * first.output_stride, medians[i]);
+    for (int s = 0; s < kSlices - 1; ++s) slices[s] = slices[s + kRound];
   }
 }
 
@@ -143,6 +185,9 @@ using MedianKernelOf = void (*)(MedianGrid, KeyArrays<Bits>);
 template <typename Bits>
 MedianKernelOf<Bits> KernelFor(const Ranking& ranking) {
   if (!ranking.box() || ranking.rank != ranking.count / 2) return nullptr;
+  // Offsets within a slice have 32 bits.
+  if (ranking.window().axes[1].input_stride * sizeof(Bits) > std::numeric_limits<unsigned>::max())
+    return nullptr;
   const auto is = [&](std::initializer_list<int64_t> sizes) {
     return std::ranges::equal(ranking.sliding, sizes, {}, &SlidingAxis::taps);
   };
@@ -165,10 +210,16 @@ MedianGrid GridOf(const Ranking& ranking, Part part) {
                   .middle = -1,
                   .last = -1,
                   .threads = 1};
+  // Where a slice is small, neighbouring threads are neighbouring strips, and read best if those
+  // are short.
+  const bool wide = grid.window.axes[1].input_stride >= 32;
+  const int64_t rounds = std::clamp<int64_t>(grid.window.outputs() / kRound / kEnoughThreads, 1,
+                                             wide ? kMaxRounds : 1);
+  grid.strip_length = static_cast<int>(rounds * kRound);
   for (int a = 0; a < grid.window.rank; ++a) {
     const WindowAxis& axis = grid.window.axes[a];
     if (a > 1 && axis.taps > 1) grid.middle = std::exchange(grid.last, a);
-    grid.counts[a] = Divisor(CeilDiv(axis.part.size(), a == 1 ? kStripLength : 1));
+    grid.counts[a] = Divisor(CeilDiv(axis.part.size(), a == 1 ? grid.strip_length : 1));
     grid.threads *= grid.counts[a].value();
   }
   return grid;
@@ -182,8 +233,7 @@ std::optional<Method> OfferMedian(const Ranking& ranking) {
   });
   if (!served) return std::nullopt;
   const auto elements = static_cast<double>(ranking.result().count() * ranking.count);
-  return Method{
-      .algorithm = "network", .cost = Cost::Arithmetic(8 * elements), .granule = kStripLength};
+  return Method{.algorithm = "network", .cost = Cost::Arithmetic(8 * elements), .granule = kRound};
 }
 
 absl::Status FindMedians(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args) {

@@ -17,6 +17,8 @@ constexpr int kSlidingThreads = 64;
 // Past this many words, a window's bits are in global memory, of which they take so much at most.
 constexpr int kMaxSharedWords = kDefaultSharedBytes / kSlidingThreads / sizeof(uint32_t);
 constexpr int64_t kMaxGlobalWords = 64 << 20;
+// Fewer blocks than this take as long as so many.
+constexpr double kBusyBlocks = 1024;
 
 // Short strips give more threads, but each begins by inserting a whole window.
 int64_t StripLength(int64_t taps) { return std::clamp<int64_t>(taps / 2, 32, 2048); }
@@ -61,21 +63,26 @@ struct Invert {
 
 template <typename Bits, bool kShared>
 __global__ void __launch_bounds__(kSlidingThreads)
-    SlidingKernel(const __grid_constant__ Round<Bits> round, const WindowRun* runs, int run_count,
-                  uint32_t* global_bits) {
+    SlidingKernel(const __grid_constant__ Round<Bits> round, int64_t first_strip,
+                  const WindowRun* runs, int run_count, uint32_t* global_bits) {
   const Strips& strips = round.strips;
-  const int threads = gridDim.x * kSlidingThreads;
+  const int64_t strip = first_strip + ThreadIndex();
+  const int64_t tile = strip / strips.in_tile();
+  if (tile >= round.tiles) return;
+  const int64_t start = tile * strips.tiling.size();
   uint32_t* const bits =
       kShared ? SharedMemory<uint32_t>() + threadIdx.x : global_bits + ThreadIndex();
-  for (int64_t strip = ThreadIndex(); strip < round.tiles * strips.in_tile(); strip += threads) {
-    const int64_t tile = strip / strips.in_tile();
-    const int64_t start = tile * strips.tiling.size();
-    strips.Slide(round.first + tile, static_cast<int>(strip - tile * strips.in_tile()),
-                 round.ordinals + start, runs, run_count, bits, kShared ? kSlidingThreads : threads,
-                 [&](int64_t offset, int ordinal) {
-                   round.arrays.Store(offset, round.sorted[start + ordinal]);
-                 });
-  }
+  const auto store = [&](int64_t offset, int ordinal) {
+    round.arrays.Store(offset, round.sorted[start + ordinal]);
+  };
+  strips.Slide(round.first + tile, static_cast<int>(strip - tile * strips.in_tile()),
+               round.ordinals + start, runs, run_count, bits,
+               (kShared ? 1 : gridDim.x) * kSlidingThreads, store);
+}
+
+// Those that can run at once if their bits are in global memory.
+int64_t MostBlocks(const Strips& strips) {
+  return std::max<int64_t>(kMaxGlobalWords / strips.words() / kSlidingThreads, 1);
 }
 
 // The unsigned type of that size.
@@ -105,19 +112,25 @@ absl::Status RunRound(Stages<CudaContext>& stages, Round<Bits> round, const Wind
       stages.Each(count, Invert{round.tile_size, places.as<int64_t>(), round.ordinals}));
 
   const int words = round.strips.words();
-  Grid grid = GridFor(round.tiles * round.strips.in_tile(), kSlidingThreads);
-  const bool shared = words <= kMaxSharedWords;
-  if (shared) {
+  const int64_t strips = round.tiles * round.strips.in_tile();
+  Grid grid = GridFor(strips, kSlidingThreads);
+  if (words <= kMaxSharedWords) {
     grid.shared_bytes = words * kSlidingThreads * static_cast<int>(sizeof(uint32_t));
-  } else {
-    grid.blocks = std::clamp<int64_t>(kMaxGlobalWords / words / kSlidingThreads, 1, grid.blocks);
+    return stages.Queue([&] {
+      return Launch(cuda, grid, SlidingKernel<Bits, true>, round, 0, runs, run_count, nullptr);
+    });
   }
-  uint32_t* const bits =
-      stages.NewTable<uint32_t>(shared ? 0 : grid.blocks * kSlidingThreads * words);
-  return stages.Queue([&] {
-    return Launch(cuda, grid, shared ? SlidingKernel<Bits, true> : SlidingKernel<Bits, false>,
-                  round, runs, run_count, bits);
-  });
+  grid.blocks = std::min(grid.blocks, MostBlocks(round.strips));
+  uint32_t* const bits = stages.NewTable<uint32_t>(grid.blocks * kSlidingThreads * words);
+  for (int64_t first = 0; stages.running() && first < strips;
+       first += grid.blocks * kSlidingThreads) {
+    // With so large a window, a launch takes long enough to look for a cancellation after it.
+    RETURN_IF_ERROR(Await(cuda));
+    RETURN_IF_ERROR(stages.Queue([&] {
+      return Launch(cuda, grid, SlidingKernel<Bits, false>, round, first, runs, run_count, bits);
+    }));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status RunRounds(Stages<CudaContext>& stages, const Ranking& ranking,
@@ -147,8 +160,6 @@ absl::Status RunRounds(Stages<CudaContext>& stages, const Ranking& ranking,
     return run(0, std::clamp<int64_t>(tiles, 1, most));
   }
   for (int64_t first = 0; first < tiles; first += most) {
-    // With a large window, one round takes long enough to look for a cancellation after it.
-    if (first > 0 && strips.words() > kMaxSharedWords) RETURN_IF_ERROR(Await(stages.context()));
     RETURN_IF_ERROR(run(first, std::min(most, tiles - first)));
   }
   return absl::OkStatus();
@@ -164,8 +175,9 @@ absl::StatusOr<Method> OfferSliding(const CudaContext& cuda, const RankFilter& o
     return RunRounds(stages, ranking, args);
   };
   ASSIGN_OR_RETURN(const int64_t bytes, Stages<CudaContext>::Measure(cuda, op, operands, run));
+  const double idle = std::max(kBusyBlocks / static_cast<double>(MostBlocks(strips)), 1.0);
   return Method{.algorithm = "sliding",
-                .cost = Cost::Arithmetic(strips.MultiplyAdds(ranking)),
+                .cost = Cost::Arithmetic(idle * strips.MultiplyAdds(ranking)),
                 .scratch_bytes = bytes,
                 .granule = strips.tiling.granule()};
 }
