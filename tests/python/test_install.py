@@ -62,6 +62,7 @@ def test_install(checkout, tmp_path, daemon, command):
         text=True,
     )
     needs = "grpcio>=1.60 numpy>=1.24 protobuf>=4.22 dask[array]>=2024.8; extra == 'dask'"
+    needs += " scipy>=1.11; extra == 'scipy'"
     assert said == f"{site}/gpulane/__init__.py 0.1.0 {needs}\n[1 2]\n"
     assert (site / "gpulane/py.typed").exists()
     assert (site / "gpulane/dask/__init__.py").exists()

@@ -4,14 +4,18 @@ import contextlib
 import gc
 import os
 import signal
+import socket
 import subprocess
 import sys
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import gpulane
+from gpulane._rpc.local_connection import LocalConnection
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_equal
@@ -141,6 +145,17 @@ def test_a_client_outlasts_a_restart_without_a_retry(socket_address):
         eventually(lambda: assert_equal(gpu.healthy(), True))
         assert np.array_equal(gpu.increment(pattern(MIB)), pattern(MIB) + 1)
         assert gpu.last_report.transport == "local"
+
+
+def test_a_daemon_that_dies_before_it_reads_the_ticket_is_unavailable():
+    offer = SimpleNamespace(socket=f"gpulane-test-{os.getpid()}", ticket="ticket")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("\0" + offer.socket)
+        listener.listen()
+        # This runs once the ticket is sent. Closing with that unread resets the connection.
+        caller = SimpleNamespace(time_left=lambda: None, check_in_time=listener.close)
+        with pytest.raises(gpulane.UnavailableError, match="no local exchange"):
+            LocalConnection(offer, caller, deque())
 
 
 def test_a_result_outlives_the_client_and_the_daemon():

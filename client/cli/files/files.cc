@@ -20,7 +20,9 @@ namespace {
 
 absl::StatusOr<Dataset> AtRate(const Dataset& dataset, int rate, const Warn& warn) {
   if (!dataset.audio) {
-    if (const Shape& shape = dataset.array.shape(); shape.size() == 2 && shape[1] > shape[0]) {
+    // A pipe has no frames yet.
+    if (const Shape& shape = dataset.array.shape();
+        shape.size() == 2 && shape[0] > 0 && shape[1] > shape[0]) {
       warn(absl::StrCat("--rate takes it as ", shape[0], " frames of ", shape[1],
                         " channels; transpose it if time runs along its rows"));
     }

@@ -45,9 +45,11 @@ class LocalConnection:
         self._last: Message | None = None
         self._has_answered = False
         wait_in_ticks(caller, self._readable)
-        if (first := self._socket.recv(1)) != b"\0":
-            why = (first + self._socket.recv(512)).decode(errors="replace")
-            raise UnavailableError(f"the daemon gave no local exchange: {why}")
+        try:
+            if (first := self._socket.recv(1)) != b"\0":
+                raise OSError((first + self._socket.recv(512)).decode(errors="replace"))
+        except OSError as why:
+            raise UnavailableError(f"the daemon gave no local exchange: {why}") from None
         # A blocked call then returns now and again, to look whether it is still wanted.
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             self._socket.setsockopt(socket.SOL_SOCKET, option, _TICK)
