@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr.chain import Chain, Operand, value_of
-from gpulane._expr.plan import HostArray, Value, plan_for
+from gpulane._expr.graph import HostArray, Value
+from gpulane._expr.plan import plan_for
 from gpulane._filters import Filters
 from gpulane._fleet.attempt import Attempt, Deadline
 from gpulane._fleet.daemon import RemoteArray

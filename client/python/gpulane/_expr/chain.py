@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpulane._expr import steps
 from gpulane._expr.filters import FilterMethods
 from gpulane._expr.functions import ElementwiseMethods, Function
-from gpulane._expr.plan import HostArray, Result, Step, Value
+from gpulane._expr.graph import HostArray, Result, Step, Value
 from gpulane._expr.shapes import (
     Index,
     Integers,

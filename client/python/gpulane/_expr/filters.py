@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulane._expr.plan import Step
+from gpulane._expr.graph import Step
 from gpulane._expr.shapes import Integers, axes_from, integers, is_sequence
 from gpulane._expr.steps import Boundary, Detrend, Mode, Norm, choose, real_number
 from gpulane._rpc.arrays import Array, accept

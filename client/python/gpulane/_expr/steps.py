@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulane._expr.functions import Function
-from gpulane._expr.plan import HostArray, Step, Value
+from gpulane._expr.graph import HostArray, Step, Value
 from gpulane._rpc.arrays import Shape, encode_dtype
 from gpulane._rpc.contract import choices, message
 from gpulane._rpc.errors import InvalidArgumentError

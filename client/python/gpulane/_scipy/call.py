@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.plan import FlowInput, HostArray, Result
+from gpulane._expr.graph import FlowInput, HostArray, Result
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._rpc.halves import FLOAT32
 from gpulane._scipy.data import Data

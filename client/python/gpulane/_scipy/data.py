@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.plan import HostArray
+from gpulane._expr.graph import HostArray
 from gpulane._rpc.arrays import Array, Dtype, accept, dtype_from
 from gpulane._rpc.halves import FLOAT32, is_bfloat16, kind_of
 

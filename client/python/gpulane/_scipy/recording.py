@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.plan import HostArray, Input, Result, Step, Value
+from gpulane._expr.graph import HostArray, Input, Result, Step, Value
 from gpulane._rpc.arrays import ArrayRef
 from gpulane._scipy.data import Data
 from gpulane.array._lazy import Lazy, apply_all, capture

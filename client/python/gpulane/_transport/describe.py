@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpulane._expr.plan import Value, plan_for
+from gpulane._expr.graph import Value
+from gpulane._expr.plan import plan_for
 from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, packed, sent_dtype

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulane._expr.plan import FlowInput
+from gpulane._expr.graph import FlowInput
 from gpulane._fleet.attempt import Deadline
 from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, accept, format_spec, packed, spec_of

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
-from gpulane._expr.plan import HostArray, plan_to_move
+from gpulane._expr.graph import HostArray
+from gpulane._expr.plan import plan_to_move
 from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet

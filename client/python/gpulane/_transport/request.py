@@ -4,7 +4,8 @@ import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from gpulane._expr.plan import FlowInput, HostArray, Outline, Plan
+from gpulane._expr.graph import FlowInput, HostArray
+from gpulane._expr.plan import Outline, Plan
 from gpulane._fleet.daemon import Daemon, RemoteArray
 from gpulane._rpc import revisions, wire
 from gpulane._rpc.arrays import Array, Dtype, Shape, bytes_of, encode_dtype

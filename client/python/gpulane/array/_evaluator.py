@@ -12,7 +12,7 @@ import numpy as np
 
 from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.plan import HostArray, Result, Value
+from gpulane._expr.graph import HostArray, Result, Value
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._rpc.arrays import Array, packed
 from gpulane._rpc.errors import Error, InvalidArgumentError, OutOfRangeError

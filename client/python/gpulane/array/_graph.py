@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from gpulane._expr.plan import HostArray, Step, Value
+from gpulane._expr.graph import HostArray, Step, Value
 from gpulane._rpc.arrays import ArrayRef, Dtype, Shape
 from gpulane._rpc.errors import Error
 from gpulane._stored import StoredArray

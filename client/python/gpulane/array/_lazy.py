@@ -15,7 +15,7 @@ from gpulane._expr import chain as chains
 from gpulane._expr import steps
 from gpulane._expr.chain import Chain, value_of
 from gpulane._expr.functions import Function
-from gpulane._expr.plan import HostArray, Result
+from gpulane._expr.graph import HostArray, Result
 from gpulane._rpc.arrays import Dtype, Shape, accept, dtype_from
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.array._evaluator import MAX_INPUTS, evaluator_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.plan import HostArray, Result, Value
+from gpulane._expr.graph import HostArray, Result, Value
 from gpulane._rpc.arrays import ArrayRef
 from gpulane.array._graph import Spec, Template
 

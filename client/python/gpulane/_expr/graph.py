@@ -1,0 +1,54 @@
+"""The graph behind a chain: its inputs, its steps and their results."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from gpulane._rpc.arrays import Array, ArrayRef, Dtype, Shape
+
+# The nodes of a graph are never changed. They are not frozen, since that would treble their cost.
+
+
+@dataclass(eq=False, slots=True)
+class HostArray:
+    """An array on this host. A weak one is a Python number."""
+
+    array: Array
+    weak: bool = False
+    # Whether it is float16, and steps are to get it as float32.
+    widen: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class FlowInput:
+    """Rows that have yet to arrive."""
+
+    dtype: Dtype
+    row: Shape
+    # The client of its flow, which can describe the chains that start from it.
+    client: weakref.ref[Any] | None = None
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Step:
+    """An operation. `settings` is its message, but for the arrays and the choice of results."""
+
+    operation: str
+    settings: bytes
+    source: Value | None
+    # Each with its field in the message, such as "mask" or "segments.window".
+    operands: tuple[tuple[str, Value], ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Result:
+    """One result of a step, under the name that its operation gives it."""
+
+    step: Step
+    name: str = "result"
+
+
+Input: TypeAlias = HostArray | ArrayRef | FlowInput
+Value: TypeAlias = Input | Result
