@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -52,3 +53,19 @@ class Result:
 
 Input: TypeAlias = HostArray | ArrayRef | FlowInput
 Value: TypeAlias = Input | Result
+
+
+def steps_behind(last: Iterable[Step], known: Container[Step] = ()) -> Collection[Step]:
+    """These steps and the unknown ones that they depend on, each after those that it reads."""
+    found: dict[Step, None] = {}
+    # A loop's chain is too deep for recursion.
+    stack = [*last]
+    while stack:
+        step = stack[-1]
+        for _, value in (("", step.source), *step.operands):
+            if isinstance(value, Result) and value.step not in found and value.step not in known:
+                stack.append(value.step)
+                break
+        else:
+            found[stack.pop()] = None
+    return found

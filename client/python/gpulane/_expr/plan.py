@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from gpulane._expr.graph import HostArray, Input, Result, Step, Value
+from gpulane._expr.graph import HostArray, Input, Result, Step, Value, steps_behind
 from gpulane._rpc.arrays import Array, Dtype, address_of, encode_dtype, packed
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.halves import FLOAT32
@@ -113,17 +113,10 @@ class _Tracer:
         self._positions: dict[Step, int] = {}
 
     def output(self, result: Result) -> _Output:
-        """Adds the steps that make it, depth first. A loop's chain is too deep for recursion."""
-        positions, stack = self._positions, [result.step]
-        while stack:
-            step = stack[-1]
-            for _, value in (("", step.source), *step.operands):
-                if isinstance(value, Result) and value.step not in positions:
-                    stack.append(value.step)
-                    break
-            else:
-                self._add(stack.pop())
-        return positions[result.step], result.name
+        """Adds the steps that make it."""
+        for step in steps_behind([result.step], self._positions):
+            self._add(step)
+        return self._positions[result.step], result.name
 
     def _add(self, step: Step) -> None:
         source = None if step.source is None else self._reference(step.source)

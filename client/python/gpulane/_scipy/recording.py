@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.graph import HostArray, Input, Result, Step, Value
+from gpulane._expr.graph import HostArray, Input, Result, Step, Value, steps_behind
 from gpulane._rpc.arrays import ArrayRef
 from gpulane._scipy.data import Data
 from gpulane.array._lazy import Lazy, apply_all, capture
@@ -31,16 +31,7 @@ class Graph:
 
     def __init__(self, chains: Sequence[Chain]) -> None:
         self._outputs = [*map(value_of, chains)]
-        # Each comes after those that it reads.
-        self.steps: dict[Step, None] = {}
-        # A loop's chain is too deep for recursion.
-        stack = [*_steps_of(self._outputs)]
-        while stack:
-            read = _steps_of(_operands_of(stack[-1]))
-            if earlier := next((each for each in read if each not in self.steps), None):
-                stack.append(earlier)
-            else:
-                self.steps[stack.pop()] = None
+        self.steps = steps_behind(_steps_of(self._outputs))
 
     def inputs(self) -> Iterator[Input]:
         return (each for each in self._reads() if not isinstance(each, Result))
