@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,25 +51,18 @@ class Call:
             raise TypeError("a chain has no elements to put in output; give a type instead")
         if isinstance(output, Array):
             output._lazy = self.give(result)._lazy
-        elif self._can_receive(output, result):
+            return output
+        result = _without_steps_if_empty(result)
+        graph = Graph([result])
+        if _can_receive(output, graph):
             self._client.run(result, out=output)
         else:
-            output[...] = np.asarray(self.give(result))
+            output[...] = np.asarray(self._arrays_of([result], graph)[0])
         return output
 
     def give_all(self, *results: Data) -> tuple[Any, ...]:
         results = tuple(map(_without_steps_if_empty, results))
-        if self._gives_chains:
-            return results
-        graph = Graph(results)
-        if self._gives_arrays:
-            return tuple(map(Array, graph.record(self._client)))
-        if all(each.is_empty for each in results):
-            return tuple(each.on_host for each in results)
-        if not _is_one_request(graph):
-            return tuple(each.fetch() for each in graph.record(self._client))
-        arrays = self._client.run(*results)
-        return arrays if isinstance(arrays, tuple) else (arrays,)
+        return results if self._gives_chains else self._arrays_of(results, Graph(results))
 
     def hold(self, x: Data) -> Data:
         """The same elements, which are computed once however many requests read them."""
@@ -104,17 +98,16 @@ class Call:
             chain, found.dtype, [None if found.bounded or n < 0 else n for n in found.shape]
         )
 
-    def _can_receive(self, output: np.ndarray[Any, Any], result: Data) -> bool:
-        """Whether the result can go straight into it."""
-        graph = Graph([result])
-        read = (each.array for each in graph.inputs() if isinstance(each, HostArray))
-        return (
-            output.flags.carray
-            and output.dtype.isnative
-            and output.size > 0
-            and _is_one_request(graph)
-            and not any(np.may_share_memory(output, each) for each in read)
-        )
+    def _arrays_of(self, results: Sequence[Data], graph: Graph) -> tuple[Any, ...]:
+        """The graph is that of the results."""
+        if self._gives_arrays:
+            return tuple(map(Array, graph.record(self._client)))
+        if all(each.is_empty for each in results):
+            return tuple(each.on_host for each in results)
+        if not _is_one_request(graph):
+            return tuple(each.fetch() for each in graph.record(self._client))
+        arrays = self._client.run(*results)
+        return arrays if isinstance(arrays, tuple) else (arrays,)
 
 
 def flows(x: Chain) -> bool:
@@ -125,6 +118,18 @@ def _client_behind(x: Chain) -> Client | None:
     """That of a stored array or a flow from which it starts."""
     bound = (each for each in Graph([x]).inputs() if isinstance(each, FlowInput | RemoteArray))
     return next((each.client() for each in bound if each.client), None)
+
+
+def _can_receive(output: np.ndarray[Any, Any], graph: Graph) -> bool:
+    """Whether the graph's result can go straight into it."""
+    read = (each.array for each in graph.inputs() if isinstance(each, HostArray))
+    return (
+        output.flags.carray
+        and output.dtype.isnative
+        and output.size > 0
+        and _is_one_request(graph)
+        and not any(np.may_share_memory(output, each) for each in read)
+    )
 
 
 def _is_one_request(graph: Graph) -> bool:
