@@ -16,7 +16,7 @@ cc_binary(
 
 filegroup(
     name = "scripts",
-    srcs = glob(["*.py"]),
+    srcs = glob(["**/*.py"]),
 )
 
 cc_binary(

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.signal
+from numpy.typing import DTypeLike
 
 from tests.harness.service import Array, Fields, pack
 
@@ -11,10 +12,10 @@ SEGMENT, HOP = 1024, 256
 SIGMA = 2
 
 
-def gaussian_taps() -> Array:
+def gaussian_taps(dtype: DTypeLike = np.float32) -> Array:
     """Those of scipy.ndimage.gaussian_filter, which ends them at four sigmas."""
     taps: Array = scipy.signal.windows.gaussian(8 * SIGMA + 1, SIGMA)
-    return np.asarray(taps / taps.sum(), np.float32)
+    return np.asarray(taps / taps.sum(), dtype)
 
 
 def resampling_taps(up: int, down: int) -> Array:
@@ -30,10 +31,10 @@ def lowpass(order: int) -> Array:
     return sections.astype(np.float32)
 
 
-def hann(length: int = SEGMENT) -> Array:
+def hann(length: int = SEGMENT, dtype: DTypeLike = np.float32) -> Array:
     """Its sum is 1, so that SciPy's stft scales by nothing."""
     window: Array = scipy.signal.get_window("hann", length)
-    return np.asarray(window / window.sum(), np.float32)
+    return np.asarray(window / window.sum(), dtype)
 
 
 def disk(radius: int) -> Array:

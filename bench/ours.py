@@ -34,12 +34,17 @@ def measure(
         name: np.broadcast_to(np.zeros((), x.dtype), x.shape) for name, x in inputs.items()
     }
     request = message("RunRequest", **header(described, *steps)["header"]).SerializeToString()
+    return measure_request(request, list(inputs.values()), outputs, repeats)
+
+
+def measure_request(
+    request: bytes, inputs: Sequence[Any], outputs: Sequence[Any], repeats: int
+) -> Sample:
+    """The same for a RunRequest whose inputs have only their types and shapes."""
     on_gpu = not isinstance(outputs[0], np.ndarray)
     if on_gpu:
         outputs[0].device.synchronize()
-    arrays = [
-        each.data.ptr if on_gpu else each.ctypes.data for each in [*inputs.values(), *outputs]
-    ]
+    arrays = [each.data.ptr if on_gpu else each.ctypes.data for each in [*inputs, *outputs]]
     addresses = (ctypes.c_void_p * len(arrays))(*arrays)
     count, text = ctypes.c_int64(), ctypes.create_string_buffer(512)
     milliseconds = _library.GpulaneMeasure(

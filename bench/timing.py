@@ -40,18 +40,18 @@ def check(who: str, actual: cp.ndarray, expected: cp.ndarray, tolerance: float) 
         raise SystemExit(f"{who} gave a wrong result")
 
 
-def time_queued(run: Callable[[], Any], samples: int = SAMPLES) -> float:
+def time_queued(run: Callable[[], Any], samples: int = SAMPLES, repeats: int = REPEATS) -> float:
     """As ours.measure, for work on the default stream, and the median of several."""
     times = []
     for _ in range(samples):
         begin, end = cp.cuda.Event(), cp.cuda.Event()
         run()
         begin.record()
-        for _ in range(REPEATS):
+        for _ in range(repeats):
             run()
         end.record()
         end.synchronize()
-        times.append(float(cp.cuda.get_elapsed_time(begin, end)) / REPEATS)
+        times.append(float(cp.cuda.get_elapsed_time(begin, end)) / repeats)
     return statistics.median(times)
 
 
