@@ -64,6 +64,6 @@ def test_there_is_no_cycle_and_no_long_chain(imports):
     # It raises CycleError, which names the files.
     for file in graphlib.TopologicalSorter(imports).static_order():
         chains[file] = [file.name, *max(map(chains.get, imports[file]), key=len, default=[])]
-    of_client = chains[ROOT / "_client.py"]
-    assert len(of_client) <= 9, of_client
-    assert chains[ROOT / "__init__.py"] == ["__init__.py", "_defaults.py", *of_client]
+    longest = chains[ROOT / "__init__.py"]
+    assert longest[1] == "_client.py"
+    assert len(longest) <= 10, longest

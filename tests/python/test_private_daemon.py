@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import gpulane
-from gpulane import _defaults
+from gpulane import _client
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, PROGRAM, Daemon
 from tests.harness.data import assert_equal
@@ -35,8 +35,8 @@ def home(monkeypatch):
 @pytest.fixture
 def defaults(home, monkeypatch):
     """No default client yet, and a default address at which nothing listens yet."""
-    monkeypatch.setattr(_defaults, "_DEFAULTS", fresh := _defaults._Defaults())
-    monkeypatch.setattr(_defaults, "DEFAULT_ADDRESS", f"unix:{home}/default")
+    monkeypatch.setattr(_client, "_DEFAULTS", fresh := _client._Defaults())
+    monkeypatch.setattr(_client, "DEFAULT_ADDRESS", f"unix:{home}/default")
     yield
     for client in fresh.found.values():
         client.close()
@@ -170,31 +170,31 @@ def test_one_that_cannot_start_says_why(home):
 
 
 def test_the_default_is_the_chosen_then_the_named_then_the_usual(defaults, home, monkeypatch):
-    with Daemon(*CPU, listen=_defaults.DEFAULT_ADDRESS) as usual, Daemon(*CPU) as named:
-        assert _defaults.default_client().address == usual.address
+    with Daemon(*CPU, listen=_client.DEFAULT_ADDRESS) as usual, Daemon(*CPU) as named:
+        assert _client.default_client().address == usual.address
         monkeypatch.setenv("GPULANE_SERVER", named.address)
-        found = _defaults.default_client()
+        found = _client.default_client()
         assert found.address == named.address
         with gpulane.connect(usual.address) as chosen:
             gpulane.set_default(chosen)
-            assert _defaults.default_client() is chosen
+            assert _client.default_client() is chosen
             gpulane.set_default(None)
-        assert _defaults.default_client() is found
+        assert _client.default_client() is found
     assert not (home / "started").exists()
 
 
 def test_with_no_daemon_the_default_is_one_private_one(defaults, home):
-    first = _defaults.default_client()
-    assert _defaults.default_client() is first
+    first = _client.default_client()
+    assert _client.default_client() is first
     assert len(running(home)) == 1
     first.close()
-    assert _defaults.default_client().healthy()
+    assert _client.default_client().healthy()
 
 
 def test_a_named_daemon_that_is_missing_is_not_replaced(defaults, home, monkeypatch):
     monkeypatch.setenv("GPULANE_SERVER", f"unix:{home}/missing")
     with pytest.raises(gpulane.UnavailableError, match="missing"):
-        _defaults.default_client()
+        _client.default_client()
 
 
 def test_only_a_client_can_be_the_default(defaults):

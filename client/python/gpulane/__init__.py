@@ -1,8 +1,7 @@
 """Runs NumPy arrays through the GPUs of a gpulane daemon. Start with `connect` or `local`."""
 
 from gpulane import reports
-from gpulane._client import Client, connect
-from gpulane._defaults import local, set_default
+from gpulane._client import Client, connect, local, set_default
 from gpulane._expr.chain import Chain, chain, concatenate, full, sequence, where
 from gpulane._rpc.errors import (
     DeadlineExceededError,

@@ -11,8 +11,7 @@ from typing import Any, ClassVar, NoReturn, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpulane._client import Client, client_of
-from gpulane._defaults import default_client
+from gpulane._client import Client, client_of, default_client
 from gpulane._expr.chain import Chain
 from gpulane._expr.functions import Function
 from gpulane._rpc.arrays import Dtype, Shape, format_spec

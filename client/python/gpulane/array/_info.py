@@ -1,7 +1,6 @@
 """What the standard lets a program ask about the namespace."""
 
-from gpulane._client import Client
-from gpulane._defaults import default_client
+from gpulane._client import Client, default_client
 from gpulane._rpc.arrays import NUMPY_DTYPES, Dtype
 from gpulane.array._dtypes import Kind, isdtype
 
