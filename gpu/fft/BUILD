@@ -22,7 +22,15 @@ cc_library(
     name = "cufft",
     srcs = ["cufft.cc"],
     hdrs = ["cufft.h"],
-    deps = ["//gpu/device/cuda:context"],
+    deps = [
+        ":kind",
+        "//gpu/device/cuda:context",
+    ],
+)
+
+cc_library(
+    name = "kind",
+    hdrs = ["kind.h"],
 )
 
 cc_library(

@@ -106,12 +106,21 @@ class BlockFft {
     Transform<kLastRadix>(v);
   }
 
-  // The frequency of the thread's k-th number after Forward().
-  __device__ int FrequencyOf(int k) const {
-    const int place = static_cast<int>(lane_) * kRadix + k;
-    return place / kThreads + place % kThreads / kLastRadix * kRadix +
-           place % kLastRadix * kRadix * kRadix;
+  // After Forward(), the thread's k-th number has the frequency FirstFrequency() +
+  // FrequencyStep(k).
+  __device__ int FirstFrequency() const { return FrequencyAt(lane_ * kRadix); }
+  __device__ static constexpr int FrequencyStep(int k) { return FrequencyAt(k); }
+
+  // At one instruction for two elements. It is false for huge numbers too.
+  __device__ __forceinline__ static bool SurelyFinite(const Registers& v) {
+    T sums[4] = {};
+#pragma unroll
+    for (int k = 0; k < kRadix; ++k) sums[k % 4] = fma(v[k].real, v[k].imaginary, sums[k % 4]);
+    return isfinite((sums[0] + sums[1]) + (sums[2] + sums[3]));
   }
+
+  // A barrier for the threads of one transform.
+  __device__ void Await() const { kThreads > 32 || scattered_ ? __syncthreads() : __syncwarp(); }
 
   // The same transform, from the order that Forward() leaves to the one that it takes. Between two
   // conjugations, it is kSize times the inverse.
@@ -128,6 +137,11 @@ class BlockFft {
  private:
   __device__ static constexpr unsigned Pad(unsigned i) { return kPadded ? i + i / kRadix : i; }
 
+  __device__ static constexpr int FrequencyAt(unsigned place) {
+    return place / kThreads + place % kThreads / kLastRadix * kRadix +
+           place % kLastRadix * kRadix * kRadix;
+  }
+
   // In a pass, a thread has numbers that lie kStride apart.
   template <int kStride>
   __device__ Complex<T>& At(int k) const {
@@ -140,7 +154,7 @@ class BlockFft {
   __device__ __forceinline__ void Exchange(Registers& v) const {
 #pragma unroll
     for (int k = 0; k < kRadix; ++k) At<kFrom>(k) = v[k];
-    kFrom == kThreads || kTo == kThreads || scattered_ ? __syncthreads() : __syncwarp();
+    kFrom == kThreads || kTo == kThreads || scattered_ ? Await() : __syncwarp();
 #pragma unroll
     for (int k = 0; k < kRadix; ++k) v[k] = At<kTo>(k);
   }

@@ -31,9 +31,9 @@ absl::Status CufftStatus(cufftResult result, std::string_view what) {
 
 cufftType TypeOf(const Cufft::Batch& batch) {
   switch (batch.kind) {
-    case Cufft::Kind::kComplex: return batch.double_precision ? CUFFT_Z2Z : CUFFT_C2C;
-    case Cufft::Kind::kFromReal: return batch.double_precision ? CUFFT_D2Z : CUFFT_R2C;
-    case Cufft::Kind::kToReal: return batch.double_precision ? CUFFT_Z2D : CUFFT_C2R;
+    case FftKind::kComplex: return batch.double_precision ? CUFFT_Z2Z : CUFFT_C2C;
+    case FftKind::kFromReal: return batch.double_precision ? CUFFT_D2Z : CUFFT_R2C;
+    case FftKind::kToReal: return batch.double_precision ? CUFFT_Z2D : CUFFT_C2R;
   }
   std::abort();
 }
@@ -41,14 +41,13 @@ cufftType TypeOf(const Cufft::Batch& batch) {
 // The functions that run the plans of one precision.
 template <typename Real, typename Complex>
 struct Executors {
-  cufftResult Run(cufftHandle plan, Cufft::Kind kind, void* input, void* output,
-                  int direction) const {
+  cufftResult Run(cufftHandle plan, FftKind kind, void* input, void* output, int direction) const {
     auto* const from = static_cast<Complex*>(input);
     auto* const to = static_cast<Complex*>(output);
     switch (kind) {
-      case Cufft::Kind::kComplex: return complex(plan, from, to, direction);
-      case Cufft::Kind::kFromReal: return from_real(plan, static_cast<Real*>(input), to);
-      case Cufft::Kind::kToReal: return to_real(plan, from, static_cast<Real*>(output));
+      case FftKind::kComplex: return complex(plan, from, to, direction);
+      case FftKind::kFromReal: return from_real(plan, static_cast<Real*>(input), to);
+      case FftKind::kToReal: return to_real(plan, from, static_cast<Real*>(output));
     }
     std::abort();
   }
@@ -191,7 +190,7 @@ Cufft::Cufft() {
 Cufft::~Cufft() = default;
 
 absl::StatusOr<bool> Cufft::Serves(const Batch& batch) {
-  if (!status_.ok()) return false;
+  RETURN_IF_ERROR(status_);
   return library_->Serves(batch);
 }
 

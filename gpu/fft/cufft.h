@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "gpu/fft/kind.h"
 
 namespace gpulane {
 
@@ -13,15 +14,13 @@ namespace gpulane {
 // from the host if it is there. Safe from any thread.
 class Cufft {
  public:
-  enum class Kind : uint8_t { kComplex, kFromReal, kToReal };
-
   // `count` blocks of rows x columns, one after another or else interleaved.
   struct Batch {
     bool double_precision;
     int rows;
     int columns;
     int count;
-    Kind kind = Kind::kComplex;
+    FftKind kind = FftKind::kComplex;
     // Only for complex blocks of one row.
     bool interleaved = false;
 

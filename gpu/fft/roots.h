@@ -71,14 +71,22 @@ GPULANE_HOST_DEVICE Complex<S> Turned(const Complex<S>& z, Complex<T> w) {
   return {z.real * w.real - z.imaginary * w.imaginary, z.real * w.imaginary + z.imaginary * w.real};
 }
 
-// Frequency k of a real signal of 2n samples that was transformed as n complex ones. `own` and
-// `opposite` are that transform at k and n - k, modulo n, and `root` is for the turn k of 2n.
+template <typename S>
+struct OppositeFrequencies {
+  Complex<S> own;
+  Complex<S> opposite;
+};
+
+// Frequencies k and n - k of a real signal of 2n samples that was transformed as n complex ones.
+// `own` and `opposite` are that transform there, modulo n, and `root` is for the turn k of 2n.
 template <typename S, typename T>
-GPULANE_HOST_DEVICE Complex<S> Untangle(const Complex<S>& own, const Complex<S>& opposite,
-                                        Complex<T> root) {
+GPULANE_HOST_DEVICE OppositeFrequencies<S> Untangle(const Complex<S>& own,
+                                                    const Complex<S>& opposite, Complex<T> root) {
   const Complex<S> even = own + opposite.Conjugate();
   const Complex<S> odd = Turned(own - opposite.Conjugate(), root);
-  return {(even.real + odd.imaginary) * T{0.5}, (even.imaginary - odd.real) * T{0.5}};
+  // Subtracting from 0 keeps the imaginary part of frequency n from being -0.0.
+  return {{(even.real + odd.imaginary) * T{0.5}, (even.imaginary - odd.real) * T{0.5}},
+          {(even.real - odd.imaginary) * T{0.5}, (T{0} - even.imaginary - odd.real) * T{0.5}}};
 }
 
 }  // namespace gpulane

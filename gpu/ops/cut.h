@@ -20,6 +20,13 @@ struct Part {
   Range groups;
   Range rows;
 
+  // Its elements in an array of [groups, `length`, `width`]. They are neighbours, because a launch
+  // has either one group or all rows.
+  Range Flat(int64_t length, int64_t width) const {
+    return {(groups.begin * length + rows.begin) * width,
+            ((groups.end - 1) * length + rows.end) * width};
+  }
+
   bool operator==(const Part&) const = default;
 };
 

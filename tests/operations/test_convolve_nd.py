@@ -210,6 +210,49 @@ def test_volumes_either_side_of_a_tile(service, rng, named, shape, dtype):
     check(service, named, x, mask, **any_how(rng, x, mask, [0, 1, 2]))
 
 
+# On CUDA, planes from about 2,000 samples are transformed in tiles, with up to 128 taps across them.
+@pytest.mark.parametrize(
+    ("shape", "taps"),
+    [
+        ((5, 40, 45), (3, 4, 5)),
+        ((5, 42, 47), (3, 4, 5)),
+        ((2, 17, 70, 150), (9, 2, 6)),
+        ((129, 50, 60), (8, 3, 2)),
+        ((3, 130, 70), (2, 22, 20)),
+        ((2, 190, 230), (2, 33, 31)),
+        ((130, 50, 50), (128, 1, 2)),
+        ((130, 50, 50), (129, 1, 2)),
+        ((3, 9, 20, 30), (2, 3, 4, 5)),
+    ],
+    ids=str,
+)
+def test_transforms_of_planes_in_tiles(service, rng, shape, taps):
+    x, mask = floats(rng, *shape), floats(rng, *taps)
+    how = any_how(rng, x, mask, range(-len(taps), 0))
+    result = service.apply(x, **step(mask, algorithm="fft", **how))
+    expected = reference(x, mask, **how)
+    assert_right(result, x, mask, "fft", expected, **how)
+    assert_norm_close(result, expected, {32: 1e-6}, how)
+
+
+@pytest.mark.parametrize("boundary", list(PADS))
+def test_what_is_loud_or_not_finite_in_tiles_of_planes(service, rng, boundary):
+    x, mask = floats(rng, 4, 5, 60, 130), floats(rng, 2, 3, 4)
+    x[0] = sprinkle(rng, x[0], NOT_FINITE, 0.001)
+    # Its transforms overflow, but no output does.
+    x[1] = np.abs(x[1]) * 1e36
+    x[2] *= 1e20
+    result = service.apply(x, **step(mask, algorithm="fft", boundary=boundary))
+    for volume, own in zip(x, result, strict=True):
+        assert_right(own, volume, mask, "fft", boundary=boundary)
+
+
+def test_a_constant_that_no_window_has_adds_no_error(service, rng):
+    x, mask = floats(rng, 5, 70, 130), floats(rng, 2, 3, 4)
+    result = service.apply(x, **step(mask, mode="valid", constant=1e20, algorithm="fft"))
+    assert_right(result, x, mask, mode="valid")
+
+
 @pytest.mark.parametrize("channels", [2, 3, 4, 8, 9, 16, 17, 33])
 def test_interleaved_channels(service, rng, named, channels):
     x, mask = floats(rng, 4, 5, 21, channels), floats(rng, 2, 3, 4)
@@ -319,6 +362,12 @@ def test_a_length_that_depends_on_the_data(service, rng, named, axis):
         how = any_how(rng, x, mask, [0, 1, 2])
         result = run_after_filter(service, rng, x, step(mask, algorithm=name, **how), axis)
         assert_right(result, x, mask, name, **how)
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_length_that_depends_on_the_data_with_planes_in_tiles(service, rng, axis):
+    x, mask = floats(rng, 6, 60, 70), floats(rng, 3, 4, 3)
+    assert_right(run_after_filter(service, rng, x, step(mask, algorithm="fft"), axis), x, mask)
 
 
 def test_empty_inputs(service, named):

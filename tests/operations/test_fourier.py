@@ -163,7 +163,9 @@ LARGE = [
     ((300, 1021), [1]),
     ((1021, 300), [0]),
     ((512, 600), [0, 1]),
+    ((512, 600), [1, 0]),
     ((3, 70, 64, 65), [3, 1, 2]),
+    ((3, 70, 63, 45), [1, 2, 3]),
 ]
 
 
@@ -172,6 +174,22 @@ LARGE = [
 @pytest.mark.parametrize(("shape", "axes"), LARGE, ids=str)
 def test_large_transforms(service, rng, shape, axes, dtype):
     check_each_way(service, rng, dtype, shape, axes)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("axes", [[0], [1], [0, 1]], ids=str)
+def test_a_large_input_is_left_for_later_steps(service, rng, axes):
+    z = random_array(rng, "complex64", (1000, 1025))
+    for x, how in [(z, {}), (z, {"real": True, "inverse": True}), (z.real, {"real": True})]:
+        reply = service.run({"x": x}, step(axes=axes, **how), {"copy": {}, "input": "x"})
+        assert_same(reply.result, x)
+
+
+@pytest.mark.large
+def test_a_large_transform_whose_length_depends_on_the_data(service, rng):
+    # The length would suit a library, and its bound of 97 would not.
+    x = random_array(rng, "complex64", (5000, 60))
+    assert_right(run_after_filter(service, rng, x, step(), axis=1), x)
 
 
 @pytest.mark.large

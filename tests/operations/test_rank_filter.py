@@ -193,6 +193,13 @@ def test_extremes_either_side_of_each_span(service, rng, op, span):
         )
 
 
+@pytest.mark.parametrize("shape", [(13_001,), (3, 9000), (9, 4090), (40, 512), (900, 5)], ids=str)
+def test_extremes_along_rows_of_any_length(service, rng, shape):
+    for op, size in product(["min", "max"], [2, 7, 31]):
+        x = random_array(rng, pick(rng, ["uint8", "float32", "int64"]), shape)
+        check(service, x, op, [size], axes=[-1], **placed(rng, [size]))
+
+
 @pytest.mark.parametrize(
     "sizes", [(12, 12), (13, 12), (12, 13), (97, 3), (2, 97), (12, 2, 12), (3, 13, 2)], ids=str
 )
@@ -322,6 +329,7 @@ def test_empty_inputs(service, shape):
     [
         ((1_400_003,), (5,), [0], "median"),
         ((700_001, 2), (35,), [0], 9),
+        ((700_001, 2), (20,), [0], "max"),
         ((1200, 1300), (3, 3), [0, 1], "median"),
         ((1200, 1300), (15, 2), [0, 1], "min"),
         ((3, 400, 401, 3), (2, 4), [2, 1], 2),

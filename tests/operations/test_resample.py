@@ -96,6 +96,14 @@ def test_signals_of_several_tiles(service, rng, up, down, dtype):
         check(service, x, taps, up=up, down=down, **any_how(rng))
 
 
+@pytest.mark.parametrize(("up", "down"), [(1, 4), (3, 2)])
+def test_taps_either_side_of_those_that_share_samples(service, rng, up, down):
+    x = random_array(rng, "float32", 3000)
+    for strides, more in product([2, 3, 7, 14, 119], [-1, 0, 1]):
+        taps = floats(rng, strides * down * up + more)
+        check(service, x, taps, up=up, down=down, **any_how(rng))
+
+
 @pytest.mark.parametrize("channels", [2, 3, 4, 7, 8, 9, 33])
 def test_interleaved_channels(service, rng, channels):
     for up, down in [(1, 4), (3, 2), (160, 147)]:

@@ -120,10 +120,10 @@ absl::Status ForEachIndex(const CudaContext& cuda, int64_t count, const Function
 template <typename T, size_t kExtent>
 absl::Status ReadBack(const CudaContext& cuda, const T* device, std::span<T, kExtent> host) {
   // A copy to pageable memory would do this waiting inside the driver.
-  RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(cuda.stream));
+  RETURN_IF_ERROR(Await(cuda));
   RETURN_IF_CUDA_ERROR(
       cudaMemcpyAsync(host.data(), device, host.size_bytes(), cudaMemcpyDeviceToHost, cuda.stream));
-  return CudaStatus(cudaStreamSynchronize(cuda.stream), "cudaStreamSynchronize");
+  return Await(cuda);
 }
 
 }  // namespace gpulane

@@ -100,11 +100,8 @@ absl::StatusOr<Factors> Factorize(const Geometry& geometry, const Operand& mask)
 
 Passes::Passes(const Geometry& whole)
     : down(Pass(whole, whole.y, whole.outer, whole.InputRow(0, 1, 0), whole.groups)),
-      // A launch has either one group or all rows, so its rows are neighbours.
-      across(
-          Pass(whole, whole.x, whole.outer * whole.y.outputs * whole.middle, whole.inner,
-               {(whole.groups.begin * whole.y.outputs + whole.y.window.begin) * whole.middle,
-                ((whole.groups.end - 1) * whole.y.outputs + whole.y.window.end) * whole.middle})),
+      across(Pass(whole, whole.x, whole.outer * whole.y.outputs * whole.middle, whole.inner,
+                  Part{whole.groups, whole.y.window}.Flat(whole.y.outputs, whole.middle))),
       between(whole.outer * whole.y.outputs * down.inner) {}
 
 }  // namespace gpulane

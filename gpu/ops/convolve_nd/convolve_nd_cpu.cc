@@ -21,7 +21,7 @@ constexpr double kFftOverhead = 1 << 12;
 
 std::optional<Tiling> TilingFor(const Stencil& stencil) {
   if (stencil.axes.channel_axis) return std::nullopt;
-  const Window window = stencil.window(Stencil::kMaxSpacing);
+  const Window window = stencil.window(Window::kMaxSpacing);
   const int size = SizeOf(stencil.input.dtype);
   const int64_t most =
       std::clamp(8 * window.taps() * window.last().spacing, kTileBytes / size, kMaxTileSize);

@@ -9,9 +9,6 @@
 namespace gpulane {
 
 struct Stencil {
-  // Up to so many channels at the end lie side by side in a tile's rows.
-  static constexpr int64_t kMaxSpacing = 16;
-
   static absl::StatusOr<Stencil> Of(const ConvolveNd& op, const Operand& input,
                                     const Operand& mask);
 
@@ -134,12 +131,10 @@ struct SumEach {
 // The algorithm that serves everything, on either device.
 template <typename Context>
 absl::Status ConvolveEach(const Context& context, const Stencil& stencil, const KernelArgs& args) {
-  const Window window = stencil.window().Restricted(args.part);
-  // A launch has either one group or all rows, so its outputs are neighbours.
-  const int64_t first = args.part.groups.begin * window.axes[0].output_stride +
-                        args.part.rows.begin * window.axes[1].output_stride;
+  const WindowAxis rows = stencil.window().axes[1];
+  const Range outputs = args.part.Flat(rows.outputs, rows.output_stride);
   return DispatchStencil(stencil.input.dtype, [&]<typename T>() {
-    return ForEachIndex(context, window.outputs(), SumEach<T>{{stencil, args}, first});
+    return ForEachIndex(context, outputs.size(), SumEach<T>{{stencil, args}, outputs.begin});
   });
 }
 

@@ -4,6 +4,7 @@ operation(
     name = "fourier",
     cuda_deps = ["//gpu/fft:cufft"],
     deps = [
+        "//gpu/fft:kind",
         "//gpu/fft:mixed_radix",
         "//gpu/ops:stages",
     ],

@@ -79,20 +79,19 @@ struct Pairs {
   GPULANE_HOST_DEVICE void operator()(int64_t row) const {
     const int64_t k = tasks.Split(row);
     const Complex<T> root = roots[k];
-    const Complex<T> opposite_root = {-root.real, root.imaginary};
     const Complex<T>* const from = input + row * (kInverse ? half + 1 : half);
     Complex<T>* const to = output + row * (kInverse ? half : half + 1);
     if constexpr (kInverse) {
       // Between conjugations, untangling undoes itself.
       const Complex<T> own = {from[k].real, k == 0 ? 0 : -from[k].imaginary};
       const Complex<T> opposite = {from[half - k].real, k == 0 ? 0 : -from[half - k].imaginary};
-      to[k] = Untangle(own, opposite, root).Conjugate();
-      if (k > 0) to[half - k] = Untangle(opposite, own, opposite_root).Conjugate();
+      const auto tangled = Untangle(own, opposite, root);
+      to[k] = tangled.own.Conjugate();
+      if (k > 0) to[half - k] = tangled.opposite.Conjugate();
     } else {
-      const Complex<T> own = from[k];
-      const Complex<T> opposite = from[k == 0 ? 0 : half - k];
-      to[k] = Untangle(own, opposite, root);
-      to[half - k] = Untangle(opposite, own, opposite_root);
+      const auto frequencies = Untangle(from[k], from[k == 0 ? 0 : half - k], root);
+      to[k] = frequencies.own;
+      to[half - k] = frequencies.opposite;
     }
   }
 

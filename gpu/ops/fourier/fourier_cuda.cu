@@ -62,22 +62,23 @@ std::optional<Cufft::Batch> BatchFor(const CudaContext& cuda, const Task& task,
                                      bool double_precision) {
   const AxisLayout& layout = task.layout;
   const int64_t count = layout.lines() * layout.length;
-  const bool complex = task.kind == Task::Kind::kComplex;
-  const bool interleaved = complex && layout.outer == 1 && layout.inner > 1;
+  const bool interleaved = task.kind == FftKind::kComplex && layout.outer == 1 && layout.inner > 1;
   if (!cuda.cufft->status().ok() || count < kLeastForCufft || count > kMostForCufft ||
-      layout.length < 4 || (layout.inner > 1 && !interleaved) || !SmallFactors(layout.length))
+      layout.length < 4 || (layout.inner > 1 && !interleaved) || !SmallFactors(layout.length) ||
+      !SmallFactors(task.rows))
     return std::nullopt;
-  const Cufft::Kind real = task.inverse ? Cufft::Kind::kToReal : Cufft::Kind::kFromReal;
   return Cufft::Batch{double_precision,
-                      1,
+                      static_cast<int>(task.rows),
                       static_cast<int>(layout.length),
-                      static_cast<int>(layout.lines()),
-                      complex ? Cufft::Kind::kComplex : real,
+                      static_cast<int>(layout.lines() / task.rows),
+                      task.kind,
                       interleaved};
 }
 
 struct OnCuda {
   using Context = CudaContext;
+
+  static constexpr std::string_view kLibrary = "cufft";
 
   static int MaxRadix(int size, bool alone) { return kBlockBytes / (alone ? size : kRunBytes); }
 
@@ -113,10 +114,10 @@ struct OnCuda {
     const CudaContext& cuda = stages.context();
     const auto scale = static_cast<T>(task.scale);
     AxisLayout spectrum = task.layout;
-    if (task.kind != Task::Kind::kComplex) spectrum.length = spectrum.length / 2 + 1;
+    if (task.kind != FftKind::kComplex) spectrum.length = spectrum.length / 2 + 1;
     const int64_t count = spectrum.lines() * spectrum.length;
     char* const work = stages.NewTable<char>(batch.bytes());
-    if (task.kind == Task::Kind::kToReal) {
+    if (task.kind == FftKind::kToReal) {
       // cuFFT overwrites this input, and does not ignore what cannot be in a real signal's
       // spectrum.
       Complex<T>* const copy = stages.NewTable<Complex<T>>(count);
@@ -130,7 +131,7 @@ struct OnCuda {
     RETURN_IF_ERROR(stages.Queue([&] {
       return cuda.cufft->Transform(batch, task.inverse, input, output, work, cuda.stream);
     }));
-    if (task.kind == Task::Kind::kToReal || scale == 1) return absl::OkStatus();
+    if (task.kind == FftKind::kToReal || scale == 1) return absl::OkStatus();
     return stages.Each(count, fourier::Scale<T>{static_cast<Complex<T>*>(output), scale});
   }
 };
@@ -142,14 +143,13 @@ absl::StatusOr<Method> Fourier::Choose(const CudaContext& cuda, Operands operand
   const ArraySpec signal = SignalOf(operands[0].spec);
   const auto delegated = [&](int axis) {
     const bool halved = real && axis == axes.back();
-    return BatchFor(
-               cuda,
-               {halved ? Task::Kind::kFromReal : Task::Kind::kComplex, LayoutAround(signal, axis)},
-               false)
+    return BatchFor(cuda,
+                    {halved ? FftKind::kFromReal : FftKind::kComplex, LayoutAround(signal, axis)},
+                    false)
         .has_value();
   };
   if (operands[0].bounded || std::ranges::none_of(axes, delegated)) return method;
-  method.algorithm = "cufft";
+  method.algorithm = OnCuda::kLibrary;
   method.cost = method.cost.OrAtWorst(Cufft::kAsLongAsPlanning);
   return method;
 }

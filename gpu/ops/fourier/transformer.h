@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
+#include "gpu/fft/kind.h"
 #include "gpu/ops/fourier/elements.h"
 #include "gpu/ops/fourier/fourier.h"
 #include "gpu/ops/fourier/pass.h"
@@ -13,13 +15,29 @@ namespace gpulane::fourier {
 
 // What is asked of the lines along one axis. `layout` is the signal's.
 struct Task {
-  enum class Kind : uint8_t { kComplex, kFromReal, kToReal };
-
-  Kind kind;
+  FftKind kind;
   AxisLayout layout;
   bool inverse;
   double scale;
+  // Only a library is given more than 1. So many lines that follow one another are then an image,
+  // which is transformed along both of its axes.
+  int64_t rows = 1;
 };
+
+// One task that does the work of these two, if they are along the last two axes of an array.
+inline std::optional<Task> Joined(const Task& first, const Task& second) {
+  const bool along_first = first.layout.inner == 1;
+  Task along = along_first ? first : second;
+  const Task& down = along_first ? second : first;
+  const int64_t length = along.layout.length;
+  // To real numbers, a library would read the impossible parts of a spectrum in its own way.
+  if (along.kind == FftKind::kToReal || down.kind != FftKind::kComplex || along.layout.inner != 1 ||
+      down.layout.inner != (along.kind == FftKind::kComplex ? length : length / 2 + 1))
+    return std::nullopt;
+  along.rows = down.layout.length;
+  along.scale *= down.scale;
+  return along;
+}
 
 // A Device has:
 //
@@ -27,7 +45,8 @@ struct Task {
 //   MaxRadix(size, alone)         the longest line of a pass, for complex numbers of that size, if
 //                                 it is alone in being contiguous or if it lies beside others.
 //   Run(stages, pass)             queues a FourierPass.
-//   Delegate(stages, task, ...)   queues a Task on a library, or gives false.
+//   kLibrary                      the algorithm's name where a library does the work, or empty.
+//   Delegate(stages, task, ...)   queues a Task on that library, or gives false.
 template <typename Device, typename T>
 class Transformer {
  public:
@@ -39,12 +58,14 @@ class Transformer {
     const ArraySpec signal = op.SignalOf(args.operands[0].spec);
     if (signal.count() <= 0) return absl::OkStatus();
     any_length_ = args.operands[0].bounded;
+    // A library's room is not measured for lengths that the data will decide.
+    may_delegate_ = stages_.running() ? args.method.algorithm == Device::kLibrary : !any_length_;
     const ArraySpec& spectrum = (op.inverse ? args.operands[0] : args.results[0]).spec;
     std::vector<Task> tasks;
     for (const int axis : op.axes) {
       const bool halved = op.real && axis == op.axes.back();
-      const auto kind = op.inverse ? Task::Kind::kToReal : Task::Kind::kFromReal;
-      tasks.push_back({halved ? kind : Task::Kind::kComplex,
+      const auto kind = op.inverse ? FftKind::kToReal : FftKind::kFromReal;
+      tasks.push_back({halved ? kind : FftKind::kComplex,
                        LayoutAround(halved ? signal : spectrum, axis), op.inverse, 1});
     }
     if (!op.inverse) std::ranges::reverse(tasks);
@@ -54,25 +75,39 @@ class Transformer {
     const bool needs_room = op.real && op.inverse && tasks.size() > 1;
     void* const between = needs_room ? NewNumbers(spectrum.count()) : args.results[0].data;
     const void* input = args.operands[0].data;
-    for (const Task& task : tasks) {
-      void* const output = &task == &tasks.back() ? args.results[0].data : between;
-      RETURN_IF_ERROR(stages_.Briefly([&] { return Do(task, input, output); }));
-      input = output;
+    const auto output_of = [&](size_t i) {
+      return i + 1 == tasks.size() ? args.results[0].data : between;
+    };
+    for (size_t i = 0; i < tasks.size(); input = output_of(i++)) {
+      if (const auto both = i + 1 < tasks.size() ? Joined(tasks[i], tasks[i + 1]) : std::nullopt) {
+        ASSIGN_OR_RETURN(const bool delegated, Delegate(*both, input, output_of(i + 1)));
+        if (delegated) {
+          ++i;
+          continue;
+        }
+      }
+      RETURN_IF_ERROR(stages_.Briefly([&] { return Do(tasks[i], input, output_of(i)); }));
     }
     return absl::OkStatus();
   }
 
  private:
+  absl::StatusOr<bool> Delegate(const Task& task, const void* input, void* output) {
+    if constexpr (!Device::kLibrary.empty()) {
+      if (may_delegate_) return Device::template Delegate<T>(stages_, task, input, output);
+    }
+    return false;
+  }
+
   absl::Status Do(const Task& task, const void* input, void* output) {
-    ASSIGN_OR_RETURN(const bool delegated,
-                     Device::template Delegate<T>(stages_, task, input, output));
+    ASSIGN_OR_RETURN(const bool delegated, Delegate(task, input, output));
     if (delegated) return absl::OkStatus();
     switch (task.kind) {
-      case Task::Kind::kFromReal:
+      case FftKind::kFromReal:
         return FromReal(task, static_cast<const T*>(input), static_cast<Number*>(output));
-      case Task::Kind::kToReal:
+      case FftKind::kToReal:
         return ToReal(task, static_cast<const Number*>(input), static_cast<T*>(output));
-      case Task::Kind::kComplex: break;
+      case FftKind::kComplex: break;
     }
     return Transform(task, static_cast<const Number*>(input), static_cast<Number*>(output));
   }
@@ -200,7 +235,7 @@ class Transformer {
 
     const auto convolution = [&](AxisLayout of, bool inverse, double scale, Number* numbers) {
       return stages_.Briefly(
-          [&] { return ByPasses({Task::Kind::kComplex, of, inverse, scale}, numbers, numbers); });
+          [&] { return ByPasses({FftKind::kComplex, of, inverse, scale}, numbers, numbers); });
     };
     RETURN_IF_ERROR(tables.roots.Queue(stages_, 2 * layout.length));
     RETURN_IF_ERROR(stages_.Each(padded.length, tables));
@@ -234,6 +269,7 @@ class Transformer {
   Stages<typename Device::Context>& stages_;
   // It measures for lengths that the data will decide, so it takes the way that needs most.
   bool any_length_ = false;
+  bool may_delegate_ = false;
 };
 
 template <typename Device>

@@ -84,6 +84,42 @@ struct Settle {
   const T* input;
 };
 
+// A square matrix of an order up to kCapacity. A small one is held in registers, padded with zeros.
+template <int kCapacity>
+class Matrix {
+ public:
+  GPULANE_HOST_DEVICE Matrix(const double* rows, int order) : rows_(rows), order_(order) {
+    Recursion::Repeat<kHeld, true>(kHeld, [&](int i) {
+      const int row = i / kCapacity;
+      const int column = i % kCapacity;
+      held_[i] = row < order && column < order ? rows[row * order + column] : 0;
+    });
+  }
+
+  // `vector` has zeros past the order.
+  GPULANE_HOST_DEVICE void AddProduct(const double* vector, double* sums) const {
+    if constexpr (kHeld > 1) {
+      Recursion::Repeat<kHeld, true>(
+          kHeld, [&](int i) { sums[i / kCapacity] += held_[i] * vector[i % kCapacity]; });
+    } else {
+      // Unrolling both loops would make the code for a high order far too long.
+      const auto each = [&](auto body) { Recursion::Repeat<kCapacity, true>(order_, body); };
+      for (int column = 0; column < order_; ++column) {
+        double factor = 0;
+        each([&](int i) { factor = i == column ? vector[i] : factor; });
+        each([&](int row) { sums[row] += rows_[row * order_ + column] * factor; });
+      }
+    }
+  }
+
+ private:
+  static constexpr int kHeld = kCapacity <= 8 ? kCapacity * kCapacity : 1;
+
+  const double* rows_;
+  int order_;
+  double held_[kHeld] = {};
+};
+
 // Takes a state through a group of chunks or of groups, whose `states` are those after each from
 // rest. On the way up, it begins at rest and ends in `upper`. On the way down, it begins with that,
 // and leaves the state before each in `states`.
@@ -94,19 +130,20 @@ struct CrossGroup {
     const int64_t start = index / upper.inner / upper.count * states.count;
     const int64_t end = std::min<int64_t>(first + (1 << kGroupBits), states.count);
     const auto each = [&](auto body) { Recursion::Repeat<kCapacity, true>(order, body); };
+    const int64_t within = index % states.inner;
+    const auto place_of = [&](int64_t member) { return (start + member) * states.inner + within; };
+    const Matrix<kCapacity> transition(matrix, order);
     double state[kCapacity] = {};
     if (down) each([&](int i) { state[i] = upper.At(i, index); });
+    // Each is loaded a step early, since a GPU has too few groups to hide the wait.
+    double ahead[kCapacity] = {};
+    each([&](int i) { ahead[i] = states.At(i, place_of(first)); });
     for (int64_t member = first; member < end; ++member) {
-      const int64_t at = (start + member) * states.inner + index % states.inner;
       double next[kCapacity] = {};
-      each([&](int i) { next[i] = states.At(i, at); });
-      if (down) each([&](int i) { states.At(i, at) = state[i]; });
-      // Unrolling both loops would make the code for a high order far too long.
-      for (int column = 0; column < order; ++column) {
-        double factor = 0;
-        each([&](int i) { factor = i == column ? state[i] : factor; });
-        each([&](int row) { next[row] += matrix[row * order + column] * factor; });
-      }
+      each([&](int i) { next[i] = ahead[i]; });
+      if (member + 1 < end) each([&](int i) { ahead[i] = states.At(i, place_of(member + 1)); });
+      if (down) each([&](int i) { states.At(i, place_of(member)) = state[i]; });
+      transition.AddProduct(state, next);
       each([&](int i) { state[i] = next[i]; });
     }
     if (!down) each([&](int i) { upper.At(i, index) = state[i]; });

@@ -19,17 +19,21 @@ struct KeyCodec {
   GPULANE_HOST_DEVICE Bits Encode(Bits bits) const {
     return static_cast<Bits>(Ascending(bits) ^ static_cast<Bits>(reversal));
   }
-
-  // The same, for Order::kAscending.
-  template <typename Bits>
-  GPULANE_HOST_DEVICE Bits Ascending(Bits bits) const {
-    return static_cast<Bits>(Folded(bits) + static_cast<Bits>(offset));
-  }
-
   template <typename Bits>
   GPULANE_HOST_DEVICE Bits Decode(Bits key) const {
-    return Folded(
-        static_cast<Bits>((key ^ static_cast<Bits>(reversal)) - static_cast<Bits>(offset)));
+    return FromAscending(static_cast<Bits>(key ^ static_cast<Bits>(reversal)));
+  }
+
+  // The same, for Order::kAscending. No float has a single byte, which spares those some work.
+  template <typename Bits>
+  GPULANE_HOST_DEVICE Bits Ascending(Bits bits) const {
+    if constexpr (sizeof(Bits) == 1) return bits ^ static_cast<Bits>(offset);
+    return static_cast<Bits>(Folded(bits) + static_cast<Bits>(offset));
+  }
+  template <typename Bits>
+  GPULANE_HOST_DEVICE Bits FromAscending(Bits key) const {
+    if constexpr (sizeof(Bits) == 1) return Ascending(key);
+    return Folded(static_cast<Bits>(key - static_cast<Bits>(offset)));
   }
 
   // What is flipped in a negative float, so that floats order as signed integers do.

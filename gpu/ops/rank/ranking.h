@@ -18,14 +18,11 @@ struct WindowRun {
 };
 
 struct Ranking {
-  // Up to so many channels at the end lie side by side in a tile's rows.
-  static constexpr int64_t kMaxSpacing = 16;
-
   // Checks `op`, which has to outlive the result.
   static absl::StatusOr<Ranking> Of(const RankFilter& op, const ArraySpec& input);
 
   ArraySpec result() const;
-  Window window(int64_t max_spacing = kMaxSpacing) const {
+  Window window(int64_t max_spacing = Window::kMaxSpacing) const {
     return Window::Over(input, sliding, boundary, max_spacing);
   }
 

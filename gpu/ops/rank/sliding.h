@@ -74,8 +74,8 @@ struct Strips {
 
   // Calls emit(offset in the result, ordinal) for each output of one strip. `ordinals` are the
   // tile's, `runs` Ranking::Runs() along `axis`, and `bits` has room for words().
-  template <typename Emit>
-  GPULANE_HOST_DEVICE void Slide(int64_t tile, int strip, const uint32_t* __restrict__ ordinals,
+  template <typename Ordinal, typename Emit>
+  GPULANE_HOST_DEVICE void Slide(int64_t tile, int strip, const Ordinal* __restrict__ ordinals,
                                  const WindowRun* __restrict__ runs, int run_count, uint32_t* bits,
                                  int bits_stride, Emit emit) const {
     int64_t output = 0;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/device/cuda/shared_memory.cuh"
@@ -16,7 +17,10 @@ constexpr int64_t kMaxTiledChannels = 8;
 constexpr int64_t kBusyThreads = 1 << 17;
 
 // A thread's outputs are whole cycles of the phases apart, so each tap that it loads serves all.
-constexpr int kOwnOutputs = 8;
+// If they are a run of cycles that follow one another, so does each sample. An odd length keeps the
+// runs of a warp in different banks.
+constexpr int kSpreadOutputs = 8;
+constexpr int kRunOutputs = 7;
 constexpr int kTileThreads = 256;
 
 // A block keeps its copy of the taps for up to so many tiles.
@@ -59,7 +63,7 @@ struct ResampleOne {
   ResampledArrays<T> arrays;
 };
 
-// A tile has kOwnOutputs periods of outputs.
+// A tile has `period` outputs for each that a thread has.
 struct PeriodicTiles {
   // Nothing if no tile fits shared memory, or if most of one would be empty.
   static std::optional<PeriodicTiles> For(const CudaContext& cuda, const Polyphase& p, int64_t taps,
@@ -67,29 +71,37 @@ struct PeriodicTiles {
     if (p.channels > kMaxTiledChannels || p.channels == 0) return std::nullopt;
     const int64_t common = std::gcd(p.up.value(), p.down);
     const int64_t cycle = p.up.value() / common;
+    const int64_t stride = p.down / common;
+    const bool in_runs = p.depth >= 3 * stride;
+    const int own = in_runs ? kRunOutputs : kSpreadOutputs;
     for (int64_t cycles = std::max<int64_t>(kTileThreads / (cycle * p.channels), 1);; cycles /= 2) {
-      const int64_t advance = cycles * (p.down / common);
-      const int64_t samples = (kOwnOutputs * advance + p.depth) * p.channels;
-      const int64_t bytes = (taps + samples) * size;
+      const int64_t samples = (own * cycles * stride + p.depth) * p.channels;
+      const int64_t outputs = own * cycles * cycle;
+      const int64_t bytes = (taps + samples + (in_runs ? outputs * p.channels : 0)) * size;
       const bool fewest = cycles == 1 || cycles * cycle * p.channels <= 64;
-      const bool filled = cycles * cycle * kOwnOutputs <= 2 * p.outputs;
-      if (filled && bytes <= (fewest ? cuda.max_shared_bytes : kDefaultSharedBytes)) {
+      if (outputs <= 2 * p.outputs &&
+          bytes <= (fewest ? cuda.max_shared_bytes : kDefaultSharedBytes)) {
         return PeriodicTiles{
-            static_cast<int>(cycles * cycle),
-            static_cast<int>(advance),
-            static_cast<int>(samples),
-            static_cast<int>(taps),
-            static_cast<int>(bytes),
-            p.up.value() == 1 ? static_cast<int>(std::gcd(p.down, int64_t{32})) : 1};
+            .in_runs = in_runs,
+            .outputs = static_cast<int>(outputs),
+            .period = static_cast<int>(cycles * cycle),
+            .cycle = static_cast<int>(cycle),
+            .advance = static_cast<int>(in_runs ? stride : cycles * stride),
+            .samples = static_cast<int>(samples),
+            .taps = static_cast<int>(taps),
+            .shared_bytes = static_cast<int>(bytes),
+            .sharing = p.up.value() == 1 ? static_cast<int>(std::gcd(p.down, int64_t{32})) : 1};
       }
       if (fewest) return std::nullopt;
     }
   }
 
-  int64_t outputs() const { return int64_t{kOwnOutputs} * period; }
-
-  // A period's outputs, and the samples by which it advances.
+  bool in_runs;
+  int outputs;
   int period;
+  // The outputs after which the phases repeat.
+  int cycle;
+  // The samples from one of a thread's outputs to the next.
   int advance;
   // In shared memory, of all channels.
   int samples;
@@ -103,63 +115,133 @@ template <typename T>
 __device__ __forceinline__ void LoadSamples(const Polyphase& p, const T* group, int64_t first,
                                             int count, T* samples) {
   const auto channels = static_cast<int>(p.channels);
-  const bool inside = first >= 0 && first * channels + count <= p.length * channels;
-  for (int i = threadIdx.x; i < count; i += blockDim.x) {
-    if (inside) {
-      Fetch(samples + i, group + first * channels + i);
-    } else {
+  if (first >= 0 && first * channels + count <= p.length * channels) {
+    const T* const from = group + first * channels;
+#pragma unroll 4
+    for (int i = threadIdx.x; i < count; i += blockDim.x) Fetch(samples + i, from + i);
+  } else {
+    for (int i = threadIdx.x; i < count; i += blockDim.x)
       samples[i] = p.Sample(group + i % channels, i % channels, first + i / channels);
-    }
   }
   AwaitTile();
 }
 
+// What a thread's outputs are made of, in shared memory. Output k is the sum of Tap(t) *
+// Sample(k * advance - t) for each t below `count`.
 template <typename T>
+struct Products {
+  __device__ T Tap(int t) const { return taps[t * up]; }
+  __device__ T Sample(int position) const { return newest[position * channels]; }
+
+  __device__ __forceinline__ void AddSpread(T (&totals)[kSpreadOutputs]) const {
+    int t = first < count ? first : 0;
+    for (int done = 0; done < count; done += Polyphase::kChainLength) {
+      T sums[kSpreadOutputs] = {};
+#pragma unroll 4
+      for (int left = min(count - done, Polyphase::kChainLength); left > 0;
+           --left, t = t + 1 < count ? t + 1 : 0) {
+#pragma unroll
+        for (int k = 0; k < kSpreadOutputs; ++k)
+          sums[k] = fma(Tap(t), Sample(k * advance - t), sums[k]);
+      }
+#pragma unroll
+      for (int k = 0; k < kSpreadOutputs; ++k) totals[k] += sums[k];
+    }
+  }
+
+  // Taps that are `advance` apart meet the same samples again, one output later. So a window of
+  // those slides through registers, as a ring.
+  __device__ __forceinline__ void AddRun(T (&totals)[kRunOutputs]) const {
+    constexpr int kRoundsOfChain = Polyphase::kChainLength / kRunOutputs - 1;
+    for (int done = 0; done < advance; ++done) {
+      int t = first + done < advance ? first + done : first + done - advance;
+      T ring[kRunOutputs];
+#pragma unroll
+      for (int k = 1; k < kRunOutputs; ++k) ring[k] = Sample(k * advance - t);
+      T sums[kRunOutputs] = {};
+      const auto round = [&](bool whole) {
+#pragma unroll
+        for (int step = kRunOutputs; step > 0; --step, t += advance) {
+          if (!whole && t >= count) break;
+          ring[step % kRunOutputs] = Sample(-t);
+#pragma unroll
+          for (int k = 0; k < kRunOutputs; ++k)
+            sums[k] = fma(Tap(t), ring[(k + step) % kRunOutputs], sums[k]);
+        }
+      };
+      const auto end_chain = [&] {
+#pragma unroll
+        for (int k = 0; k < kRunOutputs; ++k) totals[k] += std::exchange(sums[k], T{});
+      };
+#pragma unroll 1
+      for (int rounds = 0; t + (kRunOutputs - 1) * advance < count;) {
+        round(/*whole=*/true);
+        if (++rounds < kRoundsOfChain) continue;
+        end_chain();
+        rounds = 0;
+      }
+      round(/*whole=*/false);
+      end_chain();
+    }
+  }
+
+  const T* taps;
+  int up;
+  int count;
+  const T* newest;
+  int channels;
+  int advance;
+  // Outputs that would meet in a bank begin with different taps.
+  int first;
+};
+
+template <typename T, bool kInRuns>
 __global__ void __launch_bounds__(kTileThreads)
     TiledResampleKernel(const __grid_constant__ Polyphase p, PeriodicTiles tiles, Part part,
                         Divisor in_group, ResampledArrays<T> arrays) {
+  constexpr int kOwn = kInRuns ? kRunOutputs : kSpreadOutputs;
   T* const taps = SharedMemory<T>();
   T* const samples = taps + tiles.taps;
+  // Runs pass through here, so that neighbouring threads write to neighbouring addresses.
+  T* const staged = samples + tiles.samples;
   for (int i = threadIdx.x; i < tiles.taps; i += blockDim.x) Fetch(taps + i, arrays.taps + i);
   const auto channels = static_cast<int>(p.channels);
-  const auto up = static_cast<int>(p.up.value());
+  // The elements of the result from one of a thread's outputs to the next.
+  const int pitch = (kInRuns ? tiles.cycle : tiles.period) * channels;
 
   for (int64_t tile = blockIdx.x; tile < part.groups.size() * in_group.value(); tile += gridDim.x) {
     int64_t group = tile;
-    const int64_t begin = part.rows.begin + in_group.Split(group) * kOwnOutputs * tiles.period;
+    const int64_t begin = part.rows.begin + in_group.Split(group) * tiles.outputs;
     group += part.groups.begin;
     const int64_t oldest = p.OutputAt(begin).newest - p.depth + 1;
     LoadSamples(p, arrays.input + group * p.length * channels, oldest, tiles.samples, samples);
 
+    T* const results = arrays.output + (group * p.outputs + begin) * channels;
+    const int wanted =
+        static_cast<int>(min(part.rows.end - begin, int64_t{tiles.outputs})) * channels;
     for (int own = threadIdx.x; own < tiles.period * channels; own += blockDim.x) {
-      const int64_t output = begin + own / channels;
-      const auto [newest, phase, count] = p.OutputAt(output);
-      const T* const newest_sample = samples + (newest - oldest) * channels + own % channels;
-      // Outputs that would meet in a bank begin with different taps.
-      int t = own * tiles.sharing / 32 % tiles.sharing;
-      if (t >= count) t = 0;
-      T totals[kOwnOutputs] = {};
-      for (int done = 0; done < count; done += Polyphase::kChainLength) {
-        T sums[kOwnOutputs] = {};
-#pragma unroll 4
-        for (int left = min(count - done, Polyphase::kChainLength); left > 0;
-             --left, t = t + 1 < count ? t + 1 : 0) {
-          const T tap = taps[phase + t * up];
-#pragma unroll
-          for (int k = 0; k < kOwnOutputs; ++k)
-            sums[k] = fma(tap, newest_sample[(k * tiles.advance - t) * channels], sums[k]);
-        }
-#pragma unroll
-        for (int k = 0; k < kOwnOutputs; ++k) totals[k] += sums[k];
+      const int place = kInRuns ? own + own / pitch * (kOwn - 1) * pitch : own;
+      const auto [newest, phase, count] = p.OutputAt(begin + place / channels);
+      const Products<T> products{taps + phase,
+                                 static_cast<int>(p.up.value()),
+                                 count,
+                                 samples + (newest - oldest) * channels + place % channels,
+                                 channels,
+                                 tiles.advance,
+                                 own * tiles.sharing / 32 % tiles.sharing};
+      T totals[kOwn] = {};
+      if constexpr (kInRuns) {
+        products.AddRun(totals);
+      } else {
+        products.AddSpread(totals);
       }
-      T* const results = arrays.output + (group * p.outputs + begin) * channels + own;
 #pragma unroll
-      for (int k = 0; k < kOwnOutputs; ++k) {
-        if (output + k * tiles.period < part.rows.end)
-          results[k * tiles.period * channels] = totals[k];
+      for (int k = 0; k < kOwn; ++k) {
+        if (place + k * pitch < wanted) (kInRuns ? staged : results)[place + k * pitch] = totals[k];
       }
     }
     __syncthreads();
+    for (int i = threadIdx.x; kInRuns && i < wanted; i += blockDim.x) results[i] = staged[i];
   }
 }
 
@@ -174,18 +256,20 @@ absl::Status RunResample(const CudaContext& cuda, const Polyphase& p, const Kern
                                   args.results[0].as<T>()};
   const Part part = args.part;
   if (const std::optional<PeriodicTiles> tiles = TilesFor(cuda, p, args.operands[1])) {
-    const Divisor in_group(CeilDiv(part.rows.size(), tiles->outputs()));
+    const Divisor in_group(CeilDiv(part.rows.size(), tiles->outputs));
     const int64_t count = part.groups.size() * in_group.value();
     const auto threads = static_cast<unsigned>(
         std::min<int64_t>(RoundUp(tiles->period * p.channels, 32), kTileThreads));
     const Grid grid{std::clamp(count / kTilesOfBlock, std::min(count, kEnoughBlocks), kMaxBlocks),
                     threads, tiles->shared_bytes};
-    return Launch(cuda, grid, TiledResampleKernel<T>, p, *tiles, part, in_group, arrays);
+    const auto kernel =
+        tiles->in_runs ? TiledResampleKernel<T, true> : TiledResampleKernel<T, false>;
+    return Launch(cuda, grid, kernel, p, *tiles, part, in_group, arrays);
   }
-  // A launch has either one group or all rows, so its outputs are neighbours.
-  const int64_t first = (part.groups.begin * p.outputs + part.rows.begin) * p.channels;
-  return ForEachIndex(cuda, part.groups.size() * part.rows.size() * p.channels,
-                      ResampleOne<T>{p, Divisor(p.channels), Divisor(p.outputs), first, arrays});
+  const Range outputs = part.Flat(p.outputs, p.channels);
+  return ForEachIndex(
+      cuda, outputs.size(),
+      ResampleOne<T>{p, Divisor(p.channels), Divisor(p.outputs), outputs.begin, arrays});
 }
 
 }  // namespace
@@ -195,7 +279,7 @@ absl::StatusOr<Method> Resample::Choose(const CudaContext& cuda, Operands operan
   const std::optional<PeriodicTiles> tiles = TilesFor(cuda, p, operands[1]);
   if (!tiles) return Method{"basic", p.cost(kBusyThreads)};
   // The order of an output's sum depends on its place in its tile.
-  return Method{.algorithm = "tiled", .cost = p.cost(), .granule = tiles->outputs()};
+  return Method{.algorithm = "tiled", .cost = p.cost(), .granule = tiles->outputs};
 }
 
 absl::Status Resample::Run(const CudaContext& cuda, const KernelArgs& args) const {

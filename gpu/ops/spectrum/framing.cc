@@ -62,10 +62,4 @@ SegmentFinder::SegmentFinder(const Framing& framing, const ArraySpec& input,
   boundary_ = halo.boundary;
 }
 
-Range SegmentFinder::NumbersIn(Part part) const {
-  // A launch has either one group or all rows, so its rows are neighbours.
-  return {(part.groups.begin * segments_ + part.rows.begin) * stride(),
-          ((part.groups.end - 1) * segments_ + part.rows.end) * stride()};
-}
-
 }  // namespace gpulane

@@ -44,7 +44,7 @@ class SegmentFinder {
                 const std::optional<Excerpt>& excerpt, int64_t batch = 1);
 
   // The numbers of the segments in one launch.
-  Range NumbersIn(Part part) const;
+  Range NumbersIn(Part part) const { return part.Flat(segments_, stride()); }
 
   // The first of a batch. It leaves in `count` how many that has.
   GPULANE_HOST_DEVICE Segment At(int64_t number, int& count) const {

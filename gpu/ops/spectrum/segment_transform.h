@@ -53,11 +53,12 @@ struct SegmentTransform {
             packed ? finder.stride() : 0};
   }
 
-  // Adds an element to the sums for Fit().
+  // Adds an element to the sums for Fit(). `kind` is `detrend`, here and in Taper(), so that an
+  // unrolled loop can have it as a constant.
   template <typename S>
-  GPULANE_HOST_DEVICE void Observe(Trend<S>& sums, const Complex<S>& z, int e) const {
+  GPULANE_HOST_DEVICE void Observe(Detrend kind, Trend<S>& sums, const Complex<S>& z, int e) const {
     sums.level = sums.level + z;
-    if (detrend == Detrend::kLinear) sums.slope = sums.slope + EachPart(z, TimesOf(e));
+    if (kind == Detrend::kLinear) sums.slope = sums.slope + EachPart(z, TimesOf(e));
   }
 
   template <typename S>
@@ -71,19 +72,17 @@ struct SegmentTransform {
 
   // Subtracts the trend, and applies the window.
   template <typename S>
-  GPULANE_HOST_DEVICE Complex<S> Taper(Complex<S> z, int e, const Trend<S>& trend) const {
-    if (detrend != Detrend::kNone) z = z - trend.level;
-    if (detrend == Detrend::kLinear) z = z - EachPart(trend.slope, TimesOf(e));
+  GPULANE_HOST_DEVICE Complex<S> Taper(Detrend kind, Complex<S> z, int e,
+                                       const Trend<S>& trend) const {
+    if (kind != Detrend::kNone) z = z - trend.level;
+    if (kind == Detrend::kLinear) z = z - EachPart(trend.slope, TimesOf(e));
     return EachPart(z, weights[e]);
   }
 
-  // From the segment's transform.
+  // From the transform of a packed segment, which is `length` long: frequency f, and length - f.
   template <typename Line>
-  GPULANE_HOST_DEVICE auto Frequency(Line transform, int f) const {
-    if (!packed) return transform[f];
-    const int length = radix.length();
-    return Untangle(transform[f == length ? 0 : f], transform[f == 0 ? 0 : length - f],
-                    untangling_roots[f]);
+  GPULANE_HOST_DEVICE auto Frequencies(Line transform, int length, int f) const {
+    return Untangle(transform[f], transform[f == 0 ? 0 : length - f], untangling_roots[f]);
   }
 
   template <typename S>
@@ -190,8 +189,8 @@ absl::Status QueueSpectrum(const Spectrum& op, Stages<Context>& stages, const Ke
       SpreadWindow<T>{args.operands[1].as<const T>(), transform.samples, op.packs(), weights}));
   RETURN_IF_ERROR(transform.radix.QueueTable(stages));
   if (op.packs())
-    RETURN_IF_ERROR(
-        QueueRoots(stages, transform.untangling_roots, op.frequencies(), op.fft_length));
+    RETURN_IF_ERROR(QueueRoots(stages, transform.untangling_roots, op.transform_length() / 2 + 1,
+                               op.fft_length));
   // A mean is one launch however long it is, so it stops now and then to look for a cancellation.
   const Range all = transform.numbers;
   const int64_t slice = kElementsInSlice / (batch * op.transform_length());

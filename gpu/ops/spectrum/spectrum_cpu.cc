@@ -34,11 +34,12 @@ class SegmentLanes {
     for (int done = 0; done < transform_.batch; ++done) {
       Load(done);
       const Numbers* const transformed = transform_.radix.Transform(line_, spare_, Share(), [] {});
-      for (int f = 0; f < frequencies; ++f) {
-        const Numbers z = transform_.Frequency(transformed, f);
-        sums_[f] += transform_.PowerOf(z);
-        for (int lane = 0; lane < lanes_ && !transform_.power; ++lane)
-          transform_.Store(first_ + lane, f, {z.real[lane], z.imaginary[lane]});
+      const int length = transform_.radix.length();
+      for (int f = 0; f < frequencies && !transform_.packed; ++f) Emit(f, transformed[f]);
+      for (int f = 0; 2 * f <= length && transform_.packed; ++f) {
+        const auto [own, opposite] = transform_.Frequencies(transformed, length, f);
+        Emit(f, own);
+        if (2 * f < length) Emit(length - f, opposite);
       }
     }
     for (int lane = 0; lane < lanes_ && transform_.power; ++lane) {
@@ -47,6 +48,12 @@ class SegmentLanes {
   }
 
  private:
+  void Emit(int f, const Numbers& z) {
+    sums_[f] += transform_.PowerOf(z);
+    for (int lane = 0; lane < lanes_ && !transform_.power; ++lane)
+      transform_.Store(first_ + lane, f, {z.real[lane], z.imaginary[lane]});
+  }
+
   // A lane whose batch has ended gets zeros.
   void Load(int done) {
     const int elements = transform_.elements();
@@ -68,7 +75,8 @@ class SegmentLanes {
     }
     const Trend<Vector<T>> trend =
         transform_.Fit(Sums({0, transform_.detrend == Detrend::kNone ? 0 : elements}));
-    for (int e = 0; e < elements; ++e) line_[e] = transform_.Taper(line_[e], e, trend);
+    for (int e = 0; e < elements; ++e)
+      line_[e] = transform_.Taper(transform_.detrend, line_[e], e, trend);
   }
 
   // In a tree, since a running sum of samples far from zero would lose what they differ by.
@@ -77,7 +85,7 @@ class SegmentLanes {
     const auto leaf = [&](int64_t begin, int64_t end) {
       Trend<Vector<T>> sums = {};
       for (int64_t e = begin; e < std::min(end, range.end); ++e)
-        transform_.Observe(sums, line_[e], static_cast<int>(e));
+        transform_.Observe(transform_.detrend, sums, line_[e], static_cast<int>(e));
       return sums;
     };
     const auto add = [](Trend<Vector<T>>& to, const Trend<Vector<T>>& term) {

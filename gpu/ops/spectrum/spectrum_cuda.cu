@@ -32,17 +32,22 @@ struct InSharedMemory {
 
   __device__ InSharedMemory(const MixedRadix<T>& of, Complex<T>* shared)
       : radix(of),
-        share{static_cast<int>(threadIdx.x) % TeamFor(of.length()), TeamFor(of.length())},
-        line{shared + threadIdx.x / share.step * 2 * PaddedLine<T>::Pitch(of.length())} {}
+        share{static_cast<int>(threadIdx.x) % TeamFor(length()), TeamFor(length())},
+        line{shared + threadIdx.x / team() * 2 * PaddedLine<T>::Pitch(length())} {}
+
+  __device__ int length() const { return radix.length(); }
+  __device__ int team() const { return share.step; }
+  __device__ int Element(int k) const { return share.first + k * team(); }
+  __device__ static void Await() { __syncthreads(); }
 
   __device__ __forceinline__ PaddedLine<T> operator()(Complex<T> (&own)[kOwnElements<T>]) const {
 #pragma unroll
     for (int k = 0; k < kOwnElements<T>; ++k) {
-      if (const int e = share.first + k * share.step; e < radix.length()) line[e] = own[k];
+      if (Element(k) < length()) line[Element(k)] = own[k];
     }
-    __syncthreads();
-    return radix.Transform(line, {line.elements + PaddedLine<T>::Pitch(radix.length())}, share,
-                           [] { __syncthreads(); });
+    Await();
+    return radix.Transform(line, {line.elements + PaddedLine<T>::Pitch(length())}, share,
+                           [] { Await(); });
   }
 
   const MixedRadix<T>& radix;
@@ -58,7 +63,7 @@ struct InRegisters {
   static constexpr int kPitch = Fft::kSharedBytes / sizeof(Complex<float>);
   static_assert(Fft::kRadix == kOwnElements<float>);
 
-  __host__ __device__ static int TeamFor(int) { return Fft::kThreads; }
+  static int TeamFor(int) { return Fft::kThreads; }
   static int SharedElements(int) { return kTeams * kPitch + Fft::kTableSize; }
 
   __device__ InRegisters(const MixedRadix<float>&, Complex<float>* shared)
@@ -67,12 +72,19 @@ struct InRegisters {
     Fft::FillTable(shared + kTeams * kPitch);
   }
 
+  __device__ static int length() { return Fft::kSize; }
+  __device__ static int team() { return Fft::kThreads; }
+  __device__ static int Element(int k) { return threadIdx.x % Fft::kThreads + k * team(); }
+  __device__ void Await() const { fft.Await(); }
+
   __device__ __forceinline__ PaddedLine<float> operator()(Fft::Registers& own) const {
     fft.Forward(own);
-    __syncthreads();
+    Await();
+    // The steps are whole runs between the gaps.
+    const PaddedLine<float> from_first{&line[fft.FirstFrequency()]};
 #pragma unroll
-    for (int k = 0; k < Fft::kRadix; ++k) line[fft.FrequencyOf(k)] = own[k];
-    __syncthreads();
+    for (int k = 0; k < Fft::kRadix; ++k) from_first[Fft::FrequencyStep(k)] = own[k];
+    Await();
     return line;
   }
 
@@ -95,72 +107,114 @@ __device__ __forceinline__ Complex<T> TeamSum(Complex<T> own, int team, Complex<
   return sum;
 }
 
-// Detrended and windowed. Without a `segment`, they are zeros.
-template <typename T>
+// Without a `segment`, they are zeros.
+template <typename T, typename Transform>
 __device__ __forceinline__ void LoadSegment(const SegmentTransform<T>& s,
-                                            const SegmentFinder::Segment* segment, int team,
+                                            const Transform& transform,
+                                            const SegmentFinder::Segment* segment,
                                             Complex<T> (&own)[kOwnElements<T>]) {
-  __shared__ Complex<T> warp_sums[2][kSpectrumThreads / 32];
-  const int lane = threadIdx.x % team;
-  const int elements = segment != nullptr ? s.elements() : 0;
-  if (segment != nullptr && s.Inside(*segment) && elements == s.full_elements()) {
-    const auto reader = s.ReaderOf(*segment);
+  const auto load = [&](int elements, auto element) {
 #pragma unroll
     for (int k = 0; k < kOwnElements<T>; ++k)
-      own[k] = lane + k * team < elements ? reader[lane + k * team] : Complex<T>{};
-  } else {
-#pragma unroll
-    for (int k = 0; k < kOwnElements<T>; ++k)
-      own[k] = lane + k * team < elements ? s.Load(*segment, lane + k * team) : Complex<T>{};
-  }
+      own[k] = transform.Element(k) < elements ? element(transform.Element(k)) : Complex<T>{};
+  };
+  if (segment == nullptr || !s.Inside(*segment) || s.elements() != s.full_elements())
+    return load(segment != nullptr ? s.elements() : 0, [&](int e) { return s.Load(*segment, e); });
+  const auto reader = s.ReaderOf(*segment);
+  if (reader.step != 2 || reader.second != 1 || s.elements() != transform.length() ||
+      reinterpret_cast<uintptr_t>(reader.first) % sizeof(Complex<T>) != 0)
+    return load(s.elements(), [&](int e) { return reader[e]; });
+  load(transform.length(),
+       [&](int e) { return reinterpret_cast<const Complex<T>*>(reader.first)[e]; });
+}
+
+template <Detrend kDetrend, typename T, typename Transform>
+__device__ __forceinline__ void TaperSegment(const SegmentTransform<T>& s,
+                                             const Transform& transform,
+                                             Complex<T> (&own)[kOwnElements<T>]) {
   Trend<T> trend = {};
-  if (s.detrend != Detrend::kNone) {
+  if constexpr (kDetrend != Detrend::kNone) {
+    __shared__ Complex<T> warp_sums[2][kSpectrumThreads / 32];
 #pragma unroll
-    for (int k = 0; k < kOwnElements<T>; ++k) s.Observe(trend, own[k], lane + k * team);
-    trend.level = TeamSum(trend.level, team, warp_sums[0]);
-    if (s.detrend == Detrend::kLinear) trend.slope = TeamSum(trend.slope, team, warp_sums[1]);
+    for (int k = 0; k < kOwnElements<T>; ++k)
+      s.Observe(kDetrend, trend, own[k], transform.Element(k));
+    trend.level = TeamSum(trend.level, transform.team(), warp_sums[0]);
+    if (kDetrend == Detrend::kLinear)
+      trend.slope = TeamSum(trend.slope, transform.team(), warp_sums[1]);
     trend = s.Fit(trend);
   }
+  const auto taper = [&](int elements) {
 #pragma unroll
-  for (int k = 0; k < kOwnElements<T>; ++k) {
-    if (lane + k * team < elements) own[k] = s.Taper(own[k], lane + k * team, trend);
+    for (int k = 0; k < kOwnElements<T>; ++k) {
+      if (const int e = transform.Element(k); e < elements)
+        own[k] = s.Taper(kDetrend, own[k], e, trend);
+    }
+  };
+  // Where the length is a constant, the usual case then tests nothing.
+  s.elements() == transform.length() ? taper(transform.length()) : taper(s.elements());
+}
+
+// Calls visit(slot, frequency, its value) for those of this thread. Slots go up to kOwnElements,
+// because a packed segment has one more frequency than elements.
+template <typename T, typename Transform, typename Visitor>
+__device__ __forceinline__ void ForOwnFrequencies(const SegmentTransform<T>& s,
+                                                  const Transform& transform,
+                                                  PaddedLine<T> transformed, Visitor visit) {
+  if (!s.packed) {
+#pragma unroll
+    for (int k = 0; k < kOwnElements<T>; ++k) {
+      if (const int f = transform.Element(k); f < s.frequencies) visit(k, f, transformed[f]);
+    }
+    return;
   }
+  const int length = transform.length();
+#pragma unroll
+  for (int k = 0; k < kOwnElements<T> / 2; ++k) {
+    const int f = transform.Element(k);
+    if (2 * f >= length) continue;
+    const auto [own, opposite] = s.Frequencies(transformed, length, f);
+    visit(2 * k, f, own);
+    visit(2 * k + 1, length - f, opposite);
+  }
+  if (length % 2 == 0 && transform.Element(0) == 0)
+    visit(kOwnElements<T>, length / 2, transformed[length / 2].Conjugate());
 }
 
 // Each team takes `rounds` batches, so that few blocks have to fill tables.
 template <typename T, typename Transform>
-__global__ void __launch_bounds__(kSpectrumThreads)
+__global__ void __launch_bounds__(kSpectrumThreads, 4)
     SpectrumKernel(const __grid_constant__ SegmentTransform<T> s, int rounds) {
   const Transform transform(s.radix, SharedMemory<Complex<T>>());
-  const int team = Transform::TeamFor(s.radix.length());
-  const int teams = kSpectrumThreads / team;
-  const int lane = threadIdx.x % team;
+  const int teams = kSpectrumThreads / transform.team();
   for (int round = 0; round < rounds; ++round) {
-    const int64_t number =
-        s.numbers.begin + (int64_t{blockIdx.x} * rounds + round) * teams + threadIdx.x / team;
+    const int64_t number = s.numbers.begin + (int64_t{blockIdx.x} * rounds + round) * teams +
+                           threadIdx.x / transform.team();
     int count = 0;
     SegmentFinder::Segment segment = {};
     if (number < s.numbers.end) segment = s.finder.At(number, count);
-    // A packed segment has one more frequency than elements.
     T sums[kOwnElements<T> + 1] = {};
-    const auto for_own_frequencies = [&](auto visit) {
-#pragma unroll
-      for (int k = 0; k <= kOwnElements<T>; ++k) {
-        if (count > 0 && lane + k * team < s.frequencies) visit(sums[k], lane + k * team);
-      }
-    };
     for (int done = 0; done < s.batch; ++done, segment = s.finder.After(segment)) {
       Complex<T> own[kOwnElements<T>];
-      LoadSegment(s, done < count ? &segment : nullptr, team, own);
+      LoadSegment(s, transform, done < count ? &segment : nullptr, own);
+      switch (s.detrend) {
+        case Detrend::kNone: TaperSegment<Detrend::kNone>(s, transform, own); break;
+        case Detrend::kConstant: TaperSegment<Detrend::kConstant>(s, transform, own); break;
+        case Detrend::kLinear: TaperSegment<Detrend::kLinear>(s, transform, own); break;
+      }
       const PaddedLine<T> transformed = transform(own);
-      for_own_frequencies([&](T& sum, int f) {
-        const Complex<T> z = s.Frequency(transformed, f);
-        sum += s.PowerOf(z);
-        if (!s.power) s.Store(number, f, z);
-      });
-      __syncthreads();
+      if (s.power) {
+        ForOwnFrequencies(s, transform, transformed,
+                          [&](int slot, int, Complex<T> z) { sums[slot] += s.PowerOf(z); });
+      } else if (count > 0) {
+        ForOwnFrequencies(s, transform, transformed,
+                          [&](int, int f, Complex<T> z) { s.Store(number, f, z); });
+      }
+      transform.Await();
     }
-    if (s.power) for_own_frequencies([&](T sum, int f) { s.StorePower(number, f, sum); });
+    if (!s.power || count == 0) continue;
+    // The values go unused, so nothing is read.
+    ForOwnFrequencies(s, transform, transform.line,
+                      [&](int slot, int f, Complex<T>) { s.StorePower(number, f, sums[slot]); });
   }
 }
 

@@ -65,6 +65,19 @@ class Tiling {
     return offset;
   }
 
+  // Where the result's row lies whose windows begin in one of a tile's, or kOutside.
+  GPULANE_HOST_DEVICE int64_t OutputRowFrom(int64_t tile, int64_t row) const {
+    TakeCorner(window_.rank - 1, tile);
+    int64_t offset = 0;
+    for (int a = window_.rank - 2; a >= 0; --a) {
+      const int64_t within = extent_[a].Split(row);
+      const int64_t position = TakeCorner(a, tile) + within;
+      if (within >= outputs(a) || position >= window_.axes[a].part.end) return kOutside;
+      offset += position * window_.axes[a].output_stride;
+    }
+    return offset;
+  }
+
   struct OutputRow {
     // Where the result's row lies, or kOutside if the launch does not compute it.
     int64_t offset;

@@ -64,6 +64,8 @@ GPULANE_HOST_DEVICE int64_t Combine(int64_t offset, int64_t other) {
 
 struct Window {
   static constexpr int kMaxAxes = kMaxRank + 1;
+  // Up to so many channels at the end are worth having side by side in a tile's rows.
+  static constexpr int64_t kMaxSpacing = 16;
 
   // `sliding` is in the order of the array's axes, and not empty. A batch at the end is made part
   // of the axis before it if it has up to `max_spacing` elements.

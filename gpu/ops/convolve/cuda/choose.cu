@@ -182,18 +182,21 @@ absl::Status RunFft(const CudaContext& cuda, const Geometry& g, const KernelArgs
 struct Algorithm {
   std::string_view name;
   absl::StatusOr<Offer> (*offer)(const Request&);
-  Cost (*cost)(const Geometry&);
   Runner run;
+  // Null for one that sums by the definition, as those do that "direct" chooses among.
+  Cost (*cost_of_shortcut)(const Geometry&) = nullptr;
+
+  bool direct() const { return cost_of_shortcut == nullptr; }
 };
 
 constexpr Algorithm kAlgorithms[] = {
-    {"register", OfferRegister, CostOfDirect, ConvolveRegister},
-    {"separable", OfferSeparable, CostOfSeparable, ConvolveSeparable},
-    {"fft", OfferFft, CostOfFft, RunFft},
-    {"tiled", OfferTiled, CostOfDirect, Widened<ConvolveTiled>},
-    {"basic", OfferBasic, CostOfDirect, Widened<ConvolveBasic>},
-    {"cached", OfferCached, CostOfDirect, Widened<ConvolveCached>},
-    {"texture", OfferTexture, CostOfDirect, Widened<ConvolveTexture>},
+    {"register", OfferRegister, ConvolveRegister},
+    {"separable", OfferSeparable, ConvolveSeparable, CostOfSeparable},
+    {"fft", OfferFft, RunFft, CostOfFft},
+    {"tiled", OfferTiled, Widened<ConvolveTiled>},
+    {"basic", OfferBasic, Widened<ConvolveBasic>},
+    {"cached", OfferCached, Widened<ConvolveCached>},
+    {"texture", OfferTexture, Widened<ConvolveTexture>},
 };
 
 absl::StatusOr<const Algorithm*> Named(std::string_view name) {
@@ -206,7 +209,7 @@ absl::StatusOr<const Algorithm*> Named(std::string_view name) {
 }
 
 Method MethodOf(const Algorithm& algorithm, const Offer& offer, const Geometry& g) {
-  Cost cost = algorithm.cost(g);
+  Cost cost = algorithm.direct() ? CostOfDirect(g) : algorithm.cost_of_shortcut(g);
   if (offer.may_block) cost = cost.OrAtWorst(std::max(cost.at_worst(), Cufft::kAsLongAsPlanning));
   return {algorithm.name, cost,          offer.scratch_bytes,
           offer.whole,    offer.granule, offer.prepared_bytes};
@@ -218,7 +221,7 @@ absl::StatusOr<Method> Fastest(const Request& request, bool direct) {
   double least = kNever;
   const int64_t modest_bytes = 64 * kMiB + 2 * request.input.spec.count() * SizeOf(request.dtype());
   for (const Algorithm& each : kAlgorithms) {
-    if (direct && each.cost != CostOfDirect) continue;
+    if (direct && !each.direct()) continue;
     const absl::StatusOr<Offer> offer = each.offer(request);
     if (!offer.ok()) continue;
     // Far more scratch than data could keep a job from fitting, so that has to gain much.

@@ -199,16 +199,8 @@ class Share {
     Write(which, [](int, int) { return std::numeric_limits<T>::quiet_NaN(); });
   }
 
-  // At one instruction for two elements. It is false for huge numbers too.
-  __device__ __forceinline__ static bool SurelyFinite(const Fft::Registers& v) {
-    T sums[4] = {};
-#pragma unroll
-    for (int k = 0; k < Fft::kRadix; ++k) sums[k % 4] = fma(v[k].real, v[k].imaginary, sums[k % 4]);
-    return isfinite((sums[0] + sums[1]) + (sums[2] + sums[3]));
-  }
-
   __device__ __forceinline__ static bool Finite(const Fft::Registers& v) {
-    if (SurelyFinite(v)) [[likely]]
+    if (Fft::SurelyFinite(v)) [[likely]]
       return true;
     T poison = 0;
 #pragma unroll
@@ -397,7 +389,7 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
   typename Fft::Registers v;
   p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
   Elements nans;
-  const bool suspect = !share.SurelyFinite(v);
+  const bool suspect = !Fft::SurelyFinite(v);
   if (suspect) [[unlikely]]
     nans = share.TakeNans(v);
 

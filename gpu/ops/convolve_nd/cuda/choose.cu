@@ -6,6 +6,8 @@ namespace gpulane {
 namespace {
 
 constexpr double kFftOverhead = 1 << 20;
+// A sum from tiles does so many products in the time of a sample's way through the planes' spectra.
+constexpr double kProductsForPlaneSample = 50;
 
 // From here, the transforms of complex rows are quicker than a sum from tiles.
 constexpr int64_t kLeastTapsForRows = 16;
@@ -24,7 +26,9 @@ absl::StatusOr<Method> Named(std::string_view name, absl::StatusOr<Method> offer
 
 absl::StatusOr<Method> ConvolveNd::Choose(const CudaContext& cuda, Operands operands) const {
   ASSIGN_OR_RETURN(const Stencil stencil, Stencil::Of(*this, operands[0], operands[1]));
-  const auto fft = [&] {
+  const std::optional<PlanesOffer> planes = OfferPlanes(cuda, *this, stencil, operands);
+  const auto fft = [&]() -> absl::StatusOr<Method> {
+    if (planes) return planes->method;
     absl::StatusOr<Method> rows = OfferComplexRows(stencil);
     return rows.ok() ? rows : by_fft::MethodFor(cuda, *this, stencil, operands);
   };
@@ -45,7 +49,10 @@ absl::StatusOr<Method> ConvolveNd::Choose(const CudaContext& cuda, Operands oper
       rows.outputs >= kLeastLengthForRows)
     return fft();
   absl::StatusOr<Method> tiles = OfferStencilTiles(cuda, stencil);
-  if (any && by_fft::Pays(stencil, operands, tiles.ok() ? kFftOverhead : 0)) return fft();
+  const double overhead = tiles.ok() ? kFftOverhead : 0;
+  if (any && (planes ? stencil.Products() > kProductsForPlaneSample * (planes->samples + overhead)
+                     : by_fft::Pays(stencil, operands, overhead)))
+    return fft();
   return tiles.ok() ? tiles : Basic(stencil);
 }
 
@@ -55,6 +62,8 @@ absl::Status ConvolveNd::Run(const CudaContext& cuda, const KernelArgs& args) co
   if (args.method.algorithm == "tiled") return RunStencilTiles(cuda, stencil, args);
   if (args.method.algorithm == "register") return RunVolumes(cuda, stencil, args);
   if (OfferComplexRows(stencil).ok()) return RunComplexRows(cuda, stencil, args);
+  ASSIGN_OR_RETURN(const bool done, RunPlanes(cuda, *this, stencil, args));
+  if (done) return absl::OkStatus();
   Stages stages(cuda, args);
   return by_fft::Run(stages, stencil, args);
 }

@@ -3,7 +3,7 @@
 #include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/fft/block_fft.cuh"
 #include "gpu/ops/convolve_nd/cuda/kernels.cuh"
-#include "gpu/ops/convolve_nd/fft_elements.h"
+#include "gpu/ops/convolve_nd/non_finite.h"
 
 namespace gpulane {
 namespace {

@@ -1,6 +1,8 @@
 // The tuned CUDA kernels of N-D convolutions. Each offers a method, or says what it would need.
 #pragma once
 
+#include <optional>
+
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/ops/convolve_nd/stencil.h"
 
@@ -14,6 +16,18 @@ absl::Status RunStencilTiles(const CudaContext& cuda, const Stencil& stencil,
 // Small masks on volumes of floats, with many outputs a thread.
 absl::StatusOr<Method> OfferVolumes(const CudaContext& cuda, const Stencil& stencil);
 absl::Status RunVolumes(const CudaContext& cuda, const Stencil& stencil, const KernelArgs& args);
+
+// Large masks on volumes of floats, by transforms of tiles in each plane. An offer has the number
+// of samples that those take in all.
+struct PlanesOffer {
+  Method method;
+  double samples;
+};
+std::optional<PlanesOffer> OfferPlanes(const CudaContext& cuda, const ConvolveNd& op,
+                                       const Stencil& stencil, Operands operands);
+// False, with nothing done, unless it serves and has the room.
+absl::StatusOr<bool> RunPlanes(const CudaContext& cuda, const ConvolveNd& op,
+                               const Stencil& stencil, const KernelArgs& args);
 
 // Rows of complex64, by overlap-save in one kernel.
 absl::StatusOr<Method> OfferComplexRows(const Stencil& stencil);

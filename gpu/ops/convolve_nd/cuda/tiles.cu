@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(BlockTile<T>::kThreads)
 absl::StatusOr<Tiling> StencilTiling(const CudaContext& cuda, const Stencil& stencil) {
   if (stencil.axes.channel_axis) return InvalidArgument("takes no channel_axis for this mask");
   const std::optional<Tiling> tiling = DispatchStencil(stencil.input.dtype, [&]<typename T>() {
-    return BlockTile<T>::Fit(cuda, stencil.window(Stencil::kMaxSpacing), kOwnSums);
+    return BlockTile<T>::Fit(cuda, stencil.window(Window::kMaxSpacing), kOwnSums);
   });
   if (tiling) return *tiling;
   return InvalidArgument("needs a mask that fits shared memory, and this one is ",

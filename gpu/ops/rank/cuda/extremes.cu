@@ -1,84 +1,127 @@
-// Minimum and maximum filters: by doubling in a tile, or down columns by running extremes.
+// Minimum and maximum filters of boxes, an axis at a time: along rows by doubling, and down columns
+// by running extremes.
+#include "gpu/ops/rank/extremes.h"
+
 #include <algorithm>
 
+#include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/rank/cuda/kernels.cuh"
-#include "gpu/ops/rank/extremes.h"
 #include "gpu/ops/rank/networks.h"
-#include "gpu/ops/window/block_tile.cuh"
 
 namespace gpulane {
 namespace {
 
-constexpr int kOwnExtremes = 16;
-
+constexpr int kRowThreads = 512;
+constexpr int kOwnKeys = 8;
+constexpr int kKeysOfBlock = kRowThreads * kOwnKeys;
 // A longer window along rows is made of windows of about half as many elements.
-constexpr int64_t kMaxRowSpan = 2048;
+constexpr int64_t kMaxRowSpan = kKeysOfBlock / 2;
 
 constexpr int kColumnThreads = 128;
 // Up to here, the running extremes of a column stay in shared memory.
 constexpr int kMaxSharedColumnBytes = kDefaultSharedBytes / kColumnThreads;
 
-// As a kernel's parameter: twice each step's distance, and one more if it doubles.
-struct StepList {
-  static constexpr size_t kMaxCount = 512;
-  int count;
-  int steps[kMaxCount];
+// A launch's rows with their halos, laid end to end.
+struct Rows {
+  // Calls visit(k, group, column) for this thread's keys.
+  template <typename Visitor>
+  __device__ __forceinline__ void ForOwnKeys(Visitor visit) const {
+    int64_t group = int64_t{blockIdx.x} * step + threadIdx.x;
+    int64_t column = width.Split(group);
+    group += groups.begin;
+#pragma unroll
+    for (int k = 0; k < kOwnKeys; ++k) {
+      if (group < groups.end) visit(k, group, axis.part.begin + column);
+      group += groups_a_key;
+      column += columns_a_key;
+      if (column >= width.value()) column -= width.value(), ++group;
+    }
+  }
+
+  WindowAxis axis;
+  Boundary boundary;
+  Range groups;
+  Divisor width;
+  // From one block's first key to the next's, and from one of a thread's keys to the next.
+  int step;
+  int groups_a_key;
+  int columns_a_key;
 };
 
 template <typename Bits>
-using DoublingTile = BlockTile<typename KeyArrays<Bits>::Key, 2>;
-
-template <typename Bits>
-__global__ void __launch_bounds__(DoublingTile<Bits>::kThreads)
-    DoublingKernel(const __grid_constant__ Tiling tiling, const __grid_constant__ StepList list,
-                   KeyArrays<Bits> arrays) {
+__global__ void __launch_bounds__(kRowThreads)
+    RowsKernel(const __grid_constant__ Rows rows, KeyArrays<Bits> arrays) {
   using Key = KeyArrays<Bits>::Key;
-  const DoublingTile<Bits> tile(tiling, blockIdx.x);
-  tile.Load(arrays.input, arrays.outside, [&](Bits bits) { return arrays.Encode(bits); });
-  int places[kOwnExtremes];
-  tile.FindPlaces(places);
+  const WindowAxis& axis = rows.axis;
+  // Most blocks of long rows lie within one, and need no boundary.
+  int64_t only_group = int64_t{blockIdx.x} * rows.step;
+  const int64_t begin = axis.part.begin + rows.width.Split(only_group);
+  only_group += rows.groups.begin;
+  const bool plain = begin + rows.step <= axis.part.end && begin + axis.origin >= 0 &&
+                     begin + axis.origin + kKeysOfBlock <= axis.length;
 
-  Key greatest[kOwnExtremes] = {};
-  Key* keys = tile.elements();
-  Key* spare = keys + tiling.size();
-  // What lies past here would stand for elements beyond the tile.
-  int valid = tiling.size();
-  for (int s = 0; s < list.count; ++s) {
-    const int distance = list.steps[s] / 2;
-    if (list.steps[s] % 2 == 0) {
+  Bits loaded[kOwnKeys];
+  if (plain) {
+    const Bits* const from =
+        arrays.input + only_group * axis.length + begin + axis.origin + threadIdx.x;
 #pragma unroll
-      for (int k = 0; k < kOwnExtremes; ++k)
-        greatest[k] = networks::Greater(greatest[k], keys[places[k] + distance]);
-      continue;
-    }
-    valid -= distance;
-#pragma unroll 4
-    for (int i = threadIdx.x; i < valid; i += DoublingTile<Bits>::kThreads)
-      spare[i] = networks::Greater(keys[i], keys[i + distance]);
-    __syncthreads();
-    std::swap(keys, spare);
+    for (int k = 0; k < kOwnKeys; ++k) loaded[k] = from[k * kRowThreads];
+  } else {
+#pragma unroll
+    for (int k = 0; k < kOwnKeys; ++k)
+      loaded[k] = arrays.codec.Decode(static_cast<Bits>(arrays.outside));
+    rows.ForOwnKeys([&](int k, int64_t group, int64_t column) {
+      const int64_t position = axis.Locate(column + axis.origin, rows.boundary);
+      if (position != kOutside) loaded[k] = arrays.input[group * axis.length + position];
+    });
   }
-  tile.template ForOwnOutputs<kOwnExtremes>(
-      [&](int k, int, int64_t offset) { arrays.Store(offset, greatest[k]); });
-}
+  Key keys[kOwnKeys];
+#pragma unroll
+  for (int k = 0; k < kOwnKeys; ++k) keys[k] = arrays.Encode(loaded[k]);
 
-std::optional<Tiling> DoublingTiling(const CudaContext& cuda, const Ranking& ranking) {
-  return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
-    return DoublingTile<Bits>::Fit(cuda, ranking.window(), kOwnExtremes);
+  // What is read past the block's keys goes only into those past its outputs.
+  Key* const own = SharedMemory<Key>() + threadIdx.x;
+  const auto taps = static_cast<int>(axis.taps);
+  for (int covered = 1; covered < taps; covered *= 2) {
+    const int distance = min(covered, taps - covered) * static_cast<int>(axis.spacing);
+#pragma unroll
+    for (int k = 0; k < kOwnKeys; ++k) own[k * kRowThreads] = keys[k];
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < kOwnKeys; ++k)
+      keys[k] = networks::Greater(keys[k], own[k * kRowThreads + distance]);
+    __syncthreads();
+  }
+
+  const auto store = [&](int k, int64_t offset) {
+    if (static_cast<int>(threadIdx.x) + k * kRowThreads < rows.step) arrays.Store(offset, keys[k]);
+  };
+  if (plain) {
+#pragma unroll
+    for (int k = 0; k < kOwnKeys; ++k)
+      store(k, only_group * axis.outputs + begin + threadIdx.x + k * kRowThreads);
+    return;
+  }
+  rows.ForOwnKeys([&](int k, int64_t group, int64_t column) {
+    if (column < axis.part.end) store(k, group * axis.outputs + column);
   });
 }
 
 template <typename Bits>
-absl::Status Double(const CudaContext& cuda, const Ranking& ranking, std::optional<Part> part,
-                    const void* from, void* to) {
-  std::optional<Tiling> tiling = DoublingTiling(cuda, ranking);
-  if (!tiling) return absl::InternalError("a window does not fit its tile");
-  if (part) tiling = tiling->For(tiling->window().Restricted(*part));
-  StepList list = {};
-  for (const auto [distance, doubles] : ExtremeSteps(ranking, *tiling))
-    list.steps[list.count++] = 2 * distance + int{doubles};
-  return Launch(cuda, DoublingTile<Bits>::GridOf(*tiling), DoublingKernel<Bits>, *tiling, list,
-                KeyArrays<Bits>(ranking, from, to));
+absl::Status RunRows(const CudaContext& cuda, const Window& window, KeyArrays<Bits> arrays) {
+  if (window.outputs() == 0) return absl::OkStatus();
+  const WindowAxis& axis = window.last();
+  const int64_t width = axis.part.size() + axis.span();
+  const Rows rows{axis,
+                  window.boundary,
+                  window.axes[0].part,
+                  Divisor(width),
+                  static_cast<int>(kKeysOfBlock - axis.span()),
+                  static_cast<int>(kRowThreads / width),
+                  static_cast<int>(kRowThreads % width)};
+  const Grid grid{CeilDiv(rows.groups.size() * width - axis.span(), rows.step), kRowThreads,
+                  static_cast<int>((kKeysOfBlock + axis.span()) * sizeof(arrays.outside))};
+  return Launch(cuda, grid, RowsKernel<Bits>, rows, arrays);
 }
 
 // The input is [groups, rows.length, width]. So is the result, with rows.outputs, but each of its
@@ -112,17 +155,26 @@ __global__ void __launch_bounds__(kColumnThreads)
   const int64_t output = group * columns.group_size + first * width + column;
 
   // Calls visit(i, key) for rows begin, begin + step, ... of the first window and after it.
+  const int64_t top = first + rows.origin;
+  const bool inside = top >= 0 && top + taps + count - 1 <= rows.length;
   const auto read = [&](int begin, int step, int many, auto visit) {
-    for (int done = 0; done < many; done += kAtOnce) {
-      Key keys[kAtOnce];
+    if (!inside) {
+#pragma unroll 1
+      for (int i = begin; many > 0; --many, i += step)
+        visit(i, arrays.Load(Combine(input, rows.Locate(top + i, columns.boundary))));
+      return;
+    }
+    const Bits* from = arrays.input + input + (top + begin) * width;
+#pragma unroll 1
+    for (int i = begin; many > 0; many -= kAtOnce, i += kAtOnce * step) {
+      Bits loaded[kAtOnce] = {};
 #pragma unroll
-      for (int k = 0; k < kAtOnce; ++k) {
-        const int64_t row = first + rows.origin + begin + min(done + k, many - 1) * step;
-        keys[k] = arrays.Load(Combine(input, rows.Locate(row, columns.boundary)));
+      for (int k = 0; k < kAtOnce; ++k, from += step * width) {
+        if (k < many) loaded[k] = *from;
       }
 #pragma unroll
       for (int k = 0; k < kAtOnce; ++k) {
-        if (done + k < many) visit(begin + (done + k) * step, keys[k]);
+        if (k < many) visit(i + k * step, arrays.Encode(loaded[k]));
       }
     }
   };
@@ -138,10 +190,10 @@ __global__ void __launch_bounds__(kColumnThreads)
   });
   arrays.Store(output, running);
   running = 0;
+  int64_t next = output;
   read(taps, 1, count - 1, [&](int row, Key key) {
-    const int i = row - taps + 1;
     running = networks::Greater(running, key);
-    arrays.Store(output + i * width, networks::Greater<Key>(running, end_from(i)));
+    arrays.Store(next += width, networks::Greater<Key>(running, end_from(row - taps + 1)));
   });
 }
 
@@ -165,13 +217,9 @@ absl::Status RunColumns(const CudaContext& cuda, const Ranking& ranking, int64_t
                 columns, KeyArrays<Bits>(ranking, from, to));
 }
 
-bool RunsDownColumns(const Ranking& pass) {
-  return pass.box() && pass.sliding.size() == 1 && pass.window().rank > 2;
-}
+bool RunsDownColumns(const Ranking& pass) { return pass.window().rank > 2; }
 
-bool IsLongAlongRows(const Ranking& pass) {
-  return pass.box() && pass.sliding.size() == 1 && pass.window().last().span() > kMaxRowSpan;
-}
+bool IsLongAlongRows(const Ranking& pass) { return pass.window().last().span() > kMaxRowSpan; }
 
 // A long window along rows, as short ones and then one down the columns of those, folded so that
 // each column has windows that follow one another.
@@ -195,7 +243,9 @@ struct Folding {
 // The elements of each group of the result.
 int64_t GroupSize(const Ranking& pass) { return pass.window().axes[0].output_stride; }
 
-// Whether one launch of the tile kernel does it all, so that it can take a Part.
+bool HasOneAxis(const Ranking& pass) { return pass.box() && pass.sliding.size() == 1; }
+
+// Whether one launch along rows does it all, so that it can take a Part.
 bool TakesParts(const std::vector<Ranking>& passes) {
   return passes.size() == 1 && !RunsDownColumns(passes[0]) && !IsLongAlongRows(passes[0]);
 }
@@ -205,38 +255,39 @@ bool TakesParts(const std::vector<Ranking>& passes) {
 std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& ranking) {
   if (!ranking.takes_greatest()) return std::nullopt;
   const std::vector<Ranking> passes = ExtremePasses(ranking);
-  if (TakesParts(passes)) {
-    const std::optional<Tiling> tiling = DoublingTiling(cuda, passes[0]);
-    if (!tiling) return std::nullopt;
-    const std::vector<ExtremeStep> steps = ExtremeSteps(passes[0], *tiling);
-    if (steps.size() > StepList::kMaxCount) return std::nullopt;
-    return Method{
-        .algorithm = "extremes", .cost = CostOfSteps(steps, *tiling), .granule = tiling->granule()};
-  }
+  if (!HasOneAxis(passes[0])) return OfferDoubling(cuda, ranking);
   ScratchCursor scratch;
   scratch.Take<char>(passes.size() > 1 ? ranking.result().bytes() : 0);
   int64_t folded = 0;
+  // Each row is read with its halo.
+  double work = 0;
   for (const Ranking& pass : passes) {
     if (IsLongAlongRows(pass)) folded = std::max(folded, Folding(pass).down_columns.input.bytes());
+    const SlidingAxis& along = pass.sliding[0];
+    work += 2 + static_cast<double>(along.taps - 1) / static_cast<double>(along.outputs + 1);
   }
   return Method{.algorithm = "extremes",
-                .cost = Cost::Passes(2 * static_cast<double>(passes.size())),
+                .cost = Cost::Passes(work),
                 .scratch_bytes = scratch.used() + folded,
-                .whole = true};
+                .whole = !TakesParts(passes)};
 }
 
 absl::Status FindExtremes(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args) {
   const std::vector<Ranking> passes = ExtremePasses(ranking);
-  const std::optional<Part> part = TakesParts(passes) ? std::optional(args.part) : std::nullopt;
+  if (!HasOneAxis(passes[0])) return DoubleInTiles(cuda, ranking, args);
   ScratchCursor scratch(args.scratch);
   void* const spare = scratch.Take<char>(passes.size() > 1 ? ranking.result().bytes() : 0);
   void* const folded = scratch.Take<char>(0);
   return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
     return ForEachPass(passes, args, spare, [&](const Ranking& pass, const void* from, void* to) {
       if (RunsDownColumns(pass)) return RunColumns<Bits>(cuda, pass, GroupSize(pass), from, to);
-      if (!IsLongAlongRows(pass)) return Double<Bits>(cuda, pass, part, from, to);
+      if (!IsLongAlongRows(pass)) {
+        const Window all = pass.window();
+        return RunRows<Bits>(cuda, TakesParts(passes) ? all.Restricted(args.part) : all,
+                             {pass, from, to});
+      }
       const Folding folding(pass);
-      RETURN_IF_ERROR(Double<Bits>(cuda, folding.along_rows, std::nullopt, from, folded));
+      RETURN_IF_ERROR(RunRows<Bits>(cuda, folding.along_rows.window(), {pass, from, folded}));
       return RunColumns<Bits>(cuda, folding.down_columns, GroupSize(pass), folded, to);
     });
   });

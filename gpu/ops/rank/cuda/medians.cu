@@ -75,43 +75,36 @@ class SliceReader {
   template <int kCount>
   __device__ __forceinline__ void Read(Slice* slices) {
     const WindowAxis& axis = window_.axes[1];
-    const Bits* starts[kCount];
-    unsigned beyond = 0;
-    if (next_ >= 0 && next_ + kCount <= axis.length) {
+    if (next_ >= 0 && next_ + kCount <= axis.length && beside_ == 0) {
+      const Bits* start = group_ + next_ * axis.input_stride;
 #pragma unroll
-      for (int s = 0; s < kCount; ++s) starts[s] = group_ + (next_ + s) * axis.input_stride;
+      for (int s = 0; s < kCount; ++s, start += axis.input_stride) {
+#pragma unroll
+        for (int i = 0; i < kSize; ++i) slices[s][i] = Load(start, i);
+      }
     } else {
 #pragma unroll
       for (int s = 0; s < kCount; ++s) {
         const int64_t offset = axis.Locate(next_ + s, window_.boundary);
-        starts[s] = group_ + (offset == kOutside ? 0 : offset);
-        beyond |= (offset == kOutside ? 1U : 0U) << s;
+#pragma unroll
+        for (int i = 0; i < kSize; ++i) {
+          const bool outside = offset == kOutside || (beside_ >> i & 1) != 0;
+          slices[s][i] = outside ? arrays_.outside : Load(group_ + offset, i);
+        }
       }
     }
     next_ += kCount;
-    // So that the usual case tests nothing, what is outside is first loaded from somewhere inside.
-#pragma unroll
-    for (int i = 0; i < kCount * kSize; ++i) {
-      const char* const element =
-          reinterpret_cast<const char*>(starts[i / kSize]) + within_[i % kSize];
-      slices[i / kSize][i % kSize] =
-          arrays_.codec.Ascending(*reinterpret_cast<const Bits*>(element));
-    }
-    // Without the vote, the compiler would make every thread run this by predicates.
-    if (window_.boundary == Boundary::kZero &&
-        __any_sync(__activemask(), (beyond | beside_) != 0)) {
-#pragma unroll
-      for (int i = 0; i < kCount * kSize; ++i) {
-        if (((beyond >> i / kSize | beside_ >> i % kSize) & 1) != 0)
-          slices[i / kSize][i % kSize] = arrays_.outside;
-      }
-    }
 #pragma unroll
     for (int s = 0; s < kCount; ++s) slices[s] = networks::Sort(slices[s]);
   }
 
  private:
   static constexpr int kSize = kRows * kColumns;
+
+  __device__ __forceinline__ Key Load(const Bits* slice, int i) const {
+    return arrays_.codec.Ascending(
+        *reinterpret_cast<const Bits*>(reinterpret_cast<const char*>(slice) + within_[i]));
+  }
 
   const Window& window_;
   const KeyArrays<Bits>& arrays_;
@@ -155,7 +148,7 @@ __global__ void __launch_bounds__(kStripThreads)
   if (ThreadIndex() >= grid.threads) return;
   const WindowAxis& axis = grid.window.axes[1];
   Reader reader(grid, arrays, ThreadIndex());
-  int64_t output = reader.first_output();
+  Bits* output = arrays.output + reader.first_output();
   auto left =
       static_cast<int>(min(axis.part.end - reader.first_position(), int64_t{grid.strip_length}));
 
@@ -169,10 +162,13 @@ __global__ void __launch_bounds__(kStripThreads)
           return MedianOf(Merged<(kAt | 1), kSlices - 1>(slices),
                           slices[kAt % 2 == 0 ? kAt : kAt + kSlices - 1]);
         });
+    const auto store = [&](int count) {
 #pragma unroll
-    for (int i = 0; i < kRound; ++i, output += axis.output_stride) {
-      if (i < left) arrays.Store(output, medians[i]);
-    }
+      for (int i = 0; i < kRound; ++i, output += axis.output_stride) {
+        if (i < count) *output = arrays.codec.FromAscending(static_cast<Bits>(medians[i]));
+      }
+    };
+    left >= kRound ? store(kRound) : store(left);
 #pragma unroll
     for (int s = 0; s < kSlices - 1; ++s) slices[s] = slices[s + kRound];
   }

@@ -14,8 +14,7 @@ namespace {
 constexpr int64_t kKeysInRound = 1 << 23;
 
 constexpr int kSlidingThreads = 64;
-// Past this many words, a window's bits are in global memory, of which they take so much at most.
-constexpr int kMaxSharedWords = kDefaultSharedBytes / kSlidingThreads / sizeof(uint32_t);
+// Where windows' bits are in global memory, they take so many words at most.
 constexpr int64_t kMaxGlobalWords = 64 << 20;
 // Fewer blocks than this take as long as so many.
 constexpr double kBusyBlocks = 1024;
@@ -26,13 +25,32 @@ int64_t StripLength(int64_t taps) { return std::clamp<int64_t>(taps / 2, 32, 204
 // Some tiles from `first` on, one after another.
 template <typename Bits>
 struct Round {
+  // Slides along one strip of the tile that is so many after the first.
+  template <typename Ordinal>
+  __device__ __forceinline__ void Slide(int64_t tile, int strip, const Ordinal* ordinals,
+                                        uint32_t* bits, int bits_stride) const {
+    // Each key is stored a step late, so that no step waits for it to be loaded.
+    int64_t pending = kOutside;
+    Bits key = 0;
+    strips.Slide(first + tile, strip, ordinals, runs, run_count, bits, bits_stride,
+                 [&](int64_t offset, int ordinal) {
+                   if (pending != kOutside) arrays.Store(pending, key);
+                   pending = offset;
+                   key = sorted[tile * tile_size.value() + ordinal];
+                 });
+    if (pending != kOutside) arrays.Store(pending, key);
+  }
+
   Strips strips;
   KeyArrays<Bits> arrays;
+  const WindowRun* runs;
+  int run_count;
   int64_t first;
   int64_t tiles;
   Divisor tile_size;
-  Bits* sorted;
-  uint32_t* ordinals;
+  // Each tile's keys in order, and where in it they came from.
+  const Bits* sorted;
+  const int64_t* places;
 };
 
 template <typename Bits>
@@ -61,23 +79,40 @@ struct Invert {
   uint32_t* ordinals;
 };
 
-template <typename Bits, bool kShared>
+// A block has whole tiles, with their ordinals and its windows' bits in shared memory.
+template <typename Bits>
 __global__ void __launch_bounds__(kSlidingThreads)
-    SlidingKernel(const __grid_constant__ Round<Bits> round, int64_t first_strip,
-                  const WindowRun* runs, int run_count, uint32_t* global_bits) {
-  const Strips& strips = round.strips;
+    SmallTilesKernel(const __grid_constant__ Round<Bits> round, int tiles_of_block) {
+  const int size = round.strips.tiling.size();
+  const int in_tile = round.strips.in_tile();
+  const int64_t first = int64_t{blockIdx.x} * tiles_of_block;
+  const auto tiles = static_cast<int>(min(round.tiles - first, int64_t{tiles_of_block}));
+  uint32_t* const bits = SharedMemory<uint32_t>();
+  auto* const ordinals = reinterpret_cast<uint16_t*>(bits + round.strips.words() * kSlidingThreads);
+  for (int tile = 0; tile < tiles; ++tile) {
+    const int64_t* const places = round.places + (first + tile) * size;
+#pragma unroll 8
+    for (int ordinal = threadIdx.x; ordinal < size; ordinal += kSlidingThreads)
+      ordinals[tile * size + static_cast<int>(places[ordinal])] = ordinal;
+  }
+  __syncthreads();
+  for (int strip = threadIdx.x; strip < tiles * in_tile; strip += kSlidingThreads) {
+    const int tile = strip / in_tile;
+    round.Slide(first + tile, strip % in_tile, ordinals + tile * size, bits + threadIdx.x,
+                kSlidingThreads);
+  }
+}
+
+template <typename Bits>
+__global__ void __launch_bounds__(kSlidingThreads)
+    LargeTilesKernel(const __grid_constant__ Round<Bits> round, int64_t first_strip,
+                     const uint32_t* ordinals, uint32_t* bits) {
   const int64_t strip = first_strip + ThreadIndex();
-  const int64_t tile = strip / strips.in_tile();
+  const int64_t tile = strip / round.strips.in_tile();
   if (tile >= round.tiles) return;
-  const int64_t start = tile * strips.tiling.size();
-  uint32_t* const bits =
-      kShared ? SharedMemory<uint32_t>() + threadIdx.x : global_bits + ThreadIndex();
-  const auto store = [&](int64_t offset, int ordinal) {
-    round.arrays.Store(offset, round.sorted[start + ordinal]);
-  };
-  strips.Slide(round.first + tile, static_cast<int>(strip - tile * strips.in_tile()),
-               round.ordinals + start, runs, run_count, bits,
-               (kShared ? 1 : gridDim.x) * kSlidingThreads, store);
+  round.Slide(tile, static_cast<int>(strip - tile * round.strips.in_tile()),
+              ordinals + tile * round.tile_size.value(), bits + ThreadIndex(),
+              gridDim.x * kSlidingThreads);
 }
 
 // Those that can run at once if their bits are in global memory.
@@ -95,42 +130,49 @@ DType KeyType(int size) {
 }
 
 template <typename Bits>
-absl::Status RunRound(Stages<CudaContext>& stages, Round<Bits> round, const WindowRun* runs,
-                      int run_count) {
+absl::Status SlideLargeTiles(Stages<CudaContext>& stages, const Round<Bits>& round) {
+  const CudaContext& cuda = stages.context();
+  const int64_t count = round.tiles * round.tile_size.value();
+  uint32_t* const ordinals = stages.NewTable<uint32_t>(count);
+  RETURN_IF_ERROR(stages.Each(count, Invert{round.tile_size, round.places, ordinals}));
+  const int64_t strips = round.tiles * round.strips.in_tile();
+  Grid grid = GridFor(strips, kSlidingThreads);
+  grid.blocks = std::min(grid.blocks, MostBlocks(round.strips));
+  uint32_t* const bits =
+      stages.NewTable<uint32_t>(grid.blocks * kSlidingThreads * round.strips.words());
+  for (int64_t first = 0; stages.running() && first < strips;
+       first += grid.blocks * kSlidingThreads) {
+    // With so large a window, a launch takes long enough to look for a cancellation after it.
+    RETURN_IF_ERROR(Await(cuda));
+    RETURN_IF_ERROR(stages.Queue(
+        [&] { return Launch(cuda, grid, LargeTilesKernel<Bits>, round, first, ordinals, bits); }));
+  }
+  return absl::OkStatus();
+}
+
+template <typename Bits>
+absl::Status RunRound(Stages<CudaContext>& stages, Round<Bits> round) {
   const CudaContext& cuda = stages.context();
   const Shape shape = {round.tiles, round.tile_size.value()};
   const View keys = stages.NewArray({KeyType(sizeof(Bits)), shape});
   const View sorted = stages.NewArray(keys.spec);
   const View places = stages.NewArray({DType::kInt64, shape});
-  const int64_t count = keys.spec.count();
   round.sorted = sorted.as<Bits>();
-  round.ordinals = stages.NewTable<uint32_t>(count);
-  RETURN_IF_ERROR(stages.Queue(
-      [&] { return Launch(cuda, GridFor(count), GatherKernel<Bits>, round, keys.as<Bits>()); }));
+  round.places = places.as<int64_t>();
+  RETURN_IF_ERROR(stages.Queue([&] {
+    return Launch(cuda, GridFor(keys.spec.count()), GatherKernel<Bits>, round, keys.as<Bits>());
+  }));
   RETURN_IF_ERROR(stages.Do(Sort{.indices = true}, {keys}, {sorted, places}));
-  RETURN_IF_ERROR(
-      stages.Each(count, Invert{round.tile_size, places.as<int64_t>(), round.ordinals}));
 
-  const int words = round.strips.words();
-  const int64_t strips = round.tiles * round.strips.in_tile();
-  Grid grid = GridFor(strips, kSlidingThreads);
-  if (words <= kMaxSharedWords) {
-    grid.shared_bytes = words * kSlidingThreads * static_cast<int>(sizeof(uint32_t));
-    return stages.Queue([&] {
-      return Launch(cuda, grid, SlidingKernel<Bits, true>, round, 0, runs, run_count, nullptr);
-    });
-  }
-  grid.blocks = std::min(grid.blocks, MostBlocks(round.strips));
-  uint32_t* const bits = stages.NewTable<uint32_t>(grid.blocks * kSlidingThreads * words);
-  for (int64_t first = 0; stages.running() && first < strips;
-       first += grid.blocks * kSlidingThreads) {
-    // With so large a window, a launch takes long enough to look for a cancellation after it.
-    RETURN_IF_ERROR(Await(cuda));
-    RETURN_IF_ERROR(stages.Queue([&] {
-      return Launch(cuda, grid, SlidingKernel<Bits, false>, round, first, runs, run_count, bits);
-    }));
-  }
-  return absl::OkStatus();
+  const int64_t of_bits = round.strips.words() * int64_t{kSlidingThreads * sizeof(uint32_t)};
+  const int64_t of_tile = round.tile_size.value() * int64_t{sizeof(uint16_t)};
+  if (of_bits + of_tile > kDefaultSharedBytes) return SlideLargeTiles(stages, round);
+  const int64_t tiles = std::clamp<int64_t>(kSlidingThreads / round.strips.in_tile(), 1,
+                                            (kDefaultSharedBytes - of_bits) / of_tile);
+  const Grid grid{CeilDiv(round.tiles, tiles), kSlidingThreads,
+                  static_cast<int>(of_bits + tiles * of_tile)};
+  return stages.Queue(
+      [&] { return Launch(cuda, grid, SmallTilesKernel<Bits>, round, static_cast<int>(tiles)); });
 }
 
 absl::Status RunRounds(Stages<CudaContext>& stages, const Ranking& ranking,
@@ -146,11 +188,12 @@ absl::Status RunRounds(Stages<CudaContext>& stages, const Ranking& ranking,
     return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
       const Round<Bits> round{strips,
                               {ranking, args.operands[0].data, args.results[0].data},
+                              table,
+                              static_cast<int>(runs.size()),
                               first,
                               tiles,
                               Divisor(strips.tiling.size())};
-      return stages.Briefly(
-          [&] { return RunRound(stages, round, table, static_cast<int>(runs.size())); });
+      return stages.Briefly([&] { return RunRound(stages, round); });
     });
   };
   const int64_t tiles = strips.tiling.count();
