@@ -161,14 +161,19 @@ inline absl::StatusOr<double> PaddedCount(const Stencil& stencil, Operands opera
   return static_cast<double>(padded.count());
 }
 
-// Whether it is quicker than a direct sum from tiles. Its many launches take as long as `overhead`
-// further elements.
-inline bool Pays(const Stencil& stencil, Operands operands, double overhead) {
-  constexpr double kProductsForElement = 400;
+// The time of the transforms, in products of a direct sum.
+struct Price {
+  double Of(double samples) const { return products * (samples + overhead); }
+
+  // For each sample, and for the launches as so many further samples.
+  double products;
+  double overhead;
+};
+
+inline bool Pays(const Stencil& stencil, Operands operands, Price price) {
   const absl::StatusOr<double> count = PaddedCount(stencil, operands);
-  return count.ok() && stencil.Products() > kProductsForElement *
-                                                (IsComplex(stencil.input.dtype) ? 2 : 1) *
-                                                (*count + overhead);
+  return count.ok() &&
+         stencil.Products() > (IsComplex(stencil.input.dtype) ? 2 : 1) * price.Of(*count);
 }
 
 // For transforms that move so many elements in all.

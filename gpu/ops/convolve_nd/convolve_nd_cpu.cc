@@ -17,7 +17,7 @@ constexpr int64_t kMaxTileSize = 1 << 24;
 constexpr int kVectors = 4;
 constexpr int kStepBytes = kVectors * sizeof(Vector<uint8_t>);
 
-constexpr double kFftOverhead = 1 << 12;
+constexpr by_fft::Price kFftPrice = {400, 1 << 12};
 
 std::optional<Tiling> TilingFor(const Stencil& stencil) {
   if (stencil.axes.channel_axis) return std::nullopt;
@@ -121,7 +121,7 @@ absl::Status ConvolveTiles(const CpuContext& cpu, const Stencil& stencil, const 
 absl::StatusOr<Method> ConvolveNd::Choose(const CpuContext& cpu, Operands operands) const {
   ASSIGN_OR_RETURN(const Stencil stencil, Stencil::Of(*this, operands[0], operands[1]));
   if (how.algorithm == "fft" ||
-      (how.algorithm.empty() && by_fft::Pays(stencil, operands, kFftOverhead)))
+      (how.algorithm.empty() && by_fft::Pays(stencil, operands, kFftPrice)))
     return by_fft::MethodFor(cpu, *this, stencil, operands);
   if (!how.algorithm.empty() && how.algorithm != "direct")
     return InvalidArgument("algorithm is ", Quote(how.algorithm),

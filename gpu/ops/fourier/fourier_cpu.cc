@@ -21,7 +21,7 @@ class LineLanes {
   void Load(Numbers* buffer) const {
     int r = 0;
     // A vector of each line holds the parts of half as many numbers.
-    for (; pass_.input_stride.value() == 1 && r + kWidth / 2 <= pass_.elements; r += kWidth / 2) {
+    for (; pass_.input_stride.value() == 1 && r + kWidth / 2 <= pass_.inputs(); r += kWidth / 2) {
       Vector<T> parts[kWidth];
 #pragma GCC unroll 8
       for (int lane = 0; lane < kWidth; ++lane)
@@ -32,7 +32,7 @@ class LineLanes {
         buffer[r + i / 2] = Entering({parts[i], parts[i + 1]}, r + i / 2);
     }
     const bool side_by_side = SideBySide(&Line::input);
-    for (; r < pass_.elements; ++r) {
+    for (; r < pass_.inputs(); ++r) {
       if (!side_by_side) {
         buffer[r] =
             Entering(EachLane([&](const Line& line) { return *pass_.InputAt(line, r); }), r);
@@ -49,7 +49,7 @@ class LineLanes {
 
   void Store(const Numbers* buffer) const {
     int r = 0;
-    for (; pass_.output_stride.value() == 1 && r + kWidth / 2 <= pass_.elements; r += kWidth / 2) {
+    for (; pass_.output_stride.value() == 1 && r + kWidth / 2 <= pass_.outputs(); r += kWidth / 2) {
       Vector<T> parts[kWidth];
 #pragma GCC unroll 4
       for (int i = 0; i < kWidth; i += 2) {
@@ -63,7 +63,7 @@ class LineLanes {
         StoreVector(&pass_.OutputAt(lines_[lane], r)->real, parts[lane]);
     }
     const bool side_by_side = SideBySide(&Line::output);
-    for (; r < pass_.elements; ++r) {
+    for (; r < pass_.outputs(); ++r) {
       const Numbers z = pass_.Leaving(buffer[r], r);
       if (!side_by_side) {
         for (int lane = 0; lane < kWidth; ++lane)
@@ -121,10 +121,9 @@ struct OnCpu {
   template <typename T>
   static absl::Status Run(Stages<CpuContext>& stages, const FourierPass<T>& pass) {
     using Numbers = Complex<Vector<T>>;
-    const int length = pass.radix.length();
-    const int64_t lines_in_task = kLanes<T> * CeilDiv(4096, length);
+    const int64_t lines_in_task = kLanes<T> * CeilDiv(4096, pass.radix.length());
     const Workers workers(stages.context(), CeilDiv(pass.lines, lines_in_task),
-                          2 * sizeof(Numbers) * length);
+                          2 * sizeof(Numbers) * pass.room());
     char* const scratch = stages.NewTable<char>(workers.scratch_bytes());
     return stages.Queue([&] {
       return workers.Run(scratch, stages.meter(), [&](int64_t task, void* memory) {
@@ -134,7 +133,7 @@ struct OnCpu {
           const LineLanes<T> lines(own, first);
           auto* const buffer = static_cast<Numbers*>(memory);
           lines.Load(buffer);
-          lines.Store(own.Transform(buffer, buffer + length, Share(), [] {}));
+          lines.Store(own.Transform(buffer, buffer + own.room(), Share(), [] {}));
         }
       });
     });

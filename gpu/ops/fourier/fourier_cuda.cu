@@ -25,25 +25,25 @@ constexpr int64_t kMostForCufft = std::numeric_limits<int>::max();
 template <typename T>
 __global__ void __launch_bounds__(kPassThreads)
     PassKernel(const __grid_constant__ FourierPass<T> pass, int line_bits) {
-  const int pitch = PaddedLine<T>::Pitch(pass.radix.length());
+  const int pitch = PaddedLine<T>::Pitch(pass.room());
   const int step = kPassThreads >> line_bits;
   const int thread = threadIdx.x;
   Complex<T>* const buffer = SharedMemory<Complex<T>>();
 
   // Calls visit(line, the block's place for it, element), with neighbouring threads on neighbouring
   // addresses.
-  const auto for_each = [&](const Divisor& stride, auto visit) {
+  const auto for_each = [&](const Divisor& stride, int count, auto visit) {
     const bool along = stride.value() == 1;
     const int own = along ? thread / step : thread & ((1 << line_bits) - 1);
     const int64_t index = (int64_t{blockIdx.x} << line_bits) + own;
     if (index >= pass.lines) return;
     const auto line = pass.LineAt(index);
 #pragma unroll 4
-    for (int r = along ? thread % step : thread >> line_bits; r < pass.elements; r += step)
+    for (int r = along ? thread % step : thread >> line_bits; r < count; r += step)
       visit(line, own * pitch, r);
   };
 
-  for_each(pass.input_stride, [&](const auto& line, int place, int r) {
+  for_each(pass.input_stride, pass.inputs(), [&](const auto& line, int place, int r) {
     PaddedLine<T>{buffer + place}[r] =
         pass.Entering(*pass.InputAt(line, r), r, [&] { return pass.twiddles[r * line.turn]; });
   });
@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kPassThreads)
   const PaddedLine<T> spectrum =
       pass.Transform(own, spare, {thread % step, step}, [] { __syncthreads(); });
   Complex<T>* const spectra = buffer + (spectrum.elements - own.elements);
-  for_each(pass.output_stride, [&](const auto& line, int place, int r) {
+  for_each(pass.output_stride, pass.outputs(), [&](const auto& line, int place, int r) {
     *pass.OutputAt(line, r) = pass.Leaving(PaddedLine<T>{spectra + place}[r], r);
   });
 }
@@ -84,7 +84,7 @@ struct OnCuda {
 
   template <typename T>
   static absl::Status Run(Stages<CudaContext>& stages, const FourierPass<T>& pass) {
-    const int pitch = PaddedLine<T>::Pitch(pass.radix.length());
+    const int pitch = PaddedLine<T>::Pitch(pass.room());
     const unsigned fitting = kBlockBytes / sizeof(Complex<T>) / pass.radix.length();
     const int line_bits = std::bit_width(std::min<unsigned>(fitting, kPassThreads)) - 1;
     const Grid grid{CeilDiv(pass.lines, 1 << line_bits), kPassThreads,

@@ -122,6 +122,8 @@ class Transformer {
     const int64_t half = signal.length / 2;
     if (Halves(signal)) {
       task.layout.length = half;
+      if (TakesOnePass(task.layout))
+        return RealRows(task, reinterpret_cast<const Number*>(input), output);
       Number* const tangled = NewNumbers(signal.outer * half);
       RETURN_IF_ERROR(Transform(task, reinterpret_cast<const Number*>(input), tangled));
       return Pair<false>(signal, tangled, output);
@@ -139,6 +141,7 @@ class Transformer {
       task.layout.length = half;
       task.scale *= 2;
       auto* const tangled = reinterpret_cast<Number*>(output);
+      if (TakesOnePass(task.layout)) return RealRows(task, input, tangled);
       RETURN_IF_ERROR(Pair<true>(signal, input, tangled));
       return Transform(task, tangled, tangled);
     }
@@ -148,6 +151,19 @@ class Transformer {
         stages_.Each(CountOf(signal), Symmetrize<T>{find, signal.length, 1, input, all}));
     RETURN_IF_ERROR(Transform(task, all, all));
     return Resized<Number>(signal, signal.length, all, output);
+  }
+
+  static bool TakesOnePass(const AxisLayout& layout) {
+    return SmallFactors(layout.length) && RadicesFor(layout).size() == 1;
+  }
+
+  // The task's length is that of the rows as complex numbers.
+  absl::Status RealRows(const Task& task, const Number* input, Number* output) {
+    const int64_t half = task.layout.length;
+    FourierPass<T> pass = PassOf(task, 1, half, half, input, output);
+    pass.kind = task.kind;
+    RETURN_IF_ERROR(QueueRoots(stages_, pass.untangling_roots, half / 2 + 1, 2 * half));
+    return Queue(pass);
   }
 
   template <bool kInverse>

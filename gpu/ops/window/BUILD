@@ -38,7 +38,10 @@ cc_library(
 
 cc_library(
     name = "block_tile",
-    hdrs = ["block_tile.cuh"],
+    hdrs = [
+        "block_tile.cuh",
+        "row_cursor.cuh",
+    ],
     deps = [
         ":tiling",
         "//gpu/device/cuda:context",

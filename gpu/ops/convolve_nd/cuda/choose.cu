@@ -5,9 +5,10 @@
 namespace gpulane {
 namespace {
 
-constexpr double kFftOverhead = 1 << 20;
-// A sum from tiles does so many products in the time of a sample's way through the planes' spectra.
-constexpr double kProductsForPlaneSample = 50;
+// Of transforms of the whole array or of its planes, against each of the direct sums.
+constexpr by_fft::Price kWholeAgainstTiles = {200, 1 << 21};
+constexpr by_fft::Price kPlanesAgainstTiles = {25, 1 << 23};
+constexpr by_fft::Price kPlanesAgainstRegisters = {220, 1 << 23};
 
 // From here, the transforms of complex rows are quicker than a sum from tiles.
 constexpr int64_t kLeastTapsForRows = 16;
@@ -43,15 +44,19 @@ absl::StatusOr<Method> ConvolveNd::Choose(const CudaContext& cuda, Operands oper
         "algorithm is ", Quote(name),
         " but for this mask the CUDA device has auto, basic, tiled, register, direct and fft");
 
-  if (absl::StatusOr<Method> volumes = OfferVolumes(cuda, stencil); volumes.ok()) return volumes;
+  const auto planes_beat = [&](by_fft::Price price) {
+    return any && planes && stencil.Products() > price.Of(planes->samples);
+  };
+  if (absl::StatusOr<Method> volumes = OfferVolumes(cuda, stencil); volumes.ok())
+    return planes_beat(kPlanesAgainstRegisters) ? fft() : volumes;
   const WindowAxis rows = stencil.window().last();
   if (any && OfferComplexRows(stencil).ok() && rows.taps >= kLeastTapsForRows &&
       rows.outputs >= kLeastLengthForRows)
     return fft();
   absl::StatusOr<Method> tiles = OfferStencilTiles(cuda, stencil);
-  const double overhead = tiles.ok() ? kFftOverhead : 0;
-  if (any && (planes ? stencil.Products() > kProductsForPlaneSample * (planes->samples + overhead)
-                     : by_fft::Pays(stencil, operands, overhead)))
+  const by_fft::Price whole = {kWholeAgainstTiles.products,
+                               tiles.ok() ? kWholeAgainstTiles.overhead : 0};
+  if (planes_beat(kPlanesAgainstTiles) || (any && by_fft::Pays(stencil, operands, whole)))
     return fft();
   return tiles.ok() ? tiles : Basic(stencil);
 }

@@ -34,15 +34,23 @@ __global__ void __launch_bounds__(RowFft::kThreads)
     table[RowFft::kTableSize + threadIdx.x + k * RowFft::kThreads] = v[k];
 }
 
-__global__ void __launch_bounds__(RowFft::kThreads, 3)
+// For a block over which a NaN or an infinity has spread. Out of line, it costs the rest no
+// registers.
+__device__ __noinline__ void SumDirectly(const DirectSums<Sample>& sums, int64_t first, int count) {
+  for (int i = threadIdx.x; i < count; i += RowFft::kThreads)
+    sums.arrays().output[first + i] = sums.At(first + i);
+}
+
+__global__ void __launch_bounds__(RowFft::kThreads, 4)
     ComplexRowsKernel(const __grid_constant__ DirectSums<Sample> sums, Part part, Divisor blocks,
-                      int step, const Sample* __restrict__ table) {
+                      int step, const Sample* table) {
   const WindowAxis& rows = sums.window().axes[1];
   int64_t group = blockIdx.x;
   const int64_t begin = part.rows.begin + blocks.Split(group) * step;
   group += part.groups.begin;
   const int64_t first = begin + rows.origin + threadIdx.x;
 
+  const RowFft fft(SharedMemory<Sample>(), table);
   RowFft::Registers v;
   if (begin + rows.origin >= 0 && begin + rows.origin + RowFft::kSize <= rows.length) {
 #pragma unroll
@@ -51,34 +59,35 @@ __global__ void __launch_bounds__(RowFft::kThreads, 3)
   } else {
     // Past the last window, samples may not have arrived, and must not change any rounding.
     const int64_t end = min(begin + step, rows.outputs) + rows.origin + rows.span();
-#pragma unroll
+    // Registers cannot be indexed, so these go through shared memory.
+#pragma unroll 1
     for (int k = 0; k < RowFft::kRadix; ++k) {
       const int64_t position = first + k * RowFft::kThreads;
-      v[k] = position < end
-                 ? sums.arrays().Load(
-                       Combine(group * rows.length, rows.Locate(position, sums.window().boundary)))
-                 : Sample{};
+      fft.Own(k) = position < end
+                       ? sums.arrays().Load(Combine(group * rows.length,
+                                                    rows.Locate(position, sums.window().boundary)))
+                       : Sample{};
     }
+#pragma unroll
+    for (int k = 0; k < RowFft::kRadix; ++k) v[k] = fft.Own(k);
   }
-  const RowFft fft(SharedMemory<Sample>(), table);
   fft.Forward(v);
 #pragma unroll
   for (int k = 0; k < RowFft::kRadix; ++k)
     v[k] = v[k].Conjugate() * table[RowFft::kTableSize + threadIdx.x + k * RowFft::kThreads];
   fft.Backward(v);
 
-  const int64_t count = min(int64_t{step}, part.rows.end - begin);
+  const auto count = static_cast<int>(min(int64_t{step}, part.rows.end - begin));
   Sample* const output = sums.arrays().output + group * rows.outputs + begin;
-  bool finite = true;
 #pragma unroll
   for (int k = 0; k < RowFft::kRadix; ++k) {
     if (const int i = threadIdx.x + k * RowFft::kThreads; i < count) output[i] = v[k].Conjugate();
-    finite = finite && by_fft::IsFinite(v[k]);
   }
-  if (finite) return;
-  // A NaN or an infinity has spread over the whole block.
-  for (int i = threadIdx.x; i < count; i += RowFft::kThreads)
-    output[i] = sums.At(group * rows.outputs + begin + i);
+  if (RowFft::SurelyFinite(v)) return;
+  bool finite = true;
+#pragma unroll
+  for (const Sample& z : v) finite = finite && by_fft::IsFinite(z);
+  if (!finite) SumDirectly(sums, group * rows.outputs + begin, count);
 }
 
 }  // namespace

@@ -5,12 +5,13 @@
 //
 // That is three passes over memory, where transforms of the whole volume take over ten.
 #include <array>
-#include <cstdlib>
 
+#include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/fft/block_fft.cuh"
 #include "gpu/ops/convolve_nd/by_fft.h"
 #include "gpu/ops/convolve_nd/cuda/kernels.cuh"
-#include "gpu/ops/window/block_tile.cuh"
+#include "gpu/ops/window/row_cursor.cuh"
+#include "gpu/ops/window/tiling.h"
 
 namespace gpulane {
 namespace planes {
@@ -334,8 +335,8 @@ template <int kBits, typename Fft = BlockFft<float, kBits>>
 constexpr Transform TransformOf(double time) {
   return {Fft::kSize, Lines<Fft>::kSharedBytes, time, Correlate<Fft>};
 }
-constexpr std::array kTransforms = {TransformOf<12>(1), TransformOf<13>(1.1),
-                                    TransformOf<14>(1.25)};
+constexpr std::array kTransforms = {TransformOf<12>(1), TransformOf<13>(1.06),
+                                    TransformOf<14>(1.12)};
 
 std::optional<Layout> Layout::For(const CudaContext& cuda, const Stencil& stencil) {
   const Window window = stencil.window();
@@ -353,8 +354,6 @@ std::optional<Layout> Layout::For(const CudaContext& cuda, const Stencil& stenci
   std::optional<Layout> best;
   const auto time = [](const Layout& layout) { return layout.samples() * layout.transform->time; };
   for (const Transform& transform : kTransforms) {
-    if (const char* only = std::getenv("PLANES"); only && atoi(only) != transform.size)
-      continue;  // TUNING
     const std::optional<Tiling> tiling = Tiling::Largest(flat, 32, [&](const Tiling& tried) {
       return tried.outputs(0) == 1 && tried.outputs(1) == 1 && tried.size() <= transform.size &&
              tried.rows() + tried.width().value() <= kMaxLines;

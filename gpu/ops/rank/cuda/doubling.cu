@@ -70,17 +70,17 @@ std::optional<Method> OfferDoubling(const CudaContext& cuda, const Ranking& rank
       .algorithm = "extremes", .cost = CostOfSteps(steps, *tiling), .granule = tiling->granule()};
 }
 
-absl::Status DoubleInTiles(const CudaContext& cuda, const Ranking& ranking,
-                           const KernelArgs& args) {
+absl::Status DoubleInTiles(const CudaContext& cuda, const Ranking& ranking, const Window& window,
+                           const void* from, void* to) {
   const std::optional<Tiling> whole = DoublingTiling(cuda, ranking);
   if (!whole) return absl::InternalError("a window does not fit its tile");
-  const Tiling tiling = whole->For(whole->window().Restricted(args.part));
+  const Tiling tiling = whole->For(window);
   StepList list = {};
   for (const auto [distance, doubles] : ExtremeSteps(ranking, tiling))
     list.steps[list.count++] = 2 * distance + int{doubles};
   return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
     return Launch(cuda, DoublingTile<Bits>::GridOf(tiling), DoublingKernel<Bits>, tiling, list,
-                  KeyArrays<Bits>(ranking, args.operands[0].data, args.results[0].data));
+                  KeyArrays<Bits>(ranking, from, to));
   });
 }
 

@@ -11,11 +11,13 @@
 namespace gpulane {
 namespace {
 
-constexpr int kRowThreads = 512;
-constexpr int kOwnKeys = 8;
+constexpr int kRowThreads = 256;
+constexpr int kOwnKeys = 16;
 constexpr int kKeysOfBlock = kRowThreads * kOwnKeys;
 // A longer window along rows is made of windows of about half as many elements.
 constexpr int64_t kMaxRowSpan = kKeysOfBlock / 2;
+// Rows that are shorter with their halo would leave most of a warp idle, and go in tiles.
+constexpr int64_t kLeastRowWidth = 64;
 
 constexpr int kColumnThreads = 128;
 // Up to here, the running extremes of a column stay in shared memory.
@@ -23,18 +25,19 @@ constexpr int kMaxSharedColumnBytes = kDefaultSharedBytes / kColumnThreads;
 
 // A launch's rows with their halos, laid end to end.
 struct Rows {
-  // Calls visit(k, group, column) for this thread's keys.
+  // Each warp has an equal part of the block's first `count` keys. Calls visit(place in the block,
+  // group, column, length) for what that has of each row.
   template <typename Visitor>
-  __device__ __forceinline__ void ForOwnKeys(Visitor visit) const {
-    int64_t group = int64_t{blockIdx.x} * step + threadIdx.x;
+  __device__ __forceinline__ void ForOwnPieces(int count, Visitor visit) const {
+    int place = threadIdx.x / 32 * 32 * kOwnKeys;
+    const int end = min(place + 32 * kOwnKeys, count);
+    int64_t group = int64_t{blockIdx.x} * step + place;
     int64_t column = width.Split(group);
-    group += groups.begin;
-#pragma unroll
-    for (int k = 0; k < kOwnKeys; ++k) {
-      if (group < groups.end) visit(k, group, axis.part.begin + column);
-      group += groups_a_key;
-      column += columns_a_key;
-      if (column >= width.value()) column -= width.value(), ++group;
+#pragma unroll 1
+    for (group += groups.begin; place < end && group < groups.end; ++group, column = 0) {
+      const auto length = static_cast<int>(min(width.value() - column, int64_t{end - place}));
+      visit(place, group, axis.part.begin + column, length);
+      place += length;
     }
   }
 
@@ -42,10 +45,8 @@ struct Rows {
   Boundary boundary;
   Range groups;
   Divisor width;
-  // From one block's first key to the next's, and from one of a thread's keys to the next.
+  // From one block's first key to the next's.
   int step;
-  int groups_a_key;
-  int columns_a_key;
 };
 
 template <typename Bits>
@@ -53,73 +54,68 @@ __global__ void __launch_bounds__(kRowThreads)
     RowsKernel(const __grid_constant__ Rows rows, KeyArrays<Bits> arrays) {
   using Key = KeyArrays<Bits>::Key;
   const WindowAxis& axis = rows.axis;
-  // Most blocks of long rows lie within one, and need no boundary.
-  int64_t only_group = int64_t{blockIdx.x} * rows.step;
-  const int64_t begin = axis.part.begin + rows.width.Split(only_group);
-  only_group += rows.groups.begin;
-  const bool plain = begin + rows.step <= axis.part.end && begin + axis.origin >= 0 &&
-                     begin + axis.origin + kKeysOfBlock <= axis.length;
+  Key* const shared = SharedMemory<Key>();
+  const int lane = threadIdx.x % 32;
+  const auto at_most = [](int64_t count, int most) {
+    return static_cast<int>(std::clamp<int64_t>(count, 0, most));
+  };
+  rows.ForOwnPieces(kKeysOfBlock, [&](int place, int64_t group, int64_t column, int length) {
+    const Bits* const row = arrays.input + group * axis.length;
+    const int64_t first = column + axis.origin;
+    const int begin = at_most(-first, length);
+    const int end = at_most(axis.length - first, length);
+#pragma unroll 4
+    for (int i = begin + lane; i < end; i += 32) Fetch(shared + place + i, row + first + i);
+#pragma unroll 1
+    for (int beyond = lane; beyond < length - (end - begin); beyond += 32) {
+      const int i = beyond < begin ? beyond : beyond + (end - begin);
+      const int64_t position = axis.Locate(first + i, rows.boundary);
+      shared[place + i] = position == kOutside
+                              ? arrays.codec.Decode(static_cast<Bits>(arrays.outside))
+                              : row[position];
+    }
+  });
+  AwaitTile();
 
-  Bits loaded[kOwnKeys];
-  if (plain) {
-    const Bits* const from =
-        arrays.input + only_group * axis.length + begin + axis.origin + threadIdx.x;
-#pragma unroll
-    for (int k = 0; k < kOwnKeys; ++k) loaded[k] = from[k * kRowThreads];
-  } else {
-#pragma unroll
-    for (int k = 0; k < kOwnKeys; ++k)
-      loaded[k] = arrays.codec.Decode(static_cast<Bits>(arrays.outside));
-    rows.ForOwnKeys([&](int k, int64_t group, int64_t column) {
-      const int64_t position = axis.Locate(column + axis.origin, rows.boundary);
-      if (position != kOutside) loaded[k] = arrays.input[group * axis.length + position];
-    });
-  }
+  // What was not loaded, or lies past the block's keys, goes only into those that are no outputs.
+  Key* const own = shared + threadIdx.x;
   Key keys[kOwnKeys];
 #pragma unroll
-  for (int k = 0; k < kOwnKeys; ++k) keys[k] = arrays.Encode(loaded[k]);
-
-  // What is read past the block's keys goes only into those past its outputs.
-  Key* const own = SharedMemory<Key>() + threadIdx.x;
-  const auto taps = static_cast<int>(axis.taps);
-  for (int covered = 1; covered < taps; covered *= 2) {
-    const int distance = min(covered, taps - covered) * static_cast<int>(axis.spacing);
+  for (int k = 0; k < kOwnKeys; ++k)
+    keys[k] = arrays.Encode(static_cast<Bits>(own[k * kRowThreads]));
+  const auto share = [&] {
 #pragma unroll
     for (int k = 0; k < kOwnKeys; ++k) own[k * kRowThreads] = keys[k];
     __syncthreads();
+  };
+  const auto taps = static_cast<int>(axis.taps);
+  for (int covered = 1; covered < taps; covered *= 2) {
+    const int distance = min(covered, taps - covered) * static_cast<int>(axis.spacing);
+    share();
 #pragma unroll
     for (int k = 0; k < kOwnKeys; ++k)
       keys[k] = networks::Greater(keys[k], own[k * kRowThreads + distance]);
     __syncthreads();
   }
+  share();
 
-  const auto store = [&](int k, int64_t offset) {
-    if (static_cast<int>(threadIdx.x) + k * kRowThreads < rows.step) arrays.Store(offset, keys[k]);
-  };
-  if (plain) {
-#pragma unroll
-    for (int k = 0; k < kOwnKeys; ++k)
-      store(k, only_group * axis.outputs + begin + threadIdx.x + k * kRowThreads);
-    return;
-  }
-  rows.ForOwnKeys([&](int k, int64_t group, int64_t column) {
-    if (column < axis.part.end) store(k, group * axis.outputs + column);
+  rows.ForOwnPieces(rows.step, [&](int place, int64_t group, int64_t column, int length) {
+    Bits* const output = arrays.output + group * axis.outputs + column;
+    const int end = at_most(axis.part.end - column, length);
+#pragma unroll 4
+    for (int i = lane; i < end; i += 32)
+      output[i] = arrays.codec.Decode(static_cast<Bits>(shared[place + i]));
   });
 }
 
 template <typename Bits>
 absl::Status RunRows(const CudaContext& cuda, const Window& window, KeyArrays<Bits> arrays) {
-  if (window.outputs() == 0) return absl::OkStatus();
   const WindowAxis& axis = window.last();
-  const int64_t width = axis.part.size() + axis.span();
-  const Rows rows{axis,
-                  window.boundary,
-                  window.axes[0].part,
-                  Divisor(width),
-                  static_cast<int>(kKeysOfBlock - axis.span()),
-                  static_cast<int>(kRowThreads / width),
-                  static_cast<int>(kRowThreads % width)};
-  const Grid grid{CeilDiv(rows.groups.size() * width - axis.span(), rows.step), kRowThreads,
+  const Rows rows{axis, window.boundary, window.axes[0].part,
+                  Divisor(axis.part.size() + axis.span()),
+                  static_cast<int>(kKeysOfBlock - axis.span())};
+  const Grid grid{CeilDiv(rows.groups.size() * rows.width.value() - axis.span(), rows.step),
+                  kRowThreads,
                   static_cast<int>((kKeysOfBlock + axis.span()) * sizeof(arrays.outside))};
   return Launch(cuda, grid, RowsKernel<Bits>, rows, arrays);
 }
@@ -243,11 +239,16 @@ struct Folding {
 // The elements of each group of the result.
 int64_t GroupSize(const Ranking& pass) { return pass.window().axes[0].output_stride; }
 
-bool HasOneAxis(const Ranking& pass) { return pass.box() && pass.sliding.size() == 1; }
+bool SuitsTiles(const Ranking& pass) {
+  if (!pass.box() || pass.sliding.size() > 1) return true;
+  const WindowAxis rows = pass.window().last();
+  return !RunsDownColumns(pass) && rows.outputs + rows.span() < kLeastRowWidth;
+}
 
-// Whether one launch along rows does it all, so that it can take a Part.
+// Whether one launch does it all, so that it can take a Part.
 bool TakesParts(const std::vector<Ranking>& passes) {
-  return passes.size() == 1 && !RunsDownColumns(passes[0]) && !IsLongAlongRows(passes[0]);
+  return passes.size() == 1 &&
+         (SuitsTiles(passes[0]) || (!RunsDownColumns(passes[0]) && !IsLongAlongRows(passes[0])));
 }
 
 }  // namespace
@@ -255,7 +256,7 @@ bool TakesParts(const std::vector<Ranking>& passes) {
 std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& ranking) {
   if (!ranking.takes_greatest()) return std::nullopt;
   const std::vector<Ranking> passes = ExtremePasses(ranking);
-  if (!HasOneAxis(passes[0])) return OfferDoubling(cuda, ranking);
+  if (passes.size() == 1 && SuitsTiles(passes[0])) return OfferDoubling(cuda, passes[0]);
   ScratchCursor scratch;
   scratch.Take<char>(passes.size() > 1 ? ranking.result().bytes() : 0);
   int64_t folded = 0;
@@ -274,18 +275,16 @@ std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& rank
 
 absl::Status FindExtremes(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args) {
   const std::vector<Ranking> passes = ExtremePasses(ranking);
-  if (!HasOneAxis(passes[0])) return DoubleInTiles(cuda, ranking, args);
   ScratchCursor scratch(args.scratch);
   void* const spare = scratch.Take<char>(passes.size() > 1 ? ranking.result().bytes() : 0);
   void* const folded = scratch.Take<char>(0);
   return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
     return ForEachPass(passes, args, spare, [&](const Ranking& pass, const void* from, void* to) {
+      const Window window =
+          TakesParts(passes) ? pass.window().Restricted(args.part) : pass.window();
+      if (SuitsTiles(pass)) return DoubleInTiles(cuda, pass, window, from, to);
       if (RunsDownColumns(pass)) return RunColumns<Bits>(cuda, pass, GroupSize(pass), from, to);
-      if (!IsLongAlongRows(pass)) {
-        const Window all = pass.window();
-        return RunRows<Bits>(cuda, TakesParts(passes) ? all.Restricted(args.part) : all,
-                             {pass, from, to});
-      }
+      if (!IsLongAlongRows(pass)) return RunRows<Bits>(cuda, window, {pass, from, to});
       const Folding folding(pass);
       RETURN_IF_ERROR(RunRows<Bits>(cuda, folding.along_rows.window(), {pass, from, folded}));
       return RunColumns<Bits>(cuda, folding.down_columns, GroupSize(pass), folded, to);

@@ -12,9 +12,10 @@ namespace gpulane {
 std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& ranking);
 absl::Status FindExtremes(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args);
 
-// For those two, where the window is not taken an axis at a time.
+// For those two, where the window suits a tile. `window` is the ranking's, perhaps Restricted().
 std::optional<Method> OfferDoubling(const CudaContext& cuda, const Ranking& ranking);
-absl::Status DoubleInTiles(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args);
+absl::Status DoubleInTiles(const CudaContext& cuda, const Ranking& ranking, const Window& window,
+                           const void* from, void* to);
 
 std::optional<Method> OfferMedian(const Ranking& ranking);
 absl::Status FindMedians(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args);
