@@ -187,7 +187,7 @@ def test_a_large_input_is_left_for_later_steps(service, rng, axes):
 
 @pytest.mark.large
 def test_a_large_transform_whose_length_depends_on_the_data(service, rng):
-    # The length would suit a library, and its bound of 97 would not.
+    # The length suits a library, and its bound of 97 does not.
     x = random_array(rng, "complex64", (5000, 60))
     assert_right(run_after_filter(service, rng, x, step(), axis=1), x)
 

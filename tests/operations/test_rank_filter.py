@@ -176,7 +176,7 @@ def test_windows_that_slide_over_several_tiles(service, rng, shape, sizes, dtype
     check(service, x, rank, sizes, footprint=footprint, **placed(rng, sizes))
 
 
-@pytest.mark.parametrize("span", [2, 11, 12, 13, 95, 96, 97, 2047, 2048, 2049])
+@pytest.mark.parametrize("span", [2, 11, 12, 13, 95, 96, 97, 2047, 2048, 2049, 2050, 5000])
 @pytest.mark.parametrize("op", ["min", "max"])
 def test_extremes_either_side_of_each_span(service, rng, op, span):
     n = 2 * span + 150

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <ranges>
 
 #include "gpu/ops/convolve_nd/non_finite.h"
@@ -146,7 +147,7 @@ absl::Status Run(Stages<Context>& stages, const Stencil& stencil, const KernelAr
   const DType dtype = stencil.input.dtype;
   return Dispatch<TypeSet{TypeKind::kFloat} | kComplexNumbers>(dtype, [&]<typename T>() {
     const DirectSums<T> sums(stencil, args);
-    return Mender(stages, sums, args).Around(Correlator(stages, sums, dtype));
+    return Mender(stages, stencil, sums, args).Around(Correlator(stages, sums, dtype));
   });
 }
 
@@ -176,22 +177,21 @@ inline bool Pays(const Stencil& stencil, Operands operands, Price price) {
          stencil.Products() > (IsComplex(stencil.input.dtype) ? 2 : 1) * price.Of(*count);
 }
 
-// For transforms that move so many elements in all.
-inline Method MethodOf(const Stencil& stencil, double moved, int64_t scratch_bytes) {
-  const int64_t in_pass = std::max<int64_t>(stencil.input.count() + stencil.window().outputs(), 1);
-  return {"fft",
-          Cost::Passes(moved / static_cast<double>(in_pass)).OrAtWorst(16 * stencil.Products()),
-          scratch_bytes, /*whole=*/true};
-}
-
+// For Run(), or for another function like it that moves so many elements in all.
 template <typename Context>
 absl::StatusOr<Method> MethodFor(const Context& context, const ConvolveNd& op,
-                                 const Stencil& stencil, Operands operands) {
+                                 const Stencil& stencil, Operands operands,
+                                 std::optional<double> moved = std::nullopt,
+                                 decltype(&Run<Context>) run = Run<Context>) {
   const absl::StatusOr<double> count = PaddedCount(stencil, operands);
   if (!count.ok()) return InvalidArgument("algorithm fft ", count.status().message());
-  const auto run = [&](auto& stages, const KernelArgs& args) { return Run(stages, stencil, args); };
-  ASSIGN_OR_RETURN(const int64_t bytes, Stages<Context>::Measure(context, op, operands, run));
-  return MethodOf(stencil, 10 * *count, bytes);
+  const auto measure = [&](auto& stages, const KernelArgs& args) {
+    return run(stages, stencil, args);
+  };
+  ASSIGN_OR_RETURN(const int64_t bytes, Stages<Context>::Measure(context, op, operands, measure));
+  const int64_t in_pass = std::max<int64_t>(stencil.input.count() + stencil.window().outputs(), 1);
+  const Cost cost = Cost::Passes(moved.value_or(10 * *count) / static_cast<double>(in_pass));
+  return Method{"fft", cost.OrAtWorst(stencil.WorkOfDirectSums()), bytes, /*whole=*/true};
 }
 
 }  // namespace gpulane::by_fft

@@ -127,7 +127,7 @@ absl::StatusOr<Method> ConvolveNd::Choose(const CpuContext& cpu, Operands operan
     return InvalidArgument("algorithm is ", Quote(how.algorithm),
                            " but for this mask the CPU device has auto, direct and fft");
   const std::optional<Tiling> tiling = TilingFor(stencil);
-  if (!tiling) return Method{"direct", Cost::Arithmetic(16 * stencil.Products())};
+  if (!tiling) return Method{"direct", Cost::Arithmetic(stencil.WorkOfDirectSums())};
   return Method{.algorithm = "direct",
                 .cost = Cost::Arithmetic(stencil.Products()),
                 .scratch_bytes = WorkersFor(cpu, stencil, *tiling).scratch_bytes(),

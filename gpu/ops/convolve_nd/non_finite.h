@@ -98,9 +98,11 @@ struct Repair {
 template <typename Context, typename T>
 class Mender {
  public:
-  Mender(Stages<Context>& stages, const DirectSums<T>& sums, const KernelArgs& args)
+  Mender(Stages<Context>& stages, const Stencil& stencil, const DirectSums<T>& sums,
+         const KernelArgs& args)
       : stages_(stages),
         args_(args),
+        stencil_(stencil),
         sums_(sums),
         window_(sums.window()),
         findings_(stages.template NewTable<Findings>(1)) {}
@@ -148,21 +150,24 @@ class Mender {
   // In slices, each of which counts against the job's work in full if it had anything to repair.
   absl::Status RepairAll() {
     constexpr int64_t kProductsInSlice = 1 << 28;
-    constexpr int64_t kLeastSlice = 1 << 12;
+    constexpr int64_t kLeastSlice = std::is_same_v<Context, CpuContext> ? 1 << 12 : 1 << 16;
     const int64_t slice = std::max(kProductsInSlice / window_.taps(), kLeastSlice);
+    const double work_of_output =
+        stencil_.WorkOfDirectSums() / static_cast<double>(window_.outputs());
     for (int64_t first = 0; first < window_.outputs(); first += slice) {
       const int64_t count = std::min(slice, window_.outputs() - first);
       RETURN_IF_ERROR(Clear(stages_.context(), &findings_->needing_sums));
       RETURN_IF_ERROR(stages_.Each(count, Repair<T>{sums_, first, findings_}));
       ASSIGN_OR_RETURN(const Findings found, Read());
       RETURN_IF_ERROR(
-          args_.Proceed(found.needing_sums * static_cast<double>(count * window_.taps())));
+          args_.Proceed(found.needing_sums * static_cast<double>(count) * work_of_output));
     }
     return absl::OkStatus();
   }
 
   Stages<Context>& stages_;
   const KernelArgs& args_;
+  const Stencil& stencil_;
   const DirectSums<T>& sums_;
   const Window& window_;
   Findings* const findings_;

@@ -18,6 +18,8 @@ struct Stencil {
 
   // The real multiplications that the definition takes.
   double Products() const;
+  // What they cost if each is taken straight from memory, as DirectSums does.
+  double WorkOfDirectSums() const { return 16 * Products(); }
 
   ArraySpec input;
   ArraySpec mask;

@@ -113,8 +113,6 @@ class LineLanes {
 struct OnCpu {
   using Context = CpuContext;
 
-  static constexpr std::string_view kLibrary = {};
-
   // Its buffers stay in the L2 cache.
   static int MaxRadix(int, bool) { return 2048; }
 
@@ -137,6 +135,12 @@ struct OnCpu {
         }
       });
     });
+  }
+
+  template <typename T>
+  static absl::StatusOr<bool> Delegate(Stages<CpuContext>&, const fourier::Task&, const void*,
+                                       void*) {
+    return false;
   }
 };
 

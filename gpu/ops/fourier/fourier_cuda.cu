@@ -78,8 +78,6 @@ std::optional<Cufft::Batch> BatchFor(const CudaContext& cuda, const Task& task,
 struct OnCuda {
   using Context = CudaContext;
 
-  static constexpr std::string_view kLibrary = "cufft";
-
   static int MaxRadix(int size, bool alone) { return kBlockBytes / (alone ? size : kRunBytes); }
 
   template <typename T>
@@ -149,7 +147,7 @@ absl::StatusOr<Method> Fourier::Choose(const CudaContext& cuda, Operands operand
         .has_value();
   };
   if (operands[0].bounded || std::ranges::none_of(axes, delegated)) return method;
-  method.algorithm = OnCuda::kLibrary;
+  method.algorithm = "cufft";
   method.cost = method.cost.OrAtWorst(Cufft::kAsLongAsPlanning);
   return method;
 }

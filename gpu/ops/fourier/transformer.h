@@ -45,8 +45,7 @@ inline std::optional<Task> Joined(const Task& first, const Task& second) {
 //   MaxRadix(size, alone)         the longest line of a pass, for complex numbers of that size, if
 //                                 it is alone in being contiguous or if it lies beside others.
 //   Run(stages, pass)             queues a FourierPass.
-//   kLibrary                      the algorithm's name where a library does the work, or empty.
-//   Delegate(stages, task, ...)   queues a Task on that library, or gives false.
+//   Delegate(stages, task, ...)   queues a Task on a library, or gives false.
 template <typename Device, typename T>
 class Transformer {
  public:
@@ -58,8 +57,6 @@ class Transformer {
     const ArraySpec signal = op.SignalOf(args.operands[0].spec);
     if (signal.count() <= 0) return absl::OkStatus();
     any_length_ = args.operands[0].bounded;
-    // A library's room is not measured for lengths that the data will decide.
-    may_delegate_ = stages_.running() ? args.method.algorithm == Device::kLibrary : !any_length_;
     const ArraySpec& spectrum = (op.inverse ? args.operands[0] : args.results[0]).spec;
     std::vector<Task> tasks;
     for (const int axis : op.axes) {
@@ -93,10 +90,7 @@ class Transformer {
 
  private:
   absl::StatusOr<bool> Delegate(const Task& task, const void* input, void* output) {
-    if constexpr (!Device::kLibrary.empty()) {
-      if (may_delegate_) return Device::template Delegate<T>(stages_, task, input, output);
-    }
-    return false;
+    return Device::template Delegate<T>(stages_, task, input, output);
   }
 
   absl::Status Do(const Task& task, const void* input, void* output) {
@@ -285,7 +279,6 @@ class Transformer {
   Stages<typename Device::Context>& stages_;
   // It measures for lengths that the data will decide, so it takes the way that needs most.
   bool any_length_ = false;
-  bool may_delegate_ = false;
 };
 
 template <typename Device>

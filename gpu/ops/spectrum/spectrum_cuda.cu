@@ -156,10 +156,10 @@ __device__ __forceinline__ void TaperSegment(const SegmentTransform<T>& s,
 
 // Calls visit(slot, frequency, its value) for those of this thread. Slots go up to kOwnElements,
 // because a packed segment has one more frequency than elements.
-template <typename T, typename Transform, typename Visitor>
+template <typename T, typename Transform, typename Line, typename Visitor>
 __device__ __forceinline__ void ForOwnFrequencies(const SegmentTransform<T>& s,
-                                                  const Transform& transform,
-                                                  PaddedLine<T> transformed, Visitor visit) {
+                                                  const Transform& transform, Line transformed,
+                                                  Visitor visit) {
   if (!s.packed) {
 #pragma unroll
     for (int k = 0; k < kOwnElements<T>; ++k) {
@@ -179,6 +179,12 @@ __device__ __forceinline__ void ForOwnFrequencies(const SegmentTransform<T>& s,
   if (length % 2 == 0 && transform.Element(0) == 0)
     visit(kOwnElements<T>, length / 2, transformed[length / 2].Conjugate());
 }
+
+// A transform for where only the frequencies are wanted.
+template <typename T>
+struct Zeros {
+  __device__ Complex<T> operator[](int) const { return {}; }
+};
 
 // Each team takes `rounds` batches, so that few blocks have to fill tables.
 template <typename T, typename Transform>
@@ -212,8 +218,7 @@ __global__ void __launch_bounds__(kSpectrumThreads, 4)
       transform.Await();
     }
     if (!s.power || count == 0) continue;
-    // The values go unused, so nothing is read.
-    ForOwnFrequencies(s, transform, transform.line,
+    ForOwnFrequencies(s, transform, Zeros<T>(),
                       [&](int slot, int f, Complex<T>) { s.StorePower(number, f, sums[slot]); });
   }
 }

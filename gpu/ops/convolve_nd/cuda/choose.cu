@@ -15,7 +15,7 @@ constexpr int64_t kLeastTapsForRows = 16;
 constexpr int64_t kLeastLengthForRows = 2048;
 
 Method Basic(const Stencil& stencil) {
-  return {"basic", Cost::Arithmetic(16 * stencil.Products())};
+  return {"basic", Cost::Arithmetic(stencil.WorkOfDirectSums())};
 }
 
 absl::StatusOr<Method> Named(std::string_view name, absl::StatusOr<Method> offer) {
@@ -27,11 +27,11 @@ absl::StatusOr<Method> Named(std::string_view name, absl::StatusOr<Method> offer
 
 absl::StatusOr<Method> ConvolveNd::Choose(const CudaContext& cuda, Operands operands) const {
   ASSIGN_OR_RETURN(const Stencil stencil, Stencil::Of(*this, operands[0], operands[1]));
-  const std::optional<PlanesOffer> planes = OfferPlanes(cuda, *this, stencil, operands);
+  const std::optional<double> planes = SamplesOfPlanes(cuda, stencil);
   const auto fft = [&]() -> absl::StatusOr<Method> {
-    if (planes) return planes->method;
-    absl::StatusOr<Method> rows = OfferComplexRows(stencil);
-    return rows.ok() ? rows : by_fft::MethodFor(cuda, *this, stencil, operands);
+    if (absl::StatusOr<Method> rows = OfferComplexRows(stencil); rows.ok()) return rows;
+    if (!planes) return by_fft::MethodFor(cuda, *this, stencil, operands);
+    return by_fft::MethodFor(cuda, *this, stencil, operands, 4 * *planes, RunPlanes);
   };
   const std::string& name = how.algorithm;
   if (name == "basic") return Basic(stencil);
@@ -45,7 +45,8 @@ absl::StatusOr<Method> ConvolveNd::Choose(const CudaContext& cuda, Operands oper
         " but for this mask the CUDA device has auto, basic, tiled, register, direct and fft");
 
   const auto planes_beat = [&](by_fft::Price price) {
-    return any && planes && stencil.Products() > price.Of(planes->samples);
+    return any && planes && by_fft::PaddedCount(stencil, operands).ok() &&
+           stencil.Products() > price.Of(*planes);
   };
   if (absl::StatusOr<Method> volumes = OfferVolumes(cuda, stencil); volumes.ok())
     return planes_beat(kPlanesAgainstRegisters) ? fft() : volumes;
@@ -67,10 +68,9 @@ absl::Status ConvolveNd::Run(const CudaContext& cuda, const KernelArgs& args) co
   if (args.method.algorithm == "tiled") return RunStencilTiles(cuda, stencil, args);
   if (args.method.algorithm == "register") return RunVolumes(cuda, stencil, args);
   if (OfferComplexRows(stencil).ok()) return RunComplexRows(cuda, stencil, args);
-  ASSIGN_OR_RETURN(const bool done, RunPlanes(cuda, *this, stencil, args));
-  if (done) return absl::OkStatus();
   Stages stages(cuda, args);
-  return by_fft::Run(stages, stencil, args);
+  return (SamplesOfPlanes(cuda, stencil) ? RunPlanes : by_fft::Run<CudaContext>)(stages, stencil,
+                                                                                 args);
 }
 
 }  // namespace gpulane

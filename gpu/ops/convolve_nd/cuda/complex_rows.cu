@@ -101,11 +101,12 @@ absl::StatusOr<Method> OfferComplexRows(const Stencil& stencil) {
                                           CeilDiv(window.last().outputs, StepOf(window.last())));
   constexpr double kWorkOfBlock = 200.0 * RowFft::kSize;
   // Blocks lie where they would in one launch, so the bits do not depend on how the input arrives.
-  return Method{.algorithm = "fft",
-                .cost = Cost::Arithmetic(blocks * kWorkOfBlock).OrAtWorst(16 * stencil.Products()),
-                .scratch_bytes = kRowTableSize * sizeof(Sample),
-                .granule = StepOf(window.last()),
-                .prepared_bytes = kRowTableSize * sizeof(Sample)};
+  return Method{
+      .algorithm = "fft",
+      .cost = Cost::Arithmetic(blocks * kWorkOfBlock).OrAtWorst(stencil.WorkOfDirectSums()),
+      .scratch_bytes = kRowTableSize * sizeof(Sample),
+      .granule = StepOf(window.last()),
+      .prepared_bytes = kRowTableSize * sizeof(Sample)};
 }
 
 absl::Status RunComplexRows(const CudaContext& cuda, const Stencil& stencil,

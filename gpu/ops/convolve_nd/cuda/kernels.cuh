@@ -5,6 +5,7 @@
 
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/ops/convolve_nd/stencil.h"
+#include "gpu/ops/stages.h"
 
 namespace gpulane {
 
@@ -17,17 +18,10 @@ absl::Status RunStencilTiles(const CudaContext& cuda, const Stencil& stencil,
 absl::StatusOr<Method> OfferVolumes(const CudaContext& cuda, const Stencil& stencil);
 absl::Status RunVolumes(const CudaContext& cuda, const Stencil& stencil, const KernelArgs& args);
 
-// Large masks on volumes of floats, by transforms of tiles in each plane. An offer has the number
-// of samples that those take in all.
-struct PlanesOffer {
-  Method method;
-  double samples;
-};
-std::optional<PlanesOffer> OfferPlanes(const CudaContext& cuda, const ConvolveNd& op,
-                                       const Stencil& stencil, Operands operands);
-// False, with nothing done, unless it serves and has the room.
-absl::StatusOr<bool> RunPlanes(const CudaContext& cuda, const ConvolveNd& op,
-                               const Stencil& stencil, const KernelArgs& args);
+// Large masks on volumes of floats, by transforms of tiles in each plane. The first gives how many
+// samples those take in all, or nothing if it does not serve.
+std::optional<double> SamplesOfPlanes(const CudaContext& cuda, const Stencil& stencil);
+absl::Status RunPlanes(Stages<CudaContext>& stages, const Stencil& stencil, const KernelArgs& args);
 
 // Rows of complex64, by overlap-save in one kernel.
 absl::StatusOr<Method> OfferComplexRows(const Stencil& stencil);

@@ -8,8 +8,8 @@
 
 #include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/fft/block_fft.cuh"
-#include "gpu/ops/convolve_nd/by_fft.h"
 #include "gpu/ops/convolve_nd/cuda/kernels.cuh"
+#include "gpu/ops/convolve_nd/non_finite.h"
 #include "gpu/ops/window/row_cursor.cuh"
 #include "gpu/ops/window/tiling.h"
 
@@ -257,13 +257,12 @@ __global__ void __launch_bounds__(32 * kMaxWarps, 2)
 
 struct Layout;
 
-// A size of transform.
-struct Transform {
-  int size;
+struct TransformSize {
+  int numbers;
   int shared_bytes;
   // For each sample, against the others.
   double time;
-  absl::Status (*run)(Stages<CudaContext>&, const Layout&, StencilArrays<float>, Findings*);
+  absl::Status (*correlate)(Stages<CudaContext>&, const Layout&, StencilArrays<float>, Findings*);
 };
 
 struct Layout {
@@ -272,18 +271,17 @@ struct Layout {
   const WindowAxis& across() const { return window.axes[1]; }
   int64_t groups() const { return window.axes[0].length; }
   int64_t tiles_in_plane() const { return tiling.count() / groups() / across().outputs; }
-  // Of complex numbers.
-  int64_t plane() const { return CeilDiv(tiles_in_plane(), 2) * transform->size; }
-  int64_t numbers() const { return groups() * (across().outputs + across().span()) * plane(); }
+  int64_t numbers_in_plane() const { return CeilDiv(tiles_in_plane(), 2) * size->numbers; }
+  // With those of the halo.
+  int64_t planes() const { return groups() * (across().outputs + across().span()); }
   double samples() const {
-    return 2.0 * static_cast<double>(groups() * (across().outputs + across().span())) *
-           static_cast<double>(plane());
+    return 2 * static_cast<double>(planes()) * static_cast<double>(numbers_in_plane());
   }
 
   Window window;
   // Of the result's planes, as if the mask had only one.
   Tiling tiling;
-  const Transform* transform;
+  const TransformSize* size;
 };
 
 template <typename Fft>
@@ -292,13 +290,13 @@ absl::Status Correlate(Stages<CudaContext>& stages, const Layout& layout,
   const WindowAxis& across = layout.across();
   Number* const roots = stages.NewTable<Number>(Fft::kTableSize);
   Number* const of_mask = stages.NewTable<Number>(across.taps * Fft::kSize);
-  Number* const spectra = stages.NewTable<Number>(layout.numbers());
+  Number* const spectra = stages.NewTable<Number>(layout.planes() * layout.numbers_in_plane());
   const auto launch = [&](Grid grid, auto kernel, const auto&... arguments) {
     return stages.Queue([&] { return Launch(stages.context(), grid, kernel, arguments...); });
   };
   // Over the result's planes and so many more.
   const auto transform = [&](int64_t more, auto kernel, auto operand) {
-    const int64_t in_plane = layout.plane() / Fft::kSize;
+    const int64_t in_plane = layout.numbers_in_plane() / Fft::kSize;
     Window window = layout.tiling.window();
     window.axes[1].part.end += more;
     const Pairs pairs{layout.tiling.For(window),
@@ -322,8 +320,8 @@ absl::Status Correlate(Stages<CudaContext>& stages, const Layout& layout,
                     across.outputs,
                     static_cast<int>(across.taps),
                     Fft::kSize,
-                    layout.plane(),
-                    Divisor(layout.plane() / 32)};
+                    layout.numbers_in_plane(),
+                    Divisor(layout.numbers_in_plane() / 32)};
   const auto warps =
       static_cast<unsigned>(std::min<int64_t>(CeilDiv(across.outputs, kOwnPlanes), kMaxWarps));
   RETURN_IF_ERROR(
@@ -332,11 +330,10 @@ absl::Status Correlate(Stages<CudaContext>& stages, const Layout& layout,
 }
 
 template <int kBits, typename Fft = BlockFft<float, kBits>>
-constexpr Transform TransformOf(double time) {
+constexpr TransformSize SizeOfBits(double time) {
   return {Fft::kSize, Lines<Fft>::kSharedBytes, time, Correlate<Fft>};
 }
-constexpr std::array kTransforms = {TransformOf<12>(1), TransformOf<13>(1.06),
-                                    TransformOf<14>(1.12)};
+constexpr std::array kSizes = {SizeOfBits<12>(1), SizeOfBits<13>(1.06), SizeOfBits<14>(1.12)};
 
 std::optional<Layout> Layout::For(const CudaContext& cuda, const Stencil& stencil) {
   const Window window = stencil.window();
@@ -352,67 +349,42 @@ std::optional<Layout> Layout::For(const CudaContext& cuda, const Stencil& stenci
     extended *= static_cast<double>(axis.outputs + axis.span());
 
   std::optional<Layout> best;
-  const auto time = [](const Layout& layout) { return layout.samples() * layout.transform->time; };
-  for (const Transform& transform : kTransforms) {
+  const auto time = [](const Layout& layout) { return layout.samples() * layout.size->time; };
+  for (const TransformSize& size : kSizes) {
     const std::optional<Tiling> tiling = Tiling::Largest(flat, 32, [&](const Tiling& tried) {
-      return tried.outputs(0) == 1 && tried.outputs(1) == 1 && tried.size() <= transform.size &&
+      return tried.outputs(0) == 1 && tried.outputs(1) == 1 && tried.size() <= size.numbers &&
              tried.rows() + tried.width().value() <= kMaxLines;
     });
-    if (!tiling || transform.shared_bytes > cuda.max_shared_bytes) continue;
-    const Layout layout{window, *tiling, &transform};
+    if (!tiling || size.shared_bytes > cuda.max_shared_bytes) continue;
+    const Layout layout{window, *tiling, &size};
     if (layout.samples() <= kMaxWaste * extended && (!best || time(layout) < time(*best)))
       best = layout;
   }
   return best;
 }
 
-absl::Status Run(Stages<CudaContext>& stages, const Stencil& stencil, const Layout& layout,
-                 const KernelArgs& args) {
+}  // namespace planes
+
+std::optional<double> SamplesOfPlanes(const CudaContext& cuda, const Stencil& stencil) {
+  const std::optional<planes::Layout> layout = planes::Layout::For(cuda, stencil);
+  return layout ? std::optional(layout->samples()) : std::nullopt;
+}
+
+absl::Status RunPlanes(Stages<CudaContext>& stages, const Stencil& stencil,
+                       const KernelArgs& args) {
+  const std::optional<planes::Layout> layout = planes::Layout::For(stages.context(), stencil);
+  if (!layout) return absl::InternalError("a mask does not fit its tiles");
   const DirectSums<float> sums(stencil, args);
   StencilArrays<float> arrays = sums.arrays();
   // The last tiles reach past the last window. A constant that no output has must add no error.
   const auto stays_inside = [](const WindowAxis& axis) {
     return axis.origin >= 0 && axis.origin + axis.outputs + axis.span() <= axis.length;
   };
-  if (std::all_of(layout.window.axes, layout.window.axes + layout.window.rank, stays_inside))
+  if (std::ranges::all_of(std::span(layout->window.axes, layout->window.rank), stays_inside))
     arrays.outside = 0;
-  return by_fft::Mender(stages, sums, args).Around([&](Findings* findings) {
-    return layout.transform->run(stages, layout, arrays, findings);
+  return by_fft::Mender(stages, stencil, sums, args).Around([&](by_fft::Findings* findings) {
+    return layout->size->correlate(stages, *layout, arrays, findings);
   });
-}
-
-absl::StatusOr<int64_t> ScratchBytes(const CudaContext& cuda, const ConvolveNd& op,
-                                     const Stencil& stencil, const Layout& layout,
-                                     Operands operands) {
-  return Stages<CudaContext>::Measure(
-      cuda, op, operands,
-      [&](auto& stages, const KernelArgs& args) { return Run(stages, stencil, layout, args); });
-}
-
-}  // namespace planes
-
-std::optional<PlanesOffer> OfferPlanes(const CudaContext& cuda, const ConvolveNd& op,
-                                       const Stencil& stencil, Operands operands) {
-  // For lengths that the data will decide, there has to be room for transforms of the whole.
-  if (operands[0].bounded || operands[1].bounded || !by_fft::PaddedCount(stencil, operands).ok())
-    return std::nullopt;
-  const std::optional<planes::Layout> layout = planes::Layout::For(cuda, stencil);
-  if (!layout) return std::nullopt;
-  const absl::StatusOr<int64_t> bytes = planes::ScratchBytes(cuda, op, stencil, *layout, operands);
-  if (!bytes.ok()) return std::nullopt;
-  return PlanesOffer{by_fft::MethodOf(stencil, 4 * layout->samples(), *bytes), layout->samples()};
-}
-
-absl::StatusOr<bool> RunPlanes(const CudaContext& cuda, const ConvolveNd& op,
-                               const Stencil& stencil, const KernelArgs& args) {
-  const std::optional<planes::Layout> layout = planes::Layout::For(cuda, stencil);
-  if (!layout) return false;
-  const Operand operands[] = {args.operands[0], args.operands[1]};
-  ASSIGN_OR_RETURN(const int64_t bytes, planes::ScratchBytes(cuda, op, stencil, *layout, operands));
-  if (bytes > args.method.scratch_bytes) return false;
-  Stages stages(cuda, args);
-  RETURN_IF_ERROR(planes::Run(stages, stencil, *layout, args));
-  return true;
 }
 
 }  // namespace gpulane

@@ -14,8 +14,8 @@ namespace {
 constexpr int kRowThreads = 256;
 constexpr int kOwnKeys = 16;
 constexpr int kKeysOfBlock = kRowThreads * kOwnKeys;
-// A longer window along rows is made of windows of about half as many elements.
-constexpr int64_t kMaxRowSpan = kKeysOfBlock / 2;
+// A longer window is made of windows of about half as many elements.
+constexpr int64_t kMaxSpan = kKeysOfBlock / 2;
 // Rows that are shorter with their halo would leave most of a warp idle, and go in tiles.
 constexpr int64_t kLeastRowWidth = 64;
 
@@ -215,24 +215,25 @@ absl::Status RunColumns(const CudaContext& cuda, const Ranking& ranking, int64_t
 
 bool RunsDownColumns(const Ranking& pass) { return pass.window().rank > 2; }
 
-bool IsLongAlongRows(const Ranking& pass) { return pass.window().last().span() > kMaxRowSpan; }
+// It would not fit a block along rows, and down columns a thread would take too long over it.
+bool IsLong(const Ranking& pass) { return pass.window().axes[1].span() > kMaxSpan; }
 
-// A long window along rows, as short ones and then one down the columns of those, folded so that
-// each column has windows that follow one another.
+// A long window, as short ones and then one down the columns of those, folded so that each column
+// has windows that follow one another.
 struct Folding {
-  explicit Folding(const Ranking& pass) : along_rows(pass), down_columns(pass) {
+  explicit Folding(const Ranking& pass) : short_windows(pass), down_columns(pass) {
     const SlidingAxis& whole = pass.sliding[0];
     const AxisLayout layout = LayoutAround(pass.input, whole.axis);
-    const int64_t period = kMaxRowSpan / 2 / layout.inner;
+    const int64_t period = kMaxSpan / 2 / pass.window().axes[1].spacing;
     const int64_t folds = whole.taps / period;
     const int64_t rows = CeilDiv(whole.outputs, period);
-    along_rows.sliding[0].taps = whole.taps - (folds - 1) * period;
-    along_rows.sliding[0].outputs = (rows + folds - 1) * period;
+    short_windows.sliding[0].taps = whole.taps - (folds - 1) * period;
+    short_windows.sliding[0].outputs = (rows + folds - 1) * period;
     down_columns.input.shape = {layout.outer, rows + folds - 1, period * layout.inner};
     down_columns.sliding = {{.axis = 1, .taps = folds, .origin = 0, .outputs = rows}};
   }
 
-  Ranking along_rows;
+  Ranking short_windows;
   Ranking down_columns;
 };
 
@@ -248,8 +249,23 @@ bool SuitsTiles(const Ranking& pass) {
 // Whether one launch does it all, so that it can take a Part.
 bool TakesParts(const std::vector<Ranking>& passes) {
   return passes.size() == 1 &&
-         (SuitsTiles(passes[0]) || (!RunsDownColumns(passes[0]) && !IsLongAlongRows(passes[0])));
+         (SuitsTiles(passes[0]) || (!RunsDownColumns(passes[0]) && !IsLong(passes[0])));
 }
+
+struct Buffers {
+  Buffers(const std::vector<Ranking>& passes, ScratchCursor& scratch) {
+    int64_t most = 0;
+    for (const Ranking& pass : passes) {
+      if (!SuitsTiles(pass) && IsLong(pass))
+        most = std::max(most, Folding(pass).down_columns.input.bytes());
+    }
+    spare = scratch.Take<char>(passes.size() > 1 ? passes.back().result().bytes() : 0);
+    folded = scratch.Take<char>(most);
+  }
+
+  void* spare;
+  void* folded;
+};
 
 }  // namespace
 
@@ -258,37 +274,38 @@ std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& rank
   const std::vector<Ranking> passes = ExtremePasses(ranking);
   if (passes.size() == 1 && SuitsTiles(passes[0])) return OfferDoubling(cuda, passes[0]);
   ScratchCursor scratch;
-  scratch.Take<char>(passes.size() > 1 ? ranking.result().bytes() : 0);
-  int64_t folded = 0;
-  // Each row is read with its halo.
+  const Buffers measured(passes, scratch);
   double work = 0;
   for (const Ranking& pass : passes) {
-    if (IsLongAlongRows(pass)) folded = std::max(folded, Folding(pass).down_columns.input.bytes());
+    // Each line is read with its halo.
     const SlidingAxis& along = pass.sliding[0];
     work += 2 + static_cast<double>(along.taps - 1) / static_cast<double>(along.outputs + 1);
   }
   return Method{.algorithm = "extremes",
                 .cost = Cost::Passes(work),
-                .scratch_bytes = scratch.used() + folded,
+                .scratch_bytes = scratch.used(),
                 .whole = !TakesParts(passes)};
 }
 
 absl::Status FindExtremes(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args) {
   const std::vector<Ranking> passes = ExtremePasses(ranking);
   ScratchCursor scratch(args.scratch);
-  void* const spare = scratch.Take<char>(passes.size() > 1 ? ranking.result().bytes() : 0);
-  void* const folded = scratch.Take<char>(0);
+  const Buffers buffers(passes, scratch);
   return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
-    return ForEachPass(passes, args, spare, [&](const Ranking& pass, const void* from, void* to) {
+    const auto run_short = [&](const Ranking& pass, const void* from, void* to) {
       const Window window =
           TakesParts(passes) ? pass.window().Restricted(args.part) : pass.window();
       if (SuitsTiles(pass)) return DoubleInTiles(cuda, pass, window, from, to);
       if (RunsDownColumns(pass)) return RunColumns<Bits>(cuda, pass, GroupSize(pass), from, to);
-      if (!IsLongAlongRows(pass)) return RunRows<Bits>(cuda, window, {pass, from, to});
-      const Folding folding(pass);
-      RETURN_IF_ERROR(RunRows<Bits>(cuda, folding.along_rows.window(), {pass, from, folded}));
-      return RunColumns<Bits>(cuda, folding.down_columns, GroupSize(pass), folded, to);
-    });
+      return RunRows<Bits>(cuda, window, {pass, from, to});
+    };
+    return ForEachPass(
+        passes, args, buffers.spare, [&](const Ranking& pass, const void* from, void* to) {
+          if (SuitsTiles(pass) || !IsLong(pass)) return run_short(pass, from, to);
+          const Folding folding(pass);
+          RETURN_IF_ERROR(run_short(folding.short_windows, from, buffers.folded));
+          return RunColumns<Bits>(cuda, folding.down_columns, GroupSize(pass), buffers.folded, to);
+        });
   });
 }
 
