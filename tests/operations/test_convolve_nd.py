@@ -210,7 +210,7 @@ def test_volumes_either_side_of_a_tile(service, rng, named, shape, dtype):
     check(service, named, x, mask, **any_how(rng, x, mask, [0, 1, 2]))
 
 
-# On CUDA, planes from about 2,000 samples are transformed in tiles, with up to 128 taps across them.
+# On CUDA, planes from about 2,000 samples go in tiles, with up to 128 taps across them.
 @pytest.mark.parametrize(
     ("shape", "taps"),
     [

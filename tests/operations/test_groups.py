@@ -239,6 +239,21 @@ def test_keys_at_both_ends_of_their_type(service, rng, dtype):
         assert_same(outputs["result"], np.array([x[keys == key].sum(dtype=int) for key in ends]))
 
 
+@pytest.mark.parametrize("span", [1999, 2000, 2001])
+def test_keys_that_span_about_twice_their_number(service, rng, span):
+    keys = np.r_[0, span - 1, rng.integers(span, size=998)] - 7
+    x = rng.integers(-99, 99, keys.size)
+    outputs = service.run({"x": x}, by_key("sum", keys)).outputs
+    assert_same(outputs["keys"], np.unique(keys))
+    assert_same(outputs["result"], np.array([x[keys == key].sum() for key in np.unique(keys)]))
+
+
+def test_a_long_sum_of_one_key_does_not_drift(service):
+    x, keys = np.full(400_000, 0.1), np.arange(400_000) % 2
+    sums = service.run({"x": x, "k": keys}, by_key("sum", "k")).outputs["result"]
+    np.testing.assert_allclose(sums, [20_000, 20_000], rtol=1e-13)
+
+
 def test_a_huge_value_or_a_nan_stays_in_its_own_group(service):
     keys = np.repeat([np.nan, 2, -0.0, 0, 7, np.nan], 100).reshape(20, 30)
     x = np.repeat([1, np.nan, 1e300, 0, 1e-9, 2], 100).reshape(20, 30)

@@ -171,6 +171,20 @@ def test_dot(service, rng, dtype):
             assert_same(actual, products.sum(0))
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "float16", "float32", "int64"])
+@pytest.mark.parametrize("op", ["min", "max", "argmin", "argmax"])
+def test_extremes_either_side_of_a_vector(service, rng, op, dtype):
+    rows = [(63, 1), (64, 1), (8191, 1), (8193, 1), (65, 3), (300, 31), (3, 32), (4, 33), (9, 1030)]
+    for shape in rows:
+        # Most lines then have their extreme several times.
+        x = rng.choice(random_array(rng, dtype, 20), (2, *shape))
+        how = {"axis": 1}
+        if x.dtype.kind == "f":
+            x = sprinkle(rng, x, [np.nan, -np.nan, np.inf, -np.inf], 1 / shape[0])
+            x[:, -1], how["skip_nan"] = 1, bool(rng.integers(2))
+        check(service, x, op, **how)
+
+
 def test_dot_skips_a_nan_on_either_side(service):
     other = pack(np.array([5, np.nan, 7]))
     assert reduce(service, np.array([np.nan, 2, 3]), "dot", other=other, skip_nan=True) == 21

@@ -1,52 +1,102 @@
 #include <algorithm>
 
 #include "gpu/device/cpu/context.h"
+#include "gpu/device/cpu/vectors.h"
+#include "gpu/ops/reduce/cpu/extremes.h"
 #include "gpu/ops/reduce/tree.h"
 
 namespace gpulane {
 namespace {
 
-// A part is this many neighbours along the axis.
+// A part is this many neighbours along the axis. A search for an extreme is so quick along a row
+// that it takes longer ones, and it has no sum that could drift.
 constexpr int64_t kPartLength = 256;
+constexpr int64_t kSearchedPartLength = 8192;
 
-struct CpuBackend {
-  const CpuContext& cpu;
+// The same part of some neighbouring lines.
+struct Block {
+  template <typename Load>
+  auto At(const Load& load, int64_t row, int64_t column) const {
+    return load(offset + row * stride + column, position + row, output + column);
+  }
 
-  static int64_t Parts(AxisLayout layout) {
-    return std::max<int64_t>(1, CeilDiv(layout.length, kPartLength));
+  // Of its first element, as a load takes them.
+  int64_t offset;
+  int64_t position;
+  int64_t output;
+  int64_t rows;
+  int64_t columns;
+  int64_t stride;
+};
+
+template <typename Monoid, typename Load, typename State>
+void FoldInOrder(const Block& block, const Load& load, State* states) {
+  if (block.columns > 1) {
+    std::fill_n(states, block.columns, Monoid::Identity());
+    for (int64_t row = 0; row < block.rows; ++row) {
+      for (int64_t i = 0; i < block.columns; ++i)
+        states[i] = Monoid::Combine(states[i], block.At(load, row, i));
+    }
+    return;
+  }
+  // Two running totals, so that one need not wait for each addition.
+  State even = Monoid::Identity();
+  State odd = Monoid::Identity();
+  for (int64_t row = 0; row + 1 < block.rows; row += 2) {
+    even = Monoid::Combine(even, block.At(load, row, 0));
+    odd = Monoid::Combine(odd, block.At(load, row + 1, 0));
+  }
+  if (block.rows % 2 == 1) even = Monoid::Combine(even, block.At(load, block.rows - 1, 0));
+  *states = Monoid::Combine(even, odd);
+}
+
+template <typename Monoid, typename Load, typename State>
+void FoldBlock(const Block& block, const Load& load, State* states) {
+  FoldInOrder<Monoid>(block, load, states);
+}
+
+template <typename Monoid, typename T>
+void FoldBlock(const Block& block, const LoadKey<T>& load, Least::State* states) {
+  using Lanes = LeastInLanes<T>;
+  // Narrow rows that follow one another are taken several at a time.
+  const bool narrow = block.columns < Lanes::kStep;
+  if (narrow ? block.columns < block.stride || block.rows < 2 * Lanes::kStep : block.rows < 4)
+    return FoldInOrder<Least>(block, load, states);
+  const int at_once = narrow ? Lanes::kStep : 1;
+  Vectorized([&] {
+    for (int64_t done = 0; done < block.columns; done += Lanes::kMaxLanes) {
+      const auto columns =
+          static_cast<int>(std::min<int64_t>(block.columns - done, Lanes::kMaxLanes));
+      Lanes lanes(load, at_once * columns);
+      for (int64_t row = 0, taken = 0; row < block.rows; row += at_once) {
+        lanes.Take(load.input.data + block.offset + row * block.stride + done,
+                   static_cast<int>(std::min<int64_t>(block.rows - row, at_once)) * columns,
+                   static_cast<int>(taken++));
+      }
+      for (int i = 0; i < columns; ++i)
+        states[done + i] =
+            block.At(load, lanes.RowOfLeast(i, columns, at_once * columns), done + i);
+    }
+  });
+}
+
+class CpuBackend {
+ public:
+  CpuBackend(const CpuContext& cpu, Reduce::Kind kind)
+      : cpu_(cpu),
+        searches_(kind == Reduce::Kind::kMin || kind == Reduce::Kind::kMax ||
+                  kind == Reduce::Kind::kArgmin || kind == Reduce::Kind::kArgmax) {}
+
+  int64_t Parts(AxisLayout layout) const {
+    return std::max<int64_t>(1, CeilDiv(layout.length, PartLength(layout)));
   }
 
   template <typename Monoid, typename Load, typename State, typename Finish>
   absl::Status Fold(AxisLayout layout, Load load, State* states, Finish finish) const {
-    const int64_t parts = Parts(layout);
-    const int64_t grain = CpuContext::kGrain / std::clamp<int64_t>(layout.length, 1, kPartLength);
-    cpu.pool.ParallelFor(layout.outer * parts * layout.inner, grain, [&](int64_t at, int64_t end) {
-      while (at < end) {
-        // Neighbouring states of one part are folded together, to read memory in order.
-        const int64_t inner = at % layout.inner;
-        const int64_t width = std::min(layout.inner - inner, end - at);
-        const int64_t outer = at / layout.inner / parts;
-        const int64_t first = at / layout.inner % parts * kPartLength;
-        const int64_t last = std::min(first + kPartLength, layout.length);
-        const auto load_at = [&](int64_t position, int64_t i) {
-          return load((outer * layout.length + position) * layout.inner + inner + i, position,
-                      outer * layout.inner + inner + i);
-        };
-        if (width == 1) {
-          State state = Monoid::Identity();
-          for (int64_t p = first; p < last; ++p) state = Monoid::Combine(state, load_at(p, 0));
-          states[at] = state;
-        } else {
-          std::fill_n(states + at, width, Monoid::Identity());
-          for (int64_t p = first; p < last; ++p) {
-            for (int64_t i = 0; i < width; ++i) {
-              states[at + i] = Monoid::Combine(states[at + i], load_at(p, i));
-            }
-          }
-        }
-        for (int64_t i = at; parts == 1 && i < at + width; ++i) finish(states[i], i);
-        at += width;
-      }
+    const bool last = Parts(layout) == 1;
+    ForEachBlock(layout, [&](const Block& block, int64_t at) {
+      FoldBlock<Monoid>(block, load, states + at);
+      for (int64_t i = at; last && i < at + block.columns; ++i) finish(states[i], i);
     });
     return absl::OkStatus();
   }
@@ -55,17 +105,49 @@ struct CpuBackend {
     *flag = 0;
     return absl::OkStatus();
   }
+
+ private:
+  int64_t PartLength(AxisLayout layout) const {
+    return searches_ && layout.inner == 1 ? kSearchedPartLength : kPartLength;
+  }
+
+  // Calls fold(block, its first state). Neighbouring states of one part are folded together, to
+  // read memory in order.
+  void ForEachBlock(AxisLayout layout, absl::FunctionRef<void(const Block&, int64_t)> fold) const {
+    const int64_t parts = Parts(layout);
+    const int64_t length = PartLength(layout);
+    const auto fold_some = [&](int64_t at, int64_t end) {
+      int64_t inner = at % layout.inner;
+      int64_t part = at / layout.inner % parts;
+      for (int64_t outer = at / layout.inner / parts; at < end; inner = 0) {
+        const Block block{.offset = (outer * layout.length + part * length) * layout.inner + inner,
+                          .position = part * length,
+                          .output = outer * layout.inner + inner,
+                          .rows = std::min(length, layout.length - part * length),
+                          .columns = std::min(layout.inner - inner, end - at),
+                          .stride = layout.inner};
+        fold(block, at);
+        at += block.columns;
+        if (++part == parts) part = 0, ++outer;
+      }
+    };
+    cpu_.ForEach({0, layout.outer * parts * layout.inner}, fold_some,
+                 CpuContext::kGrain / std::clamp<int64_t>(layout.length, 1, length));
+  }
+
+  const CpuContext& cpu_;
+  bool searches_;
 };
 
 }  // namespace
 
 absl::StatusOr<Method> Reduce::Choose(const CpuContext& cpu, Operands operands) const {
   return Method{"tree", Cost::Passes(1),
-                ReductionTree(CpuBackend{cpu}, *this, operands[0].spec).scratch_bytes()};
+                ReductionTree(CpuBackend(cpu, kind), *this, operands[0].spec).scratch_bytes()};
 }
 
 absl::Status Reduce::Run(const CpuContext& cpu, const KernelArgs& args) const {
-  return ReductionTree(CpuBackend{cpu}, *this, args.operands[0].spec, args.scratch).Run(args);
+  return ReductionTree(CpuBackend(cpu, kind), *this, args.operands[0].spec, args.scratch).Run(args);
 }
 
 }  // namespace gpulane

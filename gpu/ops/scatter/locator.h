@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/status_macros.h"
-#include "gpu/ops/gather/picker.h"
+#include "gpu/ops/gather/rules.h"
 #include "gpu/ops/move/strided_view.h"
 
 namespace gpulane {

@@ -60,7 +60,7 @@ class Lines {
   template <typename OfRow, typename OfColumn>
   __device__ __forceinline__ Lines(const Tiling& tiling, OfRow of_row, OfColumn of_column)
       : tiling_(tiling),
-        offsets_(SharedMemory<longlong2>() + Fft::kSharedBytes / sizeof(longlong2)) {
+        offsets_(reinterpret_cast<longlong2*>(SharedMemory<char>() + Fft::kSharedBytes)) {
     // One more row stands for what the transform has past the tile's end.
     const int rows = tiling.rows() + 1;
     for (int i = threadIdx.x; i < 2 * (rows + tiling.width().value()); i += Fft::kThreads) {
