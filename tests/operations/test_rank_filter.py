@@ -176,6 +176,13 @@ def test_windows_that_slide_over_several_tiles(service, rng, shape, sizes, dtype
     check(service, x, rank, sizes, footprint=footprint, **placed(rng, sizes))
 
 
+@pytest.mark.parametrize("side", [63, 65, 301])
+def test_footprints_of_very_many_runs(service, rng, side):
+    x, sizes = random_array(rng, "float32", (35, 3)), (side, side)
+    checkered = (np.arange(side * side) % 2 == 0).reshape(sizes)
+    check(service, x, "median", sizes, footprint=checkered, **placed(rng, sizes))
+
+
 @pytest.mark.parametrize("span", [2, 11, 12, 13, 95, 96, 97, 2047, 2048, 2049, 2050, 5000])
 @pytest.mark.parametrize("op", ["min", "max"])
 def test_extremes_either_side_of_each_span(service, rng, op, span):

@@ -104,6 +104,14 @@ def test_taps_either_side_of_those_that_share_samples(service, rng, up, down):
         check(service, x, taps, up=up, down=down, **any_how(rng))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("taps", [1023, 1024, 1025, 40_000])
+def test_few_outputs_of_many_taps(service, rng, taps, dtype):
+    for up in [1, 3]:
+        x = random_array(rng, dtype, (2, 50_000))
+        check(service, x, floats(rng, taps * up - up // 2), up=up, down=5000, **any_how(rng))
+
+
 @pytest.mark.parametrize("channels", [2, 3, 4, 7, 8, 9, 33])
 def test_interleaved_channels(service, rng, channels):
     for up, down in [(1, 4), (3, 2), (160, 147)]:

@@ -100,7 +100,8 @@ absl::StatusOr<std::vector<Measurement>> MeasureEachAlgorithm(const Arguments& a
     request.steps[0].mutable_convolve()->set_algorithm(algorithm);
     const absl::StatusOr<Measurement> row = Measure(arguments, connection, request);
     if (row.ok()) {
-      rows.push_back(*row);
+      // On a GPU, "direct" stands for one of the others.
+      if (std::ranges::count(rows, AlgorithmsOf(*row), AlgorithmsOf) == 0) rows.push_back(*row);
     } else if (!absl::IsInvalidArgument(row.status())) {
       return row.status();
     } else if (ReasonOf(row.status()) != kUnsupportedAlgorithm) {

@@ -8,17 +8,17 @@
 namespace gpulane::cli {
 namespace {
 
-std::string AlgorithmsOf(const Measurement& m) {
-  return absl::StrJoin(
-      m.first.report.steps(), " | ",
-      [](std::string* text, const v1::StepReport& step) { *text += step.algorithm(); });
-}
-
 double GigabytesPerSecond(const Measurement& m) {
   return m.load.calls_per_second * static_cast<double>(m.bytes) / 1e9;
 }
 
 }  // namespace
+
+std::string AlgorithmsOf(const Measurement& m) {
+  return absl::StrJoin(
+      m.first.report.steps(), " | ",
+      [](std::string* text, const v1::StepReport& step) { *text += step.algorithm(); });
+}
 
 std::string AsJson(const Measurement& m) {
   return absl::StrFormat(

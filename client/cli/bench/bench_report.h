@@ -16,6 +16,9 @@ struct Measurement {
   bool by_definition;
 };
 
+// Those that its steps report.
+std::string AlgorithmsOf(const Measurement& m);
+
 std::string AsJson(const Measurement& m);
 
 // Of at least one row.

@@ -153,7 +153,7 @@ struct SortedTile {
 
 // Nothing is gained here by cutting a tile's lines.
 absl::StatusOr<Strips> StripsOf(const Ranking& ranking) {
-  return Strips::Of(ranking, [](int64_t) { return int64_t{1} << 30; });
+  return Strips::Of(ranking, [](int64_t, int64_t) { return int64_t{1} << 30; });
 }
 
 template <typename Bits>
@@ -176,8 +176,7 @@ absl::Status RunSliding(const CpuContext& cpu, const Ranking& ranking, const Ker
     };
     for (int strip = 0; strip < strips.in_tile() && (!long_strips || args.Proceed().ok());
          ++strip) {
-      strips.Slide(index, strip, tile.ordinals, runs.data(), static_cast<int>(runs.size()),
-                   tile.bits, 1, emit);
+      strips.Slide(index, strip, tile.ordinals, runs.data(), tile.bits, 1, emit);
     }
   };
   return SortedTile<Bits>::WorkersFor(cpu, strips).Run(args.scratch, args.meter, slide);

@@ -17,7 +17,8 @@ constexpr double kRunWork = 50;
 
 }  // namespace
 
-absl::StatusOr<Strips> Strips::Of(const Ranking& ranking, int64_t (*length)(int64_t taps)) {
+absl::StatusOr<Strips> Strips::Of(const Ranking& ranking,
+                                  int64_t (*length)(int64_t count, int64_t runs)) {
   const Window window = ranking.window(/*max_spacing=*/1);
   const auto axes = static_cast<int>(ranking.sliding.size());
   const auto times_box = [&](int shift) {
@@ -32,16 +33,20 @@ absl::StatusOr<Strips> Strips::Of(const Ranking& ranking, int64_t (*length)(int6
   const std::span all(window.axes, window.rank);
   const auto longest = std::ranges::max_element(all, {}, &WindowAxis::taps);
   const auto axis = static_cast<int>(longest - all.begin());
-  const int64_t pieces = CeilDiv(tiling->outputs(axis), length(longest->taps));
-  return Strips{*tiling, static_cast<int>(ranking.rank), axis,
-                static_cast<int>(CeilDiv(tiling->outputs(axis), pieces)), static_cast<int>(pieces)};
+  const int64_t runs =
+      ranking.box() ? ranking.count / longest->taps : std::ssize(ranking.Runs(*tiling, axis));
+  const int64_t pieces = CeilDiv(tiling->outputs(axis), length(ranking.count, runs));
+  return Strips{.tiling = *tiling,
+                .rank = static_cast<int>(ranking.rank),
+                .axis = axis,
+                .length = static_cast<int>(CeilDiv(tiling->outputs(axis), pieces)),
+                .pieces = static_cast<int>(pieces),
+                .run_count = static_cast<int>(runs)};
 }
 
 double Strips::MultiplyAdds(const Ranking& ranking) const {
-  const auto runs =
-      static_cast<double>(ranking.box() ? ranking.count / tiling.window().axes[axis].taps
-                                        : std::ssize(ranking.Runs(tiling, axis)));
-  const double of_strip = kRunWork * (static_cast<double>(ranking.count) / 2 + runs * length);
+  const double of_strip =
+      kRunWork * (static_cast<double>(ranking.count) / 2 + static_cast<double>(run_count) * length);
   return static_cast<double>(tiling.count()) * (kKeyWork * tiling.size() + of_strip * in_tile());
 }
 

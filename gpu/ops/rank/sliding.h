@@ -61,8 +61,9 @@ class OrdinalSet {
 // A tile's outputs, as strips along one axis.
 struct Strips {
   // Tiles large enough that their halos do not dominate, and small enough that a window's bits lie
-  // close together. Strips are about as long as `length` says for the window's taps along them.
-  static absl::StatusOr<Strips> Of(const Ranking& ranking, int64_t (*length)(int64_t taps));
+  // close together. Strips are about as long as `length` says for the window's elements and runs.
+  static absl::StatusOr<Strips> Of(const Ranking& ranking,
+                                   int64_t (*length)(int64_t count, int64_t runs));
 
   // For a launch's Cost.
   double MultiplyAdds(const Ranking& ranking) const;
@@ -76,7 +77,7 @@ struct Strips {
   // tile's, `runs` Ranking::Runs() along `axis`, and `bits` has room for words().
   template <typename Ordinal, typename Emit>
   GPULANE_HOST_DEVICE void Slide(int64_t tile, int strip, const Ordinal* __restrict__ ordinals,
-                                 const WindowRun* __restrict__ runs, int run_count, uint32_t* bits,
+                                 const WindowRun* __restrict__ runs, uint32_t* bits,
                                  int bits_stride, Emit emit) const {
     int64_t output = 0;
     int64_t count = 0;
@@ -115,6 +116,8 @@ struct Strips {
   // Of a strip, and how many of those make a line of a tile.
   int length;
   int pieces;
+  // Of the window, along the axis.
+  int run_count;
 };
 
 }  // namespace gpulane

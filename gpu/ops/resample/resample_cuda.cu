@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cub/block/block_reduce.cuh>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -15,6 +16,9 @@ constexpr int64_t kMaxTiledChannels = 8;
 
 // Fewer outputs than this take as long as so many.
 constexpr int64_t kBusyThreads = 1 << 17;
+// If they have at least so many taps, each of those few gets a block.
+constexpr int kLeastSharedTaps = 1024;
+constexpr int kSharingThreads = 256;
 
 // A thread's outputs are whole cycles of the phases apart, so each tap that it loads serves all.
 // If they are a run of cycles that follow one another, so does each sample. An odd length keeps the
@@ -37,22 +41,30 @@ struct ResampledArrays {
 // One thread an output, straight from global memory.
 template <typename T>
 struct ResampleOne {
-  __device__ void operator()(int64_t index) const {
+  __device__ void operator()(int64_t index) const { Store(index, Sum(index, 0, 1)); }
+
+  // Over the taps `begin`, `begin` + `step` and so on.
+  __device__ __forceinline__ double Sum(int64_t index, int begin, int step) const {
     int64_t group = first + index;
     const int64_t channel = channels.Split(group);
     const auto [newest, phase, taps] = p.OutputAt(outputs.Split(group));
     const T* const line = arrays.input + group * p.length * p.channels + channel;
     const bool inside = newest < p.length && newest - taps >= -1;
+    const int chain = Polyphase::kChainLength * step;
     double total = 0;
-    for (int done = 0; done < taps; done += Polyphase::kChainLength) {
+    for (int done = begin; done < taps; done += chain) {
       T sum = 0;
-      for (int t = done; t < min(done + Polyphase::kChainLength, taps); ++t) {
+      for (int t = done; t < min(done + chain, taps); t += step) {
         const T sample =
             inside ? line[(newest - t) * p.channels] : p.Sample(line, channel, newest - t);
         sum = fma(arrays.taps[phase + t * p.up.value()], sample, sum);
       }
       total += sum;
     }
+    return total;
+  }
+
+  __device__ void Store(int64_t index, double total) const {
     arrays.output[first + index] = static_cast<T>(total);
   }
 
@@ -62,6 +74,19 @@ struct ResampleOne {
   int64_t first;
   ResampledArrays<T> arrays;
 };
+
+template <typename T>
+__global__ void __launch_bounds__(kSharingThreads)
+    SharedSumKernel(const __grid_constant__ ResampleOne<T> one) {
+  using BlockReduce = cub::BlockReduce<double, kSharingThreads>;
+  __shared__ BlockReduce::TempStorage storage;
+  const double total = BlockReduce(storage).Sum(one.Sum(blockIdx.x, threadIdx.x, kSharingThreads));
+  if (threadIdx.x == 0) one.Store(blockIdx.x, total);
+}
+
+bool SharesSums(const Polyphase& p) {
+  return p.depth >= kLeastSharedTaps && p.groups * p.outputs * p.channels < kBusyThreads;
+}
 
 // A tile has `period` outputs for each that a thread has.
 struct PeriodicTiles {
@@ -267,9 +292,9 @@ absl::Status RunResample(const CudaContext& cuda, const Polyphase& p, const Kern
     return Launch(cuda, grid, kernel, p, *tiles, part, in_group, arrays);
   }
   const Range outputs = part.Flat(p.outputs, p.channels);
-  return ForEachIndex(
-      cuda, outputs.size(),
-      ResampleOne<T>{p, Divisor(p.channels), Divisor(p.outputs), outputs.begin, arrays});
+  const ResampleOne<T> one{p, Divisor(p.channels), Divisor(p.outputs), outputs.begin, arrays};
+  return SharesSums(p) ? Launch(cuda, {outputs.size(), kSharingThreads}, SharedSumKernel<T>, one)
+                       : ForEachIndex(cuda, outputs.size(), one);
 }
 
 }  // namespace
@@ -277,7 +302,7 @@ absl::Status RunResample(const CudaContext& cuda, const Polyphase& p, const Kern
 absl::StatusOr<Method> Resample::Choose(const CudaContext& cuda, Operands operands) const {
   const Polyphase p = Polyphase::Of(*this, operands);
   const std::optional<PeriodicTiles> tiles = TilesFor(cuda, p, operands[1]);
-  if (!tiles) return Method{"basic", p.cost(kBusyThreads)};
+  if (!tiles) return Method{"basic", p.cost(kBusyThreads / (SharesSums(p) ? kSharingThreads : 1))};
   // The order of an output's sum depends on its place in its tile.
   return Method{.algorithm = "tiled", .cost = p.cost(), .granule = tiles->outputs};
 }

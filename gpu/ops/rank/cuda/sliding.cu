@@ -19,8 +19,12 @@ constexpr int64_t kMaxGlobalWords = 64 << 20;
 // Fewer blocks than this take as long as so many.
 constexpr double kBusyBlocks = 1024;
 
-// Short strips give more threads, but each begins by inserting a whole window.
-int64_t StripLength(int64_t taps) { return std::clamp<int64_t>(taps / 2, 32, 2048); }
+// Short strips give more threads, but each begins by inserting a whole window. So sliding gets
+// about as much work as that, and more only where a thread would still be done soon.
+int64_t StripLength(int64_t count, int64_t runs) {
+  constexpr int64_t kFewMoves = 1 << 16;
+  return std::clamp<int64_t>(count / runs / 2, std::clamp<int64_t>(kFewMoves / runs, 1, 32), 2048);
+}
 
 // Some tiles from `first` on, one after another.
 template <typename Bits>
@@ -32,7 +36,7 @@ struct Round {
     // Each key is stored a step late, so that no step waits for it to be loaded.
     int64_t pending = kOutside;
     Bits key = 0;
-    strips.Slide(first + tile, strip, ordinals, runs, run_count, bits, bits_stride,
+    strips.Slide(first + tile, strip, ordinals, runs, bits, bits_stride,
                  [&](int64_t offset, int ordinal) {
                    if (pending != kOutside) arrays.Store(pending, key);
                    pending = offset;
@@ -44,7 +48,6 @@ struct Round {
   Strips strips;
   KeyArrays<Bits> arrays;
   const WindowRun* runs;
-  int run_count;
   int64_t first;
   int64_t tiles;
   Divisor tile_size;
@@ -186,13 +189,9 @@ absl::Status RunRounds(Stages<CudaContext>& stages, const Ranking& ranking,
   const int64_t most = std::max<int64_t>(kKeysInRound / strips.tiling.size(), 1);
   const auto run = [&](int64_t first, int64_t tiles) {
     return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
-      const Round<Bits> round{strips,
-                              {ranking, args.operands[0].data, args.results[0].data},
-                              table,
-                              static_cast<int>(runs.size()),
-                              first,
-                              tiles,
-                              Divisor(strips.tiling.size())};
+      const Round<Bits> round{strips, {ranking, args.operands[0].data, args.results[0].data},
+                              table,  first,
+                              tiles,  Divisor(strips.tiling.size())};
       return stages.Briefly([&] { return RunRound(stages, round); });
     });
   };
