@@ -10,12 +10,10 @@ import numpy as np
 import torch
 
 from bench import npp
+from bench.designs import MAX_DIRECT_TAPS
 from bench.work import COUNT, SIDE, Peer, Row, Variant, Work, random
 from tests.harness.convolve_step import PADS, step
 from tests.harness.service import pack
-
-# Past this many taps, direct peers take seconds and cannot be the fastest.
-MAX_DIRECT_TAPS = 7**3
 
 
 def exact_convolution(x: cp.ndarray, mask: cp.ndarray, boundary: str = "zero") -> cp.ndarray:

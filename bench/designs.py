@@ -10,6 +10,8 @@ from tests.harness.service import Array, Fields, pack
 
 SEGMENT, HOP = 1024, 256
 SIGMA = 2
+# Past this many taps, direct peers take seconds and cannot be the fastest.
+MAX_DIRECT_TAPS = 7**3
 
 
 def gaussian_taps(dtype: DTypeLike = np.float32) -> Array:

@@ -20,8 +20,6 @@ MASK_SIDES = {
 MEDIAN_SIDES = {1: [3, 5, 9, 31, 101], 2: [3, 5, 7], 3: [3]}
 EXTREME_SIDES = {1: [3, 9, 31, 301], 2: [3, 5, 15, 31], 3: [3, 5, 9]}
 RATES = [(1, 2), (1, 4), (1, 10), (2, 1), (3, 2), (2, 3), (160, 147)]
-# Past this many taps, direct peers take seconds and cannot be the fastest.
-MAX_DIRECT_TAPS = 7**3
 # Sums of such integers stay exact through an FFT in doubles.
 CONVOLVED_BITS = 16
 # SciPy and CuPy compare integers as doubles.
@@ -96,7 +94,7 @@ def dense(dice: Dice) -> Case:
         return as_batch(on.cast(x), axes, partial(layer, weight=weight, padding="same"))
 
     peers: dict[str, Routine] = {x: partial(by_fft, x) for x in ["fftconvolve", "oaconvolve"]}
-    is_small = math.prod(sides) <= MAX_DIRECT_TAPS
+    is_small = math.prod(sides) <= designs.MAX_DIRECT_TAPS
     boundary = "reflect" if reflects else "zero"
     return Case(
         f"convolve, {by(sides)} {mask.dtype} {along(axes)}, {boundary}",
