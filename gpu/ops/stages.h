@@ -27,13 +27,13 @@ class Stages {
       args.results.push_back({{result.spec}});
     if (signature.counted) args.results.push_back({{{DType::kInt64}}});
     Stages stages(context, args);
+    stages.running_ = false;
     RETURN_IF_ERROR(run(stages, args));
     return stages.most_;
   }
 
   Stages(const Context& context, const KernelArgs& args)
       : context_(context),
-        running_(args.scratch != nullptr),
         available_(args.method.scratch_bytes),
         meter_(args.meter),
         scratch_(args.scratch) {}
@@ -97,7 +97,7 @@ class Stages {
 
  private:
   const Context& context_;
-  const bool running_;
+  bool running_ = true;
   const int64_t available_;
   const WorkMeter* const meter_;
   ScratchCursor scratch_;
