@@ -112,7 +112,7 @@ class Cufft::Library {
     // A plan holds its stream and work area only until its kernels are queued.
     const MutexLock lock(mutex_);
     ASSIGN_OR_RETURN(const Plan plan, PlanFor(batch));
-    if (!plan.fits) return absl::InternalError("cuFFT wants a work area larger than its data");
+    if (!plan.fits) return absl::InternalError("cuFFT wants a larger work area");
     RETURN_IF_ERROR(CufftStatus(set_stream_(plan.handle, stream), "cufftSetStream"));
     RETURN_IF_ERROR(CufftStatus(set_work_area_(plan.handle, work), "cufftSetWorkArea"));
     const auto run = [&](const auto& functions) {
@@ -145,15 +145,15 @@ class Cufft::Library {
       destroy_(handle);
       return work_bytes.status();
     }
-    return plans_.emplace_front(batch, handle, *work_bytes <= batch.bytes());
+    return plans_.emplace_front(batch, handle, *work_bytes <= batch.work_bytes());
   }
 
   // Gives the size of the work area.
   absl::StatusOr<int64_t> Configure(cufftHandle plan, const Batch& batch) const {
     RETURN_IF_ERROR(CufftStatus(set_auto_allocation_(plan, 0), "cufftSetAutoAllocation"));
-    std::array all = {batch.rows, batch.columns};
-    const int rank = batch.rows > 1 ? 2 : 1;
-    int* const lengths = &all[2 - rank];
+    std::array all = {batch.planes, batch.rows, batch.columns};
+    const int rank = batch.planes > 1 ? 3 : batch.rows > 1 ? 2 : 1;
+    int* const lengths = &all[all.size() - rank];
     int* const layout = batch.interleaved ? lengths : nullptr;
     const int stride = batch.interleaved ? batch.count : 1;
     const int distance = batch.interleaved ? 1 : 0;

@@ -14,18 +14,24 @@ namespace gpulane {
 // from the host if it is there. Safe from any thread.
 class Cufft {
  public:
-  // `count` blocks of rows x columns, one after another or else interleaved.
+  // `count` blocks of planes x rows x columns, one after another or else interleaved.
   struct Batch {
     bool double_precision;
     int rows;
     int columns;
     int count;
     FftKind kind = FftKind::kComplex;
-    // Only for complex blocks of one row.
+    // Only for complex blocks.
     bool interleaved = false;
+    int planes = 1;
+    // The work area is so many times bytes().
+    int room = 1;
 
     // As complex numbers.
-    int64_t bytes() const { return int64_t{rows} * columns * count * (double_precision ? 16 : 8); }
+    int64_t bytes() const {
+      return int64_t{planes} * rows * columns * count * (double_precision ? 16 : 8);
+    }
+    int64_t work_bytes() const { return room * bytes(); }
     bool operator==(const Batch&) const = default;
   };
 
@@ -39,7 +45,7 @@ class Cufft {
   // OK, or why it could not be loaded.
   const absl::Status& status() const { return status_; }
 
-  // Whether a work area of Batch::bytes() is enough, as it is for powers of two. The first call for
+  // Whether the batch's work area is enough, as it is for powers of two. The first call for
   // each Batch makes a plan, which takes milliseconds. The device must be the thread's current one.
   absl::StatusOr<bool> Serves(const Batch& batch);
 

@@ -53,8 +53,8 @@ struct Resize {
   const To* factors = nullptr;
 };
 
-// The same for a real signal's spectrum, whose lines it continues by their symmetry if they are to
-// be longer. The frequencies that are their own opposites can have no imaginary part.
+// The same for a real signal's spectrum, whose lines it continues by their symmetry. The
+// frequencies that are their own opposites can have no imaginary part.
 template <typename T>
 struct Symmetrize {
   GPULANE_HOST_DEVICE void operator()(int64_t index) const {
@@ -62,12 +62,11 @@ struct Symmetrize {
     const bool mirrored = 2 * position > samples;
     const Complex<T> z = input[start + (mirrored ? samples - position : position) * find.stride()];
     const bool own_opposite = position == 0 || 2 * position == samples;
-    output[index] = {z.real * scale, own_opposite ? 0 : z.imaginary * (mirrored ? -scale : scale)};
+    output[index] = {z.real, own_opposite ? 0 : mirrored ? -z.imaginary : z.imaginary};
   }
 
   LineFinder find;
   int64_t samples;
-  T scale;
   const Complex<T>* input;
   Complex<T>* output;
 };

@@ -138,6 +138,10 @@ struct OnCpu {
   }
 
   template <typename T>
+  static bool HasLibrary(const CpuContext&, const fourier::Task&) {
+    return false;
+  }
+  template <typename T>
   static absl::StatusOr<bool> Delegate(Stages<CpuContext>&, const fourier::Task&, const void*,
                                        void*) {
     return false;
@@ -147,12 +151,13 @@ struct OnCpu {
 }  // namespace
 
 absl::StatusOr<Method> Fourier::Choose(const CpuContext& cpu, Operands operands) const {
-  return fourier::MethodOn<OnCpu>(cpu, *this, operands);
+  ASSIGN_OR_RETURN(const fourier::Measured measured, fourier::Measure<OnCpu>(cpu, *this, operands));
+  return measured.method;
 }
 
 absl::Status Fourier::Run(const CpuContext& cpu, const KernelArgs& args) const {
   Stages stages(cpu, args);
-  return fourier::Transform<OnCpu>(*this, stages, args);
+  return fourier::Transform<OnCpu>(*this, stages, args).status();
 }
 
 }  // namespace gpulane

@@ -5,39 +5,13 @@
 #include <optional>
 #include <vector>
 
-#include "gpu/fft/kind.h"
 #include "gpu/ops/fourier/elements.h"
 #include "gpu/ops/fourier/fourier.h"
 #include "gpu/ops/fourier/pass.h"
+#include "gpu/ops/fourier/task.h"
 #include "gpu/ops/stages.h"
 
 namespace gpulane::fourier {
-
-// What is asked of the lines along one axis. `layout` is the signal's.
-struct Task {
-  FftKind kind;
-  AxisLayout layout;
-  bool inverse;
-  double scale;
-  // Only a library is given more than 1. So many lines that follow one another are then an image,
-  // which is transformed along both of its axes.
-  int64_t rows = 1;
-};
-
-// One task that does the work of these two, if they are along the last two axes of an array.
-inline std::optional<Task> Joined(const Task& first, const Task& second) {
-  const bool along_first = first.layout.inner == 1;
-  Task along = along_first ? first : second;
-  const Task& down = along_first ? second : first;
-  const int64_t length = along.layout.length;
-  // To real numbers, a library would read the impossible parts of a spectrum in its own way.
-  if (along.kind == FftKind::kToReal || down.kind != FftKind::kComplex || along.layout.inner != 1 ||
-      down.layout.inner != (along.kind == FftKind::kComplex ? length : length / 2 + 1))
-    return std::nullopt;
-  along.rows = down.layout.length;
-  along.scale *= down.scale;
-  return along;
-}
 
 // A Device has:
 //
@@ -45,7 +19,8 @@ inline std::optional<Task> Joined(const Task& first, const Task& second) {
 //   MaxRadix(size, alone)         the longest line of a pass, for complex numbers of that size, if
 //                                 it is alone in being contiguous or if it lies beside others.
 //   Run(stages, pass)             queues a FourierPass.
-//   Delegate(stages, task, ...)   queues a Task on a library, or gives false.
+//   HasLibrary<T>(context, task)  whether a library should do a Task.
+//   Delegate<T>(stages, task, ..) queues such a Task there, or gives false after all.
 template <typename Device, typename T>
 class Transformer {
  public:
@@ -72,24 +47,31 @@ class Transformer {
     const bool needs_room = op.real && op.inverse && tasks.size() > 1;
     void* const between = needs_room ? NewNumbers(spectrum.count()) : args.results[0].data;
     const void* input = args.operands[0].data;
-    const auto output_of = [&](size_t i) {
-      return i + 1 == tasks.size() ? args.results[0].data : between;
-    };
-    for (size_t i = 0; i < tasks.size(); input = output_of(i++)) {
-      if (const auto both = i + 1 < tasks.size() ? Joined(tasks[i], tasks[i + 1]) : std::nullopt) {
-        ASSIGN_OR_RETURN(const bool delegated, Delegate(*both, input, output_of(i + 1)));
-        if (delegated) {
-          ++i;
-          continue;
-        }
+    for (std::span<const Task> left = tasks; !left.empty(); input = between) {
+      const auto output_after = [&](size_t count) {
+        return count == left.size() ? args.results[0].data : between;
+      };
+      size_t taken = std::min<size_t>(left.size(), Task::kMaxAxes);
+      for (; taken > 1; --taken) {
+        const std::optional<Task> joined = Joined(left.first(taken));
+        if (!joined) continue;
+        ASSIGN_OR_RETURN(const bool delegated, Delegate(*joined, input, output_after(taken)));
+        if (delegated) break;
       }
-      RETURN_IF_ERROR(stages_.Briefly([&] { return Do(tasks[i], input, output_of(i)); }));
+      if (taken == 1)
+        RETURN_IF_ERROR(stages_.Briefly([&] { return Do(left[0], input, output_after(1)); }));
+      left = left.subspan(taken);
     }
     return absl::OkStatus();
   }
 
+  // Whether Run() has asked a library for anything.
+  bool used_library() const { return used_library_; }
+
  private:
   absl::StatusOr<bool> Delegate(const Task& task, const void* input, void* output) {
+    if (!Device::template HasLibrary<T>(stages_.context(), task)) return false;
+    used_library_ = true;
     return Device::template Delegate<T>(stages_, task, input, output);
   }
 
@@ -141,8 +123,7 @@ class Transformer {
     }
     Number* const all = NewNumbers(CountOf(signal));
     const LineFinder find({signal.outer, half + 1, signal.inner}, signal.length);
-    RETURN_IF_ERROR(
-        stages_.Each(CountOf(signal), Symmetrize<T>{find, signal.length, 1, input, all}));
+    RETURN_IF_ERROR(stages_.Each(CountOf(signal), Symmetrize<T>{find, signal.length, input, all}));
     RETURN_IF_ERROR(Transform(task, all, all));
     return Resized<Number>(signal, signal.length, all, output);
   }
@@ -243,14 +224,18 @@ class Transformer {
                         .chirp = NewNumbers(layout.length),
                         .mask = NewNumbers(padded.length)};
 
-    const auto convolution = [&](AxisLayout of, bool inverse, double scale, Number* numbers) {
-      return stages_.Briefly(
-          [&] { return ByPasses({FftKind::kComplex, of, inverse, scale}, numbers, numbers); });
+    const auto convolution = [&](AxisLayout of, bool inverse, double scale,
+                                 Number* numbers) -> absl::Status {
+      const Task whole{FftKind::kComplex, of, inverse, scale};
+      ASSIGN_OR_RETURN(const bool delegated, Delegate(whole, numbers, numbers));
+      if (delegated) return absl::OkStatus();
+      return stages_.Briefly([&] { return ByPasses(whole, numbers, numbers); });
     };
     RETURN_IF_ERROR(tables.roots.Queue(stages_, 2 * layout.length));
     RETURN_IF_ERROR(stages_.Each(padded.length, tables));
-    RETURN_IF_ERROR(convolution({1, padded.length, 1}, false,
-                                1 / static_cast<double>(padded.length), tables.mask));
+    // A pass scales for nothing, but a library would take another pass.
+    const double scale = (fits ? 1 : task.scale) / static_cast<double>(padded.length);
+    RETURN_IF_ERROR(convolution({1, padded.length, 1}, false, scale, tables.mask));
     if (fits) {
       FourierPass<T> pass = PassOf(task, 1, layout.length, padded.length, input, output);
       pass.chirp = tables.chirp;
@@ -261,7 +246,7 @@ class Transformer {
     RETURN_IF_ERROR(Resized(layout, padded.length, input, lines, tables.chirp));
     RETURN_IF_ERROR(convolution(padded, false, 1, lines));
     RETURN_IF_ERROR(Resized<Number>(padded, padded.length, lines, lines, tables.mask));
-    RETURN_IF_ERROR(convolution(padded, true, task.scale, lines));
+    RETURN_IF_ERROR(convolution(padded, true, 1, lines));
     return Resized<Number>(padded, layout.length, lines, output, tables.chirp);
   }
 
@@ -279,25 +264,38 @@ class Transformer {
   Stages<typename Device::Context>& stages_;
   // It measures for lengths that the data will decide, so it takes the way that needs most.
   bool any_length_ = false;
+  bool used_library_ = false;
+};
+
+// Tells whether it asked a library for anything.
+template <typename Device>
+absl::StatusOr<bool> Transform(const Fourier& op, Stages<typename Device::Context>& stages,
+                               const KernelArgs& args) {
+  const auto run = [&](auto transformer) -> absl::StatusOr<bool> {
+    RETURN_IF_ERROR(transformer.Run(op, args));
+    return transformer.used_library();
+  };
+  return RealFor(args.results[0].spec.dtype) == DType::kFloat32
+             ? run(Transformer<Device, float>(stages))
+             : run(Transformer<Device, double>(stages));
+}
+
+struct Measured {
+  Method method;
+  bool uses_library = false;
 };
 
 template <typename Device>
-absl::Status Transform(const Fourier& op, Stages<typename Device::Context>& stages,
-                       const KernelArgs& args) {
-  return RealFor(args.results[0].spec.dtype) == DType::kFloat32
-             ? Transformer<Device, float>(stages).Run(op, args)
-             : Transformer<Device, double>(stages).Run(op, args);
-}
-
-template <typename Device>
-absl::StatusOr<Method> MethodOn(const typename Device::Context& context, const Fourier& op,
-                                Operands operands) {
-  const auto run = [&](auto& stages, const KernelArgs& args) {
-    return Transform<Device>(op, stages, args);
+absl::StatusOr<Measured> Measure(const typename Device::Context& context, const Fourier& op,
+                                 Operands operands) {
+  bool uses_library = false;
+  const auto run = [&](auto& stages, const KernelArgs& args) -> absl::Status {
+    ASSIGN_OR_RETURN(uses_library, Transform<Device>(op, stages, args));
+    return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(const int64_t bytes,
                    Stages<typename Device::Context>::Measure(context, op, operands, run));
-  return op.MethodFor(operands[0], bytes);
+  return Measured{op.MethodFor(operands[0], bytes), uses_library};
 }
 
 }  // namespace gpulane::fourier

@@ -1,0 +1,155 @@
+// Gives cuFFT a task. It takes transforms that follow one another, or complex ones that are all
+// interleaved. Any others are transposed there and back.
+#pragma once
+
+#include <bit>
+#include <limits>
+
+#include "gpu/device/cuda/launch.cuh"
+#include "gpu/fft/cufft.h"
+#include "gpu/fft/mixed_radix.h"
+#include "gpu/ops/fourier/elements.h"
+#include "gpu/ops/fourier/task.h"
+#include "gpu/ops/move/move.h"
+#include "gpu/ops/stages.h"
+
+namespace gpulane::fourier {
+
+// Under this, making a plan costs more than cuFFT could gain. It counts in 32 bits.
+inline constexpr int64_t kLeastForCufft = 1 << 18;
+inline constexpr int64_t kMostForCufft = std::numeric_limits<int>::max();
+// For a length with a large prime factor, a plan keeps tables of several times that length.
+inline constexpr int64_t kLongestAwkwardForCufft = 1 << 15;
+
+// Copies a real signal's spectrum for cuFFT, which overwrites it. Unlike NumPy, that does not
+// ignore what no real signal has: the frequencies that are their own opposites along the last axis
+// have to be symmetric along the others.
+template <typename T>
+struct CopyRealizable {
+  __device__ void operator()(int64_t index) const {
+    Complex<T> z = input[index];
+    int64_t block = index;
+    const int64_t frequency = frequencies.Split(block);
+    if (frequency == 0 || 2 * frequency == samples) {
+      const int64_t row = Opposite(rows, block);
+      const int64_t plane = Opposite(planes, block);
+      const int64_t at =
+          ((block * planes.value() + plane) * rows.value() + row) * frequencies.value() + frequency;
+      z = at == index ? Complex<T>{z.real, 0}
+                      : Complex<T>{z.real / 2 + input[at].real / 2,
+                                   z.imaginary / 2 - input[at].imaginary / 2};
+    }
+    output[index] = {z.real * scale, z.imaginary * scale};
+  }
+
+  // As Split().
+  __device__ static int64_t Opposite(const Divisor& length, int64_t& index) {
+    const int64_t own = length.Split(index);
+    return own == 0 ? 0 : length.value() - own;
+  }
+
+  Divisor frequencies;
+  Divisor rows;
+  Divisor planes;
+  int64_t samples;
+  T scale;
+  const Complex<T>* input;
+  Complex<T>* output;
+};
+
+template <typename T>
+class ByCufft {
+ public:
+  static bool IsInterleaved(const Task& task) {
+    return task.kind == FftKind::kComplex && task.layout.inner > 1 &&
+           task.layout.outer == task.rows * task.planes;
+  }
+  static bool Transposes(const Task& task) { return task.layout.inner > 1 && !IsInterleaved(task); }
+
+  static bool Takes(const CudaContext& cuda, const Task& task) {
+    const auto suits = [](int64_t length) {
+      return length <= kLongestAwkwardForCufft || SmallFactors(length);
+    };
+    return cuda.cufft->status().ok() && task.count() >= kLeastForCufft &&
+           task.count() <= kMostForCufft && task.layout.length >= 4 && suits(task.layout.length) &&
+           suits(task.rows) && suits(task.planes);
+  }
+
+  // For a task that it Takes().
+  ByCufft(Stages<CudaContext>& stages, const Task& task) : stages_(stages), task_(task) {
+    batch_ = {.double_precision = sizeof(T) == 8,
+              .rows = static_cast<int>(task.rows),
+              .columns = static_cast<int>(task.layout.length),
+              .count = static_cast<int>(task.layout.lines() / (task.rows * task.planes)),
+              .kind = task.kind,
+              .interleaved = IsInterleaved(task),
+              .planes = static_cast<int>(task.planes)};
+    // Bluestein's method works on two copies, padded to at most a power of two.
+    for (const int64_t length : {task.layout.length, task.rows, task.planes}) {
+      if (SmallFactors(length)) continue;
+      const int64_t padded = std::bit_ceil<uint64_t>(2 * length - 1);
+      batch_.room = std::max<int>(batch_.room, CeilDiv(2 * padded, length));
+    }
+  }
+
+  // Tells whether it was queued. Whether cuFFT can do with its work area shows only in a plan, so
+  // when this measures it gives false, and the caller measures its own way too.
+  absl::StatusOr<bool> Run(const void* input, void* output) {
+    const bool served =
+        stages_.running() && stages_.context().cufft->Serves(batch_).value_or(false);
+    if (stages_.running() && !served) return false;
+    void* const from = const_cast<void*>(input);
+    RETURN_IF_ERROR(stages_.Briefly(
+        [&] { return Transposes(task_) ? Transposed(from, output) : Directly(from, output); }));
+    return served;
+  }
+
+ private:
+  absl::Status Transposed(void* input, void* output) {
+    const DType real = sizeof(T) == 8 ? DType::kFloat64 : DType::kFloat32;
+    const int64_t lines = task_.rows * task_.planes;
+    const auto in_memory = [&](bool signal) -> ArraySpec {
+      return {signal && task_.kind != FftKind::kComplex ? real : ComplexFor(real),
+              {task_.layout.outer / lines,
+               lines * (signal ? task_.layout.length : task_.frequencies()), task_.layout.inner}};
+    };
+    const auto room_for_transposed = [&](ArraySpec spec) {
+      std::swap(spec.shape[1], spec.shape[2]);
+      return stages_.NewArray(spec);
+    };
+    const View from{{in_memory(!task_.inverse)}, input};
+    const View to{{in_memory(task_.inverse)}, output};
+    const View before = room_for_transposed(from.spec);
+    const View after = task_.kind == FftKind::kComplex ? before : room_for_transposed(to.spec);
+    const Move transpose{{moves::Transpose{{0, 2, 1}}}};
+    RETURN_IF_ERROR(stages_.Do(transpose, {from}, {before}));
+    RETURN_IF_ERROR(Directly(before.data, after.data));
+    return stages_.Do(transpose, {after}, {to});
+  }
+
+  absl::Status Directly(void* input, void* output) {
+    const CudaContext& cuda = stages_.context();
+    const auto scale = static_cast<T>(task_.scale);
+    const int64_t count = task_.layout.lines() * task_.frequencies();
+    char* const work = stages_.NewTable<char>(batch_.work_bytes());
+    if (task_.kind == FftKind::kToReal) {
+      Complex<T>* const copy = stages_.NewTable<Complex<T>>(count);
+      RETURN_IF_ERROR(
+          stages_.Each(count, CopyRealizable<T>{Divisor(task_.frequencies()), Divisor(task_.rows),
+                                                Divisor(task_.planes), task_.layout.length, scale,
+                                                static_cast<Complex<T>*>(input), copy}));
+      input = copy;
+    }
+    RETURN_IF_ERROR(stages_.Queue([&] {
+      return cuda.cufft->Transform(batch_, task_.inverse, input, output, work, cuda.stream);
+    }));
+    if (task_.kind == FftKind::kToReal || scale == 1) return absl::OkStatus();
+    return stages_.Each(count, Scale<T>{static_cast<Complex<T>*>(output), scale});
+  }
+
+  Stages<CudaContext>& stages_;
+  const Task& task_;
+  Cufft::Batch batch_;
+};
+
+}  // namespace gpulane::fourier
