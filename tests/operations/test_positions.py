@@ -62,6 +62,17 @@ def test_of_equal_indices_the_last_wins(service, rng, count):
     assert_same(service.apply(x, **scatter(indices, np.arange(count))), expected)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+def test_a_few_equal_indices_among_many_distinct_ones(service, rng, dtype):
+    x, values = random_array(rng, dtype, 9001), random_array(rng, dtype, 5000)
+    indices = rng.permutation(x.size)[: values.size]
+    for equal in [0, 1, 300]:
+        indices[:equal] = indices[::-1][:equal]
+        expected = x.copy()
+        np.put(expected, indices, values)
+        assert_same(service.apply(x, **scatter(indices, values)), expected)
+
+
 def test_scattered_values_take_the_type_of_the_input(service):
     assert_same(service.apply(X, **scatter(np.array([1]), -5)), np.where(X == 1, -5, X))
     result = service.apply(np.zeros(2, np.float32), **scatter(np.array(1), np.array(0.1)))
@@ -94,7 +105,9 @@ def test_search(service, rng, dtype, side):
         )
 
 
-@pytest.mark.parametrize("length", [0, 1, 1000, 70_000, pytest.param(2**20 + 3, marks=LARGE)])
+@pytest.mark.parametrize(
+    "length", [0, 1, 1000, 4095, 4096, 70_000, pytest.param(2**20 + 3, marks=LARGE)]
+)
 @pytest.mark.parametrize("count", [5, 3001, pytest.param(300_000, marks=LARGE)])
 def test_search_of_few_and_many_values(service, rng, count, length):
     for dtype in ["float32", pick(rng, ["uint8", "int16", "int32", "uint64", "float64"])]:

@@ -1,3 +1,10 @@
 load("//gpu/ops:op.bzl", "operation")
 
 operation(name = "gather")
+
+cc_library(
+    name = "pick",
+    hdrs = ["pick.cuh"],
+    visibility = ["//gpu/ops/scatter:__pkg__"],
+    deps = ["//gpu/device/cuda:context"],
+)

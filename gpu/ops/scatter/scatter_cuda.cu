@@ -1,45 +1,122 @@
-// A scatter takes three passes over its indices, so that the last of equal ones wins in whatever
-// order the threads run. They clear the claims on their targets, claim them, and write what won.
+// A scatter writes every value at once, and marks its target. Only where two met is there more to
+// do, so that the last wins in whatever order the threads ran: those claim their target by an
+// atomic maximum, and the winner writes again.
 #include <limits>
 
-#include "gpu/device/cuda/launch.cuh"
+#include "gpu/ops/gather/pick.cuh"
 #include "gpu/ops/scatter/locator.h"
 #include "gpu/ops/scatter/scatter.h"
 
 namespace gpulane {
 namespace {
 
-template <typename Bits, typename Locate>
-__global__ void GatherKernel(const __grid_constant__ Locate locate, int64_t count,
-                             const Bits* input, Bits* result, int32_t* failed) {
-  const int64_t pick = ThreadIndex();
-  if (pick >= count) return;
-  const int64_t source = locate(pick);
-  if (source == kOutside) *failed = 1;
-  result[pick] = source == kOutside ? 0 : input[source];
-}
+// The passes that settle contests mostly have none, so they are launched with few blocks.
+constexpr int64_t kSettlingBlocks = 1024;
 
-enum class Pass : uint8_t { kClear, kClaim, kWrite };
+template <typename Claim>
+struct Contests {
+  // A target has two bits of a word: that it was written, and that it was written again.
+  static constexpr int kTargetsInWord = 16;
+
+  Contests(int64_t targets, ScratchCursor& scratch)
+      : words(1 + CeilDiv(targets, kTargetsInWord)),
+        marks(scratch.Take<unsigned>(words)),
+        claims(scratch.Take<Claim>(targets)) {}
+
+  __device__ unsigned& any() const { return marks[words - 1]; }
+  __device__ unsigned* WordOf(int64_t target) const {
+    return marks + static_cast<uint64_t>(target) / kTargetsInWord;
+  }
+  __device__ static unsigned Written(int64_t target) {
+    return 1U << static_cast<unsigned>(target) % kTargetsInWord * 2;
+  }
+  __device__ static unsigned Contested(int64_t target) { return 2 * Written(target); }
+
+  int64_t words;
+  unsigned* marks;
+  // Those of contested targets are the only ones ever touched.
+  Claim* claims;
+};
+
+template <typename Bits, typename Locate>
+struct Picks {
+  __device__ Bits ValueOf(int64_t pick) const { return values[value_of.Source(pick)]; }
+
+  Locate locate;
+  StridedMap value_of;
+  int64_t count;
+  const Bits* values;
+  Bits* result;
+};
 
 template <typename Bits, typename Claim, typename Locate>
-__global__ void ScatterKernel(Pass pass, const __grid_constant__ Locate locate, int64_t count,
-                              const __grid_constant__ StridedMap value_of, const Bits* values,
-                              Claim* claims, Bits* result, int32_t* failed) {
-  const int64_t pick = ThreadIndex();
-  if (pick >= count) return;
-  const int64_t target = locate(pick);
-  if (target == kOutside) {
-    *failed = 1;
-  } else if (pass == Pass::kClear) {
-    claims[target] = 0;
-  } else if (pass == Pass::kClaim) {
-    atomicMax(&claims[target], static_cast<Claim>(pick));
-  } else if (claims[target] == static_cast<Claim>(pick)) {
-    result[target] = values[value_of.Source(pick)];
+__global__ void __launch_bounds__(picks::kThreads)
+    WriteAndMark(const __grid_constant__ Picks<Bits, Locate> all, Contests<Claim> contests,
+                 int32_t* failed) {
+  int64_t targets[picks::kItems];
+  Bits values[picks::kItems];
+  unsigned marks[picks::kItems] = {};
+#pragma unroll
+  for (int i = 0; i < picks::kItems; ++i) {
+    const int64_t pick = min(picks::Own(i), all.count - 1);
+    targets[i] = all.locate(pick);
+    values[i] = all.ValueOf(pick);
+  }
+#pragma unroll
+  for (int i = 0; i < picks::kItems; ++i) {
+    if (targets[i] == kOutside) *failed = 1;
+    if (targets[i] == kOutside || picks::Own(i) >= all.count) continue;
+    all.result[targets[i]] = values[i];
+    marks[i] = atomicOr(contests.WordOf(targets[i]), contests.Written(targets[i]));
+  }
+#pragma unroll
+  for (int i = 0; i < picks::kItems; ++i) {
+    const unsigned written = contests.Written(targets[i]);
+    const unsigned contested = contests.Contested(targets[i]);
+    if ((marks[i] & (written | contested)) != written) continue;
+    atomicOr(contests.WordOf(targets[i]), contested);
+    contests.claims[targets[i]] = 0;
+    if (contests.any() == 0) contests.any() = 1;
   }
 }
 
-bool NeedsWideClaims(int64_t picks) { return picks > std::numeric_limits<uint32_t>::max(); }
+template <typename Bits, typename Claim, typename Locate>
+__global__ void __launch_bounds__(picks::kThreads)
+    Settle(const __grid_constant__ Picks<Bits, Locate> all, Contests<Claim> contests,
+           bool claimed) {
+  if (contests.any() == 0) return;
+  for (int64_t pick = ThreadIndex(); pick < all.count; pick += gridDim.x * picks::kThreads) {
+    const int64_t target = all.locate(pick);
+    if (target == kOutside || (*contests.WordOf(target) & contests.Contested(target)) == 0)
+      continue;
+    if (!claimed) {
+      atomicMax(&contests.claims[target], static_cast<Claim>(pick));
+    } else if (contests.claims[target] == static_cast<Claim>(pick)) {
+      all.result[target] = all.ValueOf(pick);
+    }
+  }
+}
+
+template <typename Bits, typename Claim, typename Locate>
+absl::Status ScatterAll(const CudaContext& cuda, const Picks<Bits, Locate>& all,
+                        const Contests<Claim>& contests, int32_t* failed) {
+  RETURN_IF_ERROR(Clear(cuda, contests.marks, contests.words));
+  RETURN_IF_ERROR(Launch(cuda, picks::GridOf(all.count), WriteAndMark<Bits, Claim, Locate>, all,
+                         contests, failed));
+  Grid grid = GridFor(all.count, picks::kThreads);
+  grid.blocks = std::min(grid.blocks, kSettlingBlocks);
+  for (const bool claimed : {false, true})
+    RETURN_IF_ERROR(Launch(cuda, grid, Settle<Bits, Claim, Locate>, all, contests, claimed));
+  return absl::OkStatus();
+}
+
+// Calls visit() with Contests whose claims can number so many picks.
+template <typename Visitor>
+auto DispatchContests(int64_t count, int64_t targets, ScratchCursor& scratch, Visitor visit) {
+  return count > std::numeric_limits<uint32_t>::max()
+             ? visit(Contests<unsigned long long>(targets, scratch))
+             : visit(Contests<unsigned>(targets, scratch));
+}
 
 }  // namespace
 
@@ -50,20 +127,19 @@ absl::StatusOr<Method> GatherAlong::Choose(const CudaContext&, Operands) const {
 absl::Status GatherAlong::Run(const CudaContext& cuda, const KernelArgs& args) const {
   auto* failed = args.results[1].as<int32_t>();
   RETURN_IF_ERROR(Clear(cuda, failed));
-  return DispatchLocator(
-      args, axis,
-      [&]<typename Bits, typename Locate>(const Locate& locate, const ArraySpec& picks) {
-        return Launch(cuda, GridFor(picks.count()), GatherKernel<Bits, Locate>, locate,
-                      picks.count(), args.operands[0].as<const Bits>(), args.results[0].as<Bits>(),
-                      failed);
-      });
+  return DispatchLocator(args, axis, [&]<typename Bits>(const auto& locate, const ArraySpec& all) {
+    return picks::Pick(cuda, locate, all.count(), args.operands[0].as<const Bits>(),
+                       args.results[0].as<Bits>(), failed);
+  });
 }
 
 absl::StatusOr<Method> Scatter::Choose(const CudaContext&, Operands operands) const {
-  ASSIGN_OR_RETURN(const Shape picks, ShapeOfPicks(operands[0], operands[1], axis));
+  ASSIGN_OR_RETURN(const Shape shape, ShapeOfPicks(operands[0], operands[1], axis));
   ASSIGN_OR_RETURN(const Cost cost, CostOfScatter(operands, axis));
-  const int claim_bytes = NeedsWideClaims(ArraySpec{.shape = picks}.count()) ? 8 : 4;
-  return Method{"claim", cost, operands[0].spec.count() * claim_bytes};
+  ScratchCursor scratch;
+  DispatchContests(ArraySpec{.shape = shape}.count(), operands[0].spec.count(), scratch,
+                   [](const auto&) {});
+  return Method{"claim", cost, scratch.used()};
 }
 
 absl::Status Scatter::Run(const CudaContext& cuda, const KernelArgs& args) const {
@@ -77,19 +153,13 @@ absl::Status Scatter::Run(const CudaContext& cuda, const KernelArgs& args) const
                                          cudaMemcpyDeviceToDevice, cuda.stream));
   }
   return DispatchLocator(
-      args, axis,
-      [&]<typename Bits, typename Locate>(const Locate& locate, const ArraySpec& picks) {
-        const StridedMap value_of = MapOnto(values.spec.shape, picks.shape);
-        const auto run = [&]<typename Claim>(Claim* claims) -> absl::Status {
-          for (const Pass pass : {Pass::kClear, Pass::kClaim, Pass::kWrite}) {
-            RETURN_IF_ERROR(Launch(cuda, GridFor(picks.count()), ScatterKernel<Bits, Claim, Locate>,
-                                   pass, locate, picks.count(), value_of, values.as<const Bits>(),
-                                   claims, result.as<Bits>(), failed));
-          }
-          return absl::OkStatus();
-        };
-        return NeedsWideClaims(picks.count()) ? run(static_cast<unsigned long long*>(args.scratch))
-                                              : run(static_cast<unsigned*>(args.scratch));
+      args, axis, [&]<typename Bits, typename Locate>(const Locate& locate, const ArraySpec& spec) {
+        const Picks<Bits, Locate> all{locate, MapOnto(values.spec.shape, spec.shape), spec.count(),
+                                      values.as<const Bits>(), result.as<Bits>()};
+        ScratchCursor scratch(args.scratch);
+        return DispatchContests(all.count, input.spec.count(), scratch, [&](const auto& contests) {
+          return ScatterAll(cuda, all, contests, failed);
+        });
       });
 }
 

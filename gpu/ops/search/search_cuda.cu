@@ -2,74 +2,84 @@
 // keys are first laid out as a B-tree whose nodes are those 32 bytes, and whose top lies in shared
 // memory.
 #include "gpu/device/cuda/packets.cuh"
+#include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/search/search.h"
 
 namespace gpulane {
 namespace {
 
-constexpr int kFanOut = 8;
+constexpr int kNodeBytes = 32;
 constexpr int kMaxTop = 4096;
-constexpr int kMaxLevels = 14;
+constexpr int kMaxLevels = 20;
 constexpr int kThreads = 256;
 constexpr int kAtOnce = 4;
-// The values of a block, which repay its copy of the top.
-constexpr int kTile = 8 * kAtOnce * kThreads;
+// The fewest and the most values of a block, which repay its copy of the top.
+constexpr int kLeastTile = 2 * kAtOnce * kThreads;
+constexpr int kLargestTile = 8 * kAtOnce * kThreads;
 
 bool TreePays(int64_t length, int64_t values) {
-  return length > kFanOut && values >= std::max<int64_t>(length / 2, 32 * kTile);
+  return length > 8 && values >= std::max<int64_t>(length / 2, 32 * kLargestTile);
 }
 
 // Level 0 has all keys, and each further one the last key of each node below. The last is the top.
-// They are padded with the largest key.
+// They lie one after another, each padded with the largest key.
 template <typename Key>
 struct Tree {
+  static constexpr int kFanOut = kNodeBytes / sizeof(Key);
+
   Tree(int64_t length, ScratchCursor& scratch) {
-    for (int64_t size = length; levels < 2 || nodes[levels - 2] > kMaxTop; size = nodes[levels++]) {
-      nodes[levels] = CeilDiv(size, kFanOut);
-      keys[levels] = scratch.Take<Key>(nodes[levels] * kFanOut);
+    // With one key of padding, no search can run past the end of a level.
+    int64_t size = length + 1;
+    for (; size > kMaxTop; size = nodes[below_top++]) {
+      nodes[below_top] = CeilDiv(size, kFanOut);
+      starts[below_top + 1] = starts[below_top] + nodes[below_top] * kFanOut;
     }
-    top = std::bit_ceil(static_cast<unsigned>(nodes[levels - 2]));
+    top = std::bit_ceil(static_cast<unsigned>(size));
+    keys = scratch.Take<Key>(this->size());
   }
 
-  int levels = 0;
-  // At least the keys of the top level.
+  GPULANE_HOST_DEVICE int64_t size() const { return starts[below_top] + top; }
+
+  int below_top = 0;
   int top;
   int64_t nodes[kMaxLevels];
-  Key* keys[kMaxLevels];
+  int64_t starts[kMaxLevels + 1] = {};
+  Key* keys;
 };
 
 template <typename T>
 using KeyFor = Unsigned<std::max<int>(sizeof(T), 4)>;
 
 template <typename T>
-struct FillLevel {
-  __device__ void operator()(int64_t index) const {
-    const int64_t last = (index + 1) * span - 1;
-    keys[index] = last < length ? ToOrderKey(sorted[last], false) : ~KeyFor<T>{0};
-  }
-
-  const T* sorted;
-  int64_t length;
-  // The elements under one key of this level.
-  int64_t span;
-  KeyFor<T>* keys;
-};
+__global__ void FillTree(const __grid_constant__ Tree<KeyFor<T>> tree, const T* sorted,
+                         int64_t length) {
+  const int64_t index = ThreadIndex();
+  if (index >= tree.size()) return;
+  int level = 0;
+  // The elements under one key of that level.
+  int64_t span = 1;
+  for (; level < tree.below_top && index >= tree.starts[level + 1]; ++level) span *= tree.kFanOut;
+  const int64_t last = (index - tree.starts[level] + 1) * span - 1;
+  tree.keys[index] = last < length ? ToOrderKey(sorted[last], false) : ~KeyFor<T>{0};
+}
 
 // Keeps the first probes of a bisection in separate banks.
-__device__ constexpr int Padded(int index) { return index + index / 32; }
+constexpr int Padded(int index) { return index + index / 32; }
 
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
-    SearchTree(const __grid_constant__ Tree<KeyFor<T>> tree, Searcher<T> search, int64_t count) {
+    SearchTree(const __grid_constant__ Tree<KeyFor<T>> tree, Searcher<T> search, int64_t count,
+               int tile) {
   using Key = KeyFor<T>;
   constexpr int kWidth = 16 / sizeof(Key);
-  __shared__ Key top[Padded(kMaxTop)];
+  constexpr int kFanOut = Tree<Key>::kFanOut;
+  Key* const top = SharedMemory<Key>();
   for (int i = threadIdx.x; i < tree.top; i += kThreads)
-    top[Padded(i)] = i < tree.nodes[tree.levels - 2] ? tree.keys[tree.levels - 1][i] : ~Key{0};
+    top[Padded(i)] = tree.keys[tree.starts[tree.below_top] + i];
   __syncthreads();
 
-  const int64_t begin = int64_t{blockIdx.x} * kTile;
-  const int64_t end = min(begin + kTile, count);
+  const int64_t begin = int64_t{blockIdx.x} * tile;
+  const int64_t end = min(begin + tile, count);
   for (int64_t first = begin + threadIdx.x; first < end; first += kAtOnce * kThreads) {
     // A value goes after the keys that are less than its bound.
     Key bounds[kAtOnce];
@@ -89,14 +99,14 @@ __global__ void __launch_bounds__(kThreads)
     int64_t places[kAtOnce];
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i) places[i] = in_top[i];
-    for (int level = tree.levels - 2; level >= 0; --level) {
+    for (int level = tree.below_top - 1; level >= 0; --level) {
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        const int64_t node = min(places[i], tree.nodes[level] - 1) * kFanOut;
+        const int64_t node = places[i] * kFanOut;
         int before = 0;
 #pragma unroll
         for (int at = 0; at < kFanOut; at += kWidth) {
-          const auto packet = LoadPacket<kWidth>(tree.keys[level] + node + at);
+          const auto packet = LoadPacket<kWidth>(tree.keys + tree.starts[level] + node + at);
 #pragma unroll
           for (const Key key : packet.elements) before += key < bounds[i] ? 1 : 0;
         }
@@ -116,13 +126,12 @@ absl::Status SearchByTree(const CudaContext& cuda, const Searcher<T>& search, in
                           void* memory) {
   ScratchCursor scratch(memory);
   const Tree<KeyFor<T>> tree(search.length, scratch);
-  int64_t span = 1;
-  for (int level = 0; level < tree.levels; ++level, span *= kFanOut) {
-    RETURN_IF_ERROR(
-        ForEachIndex(cuda, tree.nodes[level] * kFanOut,
-                     FillLevel<T>{search.sorted, search.length, span, tree.keys[level]}));
-  }
-  return Launch(cuda, {CeilDiv(count, kTile), dim3(kThreads)}, SearchTree<T>, tree, search, count);
+  RETURN_IF_ERROR(
+      Launch(cuda, GridFor(tree.size()), FillTree<T>, tree, search.sorted, search.length));
+  const int tile = std::clamp(4 * tree.top, kLeastTile, kLargestTile);
+  const Grid grid{CeilDiv(count, tile), dim3(kThreads),
+                  Padded(tree.top) * static_cast<int>(sizeof(KeyFor<T>))};
+  return Launch(cuda, grid, SearchTree<T>, tree, search, count, tile);
 }
 
 }  // namespace
