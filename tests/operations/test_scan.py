@@ -39,7 +39,7 @@ def check(service, x, op, axis=None, exclusive=False):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_one_line(service, rng, dtype):
     # Either side of a part, of the switch to look-back, and of the largest tiles.
-    for length in [0, 1, 64, 65, 511, 512, 3840, 3841, 7936, 7937]:
+    for length in [0, 1, 64, 65, 511, 512, 1024, 1025, 3840, 3841, 7936, 7937]:
         for op in UFUNCS:
             check(service, data_for(rng, op, dtype, length), op, exclusive=bool(rng.integers(2)))
 
@@ -53,6 +53,14 @@ def test_along_any_axis(service, rng, dtype):
         op = pick(rng, list(UFUNCS))
         x = data_for(rng, op, dtype, shape)
         check(service, x, op, pick(rng, [axis, axis, None]), bool(rng.integers(2)))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float32", "float64"])
+def test_many_short_rows(service, rng, dtype):
+    for length in [1, 2, 14, 15, 16, 256, 1000]:
+        op = pick(rng, list(UFUNCS))
+        x = data_for(rng, op, dtype, (9000 // length, length))
+        check(service, x, op, 1, bool(rng.integers(2)))
 
 
 @pytest.mark.parametrize("tiles", [32, 33, 65])
