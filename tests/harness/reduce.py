@@ -7,10 +7,10 @@ from tests.harness.data import assert_same, random_array, sprinkle
 OPS = ["sum", "prod", "min", "max", "mean", "var", "std", "argmin", "argmax", "count_nonzero"]
 
 
-def numpys(x, op, axis=None, keep_dims=False, skip_nan=False, **more):
+def numpys(x, op, axis=None, keep_dims=False, skip_nan=False, precision=np.float64, **more):
     """With floats widened, and rounded once at the end."""
     is_float = x.dtype.kind == "f"
-    wide = x.astype(np.float64) if is_float else x
+    wide = x.astype(precision) if is_float else x
     if op == "count_nonzero":
         wide = np.where(np.isnan(wide), 0, wide) if skip_nan else wide
     elif skip_nan and is_float:
@@ -29,6 +29,10 @@ def assert_reduced(actual, x, op, **how):
     # two doubles may then round to neighbouring float32 values.
     magnitudes = np.abs(np.nan_to_num(x.astype(np.float64), posinf=0, neginf=0))
     slack = numpys(magnitudes, op, how.get("axis")).max(initial=0) if op in ["sum", "mean"] else 0
+    if op in ["var", "std"]:
+        # NumPy rounds the mean, and so finds a spread among equal numbers. 0 is right too.
+        exact = numpys(x.astype(np.float64), op, precision=np.longdouble, **how)
+        expected[(exact == 0) & (actual == 0)] = 0
     rtol = max(np.finfo(expected.dtype).eps, 1e-12)
     np.testing.assert_allclose(
         actual, expected, rtol, 1e-13 * np.nan_to_num(slack), err_msg=context, strict=True

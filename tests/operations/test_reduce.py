@@ -215,6 +215,29 @@ def test_variance_beside_a_large_mean(service):
     assert reduce(service, 1e9 + np.array([4.0, 7, 13, 16]), "var", ddof=1) == 30
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((70_000,), 0), ((9, 300), 1), ((3000, 5), 0)])
+def test_variance_keeps_its_digits_beside_a_large_mean_and_after_an_outlier(
+    service, rng, shape, axis
+):
+    small = np.round(rng.standard_normal(shape) * 1024) / 1024
+    np.testing.assert_allclose(
+        reduce(service, 1e9 + small, "var", axis=axis), small.var(axis), 1e-12
+    )
+    small[(slice(None),) * axis + (0,)] = 1e12
+    check(service, small, "var", axis=axis)
+
+
+def test_a_variance_that_overflows_is_infinite(service):
+    assert reduce(service, np.tile([1e200, -1e200], 50), "var") == np.inf
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+@pytest.mark.parametrize("op", ["sum", "argmax", "argmin", "var"])
+def test_narrow_rows_that_begin_anywhere_in_a_packet(service, rng, op, dtype):
+    for length in [255, 257, 263, 4099, 32_773]:
+        check(service, data_for(rng, op, dtype, (17, length)), op, axis=1)
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("shape", [(20_000_000,), (5_000_000, 2)])
 def test_a_long_float64_sum_does_not_drift(service, shape):

@@ -82,6 +82,8 @@ void FoldBlock(const Block& block, const LoadKey<T>& load, Least::State* states)
 
 class CpuBackend {
  public:
+  static constexpr bool kSpreadsAtOnce = false;
+
   CpuBackend(const CpuContext& cpu, Reduce::Kind kind)
       : cpu_(cpu),
         searches_(kind == Reduce::Kind::kMin || kind == Reduce::Kind::kMax ||

@@ -3,6 +3,7 @@
 
 #include "gpu/array/divisor.h"
 #include "gpu/device/cuda/packets.cuh"
+#include "gpu/ops/reduce/spread.cuh"
 #include "gpu/ops/reduce/tree.h"
 
 namespace gpulane {
@@ -17,6 +18,8 @@ constexpr int kResidentBlocks = 4;
 constexpr int kRunLength = 32 * kThreads;
 constexpr int kNarrowRunLength = 4 * kRunLength;
 constexpr int kColumnLength = 64;
+// Of a shorter row that is not aligned, too much would lie outside whole packets.
+constexpr int kLeastForPackets = 256;
 
 template <typename Monoid, typename Load>
 inline constexpr bool kIsLaterLevel = std::is_same_v<Load, LoadState<typename Monoid::State>>;
@@ -98,6 +101,20 @@ struct Tally<Least, LoadKey<T>> {
   }
 };
 
+template <typename Number, typename T>
+struct Tally<Spread<Number>, LoadForSpread<T>> {
+  LoadForSpread<T> load;
+  int64_t first;
+  int64_t output;
+  Spread<Number>::Run run;
+
+  __device__ void Add(int64_t offset, int) {
+    const T value = load.input.data[offset];
+    if (!load.input.Skips(value)) run.Add(Convert<Number>(value));
+  }
+  __device__ Spread<Number>::State Total() const { return run.Total(); }
+};
+
 // The state of every `stride`-th element from the i-th of `count`. In memory they begin at `offset`
 // and are `step` apart.
 template <typename Monoid, typename Load>
@@ -117,6 +134,7 @@ __device__ Monoid::State FoldOwn(Tally<Monoid, Load> tally, int i, int stride, i
   };
   add_batches(std::integral_constant<int, 16>());
   add_batches(std::integral_constant<int, 8>());
+  add_batches(std::integral_constant<int, 3>());
   add_batches(std::integral_constant<int, 1>());
   return tally.Total();
 }
@@ -126,15 +144,17 @@ template <typename Load>
 concept LoadsNarrow = requires(Load load) { requires sizeof(*load.input.data) < 4; } &&
                       !requires(Load load) { load.other; };
 
-// As FoldOwn(), for a thread that takes every `lanes`-th packet of a run. That begins at `offset`,
-// which is aligned.
+// As FoldOwn(), for a thread that takes every `lanes`-th packet of a run that begins at `offset`.
 template <typename Monoid, typename Load>
 __device__ Monoid::State FoldOwnPackets(Tally<Monoid, Load> tally, int lane, int lanes, int count,
                                         int64_t offset) {
   LetNextKernelStart();
   const auto* const run = tally.load.input.data + offset;
   constexpr int kWidth = 16 / sizeof(*run);
-  int i = lane * kWidth;
+  const int head = min(count, static_cast<int>(-offset & (kWidth - 1)));
+#pragma unroll 1
+  for (int i = lane; i < head; i += lanes) tally.Add(offset + i, i);
+  int i = head + lane * kWidth;
   const auto add_batches = [&](auto size) {
 #pragma unroll 1
     while (i + ((size.value - 1) * lanes + 1) * kWidth <= count) {
@@ -154,7 +174,7 @@ __device__ Monoid::State FoldOwnPackets(Tally<Monoid, Load> tally, int lane, int
   add_batches(std::integral_constant<int, 1>());
   tally.load.input.data = run;
 #pragma unroll 1
-  for (; i < count; ++i) tally.Add(i, i);
+  for (i = count - (count - head) % kWidth + lane; i < count; i += lanes) tally.Add(i, i);
   return tally.Total();
 }
 
@@ -183,7 +203,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   const int64_t offset = row * layout.length + first;
   auto state = [&] {
     if constexpr (LoadsNarrow<Load>) {
-      if (layout.outer == 1 || layout.length % 16 == 0)
+      if (layout.length >= kLeastForPackets || layout.length % 16 == 0)
         return FoldOwnPackets<Monoid, Load>({load, first, row}, lane, lanes, count, offset);
     }
     return FoldOwn<Monoid, Load>({load, first, row}, lane, lanes, count, offset + lane, lanes);
@@ -234,6 +254,8 @@ struct CudaBackend {
   CudaBackend(const CudaContext& context, DType input)
       : cuda(context), run_length(SizeOf(input) < 4 ? kNarrowRunLength : kRunLength) {}
 
+  static constexpr bool kSpreadsAtOnce = true;
+
   const CudaContext& cuda;
   int run_length;
 
@@ -274,6 +296,11 @@ struct CudaBackend {
     grid.early = kEarly;
     return Launch(cuda, grid, FoldRuns<Monoid, Load, Out>, layout, parts, run_length, bits, load,
                   outlet);
+  }
+
+  template <typename T, typename Finish, typename Climb>
+  static absl::Status FoldSpreadAtOnce(Elements<T> input, Finish finish, Climb climb) {
+    return climb.template operator()<Spread<DoubleOf<T>>>(LoadForSpread<T>{input}, finish);
   }
 
   absl::Status Clear(int32_t* flag) const { return gpulane::Clear(cuda, flag); }

@@ -148,31 +148,41 @@ struct FinishMoment {
   }
 };
 
-// The kinds that only add, for a tree of any shape. fold.template operator()<Monoid>(load, finish)
-// runs that tree, and `means` has room for one DoubleOf<T> for each result.
+template <typename T>
+using MeanOf = std::conditional_t<kIsInexact<T>, Widened<T>, double>;
+
+// A sum or a mean, for a tree of any shape. fold.template operator()<Monoid>(load, finish) runs
+// that tree.
 template <typename T, typename Fold>
-absl::Status FoldSums(const Reduce& op, const T* data, void* means, void* results, Fold fold) {
-  using Kind = Reduce::Kind;
+absl::Status FoldSum(const Reduce& op, const T* data, void* results, Fold fold) {
   using Adder = Sum<Accumulator<T>>;
-  using Counter = LoadMoment<T>::Monoid;
-  using Mean = std::conditional_t<kIsInexact<T>, Widened<T>, double>;
   const Elements<T> input{data, op.skip_nan};
-  if (op.kind == Kind::kSum) {
+  if (op.kind == Reduce::Kind::kSum) {
     return fold.template operator()<Adder>(
         LoadValue<T, Adder>{input}, FinishValue<TotalBits<T>>{static_cast<TotalBits<T>*>(results)});
   }
-  if (op.kind == Kind::kMean) {
-    return fold.template operator()<Counter>(LoadMoment<T>{input},
-                                             FinishMoment<Mean>{static_cast<Mean*>(results)});
-  }
-  // Two passes, as in NumPy: a sum of squares would cancel when the mean is large.
+  return fold.template operator()<typename LoadMoment<T>::Monoid>(
+      LoadMoment<T>{input}, FinishMoment<MeanOf<T>>{static_cast<MeanOf<T>*>(results)});
+}
+
+// For var and std, from the sum of the squared deviations.
+template <typename T>
+FinishMoment<RealOf<MeanOf<T>>> FinishSpread(const Reduce& op, void* results) {
+  return {static_cast<RealOf<MeanOf<T>>*>(results), op.ddof, op.kind == Reduce::Kind::kStd,
+          op.skip_nan && kIsInexact<T>};
+}
+
+// As FoldSum(), for var and std in two passes, as in NumPy. `means` has room for one DoubleOf<T>
+// for each result.
+template <typename T, typename Fold>
+absl::Status FoldSpread(const Reduce& op, const T* data, void* means, void* results, Fold fold) {
+  using Counter = LoadMoment<T>::Monoid;
+  const Elements<T> input{data, op.skip_nan};
   auto* const centres = static_cast<DoubleOf<T>*>(means);
   RETURN_IF_ERROR(
       fold.template operator()<Counter>(LoadMoment<T>{input}, FinishMoment<DoubleOf<T>>{centres}));
-  return fold.template operator()<Counter>(
-      LoadMoment<T>{input, centres},
-      FinishMoment<RealOf<Mean>>{static_cast<RealOf<Mean>*>(results), op.ddof,
-                                 op.kind == Kind::kStd, op.skip_nan && kIsInexact<T>});
+  return fold.template operator()<Counter>(LoadMoment<T>{input, centres},
+                                           FinishSpread<T>(op, results));
 }
 
 // The element that won, with its own bits.

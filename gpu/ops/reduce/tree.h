@@ -8,6 +8,8 @@
 //   Status Fold<Monoid>(AxisLayout, load, State*, finish)
 //                                                     one level; the last calls finish
 //   Status Clear(int32_t*)
+//   bool kSpreadsAtOnce                               whether it has FoldSpreadAtOnce(), a variance
+//                                                     in one pass
 #pragma once
 
 #include "base/status_macros.h"
@@ -22,12 +24,16 @@ class ReductionTree {
   ReductionTree(Backend backend, const Reduce& op, const ArraySpec& input, void* scratch = nullptr)
       : backend_(backend), op_(op), layout_(LayoutAround(input, op.axis)) {
     ScratchCursor cursor(scratch);
-    if (op.kind == Kind::kVar || op.kind == Kind::kStd)
+    // A spread takes either a second pass from the means, or states of twice the size.
+    const bool spread = op.kind == Kind::kVar || op.kind == Kind::kStd;
+    if (spread && !Backend::kSpreadsAtOnce)
       means_ = cursor.Take<char>(outputs() * SizeOf(DoubleFor(input.dtype)));
+    const int state_bytes =
+        MaxStateBytes(input.dtype) * (spread && Backend::kSpreadsAtOnce ? 2 : 1);
     AxisLayout level = layout_;
     do {
       level.length = backend_.Parts(level);
-      levels_.push_back(cursor.Take<char>(outputs() * level.length * MaxStateBytes(input.dtype)));
+      levels_.push_back(cursor.Take<char>(outputs() * level.length * state_bytes));
     } while (level.length > 1);
     scratch_bytes_ = cursor.used();
   }
@@ -50,15 +56,20 @@ class ReductionTree {
     const Elements<T> input{args.operands[0].as<T>(), op_.skip_nan};
     const View& result = args.results[0];
     const FinishValue<TotalBits<T>> total{result.as<TotalBits<T>>()};
+    const auto climb = [&]<typename Monoid>(auto load, auto finish) {
+      return Climb<Monoid>(load, finish);
+    };
 
     switch (op_.kind) {
       case Kind::kSum:
-      case Kind::kMean:
+      case Kind::kMean: return FoldSum(op_, input.data, result.data, climb);
       case Kind::kVar:
       case Kind::kStd:
-        return FoldSums(
-            op_, input.data, means_, result.data,
-            [&]<typename Monoid>(auto load, auto finish) { return Climb<Monoid>(load, finish); });
+        if constexpr (Backend::kSpreadsAtOnce) {
+          return Backend::FoldSpreadAtOnce(input, FinishSpread<T>(op_, result.data), climb);
+        } else {
+          return FoldSpread(op_, input.data, means_, result.data, climb);
+        }
       case Kind::kProd: return Climb<Product<Number>>(LoadValue<T, Product<Number>>{input}, total);
       case Kind::kDot:
         return Climb<Sum<Number>>(LoadProduct<T>{input, args.operands[1].as<T>()}, total);

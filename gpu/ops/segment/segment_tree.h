@@ -107,7 +107,7 @@ struct FinishRow {
   T* results;
 };
 
-// As FoldSums(), for any of the kinds that groups of rows of `width` elements have.
+// As FoldSum(), for any of the kinds that groups of rows of `width` elements have.
 template <typename T, typename Fold>
 absl::Status FoldGroups(const Reduce& op, const T* data, int64_t width, void* means, void* results,
                         Fold fold) {
@@ -118,7 +118,9 @@ absl::Status FoldGroups(const Reduce& op, const T* data, int64_t width, void* me
           FinishRow<T>{data, width, static_cast<T*>(results)});
     }
   }
-  return FoldSums(op, data, means, results, fold);
+  return op.kind == Reduce::Kind::kVar || op.kind == Reduce::Kind::kStd
+             ? FoldSpread(op, data, means, results, fold)
+             : FoldSum(op, data, results, fold);
 }
 
 // `Context` is a device's, and has a ForEachIndex().
