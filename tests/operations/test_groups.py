@@ -228,6 +228,36 @@ def test_few_and_many_keys_give_the_same_bits_each_time(service, rng, length, ki
         assert not far.any(), (op, x.dtype, keys[present][far], first[op][far], expected[far])
 
 
+@pytest.mark.parametrize("dtype", [*DTYPES, "float16"])
+def test_thousands_of_keys_for_reductions_that_no_order_can_change(service, rng, dtype):
+    for kind in ["random", "sorted", "mostly one"]:
+        groups = rng.integers(1500, size=3001)
+        if kind != "random":
+            groups = np.sort(groups) if kind == "sorted" else sprinkle(rng, groups, [7], 0.6)
+        keys = (groups + pick(rng, [0, -700])).astype(pick(rng, ["int16", "uint32", "int64"]))
+        x = random_array(rng, dtype, keys.size)
+        cases = [("min", np.minimum, {}), ("max", np.maximum, {})]
+        if x.dtype.kind == "f":
+            x = sprinkle(rng, x, [np.nan, np.inf, -np.inf, -0.0], 0.3)
+            cases += [("min", np.fmin, {"skip_nan": True}), ("max", np.fmax, {"skip_nan": True})]
+        order = np.argsort(keys, kind="stable")
+        distinct, starts, counts = np.unique(keys[order], True, return_counts=True)
+        for op, ufunc, how in cases:
+            outputs = service.run({"x": x}, by_key(op, keys, **how)).outputs
+            expected = ufunc.reduceat(x[order], starts)
+            assert_same(outputs["keys"], distinct)
+            assert_same(outputs["result"], expected)
+            assert_same(
+                *(np.signbit(each[expected == 0]) for each in [outputs["result"], expected])
+            )
+        if x.dtype.kind != "f":
+            sums = np.add.reduceat(x[order], starts, dtype=x.sum().dtype)
+            assert_same(service.run({"x": x}, by_key("sum", keys)).outputs["result"], sums)
+            means = service.run({"x": x}, by_key("mean", keys)).outputs["result"]
+            expected = np.add.reduceat(x[order].astype(float), starts) / counts
+            np.testing.assert_allclose(means, expected, 0, 1e-15 * abs(x * 1.0).max())
+
+
 @pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "uint64"])
 def test_keys_at_both_ends_of_their_type(service, rng, dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max

@@ -93,6 +93,39 @@ def test_top_k_of_equal_keys_is_the_first_k(service, rng, value):
         check(service, rng, x, 0, descending, 9000)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64", "float64"])
+def test_top_k_of_far_fewer_than_a_line_has_runs(service, rng, dtype):
+    # Up to one for every 1,024 keys are bounded first by the least of each 512.
+    for shape, axis, top in [((40_961,), 0, 40), ((3, 20_000), 1, 5), ((17_000, 3), 0, 16)]:
+        x = random_keys(rng, dtype, shape, True)
+        for keys in [x, np.sort(x, axis), random_array(rng, dtype, shape), np.ones_like(x)]:
+            check(service, rng, keys, axis, bool(rng.integers(2)), top)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+def test_integers_that_use_few_of_their_digits(service, rng, dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    middle = (low + high) // 2
+    for first, last in [
+        (5, 5),
+        (low, low + 255),
+        (high - 256, high),
+        (middle - 9, middle + 9),
+        (2**16 - 1, 2**16),
+        (middle - 2**23, middle + 2**23),
+    ]:
+        x = rng.integers(first, last, 33_000, dtype, endpoint=True)
+        for descending in [False, True]:
+            check(service, rng, x, 0, descending)
+        check(service, rng, x.reshape(5500, 6), 0, False)
+
+
+@pytest.mark.parametrize("nans", [[np.nan], [-np.nan], [np.nan, -np.nan]])
+def test_nothing_but_nans(service, rng, nans):
+    for descending in [False, True]:
+        check(service, rng, rng.choice(np.float32(nans), 33_000), 0, descending)
+
+
 @pytest.mark.large
 def test_top_k_of_many_tiles(service, rng):
     x = random_array(rng, "float32", 5_000_000)

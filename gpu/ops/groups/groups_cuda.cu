@@ -1,3 +1,4 @@
+#include "gpu/ops/groups/atomics.cuh"
 #include "gpu/ops/groups/by_sorting.h"
 #include "gpu/ops/groups/tables.cuh"
 
@@ -9,8 +10,7 @@ bool HasIntegerKeyForEach(const ArraySpec& values, const ArraySpec& keys) {
 }
 
 bool WorthTables(KeyRange range, int64_t count) {
-  const KeyRange widest = WidestRangeForTables(count);
-  return range.high - range.low <= widest.high - widest.low;
+  return range.span() <= WidestRangeForTables(count).span();
 }
 
 absl::Status AddUpBins(Stages<CudaContext>& stages, const KernelArgs& args) {
@@ -23,12 +23,16 @@ absl::Status AddUpBins(Stages<CudaContext>& stages, const KernelArgs& args) {
 
 }  // namespace
 
-// Only the keys can tell which way it runs, so it has the memory for either.
+// Only the keys can tell which way it runs, so it has the memory for any.
 absl::StatusOr<Method> ReduceGroups::Choose(const CudaContext& cuda, Operands operands) const {
   ASSIGN_OR_RETURN(Method method, MethodBySorting(cuda, *this, operands));
   if (!HasIntegerKeyForEach(operands[0].spec, operands[1].spec)) return method;
-  const auto run = [&](Stages<CudaContext>& stages, const KernelArgs& args) {
-    return GroupByTables(stages, *this, args, WidestRangeForTables(operands[1].spec.count()));
+  const auto run = [&](Stages<CudaContext>& stages, const KernelArgs& args) -> absl::Status {
+    const int64_t count = operands[1].spec.count();
+    RETURN_IF_ERROR(stages.Briefly(
+        [&] { return GroupByTables(stages, *this, args, WidestRangeForTables(count)); }));
+    if (!IsExactInAnyOrder(reduction, operands[0].spec)) return absl::OkStatus();
+    return GroupByAtomics(stages, *this, args, WidestRangeForAtomics(count));
   };
   ASSIGN_OR_RETURN(const int64_t bytes, Stages<CudaContext>::Measure(cuda, *this, operands, run));
   method.scratch_bytes = std::max(method.scratch_bytes, bytes);
@@ -42,8 +46,11 @@ absl::Status ReduceGroups::Run(const CudaContext& cuda, const KernelArgs& args) 
   if (!HasIntegerKeyForEach(args.operands[0].spec, keys.spec))
     return GroupBySorting(stages, *this, args);
   ASSIGN_OR_RETURN(const KeyRange range, FindRange(cuda, keys, args.scratch));
+  if (range.span() >= kSlots && range.span() <= WidestRangeForAtomics(keys.spec.count()).span() &&
+      IsExactInAnyOrder(reduction, args.operands[0].spec))
+    return GroupByAtomics(stages, *this, args, range);
   if (WorthTables(range, keys.spec.count())) return GroupByTables(stages, *this, args, range);
-  return GroupBySorting(stages, *this, args, Range{0, std::bit_width(range.low ^ range.high)});
+  return GroupBySorting(stages, *this, args, Range{0, range.differing_bits()});
 }
 
 absl::StatusOr<Method> SumInBins::Choose(const CudaContext& cuda, Operands operands) const {

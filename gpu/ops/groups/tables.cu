@@ -4,48 +4,17 @@
 // values at a time and in a fixed order. Last, each bucket's tables are folded together.
 #include "gpu/ops/groups/tables.cuh"
 
-#include <cub/block/block_reduce.cuh>
-#include <cub/util_ptx.cuh>
-#include <cuda/functional>
-
 #include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/groups/by_sorting.h"
+#include "gpu/ops/groups/peers.cuh"
 #include "gpu/ops/segment/segment_tree.h"
 
 namespace gpulane {
 namespace {
 
-constexpr int kWarp = 32;
 constexpr int kThreads = 256;
-constexpr int kSlotBits = 10;
-constexpr int kSlots = 1 << kSlotBits;
-constexpr TypeSet kIntegers = {TypeKind::kBool, TypeKind::kSigned, TypeKind::kUnsigned};
-
-// The values of a block that looks for the keys' range, and those that a warp has in flight.
-constexpr int kRangeTile = 1 << 15;
+// The values that a warp has in flight.
 constexpr int kBatch = 8;
-
-// `found` starts as zeros, and gets the least key inverted, and the largest.
-template <typename T>
-__global__ void __launch_bounds__(kThreads)
-    WidenRange(const T* keys, int64_t count, unsigned long long* found) {
-  using Key = Unsigned<std::max<int>(sizeof(T), 4)>;
-  const int64_t first = int64_t{blockIdx.x} * kRangeTile;
-  Key low = std::numeric_limits<Key>::max();
-  Key high = 0;
-  ForOwnElements(keys + first, min(int64_t{kRangeTile}, count - first), [&](T element) {
-    const Key key = ToOrderKey(element, false);
-    low = min(low, key);
-    high = max(high, key);
-  });
-  using BlockReduce = cub::BlockReduce<Key, kThreads>;
-  __shared__ typename BlockReduce::TempStorage storage[2];
-  low = BlockReduce(storage[0]).Reduce(low, cuda::minimum<>());
-  high = BlockReduce(storage[1]).Reduce(high, cuda::maximum<>());
-  if (threadIdx.x != 0) return;
-  atomicMax(&found[0], ~uint64_t{low});
-  atomicMax(&found[1], high);
-}
 
 // Keys in the order of their buckets. They are cut into pieces where a bucket ends, and at each
 // multiple of `share`, so that no piece is long however uneven the buckets are.
@@ -159,19 +128,6 @@ struct NumberBin {
   int64_t* outputs;
 };
 
-// Gives the first of the lanes in `peers` the state of them all, by a tree.
-template <typename Monoid, typename State>
-__device__ State FoldPeers(State state, unsigned peers) {
-  int rank = __popc(peers << (kWarp - 1 - threadIdx.x) << 1);
-  unsigned later = peers & (~1U << threadIdx.x);
-  for (; __any_sync(~0U, later != 0); rank /= 2) {
-    const State next = cub::ShuffleIndex<kWarp>(state, (__ffs(later) - 1) & (kWarp - 1), ~0U);
-    if (later != 0) state = Monoid::Combine(state, next);
-    later &= ~__ballot_sync(~0U, rank % 2 != 0);
-  }
-  return state;
-}
-
 template <typename Monoid, typename Load>
 __global__ void __launch_bounds__(kWarp)
     FoldPiece(Pieces pieces, const int64_t* outputs, Load load, typename Monoid::State* tables) {
@@ -196,8 +152,7 @@ __global__ void __launch_bounds__(kWarp)
       const bool inside = first + i * kWarp + threadIdx.x < range.end;
       const unsigned peers = cub::MatchAny<kSlotBits>(slots[i]);
       const State all = FoldPeers<Monoid>(inside ? own[i] : Monoid::Identity(), peers);
-      if (static_cast<int>(threadIdx.x) == __ffs(peers) - 1)
-        table[slots[i]] = Monoid::Combine(table[slots[i]], all);
+      if (IsFirstOf(peers)) table[slots[i]] = Monoid::Combine(table[slots[i]], all);
       __syncwarp();
     }
   }
@@ -236,13 +191,12 @@ absl::StatusOr<Divided> Divide(Stages<CudaContext>& stages, const KernelArgs& ar
   constexpr int64_t kLargestShare = 1 << 30;
   constexpr int64_t kWarps = 3072;
   KeyedValues keyed{args.operands[0], args.operands[1]};
-  if (range.high - range.low >= kSlots) {
+  if (range.span() >= kSlots) {
     range.low -= range.low % kSlots;
-    ASSIGN_OR_RETURN(
-        keyed, SortByKey(stages, args, Range{kSlotBits, std::bit_width(range.low ^ range.high)}));
+    ASSIGN_OR_RETURN(keyed, SortByKey(stages, args, Range{kSlotBits, range.differing_bits()}));
   }
   const int64_t count = keyed.keys.spec.count();
-  const int64_t buckets = (range.high - range.low) / kSlots + 1;
+  const int64_t buckets = range.span() / kSlots + 1;
   const Pieces pieces{
       .keys = keyed.keys.data,
       .type = ElementType::Of(keyed.keys.spec.dtype),
@@ -252,7 +206,7 @@ absl::StatusOr<Divided> Divide(Stages<CudaContext>& stages, const KernelArgs& ar
       .bucket_count = buckets,
       .buckets = stages.NewArray({DType::kInt64, {buckets + 1, 2}}).as<Pieces::Bucket>()};
   if (stages.running()) {
-    RETURN_IF_ERROR(Dispatch<kIntegers>(keyed.keys.spec.dtype, [&]<typename T>() {
+    RETURN_IF_ERROR(Dispatch<kIntegerKeys>(keyed.keys.spec.dtype, [&]<typename T>() {
       return ForEachIndex(stages.context(), buckets + 1, FindBucket<T>{pieces});
     }));
   }
@@ -288,17 +242,15 @@ absl::Status Fold(Stages<CudaContext>& stages, const Reduce& reduction, const Di
 
 }  // namespace
 
-absl::StatusOr<KeyRange> FindRange(const CudaContext& cuda, const View& keys, void* scratch) {
-  const int64_t count = keys.spec.count();
-  auto* const on_device = static_cast<unsigned long long*>(scratch);
-  unsigned long long found[2] = {};
-  RETURN_IF_ERROR(Clear(cuda, on_device, std::size(found)));
-  RETURN_IF_ERROR(Dispatch<kIntegers>(keys.spec.dtype, [&]<typename T>() {
-    return Launch(cuda, {CeilDiv(count, kRangeTile), dim3(kThreads)}, WidenRange<T>,
-                  keys.as<const T>(), count, on_device);
-  }));
-  RETURN_IF_ERROR(ReadBack(cuda, on_device, std::span(found)));
-  return KeyRange{~found[0], found[1]};
+absl::Status NumberKeys(Stages<CudaContext>& stages, const KernelArgs& args, uint64_t base,
+                        const View& seen, const View& outputs) {
+  const int64_t places = seen.spec.count();
+  RETURN_IF_ERROR(stages.Do(Scan{.exclusive = true}, {seen}, {outputs}));
+  return Dispatch<kIntegerKeys>(args.operands[1].spec.dtype, [&]<typename T>() {
+    return stages.Each(places,
+                       NumberKey<T>{base, places, seen.as<uint8_t>(), outputs.as<int64_t>(),
+                                    args.results[0].as<T>(), args.results[2].as<int64_t>()});
+  });
 }
 
 KeyRange WidestRangeForTables(int64_t count) {
@@ -314,20 +266,13 @@ absl::Status GroupByTables(Stages<CudaContext>& stages, const ReduceGroups& op,
   const Pieces& pieces = divided.pieces;
   const int64_t places = divided.outputs.spec.count();
   const View seen = stages.NewArray({DType::kUint8, {places}});
-  RETURN_IF_ERROR(
-      Dispatch<kIntegers>(args.operands[1].spec.dtype, [&]<typename T>() -> absl::Status {
-        if (stages.running()) {
-          RETURN_IF_ERROR(Clear(cuda, seen.as<uint8_t>(), places));
-          RETURN_IF_ERROR(Launch(cuda, {pieces.size(), dim3(kThreads)}, MarkKeys<T>, pieces,
-                                 seen.as<uint8_t>()));
-        }
-        RETURN_IF_ERROR(stages.Do(Scan{.exclusive = true}, {seen}, {divided.outputs}));
-        if (!stages.running()) return absl::OkStatus();
-        return ForEachIndex(
-            cuda, places,
-            NumberKey<T>{pieces.base, places, seen.as<uint8_t>(), divided.outputs.as<int64_t>(),
-                         args.results[0].as<T>(), args.results[2].as<int64_t>()});
-      }));
+  RETURN_IF_ERROR(stages.Queue([&]() -> absl::Status {
+    RETURN_IF_ERROR(Clear(cuda, seen.as<uint8_t>(), places));
+    return Dispatch<kIntegerKeys>(args.operands[1].spec.dtype, [&]<typename T>() {
+      return Launch(cuda, {pieces.size(), dim3(kThreads)}, MarkKeys<T>, pieces, seen.as<uint8_t>());
+    });
+  }));
+  RETURN_IF_ERROR(NumberKeys(stages, args, pieces.base, seen, divided.outputs));
   return Fold(stages, op.reduction, divided, args.results[1].data);
 }
 

@@ -3,18 +3,19 @@
 
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/ops/groups/groups.h"
+#include "gpu/ops/sort/key_range.h"
 #include "gpu/ops/stages.h"
 
 namespace gpulane {
 
-// The least and the largest of some keys, as order keys.
-struct KeyRange {
-  uint64_t low;
-  uint64_t high;
-};
+// Keys that span more than a table's slots are sorted first.
+inline constexpr int kSlotBits = 10;
+inline constexpr int kSlots = 1 << kSlotBits;
 
-// It waits for the stream, and uses a few bytes of `scratch`.
-absl::StatusOr<KeyRange> FindRange(const CudaContext& cuda, const View& keys, void* scratch);
+// `seen` marks the keys that occur, from the order key `base` on. This writes those and their
+// number to a ReduceGroups' results, and to `outputs` the position of each among them, or -1.
+absl::Status NumberKeys(Stages<CudaContext>& stages, const KernelArgs& args, uint64_t base,
+                        const View& seen, const View& outputs);
 
 // The widest range of so many keys that is worth tables.
 KeyRange WidestRangeForTables(int64_t count);

@@ -12,31 +12,35 @@
 
 namespace gpulane {
 
-// For the unsigned types.
+// For the unsigned types, by their lowest `bits`.
 template <typename Key>
 absl::Status RadixSortKeys(const CudaContext& cuda, Workspace& workspace,
-                           cub::DoubleBuffer<Key>& keys, int64_t count) {
+                           cub::DoubleBuffer<Key>& keys, int64_t count, int bits) {
   return CudaStatus(cub::DeviceRadixSort::SortKeys(workspace.data, workspace.bytes, keys, count, 0,
-                                                   8 * sizeof(Key), cuda.stream),
+                                                   bits, cuda.stream),
                     "radix sort");
 }
 
-// For floats and halves. Zeros of both signs tie, but NaNs go to both ends by their sign.
+// From an array that it leaves as it is, by the lowest `bits` of the order keys. Zeros of both
+// signs tie, but NaNs go to both ends by their sign. Integers only ascend.
 template <typename T>
-absl::Status RadixSortFloats(const CudaContext& cuda, Workspace& workspace, const T* keys,
-                             T* sorted, int64_t count, bool descending) {
+absl::Status RadixSortLine(const CudaContext& cuda, Workspace& workspace, const T* keys, T* sorted,
+                           int64_t count, bool descending = false, int bits = 8 * sizeof(T)) {
   using OfCuda = std::conditional_t<std::is_same_v<T, Float16>, __half, __nv_bfloat16>;
-  using Float = std::conditional_t<kIsHalf<T>, OfCuda, T>;
-  const auto* const input = reinterpret_cast<const Float*>(keys);
-  auto* const output = reinterpret_cast<Float*>(sorted);
-  constexpr int kBits = 8 * sizeof(Float);
+  using Key = std::conditional_t<kIsHalf<T>, OfCuda, T>;
+  const auto* const input = reinterpret_cast<const Key*>(keys);
+  auto* const output = reinterpret_cast<Key*>(sorted);
   using cub::DeviceRadixSort;
-  return CudaStatus(
-      descending ? DeviceRadixSort::SortKeysDescending(workspace.data, workspace.bytes, input,
-                                                       output, count, 0, kBits, cuda.stream)
-                 : DeviceRadixSort::SortKeys(workspace.data, workspace.bytes, input, output, count,
-                                             0, kBits, cuda.stream),
-      "radix sort");
+  if constexpr (kIsInexact<T>) {
+    if (descending) {
+      return CudaStatus(DeviceRadixSort::SortKeysDescending(workspace.data, workspace.bytes, input,
+                                                            output, count, 0, bits, cuda.stream),
+                        "radix sort");
+    }
+  }
+  return CudaStatus(DeviceRadixSort::SortKeys(workspace.data, workspace.bytes, input, output, count,
+                                              0, bits, cuda.stream),
+                    "radix sort");
 }
 
 // Stable, by the keys' lowest `bits`. For 32- and 64-bit keys, with indices no wider.

@@ -1,10 +1,15 @@
 // A radix select. Histograms of one digit at a time narrow down the key of each line's last kept
 // element. Then all elements below that threshold are collected, with the first few that equal it.
-// A block covers one tile of one line, or in Narrow and SumTallies one line.
+// A block covers one tile of one line, or in FindBound, Narrow and SumTallies one line.
+//
+// For few kept elements, a first pass finds the least key of each short run. Those bound the
+// threshold, and the other passes read only the runs that reach below that bound.
 #include "gpu/ops/sort/select.cuh"
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
+#include <cub/warp/warp_reduce.cuh>
+#include <cuda/functional>
 
 #include "gpu/array/order_key.h"
 
@@ -15,6 +20,8 @@ struct Selection::Threshold {
   uint64_t key;
   // How many of the elements that have those are kept.
   int64_t ties;
+  // With Memory::least, no kept key is larger.
+  uint64_t bound;
 };
 
 struct Selection::Tally {
@@ -36,7 +43,12 @@ constexpr int kItems = 8;
 constexpr int kDigitBits = 11;
 constexpr int kBins = kThreads * kItems;
 static_assert(kBins == 1 << kDigitBits);
-constexpr int kTile = 8 * kThreads * kItems;
+constexpr int kWarp = 32;
+constexpr int kWarps = kThreads / kWarp;
+// A warp reads a run at once, and a tile has one for each bit of a word.
+constexpr int kRun = 16 * kWarp;
+constexpr int kRuns = 32;
+constexpr int kTile = kRuns * kRun;
 
 // The keys of this block's tile.
 template <typename T>
@@ -55,18 +67,40 @@ struct Tile {
     return ToOrderKey(elements[i * stride], descending);
   }
 
-  // Calls visit(key) for this thread's share, with kItems loads in flight.
+  // A bit for each run that may have a kept key. Whole warps call it.
+  __device__ unsigned LiveRuns(const Memory& m) const {
+    const int run = threadIdx.x % kWarp;
+    const bool live = run * kRun < count &&
+                      (m.least == nullptr ||
+                       m.least[int64_t{blockIdx.x} * kRuns + run] <= m.thresholds[line].bound);
+    return __ballot_sync(~0U, live);
+  }
+
+  // Calls visit(key) for this thread's share of a run that has any, with all of its loads in
+  // flight.
   template <typename Visitor>
-  __device__ void ForOwnKeys(Visitor visit) const {
-    for (int at = threadIdx.x; at < count; at += kThreads * kItems) {
-      T values[kItems];
+  __device__ void ForOwnKeysOf(int run, Visitor visit) const {
+    const int at = run * kRun + threadIdx.x % kWarp;
+    T values[kRun / kWarp];
+    const auto read = [&](auto element, auto inside) {
 #pragma unroll
-      for (int i = 0; i < kItems; ++i)
-        values[i] = elements[min(at + i * kThreads, count - 1) * stride];
+      for (int i = 0; i < kRun / kWarp; ++i) values[i] = element(i * kWarp);
 #pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        if (at + i * kThreads < count) visit(ToOrderKey(values[i], descending));
+      for (int i = 0; i < kRun / kWarp; ++i) {
+        if (inside(i * kWarp)) visit(ToOrderKey(values[i], descending));
       }
+    };
+    if (stride == 1 && (run + 1) * kRun <= count)
+      return read([from = elements + at](int i) { return from[i]; }, [](int) { return true; });
+    read([&](int i) { return elements[min(at + i, count - 1) * stride]; },
+         [&](int i) { return at + i < count; });
+  }
+
+  template <typename Visitor>
+  __device__ void ForOwnKeys(unsigned live, Visitor visit) const {
+#pragma unroll 1
+    for (int run = threadIdx.x / kWarp; run < kRuns; run += kWarps) {
+      if ((live >> run & 1) != 0) ForOwnKeysOf(run, visit);
     }
   }
 
@@ -78,16 +112,55 @@ struct Tile {
   const T* elements;
 };
 
+// It also deals the runs of a line to the bins of its histogram, which get their least key,
+// inverted.
+template <typename T>
+__global__ void __launch_bounds__(kThreads) FindLeast(Memory m, const T* keys, bool descending) {
+  using Key = Unsigned<std::max<int>(sizeof(T), 4)>;
+  using WarpReduce = cub::WarpReduce<Key>;
+  __shared__ typename WarpReduce::TempStorage storage[kWarps];
+  const Tile<T> tile(m, keys, descending);
+#pragma unroll 1
+  for (int run = threadIdx.x / kWarp; run * kRun < tile.count; run += kWarps) {
+    Key least = kLargestKey<T>;
+    tile.ForOwnKeysOf(run, [&](Key key) { least = min(least, key); });
+    least = WarpReduce(storage[threadIdx.x / kWarp]).Reduce(least, cuda::minimum<>());
+    if (threadIdx.x % kWarp != 0) continue;
+    const uint64_t index = uint64_t{blockIdx.x} * kRuns + run;
+    m.least[index] = least;
+    atomicMax(&m.histograms[tile.line * kBins + index % kBins], ~uint64_t{least});
+  }
+}
+
+// Those bins have keys of separate elements, so the `kept`-th least of them is a bound. This finds
+// it bit by bit, and clears the histogram.
+__global__ void __launch_bounds__(kThreads) FindBound(Memory m, int bits) {
+  uint64_t keys[kItems];
+  auto* const bins = m.histograms + int64_t{blockIdx.x} * kBins + threadIdx.x;
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) keys[i] = ~std::exchange(bins[i * kThreads], 0);
+  uint64_t bound = 0;
+  for (uint64_t bit = uint64_t{1} << (bits - 1); bit != 0; bit /= 2) {
+    int below = 0;
+#pragma unroll
+    for (const uint64_t key : keys) below += __syncthreads_count(key < bound + bit);
+    if (below < m.kept) bound += bit;
+  }
+  if (threadIdx.x == 0) m.thresholds[blockIdx.x].bound = bound;
+}
+
 // Counts the digit at `shift` of the keys whose bits in `known` are the threshold's.
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
     CountDigits(Memory m, const T* keys, bool descending, OrderKey<T> known, int shift) {
+  const Tile<T> tile(m, keys, descending);
+  const unsigned live = tile.LiveRuns(m);
+  if (live == 0) return;
   __shared__ unsigned bins[kBins];
   for (int bin = threadIdx.x; bin < kBins; bin += kThreads) bins[bin] = 0;
   __syncthreads();
-  const Tile<T> tile(m, keys, descending);
   const auto prefix = static_cast<OrderKey<T>>(m.thresholds[tile.line].key);
-  tile.ForOwnKeys([&](OrderKey<T> key) {
+  tile.ForOwnKeys(live, [&](OrderKey<T> key) {
     if ((key & known) == prefix) atomicAdd(&bins[(key ^ prefix) >> shift], 1);
   });
   __syncthreads();
@@ -111,7 +184,8 @@ __global__ void __launch_bounds__(kThreads) Narrow(Memory m, bool first, int shi
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
     if (before[i] < wanted && wanted <= before[i] + counts[i]) {
-      threshold = {threshold.key | uint64_t{threadIdx.x * kItems + i} << shift, wanted - before[i]};
+      threshold.key |= uint64_t{threadIdx.x * kItems + i} << shift;
+      threshold.ties = wanted - before[i];
     }
   }
 }
@@ -129,7 +203,7 @@ __global__ void __launch_bounds__(kThreads) TallyTiles(Memory m, const T* keys, 
   const Tile<T> tile(m, keys, descending);
   const auto threshold = static_cast<OrderKey<T>>(m.thresholds[tile.line].key);
   unsigned counts = 0;
-  tile.ForOwnKeys([&](OrderKey<T> key) { counts += Rank(key, threshold); });
+  tile.ForOwnKeys(tile.LiveRuns(m), [&](OrderKey<T> key) { counts += Rank(key, threshold); });
   using BlockReduce = cub::BlockReduce<unsigned, kThreads>;
   __shared__ BlockReduce::TempStorage storage;
   counts = BlockReduce(storage).Sum(counts);
@@ -163,14 +237,15 @@ __global__ void __launch_bounds__(kThreads) Collect(Memory m, const T* keys, boo
 
   using BlockScan = cub::BlockScan<unsigned, kThreads>;
   __shared__ BlockScan::TempStorage storage;
+  const unsigned live = tile.LiveRuns(m);
   // With few kept, most tiles have none and are never read.
   for (int at = threadIdx.x * kItems; kept_among(before) < end; at += kThreads * kItems) {
+    const int count = (live >> at / kRun & 1) != 0 ? tile.count : 0;
     unsigned ranks[kItems];
     unsigned earlier[kItems];
     unsigned total;
 #pragma unroll
-    for (int i = 0; i < kItems; ++i)
-      ranks[i] = at + i < tile.count ? Rank(tile[at + i], threshold) : 0;
+    for (int i = 0; i < kItems; ++i) ranks[i] = at + i < count ? Rank(tile[at + i], threshold) : 0;
     BlockScan(storage).ExclusiveSum(ranks, earlier, total);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
@@ -191,6 +266,10 @@ absl::Status Select(const CudaContext& cuda, const Memory& m, const T* keys, boo
   const Grid by_line{lines, dim3(kThreads)};
   RETURN_IF_ERROR(Clear(cuda, m.thresholds, lines));
   RETURN_IF_ERROR(Clear(cuda, m.histograms, lines * kBins));
+  if (m.least != nullptr) {
+    RETURN_IF_ERROR(Launch(cuda, by_tile, FindLeast<T>, m, keys, descending));
+    RETURN_IF_ERROR(Launch(cuda, by_line, FindBound, m, 8 * int{sizeof(T)}));
+  }
   OrderKey<T> known = 0;
   for (int shift = 8 * sizeof(T); shift > 0; known = ~uint64_t{0} << shift) {
     shift = std::max(0, shift - kDigitBits);
@@ -216,6 +295,8 @@ Selection::Selection(AxisLayout layout, int64_t kept, ScratchCursor& scratch)
   memory_.histograms = scratch.Take<unsigned long long>(lines * radix_select::kBins);
   memory_.tallies = scratch.Take<Tally>(lines * (memory_.tiles + 1));
   memory_.offsets = scratch.Take<int64_t>(lines * kept);
+  if (2 * kept <= std::min<int64_t>(layout.length / radix_select::kRun, radix_select::kBins))
+    memory_.least = scratch.Take<uint64_t>(lines * memory_.tiles * radix_select::kRuns);
 }
 
 absl::StatusOr<const int64_t*> Selection::Run(const CudaContext& cuda, const View& keys,

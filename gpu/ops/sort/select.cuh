@@ -29,6 +29,8 @@ class Selection {
     unsigned long long* histograms;
     Tally* tallies;
     int64_t* offsets;
+    // The least key of each run of each tile, or null if few runs could be ruled out by that.
+    uint64_t* least;
   };
 
  private:

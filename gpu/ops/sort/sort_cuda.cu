@@ -5,6 +5,8 @@
 
 #include "gpu/array/order_key.h"
 #include "gpu/device/cuda/map.cuh"
+#include "gpu/ops/sort/floats.cuh"
+#include "gpu/ops/sort/key_range.h"
 #include "gpu/ops/sort/permutation.h"
 #include "gpu/ops/sort/radix.cuh"
 #include "gpu/ops/sort/ranks.cuh"
@@ -14,16 +16,36 @@
 namespace gpulane {
 namespace {
 
+// Turns elements into unsigned keys that ascend in the order asked for, and back.
+template <typename T>
+struct Coding {
+  // Wide integers are counted from the first in that order, so that only `bits` need sorting.
+  static constexpr bool kIsRanged = std::is_integral_v<T> && sizeof(T) >= 4;
+
+  void Narrow(KeyRange range) {
+    base = static_cast<OrderKey<T>>(descending ? ~range.high : range.low);
+    bits = std::max(1, static_cast<int>(std::bit_width(range.span())));
+  }
+
+  bool descending;
+  OrderKey<T> base = 0;
+  int bits = 8 * sizeof(T);
+};
+
 template <typename T>
 struct Encode {
-  bool descending;
-  __device__ OrderKey<T> operator()(T value) const { return ToOrderKey(value, descending); }
+  Coding<T> coding;
+  __device__ OrderKey<T> operator()(T value) const {
+    return ToOrderKey(value, coding.descending) - coding.base;
+  }
 };
 
 template <typename T>
 struct Decode {
-  bool descending;
-  __device__ T operator()(OrderKey<T> key) const { return FromOrderKey<T>(key, descending); }
+  Coding<T> coding;
+  __device__ T operator()(OrderKey<T> key) const {
+    return FromOrderKey<T>(key + coding.base, coding.descending);
+  }
 };
 
 // The kernels around a sort take this many elements a thread, to keep enough loads in flight.
@@ -39,7 +61,7 @@ __device__ int64_t OwnItem(int i, int64_t count) {
 
 // Of all elements, or of those at the offsets in `chosen`.
 template <typename T, typename Key, typename Index>
-__global__ void NumberKeys(const T* input, const int64_t* chosen, bool descending, int64_t count,
+__global__ void NumberKeys(const T* input, const int64_t* chosen, Encode<T> encode, int64_t count,
                            Key* keys, Index* offsets) {
   Index from[kItems];
   T values[kItems];
@@ -50,7 +72,7 @@ __global__ void NumberKeys(const T* input, const int64_t* chosen, bool descendin
   }
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    keys[OwnItem(i, count)] = ToOrderKey(values[i], descending);
+    keys[OwnItem(i, count)] = encode(values[i]);
     offsets[OwnItem(i, count)] = from[i];
   }
 }
@@ -106,14 +128,18 @@ class PairSort {
 
   absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
     const int64_t* chosen = nullptr;
+    Coding<T> coding{op.descending};
     if (selection_) {
       ASSIGN_OR_RETURN(chosen, selection_->Run(cuda, args.operands[0], op.descending));
+    } else if (Coding<T>::kIsRanged) {
+      ASSIGN_OR_RETURN(const KeyRange range, FindRange(cuda, args.operands[0], keys_.Current()));
+      coding.Narrow(range);
     }
     const int64_t count = layout_.lines() * sorted_;
     RETURN_IF_ERROR(Launch(cuda, GridOfItems(count), NumberKeys<T, Key, Index>,
-                           args.operands[0].as<T>(), chosen, op.descending, count, keys_.Current(),
-                           offsets_.Current()));
-    RETURN_IF_ERROR(RadixSortPairs(cuda, workspace_, keys_, offsets_, count, 8 * sizeof(T)));
+                           args.operands[0].as<T>(), chosen, Encode<T>{coding}, count,
+                           keys_.Current(), offsets_.Current()));
+    RETURN_IF_ERROR(RadixSortPairs(cuda, workspace_, keys_, offsets_, count, coding.bits));
     const int64_t results = args.results[0].spec.count();
     const uint64_t lines = layout_.lines();
     if (lines == 1)
@@ -145,22 +171,44 @@ class IntegerSort {
  public:
   absl::Status Reserve(const CudaContext& cuda, const Sort&, const ArraySpec& keys,
                        ScratchCursor& scratch) {
+    // The two ways use the same memory.
+    ScratchCursor shared = scratch;
+    if constexpr (Coding<T>::kIsRanged) {
+      RETURN_IF_ERROR(RadixSortLine<T>(cuda, direct_, nullptr, nullptr, keys.count()));
+      direct_.data = shared.Take<char>(direct_.bytes);
+    }
     keys_ = {nullptr, scratch.Take<OrderKey<T>>(keys.count())};
-    RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, keys.count()));
+    RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, keys.count(), 8 * sizeof(T)));
     workspace_.data = scratch.Take<char>(workspace_.bytes);
+    if (shared.used() > scratch.used()) scratch = shared;
     return absl::OkStatus();
   }
 
   absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
-    const Range all{0, args.operands[0].spec.count()};
-    keys_.d_buffers[0] = args.results[0].as<OrderKey<T>>();
-    RETURN_IF_ERROR(
-        Map(cuda, args.operands[0].as<const T>(), keys_.Current(), all, Encode<T>{op.descending}));
-    RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, all.end));
-    return Map(cuda, keys_.Current(), args.results[0].as<T>(), all, Decode<T>{op.descending});
+    const View& input = args.operands[0];
+    const View& output = args.results[0];
+    const Range all{0, input.spec.count()};
+    Coding<T> coding{op.descending};
+    if constexpr (Coding<T>::kIsRanged) {
+      ASSIGN_OR_RETURN(const KeyRange range, FindRange(cuda, input, keys_.Alternate()));
+      coding.Narrow(range);
+      // Coding takes about as long as one more digit.
+      const int bits = std::max(range.differing_bits(), 1);
+      if (!op.descending && CeilDiv(bits, kDigitBits) <= CeilDiv(coding.bits, kDigitBits) + 1) {
+        return RadixSortLine(cuda, direct_, input.as<const T>(), output.as<T>(), all.end,
+                             /*descending=*/false, bits);
+      }
+    }
+    keys_.d_buffers[0] = output.as<OrderKey<T>>();
+    RETURN_IF_ERROR(Map(cuda, input.as<const T>(), keys_.Current(), all, Encode<T>{coding}));
+    RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, all.end, coding.bits));
+    return Map(cuda, keys_.Current(), output.as<T>(), all, Decode<T>{coding});
   }
 
  private:
+  static constexpr int kDigitBits = 8;
+
+  Workspace direct_;
   cub::DoubleBuffer<OrderKey<T>> keys_;
   Workspace workspace_;
 };
@@ -191,10 +239,10 @@ class PayloadSort {
     if (!op.descending && (std::is_unsigned_v<T> || bits.end < kBits))
       return sort(args.operands[0].as<Key>());
     RETURN_IF_ERROR(
-        Map(cuda, args.operands[0].as<const T>(), encoded_, all, Encode<T>{op.descending}));
+        Map(cuda, args.operands[0].as<const T>(), encoded_, all, Encode<T>{{op.descending}}));
     RETURN_IF_ERROR(sort(encoded_));
     return Map(cuda, args.results[0].as<Key>(), args.results[0].as<T>(), all,
-               Decode<T>{op.descending});
+               Decode<T>{{op.descending}});
   }
 
  private:
@@ -203,44 +251,6 @@ class PayloadSort {
 
   Key* encoded_ = nullptr;
   Workspace workspace_;
-};
-
-template <typename T>
-__global__ void FindNanAtEnds(const T* keys, int64_t count, bool* found) {
-  *found = IsNan(keys[0]) || IsNan(keys[count - 1]);
-}
-
-// One line of float keys. CUB's order is NumPy's unless there is a NaN, which then shows at one end
-// of the result; only in that case are the keys sorted again, as pairs.
-template <typename T, typename Index>
-class FloatSort {
- public:
-  absl::Status Reserve(const CudaContext& cuda, const Sort& op, const ArraySpec& keys,
-                       ScratchCursor& scratch) {
-    ScratchCursor shared = scratch;
-    RETURN_IF_ERROR(RadixSortFloats<T>(cuda, workspace_, nullptr, nullptr, keys.count(), false));
-    workspace_.data = shared.Take<char>(workspace_.bytes);
-    RETURN_IF_ERROR(pairs_.Reserve(cuda, op, keys, scratch));
-    if (shared.used() > scratch.used()) scratch = shared;
-    return absl::OkStatus();
-  }
-
-  absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
-    const int64_t count = args.operands[0].spec.count();
-    T* output = args.results[0].as<T>();
-    RETURN_IF_ERROR(RadixSortFloats(cuda, workspace_, args.operands[0].as<const T>(), output, count,
-                                    op.descending));
-    // The sort has no more use for its workspace.
-    bool* const found = static_cast<bool*>(workspace_.data);
-    RETURN_IF_ERROR(Launch(cuda, {1, dim3(1)}, FindNanAtEnds<T>, output, count, found));
-    bool has_nan = false;
-    RETURN_IF_ERROR(ReadBack(cuda, found, std::span(&has_nan, 1)));
-    return has_nan ? pairs_.Run(cuda, op, args) : absl::OkStatus();
-  }
-
- private:
-  Workspace workspace_;
-  PairSort<T, Index> pairs_;
 };
 
 // Calls visit() with the way that suits the request.
@@ -252,7 +262,7 @@ absl::Status DispatchSort(const Sort& op, const auto& operands, Visitor visit) {
   const int carried = whole && !bare && op.sorted ? SizeOf(operands[1].spec.dtype) : 0;
   const auto with_types = [&]<typename T, typename Index>() {
     if (!bare) return visit(PairSort<T, Index>());
-    return visit(std::conditional_t<kIsInexact<T>, FloatSort<T, Index>, IntegerSort<T>>());
+    return visit(std::conditional_t<kIsInexact<T>, FloatSort<T>, IntegerSort<T>>());
   };
   return Dispatch<kOrderedTypes>(keys.dtype, [&]<typename T>() {
     if constexpr (std::is_integral_v<T> && sizeof(T) >= 4) {
