@@ -49,7 +49,8 @@ Cost CostOfFft(const Geometry& g) { return Cost::Passes(4).OrAtWorst(16 * g.Prod
 
 absl::Status CheckMayRound(const Operand& input, const Operand& mask) {
   const auto whole = [](const Operand& each) { return each.integral || !IsFloat(each.spec.dtype); };
-  if (!whole(input) || !whole(mask)) return absl::OkStatus();
+  // Integers are cast to float64 only where its rounding cannot change a result.
+  if (!whole(input) || !whole(mask) || mask.spec.dtype == DType::kFloat64) return absl::OkStatus();
   return InvalidArgument("needs floats, because it rounds; cast the input or the mask");
 }
 
