@@ -10,6 +10,7 @@ OPERATIONS = [
     "histogram",
     "iir",
     "increment",
+    "lines",
     "move",
     "power",
     "quantile",

@@ -6,6 +6,7 @@
 
 #include "absl/log/check.h"
 #include "gpu/ops/transform/elementwise.h"
+#include "gpu/plan/line_fusion.h"
 
 namespace gpulane {
 namespace {
@@ -21,8 +22,6 @@ void MarkUsed(Plan& plan) {
     for (const Plan::Port& port : *ports) plan.values[port.value].used = true;
   }
 }
-
-Range Covering(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
 
 constexpr int kNobody = -1;
 constexpr int kTheCaller = std::numeric_limits<int>::max();
@@ -60,10 +59,7 @@ std::vector<Plan::Kernel> JoinNeighbours(const Plan& plan) {
     kernel.op = *both;
     kernel.cut = signature->cut;
     kernel.results = next.results;
-    kernel.steps = Covering(kernel.steps, next.steps);
-    for (const int owner : next.owners) {
-      if (std::ranges::count(kernel.owners, owner) == 0) kernel.owners.push_back(owner);
-    }
+    kernel.TakeStepsOf(next);
   }
   return joined;
 }
@@ -110,7 +106,7 @@ class Fuser {
     std::vector<ValueId> made;
     for (int index = begin; index < end; ++index) {
       const Plan::Kernel& kernel = plan_.kernels[index];
-      merged.steps = Covering(merged.steps, kernel.steps);
+      merged.TakeStepsOf(kernel);
       Elementwise::Node& node = pass.nodes.emplace_back(ProgramOf(kernel).nodes[0]);
       for (Argument& argument : node.arguments) {
         if (argument.kind != Argument::Kind::kOperand) continue;
@@ -120,7 +116,6 @@ class Fuser {
       node.stored =
           last_reader_[made.back()] >= end || (index + 1 == end && merged.results.empty());
       if (node.stored) merged.results.push_back(made.back());
-      merged.owners.insert(merged.owners.end(), kernel.owners.begin(), kernel.owners.end());
     }
     // Each part was broadcast to this shape already. There are too few operands to shift past the
     // end of Cut::piecewise, because merging stops at the first group that does not fit.
@@ -163,6 +158,7 @@ class Fuser {
 void Fuse(Plan& plan) {
   plan.kernels = JoinNeighbours(plan);
   plan.kernels = Fuser(plan).Fuse();
+  plan.kernels = FuseAroundReductions(plan, LastReaders(plan));
   MarkUsed(plan);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -89,6 +90,14 @@ struct Plan {
       if (length) all.push_back(*length);
       if (flag) all.push_back(*flag);
       return all;
+    }
+
+    // For one that now does that kernel's work too.
+    void TakeStepsOf(const Kernel& other) {
+      steps = {std::min(steps.begin, other.steps.begin), std::max(steps.end, other.steps.end)};
+      for (const int owner : other.owners) {
+        if (std::ranges::count(owners, owner) == 0) owners.push_back(owner);
+      }
     }
   };
 

@@ -2,6 +2,7 @@
 #include "gpu/ops/filter/filter.h"
 #include "gpu/ops/gather/gather.h"
 #include "gpu/ops/increment/increment.h"
+#include "gpu/ops/reduce/reduce.h"
 #include "gpu/ops/transform/program.h"
 #include "tests/unit/plan_maker.h"
 
@@ -121,6 +122,32 @@ TEST_F(FusionTest, APassEndsWhenItCanReadNoMoreArrays) {
   ValueId sum = Input({8});
   for (int i = 0; i < Program::kMaxArrays; ++i) sum = Call("add", {sum, Input({8})});
   EXPECT_THAT(StepsPerKernel(Build()), ElementsAre(Program::kMaxArrays - 1, 1));
+}
+
+TEST_F(FusionTest, ReductionsOfRowsJoinTheStepsAroundThem) {
+  const ValueId x = Input({5, 100});
+  const ValueId powers = Call("exp", {x});
+  const ValueId sums = Step(Reduce{.axis = 1, .keep_dims = true}, {powers});
+  const ValueId shares = Call("divide", {powers, sums});
+  const Plan plan = Build();
+  ASSERT_THAT(StepsPerKernel(plan), ElementsAre(3));
+  EXPECT_THAT(plan.kernels[0].operands, ElementsAre(x));
+  EXPECT_THAT(plan.kernels[0].results, ElementsAre(shares));
+  EXPECT_FALSE(plan.values[powers].used);
+}
+
+TEST_F(FusionTest, ALineThatNoBlockHoldsJoinsOnlyTheStepsBeforeItsReduction) {
+  const ValueId x = Input({5, 100'000});
+  const ValueId squares = Call("square", {x});
+  Call("divide", {x, Step(Reduce{.axis = 1, .keep_dims = true}, {squares})});
+  const Plan plan = Build();
+  EXPECT_THAT(StepsPerKernel(plan), ElementsAre(2, 1));
+  EXPECT_FALSE(plan.values[squares].used);
+}
+
+TEST_F(FusionTest, AReductionKeepsItsOwnKernelIfOnlyItsResultIsTransformed) {
+  Call("sqrt", {Step(Reduce{.axis = 1}, {Input({5, 100})})});
+  EXPECT_THAT(StepsPerKernel(Build()), ElementsAre(1, 1));
 }
 
 }  // namespace

@@ -64,6 +64,7 @@ std::string Disassemble(const Instruction& instruction) {
     case kSelect: return "select " + argument;
     case kKeep: return absl::StrCat("keep temporary", int{instruction.index});
     case kStore: return absl::StrCat("store result", int{instruction.index});
+    case kReduce: return absl::StrCat("reduce ", int{instruction.index});
   }
   std::abort();
 }

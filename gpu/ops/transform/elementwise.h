@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "gpu/ops/op.h"
@@ -30,6 +31,8 @@ struct Elementwise {
     DType result;
     absl::InlinedVector<Argument, 3> arguments;
     bool stored = true;
+    // Only in a LinePass: in place of the function, it is that one of the pass's reductions.
+    std::optional<uint8_t> reduction;
   };
 
   std::vector<Node> nodes;

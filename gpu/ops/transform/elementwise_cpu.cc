@@ -29,7 +29,7 @@ struct Neighbours {
   }
 
   template <typename Bits>
-  void Store(Bits* result, const Values& values) const {
+  void Store(int, Bits* result, const Values& values) const {
     for (int i = 0; i < count; ++i) result[first + i] = values.template Get<Bits>(i);
   }
 
@@ -64,7 +64,7 @@ absl::StatusOr<Method> Elementwise::Choose(const CpuContext&, Operands operands)
 }
 
 absl::Status Elementwise::Run(const CpuContext& cpu, const KernelArgs& args) const {
-  ASSIGN_OR_RETURN(const Program program, Bind(*this, args));
+  ASSIGN_OR_RETURN(const Program program, Bind(*this, args, args.results[0].spec.shape));
   cpu.ForEach(args.part.rows, [&](int64_t begin, int64_t end) {
     (program.wide ? Interpret<uint64_t> : Interpret<uint32_t>)(program, begin, end);
   });

@@ -51,7 +51,7 @@ class ThreadMemory {
   }
 
   template <typename Bits>
-  __device__ void Store(Bits* result, const Values& values) const {
+  __device__ void Store(int, Bits* result, const Values& values) const {
     result += first_;
     if (full()) {
 #pragma unroll
@@ -132,7 +132,7 @@ absl::StatusOr<Method> Elementwise::Choose(const CudaContext&, Operands operands
 }
 
 absl::Status Elementwise::Run(const CudaContext& cuda, const KernelArgs& args) const {
-  ASSIGN_OR_RETURN(const Program program, Bind(*this, args));
+  ASSIGN_OR_RETURN(const Program program, Bind(*this, args, args.results[0].spec.shape));
   if (const auto launched = LaunchLoneFunction(cuda, program, nodes.back().type, args.part.rows))
     return *launched;
   return (program.wide ? LaunchProgram<uint64_t> : LaunchProgram<uint32_t>)(cuda, program,

@@ -2,7 +2,9 @@
 // ComplexWords. Memory knows which elements they are:
 //
 //   Load<Bits>(operand, broadcast, words)    Keep(temporary, words)
-//   Store<Bits>(result, words)               Recall(temporary, words)
+//   Store<Bits>(index, result, words)        Recall(temporary, words)
+//
+// For a program with reductions, it also has Reduce(instruction, words).
 #pragma once
 
 #include "gpu/ops/transform/complex_words.h"
@@ -19,12 +21,19 @@ class Interpreter {
   GPULANE_HOST_DEVICE void Run() {
     for (int at = 0; at < program_.size; ++at) {
       const Instruction instruction = program_.instructions[at];
+      if constexpr (requires { memory_.Reduce(instruction, accumulator_); }) {
+        if (instruction.action == Action::kReduce) {
+          memory_.Reduce(instruction, accumulator_);
+          continue;
+        }
+      }
       if (instruction.action == Action::kKeep) {
         memory_.Keep(instruction.index, accumulator_);
       } else if (instruction.action == Action::kStore) {
         Values::ByBits(instruction.type, [&](auto bits) {
           using Bits = decltype(bits);
-          memory_.Store(static_cast<Bits*>(program_.results[instruction.index]), accumulator_);
+          memory_.Store(instruction.index, static_cast<Bits*>(program_.results[instruction.index]),
+                        accumulator_);
         });
       } else {
         Values argument;

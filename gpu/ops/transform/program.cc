@@ -53,6 +53,12 @@ class Compiler {
  private:
   void Compute(const Node& node) {
     const auto& a = node.arguments;
+    if (node.reduction) {
+      if (!InAccumulator(a[0])) Emit(Read(Action::kMove, a[0], node.type));
+      return Emit({.action = Action::kReduce,
+                   .index = *node.reduction,
+                   .type = ElementType::Of(node.type)});
+    }
     if (node.function->rule.integers == TypeRule::Integers::kUnchanged && !IsInexact(node.type))
       return Emit(Read(Action::kMove, a[0], node.type));
     if (!node.function->compiled) {
@@ -162,12 +168,12 @@ class Compiler {
 
 std::optional<Program> Compile(const Elementwise& op) { return Compiler(op.nodes).Compile(); }
 
-absl::StatusOr<Program> Bind(const Elementwise& op, const KernelArgs& args) {
+absl::StatusOr<Program> Bind(const Elementwise& op, const KernelArgs& args, const Shape& shape) {
   std::optional<Program> program = Compile(op);
   if (!program) return absl::InternalError("too many steps were fused");
   for (size_t i = 0; i < args.operands.size(); ++i) {
     program->operands[i] = args.operands[i].data;
-    program->broadcasts[i] = Broadcast(args.operands[i].spec.shape, args.results[0].spec.shape);
+    program->broadcasts[i] = Broadcast(args.operands[i].spec.shape, shape);
   }
   std::ranges::transform(args.results, program->results, &View::data);
   return *program;

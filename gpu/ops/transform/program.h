@@ -21,6 +21,8 @@ struct Instruction {
     // These write the accumulator to place `index`.
     kKeep,
     kStore,
+    // accumulator = reduction `index` of the accumulators along its line
+    kReduce,
   };
   enum class Source : uint8_t { kAccumulator, kOperand, kTemporary, kImmediate };
 
@@ -64,7 +66,7 @@ struct Program {
 // Nothing if `op` is past one of the limits above.
 std::optional<Program> Compile(const Elementwise& op);
 
-// The program for one launch.
-absl::StatusOr<Program> Bind(const Elementwise& op, const KernelArgs& args);
+// The program for one launch, whose operands are broadcast to `shape`.
+absl::StatusOr<Program> Bind(const Elementwise& op, const KernelArgs& args, const Shape& shape);
 
 }  // namespace gpulane

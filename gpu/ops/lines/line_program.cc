@@ -1,0 +1,168 @@
+#include "gpu/ops/lines/line_program.h"
+
+#include <algorithm>
+#include <map>
+
+#include "gpu/ops/transform/program.h"
+
+namespace gpulane {
+namespace {
+
+using Argument = Elementwise::Argument;
+using Kind = Reduce::Kind;
+
+// The float type in which a pass does this reduction, if it does.
+std::optional<DType> TypeOfReduction(const Reduce& op, DType input) {
+  if (op.skip_nan || IsComplex(input)) return std::nullopt;
+  const bool averages = op.kind == Kind::kMean || op.kind == Kind::kVar || op.kind == Kind::kStd;
+  if (!IsInexact(input)) return averages ? std::optional(DType::kFloat64) : std::nullopt;
+  const bool offered =
+      averages || op.kind == Kind::kSum || op.kind == Kind::kMin || op.kind == Kind::kMax;
+  return offered ? std::optional(WidenedType(input)) : std::nullopt;
+}
+
+class Translator {
+ public:
+  // `first` is the first of its steps that reduces.
+  Translator(const LinePass& op, const LinePass::Step& first)
+      : op_(op), array_(op.specs.at(first.operands[0])), axis_(std::get<Reduce>(first.op).axis) {
+    for (int i = 0; i < std::ssize(op.inputs); ++i)
+      arguments_[op.inputs[i]] = {Argument::Kind::kOperand, i};
+  }
+
+  std::optional<LineProgram> Translate() && {
+    for (const LinePass::Step& step : op_.steps) {
+      if (!std::visit([&](const auto& each) { return Add(each, step); }, step.op))
+        return std::nullopt;
+    }
+    // Reductions alone are quicker by their own kernels.
+    if (!transforms_elements_ || std::ssize(reductions_) > LineProgram::kMaxReductions)
+      return std::nullopt;
+    const std::optional<Program> program = Compile(pass_);
+    if (!program || program->complex || program->weight == Weight::kHeavy) return std::nullopt;
+    const std::optional<LineTiling> tiling =
+        LineTiling::Of(layout(), LineTiling::kBytesPerThread / (program->wide ? 8 : 4));
+    if (!tiling || (tiling->parts > 1 && !EndAtTheReduction())) return std::nullopt;
+    return LineProgram{std::move(pass_), std::move(reductions_), array_.shape,
+                       *tiling,          program->wide,          program->temporaries};
+  }
+
+ private:
+  AxisLayout layout() const { return LayoutAround(array_, axis_); }
+  bool IsMade(ValueId id) const { return arguments_.at(id).kind == Argument::Kind::kNode; }
+
+  bool Add(const Elementwise& op, const LinePass::Step& step) {
+    const ArraySpec& result = op_.specs.at(step.results[0]);
+    const bool of_elements = result.shape == array_.shape;
+    if (!(of_elements ? ReadsAlongLines(step) : ReadsOnlyTotals(step))) return false;
+    transforms_elements_ |= of_elements;
+    const auto first = static_cast<int>(pass_.nodes.size());
+    auto next_result = step.results.begin();
+    for (Elementwise::Node node : op.nodes) {
+      for (Argument& argument : node.arguments) {
+        if (argument.kind == Argument::Kind::kNode) {
+          argument.index += first;
+        } else if (argument.kind == Argument::Kind::kOperand) {
+          argument = arguments_.at(step.operands[argument.index]);
+        }
+      }
+      const bool is_result = node.stored;
+      Append(std::move(node));
+      if (is_result) Name(*next_result++);
+    }
+    return true;
+  }
+
+  bool Add(const Reduce& op, const LinePass::Step& step) {
+    const ArraySpec& input = op_.specs.at(step.operands[0]);
+    const std::optional<DType> dtype = TypeOfReduction(op, input.dtype);
+    if (!dtype || input.shape != array_.shape) return false;
+    const AxisLayout own = LayoutAround(input, op.axis);
+    if (own.length != layout().length || own.inner != layout().inner) return false;
+    const Argument floats = Cast(arguments_.at(step.operands[0]), input.dtype, *dtype);
+    const Argument total = Append({.function = "cast",
+                                   .type = *dtype,
+                                   .result = *dtype,
+                                   .arguments = {floats},
+                                   .reduction = static_cast<uint8_t>(reductions_.size())});
+    reductions_.push_back(op);
+    Cast(total, *dtype, op_.specs.at(step.results[0]).dtype);
+    Name(step.results[0]);
+    return true;
+  }
+
+  // Whether broadcasting gives each line its own totals, which it does not if they have lost their
+  // axis, and whether a line meets the other operands' elements evenly spaced.
+  bool ReadsAlongLines(const LinePass::Step& step) const {
+    Shape totals(array_.rank(), 1);
+    if (axis_) {
+      totals = array_.shape;
+      totals[(*axis_ + array_.rank()) % array_.rank()] = 1;
+    }
+    return std::ranges::all_of(step.operands, [&](ValueId id) {
+      ArraySpec own = op_.specs.at(id);
+      if (!IsMade(id)) return axis_ || own.count() == 1 || own.count() == array_.count();
+      own.shape.insert(own.shape.begin(), totals.size() - own.shape.size(), 1);
+      return own.shape == array_.shape || own.shape == totals;
+    });
+  }
+
+  bool ReadsOnlyTotals(const LinePass::Step& step) const {
+    const int64_t lines = layout().lines();
+    return op_.specs.at(step.results[0]).count() == lines &&
+           std::ranges::any_of(step.operands, [&](ValueId id) { return IsMade(id); }) &&
+           std::ranges::all_of(step.operands, [&](ValueId id) {
+             return op_.specs.at(id).count() == (IsMade(id) ? lines : 1);
+           });
+  }
+
+  // Tells whether the totals of a line's parts are all that has to be combined afterwards.
+  bool EndAtTheReduction() {
+    const Kind kind = reductions_[0].kind;
+    const LinePass::Step& last = op_.steps.back();
+    if (reductions_.size() > 1 || kind == Kind::kVar || kind == Kind::kStd ||
+        !std::holds_alternative<Reduce>(last.op) || op_.outputs.back() != last.results[0])
+      return false;
+    if (!pass_.nodes.back().reduction) pass_.nodes.pop_back();
+    pass_.nodes.back().stored = false;
+    return true;
+  }
+
+  Argument Append(Elementwise::Node node) {
+    node.stored = false;
+    pass_.nodes.push_back(std::move(node));
+    return Latest();
+  }
+  Argument Latest() const {
+    return {Argument::Kind::kNode, static_cast<int>(pass_.nodes.size()) - 1};
+  }
+
+  Argument Cast(Argument argument, DType from, DType to) {
+    return from == to ? argument : Append({"cast", from, to, {argument}});
+  }
+
+  // The latest node is this value.
+  void Name(ValueId id) {
+    arguments_[id] = Latest();
+    pass_.nodes.back().stored = std::ranges::count(op_.outputs, id) > 0;
+  }
+
+  const LinePass& op_;
+  const ArraySpec& array_;
+  const std::optional<int> axis_;
+  std::map<ValueId, Argument> arguments_;
+  Elementwise pass_;
+  std::vector<Reduce> reductions_;
+  bool transforms_elements_ = false;
+};
+
+}  // namespace
+
+std::optional<LineProgram> LineProgram::Of(const LinePass& op) {
+  const auto first = std::ranges::find_if(
+      op.steps, [](const LinePass::Step& step) { return std::holds_alternative<Reduce>(step.op); });
+  if (first == op.steps.end() || op.outputs.empty()) return std::nullopt;
+  return Translator(op, *first).Translate();
+}
+
+}  // namespace gpulane

@@ -1,0 +1,65 @@
+#include "gpu/plan/line_fusion.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "gpu/ops/lines/line_program.h"
+
+namespace gpulane {
+namespace {
+
+// No program has room for many more.
+constexpr int kMaxKernels = 16;
+
+// Tells whether it is a kernel that a LinePass can have.
+bool Append(LinePass& pass, const Plan& plan, const Plan::Kernel& kernel) {
+  const Reduce* const reduce = kernel.op.As<Reduce>();
+  const auto bounded = [&](ValueId id) { return plan.values[id].bound != 0; };
+  if ((reduce == nullptr && !kernel.elementwise) || kernel.flag ||
+      std::ranges::any_of(kernel.operands, bounded))
+    return false;
+  LinePass::Step& step = pass.steps.emplace_back(Reduce(), kernel.operands, kernel.results);
+  reduce != nullptr ? step.op = *reduce : step.op = *kernel.elementwise->As<Elementwise>();
+  for (const ValueId id : kernel.operands) {
+    if (pass.specs.emplace(id, plan.values[id].spec).second) pass.inputs.push_back(id);
+  }
+  for (const ValueId id : kernel.results) pass.specs.emplace(id, plan.values[id].spec);
+  return true;
+}
+
+// The longest that begins with this kernel.
+std::optional<LinePass> LongestPass(const Plan& plan, const std::vector<int>& last_reader,
+                                    int begin) {
+  std::optional<LinePass> longest;
+  LinePass pass;
+  const auto limit = std::min<int>(begin + kMaxKernels, static_cast<int>(plan.kernels.size()));
+  for (int last = begin; last < limit && Append(pass, plan, plan.kernels[last]); ++last) {
+    std::ranges::copy(plan.kernels[last].results, std::back_inserter(pass.outputs));
+    std::erase_if(pass.outputs, [&](ValueId id) { return last_reader[id] <= last; });
+    if (LineProgram::Of(pass)) longest = pass;
+  }
+  return longest;
+}
+
+}  // namespace
+
+std::vector<Plan::Kernel> FuseAroundReductions(const Plan& plan,
+                                               const std::vector<int>& last_reader) {
+  std::vector<Plan::Kernel> fused;
+  for (int index = 0; index < std::ssize(plan.kernels);) {
+    const std::optional<LinePass> pass = LongestPass(plan, last_reader, index);
+    if (!pass) {
+      fused.push_back(plan.kernels[index++]);
+      continue;
+    }
+    Plan::Kernel kernel{.op = *pass,
+                        .steps = plan.kernels[index].steps,
+                        .operands = pass->inputs,
+                        .results = pass->outputs};
+    for (size_t i = 0; i < pass->steps.size(); ++i) kernel.TakeStepsOf(plan.kernels[index++]);
+    fused.push_back(std::move(kernel));
+  }
+  return fused;
+}
+
+}  // namespace gpulane
