@@ -348,30 +348,26 @@ def test_auto(service, rng, backend, tuned):
         assert check(service, "auto", x, mask).algorithm == tuned
     image = random_array(rng, "uint8", (30, 30))
     assert check(service, "auto", image, np.array([[1, 2], [3, 4]])).algorithm == tuned
-    # Integers take the FFT only where its rounding cannot change a result.
+    # However long the mask, wide integers never take the FFT, which could round them.
     x, mask = random_array(rng, "uint8", 100_000), random_array(rng, "bool", 5000)
-    expected = np.convolve(x.astype(float), mask.astype(float), "same").astype(int)
-    for dtype, name in [("uint8", "fft"), ("int64", {"cpu": "direct", "cuda": "tiled"}[backend])]:
-        reply = service.run({"x": x.astype(dtype), "mask": mask}, step())
-        assert_same(reply.result, expected)
-        assert reply.algorithm == name
+    reply = service.run({"x": x.astype(np.int64), "mask": mask}, step())
+    assert_same(reply.result, np.convolve(x.astype(float), mask.astype(float), "same").astype(int))
+    assert reply.algorithm == {"cpu": "direct", "cuda": "tiled"}[backend]
 
 
-@pytest.mark.parametrize("shape", [(3000,), (40, 50)])
-def test_the_largest_integers_that_take_the_fft_stay_exact(service, rng, shape):
-    x = rng.choice(np.uint16([65535, 65534]), np.multiply(shape, 6))
-    signs = rng.choice([1, 1, -1], shape).astype(np.int16)
-    algorithms = []
-    for largest in [1, 2**12, 2**13, 2**14, 2**15 - 1]:
-        reply = service.run({"x": x, "mask": signs * np.int16(largest)}, step())
-        if largest == 1:
-            unit = reply.result
-            assert_same(
-                unit, np.rint(scipy.signal.fftconvolve(x * 1.0, signs * 1.0, "same")).astype(int)
-            )
-        assert_same(reply.result, unit * largest)
-        algorithms.append(reply.algorithm == "fft")
-    assert (algorithms[1], algorithms[-1]) == (True, False)
+@pytest.mark.large
+@pytest.mark.parametrize(("shape", "taps"), [((2_000_000,), (2001,)), ((1400, 1400), (41, 49))])
+def test_the_largest_integers_that_take_the_fft_stay_exact(service, rng, shape, taps):
+    x, signs = rng.choice(np.uint16([65535, 65534]), shape), rng.choice(np.int16([1, 1, -1]), taps)
+
+    def algorithm_of_exact(x, factor):
+        reply = service.run({"x": x, "mask": signs * factor}, step())
+        unit = scipy.signal.fftconvolve(x * 1.0, signs * 1.0, "same")
+        assert_same(reply.result, np.rint(unit).astype(int) * factor)
+        return reply.algorithm
+
+    assert algorithm_of_exact(x, 5001) == "fft"
+    assert algorithm_of_exact(x[: len(x) // 20], 32767) != "fft"
 
 
 @pytest.mark.large

@@ -71,7 +71,9 @@ def test_a_mask_far_longer_than_a_signal_of_known_length(service, rng):
 
 def test_an_integer_filter_stays_exact(service, rng):
     x, mask = random_array(rng, "int8", 6000), rng.integers(-9, 9, 2000).astype(np.int8)
-    assert "fft" not in check_convolution(service, x, mask, [2500]).algorithm
+    # The first is computed in float32, whose FFT would round. The second is in float64.
+    assert "fft" not in check_convolution(service, x, mask[:255], [2500]).algorithm
+    check_convolution(service, x, mask, [2500])
 
 
 def test_separable_masks_and_wrap_across_the_rows(service, rng):

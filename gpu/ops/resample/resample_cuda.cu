@@ -13,6 +13,7 @@ namespace {
 
 // With more channels than this, neighbouring threads read neighbouring samples without a tile.
 constexpr int64_t kMaxTiledChannels = 8;
+constexpr int kChannelsOfThread = 4;
 
 // Fewer outputs than this take as long as so many.
 constexpr int64_t kBusyThreads = 1 << 17;
@@ -38,38 +39,63 @@ struct ResampledArrays {
   T* output;
 };
 
-// One thread an output, straight from global memory.
-template <typename T>
-struct ResampleOne {
-  __device__ void operator()(int64_t index) const { Store(index, Sum(index, 0, 1)); }
-
-  // Over the taps `begin`, `begin` + `step` and so on.
-  __device__ __forceinline__ double Sum(int64_t index, int begin, int step) const {
-    int64_t group = first + index;
-    const int64_t channel = channels.Split(group);
-    const auto [newest, phase, taps] = p.OutputAt(outputs.Split(group));
-    const T* const line = arrays.input + group * p.length * p.channels + channel;
-    const bool inside = newest < p.length && newest - taps >= -1;
-    const int chain = Polyphase::kChainLength * step;
-    double total = 0;
-    for (int done = begin; done < taps; done += chain) {
-      T sum = 0;
-      for (int t = done; t < min(done + chain, taps); t += step) {
-        const T sample =
-            inside ? line[(newest - t) * p.channels] : p.Sample(line, channel, newest - t);
-        sum = fma(arrays.taps[phase + t * p.up.value()], sample, sum);
-      }
-      total += sum;
-    }
-    return total;
+// Straight from global memory. A thread has one output of kWidth channels, which share each tap.
+// They lie so far apart that neighbouring threads have neighbouring channels.
+template <typename T, int kWidth>
+struct ResampleRow {
+  __device__ void operator()(int64_t index) const {
+    double totals[kWidth] = {};
+    Sum(index, 0, 1, totals);
+    Store(index, totals);
   }
 
-  __device__ void Store(int64_t index, double total) const {
-    arrays.output[first + index] = static_cast<T>(total);
+  // Over the taps `begin`, `begin` + `step` and so on.
+  __device__ __forceinline__ void Sum(int64_t index, int begin, int step,
+                                      double (&totals)[kWidth]) const {
+    int64_t group = first + index;
+    const int64_t slot = slots.Split(group);
+    const auto [newest, phase, taps] = p.OutputAt(outputs.Split(group));
+    const T* const start = arrays.input + group * p.length * p.channels;
+    const auto add = [&, taps = taps, phase = phase](auto sample) {
+      const int chain = Polyphase::kChainLength * step;
+      for (int done = begin; done < taps; done += chain) {
+        T sums[kWidth] = {};
+        for (int t = done; t < min(done + chain, taps); t += step) {
+          const T tap = arrays.taps[phase + t * p.up.value()];
+#pragma unroll
+          for (int k = 0; k < kWidth; ++k)
+            sums[k] = fma(tap, sample(t, ChannelOf(slot, k)), sums[k]);
+        }
+#pragma unroll
+        for (int k = 0; k < kWidth; ++k) totals[k] += sums[k];
+      }
+    };
+    if (const int64_t last = newest; last < p.length && last - taps >= -1) {
+      add([&](int t, int64_t channel) { return start[(last - t) * p.channels + channel]; });
+    } else {
+      add([&](int t, int64_t channel) { return p.Sample(start + channel, channel, last - t); });
+    }
+  }
+
+  __device__ void Store(int64_t index, const double (&totals)[kWidth]) const {
+    int64_t row = first + index;
+    const int64_t slot = slots.Split(row);
+#pragma unroll
+    for (int k = 0; k < kWidth; ++k) {
+      const int64_t channel = slot + k * slots.value();
+      if (channel < p.channels)
+        arrays.output[row * p.channels + channel] = static_cast<T>(totals[k]);
+    }
+  }
+
+  // Past the last, it computes that one again.
+  __device__ int64_t ChannelOf(int64_t slot, int k) const {
+    return min(slot + k * slots.value(), p.channels - 1);
   }
 
   Polyphase p;
-  Divisor channels;
+  // The threads of one output.
+  Divisor slots;
   Divisor outputs;
   int64_t first;
   ResampledArrays<T> arrays;
@@ -77,11 +103,13 @@ struct ResampleOne {
 
 template <typename T>
 __global__ void __launch_bounds__(kSharingThreads)
-    SharedSumKernel(const __grid_constant__ ResampleOne<T> one) {
+    SharedSumKernel(const __grid_constant__ ResampleRow<T, 1> row) {
   using BlockReduce = cub::BlockReduce<double, kSharingThreads>;
   __shared__ BlockReduce::TempStorage storage;
-  const double total = BlockReduce(storage).Sum(one.Sum(blockIdx.x, threadIdx.x, kSharingThreads));
-  if (threadIdx.x == 0) one.Store(blockIdx.x, total);
+  double total[1] = {};
+  row.Sum(blockIdx.x, threadIdx.x, kSharingThreads, total);
+  total[0] = BlockReduce(storage).Sum(total[0]);
+  if (threadIdx.x == 0) row.Store(blockIdx.x, total);
 }
 
 bool SharesSums(const Polyphase& p) {
@@ -291,10 +319,18 @@ absl::Status RunResample(const CudaContext& cuda, const Polyphase& p, const Kern
         tiles->in_runs ? TiledResampleKernel<T, true> : TiledResampleKernel<T, false>;
     return Launch(cuda, grid, kernel, p, *tiles, part, in_group, arrays);
   }
-  const Range outputs = part.Flat(p.outputs, p.channels);
-  const ResampleOne<T> one{p, Divisor(p.channels), Divisor(p.outputs), outputs.begin, arrays};
-  return SharesSums(p) ? Launch(cuda, {outputs.size(), kSharingThreads}, SharedSumKernel<T>, one)
-                       : ForEachIndex(cuda, outputs.size(), one);
+  const bool wide = p.channels > kMaxTiledChannels && !SharesSums(p);
+  const Divisor slots(CeilDiv(p.channels, wide ? kChannelsOfThread : 1));
+  const Range threads = part.Flat(p.outputs, slots.value());
+  const auto rows = [&](auto width) {
+    return ResampleRow<T, width.value>{p, slots, Divisor(p.outputs), threads.begin, arrays};
+  };
+  if (wide)
+    return ForEachIndex(cuda, threads.size(),
+                        rows(std::integral_constant<int, kChannelsOfThread>()));
+  const auto single = rows(std::integral_constant<int, 1>());
+  return SharesSums(p) ? Launch(cuda, {threads.size(), kSharingThreads}, SharedSumKernel<T>, single)
+                       : ForEachIndex(cuda, threads.size(), single);
 }
 
 }  // namespace
