@@ -19,6 +19,7 @@ bool Append(LinePass& pass, const Plan& plan, const Plan::Kernel& kernel) {
       std::ranges::any_of(kernel.operands, bounded))
     return false;
   LinePass::Step& step = pass.steps.emplace_back(Reduce(), kernel.operands, kernel.results);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): what is no reduction is elementwise.
   reduce != nullptr ? step.op = *reduce : step.op = *kernel.elementwise->As<Elementwise>();
   for (const ValueId id : kernel.operands) {
     if (pass.specs.emplace(id, plan.values[id].spec).second) pass.inputs.push_back(id);

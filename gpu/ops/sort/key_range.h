@@ -14,7 +14,7 @@ inline constexpr TypeSet kIntegerKeys = {TypeKind::kBool, TypeKind::kSigned, Typ
 struct KeyRange {
   uint64_t span() const { return high - low; }
   // Above so many bits, the keys agree.
-  int differing_bits() const { return static_cast<int>(std::bit_width(low ^ high)); }
+  int differing_bits() const { return std::bit_width(low ^ high); }
 
   uint64_t low;
   uint64_t high;

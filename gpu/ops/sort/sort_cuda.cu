@@ -24,7 +24,7 @@ struct Coding {
 
   void Narrow(KeyRange range) {
     base = static_cast<OrderKey<T>>(descending ? ~range.high : range.low);
-    bits = std::max(1, static_cast<int>(std::bit_width(range.span())));
+    bits = std::max(1, std::bit_width(range.span()));
   }
 
   bool descending;
