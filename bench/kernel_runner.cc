@@ -53,9 +53,14 @@ absl::StatusOr<Measurement> Measure(const v1::RunRequest& request, std::span<voi
     return InvalidArgument(
         "each input and output needs an array, and so does a mask of over 16 KiB");
   auto next = arrays.begin();
-  for (const auto* ports : {&job.plan.inputs, &job.plan.outputs}) {
-    for (const Plan::Port& port : *ports) job.Bind(port.value, *next++);
+  for (const Plan::Port& input : job.plan.inputs) {
+    // As in the daemon, a reshape of an input lies in its memory and is not copied.
+    for (ValueId id = 0; id < std::ssize(job.plan.values); ++id) {
+      if (job.placement.home_of[id] == input.value) job.Bind(id, *next);
+    }
+    ++next;
   }
+  for (const Plan::Port& output : job.plan.outputs) job.Bind(output.value, *next++);
   ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, device->NewLane());
   ASSIGN_OR_RETURN(const Buffer pinned, device->AllocatePinned(sizeof(int64_t)));
   // The job would give a constant's buffer to a later value, but here it is read again and again.
