@@ -170,8 +170,18 @@ __device__ __forceinline__ void LoadSamples(const Polyphase& p, const T* group, 
   const auto channels = static_cast<int>(p.channels);
   if (first >= 0 && first * channels + count <= p.length * channels) {
     const T* const from = group + first * channels;
-#pragma unroll 4
-    for (int i = threadIdx.x; i < count; i += blockDim.x) Fetch(samples + i, from + i);
+    // A warp copies a whole stretch from one address, or finding those would take most of its time.
+    constexpr int kWarp = 32;
+    constexpr int kStretch = 8 * kWarp;
+    const int whole = count / kStretch * kStretch;
+    const int threads = blockDim.x;
+#pragma unroll 1
+    for (int i = threadIdx.x / kWarp * kStretch + threadIdx.x % kWarp; i < whole;
+         i += threads / kWarp * kStretch) {
+#pragma unroll
+      for (int k = 0; k < kStretch; k += kWarp) Fetch(samples + i + k, from + i + k);
+    }
+    for (int i = whole + threadIdx.x; i < count; i += threads) Fetch(samples + i, from + i);
   } else {
     for (int i = threadIdx.x; i < count; i += blockDim.x)
       samples[i] = p.Sample(group + i % channels, i % channels, first + i / channels);

@@ -39,16 +39,28 @@ __global__ void __launch_bounds__(kMaxThreads)
   const int64_t corner = signal * g.x.length * g.inner + left;
   const bool moves = left + threadIdx.x < g.inner;
 
-  if (!p.arrays.input.bytes && g.inner % kWide<T> == 0 && top >= 0 && top + rows <= g.x.length) {
-    const T* input = static_cast<const T*>(p.arrays.input.data) + corner + top * g.inner;
-    FetchWide(tile, kColumns<T>, input, g.inner, rows, min(int64_t{kColumns<T>}, g.inner - left));
-  } else if (moves) {
+  // The tile's rows in [begin, end), an element at a time.
+  const auto fetch_narrow = [&](int begin, int end) {
+    if (!moves || begin >= end) return;
+    const int own = begin + threadIdx.y;
     p.arrays.input.Visit([&](const auto* input) {
-      FetchRun(tile + threadIdx.y * kColumns<T> + threadIdx.x, strips * kColumns<T>,
-               input + corner + threadIdx.x, g.inner, g.x.length, g.boundary, top + threadIdx.y,
-               strips, (rows - int(threadIdx.y) + strips - 1) / strips);
+      FetchRun(tile + own * kColumns<T> + threadIdx.x, strips * kColumns<T>,
+               input + corner + threadIdx.x, g.inner, g.x.length, g.boundary, top + own, strips,
+               (end - own + strips - 1) / strips);
     });
+  };
+  // Those that lie inside the signal, if they can be read in packets.
+  const bool wide = !p.arrays.input.bytes && g.inner % kWide<T> == 0;
+  const int first_wide = wide ? min(max(-top, int64_t{0}), int64_t{rows}) : rows;
+  const int end_wide = max(min(g.x.length - top, int64_t{rows}), int64_t{first_wide});
+  if (first_wide < end_wide) {
+    const T* input =
+        static_cast<const T*>(p.arrays.input.data) + corner + (top + first_wide) * g.inner;
+    FetchWide(tile + first_wide * kColumns<T>, kColumns<T>, input, g.inner, end_wide - first_wide,
+              min(int64_t{kColumns<T>}, g.inner - left));
   }
+  fetch_narrow(0, first_wide);
+  fetch_narrow(end_wide, rows);
   AwaitTile();
 
   const int first = threadIdx.y * kOutputs<T>;

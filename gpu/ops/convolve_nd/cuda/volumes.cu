@@ -42,24 +42,49 @@ __device__ __forceinline__ void LoadVolume(const Window& window, const int64_t (
   const auto locate = [&](int a, int within) {
     return window.axes[a].Locate(corner[a] + window.axes[a].origin + within, window.boundary);
   };
+  // Calls fetch(the offset in a plane, the place in the tile's first plane) for this thread's
+  // cells.
+  const auto for_own_cells = [&](auto fetch) {
+    const int rows = kHeight + static_cast<int>(window.axes[2].span());
+    for (int i = threadIdx.x; i < rows * Tile::kAllColumns; i += kVolumeThreads) {
+      const int y = i / Tile::kAllColumns;
+      const int x = i % Tile::kAllColumns;
+      const int64_t in_plane = Combine(locate(2, y), locate(3, x));
+      float* const place = tile + y * Tile::kAllPlanes * Tile::kPitch + x;
+      if (in_plane != kOutside) {
+        fetch(in_plane, place);
+        continue;
+      }
+#pragma unroll
+      for (int z = 0; z < Tile::kAllPlanes; ++z) place[z * Tile::kPitch] = arrays.outside;
+    }
+  };
+
+  // Most tiles have evenly spaced planes, which take far fewer instructions to find.
+  const WindowAxis& depth = window.axes[1];
+  const int64_t top = corner[1] + depth.origin;
+  const float* const volume = arrays.input + locate(0, 0);
+  if (top >= 0 && top + Tile::kAllPlanes <= depth.length) {
+    return for_own_cells([&, first = volume + top * depth.input_stride](int64_t at, float* place) {
+      const float* from = first + at;
+#pragma unroll
+      for (int z = 0; z < Tile::kAllPlanes; ++z, from += depth.input_stride)
+        Fetch(place + z * Tile::kPitch, from);
+    });
+  }
   int64_t planes[Tile::kAllPlanes];
 #pragma unroll
-  for (int z = 0; z < Tile::kAllPlanes; ++z) planes[z] = Combine(locate(0, 0), locate(1, z));
-  const int rows = kHeight + static_cast<int>(window.axes[2].span());
-  for (int i = threadIdx.x; i < rows * Tile::kAllColumns; i += kVolumeThreads) {
-    const int y = i / Tile::kAllColumns;
-    const int x = i % Tile::kAllColumns;
-    const int64_t in_plane = Combine(locate(2, y), locate(3, x));
+  for (int z = 0; z < Tile::kAllPlanes; ++z) planes[z] = locate(1, z);
+  for_own_cells([&](int64_t at, float* place) {
 #pragma unroll
-    for (int z = 0; z < Tile::kAllPlanes; ++z) {
-      float* const place = tile + (y * Tile::kAllPlanes + z) * Tile::kPitch + x;
-      if ((in_plane | planes[z]) >= 0) {
-        Fetch(place, arrays.input + planes[z] + in_plane);
+    for (int z = 0; z < Tile::kAllPlanes; ++z, place += Tile::kPitch) {
+      if (planes[z] != kOutside) {
+        Fetch(place, volume + planes[z] + at);
       } else {
         *place = arrays.outside;
       }
     }
-  }
+  });
 }
 
 // Adds what one row of the mask gives. `samples` is at this thread's first in that row.
