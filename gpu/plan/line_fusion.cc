@@ -13,14 +13,15 @@ constexpr int kMaxKernels = 16;
 
 // Tells whether it is a kernel that a LinePass can have.
 bool Append(LinePass& pass, const Plan& plan, const Plan::Kernel& kernel) {
-  const Reduce* const reduce = kernel.op.As<Reduce>();
   const auto bounded = [&](ValueId id) { return plan.values[id].bound != 0; };
-  if ((reduce == nullptr && !kernel.elementwise) || kernel.flag ||
-      std::ranges::any_of(kernel.operands, bounded))
+  if (kernel.flag || std::ranges::any_of(kernel.operands, bounded)) return false;
+  if (const Reduce* const reduce = kernel.op.As<Reduce>()) {
+    pass.steps.push_back({*reduce, kernel.operands, kernel.results});
+  } else if (kernel.elementwise) {
+    pass.steps.push_back({*kernel.elementwise->As<Elementwise>(), kernel.operands, kernel.results});
+  } else {
     return false;
-  LinePass::Step& step = pass.steps.emplace_back(Reduce(), kernel.operands, kernel.results);
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): what is no reduction is elementwise.
-  reduce != nullptr ? step.op = *reduce : step.op = *kernel.elementwise->As<Elementwise>();
+  }
   for (const ValueId id : kernel.operands) {
     if (pass.specs.emplace(id, plan.values[id].spec).second) pass.inputs.push_back(id);
   }

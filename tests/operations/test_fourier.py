@@ -225,6 +225,13 @@ def test_the_algorithm_of_large_transforms_is_cufft(service):
         assert service.run({"x": np.ones(n, np.complex64)}, step()).algorithm == expected
 
 
+def test_short_prime_lengths_take_little_more_memory_than_round_ones(service):
+    def memory(n):
+        return describe_run(service, {"x": np.empty((3000, n), np.complex64)}, step(axes=[1]))
+
+    assert memory(257).memory_bytes < 1.1 * memory(256).memory_bytes
+
+
 @pytest.mark.large
 @pytest.mark.gpu_only
 def test_large_transforms_without_cufft(backend, rng):

@@ -6,6 +6,7 @@ import scipy.special
 import scipy.stats
 
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle, widened
+from tests.harness.description import describe_run
 from tests.harness.dtypes import HALVES
 from tests.harness.elementwise import transform
 
@@ -164,6 +165,12 @@ def test_totals_without_their_axis_are_broadcast_as_in_numpy(service, rng, axis)
     x = rng.integers(-99, 99, (64, 64)).astype(np.float32)
     steps = [total("sum", "sum", "x", axis, keep_dims=False), each("y", "subtract", "x", "sum")]
     assert_same(service.run({"x": x}, *steps).result, x - x.sum(axis))
+
+
+def test_a_reduction_of_an_outer_product_is_priced_for_all_of_that(service):
+    inputs = {"x": np.ones((20_000, 1), np.float32), "w": np.ones((1, 1000), np.float32)}
+    steps = [each("products", "multiply", "x", "w"), total("y", "sum", "products", 1)]
+    assert describe_run(service, inputs, *steps).work > describe_run(service, inputs, steps[0]).work
 
 
 def test_reductions_along_two_axes_in_one_chain(service, rng):

@@ -20,6 +20,10 @@ inline constexpr int64_t kLeastForCufft = 1 << 18;
 inline constexpr int64_t kMostForCufft = std::numeric_limits<int>::max();
 // For a length with a large prime factor, a plan keeps tables of several times that length.
 inline constexpr int64_t kLongestAwkwardForCufft = 1 << 15;
+// Up to this length it gets no room for Bluestein's method, for which our own pass needs none
+// either.
+inline constexpr int64_t kLongestInOneKernel = 1024;
+inline constexpr int kMostRoom = 8;
 
 // Copies a real signal's spectrum for cuFFT, which overwrites it. Unlike NumPy, that does not
 // ignore what no real signal has: the frequencies that are their own opposites along the last axis
@@ -84,9 +88,10 @@ class ByCufft {
               .kind = task.kind,
               .interleaved = IsInterleaved(task),
               .planes = static_cast<int>(task.planes)};
+    if (task.any_length) batch_.room = kMostRoom;
     // Bluestein's method works on two copies, padded to at most a power of two.
     for (const int64_t length : {task.layout.length, task.rows, task.planes}) {
-      if (SmallFactors(length)) continue;
+      if (length <= kLongestInOneKernel || SmallFactors(length)) continue;
       const int64_t padded = std::bit_ceil<uint64_t>(2 * length - 1);
       batch_.room = std::max<int>(batch_.room, CeilDiv(2 * padded, length));
     }

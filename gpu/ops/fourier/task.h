@@ -20,6 +20,8 @@ struct Task {
   // which are then transformed too.
   int64_t rows = 1;
   int64_t planes = 1;
+  // The lengths are upper bounds, so it needs the memory of the most awkward ones.
+  bool any_length = false;
 
   int64_t count() const { return layout.lines() * layout.length; }
   // Along the layout's axis, in the spectrum.

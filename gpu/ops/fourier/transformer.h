@@ -39,6 +39,7 @@ class Transformer {
       const auto kind = op.inverse ? FftKind::kToReal : FftKind::kFromReal;
       tasks.push_back({halved ? kind : FftKind::kComplex,
                        LayoutAround(halved ? signal : spectrum, axis), op.inverse, 1});
+      tasks.back().any_length = any_length_;
     }
     if (!op.inverse) std::ranges::reverse(tasks);
     tasks.back().scale = op.ScaleFor(signal);

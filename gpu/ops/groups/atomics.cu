@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int i = 0; i < kItems; ++i) words[i] = coding.WordOf(values[positions[i]]);
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) seen[i] = __ldcg(&table.seen[places[i]]);
+  for (int i = 0; i < kItems; ++i) seen[i] = table.seen[places[i]];
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
     const bool inside = first + i * kThreads < count;
@@ -98,8 +98,11 @@ __global__ void __launch_bounds__(kThreads)
     if (!inside || !IsFirstOf(peers)) continue;
     if (seen[i] == 0) table.seen[places[i]] = 1;
     if (table.counts != nullptr) atomicAdd(&table.counts[places[i]], counted);
-    coding.adds() ? atomicAdd(&table.words[places[i]], word)
-                  : atomicMax(&table.words[places[i]], word);
+    if (coding.adds()) {
+      atomicAdd(&table.words[places[i]], word);
+    } else {
+      atomicMax(&table.words[places[i]], word);
+    }
   }
 }
 

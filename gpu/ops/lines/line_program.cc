@@ -38,6 +38,9 @@ class Translator {
     // Reductions alone are quicker by their own kernels.
     if (!transforms_elements_ || std::ssize(reductions_) > LineProgram::kMaxReductions)
       return std::nullopt;
+    // A pass is priced by its inputs, and broadcasting could make its work far more than those.
+    const auto is_whole = [&](ValueId id) { return op_.specs.at(id).count() == array_.count(); };
+    if (std::ranges::none_of(op_.inputs, is_whole)) return std::nullopt;
     const std::optional<Program> program = Compile(pass_);
     if (!program || program->complex || program->weight == Weight::kHeavy) return std::nullopt;
     const std::optional<LineTiling> tiling =

@@ -29,20 +29,19 @@ struct Tree {
 
   Tree(int64_t length, ScratchCursor& scratch) {
     // With one key of padding, no search can run past the end of a level.
-    int64_t size = length + 1;
-    for (; size > kMaxTop; size = nodes[below_top++]) {
-      nodes[below_top] = CeilDiv(size, kFanOut);
-      starts[below_top + 1] = starts[below_top] + nodes[below_top] * kFanOut;
+    int64_t width = length + 1;
+    for (; width > kMaxTop; ++below_top) {
+      width = CeilDiv(width, kFanOut);
+      starts[below_top + 1] = starts[below_top] + width * kFanOut;
     }
-    top = std::bit_ceil(static_cast<unsigned>(size));
-    keys = scratch.Take<Key>(this->size());
+    top = std::bit_ceil(static_cast<unsigned>(width));
+    keys = scratch.Take<Key>(size());
   }
 
   GPULANE_HOST_DEVICE int64_t size() const { return starts[below_top] + top; }
 
   int below_top = 0;
   int top;
-  int64_t nodes[kMaxLevels];
   int64_t starts[kMaxLevels + 1] = {};
   Key* keys;
 };

@@ -14,22 +14,28 @@ namespace gpulane {
 // Two threads find where the NaNs at the start and at the end stop.
 template <typename T>
 __global__ void FindNumbers(const T* sorted, int64_t count, Range* numbers) {
-  const auto is_nan = [&](int64_t i) {
-    return IsNan(sorted[threadIdx.x == 0 ? i : count - 1 - i]);
-  };
-  const auto sign = [&](int64_t i) {
-    return std::bit_cast<Unsigned<sizeof(T)>>(sorted[threadIdx.x == 0 ? i : count - 1 - i]) >>
-           (8 * sizeof(T) - 1);
+  const bool from_start = threadIdx.x == 0;
+  const auto at = [&](int64_t i) { return sorted[from_start ? i : count - 1 - i]; };
+  const auto sign = [](T x) {
+    return std::bit_cast<Unsigned<sizeof(T)>>(x) >> (8 * sizeof(T) - 1);
   };
   int64_t nans = 0;
-  for (int64_t end = is_nan(0) ? count : 0; nans < end;) {
+  for (int64_t end = IsNan(at(0)) ? count : 0; nans < end;) {
     const int64_t middle = (nans + end) / 2;
-    is_nan(middle) && sign(middle) == sign(0) ? nans = middle + 1 : end = middle;
+    if (IsNan(at(middle)) && sign(at(middle)) == sign(at(0))) {
+      nans = middle + 1;
+    } else {
+      end = middle;
+    }
   }
-  threadIdx.x == 0 ? numbers->begin = nans : numbers->end = count - nans;
+  if (from_start) {
+    numbers->begin = nans;
+  } else {
+    numbers->end = count - nans;
+  }
 }
 
-struct KeepsNan {
+struct IsNanKey {
   template <typename T>
   __device__ bool operator()(T value) const {
     return IsNan(value);
@@ -44,6 +50,7 @@ class FloatSort {
                        ScratchCursor& scratch) {
     const int64_t count = keys.count();
     numbers_ = scratch.Take<Range>(1);
+    picked_ = scratch.Take<int64_t>(1);
     RETURN_IF_ERROR(RadixSortLine<T>(cuda, sorting_, nullptr, nullptr, count));
     RETURN_IF_ERROR(PickNans(cuda, nullptr, nullptr, count));
     sorting_.data = picking_.data = scratch.Take<char>(
@@ -73,13 +80,13 @@ class FloatSort {
 
  private:
   absl::Status PickNans(const CudaContext& cuda, const T* input, T* nans, int64_t count) {
-    return CudaStatus(
-        cub::DeviceSelect::If(picking_.data, picking_.bytes, input, nans,
-                              reinterpret_cast<int64_t*>(numbers_), count, KeepsNan(), cuda.stream),
-        "select");
+    return CudaStatus(cub::DeviceSelect::If(picking_.data, picking_.bytes, input, nans, picked_,
+                                            count, IsNanKey(), cuda.stream),
+                      "select");
   }
 
   Range* numbers_ = nullptr;
+  int64_t* picked_ = nullptr;
   Workspace sorting_;
   Workspace picking_;
 };
