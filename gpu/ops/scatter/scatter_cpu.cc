@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "gpu/device/cpu/context.h"
@@ -44,12 +45,21 @@ absl::Status Scatter::Run(const CpuContext& cpu, const KernelArgs& args) const {
   return DispatchLocator(
       args, axis, [&]<typename Bits>(const auto& locate, const ArraySpec& picks) {
         const StridedMap value_of = MapOnto(values.spec.shape, picks.shape);
-        // In order, so that the last wins.
-        for (int64_t pick = 0, count = picks.count(); pick < count && failed == 0; ++pick) {
-          if (pick % CpuContext::kGrain == 0) RETURN_IF_ERROR(args.Proceed());
-          const int64_t target = locate(pick);
-          failed = target == kOutside;
-          if (failed == 0) result.as<Bits>()[target] = values.as<Bits>()[value_of.Source(pick)];
+        // In order, so that the last wins. A batch is found first, so that many of its writes can
+        // wait for memory together.
+        constexpr int kBatch = 256;
+        std::array<int64_t, kBatch> targets;
+        std::array<Bits, kBatch> elements;
+        for (int64_t first = 0, count = picks.count(); first < count; first += kBatch) {
+          if (first % CpuContext::kGrain == 0) RETURN_IF_ERROR(args.Proceed());
+          const auto size = static_cast<int>(std::min<int64_t>(kBatch, count - first));
+          for (int i = 0; i < size; ++i) {
+            targets[i] = locate(first + i);
+            elements[i] = values.as<Bits>()[value_of.Source(first + i)];
+            if (targets[i] == kOutside) failed = 1;
+          }
+          if (failed != 0) break;
+          for (int i = 0; i < size; ++i) result.as<Bits>()[targets[i]] = elements[i];
         }
         return absl::OkStatus();
       });
