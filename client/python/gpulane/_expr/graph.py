@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -42,6 +42,16 @@ class Step:
     # Each with its field in the message, such as "mask" or "segments.window".
     operands: tuple[tuple[str, Value], ...] = ()
 
+    def reads(self) -> list[Value]:
+        values = [value for _, value in self.operands]
+        return values if self.source is None else [self.source, *values]
+
+    def replacing(self, replace: Callable[[Value], Value]) -> Step:
+        """The same operation, on what stands for each of the values that it reads."""
+        source = self.source and replace(self.source)
+        operands = [(field, replace(value)) for field, value in self.operands]
+        return Step(self.operation, self.settings, source, tuple(operands))
+
 
 @dataclass(eq=False, slots=True)
 class Result:
@@ -62,7 +72,7 @@ def steps_behind(last: Iterable[Step], known: Container[Step] = ()) -> Collectio
     stack = [*last]
     while stack:
         step = stack[-1]
-        for _, value in (("", step.source), *step.operands):
+        for value in step.reads():
             if isinstance(value, Result) and value.step not in found and value.step not in known:
                 stack.append(value.step)
                 break

@@ -1,5 +1,6 @@
 """Turns the arguments of the operations into steps."""
 
+import functools
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Literal, SupportsFloat, TypeAlias
@@ -79,11 +80,17 @@ def transform(
     function: Function | Literal["astype", "cast"],
     source: Value,
     operands: Sequence[Value],
-    **settings: object,
+    *,
+    swap: bool = False,
+    dtype: int | None = None,
 ) -> Step:
-    number = choose("Function", "function", function)
-    named = (("operands", operand) for operand in operands)
-    return step("transform", source, named, function=number, **settings)
+    settings = _transform_settings(choose("Function", "function", function), swap, dtype)
+    return Step("transform", settings, source, tuple([("operands", each) for each in operands]))
+
+
+@functools.cache
+def _transform_settings(function: int, swap: bool, dtype: int | None) -> bytes:
+    return step("transform", None, function=function, swap=swap, dtype=dtype).settings
 
 
 def quantile(

@@ -64,13 +64,13 @@ def decode_dtype(number: int) -> Dtype:
 
 def dtype_from(like: DTypeLike) -> Dtype:
     """The contract's type of that name, or with those elements in any byte order."""
-    return decode_dtype(encode_dtype(like))
+    return sent_dtype(like) if isinstance(like, np.dtype) else decode_dtype(encode_dtype(like))
 
 
 @functools.lru_cache(maxsize=256)
 def sent_dtype(dtype: Dtype) -> Dtype:
     """The type in which an array of this one travels."""
-    return dtype_from(dtype)
+    return decode_dtype(encode_dtype(dtype))
 
 
 def accept(value: object) -> Array:

@@ -15,8 +15,9 @@ from gpulane._expr.graph import FlowInput, HostArray, Result
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._rpc.halves import FLOAT32
 from gpulane._scipy.data import Data
-from gpulane._scipy.recording import Graph, Held, held
+from gpulane._scipy.recording import Graph, Held
 from gpulane.array._array import Array, client_for, lazy_of
+from gpulane.array._graph import Node
 
 Input: TypeAlias = Array | Chain | ArrayLike
 
@@ -41,7 +42,7 @@ class Call:
             return Data.of(operand)
         if isinstance(operand, Chain) and self._gives_chains:
             return self._described(operand)
-        return held(lazy_of(operand, self._client))
+        return Held(lazy_of(operand, self._client))
 
     def give(self, result: Data, output: object = None) -> Any:
         """If `output` is an array, of the result's type and shape, it gets the result."""
@@ -71,7 +72,7 @@ class Call:
                 "the steps of this call depend on its data, which a chain does not have yet; give "
                 "it an array of NumPy or of gpulane.array"
             )
-        return held(Graph([x]).record(self._client)[0])
+        return Held(Graph([x]).record(self._client)[0])
 
     def is_true(self, condition: Chain) -> bool:
         """Computes a single bool from what is held."""
@@ -133,7 +134,7 @@ def _can_receive(output: np.ndarray[Any, Any], graph: Graph) -> bool:
 
 
 def _is_one_request(graph: Graph) -> bool:
-    return len(graph.steps) < _MAX_STEPS and not any(isinstance(x, Held) for x in graph.inputs())
+    return len(graph.steps) < _MAX_STEPS and not any(isinstance(x, Node) for x in graph.inputs())
 
 
 def _without_steps_if_empty(x: Data) -> Data:

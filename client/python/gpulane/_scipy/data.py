@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -112,6 +113,7 @@ def is_inexact(dtype: Dtype) -> bool:
     return kind_of(dtype) in "fc"
 
 
+@functools.cache
 def promoted(*types: DTypeLike) -> Dtype:
     """As `numpy.result_type`, which cannot mix bfloat16 with most types."""
     distinct = set(map(dtype_from, types))
@@ -120,11 +122,13 @@ def promoted(*types: DTypeLike) -> Dtype:
     return np.result_type(*(FLOAT32 if is_bfloat16(each) else each for each in distinct))
 
 
+@functools.cache
 def in_floats(dtype: Dtype) -> Dtype:
     """The type in which SciPy's transforms take data of this one."""
     return promoted(dtype, np.float32) if is_inexact(dtype) else np.dtype(np.float64)
 
 
+@functools.cache
 def precision_of(dtype: Dtype) -> Dtype:
     """float32 or float64, whichever a mask or a window needs to give results of this type."""
     return np.finfo(in_floats(dtype)).dtype

@@ -292,9 +292,11 @@ class Array:
         return self._numpy_functions[key]
 
 
+_OPERANDS = Array, int, float, complex, np.ndarray, np.generic, list, tuple, range, Chain
+
+
 def is_operand(value: object) -> bool:
-    known = Array, int, float, complex, np.ndarray, np.generic, list, tuple, range, Chain
-    return isinstance(value, known) or hasattr(value, "__dlpack__")
+    return isinstance(value, _OPERANDS) or hasattr(value, "__dlpack__")
 
 
 def is_number(value: object) -> bool:
@@ -304,15 +306,15 @@ def is_number(value: object) -> bool:
 
 def client_for(device: Client | None, *operands: object) -> Client:
     """The device if one is named, else that of the operands, and else the default."""
-    if not isinstance(device, Client | None):
+    if device is not None and not isinstance(device, Client):
         raise InvalidArgumentError(f"the device is {device!r} but must be a gpulane.Client")
     for each in operands:
-        if isinstance(each, Array):
-            if device not in (None, each.device):
-                raise InvalidArgumentError("the arrays are of two clients; move one with to_device")
-            device = each.device
+        if isinstance(each, Array) and each.device is not (device := device or each.device):
+            raise InvalidArgumentError("the arrays are of two clients; move one with to_device")
+    if device is not None:
+        return device
     stored = (client_of(each) for each in operands if isinstance(each, StoredArray))
-    return device or next(stored, None) or default_client()
+    return next(stored, None) or default_client()
 
 
 def lazy_of(value: object, client: Client | None = None) -> Lazy:

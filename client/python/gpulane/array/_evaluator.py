@@ -12,12 +12,20 @@ import numpy as np
 
 from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.graph import HostArray, Result, Value
+from gpulane._expr.graph import HostArray, Result, Step, Value
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._rpc.arrays import Array, packed
 from gpulane._rpc.errors import Error, InvalidArgumentError, OutOfRangeError
 from gpulane._stored import StoredArray
-from gpulane.array._graph import Call, Node, Spec, Template, calls_to_run, results_to_keep
+from gpulane.array._graph import (
+    SMALL_BYTES,
+    Call,
+    Calls,
+    Node,
+    calls_to_run,
+    operands_of,
+    results_to_keep,
+)
 from gpulane.array._rules import Rules
 
 # Of one request, by the contract.
@@ -43,33 +51,37 @@ class Evaluator:
         room = min(each.usage.max_stored_bytes for each in status.devices)
         self._max_recent_bytes = room * _PART_OF_STORE
         # Since the last cut: the calls that are still pending, and how much has been stored.
-        self._recent: weakref.WeakSet[Call] = weakref.WeakSet()
+        self._recent = Calls()
         self._recent_bytes = 0
 
     def capture(self, source: Array | Chain) -> Node:
         """A node of the elements that it has now. A large array is uploaded, and not copied."""
-        if isinstance(source, np.ndarray) and Spec(source.dtype, source.shape).small:
-            array = packed(source.copy())
-            return Node(Spec(array.dtype, array.shape), HostArray(array))
+        if isinstance(source, np.ndarray) and source.nbytes <= SMALL_BYTES:
+            return Node(HostArray(packed(source.copy())))
         with self._lock:
-            self._cut_if_due()
+            self.cut_if_due()
             # A chain of its own, since the client would widen float16.
             [state] = self._store(
                 [source if isinstance(source, Chain) else Chain(HostArray(source))]
             )
-        return Node(_spec_of(state), state)
+        return Node(state)
 
-    def record(
-        self, template: Template, operands: Sequence[Node], settings: Hashable
-    ) -> list[Node]:
-        """The step's results, pending. `Rules.results_of` explains the settings."""
-        specs = [each.spec for each in operands]
-        results = self._rules.results_of(self._client, template, specs, settings)
+    def record(self, step: Step, names: tuple[str, ...], settings: Hashable = None) -> list[Node]:
+        """These results of a step on nodes, pending. `Rules.results_of` explains the settings."""
+        specs = self._rules.results_of(self._client, step, names, settings)
         with self._lock:
-            self._cut_if_due()
-            call = Call(template, operands)
-            self._recent.add(call)
-            return call.make_results(results)
+            call = Call(step, operands_of(step))
+            self._recent.include(call)
+            return [*map(call.make_result, names, specs)]
+
+    def cut_if_due(self) -> None:
+        """Call it before recording, while whatever the program will read again is held."""
+        # Half, so that with the views that they read they still fit one request.
+        if 2 * len(self._recent) >= self._max_steps or self._recent_bytes > self._max_recent_bytes:
+            with self._lock:
+                self._run(calls_to_run(self._recent.alive()), set())
+                self._recent.clear()
+                self._recent_bytes = 0
 
     def compute(self, node: Node) -> HostArray | StoredArray:
         with self._lock:
@@ -79,13 +91,6 @@ class Evaluator:
             # A traceback on the original would keep the caller's frames, and their arrays.
             raise copy.copy(node.state)
         return cast("HostArray | StoredArray", node.state)
-
-    def _cut_if_due(self) -> None:
-        # Half, so that with the views that they read they still fit one request.
-        if 2 * len(self._recent) >= self._max_steps or self._recent_bytes > self._max_recent_bytes:
-            self._run(calls_to_run(self._recent), set())
-            self._recent.clear()
-            self._recent_bytes = 0
 
     def _run(self, calls: list[Call], wanted: set[Node]) -> None:
         """Halves the calls until they fit a request, or until the one that fails is alone.
@@ -111,22 +116,23 @@ class Evaluator:
 
     def _fits(self, calls: Sequence[Call]) -> bool:
         # Two results that are alike are stored by a step each.
-        steps = sum(len(call.template.results) for call in calls)
+        steps = sum(len(call.results) for call in calls)
         inputs = {x for call in calls for x in call.operands if not isinstance(x.state, Call)}
-        numbers = sum(isinstance(call.template.step.source, HostArray) for call in calls)
+        numbers = sum(isinstance(call.step.source, HostArray) for call in calls)
         return steps <= self._max_steps and len(inputs) + numbers <= MAX_INPUTS
 
     def _request(self, calls: Sequence[Call], kept: Sequence[Node]) -> None:
         if not kept:
             return
-        values: dict[Node, Value] = {}
+        values: dict[Value, Value] = {}
         for call in calls:
-            step = call.template.bind([values.get(x) or _value_of(x) for x in call.operands])
-            values.update((node, Result(step, name)) for name, node in call.pending())
+            step = call.step.replacing(lambda x: values.get(x) or _value_of(x))
+            for node, name in call.pending().items():
+                values[node] = Result(step, name)
         chains = [Chain(values[node]) for node in kept]
-        small = all(node.spec.small for node in kept)
+        small = all(node.small for node in kept)
         for node, state in zip(kept, (self._fetch if small else self._store)(chains), strict=True):
-            node.spec, node.state = _spec_of(state), state
+            node.settle(state)
 
     def _fetch(self, chains: Sequence[Chain]) -> list[HostArray]:
         return [*map(HostArray, _as_tuple(self._client.run(*chains)))]
@@ -134,9 +140,9 @@ class Evaluator:
     def _store(self, sources: Sequence[Chain]) -> list[HostArray | StoredArray]:
         """Those that turn out to be small come to the client."""
         stored = _as_tuple(self._client.put(*sources))
-        small = [each for each in stored if _spec_of(each).small]
+        small = [each for each in stored if each.nbytes <= SMALL_BYTES]
         fetched = iter(self._fetch(small) if small else ())
-        return [next(fetched) if _spec_of(x).small else self._keep(x) for x in stored]
+        return [next(fetched) if x.nbytes <= SMALL_BYTES else self._keep(x) for x in stored]
 
     def _keep(self, stored: StoredArray) -> StoredArray:
         cast("RemoteArray", value_of(stored)).keep_alive()
@@ -156,7 +162,7 @@ def _is_lasting(error: Error) -> bool:
 
 
 def _fail(call: Call, error: Error) -> None:
-    for _, node in call.pending():
+    for node in call.pending():
         node.state = error
 
 
@@ -171,14 +177,12 @@ def _without_failed(calls: Sequence[Call]) -> list[Call]:
     return left
 
 
-def _value_of(computed: Node) -> Value:
-    state = cast("HostArray | StoredArray", computed.state)
+def _value_of(known: Value) -> Value:
+    """What a request has for a number, or for a node that has been computed."""
+    if not isinstance(known, Node):
+        return known
+    state = cast("HostArray | StoredArray", known.state)
     return state if isinstance(state, HostArray) else value_of(state)
-
-
-def _spec_of(state: HostArray | StoredArray) -> Spec:
-    array = state.array if isinstance(state, HostArray) else state
-    return Spec(array.dtype, array.shape)
 
 
 def _as_tuple(results: object) -> tuple[Any, ...]:

@@ -8,12 +8,11 @@ goes at once, with no cycle to collect.
 from __future__ import annotations
 
 import itertools
-import math
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from gpulane._expr.graph import HostArray, Step, Value
+from gpulane._expr.graph import HostArray, Step
 from gpulane._rpc.arrays import ArrayRef, Dtype, Shape
 from gpulane._rpc.errors import Error
 from gpulane._stored import StoredArray
@@ -38,87 +37,86 @@ class Spec(NamedTuple):
     shape: Shape
     bounded: bool = False
 
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
 
-    @property
-    def small(self) -> bool:
-        return self.nbytes <= SMALL_BYTES
+class Node(ArrayRef):
+    """A value. Its state is the call that will compute it, and then its elements or its error.
 
+    Steps read it as they would a stored array, but no request can have it.
+    """
 
-class Template(NamedTuple):
-    """A step whose arrays are placeholders or Python's numbers, and the names of its results."""
-
-    step: Step
-    results: tuple[str, ...]
-
-    @staticmethod
-    def placeholder(position: int, spec: Spec) -> ArrayRef:
-        return ArrayRef(str(position), spec.dtype, spec.shape)
-
-    def bind(self, values: Sequence[Value]) -> Step:
-        """The step, with the value at each placeholder's position in its place."""
-
-        def bound(value: Value) -> Value:
-            return values[int(value.handle)] if isinstance(value, ArrayRef) else value
-
-        step = self.step
-        operands = tuple((field, bound(value)) for field, value in step.operands)
-        return Step(step.operation, step.settings, step.source and bound(step.source), operands)
-
-
-class Node:
-    """A value. Its state is the call that will compute it, and then its elements or its error."""
-
-    __slots__ = ("__weakref__", "holder", "readers", "spec", "state")
-
-    def __init__(self, spec: Spec, state: Call | HostArray | StoredArray) -> None:
-        self.spec = spec
+    def __init__(self, state: Call | HostArray | StoredArray, spec: Spec | None = None) -> None:
+        self.dtype, self.shape, self.bounded = spec or _spec_of(state)
         self.state: Call | HostArray | StoredArray | Error = state
         # Through which the program refers to it.
-        self.holder: weakref.ref[object] | None = None
+        self.holder: weakref.ref[Any] | None = None
         # The calls that were recorded on it while it was pending.
-        self.readers: weakref.WeakSet[Call] = weakref.WeakSet()
+        self.readers = Calls()
 
     @property
     def held(self) -> bool:
         return self.holder is not None and self.holder() is not None
 
+    @property
+    def small(self) -> bool:
+        return self.nbytes <= SMALL_BYTES
+
+    def settle(self, state: HostArray | StoredArray) -> None:
+        self.dtype, self.shape, self.bounded = _spec_of(state)
+        self.state = state
+
 
 class Call:
-    """A step that has not run. It lives for as long as one of its results is pending."""
+    """A step on nodes and numbers that has not run. It lives while one of its results waits."""
 
-    __slots__ = ("__weakref__", "_results", "operands", "serial", "template", "view_depth")
+    __slots__ = ("__weakref__", "operands", "results", "serial", "step", "view_depth")
 
-    def __init__(self, template: Template, operands: Sequence[Node]) -> None:
-        self.template = template
+    def __init__(self, step: Step, operands: Sequence[Node]) -> None:
+        self.step = step
         self.operands = operands
         self.serial = next(_SERIALS)
-        self._results: list[weakref.ref[Node]] = []
+        self.results: dict[str, weakref.ref[Node]] = {}
         # How many pending views lead up to its result, or 0 if it is no view itself.
         self.view_depth = 0
         for operand in operands:
             if isinstance(operand.state, Call):
-                operand.readers.add(self)
+                operand.readers.include(self)
 
-    def make_results(self, specs: Sequence[Spec]) -> list[Node]:
-        nodes = [Node(spec, self) for spec in specs]
-        self._results = [*map(weakref.ref, nodes)]
-        if self.template.step.operation in _VIEWS and not specs[0].small:
+    def make_result(self, name: str, spec: Spec) -> Node:
+        node = Node(self, spec)
+        self.results[name] = weakref.ref(node)
+        if self.step.operation in _VIEWS and not node.small:
             depth = 1 + max((each.view_depth for each in calls_of(self.operands)), default=0)
             self.view_depth = depth if depth <= _MAX_VIEW_DEPTH else 0
-        return nodes
+        return node
 
-    def pending(self) -> Iterator[tuple[str, Node]]:
+    def pending(self) -> dict[Node, str]:
         """The results that still exist and wait for it, with their names."""
-        for name, result in zip(self.template.results, self._results, strict=True):
-            if (node := result()) is not None and node.state is self:
-                yield name, node
+        return {
+            node: name
+            for name, result in self.results.items()
+            if (node := result()) is not None and node.state is self
+        }
 
 
-def calls_of(nodes: Iterable[Node]) -> Iterator[Call]:
-    return (state for node in nodes if isinstance(state := node.state, Call))
+class Calls(set[weakref.ref[Call]]):
+    """It keeps none of them alive. A WeakSet takes longer to make and read than a step."""
+
+    __slots__ = ()
+
+    def include(self, call: Call) -> None:
+        self.add(weakref.ref(call, self.discard))
+
+    def alive(self) -> list[Call]:
+        # A copy, since any thread may drop one meanwhile.
+        return [call for each in self.copy() if (call := each()) is not None]
+
+
+def operands_of(step: Step) -> list[Node]:
+    return [each for each in step.reads() if isinstance(each, Node)]
+
+
+def calls_of(nodes: Iterable[Node]) -> list[Call]:
+    return [state for node in nodes if isinstance(state := node.state, Call)]
 
 
 def calls_to_run(last: Iterable[Call]) -> list[Call]:
@@ -133,9 +131,9 @@ def calls_to_run(last: Iterable[Call]) -> list[Call]:
         if (call := stack.pop()) not in found:
             found.add(call)
             stack += calls_of(call.operands)
-            for _, node in call.pending():
-                if not (node.held or node.spec.small):
-                    stack += node.readers
+            for node in call.pending():
+                if not (node.held or node.small):
+                    stack += node.readers.alive()
     return sorted(found, key=lambda call: call.serial)
 
 
@@ -144,10 +142,15 @@ def results_to_keep(calls: Sequence[Call], wanted: set[Node]) -> list[Node]:
     kept = []
     finishing = set(calls)
     for call in reversed(calls):
-        for _, node in call.pending():
-            in_use = node.held or not finishing.issuperset(node.readers)
+        for node in call.pending():
+            in_use = node.held or not finishing.issuperset(node.readers.alive())
             if node in wanted or (in_use and not call.view_depth):
                 kept.append(node)
             elif in_use:
                 finishing.remove(call)
     return kept[::-1]
+
+
+def _spec_of(state: Any) -> Spec:
+    array = state.array if isinstance(state, HostArray) else state
+    return Spec(array.dtype, array.shape)

@@ -15,11 +15,11 @@ from gpulane._expr import chain as chains
 from gpulane._expr import steps
 from gpulane._expr.chain import Chain, value_of
 from gpulane._expr.functions import Function
-from gpulane._expr.graph import HostArray, Result
+from gpulane._expr.graph import HostArray, Result, Step, Value
 from gpulane._rpc.arrays import Dtype, Shape, accept, dtype_from
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.array._evaluator import MAX_INPUTS, evaluator_of
-from gpulane.array._graph import Node, Spec, Template
+from gpulane.array._graph import Node, operands_of
 
 Number: TypeAlias = bool | int | float | complex
 Operand: TypeAlias = "Lazy | Number"
@@ -31,27 +31,32 @@ _FOR_ANY_LENGTH = ("transform", "reduce", "scan", "sort")
 class Lazy:
     """The program's hold on a node, which is kept once computed for as long as this lives."""
 
-    __slots__ = ("__weakref__", "_node", "client")
+    __slots__ = ("__weakref__", "client", "node")
 
     def __init__(self, client: Client, node: Node) -> None:
         self.client = client
-        self._node = node
+        self.node = node
         node.holder = weakref.ref(self)
+
+    @staticmethod
+    def of(client: Client, node: Node) -> Lazy:
+        """A node has one holder at most."""
+        return (node.holder and node.holder()) or Lazy(client, node)
 
     @property
     def dtype(self) -> Dtype:
-        return self._node.spec.dtype
+        return self.node.dtype
 
     @property
     def ndim(self) -> int:
-        return len(self._node.spec.shape)
+        return len(self.node.shape)
 
     @property
     def shape(self) -> Shape:
         """If it depends on the data, this computes."""
-        if self._node.spec.bounded:
-            evaluator_of(self.client).compute(self._node)
-        return self._node.spec.shape
+        if self.node.bounded:
+            evaluator_of(self.client).compute(self.node)
+        return self.node.shape
 
     @property
     def size(self) -> int:
@@ -59,15 +64,15 @@ class Lazy:
 
     def fetch(self) -> NDArray[Any]:
         """The elements, in memory that is the caller's own."""
-        state = evaluator_of(self.client).compute(self._node)
+        state = evaluator_of(self.client).compute(self.node)
         return state.array.copy() if isinstance(state, HostArray) else state.get()
 
     def part_in_client(self, key: tuple[Any, ...]) -> Lazy | None:
         """What a basic index reads from it, if its elements are in the client already."""
-        if not isinstance(state := self._node.state, HostArray):
+        if not isinstance(state := self.node.state, HostArray):
             return None
         part = np.asarray(state.array[key])
-        return Lazy(self.client, Node(Spec(part.dtype, part.shape), HostArray(part)))
+        return Lazy(self.client, Node(HostArray(part)))
 
     def astype(self, like: DTypeLike) -> Lazy:
         dtype = dtype_from(like)
@@ -118,12 +123,9 @@ def sequence(
 def transform(function: Function, *operands: Operand, client: Client | None = None) -> Lazy:
     # Only a step's input counts against the limit on inputs, so a number had better not be that.
     swap = len(operands) == 2 and not isinstance(operands[0], Lazy)
-
-    def build(x: Chain, *others: Chain) -> Chain:
-        step = steps.transform(function, value_of(x), [*map(value_of, others)], swap=swap)
-        return Chain(Result(step))
-
-    return apply(build, *(operands[::-1] if swap else operands), client=client)
+    source, *others = map(_value_of, operands[::-1] if swap else operands)
+    step = steps.transform(function, source, others, swap=swap)
+    return _record(_client_of(operands, client), step, ("result",))[0]
 
 
 def concatenate(parts: Sequence[Lazy], axis: int) -> Lazy:
@@ -158,20 +160,33 @@ def apply_all(
     settings: Hashable = None,
 ) -> list[Lazy]:
     """As `apply`, for a step with several results."""
-    arrays = list(dict.fromkeys(each for each in operands if isinstance(each, Lazy)))
-    client = client or arrays[0].client
-    if any(each.client is not client for each in arrays):
-        raise InvalidArgumentError("the arrays are of two clients; move one with to_device")
-    slots = {x: Chain(Template.placeholder(i, x._node.spec)) for i, x in enumerate(arrays)}
-    built = build(*(slots[x] if isinstance(x, Lazy) else chains.chain(x) for x in operands))
-    results = [cast("Result", value_of(each)) for each in built]
-    step = results[0].step
+    client = _client_of(operands, client)
+    built = build(*[Chain(_value_of(each)) for each in operands])
+    results = cast("list[Result]", [*map(value_of, built)])
+    return _record(client, results[0].step, tuple([each.name for each in results]), settings)
 
-    evaluator, nodes = evaluator_of(client), [each._node for each in arrays]
-    if step.operation not in _FOR_ANY_LENGTH or sum(each.ndim > 0 for each in arrays) > 1:
-        for node in nodes:
-            if node.spec.bounded:
-                evaluator.compute(node)
-    template = Template(step, tuple(each.name for each in results))
-    made = evaluator.record(template, nodes, step.settings if settings is None else settings)
-    return [Lazy(client, node) for node in made]
+
+def _value_of(operand: Operand) -> Value:
+    return operand.node if isinstance(operand, Lazy) else value_of(operand)
+
+
+def _client_of(operands: Iterable[Operand], client: Client | None) -> Client:
+    for each in operands:
+        if isinstance(each, Lazy) and each.client is not (client := client or each.client):
+            raise InvalidArgumentError("the arrays are of two clients; move one with to_device")
+    return cast("Client", client)
+
+
+def _record(
+    client: Client, step: Step, names: tuple[str, ...], settings: Hashable = None
+) -> list[Lazy]:
+    evaluator, operands = evaluator_of(client), operands_of(step)
+    for node in operands:
+        if node.bounded and _needs_lengths(step, operands):
+            evaluator.compute(node)
+    evaluator.cut_if_due()
+    return [Lazy(client, node) for node in evaluator.record(step, names, settings)]
+
+
+def _needs_lengths(step: Step, operands: Iterable[Node]) -> bool:
+    return step.operation not in _FOR_ANY_LENGTH or len({x for x in operands if x.shape}) > 1
