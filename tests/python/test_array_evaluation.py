@@ -25,18 +25,20 @@ class Watch:
 
     def __init__(self, client, monkeypatch):
         self.counts = collections.Counter()
-        for name in ["describe", "run", "put"]:
-            monkeypatch.setattr(client, name, self._watched(client, getattr(client, name)))
+        for name in ["describe", "put", "_evaluate", "_get"]:
+            monkeypatch.setattr(client, name, self._watched(client, name))
 
     def take(self):
         taken, self.counts = self.counts, collections.Counter()
         return taken
 
-    def _watched(self, client, method):
+    def _watched(self, client, name):
+        method = getattr(client, name)
+
         def call(*arguments, **keywords):
+            self.counts[name.lstrip("_")] += 1
             result = method(*arguments, **keywords)
-            self.counts[method.__name__] += 1
-            if method.__name__ != "describe":
+            if name != "describe":
                 report = client.last_report
                 self.counts.update(step.operation for step in report.steps)
                 self.counts.update(sent=report.timing.bytes_in, fetched=report.timing.bytes_out)
@@ -76,7 +78,7 @@ def test_nothing_runs_until_a_value_is_needed_and_then_in_one_call(watch, rng):
     assert watch.take().keys() == {"describe"}
     assert float(total) == pytest.approx(np.sum(np.sqrt(host[host > 0.5]) * 2))
     counts = watch.take()
-    assert (counts["run"], counts["put"], counts["sort"]) == (1, 0, 0)
+    assert (counts["evaluate"], counts["put"], counts["sort"]) == (1, 0, 0)
     assert counts["sent"] + counts["fetched"] < 100
 
 
@@ -97,7 +99,7 @@ def test_what_the_program_refers_to_is_kept_and_the_rest_is_not(watch, default_g
     assert len(default_gpu.arrays()) == 2
     watch.take()
     assert (int(x[-1]), int(later[0])) == (6, 1)
-    assert watch.take().keys() == {"describe", "run", "slice", "sent", "fetched"}
+    assert watch.take().keys() == {"describe", "evaluate", "slice", "sent", "fetched"}
     del x, later
     assert default_gpu.arrays() == []
 
@@ -115,6 +117,59 @@ def test_the_results_of_one_step_are_computed_together(watch):
     values, counts = xp.unique_counts(xp.arange(LARGE) % 2)
     assert (str(values), str(counts)) == ("[0 1]", "[2500 2500]")
     assert watch.take()["unique"] == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--region-memory", "0"]], ids=["local", "remote"])
+@pytest.mark.parametrize("size", [LARGE, MIB // 4, 3 * MIB])
+def test_one_request_fetches_a_result_and_keeps_it(own, monkeypatch, flags, size):
+    gpu = own(*flags)
+    watch = Watch(gpu, monkeypatch)
+    x = xp.cumulative_sum(xp.ones(size, dtype=xp.int64, device=gpu))
+    most, doubled = xp.max(x), x * 2
+    first, expected = np.asarray(doubled), 2 * np.arange(1, size + 1)
+    np.testing.assert_array_equal(first, expected)
+    assert int(most) == size
+    counts = watch.take()
+    assert (counts["evaluate"], counts["get"], len(gpu.arrays())) == (1, 0, 2)
+    first[:] = 0
+    np.testing.assert_array_equal(np.asarray(doubled), expected)
+    counts = watch.take()
+    assert (counts["evaluate"], counts["get"]) == (0, 1)
+
+
+def test_a_result_that_turns_out_small_is_fetched_as_a_copy(default_gpu):
+    x = xp.arange(LARGE)
+    few = x[x < 3]
+    np.asarray(few)[:] = 9
+    assert (str(few), len(default_gpu.arrays())) == ("[0 1 2]", 1)
+
+
+def test_small_results_of_the_same_data_share_a_request(watch):
+    x, y = xp.asarray(np.arange(LARGE)), xp.asarray(np.ones(LARGE))
+    results = [xp.min(x), xp.max(x * 2), xp.sum(x * y) / xp.sum(y)]
+    assert [*map(float, results)] == [0, 2 * LARGE - 2, (LARGE - 1) / 2]
+    assert watch.take()["evaluate"] == 1
+
+
+@pytest.mark.parametrize("reason", ["unrelated", "larger", "stored", "dropped"])
+def test_other_small_results_wait(watch, reason):
+    x, y = xp.asarray(np.arange(LARGE)), xp.asarray(np.arange(LARGE))
+    source = {"unrelated": y, "larger": xp.concat([x, x])}.get(reason, x)
+    running = xp.cumulative_sum(source)
+    held = [xp.max(running)] * (reason != "dropped") + [running] * (reason == "stored")
+    del source, running
+    assert int(xp.min(x)) == 0
+    assert watch.take()["scan"] == 0
+    del held
+
+
+def test_a_small_result_that_fails_is_tried_early_only_once(watch):
+    x = xp.asarray(np.arange(LARGE))
+    wrong = x[[LARGE]]
+    assert [int(x[i]) for i in range(3)] == [0, 1, 2]
+    assert watch.take()["evaluate"] == 4
+    with pytest.raises(gpulane.OutOfRangeError):
+        print(wrong)
 
 
 def test_views_and_constants_take_no_room(default_gpu):
@@ -146,7 +201,7 @@ def test_ten_thousand_steps_ask_once_and_run_once(watch, default_gpu):
     np.testing.assert_array_equal(np.asarray(x), expected)
     counts = watch.take()
     assert counts["transform"] == 10_000
-    assert counts["put"] < 100
+    assert counts["evaluate"] < 100
     # One for each step, and for each number of bits in `i`.
     assert counts["describe"] < 20
 

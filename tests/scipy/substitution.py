@@ -38,7 +38,7 @@ class Substitution:
             module = importlib.import_module(path)
             for name in names or [name for name, each in vars(module).items() if callable(each)]:
                 monkeypatch.setattr(module, name, self.barred(getattr(module, name)))
-        for method in ["run", "put"]:
+        for method in ["run", "put", "_evaluate"]:
             monkeypatch.setattr(client, method, self.counted(getattr(client, method)))
 
     def watched(self, function):

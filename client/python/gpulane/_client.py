@@ -448,6 +448,15 @@ class Client(Operations, Filters):
         request = self._begin([value_of(each) for each in wanted], chosen)
         return cast("list[Array]", widening.run(request, self._run))
 
+    def _evaluate(
+        self, to_fetch: Sequence[Value], to_store: Sequence[Value], fetched_bytes: int
+    ) -> tuple[list[Array], list[StoredArray]]:
+        """As `run` and `put` in one call. A value may be in both."""
+        count = len(to_fetch)
+        options = Options(expiry=0 if to_store else None, fetched=count, result_bytes=fetched_bytes)
+        outputs: list[Any] = self._run(self._begin([*to_fetch, *to_store], options))
+        return outputs[:count], [*map(self._stored, outputs[count:])]
+
     def _upload(self, x: HostArray, options: Options) -> RemoteArray:
         if not x.widen:
             return put_get.put(self._fleet, self._results, x.array, options)

@@ -174,9 +174,9 @@ class OutputCollector:
     def begin(self, output: Message, elements: memoryview | None = None) -> None:
         """Takes an output and the elements that it has. Any others follow by `append`."""
         name, sent, request = output.name, output.array, self._request
-        if bool(sent.handle) != (request.options.expiry is not None):
+        if bool(sent.handle) != (name in request.to_store):
             raise malformed()
-        if request.options.expiry is not None:
+        if sent.handle:
             # Only the report tells the device.
             self._outputs[name] = self._attempt.own(sent, device=0)
             return

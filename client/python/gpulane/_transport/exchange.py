@@ -73,8 +73,8 @@ def run_if_exchanged(attempt: Attempt, request: Request) -> Reply | None:
         if daemon.may_be_local():
             with contextlib.suppress(NoExchangeError):
                 return _until_begun(_run_local, attempt, request)
-        out = request.options.out
-        small = max(request.bytes_to_send, 0 if out is None else out.nbytes) <= MAX_UNARY_BYTES
+        out, known = request.options.out, request.options.result_bytes or 0
+        small = max(request.bytes_to_send, known if out is None else out.nbytes) <= MAX_UNARY_BYTES
         if small and daemon.repays_stream():
             with contextlib.suppress(NoExchangeError):
                 return _until_begun(_run_on_stream, attempt, request)
@@ -122,11 +122,14 @@ def _run_local(attempt: Attempt, request: Request) -> Reply:
     options, size = request.options, 0
     for x in request.large.values():
         size += x.nbytes
-    guess = max(size, min(request.stored_bytes, _GUESSED_BYTES))
-    if options.expiry is not None or request.out_span is not None:
+    if options.result_bytes is not None:
+        expected = options.result_bytes
+    elif options.expiry is not None or request.out_span is not None:
         expected = 0
+    elif options.out is not None:
+        expected = options.out.nbytes
     else:
-        expected = guess if options.out is None else options.out.nbytes
+        expected = max(size, min(request.stored_bytes, _GUESSED_BYTES))
     most = max(size, expected)
     # Windows can make do with less of the region.
     if most > _MAX_WHOLE_BYTES or (most > MIB and 3 * most > attempt.daemon.arena.fair_share()):

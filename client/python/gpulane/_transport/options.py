@@ -71,6 +71,10 @@ class Options:
     out: Array | None = None
     # If set, the outputs are stored, for this long after their last use. 0 is the daemon's longest.
     expiry: float | None = None
+    # So many of the first outputs come back all the same.
+    fetched: int = 0
+    # The size of all that comes back, if the caller knows it.
+    result_bytes: int | None = None
 
     def __post_init__(self) -> None:
         if self.transport not in _TRANSPORTS:

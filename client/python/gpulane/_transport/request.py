@@ -64,6 +64,12 @@ class Request:
     def in_place(self) -> bool:
         return bool(self.spans) or self.out_span is not None
 
+    @property
+    def to_store(self) -> tuple[str, ...]:
+        """The outputs that stay on the device."""
+        options = self.options
+        return () if options.expiry is None else self.plan.outline.outputs[options.fetched :]
+
     def in_regions_of(self, daemon: Daemon) -> "Request":
         """The same, but with the arrays that lie in that daemon's regions used in place."""
         if not daemon.regions.in_use:
@@ -105,9 +111,10 @@ class Request:
                     data: wire.Part = x.tobytes() if x.nbytes <= INLINE_BYTES else bytes_of(x).data
                     parts += _input(name, spec, widen, "data", x.nbytes), data
         where_to = self.out_span or out_span
-        chosen = _options(
-            options.device, bool(options.timeline), options.expiry, where_to, max_reply_bytes
-        )
+        # No names stand for all.
+        names = self.to_store if options.fetched else ()
+        store = None if options.expiry is None else (options.expiry, names)
+        chosen = _options(options.device, bool(options.timeline), store, where_to, max_reply_bytes)
         return [*parts, self.plan.outline.encoded, chosen]
 
     def to_bytes(self, *, following: Collection[str] = (), max_reply_bytes: int = 0) -> bytes:
@@ -149,13 +156,17 @@ def _span(span: Span) -> bytes:
 
 @functools.lru_cache(maxsize=1024, typed=True)
 def _options(
-    device: int | None, timeline: bool, expiry: float | None, out: Span | None, max_reply_bytes: int
+    device: int | None,
+    timeline: bool,
+    store: tuple[float, tuple[str, ...]] | None,
+    out: Span | None,
+    max_reply_bytes: int,
 ) -> bytes:
     options = message(
         "Options",
         device=device,
         timeline=timeline,
-        store=None if expiry is None else message("Store", expiry_seconds=expiry),
+        store=store and message("Store", expiry_seconds=store[0], names=store[1]),
         output_region=out and out._asdict(),
         max_reply_bytes=max_reply_bytes,
     )

@@ -36,7 +36,7 @@ _STORE_UNUSABLE = (
 
 
 def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
-    """The outputs that the plan asks for, which are stored if the options have an expiry."""
+    """The outputs that the plan asks for, of which those `to_store` stay on the device."""
     out = request.options.out
     if out is not None and any(np.may_share_memory(out, x) for x in request.to_send.values()):
         raise InvalidArgumentError("out overlaps an input")
@@ -110,7 +110,7 @@ def _run_by_rpcs(attempt: Attempt, request: Request, placed: Request) -> Reply:
             return run_through_store(attempt, request, "parallel")
         case "shared" if not placed.in_place:
             return run_through_store(attempt, request, "shared")
-    return _run_whole(attempt, placed, placed.bytes_to_send)
+    return _run_whole(attempt, placed, max(placed.bytes_to_send, request.options.result_bytes or 0))
 
 
 def _run_whole(attempt: Attempt, request: Request, size: int) -> Reply:

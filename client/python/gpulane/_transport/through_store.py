@@ -37,19 +37,22 @@ def _run(
         temporaries.append(remote)
         device = remote.device
 
-    fetches = options.expiry is None and request.out_span is None
     plan = replace(request.plan, inputs=inputs)
-    storing = replace(options, expiry=TEMPORARY_SECONDS) if fetches else options
-    reply = run_unary(attempt, replace(request, plan=plan, options=storing))
+    if options.expiry is None and request.out_span is None:
+        options = replace(options, expiry=TEMPORARY_SECONDS)
+    reply = run_unary(attempt, replace(request, plan=plan, options=replace(options, fetched=0)))
     for remote in temporaries:
         remote.release()
 
-    if fetches:
-        waiting = {name: x for name, x in reply.outputs.items() if isinstance(x, RemoteArray)}
-        temporaries.extend(waiting.values())
-        for name, remote in waiting.items():
-            array = request.results.place(options.out, remote.dtype, remote.shape)
-            transfer.get(remote, array)
-            reply.outputs[name] = array
+    waiting = {
+        name: x
+        for name, x in reply.outputs.items()
+        if isinstance(x, RemoteArray) and name not in request.to_store
+    }
+    temporaries.extend(waiting.values())
+    for name, remote in waiting.items():
+        array = request.results.place(options.out, remote.dtype, remote.shape)
+        transfer.get(remote, array)
+        reply.outputs[name] = array
     transfer.add_timing_to(reply.report.timing)
     return replace(reply, transport="shared" if request.in_place else transfer.transport)

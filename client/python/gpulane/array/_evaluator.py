@@ -6,7 +6,7 @@ import copy
 import threading
 import weakref
 from collections.abc import Hashable, Sequence
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
 from gpulane._expr.graph import HostArray, Result, Step, Value
 from gpulane._fleet.daemon import RemoteArray
-from gpulane._rpc.arrays import Array, packed
-from gpulane._rpc.errors import Error, InvalidArgumentError, OutOfRangeError
+from gpulane._rpc.arrays import MIB, Array, packed
+from gpulane._rpc.errors import Error, InvalidArgumentError, OutOfRangeError, ResourceExhaustedError
 from gpulane._stored import StoredArray
 from gpulane.array._graph import (
     SMALL_BYTES,
@@ -25,6 +25,7 @@ from gpulane.array._graph import (
     calls_to_run,
     operands_of,
     results_to_keep,
+    with_small_results,
 )
 from gpulane.array._rules import Rules
 
@@ -34,6 +35,10 @@ MAX_INPUTS = 256
 # Pending calls keep their operands stored, after the program has dropped those. So they are run
 # whenever this part of the daemon's room for stored arrays has been filled anew.
 _PART_OF_STORE = 1 / 8
+
+# A result of up to this size is fetched by the request that stores it. That takes a second copy on
+# the device, which for a larger one would cost more than a second request.
+_MAX_FETCHED_BYTES = 64 * MIB
 
 # The reasons for which a call fails however often it is tried.
 _LASTING = ("job-too-large", "array-too-large", "too-much-work", "unknown-handle")
@@ -53,6 +58,8 @@ class Evaluator:
         # Since the last cut: the calls that are still pending, and how much has been stored.
         self._recent = Calls()
         self._recent_bytes = 0
+        # Those of them with a small result, which may run before it is needed.
+        self._optional = Calls()
 
     def capture(self, source: Array | Chain) -> Node:
         """A node of the elements that it has now. A large array is uploaded, and not copied."""
@@ -61,10 +68,10 @@ class Evaluator:
         with self._lock:
             self.cut_if_due()
             # A chain of its own, since the client would widen float16.
-            [state] = self._store(
-                [source if isinstance(source, Chain) else Chain(HostArray(source))]
+            stored = self._client.put(
+                source if isinstance(source, Chain) else Chain(HostArray(source))
             )
-        return Node(state)
+            return Node(self._states_of([stored])[0])
 
     def record(self, step: Step, names: tuple[str, ...], settings: Hashable = None) -> list[Node]:
         """These results of a step on nodes, pending. `Rules.results_of` explains the settings."""
@@ -72,7 +79,10 @@ class Evaluator:
         with self._lock:
             call = Call(step, operands_of(step))
             self._recent.include(call)
-            return [*map(call.make_result, names, specs)]
+            nodes = [*map(call.make_result, names, specs)]
+            if nodes[0].small:
+                self._optional.include(call)
+            return nodes
 
     def cut_if_due(self) -> None:
         """Call it before recording, while whatever the program will read again is held."""
@@ -81,16 +91,47 @@ class Evaluator:
             with self._lock:
                 self._run(calls_to_run(self._recent.alive()), set())
                 self._recent.clear()
+                self._optional.clear()
                 self._recent_bytes = 0
 
     def compute(self, node: Node) -> HostArray | StoredArray:
         with self._lock:
-            if isinstance(node.state, Call):
-                self._run(calls_to_run([node.state]), {node})
+            self._try_one_request(node, fetch=False)
+            return self._computed(node)
+
+    def fetch(self, node: Node) -> Array:
+        """Its elements, in memory that is the caller's own."""
+        with self._lock:
+            if (elements := self._try_one_request(node, fetch=True)) is not None:
+                return elements
+            state = self._computed(node)
+        return state.array.copy() if isinstance(state, HostArray) else state.get()
+
+    def _computed(self, node: Node) -> HostArray | StoredArray:
+        if isinstance(node.state, Call):
+            self._run(calls_to_run([node.state]), {node})
         if isinstance(node.state, Error):
             # A traceback on the original would keep the caller's frames, and their arrays.
             raise copy.copy(node.state)
         return cast("HostArray | StoredArray", node.state)
+
+    def _try_one_request(self, node: Node, *, fetch: bool) -> Array | None:
+        """Computes it, with whatever saves later requests. If that is refused, it stays pending."""
+        if not isinstance(node.state, Call):
+            return None
+        calls = with_small_results(calls_to_run([node.state]), self._optional.alive())
+        calls = _without_failed(calls)
+        if not self._fits(calls):
+            return None
+        kept = results_to_keep(calls, {node})
+        brings = fetch and node in kept and SMALL_BYTES < node.nbytes <= _MAX_FETCHED_BYTES
+        try:
+            return self._request(calls, kept, node if brings else None)
+        except Error as error:
+            if not (_is_lasting(error) or isinstance(error, ResourceExhaustedError)):
+                raise
+        self._optional.clear()
+        return None
 
     def _run(self, calls: list[Call], wanted: set[Node]) -> None:
         """Halves the calls until they fit a request, or until the one that fails is alone.
@@ -121,28 +162,35 @@ class Evaluator:
         numbers = sum(isinstance(call.step.source, HostArray) for call in calls)
         return steps <= self._max_steps and len(inputs) + numbers <= MAX_INPUTS
 
-    def _request(self, calls: Sequence[Call], kept: Sequence[Node]) -> None:
+    def _request(
+        self, calls: Sequence[Call], kept: Sequence[Node], brought: Node | None = None
+    ) -> Array | None:
+        """Gives the elements of `brought`, which is a large one of those that are kept."""
         if not kept:
-            return
+            return None
         values: dict[Value, Value] = {}
         for call in calls:
             step = call.step.replacing(lambda x: values.get(x) or _value_of(x))
             for node, name in call.pending().items():
                 values[node] = Result(step, name)
-        chains = [Chain(values[node]) for node in kept]
-        small = all(node.small for node in kept)
-        for node, state in zip(kept, (self._fetch if small else self._store)(chains), strict=True):
+        small, large = [x for x in kept if x.small], [x for x in kept if not x.small]
+        fetched = small if brought is None else [*small, brought]
+        arrays, stored = self._client._evaluate(
+            [values[x] for x in fetched], [values[x] for x in large], sum(x.nbytes for x in fetched)
+        )
+        for node, array in zip(small, arrays, strict=False):
+            node.settle(HostArray(array))
+        for node, state in zip(large, self._states_of(stored), strict=True):
             node.settle(state)
+        return None if brought is None else arrays[-1]
 
-    def _fetch(self, chains: Sequence[Chain]) -> list[HostArray]:
-        return [*map(HostArray, _as_tuple(self._client.run(*chains)))]
-
-    def _store(self, sources: Sequence[Chain]) -> list[HostArray | StoredArray]:
+    def _states_of(self, stored: Sequence[StoredArray]) -> list[HostArray | StoredArray]:
         """Those that turn out to be small come to the client."""
-        stored = _as_tuple(self._client.put(*sources))
-        small = [each for each in stored if each.nbytes <= SMALL_BYTES]
-        fetched = iter(self._fetch(small) if small else ())
-        return [next(fetched) if x.nbytes <= SMALL_BYTES else self._keep(x) for x in stored]
+        small = [value_of(each) for each in stored if each.nbytes <= SMALL_BYTES]
+        arrays = iter(self._client._evaluate(small, [], SMALL_BYTES)[0] if small else ())
+        return [
+            HostArray(next(arrays)) if x.nbytes <= SMALL_BYTES else self._keep(x) for x in stored
+        ]
 
     def _keep(self, stored: StoredArray) -> StoredArray:
         cast("RemoteArray", value_of(stored)).keep_alive()
@@ -183,7 +231,3 @@ def _value_of(known: Value) -> Value:
         return known
     state = cast("HostArray | StoredArray", known.state)
     return state if isinstance(state, HostArray) else value_of(state)
-
-
-def _as_tuple(results: object) -> tuple[Any, ...]:
-    return results if isinstance(results, tuple) else (results,)

@@ -8,8 +8,9 @@ goes at once, with no cycle to collect.
 from __future__ import annotations
 
 import itertools
+import operator
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gpulane._expr.graph import HostArray, Step
@@ -28,6 +29,7 @@ _VIEWS = ("reshape", "broadcast")
 _MAX_VIEW_DEPTH = 4
 
 _SERIALS = itertools.count()
+_serial_of = operator.attrgetter("serial")
 
 
 class Spec(NamedTuple):
@@ -119,8 +121,8 @@ def calls_of(nodes: Iterable[Node]) -> list[Call]:
     return [state for node in nodes if isinstance(state := node.state, Call)]
 
 
-def calls_to_run(last: Iterable[Call]) -> list[Call]:
-    """These calls and all that they depend on, in the program's order.
+def calls_to_run(last: Iterable[Call], known: Container[Call] = ()) -> list[Call]:
+    """These calls and the unknown ones that they depend on, in the program's order.
 
     With them come the other readers of large values that the program has dropped. Otherwise a loop
     that collects `x.sum()` in a list would have every `x` stored until that list was read.
@@ -128,13 +130,40 @@ def calls_to_run(last: Iterable[Call]) -> list[Call]:
     found: set[Call] = set()
     stack = list(last)
     while stack:
-        if (call := stack.pop()) not in found:
+        if (call := stack.pop()) not in found and call not in known:
             found.add(call)
             stack += calls_of(call.operands)
             for node in call.pending():
                 if not (node.held or node.small):
                     stack += node.readers.alive()
-    return sorted(found, key=lambda call: call.serial)
+    return sorted(found, key=_serial_of)
+
+
+def with_small_results(calls: list[Call], others: Collection[Call]) -> list[Call]:
+    """These calls, and any of the others that can save the program a request for little more work.
+
+    Such a one has a small result that is held. It starts from a value that these calls have too,
+    and on its way meets no larger value than they do, and none that would have to be stored.
+    """
+    found, passed = set(calls), set(calls)
+    if passed.issuperset(others):
+        return calls
+    values = {node for call in calls for node in (*call.operands, *call.pending())}
+    limit = max(SMALL_BYTES, *(node.nbytes for node in values))
+    for other in sorted(others, key=_serial_of, reverse=True):
+        if other in passed or not any(node.held for node in other.pending()):
+            continue
+        further = calls_to_run([other], found)
+        passed.update(further)
+        read = [node for call in further for node in call.operands]
+        made = [node for call in further for node in call.pending()]
+        if (
+            not values.isdisjoint(read)
+            and all(node.nbytes <= limit for node in read + made)
+            and all(node.small or not node.held for node in made)
+        ):
+            found.update(further)
+    return sorted(found, key=_serial_of)
 
 
 def results_to_keep(calls: Sequence[Call], wanted: set[Node]) -> list[Node]:

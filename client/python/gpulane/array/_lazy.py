@@ -64,8 +64,7 @@ class Lazy:
 
     def fetch(self) -> NDArray[Any]:
         """The elements, in memory that is the caller's own."""
-        state = evaluator_of(self.client).compute(self.node)
-        return state.array.copy() if isinstance(state, HostArray) else state.get()
+        return evaluator_of(self.client).fetch(self.node)
 
     def part_in_client(self, key: tuple[Any, ...]) -> Lazy | None:
         """What a basic index reads from it, if its elements are in the client already."""
