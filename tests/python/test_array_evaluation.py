@@ -1,7 +1,9 @@
 """When gpulane.array computes, what it sends and keeps, and how it cuts long programs."""
 
 import collections
+import functools
 import gc
+import itertools
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +13,11 @@ import pytest
 
 import gpulane
 import gpulane.array as xp
+from gpulane._expr.graph import steps_behind
+from gpulane._rpc.contract import message
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, Daemon
-from tests.harness.data import assert_equal
+from tests.harness.data import assert_equal, assert_same_bits
 from tests.python.helpers import MIB, handles
 
 # Of elements that are too many for the client to keep.
@@ -170,6 +174,54 @@ def test_a_small_result_that_fails_is_tried_early_only_once(watch):
     assert watch.take()["evaluate"] == 4
     with pytest.raises(gpulane.OutOfRangeError):
         print(wrong)
+
+
+# At the start, at the end, and at neither.
+KEYS = [
+    *np.s_[:3, 0, 2:9:3, (..., slice(4)), (None, slice(2), None), (1, slice(1, 3))],
+    *np.s_[-3:, -1, -9:-2:3, (..., slice(-4, None)), (None, -2, None), (-1, slice(-3, -1))],
+    *np.s_[::-1, 3:, :-3, -5:99, 3::-1, :0, :99, -99:, 9:2:-1],
+]
+
+
+@pytest.mark.parametrize("function", [xp.sort, xp.argsort])
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, bool])
+def test_the_end_of_a_sort_is_that_of_the_whole(default_gpu, rng, function, dtype):
+    choices = [-0.0, 0.0, np.nan, -np.nan, np.inf] if dtype == np.float32 else [-128, 0, 1, 127]
+    x = xp.asarray(rng.choice(np.array(choices).astype(dtype), (20, 30)))
+    for axis, descending in itertools.product([0, -1], [False, True]):
+        sort = functools.partial(function, x, axis=axis, descending=descending)
+        whole = np.asarray(sort())
+        for key in KEYS:
+            part = sort()[key]
+            assert_same_bits(np.asarray(part), np.asarray(whole[key]))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "read", "tops"),
+    [
+        (float, lambda x: [x[:3]], [3]),
+        (float, lambda x: [x[7], x[2:5]], [8]),
+        (int, lambda x: [x[-3:], x[-5]], [5]),
+        (float, lambda x: [x[-3:]], [None]),
+        (int, lambda x: [x[0], x[-1]], [None]),
+        (int, lambda x: [x[:3], x + 1], [None]),
+        (int, lambda x: [x[:3], x], [None]),
+    ],
+)
+def test_a_sort_finds_only_the_end_that_is_read(default_gpu, monkeypatch, dtype, read, tops):
+    host, evaluate, found = np.arange(LARGE, 0, -1, dtype), default_gpu._evaluate, []
+
+    def watched(to_fetch, to_store, size):
+        for each in steps_behind([value.step for value in to_fetch + to_store]):
+            if each.operation == "sort":
+                found.append(message("Sort").FromString(each.settings).top or None)
+        return evaluate(to_fetch, to_store, size)
+
+    monkeypatch.setattr(default_gpu, "_evaluate", watched)
+    for part, expected in zip(read(xp.sort(host)), read(np.sort(host)), strict=True):
+        np.testing.assert_array_equal(np.asarray(part), expected)
+    assert found == tops
 
 
 def test_views_and_constants_take_no_room(default_gpu):

@@ -28,6 +28,7 @@ from gpulane.array._graph import (
     with_small_results,
 )
 from gpulane.array._rules import Rules
+from gpulane.array._top import top_of
 
 # Of one request, by the contract.
 MAX_INPUTS = 256
@@ -172,7 +173,8 @@ class Evaluator:
         for call in calls:
             step = call.step.replacing(lambda x: values.get(x) or _value_of(x))
             for node, name in call.pending().items():
-                values[node] = Result(step, name)
+                may_shorten = step.operation == "sort" and node not in kept
+                values[node] = (may_shorten and top_of(step, node, name)) or Result(step, name)
         small, large = [x for x in kept if x.small], [x for x in kept if not x.small]
         fetched = small if brought is None else [*small, brought]
         arrays, stored = self._client._evaluate(
