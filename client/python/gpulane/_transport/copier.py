@@ -2,9 +2,9 @@
 
 import contextlib
 import os
-import queue
 import threading
-from _thread import start_new_thread
+from _thread import LockType, start_new_thread
+from collections import deque
 
 import numpy as np
 
@@ -29,6 +29,11 @@ class Copy:
         self._failure: Exception | None = None
         # Dropped at the end, or a result that the caller drops would not be free for its next call.
         self._arrays: tuple[Bytes, Bytes] | None = target, source
+
+    @property
+    def over(self) -> bool:
+        """Whether `finish` has nothing left to wait for."""
+        return self._arrays is None
 
     def finish(self) -> None:
         with self._lock:
@@ -64,19 +69,22 @@ class Copier:
     """
 
     def __init__(self) -> None:
-        self._copies: queue.SimpleQueue[Copy | None] = queue.SimpleQueue()
+        self._copies: deque[Copy] = deque()
+        # Each idle thread waits for a lock of its own. On a queue, they would wake one by one.
+        self._idle: deque[LockType] = deque()
         self._threads: list[None] = []
         # The thread that asks copies too.
         self._helpers = min(len(os.sched_getaffinity(0)), _MAX_THREADS) - 1
 
     def offer(self, copy: Copy) -> None:
         """Has another thread begin it, if one is free. Call its `finish` or its `cancel`."""
-        if len(self._threads) < self._helpers:
+        if not self._idle and len(self._threads) < self._helpers:
             with contextlib.suppress(RuntimeError):
                 start_new_thread(self._work, ())
                 self._threads.append(None)
         if self._threads:
-            self._copies.put(copy)
+            self._copies.append(copy)
+            self._wake_one()
 
     def copy(self, target: Array, source: Array) -> None:
         """Both are packed, and have one type and shape."""
@@ -98,11 +106,24 @@ class Copier:
                 copy.cancel()
 
     def close(self) -> None:
+        self._helpers = 0
         for _ in self._threads.copy():
-            self._copies.put(None)
+            self._wake_one()
+
+    def _wake_one(self) -> None:
+        with contextlib.suppress(IndexError):
+            self._idle.pop().release()
 
     def _work(self) -> None:
-        with contextlib.suppress(queue.Empty):
-            while copy := self._copies.get(timeout=_IDLE_SECONDS):
-                copy.help()
+        woken = threading.Lock()
+        woken.acquire()
+        while True:
+            with contextlib.suppress(IndexError):
+                while True:
+                    self._copies.popleft().help()
+            self._idle.append(woken)
+            if not (self._helpers and woken.acquire(timeout=_IDLE_SECONDS)):
+                break
+        with contextlib.suppress(ValueError):
+            self._idle.remove(woken)
         del self._threads[-1:]

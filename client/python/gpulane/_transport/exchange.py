@@ -166,8 +166,11 @@ def _run_whole(attempt: Attempt, request: Request, size: int, expected: int) -> 
 
 def _run_in_windows(attempt: Attempt, request: Request, size: int, expected: int) -> Reply:
     connection, large = attempt.daemon.local_connection(attempt), request.large
-    share = attempt.daemon.arena.fair_share() // 2
-    inward, outward = (max(min(each, share), _MIN_WINDOWS_BYTES // 2) for each in (size, expected))
+    # Each window has half of the call's share, and what the other leaves of its own half.
+    share, least = attempt.daemon.arena.fair_share(), _MIN_WINDOWS_BYTES // 2
+    size, expected = max(size, least), max(expected, least)
+    inward = max(min(size, max(share // 2, share - expected)), least)
+    outward = max(min(expected, share - inward), least)
     parts = request.encode(following=large)
     collector = OutputCollector(attempt, request, "local")
 

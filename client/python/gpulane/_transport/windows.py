@@ -15,8 +15,8 @@ from gpulane._rpc.stub import Caller
 from gpulane._transport.copier import Copier, Copy
 
 # A window has this many pieces under way, unless they would then not repay their threads.
-_PIECES = 8
-_MIN_PIECE_BYTES = 4 * MIB
+_PIECES = 16
+_MIN_PIECE_BYTES = MIB
 
 
 class _Ring:
@@ -51,6 +51,12 @@ class _Ring:
                 copier.offer(self.copies[-1])
 
     def finish_copy(self) -> None:
+        """The first, and with it those that other threads have finished meanwhile."""
+        self._finish_first()
+        while self.copies and self.copies[0].over:
+            self._finish_first()
+
+    def _finish_first(self) -> None:
         self.copies[0].finish()
         self.done += self.copies.popleft().size
 
