@@ -1,9 +1,14 @@
 """SciPy itself, for designs and windows, and warnings in its manner."""
 
+import contextlib
 import importlib
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextvars import ContextVar
 from types import ModuleType
+
+_RAISING = ContextVar("raising", default=False)
 
 
 def scipy_module(name: str) -> ModuleType:
@@ -26,7 +31,19 @@ def lacking(module: str, name: str) -> AttributeError:
 
 def warn(message: str) -> None:
     """The warning names the line that called gpulane, however deep it arises."""
+    if _RAISING.get():
+        raise UserWarning(message)
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_globals.get("__name__", "").startswith("gpulane."):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, stacklevel=level)
+
+
+@contextlib.contextmanager
+def warnings_raised() -> Iterator[None]:
+    """Has `warn` raise in this thread. The filters of `warnings` would hold for all threads."""
+    token = _RAISING.set(True)
+    try:
+        yield
+    finally:
+        _RAISING.reset(token)

@@ -1,6 +1,7 @@
 """Turns the steps of chains into those of `gpulane.array`, which runs graphs of any size."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 from gpulane._client import Client
@@ -33,29 +34,35 @@ class Graph:
     def inputs(self) -> list[Input]:
         return [each for each in self._reads if not isinstance(each, Result)]
 
-    def record(self, client: Client) -> list[Lazy]:
-        """A value for each chain. Their inputs have to be nodes, or on this host."""
-        evaluator = evaluator_of(client)
+    def record(self, client: Client, given: Mapping[Value, Node] | None = None) -> list[Lazy]:
+        """A value for each chain. Each input is a node, is on this host, or is `given` a node."""
+        evaluator, nodes = evaluator_of(client), dict(given or {})
         evaluator.cut_if_due()
-        wanted: dict[Step, dict[str, None]] = {step: {} for step in self.steps}
-        captured: dict[Value, Node] = {}
-        for each in self._reads:
-            if isinstance(each, Result):
-                wanted[each.step][each.name] = None
-            elif isinstance(each, HostArray) and each not in captured and self._is_array(each):
-                captured[each] = evaluator.capture(each.array)
+        for each in self._to_capture:
+            nodes[each] = evaluator.capture(each.array)
         made: dict[Step, dict[str, Node]] = {}
 
         def recorded(value: Value) -> Value:
             if isinstance(value, Result):
                 return made[value.step][value.name]
-            return captured.get(value, value)
+            return nodes.get(value, value)
 
-        for step, names in wanted.items():
-            nodes = evaluator.record(step.replacing(recorded), tuple(names))
-            made[step] = dict(zip(names, nodes, strict=True))
+        for step, names in self._wanted.items():
+            results = evaluator.record(step.replacing(recorded), names)
+            made[step] = dict(zip(names, results, strict=True))
         return [Lazy.of(client, cast("Node", recorded(each))) for each in self._outputs]
 
-    def _is_array(self, value: HostArray) -> bool:
+    @functools.cached_property
+    def _to_capture(self) -> list[HostArray]:
         """A single number stays in its step."""
-        return value.array.ndim > 0 or value in self._outputs
+        on_host = dict.fromkeys(each for each in self._reads if isinstance(each, HostArray))
+        return [each for each in on_host if each.array.ndim > 0 or each in self._outputs]
+
+    @functools.cached_property
+    def _wanted(self) -> dict[Step, tuple[str, ...]]:
+        """Each step, and those of its results that are read."""
+        names: dict[Step, set[str]] = {step: set() for step in self.steps}
+        for each in self._reads:
+            if isinstance(each, Result):
+                names[each.step].add(each.name)
+        return {step: tuple(sorted(read)) for step, read in names.items()}

@@ -12,6 +12,7 @@ from gpulane._expr.chain import full, where
 from gpulane._rpc.arrays import Array
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data
+from gpulane._scipy.recipes import remembered
 from gpulane.ndimage._arguments import Axes, Origins, axes_of, check_real, placed
 from gpulane.ndimage._output import Output, begin, dtype_for, is_array
 from gpulane.ndimage._windows import GREATEST, LEAST, Window, pick
@@ -20,6 +21,7 @@ from gpulane.ndimage._windows import GREATEST, LEAST, Window, pick
 _ITERATIONS_IN_A_ROUND = 16
 
 
+@remembered
 def binary_erosion(
     input: Input,
     structure: ArrayLike | None = None,
@@ -36,6 +38,7 @@ def binary_erosion(
     return _apply([LEAST], input, structure, iterations, mask, output, border_value, origin, axes)
 
 
+@remembered
 def binary_dilation(
     input: Input,
     structure: ArrayLike | None = None,
@@ -54,6 +57,7 @@ def binary_dilation(
     )
 
 
+@remembered
 def binary_opening(
     input: Input,
     structure: ArrayLike | None = None,
@@ -72,6 +76,7 @@ def binary_opening(
     )
 
 
+@remembered
 def binary_closing(
     input: Input,
     structure: ArrayLike | None = None,

@@ -6,11 +6,13 @@ import numpy as np
 
 from gpulane._scipy.call import Input
 from gpulane._scipy.data import is_inexact, promoted
+from gpulane._scipy.recipes import remembered
 from gpulane.ndimage._arguments import Axes, Origins, boundary_of, check_cval, placed
 from gpulane.ndimage._output import Output, begin, converted, dtype_for
 from gpulane.ndimage._sums import weighted_sums
 
 
+@remembered
 def convolve(
     input: Input,
     weights: Input,
@@ -25,6 +27,7 @@ def convolve(
     return _filter(input, weights, output, mode, cval, origin, axes, correlate=False)
 
 
+@remembered
 def correlate(
     input: Input,
     weights: Input,
@@ -39,6 +42,7 @@ def correlate(
     return _filter(input, weights, output, mode, cval, origin, axes, correlate=True)
 
 
+@remembered
 def convolve1d(
     input: Input,
     weights: Input,
@@ -52,6 +56,7 @@ def convolve1d(
     return _filter(input, weights, output, mode, cval, origin, axis, correlate=False, line=True)
 
 
+@remembered
 def correlate1d(
     input: Input,
     weights: Input,

@@ -10,6 +10,7 @@ from gpulane._rpc.arrays import Dtype
 from gpulane._rpc.halves import computed_dtype
 from gpulane._scipy.call import Input
 from gpulane._scipy.data import Data, promoted
+from gpulane._scipy.recipes import remembered
 from gpulane.ndimage._arguments import Axes, Modes, Sigmas, axes_of, boundary_of, for_each
 from gpulane.ndimage._output import Output, begin, converted, dtype_for
 from gpulane.ndimage._smoothing import gaussian_passes
@@ -19,6 +20,7 @@ _FIRST_DIFFERENCE = np.array([-1, 0, 1])
 _SECOND_DIFFERENCE = np.array([1, -2, 1])
 
 
+@remembered
 def sobel(
     input: Input,
     axis: int = -1,
@@ -30,6 +32,7 @@ def sobel(
     return _smoothed_difference(input, axis, output, mode, cval, [1, 2, 1])
 
 
+@remembered
 def prewitt(
     input: Input,
     axis: int = -1,
@@ -41,6 +44,7 @@ def prewitt(
     return _smoothed_difference(input, axis, output, mode, cval, [1, 1, 1])
 
 
+@remembered
 def laplace(
     input: Input,
     output: Output = None,
@@ -59,6 +63,7 @@ def laplace(
     return call.give(converted(_total(terms) if terms else x, dtype), output)
 
 
+@remembered
 def gaussian_laplace(
     input: Input,
     sigma: Sigmas,
@@ -78,6 +83,7 @@ def gaussian_laplace(
     return call.give(converted(_total(terms) if terms else x, dtype), output)
 
 
+@remembered
 def gaussian_gradient_magnitude(
     input: Input,
     sigma: Sigmas,

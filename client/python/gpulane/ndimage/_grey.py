@@ -10,11 +10,13 @@ from gpulane._rpc.arrays import Dtype
 from gpulane._rpc.halves import computed_dtype
 from gpulane._scipy.call import Input
 from gpulane._scipy.data import Data, promoted
+from gpulane._scipy.recipes import remembered
 from gpulane.ndimage._arguments import Axes, Modes, Origins, Sizes
 from gpulane.ndimage._output import Output, begin, converted, dtype_for, is_array
 from gpulane.ndimage._windows import GREATEST, LEAST, Window, pick, window_of
 
 
+@remembered
 def grey_erosion(
     input: Input,
     size: Sizes | None = None,
@@ -31,6 +33,7 @@ def grey_erosion(
     return _apply(_eroded, input, size, footprint, structure, output, mode, cval, origin, axes)
 
 
+@remembered
 def grey_dilation(
     input: Input,
     size: Sizes | None = None,
@@ -47,6 +50,7 @@ def grey_dilation(
     return _apply(_dilated, input, size, footprint, structure, output, mode, cval, origin, axes)
 
 
+@remembered
 def grey_opening(
     input: Input,
     size: Sizes | None = None,
@@ -63,6 +67,7 @@ def grey_opening(
     return _apply(_opened, input, size, footprint, structure, output, mode, cval, origin, axes)
 
 
+@remembered
 def grey_closing(
     input: Input,
     size: Sizes | None = None,
@@ -79,6 +84,7 @@ def grey_closing(
     return _apply(_closed, input, size, footprint, structure, output, mode, cval, origin, axes)
 
 
+@remembered
 def white_tophat(
     input: Input,
     size: Sizes | None = None,
@@ -95,6 +101,7 @@ def white_tophat(
     return _apply(_peaks, input, size, footprint, structure, output, mode, cval, origin, axes)
 
 
+@remembered
 def black_tophat(
     input: Input,
     size: Sizes | None = None,
@@ -111,6 +118,7 @@ def black_tophat(
     return _apply(_troughs, input, size, footprint, structure, output, mode, cval, origin, axes)
 
 
+@remembered
 def morphological_gradient(
     input: Input,
     size: Sizes | None = None,

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gpulane._scipy.call import Input
 from gpulane._scipy.data import Data
+from gpulane._scipy.recipes import remembered
 from gpulane.ndimage._arguments import (
     Axes,
     Modes,
@@ -36,6 +37,7 @@ from gpulane.ndimage._windows import (
 )
 
 
+@remembered
 def rank_filter(
     input: Input,
     rank: int,
@@ -53,6 +55,7 @@ def rank_filter(
     return _by_rank(lambda _: rank, input, size, footprint, output, mode, cval, origin, axes)
 
 
+@remembered
 def median_filter(
     input: Input,
     size: Sizes | None = None,
@@ -68,6 +71,7 @@ def median_filter(
     return _by_rank(lambda n: n // 2, input, size, footprint, output, mode, cval, origin, axes)
 
 
+@remembered
 def percentile_filter(
     input: Input,
     percentile: float,
@@ -91,6 +95,7 @@ def percentile_filter(
     return _by_rank(rank, input, size, footprint, output, mode, cval, origin, axes)
 
 
+@remembered
 def minimum_filter(
     input: Input,
     size: Sizes | None = None,
@@ -108,6 +113,7 @@ def minimum_filter(
     return call.give(converted(least, dtype_for(output, x)), output)
 
 
+@remembered
 def maximum_filter(
     input: Input,
     size: Sizes | None = None,
@@ -125,6 +131,7 @@ def maximum_filter(
     return call.give(converted(greatest, dtype_for(output, x)), output)
 
 
+@remembered
 def minimum_filter1d(
     input: Input,
     size: int,
@@ -138,6 +145,7 @@ def minimum_filter1d(
     return _along_line(LEAST, input, size, axis, output, mode, cval, origin)
 
 
+@remembered
 def maximum_filter1d(
     input: Input,
     size: int,

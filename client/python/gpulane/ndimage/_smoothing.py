@@ -9,6 +9,7 @@ from numpy.polynomial.hermite_e import HermiteE
 
 from gpulane._rpc.arrays import Array
 from gpulane._scipy.call import Input
+from gpulane._scipy.recipes import remembered
 from gpulane.ndimage._arguments import (
     Axes,
     Modes,
@@ -28,6 +29,7 @@ from gpulane.ndimage._sums import Pass, in_passes
 _LEAST_SIGMA = 1e-15
 
 
+@remembered
 def gaussian_filter(
     input: Input,
     sigma: Sigmas,
@@ -46,6 +48,7 @@ def gaussian_filter(
     return call.give(in_passes(x, passes, dtype_for(output, x), cval), output)
 
 
+@remembered
 def gaussian_filter1d(
     input: Input,
     sigma: float,
@@ -64,6 +67,7 @@ def gaussian_filter1d(
     return call.give(in_passes(x, [only], dtype_for(output, x), cval), output)
 
 
+@remembered
 def uniform_filter(
     input: Input,
     size: Sizes = 3,
@@ -82,6 +86,7 @@ def uniform_filter(
     return call.give(in_passes(x, passes, dtype_for(output, x), cval), output)
 
 
+@remembered
 def uniform_filter1d(
     input: Input,
     size: int,

@@ -15,6 +15,7 @@ from gpulane._scipy import convolution
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data, in_floats, promoted
 from gpulane._scipy.library import scipy_module
+from gpulane._scipy.recipes import remembered
 
 _BOUNDARIES: dict[str, Boundary] = {
     "fill": "zero",
@@ -26,16 +27,19 @@ _BOUNDARIES: dict[str, Boundary] = {
 }
 
 
+@remembered
 def convolve(in1: Input, in2: Input, mode: str = "full", method: str = "auto") -> Any:
     """As `scipy.signal.convolve`. Unless the method is direct, the daemon takes the quickest."""
     return _over_all_axes(in1, in2, mode, method, correlate=False)
 
 
+@remembered
 def correlate(in1: Input, in2: Input, mode: str = "full", method: str = "auto") -> Any:
     """As `scipy.signal.correlate`. Unless the method is direct, the daemon takes the quickest."""
     return _over_all_axes(in1, in2, mode, method, correlate=True)
 
 
+@remembered
 def fftconvolve(
     in1: Input, in2: Input, mode: str = "full", axes: int | Iterable[int] | None = None
 ) -> Any:
@@ -48,6 +52,7 @@ def fftconvolve(
     return call.give(_over_axes(x, y, _checked_mode(mode), _checked_axes(x, axes)))
 
 
+@remembered
 def oaconvolve(
     in1: Input, in2: Input, mode: str = "full", axes: int | Iterable[int] | None = None
 ) -> Any:
@@ -55,6 +60,7 @@ def oaconvolve(
     return fftconvolve(in1, in2, mode, axes)
 
 
+@remembered
 def convolve2d(
     in1: Input, in2: Input, mode: str = "full", boundary: str = "fill", fillvalue: ArrayLike = 0
 ) -> Any:
@@ -62,6 +68,7 @@ def convolve2d(
     return _in_a_plane(in1, in2, mode, boundary, fillvalue, correlate=False)
 
 
+@remembered
 def correlate2d(
     in1: Input, in2: Input, mode: str = "full", boundary: str = "fill", fillvalue: ArrayLike = 0
 ) -> Any:

@@ -8,6 +8,7 @@ from gpulane._expr.chain import Chain
 from gpulane._rpc.arrays import Array
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data, precision_of, promoted
+from gpulane._scipy.recipes import remembered
 from gpulane.signal._segments import (
     Segments,
     checked_length,
@@ -20,6 +21,7 @@ from gpulane.signal._segments import (
 _TOO_SHORT = "nperseg={0} is greater than signal length max(len(x), len(y)) = {1}"
 
 
+@remembered
 def periodogram(
     x: Input,
     fs: float = 1.0,
@@ -47,6 +49,7 @@ def periodogram(
     return segments.frequencies(), call.give(segments.mean_power(signal, axis))
 
 
+@remembered
 def welch(
     x: Input,
     fs: float = 1.0,
@@ -66,6 +69,7 @@ def welch(
     )
 
 
+@remembered
 def csd(
     x: Input,
     y: Input,

@@ -8,8 +8,10 @@ import numpy as np
 from gpulane._expr.chain import sequence, where
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data, in_floats, promoted
+from gpulane._scipy.recipes import remembered
 
 
+@remembered
 def hilbert(x: Input, N: int | None = None, axis: int = -1) -> Any:
     """As `scipy.signal.hilbert`."""
     call = Call(x)

@@ -10,6 +10,7 @@ from gpulane._rpc.arrays import Array
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data, in_floats, precision_of, promoted
 from gpulane._scipy.library import warn
+from gpulane._scipy.recipes import remembered
 from gpulane.signal._segments import (
     checked_length,
     fft_length_for,
@@ -23,6 +24,7 @@ from gpulane.signal._segments import (
 _LEAST_COVER = 1e-10
 
 
+@remembered
 def istft(
     Zxx: Input,
     fs: float = 1.0,

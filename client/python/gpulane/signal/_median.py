@@ -8,17 +8,20 @@ from numpy.typing import ArrayLike
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data
 from gpulane._scipy.library import warn
+from gpulane._scipy.recipes import remembered
 
 # SciPy's medfilt2d leaves the other types to its medfilt, with that one's errors and warning.
 _TYPES_OF_PLANES = (np.uint8, np.float32, np.float64)
 
 
+@remembered
 def medfilt(volume: Input, kernel_size: ArrayLike | None = None) -> Any:
     """As `scipy.signal.medfilt`."""
     call = Call(volume)
     return call.give(_of_volume(call.take(volume), kernel_size))
 
 
+@remembered
 def medfilt2d(input: Input, kernel_size: ArrayLike | None = 3) -> Any:
     """As `scipy.signal.medfilt2d`."""
     call = Call(input)

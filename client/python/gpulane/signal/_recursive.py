@@ -10,11 +10,13 @@ from gpulane._rpc.arrays import Array, Dtype, accept
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.convolution import DIRECT, convolve
 from gpulane._scipy.data import Data, in_floats, is_inexact, promoted
+from gpulane._scipy.recipes import remembered
 
 # Of one step, by the contract.
 MAX_ORDER = 128
 
 
+@remembered
 def lfilter(b: ArrayLike, a: ArrayLike, x: Input, axis: int = -1, zi: Input | None = None) -> Any:
     """As `scipy.signal.lfilter`."""
     call = Call(x, zi)
@@ -26,6 +28,7 @@ def lfilter(b: ArrayLike, a: ArrayLike, x: Input, axis: int = -1, zi: Input | No
     return _give(call, dtype, result, final)
 
 
+@remembered
 def sosfilt(sos: ArrayLike, x: Input, axis: int = -1, zi: Input | None = None) -> Any:
     """As `scipy.signal.sosfilt`."""
     call = Call(x, zi)

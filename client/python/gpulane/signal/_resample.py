@@ -13,6 +13,7 @@ from gpulane._scipy.call import Call, Input
 from gpulane._scipy.convolution import weights_for, with_constant
 from gpulane._scipy.data import Data, is_inexact, precision_of, promoted
 from gpulane._scipy.library import scipy_module
+from gpulane._scipy.recipes import remembered
 from gpulane.signal._extension import BOUNDARIES, WAYS, extended
 from gpulane.signal._recursive import cascade, transfer
 from gpulane.signal._zero_phase import cascade_both_ways, transfer_both_ways
@@ -31,6 +32,7 @@ _CROSSINGS = 10
 _CHEBYSHEV_ORDER, _RIPPLE, _PASSBAND = 8, 0.05, 0.8
 
 
+@remembered
 def upfirdn(
     h: Input,
     x: Input,
@@ -51,6 +53,7 @@ def upfirdn(
     return call.give(_resampled(signal, taps, *rates, axis, "full", mode.lower(), cval))
 
 
+@remembered
 def resample_poly(
     x: Input,
     up: int,
@@ -83,6 +86,7 @@ def resample_poly(
     return call.give(result.like(result + level))
 
 
+@remembered
 def decimate(
     x: Input,
     q: int,

@@ -10,6 +10,7 @@ from gpulane._rpc.arrays import Array
 from gpulane._scipy.call import Call, Input, flows
 from gpulane._scipy.data import Data, precision_of, promoted
 from gpulane._scipy.library import warn
+from gpulane._scipy.recipes import remembered
 from gpulane.signal._extension import BOUNDARIES, PAD_TYPES, extended
 from gpulane.signal._segments import Segments, scaling_of_stft, window_for
 
@@ -19,6 +20,7 @@ _MODES = ["psd", "complex", "magnitude", "angle", "phase"]
 _TOO_SHORT = "nperseg = {0} is greater than input length  = {1}"
 
 
+@remembered
 def stft(
     x: Input,
     fs: float = 1.0,
@@ -51,6 +53,7 @@ def stft(
     return _give(call, segments, spectra, axis, first_time=0 if boundary else len(weights) / 2)
 
 
+@remembered
 def spectrogram(
     x: Input,
     fs: float = 1.0,

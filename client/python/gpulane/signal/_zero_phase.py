@@ -12,6 +12,7 @@ from gpulane._rpc.arrays import Array
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data, in_floats, promoted
 from gpulane._scipy.library import scipy_module
+from gpulane._scipy.recipes import remembered
 from gpulane.signal._extension import PAD_TYPES, extended
 from gpulane.signal._recursive import (
     cascade,
@@ -24,6 +25,7 @@ from gpulane.signal._recursive import (
 )
 
 
+@remembered
 def filtfilt(
     b: ArrayLike,
     a: ArrayLike,
@@ -46,6 +48,7 @@ def filtfilt(
     return call.give(transfer_both_ways(b, a, signal, axis, padtype, padlen))
 
 
+@remembered
 def sosfiltfilt(
     sos: ArrayLike, x: Input, axis: int = -1, padtype: str | None = "odd", padlen: int | None = None
 ) -> Any:
