@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import os
 import signal
 import socket
@@ -16,6 +17,7 @@ import pytest
 
 import gpulane
 from gpulane._rpc.local_connection import LocalConnection
+from gpulane._transport.windows import Windows
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_equal
@@ -234,6 +236,33 @@ except gpulane.Error as error:
         await_gauges(own, device_reserved_bytes=0, exchanges=0)
         os.kill(process.pid, signal.SIGCONT)
         assert process.stdout.read() == "stalled True\n"
+
+
+def test_a_call_that_moves_data_one_way_has_its_whole_share_for_that(gpu, monkeypatch):
+    pump, lengths = Windows.pump, []
+
+    def measured(self, *arguments):
+        lengths.append([round(span["length"] / MIB) for span in self.spans.values()])
+        return pump(self, *arguments)
+
+    monkeypatch.setattr(Windows, "pump", measured)
+    x = pattern(70 * MIB)
+    assert np.array_equal(gpu.put(x).get(), x)
+    assert np.array_equal(gpu.copy(x), x)
+    assert lengths == [[64, 0], [0, 64], [32, 32]]
+
+
+def test_a_piece_that_fails_in_any_thread_fails_the_call(gpu, monkeypatch):
+    copy, pieces = np.copyto, itertools.count()
+
+    def fail_fifth(target, source):
+        if next(pieces) == 4:
+            raise MemoryError
+        copy(target, source)
+
+    monkeypatch.setattr(np, "copyto", fail_fifth)
+    with pytest.raises(MemoryError):
+        gpu.put(pattern(16 * MIB), transport="local")
 
 
 def test_closing_frees_the_region_though_an_error_is_kept(own):
