@@ -16,11 +16,14 @@
 #define GPULANE_OUT_OF_LINE inline
 #endif
 
-// Before a loop in such a function, where a kernel's array has to stay in registers.
+// Before a loop in such a function: where a kernel's array has to stay in registers, and where the
+// rounds are too few to repay unrolling.
 #ifdef __CUDA_ARCH__
 #define GPULANE_UNROLL _Pragma("unroll")
+#define GPULANE_ROLLED _Pragma("unroll 1")
 #else
 #define GPULANE_UNROLL
+#define GPULANE_ROLLED
 #endif
 
 namespace gpulane {

@@ -11,6 +11,7 @@
 
 namespace gpulane {
 
+inline constexpr int kWarp = 32;
 inline constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 
 // Every GPU gives a block this much shared memory unasked.

@@ -2,9 +2,9 @@
 
 #include <cub/util_ptx.cuh>
 
-namespace gpulane {
+#include "gpu/device/cuda/launch.cuh"
 
-inline constexpr int kWarp = 32;
+namespace gpulane {
 
 __device__ inline bool IsFirstOf(unsigned peers) {
   return static_cast<int>(threadIdx.x % kWarp) == __ffs(peers) - 1;

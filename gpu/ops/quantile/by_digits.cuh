@@ -12,7 +12,6 @@
 
 namespace gpulane::by_digits {
 
-inline constexpr int kWarp = 32;
 inline constexpr int kMaxThreads = 512;
 inline constexpr int kDigitBits = 11;
 inline constexpr int kBins = 1 << kDigitBits;

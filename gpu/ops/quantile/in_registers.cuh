@@ -6,7 +6,6 @@
 
 namespace gpulane::in_registers {
 
-inline constexpr int kWarp = 32;
 inline constexpr int kThreads = 256;
 inline constexpr int kMaxItems = 32;
 inline constexpr int kMaxLength = kMaxItems * kWarp;
