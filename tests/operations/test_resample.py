@@ -119,6 +119,14 @@ def test_interleaved_channels(service, rng, channels):
         check(service, x, taps, up=up, down=down, axis=1, **any_how(rng))
 
 
+@pytest.mark.parametrize(("up", "down"), [(1, 2), (2, 1), (2, 3)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_many_channels_in_runs(service, rng, up, down, dtype):
+    # From 2^17 outputs, a thread takes seven of one channel.
+    x = sprinkle(rng, random_array(rng, dtype, (2, 151, 1001)), [np.nan], 1e-4)
+    check(service, x, floats(rng, 10 * max(up, down) + 1), up=up, down=down, axis=1, **any_how(rng))
+
+
 @pytest.mark.parametrize(
     ("length", "taps", "up", "down"),
     [
