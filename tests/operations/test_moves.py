@@ -125,6 +125,16 @@ def test_slices_with_unaligned_starts(service, rng, dtype):
         check_moves(service, x, {str(index): ([sliced(*index)], x[index]) for index in indices})
 
 
+@pytest.mark.parametrize("dtype", SIZES)
+def test_rows_either_side_of_those_that_move_in_packets(service, rng, dtype):
+    longest = 4096 // np.dtype(dtype).itemsize
+    for columns in [longest - 1, longest, longest + 3]:
+        x = random_array(rng, dtype, (3, columns))
+        for _ in range(12):
+            step, expected = random_move(rng, x)
+            assert_same_bits(service.run({"x": x}, step).result, expected, (x.shape, step))
+
+
 def test_eight_axes(service, rng):
     x, order = random_array(rng, "uint8", [2, 3] * 4), [7, 0, 5, 2, 3, 4, 1, 6]
     steps = [{"transpose": {"axes": order}}, {"repeat": {"count": 2, "axis": 3}}]

@@ -5,6 +5,6 @@ operation(name = "gather")
 cc_library(
     name = "pick",
     hdrs = ["pick.cuh"],
-    visibility = ["//gpu/ops/scatter:__pkg__"],
+    visibility = ["//gpu/ops:__subpackages__"],
     deps = ["//gpu/device/cuda:context"],
 )

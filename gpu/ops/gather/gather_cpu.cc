@@ -17,7 +17,7 @@ bool PickRange(const Bits* input, AxisLayout layout, int64_t picks, Rule rule, B
   int64_t pick = at / inner % picks;
   for (input += at / inner / picks * length * inner; at < end; pick = 0, input += length * inner) {
     for (; pick < picks && at < end; ++pick) {
-      const int64_t position = rule(pick, length);
+      const int64_t position = rule.Check(rule.Read(pick), length);
       if (position < 0) return false;
       if (inner == 1) {
         result[at++] = input[position];

@@ -8,12 +8,13 @@ namespace {
 // Finds the input's element for each of the result's, or -1.
 template <typename Rule>
 struct AlongAxis {
-  __device__ int64_t operator()(int64_t index) const {
-    if (layout.lines() == 1) return rule(index, layout.length);
-    const int64_t within = layout.inner == 1 ? 0 : inner.Split(index);
-    const int64_t position = rule(picks.Split(index), layout.length);
-    return position < 0 ? -1 : (index * layout.length + position) * layout.inner + within;
+  __device__ PendingPick Begin(int64_t pick) const {
+    if (layout.lines() == 1) return {rule.Read(pick), 0};
+    const int64_t within = layout.inner == 1 ? 0 : inner.Split(pick);
+    const int64_t index = rule.Read(picks.Split(pick));
+    return {index, pick * layout.length * layout.inner + within};
   }
+  __device__ int64_t Finish(PendingPick pick) const { return pick.Finish<Rule>(layout); }
 
   AxisLayout layout;
   Divisor inner;

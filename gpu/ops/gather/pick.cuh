@@ -1,4 +1,5 @@
-// result[i] = input[locate(i)], for any rule that finds an element.
+// result[i] = input[locate(i)], for any rule that finds an element. locate(i) is the same as
+// locate.Finish(locate.Begin(i)), of which the first part reads the index and the second uses it.
 #pragma once
 
 #include "gpu/device/cuda/launch.cuh"
@@ -14,14 +15,24 @@ __device__ inline int64_t Own(int i) {
   return (int64_t{blockIdx.x} * kItems + i) * kThreads + threadIdx.x;
 }
 
+// For each of the thread's picks. Past the last, it finds that one again.
+template <typename Locate>
+__device__ __forceinline__ void LocateOwn(const Locate& locate, int64_t count,
+                                          int64_t (&positions)[kItems]) {
+  decltype(locate.Begin(0)) begun[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) begun[i] = locate.Begin(min(Own(i), count - 1));
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) positions[i] = locate.Finish(begun[i]);
+}
+
 template <typename Locate, typename Bits>
 __global__ void __launch_bounds__(kThreads)
     PickKernel(const __grid_constant__ Locate locate, int64_t count, const Bits* input,
                Bits* result, int32_t* failed) {
   int64_t sources[kItems];
   Bits values[kItems];
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) sources[i] = locate(min(Own(i), count - 1));
+  LocateOwn(locate, count, sources);
 #pragma unroll
   for (int i = 0; i < kItems; ++i) values[i] = sources[i] < 0 ? 0 : input[sources[i]];
 #pragma unroll

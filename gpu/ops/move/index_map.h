@@ -29,8 +29,14 @@ struct StridedMap {
     int64_t extent = 0;
   };
 
-  // Or kOutside.
-  GPULANE_HOST_DEVICE int64_t Source(int64_t index) const { return From(index).source; }
+  // Of a map that has no extended axis.
+  GPULANE_HOST_DEVICE int64_t Source(int64_t index) const {
+    int64_t source = offset;
+    int at = 0;
+    GPULANE_ROLLED
+    for (; at + 1 < rank; ++at) source += axes[at].length.Split(index) * axes[at].stride;
+    return source + index * axes[at].stride;
+  }
 
   GPULANE_HOST_DEVICE Stretch From(int64_t index) const {
     // With no axes, this one has a single position.

@@ -1,5 +1,6 @@
 #include "base/status_macros.h"
 #include "gpu/device/cuda/packets.cuh"
+#include "gpu/ops/move/each.cuh"
 #include "gpu/ops/move/move.h"
 #include "gpu/ops/move/tiles.cuh"
 
@@ -7,6 +8,8 @@ namespace gpulane {
 namespace {
 
 constexpr int kThreads = 256;
+// The cache alone can interleave so many runs of the input, with no tile.
+constexpr int64_t kMostStreams = 8;
 
 template <typename Bits>
 __device__ Bits ReadAt(const Bits* input, const Stretch& stretch, int i) {
@@ -66,15 +69,28 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+// Whether few of MovePacket's warps would meet the end of a stretch inside a packet.
+bool SuitsPackets(const StridedMap::Axis& fastest, int width) {
+  const int64_t length = fastest.length.value();
+  return length >= 8 * kWarp * width ||
+         (length % width == 0 && fastest.stride == 1 && !fastest.extended);
+}
+
 template <typename Bits>
 absl::Status Rearrange(const CudaContext& cuda, const IndexMap& map, const Bits* input,
                        Bits* result, int64_t count) {
-  const Grid grid = GridFor(CeilDiv(count, 16 / sizeof(Bits)), kThreads);
+  constexpr int kWidth = 16 / sizeof(Bits);
+  const Grid grid = GridFor(CeilDiv(count, kWidth), kThreads);
   if (map.size > 1)
     return Launch(cuda, grid, MovePacket<Bits, IndexMap>, map, input, result, count);
-  if (const auto tiling = move_tiles::Tiling::Of(map.stages[0], move_tiles::kItems<Bits>))
+  const StridedMap& only = map.stages[0];
+  const std::optional<move_each::ShortMap> each = move_each::ShortMap::Of(only, count);
+  const auto tiling = move_tiles::Tiling::Of(only, move_tiles::kItems<Bits>);
+  if (tiling && !(each && tiling->written.length <= kMostStreams))
     return move_tiles::Run(cuda, *tiling, input, result);
-  return Launch(cuda, grid, MovePacket<Bits, StridedMap>, map.stages[0], input, result, count);
+  if (each && !SuitsPackets(only.axes[0], kWidth))
+    return move_each::Run(cuda, *each, input, result);
+  return Launch(cuda, grid, MovePacket<Bits, StridedMap>, only, input, result, count);
 }
 
 }  // namespace

@@ -25,6 +25,24 @@ struct Side {
   unsigned tiles;
 };
 
+// A cell of a tile, whose cells are numbered along one side and then across it. Sides are powers of
+// two, so a thread's cells are its first one plus steps that are the same for all threads.
+struct Cell {
+  GPULANE_HOST_DEVICE static Cell At(int number, int bits, int64_t along_stride,
+                                     int64_t across_stride, int along_pitch, int across_pitch) {
+    const int across = number >> bits;
+    const int along = number - (across << bits);
+    return {along * along_stride + across * across_stride,
+            along * along_pitch + across * across_pitch, along, across};
+  }
+
+  int64_t offset;
+  // In shared memory.
+  int place;
+  int along;
+  int across;
+};
+
 struct Tiling {
   // Nothing if tiles would not help, or would be mostly empty.
   static std::optional<Tiling> Of(const StridedMap& map, int items) {
@@ -62,7 +80,18 @@ struct Tiling {
     for (Side* side : {&tiling.written, &tiling.read})
       side->tiles = CeilDiv(side->length, 1 << side->bits);
     tiling.pitch = (1 << tiling.read.bits) + std::max(1, 32 >> tiling.written.bits);
+    for (int i = 0; i < items; ++i) {
+      tiling.read_steps[i] = tiling.ReadCell(i * kThreads);
+      tiling.written_steps[i] = tiling.WrittenCell(i * kThreads);
+    }
     return tiling;
+  }
+
+  GPULANE_HOST_DEVICE Cell ReadCell(int number) const {
+    return Cell::At(number, read.bits, read.input_stride, written.input_stride, 1, pitch);
+  }
+  GPULANE_HOST_DEVICE Cell WrittenCell(int number) const {
+    return Cell::At(number, written.bits, 1, read.result_stride, pitch, 1);
   }
 
   // The axes along which the result and the input run.
@@ -75,6 +104,8 @@ struct Tiling {
   // In shared memory, from one position along `written` to the next. It keeps a warp's reads in
   // separate banks.
   int pitch;
+  Cell read_steps[kItems<char>];
+  Cell written_steps[kItems<char>];
 };
 
 template <typename Bits>
@@ -88,33 +119,31 @@ __global__ void __launch_bounds__(kThreads)
   input += tiling.input_planes.Source(plane) + first_written * written.input_stride +
            first_read * read.input_stride;
   result += tiling.result_planes.Source(plane) + first_written + first_read * read.result_stride;
-  const unsigned rows = min(written.length - first_written, int64_t{1} << written.bits);
-  const unsigned columns = min(read.length - first_read, int64_t{1} << read.bits);
+  const int rows = min(written.length - first_written, int64_t{1} << written.bits);
+  const int columns = min(read.length - first_read, int64_t{1} << read.bits);
   Bits* const tile = SharedMemory<Bits>();
 
+  const Cell from = tiling.ReadCell(threadIdx.x);
+  input += from.offset;
   Bits values[kItems<Bits>];
 #pragma unroll
   for (int i = 0; i < kItems<Bits>; ++i) {
-    const unsigned cell = threadIdx.x + i * kThreads;
-    const unsigned row = cell >> read.bits;
-    const unsigned column = cell - (row << read.bits);
-    const bool inside = row < rows && column < columns;
-    values[i] = inside ? input[row * written.input_stride + column * read.input_stride] : 0;
+    const Cell& step = tiling.read_steps[i];
+    const bool inside = step.across < rows - from.across && step.along < columns - from.along;
+    values[i] = inside ? input[step.offset] : 0;
   }
 #pragma unroll
-  for (int i = 0; i < kItems<Bits>; ++i) {
-    const unsigned cell = threadIdx.x + i * kThreads;
-    const unsigned row = cell >> read.bits;
-    tile[row * tiling.pitch + cell - (row << read.bits)] = values[i];
-  }
+  for (int i = 0; i < kItems<Bits>; ++i) tile[from.place + tiling.read_steps[i].place] = values[i];
   __syncthreads();
+
+  const Cell to = tiling.WrittenCell(threadIdx.x);
+  result += to.offset;
 #pragma unroll
   for (int i = 0; i < kItems<Bits>; ++i) {
-    const unsigned cell = threadIdx.x + i * kThreads;
-    const unsigned column = cell >> written.bits;
-    const unsigned row = cell - (column << written.bits);
-    if (row < rows && column < columns)
-      result[row + column * read.result_stride] = tile[row * tiling.pitch + column];
+    const Cell& step = tiling.written_steps[i];
+    values[i] = tile[to.place + step.place];
+    if (step.along < rows - to.along && step.across < columns - to.across)
+      result[step.offset] = values[i];
   }
 }
 

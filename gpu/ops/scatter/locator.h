@@ -34,11 +34,15 @@ class Locator {
     lines_ = starts.BroadcastTo(picks).ToMap();
   }
 
-  // A position in the input, in C order, or kOutside if the index is out of range.
-  GPULANE_HOST_DEVICE int64_t operator()(int64_t pick) const {
-    const int64_t position = rule_(indices_.Source(pick), layout_.length);
-    return position < 0 ? kOutside : lines_.Source(pick) + position * layout_.inner;
+  GPULANE_HOST_DEVICE PendingPick Begin(int64_t pick) const {
+    return {rule_.Read(indices_.Source(pick)), lines_.Source(pick)};
   }
+  GPULANE_HOST_DEVICE int64_t Finish(PendingPick pick) const {
+    return pick.Finish<ByIndex<Index>>(layout_);
+  }
+
+  // A position in the input, in C order, or kOutside if the index is out of range.
+  GPULANE_HOST_DEVICE int64_t operator()(int64_t pick) const { return Finish(Begin(pick)); }
 
  private:
   ByIndex<Index> rule_;

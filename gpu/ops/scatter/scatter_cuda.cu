@@ -3,6 +3,7 @@
 // atomic maximum, and the winner writes again.
 #include <limits>
 
+#include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/gather/pick.cuh"
 #include "gpu/ops/scatter/locator.h"
 #include "gpu/ops/scatter/scatter.h"
@@ -11,7 +12,7 @@ namespace gpulane {
 namespace {
 
 // The passes that settle contests mostly have none, so they are launched with few blocks.
-constexpr int64_t kSettlingBlocks = 1024;
+constexpr int64_t kSettlingBlocks = 512;
 
 template <typename Claim>
 struct Contests {
@@ -49,6 +50,22 @@ struct Picks {
   Bits* result;
 };
 
+// Copies the input, and clears the marks and the flag. A thread has 16 bytes of the input, which
+// are at most a word's targets. For a small array, a launch for each would take as long as all the
+// rest.
+__global__ void __launch_bounds__(picks::kThreads)
+    Prepare(const char* input, char* result, int64_t bytes, unsigned* marks, int64_t words,
+            int32_t* failed) {
+  LetNextKernelStart();
+  const int64_t own = ThreadIndex();
+  if (own == 0) *failed = 0;
+  if (own < words) marks[own] = 0;
+  if (own * 16 + 16 <= bytes)
+    return StorePacket(result + own * 16, LoadPacket<16>(input + own * 16));
+#pragma unroll 1
+  for (int64_t at = own * 16; at < bytes; ++at) result[at] = input[at];
+}
+
 template <typename Bits, typename Claim, typename Locate>
 __global__ void __launch_bounds__(picks::kThreads)
     WriteAndMark(const __grid_constant__ Picks<Bits, Locate> all, Contests<Claim> contests,
@@ -56,12 +73,12 @@ __global__ void __launch_bounds__(picks::kThreads)
   int64_t targets[picks::kItems];
   Bits values[picks::kItems];
   unsigned marks[picks::kItems] = {};
+  LetNextKernelStart();
 #pragma unroll
-  for (int i = 0; i < picks::kItems; ++i) {
-    const int64_t pick = min(picks::Own(i), all.count - 1);
-    targets[i] = all.locate(pick);
-    values[i] = all.ValueOf(pick);
-  }
+  for (int i = 0; i < picks::kItems; ++i)
+    values[i] = all.ValueOf(min(picks::Own(i), all.count - 1));
+  picks::LocateOwn(all.locate, all.count, targets);
+  AwaitPreviousKernel();
 #pragma unroll
   for (int i = 0; i < picks::kItems; ++i) {
     if (targets[i] == kOutside) *failed = 1;
@@ -84,6 +101,8 @@ template <typename Bits, typename Claim, typename Locate>
 __global__ void __launch_bounds__(picks::kThreads)
     Settle(const __grid_constant__ Picks<Bits, Locate> all, Contests<Claim> contests,
            bool claimed) {
+  LetNextKernelStart();
+  AwaitPreviousKernel();
   if (contests.any() == 0) return;
   for (int64_t pick = ThreadIndex(); pick < all.count; pick += gridDim.x * picks::kThreads) {
     const int64_t target = all.locate(pick);
@@ -100,10 +119,9 @@ __global__ void __launch_bounds__(picks::kThreads)
 template <typename Bits, typename Claim, typename Locate>
 absl::Status ScatterAll(const CudaContext& cuda, const Picks<Bits, Locate>& all,
                         const Contests<Claim>& contests, int32_t* failed) {
-  RETURN_IF_ERROR(Clear(cuda, contests.marks, contests.words));
-  RETURN_IF_ERROR(Launch(cuda, picks::GridOf(all.count), WriteAndMark<Bits, Claim, Locate>, all,
-                         contests, failed));
-  Grid grid = GridFor(all.count, picks::kThreads);
+  Grid grid = picks::GridOf(all.count);
+  grid.early = true;
+  RETURN_IF_ERROR(Launch(cuda, grid, WriteAndMark<Bits, Claim, Locate>, all, contests, failed));
   grid.blocks = std::min(grid.blocks, kSettlingBlocks);
   for (const bool claimed : {false, true})
     RETURN_IF_ERROR(Launch(cuda, grid, Settle<Bits, Claim, Locate>, all, contests, claimed));
@@ -147,11 +165,12 @@ absl::Status Scatter::Run(const CudaContext& cuda, const KernelArgs& args) const
   const View& values = args.operands[2];
   const View& result = args.results[0];
   auto* failed = args.results[1].as<int32_t>();
-  RETURN_IF_ERROR(Clear(cuda, failed));
-  if (input.spec.count() > 0) {
-    RETURN_IF_CUDA_ERROR(cudaMemcpyAsync(result.data, input.data, input.spec.bytes(),
-                                         cudaMemcpyDeviceToDevice, cuda.stream));
-  }
+  // The marks lie at the front of the scratch, whatever the claims' type.
+  ScratchCursor front(args.scratch);
+  const Contests<unsigned> cleared(input.spec.count(), front);
+  RETURN_IF_ERROR(Launch(cuda, GridFor(CeilDiv(input.spec.bytes(), 16) + 1, picks::kThreads),
+                         Prepare, input.as<const char>(), result.as<char>(), input.spec.bytes(),
+                         cleared.marks, cleared.words, failed));
   return DispatchLocator(
       args, axis, [&]<typename Bits, typename Locate>(const Locate& locate, const ArraySpec& spec) {
         const Picks<Bits, Locate> all{locate, MapOnto(values.spec.shape, spec.shape), spec.count(),
