@@ -109,6 +109,18 @@ ALONG_AXES: dict[str, Callable[[], Work]] = {
         shape=SHORT_ROWS,
         also="int64",
     ),
+    "top 50 of rows, float16": row({"sort": {"top": 50, "indices": True}})(
+        lambda x: cp.sort(x)[:, :50],
+        lambda x: x.topk(50, largest=False).values,
+        second=lambda x: cp.argsort(x)[:, :50],
+        first=lambda x: x.astype(cp.float16),
+        shape=(64, COUNT // 64),
+        also="int64",
+    ),
+    "sort long rows": row({"sort": {}})(cp.sort, lambda x: x.sort().values, shape=MATRIX),
+    "sort columns": row({"sort": {"axis": 0}})(
+        lambda x: cp.sort(x, 0), lambda x: x.sort(0).values, shape=MATRIX
+    ),
 }
 
 CHAINED: dict[str, Callable[[], Work]] = {
@@ -176,7 +188,7 @@ CHAINED: dict[str, Callable[[], Work]] = {
     ),
 }
 
-TARGETS = {"sort": 1.15, "argsort": 1.2, "sort rows, indices": 1.5}
+TARGETS = {"sort": 1.15, "argsort": 1.2, "sort rows, indices": 1.5, "top 50 of rows, float16": 2.5}
 TARGETS |= dict.fromkeys(["sum", "increment", f"top {TOP}", "top 10 of rows"], 1.0)
 ROWS = [
     Row(name, make, TARGETS.get(name, 0.9))

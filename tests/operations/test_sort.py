@@ -67,6 +67,15 @@ def test_short_lines_either_side_of_each_power_of_two(service, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+def test_long_rows_and_columns(service, rng, dtype):
+    # They go by digits, in tiles of 4,096.
+    for shape, axis in [((3, 4097), 1), ((2, 8192), 1), ((2, 9001, 2), 1), ((4500, 5), 0)]:
+        top = pick(rng, [None, None, 4000])
+        check(service, rng, random_keys(rng, dtype, shape, True), axis, bool(rng.integers(2)), top)
+    check(service, rng, np.ones((2, 12_289), dtype), 1, True)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_top_k(service, rng, dtype):
     # Of the longest lines, up to a quarter are selected first, in tiles of 16,384.
     for length, top in [

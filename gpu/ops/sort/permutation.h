@@ -23,6 +23,11 @@ class Permutation {
   // The element at offset `from`, which is `position` along the axis, belongs at offset `to`.
   GPULANE_HOST_DEVICE void Place(int64_t from, int64_t position, int64_t to) const {
     keys_.Move(from, to);
+    PlaceBesideKey(from, position, to);
+  }
+
+  // The same, for a kernel that writes the sorted keys itself.
+  GPULANE_HOST_DEVICE void PlaceBesideKey(int64_t from, int64_t position, int64_t to) const {
     payload_.Move(from, to);
     if (indices_ != nullptr) indices_[to] = position;
   }

@@ -4,7 +4,7 @@
 //
 // A thread holds kItems items and applies four of the network's stages to them in registers. Then
 // the threads trade items through shared memory.
-#include "gpu/ops/sort/rows.cuh"
+#include "gpu/ops/sort/cuda/rows.cuh"
 
 #include <bit>
 
@@ -28,23 +28,21 @@ struct NarrowItem {
 
   __device__ static NarrowItem Of(uint64_t key, int position) { return {key << 32 | position}; }
   __device__ int position() const { return static_cast<int>(bits); }
-  __device__ bool operator<(NarrowItem other) const { return bits < other.bits; }
 
   uint64_t bits;
 };
 
 struct alignas(16) WideItem {
   static constexpr int kTileBits = 11;
-  static constexpr int kResidentBlocks = 1;
+  static constexpr int kResidentBlocks = 4;
 
-  __device__ static WideItem Of(uint64_t key, int position) { return {key, position}; }
+  __device__ static WideItem Of(uint64_t key, int position) { return {key, position, 0}; }
   __device__ int position() const { return at; }
-  __device__ bool operator<(WideItem other) const {
-    return key < other.key || (key == other.key && at < other.at);
-  }
 
   uint64_t key;
   int at;
+  // The compiler would copy padding byte by byte.
+  int unused;
 };
 
 template <typename Item>
@@ -65,11 +63,11 @@ struct Parameters {
 // Keeps threads in separate banks, however far apart their items are.
 __device__ constexpr int Pad(int index) { return index + (index >> kItemBits); }
 
-template <typename Item>
-__device__ __forceinline__ void Order(Item& low, Item& high) {
-  const bool swap = high < low;
-  const Item least = swap ? high : low;
-  high = swap ? low : high;
+__device__ __forceinline__ void Order(WideItem& low, WideItem& high) {
+  const auto whole = [](WideItem item) { return Unsigned<16>{item.key} << 32 | unsigned(item.at); };
+  const bool swap = whole(high) < whole(low);
+  const WideItem least = WideItem::Of(swap ? high.key : low.key, swap ? high.at : low.at);
+  high = WideItem::Of(swap ? low.key : high.key, swap ? low.at : high.at);
   low = least;
 }
 
@@ -272,8 +270,11 @@ using bitonic::NarrowItem;
 using bitonic::WideItem;
 
 bool SortsInBlock(const ArraySpec& keys, AxisLayout layout) {
-  return layout.length <=
-         1 << (SizeOf(keys.dtype) == 8 ? WideItem::kTileBits : NarrowItem::kTileBits);
+  const int size = SizeOf(keys.dtype);
+  const int64_t tile = 1 << (size == 8 ? WideItem::kTileBits : NarrowItem::kTileBits);
+  // Of columns, a tile has to take half a sector of each row, or all of the row.
+  const int64_t lines = std::min<int64_t>(layout.inner, 16 / size);
+  return layout.length <= tile / static_cast<int64_t>(std::bit_ceil<uint64_t>(lines));
 }
 
 absl::Status SortInBlocks(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {

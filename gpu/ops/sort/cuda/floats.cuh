@@ -6,7 +6,7 @@
 #include <cub/device/device_select.cuh>
 
 #include "gpu/array/convert.h"
-#include "gpu/ops/sort/radix.cuh"
+#include "gpu/ops/sort/cuda/radix.cuh"
 #include "gpu/ops/sort/sort.h"
 
 namespace gpulane {

@@ -5,7 +5,7 @@
 
 namespace gpulane {
 
-// Whether whole lines of these keys fit a block of threads.
+// Whether whole lines of these keys fit a block of threads, and of columns enough of them.
 bool SortsInBlock(const ArraySpec& keys, AxisLayout layout);
 
 // Any sort of such lines, in one kernel with no scratch.

@@ -4,18 +4,21 @@
 //
 // For few kept elements, a first pass finds the least key of each short run. Those bound the
 // threshold, and the other passes read only the runs that reach below that bound.
-#include "gpu/ops/sort/select.cuh"
+#include "gpu/ops/sort/cuda/select.cuh"
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/functional>
 
+#include "gpu/array/divisor.h"
 #include "gpu/array/order_key.h"
+#include "gpu/ops/sort/permutation.h"
 
 namespace gpulane {
+namespace radix_select {
 
-struct Selection::Threshold {
+struct Threshold {
   // Its digits so far.
   uint64_t key;
   // How many of the elements that have those are kept.
@@ -24,7 +27,7 @@ struct Selection::Threshold {
   uint64_t bound;
 };
 
-struct Selection::Tally {
+struct Tally {
   int64_t below;
   int64_t equal;
 
@@ -33,17 +36,26 @@ struct Selection::Tally {
   }
 };
 
-namespace radix_select {
-
-using Memory = Selection::Memory;
-using Tally = Selection::Tally;
+// What the kernels share.
+struct Memory {
+  int64_t lines;
+  int64_t length;
+  int64_t kept;
+  int64_t tiles;
+  Threshold* thresholds;
+  unsigned long long* histograms;
+  Tally* tallies;
+  // Of the kept elements: line by line, and within a line in their first order.
+  int64_t* offsets;
+  // The least key of each run of each tile, or null if few runs could be ruled out by that.
+  uint64_t* least;
+};
 
 constexpr int kThreads = 256;
 constexpr int kItems = 8;
 constexpr int kDigitBits = 11;
 constexpr int kBins = kThreads * kItems;
 static_assert(kBins == 1 << kDigitBits);
-constexpr int kWarp = 32;
 constexpr int kWarps = kThreads / kWarp;
 // A warp reads a run at once, and a tile has one for each bit of a word.
 constexpr int kRun = 16 * kWarp;
@@ -54,18 +66,14 @@ constexpr int kTile = kRuns * kRun;
 template <typename T>
 struct Tile {
   __device__ Tile(const Memory& m, const T* keys, bool descending)
-      : line(blockIdx.x / static_cast<unsigned>(m.tiles)),
-        stride(m.layout.inner),
-        descending(descending) {
+      : line(blockIdx.x / static_cast<unsigned>(m.tiles)), descending(descending) {
     const int64_t position = (blockIdx.x - line * m.tiles) * kTile;
-    first = m.layout.LineStart(line) + position * stride;
-    count = min(int64_t{kTile}, m.layout.length - position);
+    first = line * m.length + position;
+    count = min(int64_t{kTile}, m.length - position);
     elements = keys + first;
   }
 
-  __device__ OrderKey<T> operator[](int i) const {
-    return ToOrderKey(elements[i * stride], descending);
-  }
+  __device__ OrderKey<T> operator[](int i) const { return ToOrderKey(elements[i], descending); }
 
   // A bit for each run that may have a kept key. Whole warps call it.
   __device__ unsigned LiveRuns(const Memory& m) const {
@@ -90,9 +98,9 @@ struct Tile {
         if (inside(i * kWarp)) visit(ToOrderKey(values[i], descending));
       }
     };
-    if (stride == 1 && (run + 1) * kRun <= count)
+    if ((run + 1) * kRun <= count)
       return read([from = elements + at](int i) { return from[i]; }, [](int) { return true; });
-    read([&](int i) { return elements[min(at + i, count - 1) * stride]; },
+    read([&](int i) { return elements[min(at + i, count - 1)]; },
          [&](int i) { return at + i < count; });
   }
 
@@ -105,7 +113,6 @@ struct Tile {
   }
 
   int64_t line;
-  int64_t stride;
   bool descending;
   int64_t first;
   int count;
@@ -171,7 +178,7 @@ __global__ void __launch_bounds__(kThreads)
 
 // Adds the digit of the last kept element to the threshold, and clears the histogram.
 __global__ void __launch_bounds__(kThreads) Narrow(Memory m, bool first, int shift) {
-  Selection::Threshold& threshold = m.thresholds[blockIdx.x];
+  Threshold& threshold = m.thresholds[blockIdx.x];
   const int64_t wanted = first ? m.kept : threshold.ties;
   auto* bins = m.histograms + int64_t{blockIdx.x} * kBins + threadIdx.x * kItems;
   int64_t counts[kItems];
@@ -227,7 +234,8 @@ __global__ void __launch_bounds__(kThreads) SumTallies(Memory m) {
 }
 
 template <typename T>
-__global__ void __launch_bounds__(kThreads) Collect(Memory m, const T* keys, bool descending) {
+__global__ void __launch_bounds__(kThreads)
+    Collect(Memory m, const T* keys, bool descending, T* collected) {
   const Tile<T> tile(m, keys, descending);
   const auto threshold = static_cast<OrderKey<T>>(m.thresholds[tile.line].key);
   const int64_t ties = m.thresholds[tile.line].ties;
@@ -251,7 +259,9 @@ __global__ void __launch_bounds__(kThreads) Collect(Memory m, const T* keys, boo
     for (int i = 0; i < kItems; ++i) {
       const Tally own = before + Unpack(earlier[i]);
       if (ranks[i] == 1 || (ranks[i] > 1 && own.equal < ties)) {
-        m.offsets[tile.line * m.kept + kept_among(own)] = tile.first + (at + i) * tile.stride;
+        const int64_t place = tile.line * m.kept + kept_among(own);
+        m.offsets[place] = tile.first + at + i;
+        collected[place] = tile.elements[at + i];
       }
     }
     before = before + Unpack(total);
@@ -260,8 +270,9 @@ __global__ void __launch_bounds__(kThreads) Collect(Memory m, const T* keys, boo
 }
 
 template <typename T>
-absl::Status Select(const CudaContext& cuda, const Memory& m, const T* keys, bool descending) {
-  const int64_t lines = m.layout.lines();
+absl::Status Select(const CudaContext& cuda, const Memory& m, const T* keys, bool descending,
+                    T* collected) {
+  const int64_t lines = m.lines;
   const Grid by_tile{lines * m.tiles, dim3(kThreads)};
   const Grid by_line{lines, dim3(kThreads)};
   RETURN_IF_ERROR(Clear(cuda, m.thresholds, lines));
@@ -278,33 +289,58 @@ absl::Status Select(const CudaContext& cuda, const Memory& m, const T* keys, boo
   }
   RETURN_IF_ERROR(Launch(cuda, by_tile, TallyTiles<T>, m, keys, descending));
   RETURN_IF_ERROR(Launch(cuda, by_line, SumTallies, m));
-  return Launch(cuda, by_tile, Collect<T>, m, keys, descending);
+  return Launch(cuda, by_tile, Collect<T>, m, keys, descending, collected);
+}
+
+// Writes one place of the results, given the order of the kept elements.
+struct PlaceKept {
+  __device__ void operator()(int64_t to) const {
+    const int64_t line = kept.Quotient(to);
+    const int64_t from = offsets[line * kept.value() + order[to]];
+    results.Place(from, from - line * length, to);
+  }
+
+  Divisor kept;
+  int64_t length;
+  const int64_t* offsets;
+  const int64_t* order;
+  Permutation results;
+};
+
+absl::Status SelectAndSort(Stages<CudaContext>& stages, const Sort& op, const KernelArgs& args) {
+  const View& keys = args.operands[0];
+  const AxisLayout layout = LayoutAround(keys.spec, op.axis);
+  const int64_t lines = layout.outer;
+  Memory m{lines, layout.length, op.top, CeilDiv(layout.length, kTile)};
+  m.thresholds = stages.NewTable<Threshold>(lines);
+  m.histograms = stages.NewTable<unsigned long long>(lines * kBins);
+  m.tallies = stages.NewTable<Tally>(lines * (m.tiles + 1));
+  m.offsets = stages.NewTable<int64_t>(lines * m.kept);
+  if (2 * m.kept <= std::min<int64_t>(m.length / kRun, kBins))
+    m.least = stages.NewTable<uint64_t>(lines * m.tiles * kRuns);
+  const View collected = stages.NewArray({keys.spec.dtype, {lines, m.kept}});
+  const View order = stages.NewArray({DType::kInt64, collected.spec.shape});
+
+  RETURN_IF_ERROR(stages.Queue([&] {
+    return Dispatch<kOrderedTypes>(keys.spec.dtype, [&]<typename T>() {
+      return Select(stages.context(), m, keys.as<const T>(), op.descending, collected.as<T>());
+    });
+  }));
+  RETURN_IF_ERROR(stages.Do(Sort{.descending = op.descending, .sorted = false, .indices = true},
+                            {collected}, {order}));
+  return stages.Each(order.spec.count(), PlaceKept{Divisor(m.kept), m.length, m.offsets,
+                                                   order.as<int64_t>(), Permutation(op, args)});
 }
 
 }  // namespace radix_select
 
-bool Selection::Pays(AxisLayout layout, int64_t kept) {
+bool SelectionPays(AxisLayout layout, int64_t kept) {
   // A line's histogram should not be much larger than the line.
   return layout.length >= radix_select::kBins && kept <= layout.length / 4;
 }
 
-Selection::Selection(AxisLayout layout, int64_t kept, ScratchCursor& scratch)
-    : memory_{layout, kept, CeilDiv(layout.length, radix_select::kTile)} {
-  const int64_t lines = layout.lines();
-  memory_.thresholds = scratch.Take<Threshold>(lines);
-  memory_.histograms = scratch.Take<unsigned long long>(lines * radix_select::kBins);
-  memory_.tallies = scratch.Take<Tally>(lines * (memory_.tiles + 1));
-  memory_.offsets = scratch.Take<int64_t>(lines * kept);
-  if (2 * kept <= std::min<int64_t>(layout.length / radix_select::kRun, radix_select::kBins))
-    memory_.least = scratch.Take<uint64_t>(lines * memory_.tiles * radix_select::kRuns);
-}
-
-absl::StatusOr<const int64_t*> Selection::Run(const CudaContext& cuda, const View& keys,
-                                              bool descending) const {
-  RETURN_IF_ERROR(Dispatch<kOrderedTypes>(keys.spec.dtype, [&]<typename T>() {
-    return radix_select::Select(cuda, memory_, keys.as<const T>(), descending);
-  }));
-  return memory_.offsets;
+absl::Status SortSelected(Stages<CudaContext>& stages, const Sort& op, const KernelArgs& args) {
+  return radix_select::SelectAndSort(stages, op, args);
 }
 
 }  // namespace gpulane

@@ -1,6 +1,6 @@
 // Sorts one short line by counting the keys that come before each. That is more work than any other
 // way, but all of the device shares it and no step waits for another.
-#include "gpu/ops/sort/ranks.cuh"
+#include "gpu/ops/sort/cuda/ranks.cuh"
 
 #include "gpu/array/order_key.h"
 #include "gpu/ops/sort/permutation.h"
