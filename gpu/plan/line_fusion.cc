@@ -38,7 +38,10 @@ std::optional<LinePass> LongestPass(const Plan& plan, const std::vector<int>& la
   for (int last = begin; last < limit && Append(pass, plan, plan.kernels[last]); ++last) {
     std::ranges::copy(plan.kernels[last].results, std::back_inserter(pass.outputs));
     std::erase_if(pass.outputs, [&](ValueId id) { return last_reader[id] <= last; });
-    if (LineProgram::Of(pass)) longest = pass;
+    if (std::optional<LineProgram> program = LineProgram::Of(pass)) {
+      longest = pass;
+      longest->program = std::make_shared<const LineProgram>(*std::move(program));
+    }
   }
   return longest;
 }

@@ -147,17 +147,33 @@ def test_nan_and_infinity_stay_in_their_own_lines(service, rng, chain):
         check(service, {"x": x}, chain(1), names(chain(1)))
 
 
+@pytest.mark.parametrize(("op", "sign"), [("max", -1), ("min", 1)])
+def test_of_zeros_with_both_signs_the_first_is_the_extreme(service, rng, op, sign):
+    for shape, axis in [((40, 90), 1), ((9, 4000), 1), ((3, 13_000), 1), ((200, 33), 0)]:
+        x = sprinkle(rng, sign * rng.random(shape, np.float32), [0.0, -0.0], 0.05)
+        steps = [each("same", "multiply", "x", 1), total("y", op, "same", axis)]
+        first = np.take_along_axis(x, getattr(x, f"arg{op}")(axis, keepdims=True), axis)
+        assert_same_bits(service.run({"x": x}, *steps).result, first)
+
+
 @pytest.mark.parametrize("shape", [(), (70,), (4, 1, 1), (6, 1), (4, 1, 70), (4, 6, 70)], ids=str)
 @pytest.mark.parametrize("axis", [1, 2, None])
 def test_operands_that_are_broadcast(service, rng, shape, axis):
-    inputs = {"x": random_array(rng, "float64", (4, 6, 70)), "w": rng.random(shape)}
     steps = [
         each("weighted", "multiply", "x", "w"),
         total("sum", "sum", "weighted", axis),
         each("scaled", "multiply", "sum", "w"),
         each("y", "subtract", "weighted", "scaled"),
     ]
-    check(service, inputs, steps, ["sum", "y"])
+    # Rows of the second length are read in packets.
+    for length in [70, 72]:
+        w = rng.random([length if each == 70 else each for each in shape])
+        check(
+            service,
+            {"x": random_array(rng, "float64", (4, 6, length)), "w": w},
+            steps,
+            ["sum", "y"],
+        )
 
 
 @pytest.mark.parametrize("axis", [0, 1])

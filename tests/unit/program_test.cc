@@ -48,6 +48,7 @@ std::string ArgumentOf(const Instruction& instruction) {
     case kOperand: return absl::StrCat("input", int{instruction.index});
     case kTemporary: return absl::StrCat("temporary", int{instruction.index});
     case kImmediate: return absl::StrCat("#", instruction.immediate);
+    case kTotal: return absl::StrCat("total", int{instruction.index});
   }
   std::abort();
 }
@@ -103,6 +104,17 @@ TEST(Program, ATemporaryHoldsAValueUntilItsLastReaderAndIsThenReused) {
                        Call("divide", {Earlier(3), Earlier(2)})}),
               ElementsAre("sqrt input0", "keep temporary0", "exp input1", "add temporary0",
                           "keep temporary0", "log input2", "divide temporary0", "store result0"));
+}
+
+TEST(Program, TotalsLeaveTheElementsInTheirAccumulator) {
+  Node sum = Call("cast", {Earlier(0)});
+  Node root = Call("sqrt", {Earlier(1)});
+  sum.total = root.total = true;
+  sum.reduction = 0;
+  EXPECT_THAT(
+      Listing({Call("exp", {Input(0)}), sum, root, Call("divide", {Earlier(0), Earlier(2)})}),
+      ElementsAre("exp input0", "reduce 0", "sqrt accumulator", "keep temporary0", "divide total0",
+                  "store result0"));
 }
 
 TEST(Program, WhereTestsItsConditionAndThenSelects) {

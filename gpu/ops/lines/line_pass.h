@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "gpu/ops/transform/elementwise.h"
 
 namespace gpulane {
+
+struct LineProgram;
 
 // Elementwise steps and reductions along one axis, such as those of a softmax. A GPU runs them in
 // one pass over memory. Only a plan makes one, of kernels whose shapes are final.
@@ -25,6 +28,7 @@ struct LinePass {
   // What they read from outside, and in their order the results that are read outside.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  std::shared_ptr<const LineProgram> program;
 
   static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;

@@ -59,19 +59,28 @@ class Translator {
     const bool of_elements = result.shape == array_.shape;
     if (!(of_elements ? ReadsAlongLines(step) : ReadsOnlyTotals(step))) return false;
     transforms_elements_ |= of_elements;
-    const auto first = static_cast<int>(pass_.nodes.size());
+    std::vector<Argument> of_nodes;
     auto next_result = step.results.begin();
     for (Elementwise::Node node : op.nodes) {
-      for (Argument& argument : node.arguments) {
-        if (argument.kind == Argument::Kind::kNode) {
-          argument.index += first;
-        } else if (argument.kind == Argument::Kind::kOperand) {
-          argument = arguments_.at(step.operands[argument.index]);
+      const std::optional<ValueId> id =
+          node.stored ? std::optional(*next_result++) : std::optional<ValueId>();
+      const bool is_output = id && std::ranges::count(op_.outputs, *id) > 0;
+      if (of_elements && node.function == "cast" && !is_output &&
+          node.arguments[0].kind == Argument::Kind::kOperand) {
+        of_nodes.push_back(Elements(step.operands[node.arguments[0].index], node.result));
+      } else {
+        for (Argument& argument : node.arguments) {
+          if (argument.kind == Argument::Kind::kNode) {
+            argument = of_nodes[argument.index];
+          } else if (argument.kind == Argument::Kind::kOperand) {
+            const ValueId read = step.operands[argument.index];
+            argument = Elements(read, op_.specs.at(read).dtype);
+          }
         }
+        node.total = !of_elements;
+        of_nodes.push_back(Append(std::move(node)));
       }
-      const bool is_result = node.stored;
-      Append(std::move(node));
-      if (is_result) Name(*next_result++);
+      if (id) Name(*id, of_nodes.back());
     }
     return true;
   }
@@ -82,16 +91,31 @@ class Translator {
     if (!dtype || input.shape != array_.shape) return false;
     const AxisLayout own = LayoutAround(input, op.axis);
     if (own.length != layout().length || own.inner != layout().inner) return false;
-    const Argument floats = Cast(arguments_.at(step.operands[0]), input.dtype, *dtype);
-    const Argument total = Append({.function = "cast",
-                                   .type = *dtype,
-                                   .result = *dtype,
-                                   .arguments = {floats},
-                                   .reduction = static_cast<uint8_t>(reductions_.size())});
+    Argument total = Append({.function = "cast",
+                             .type = *dtype,
+                             .result = *dtype,
+                             .arguments = {Elements(step.operands[0], *dtype)},
+                             .total = true,
+                             .reduction = static_cast<uint8_t>(reductions_.size())});
     reductions_.push_back(op);
-    Cast(total, *dtype, op_.specs.at(step.results[0]).dtype);
-    Name(step.results[0]);
+    if (const DType result = op_.specs.at(step.results[0]).dtype; result != *dtype)
+      total = Append({"cast", *dtype, result, {total}, false, /*total=*/true});
+    Name(step.results[0], total);
     return true;
+  }
+
+  // A value in a type. An input that several steps read is loaded and cast only once.
+  Argument Elements(ValueId id, DType dtype) {
+    const ArraySpec& spec = op_.specs.at(id);
+    const auto reads = [&](const LinePass::Step& step) {
+      return std::ranges::count(step.operands, id) > 0;
+    };
+    const bool reread = !IsMade(id) && spec.count() == array_.count() &&
+                        std::ranges::count_if(op_.steps, reads) > 1;
+    if (spec.dtype == dtype && !reread) return arguments_.at(id);
+    const auto [cast, is_new] = casts_.try_emplace({id, dtype});
+    if (is_new) cast->second = Append({"cast", spec.dtype, dtype, {arguments_.at(id)}});
+    return cast->second;
   }
 
   // Whether broadcasting gives each line its own totals, which it does not if they have lost their
@@ -134,26 +158,19 @@ class Translator {
   Argument Append(Elementwise::Node node) {
     node.stored = false;
     pass_.nodes.push_back(std::move(node));
-    return Latest();
-  }
-  Argument Latest() const {
     return {Argument::Kind::kNode, static_cast<int>(pass_.nodes.size()) - 1};
   }
 
-  Argument Cast(Argument argument, DType from, DType to) {
-    return from == to ? argument : Append({"cast", from, to, {argument}});
-  }
-
-  // The latest node is this value.
-  void Name(ValueId id) {
-    arguments_[id] = Latest();
-    pass_.nodes.back().stored = std::ranges::count(op_.outputs, id) > 0;
+  void Name(ValueId id, Argument argument) {
+    arguments_[id] = argument;
+    if (std::ranges::count(op_.outputs, id) > 0) pass_.nodes[argument.index].stored = true;
   }
 
   const LinePass& op_;
   const ArraySpec& array_;
   const std::optional<int> axis_;
   std::map<ValueId, Argument> arguments_;
+  std::map<std::pair<ValueId, DType>, Argument> casts_;
   Elementwise pass_;
   std::vector<Reduce> reductions_;
   bool transforms_elements_ = false;

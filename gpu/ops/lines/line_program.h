@@ -8,8 +8,8 @@
 
 namespace gpulane {
 
-// The steps of a LinePass as one program over the reduced array's shape. A value that has one
-// element for each line is computed for each element of that line.
+// The steps of a LinePass as one program over the reduced array's shape. Each of a line's
+// threads computes its totals, and whatever follows from those alone.
 struct LineProgram {
   static constexpr int kMaxReductions = 8;
 

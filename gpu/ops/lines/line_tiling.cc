@@ -27,7 +27,11 @@ std::optional<LineTiling> LineTiling::Of(AxisLayout layout, int items) {
   LineTiling tiling{.layout = layout, .bands = CeilDiv(layout.inner, widest)};
   tiling.columns = static_cast<int>(CeilDiv(layout.inner, tiling.bands));
   tiling.lanes = whole ? static_cast<int>(needed) : kUsualThreads / tiling.columns;
+  // A line that has a block to itself may as well have whole warps, which reduce it more quickly.
+  if (layout.inner == 1 && 2 * tiling.lanes > kUsualThreads)
+    tiling.lanes = static_cast<int>(RoundUp(tiling.lanes, kWarpRun));
   tiling.slabs = std::max(1, kUsualThreads / (tiling.lanes * tiling.columns));
+  tiling.run = layout.inner == 1 && layout.length % kPacket == 0 ? kPacket : 1;
   tiling.parts = CeilDiv(needed, tiling.lanes);
   return tiling;
 }

@@ -1,11 +1,7 @@
 // A block interprets the program on some lines, which stay in its threads' registers while they are
 // reduced. For a line that is too long for that, it leaves the total of its part.
-#include <cmath>
-
-#include "gpu/array/divisor.h"
-#include "gpu/device/cuda/launch.cuh"
-#include "gpu/device/cuda/shared_memory.cuh"
-#include "gpu/ops/lines/line_program.h"
+#include "gpu/device/cuda/packets.cuh"
+#include "gpu/ops/lines/line_share.cuh"
 #include "gpu/ops/lines/step_by_step.h"
 #include "gpu/ops/transform/interpreter.h"
 
@@ -14,213 +10,156 @@ namespace {
 
 using Kind = Reduce::Kind;
 
-constexpr int kWarp = 32;
-
-// What a launch needs beside its Program.
-struct Lines {
-  struct Reduction {
-    Kind kind;
-    // Of a mean or a variance.
-    double divisor;
-  };
-
-  LineTiling tiling;
-  // So many lanes gather the totals of all, which is about their square root.
-  int gatherers;
-  Reduction reductions[LineProgram::kMaxReductions];
-  // A bit for each result that has one element for each line.
-  unsigned totals;
-  // [outer, parts, inner], if there are several parts.
-  double* of_parts;
-};
+constexpr int kPacket = LineTiling::kPacket;
 
 int ThreadsOf(const LineTiling& tiling) { return RoundUp(tiling.threads(), kWarp); }
 
-// A thread has two cells for reductions, and its temporaries.
+// After its cells for reductions, a thread has the temporaries of its totals and of its elements.
+constexpr int kLeadingCells = LineShare<1>::kCells + Program::kMaxTemporaries;
+
 int SharedBytes(const LineProgram& program) {
   return ThreadsOf(program.tiling) *
-         (2 * sizeof(double) + program.temporaries * LineTiling::kBytesPerThread);
+         (kLeadingCells * sizeof(double) + program.temporaries * LineTiling::kBytesPerThread);
 }
 
-struct Add {
-  template <typename T>
-  __device__ T operator()(T a, T b) const {
-    return a + b;
+__device__ uint64_t& KeptTotal(int temporary) {
+  const int cell = LineShare<1>::kCells + temporary;
+  return SharedMemory<uint64_t>()[cell * blockDim.x + threadIdx.x];
+}
+
+// The Memory of the interpreter of totals. Its operands have one element.
+template <typename Share>
+struct TotalMemory {
+  template <typename Bits, typename Values>
+  __device__ void Load(const Bits* operand, const Broadcast&, Values& values) const {
+    values.Set(0, *operand);
   }
+  template <typename Bits, typename Values>
+  __device__ void Store(int, Bits* result, const Values& values) const {
+    if (share.leads()) result[share.total()] = values.template Get<Bits>(0);
+  }
+  __device__ void Keep(int temporary, auto& values) { KeptTotal(temporary) = values.word(0); }
+  __device__ static uint64_t Total(int temporary) { return KeptTotal(temporary); }
+  // Its temporaries are all totals.
+  __device__ void Recall(int, auto&) const { __builtin_unreachable(); }
+
+  const Share& share;
 };
 
-struct Greater {
-  template <typename T>
-  __device__ T operator()(T a, T b) const {
-    return a >= b || IsNan(a) ? a : b;
-  }
-};
-
+// That of the interpreter of elements.
 template <typename Values>
-class LineMemory {
- public:
+struct ElementMemory {
   using Word = Values::Word;
   static constexpr int kCount = Values::kCount;
+  static constexpr int kWide = 16 / sizeof(Word);
 
-  __device__ LineMemory(const Lines& lines, int temporaries) : lines_(lines) {
-    const LineTiling& tiling = lines.tiling;
-    const AxisLayout& layout = tiling.layout;
-    const unsigned column = threadIdx.x % tiling.columns;
-    const unsigned slab = threadIdx.x / tiling.columns / tiling.lanes;
-    lane_ = threadIdx.x / tiling.columns - slab * tiling.lanes;
-    const auto bands = static_cast<unsigned>(tiling.bands);
-    const auto parts = static_cast<unsigned>(tiling.parts);
-    const int64_t inner = int64_t{blockIdx.x % bands} * tiling.columns + column;
-    const int64_t part = blockIdx.x / bands % parts;
-    const int64_t outer = int64_t{blockIdx.x / bands / parts} * tiling.slabs + slab;
-    const int64_t position = part * tiling.lanes * kCount + lane_;
-    in_tile_ = static_cast<int>(slab) < tiling.slabs;
-    const bool inside =
-        in_tile_ && outer < layout.outer && inner < layout.inner && position < layout.length;
-    const auto left = static_cast<unsigned>(min(layout.length - position, int64_t{1} << 30));
-    count_ = inside ? min((left - 1) / tiling.lanes + 1, unsigned{kCount}) : 0;
-    first_ = inside ? (outer * layout.length + position) * layout.inner + inner : 0;
-    total_ = (outer * parts + part) * layout.inner + inner;
-    temporaries_ = reinterpret_cast<Word*>(SharedMemory<double>() + 2 * blockDim.x) +
-                   threadIdx.x / kWarp * kWarp * temporaries * kCount + threadIdx.x % kWarp;
-  }
-
-  // Past its last element a thread reads that one again, which is no slower to compute on.
   template <typename Bits>
   __device__ void Load(const Bits* operand, const Broadcast& broadcast, Values& values) const {
-    int64_t offset = first_;
-    int64_t step = stride();
-    if (!broadcast.dense()) {
-      offset = broadcast.From(first_).offset;
-      step = broadcast.From(first_ + step).offset - offset;
+    const LineTiling& tiling = share.tiling();
+    const int count = share.count();
+    if (tiling.run == kPacket && broadcast.dense()) {
+      operand += share.first();
+#pragma unroll
+      for (int i = 0; i < kCount; i += kPacket) {
+        const auto packet = *reinterpret_cast<const Packet<Bits, kPacket>*>(operand);
+#pragma unroll
+        for (int j = 0; j < kPacket; ++j) values.Set(i + j, packet.elements[j]);
+        if (i + kPacket < count) operand += kPacket * tiling.lanes;
+      }
+      return;
     }
+    int64_t offset = share.first();
+    // From one of the line's positions to the next.
+    int64_t step = tiling.layout.inner;
+    if (!broadcast.dense()) {
+      offset = broadcast.From(share.first()).offset;
+      step = broadcast.From(share.first() + step).offset - offset;
+    }
+    const int64_t to_next_run = step * (tiling.run * (tiling.lanes - 1) + 1);
+    if (tiling.run == 1) step = to_next_run;
     operand += offset;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       values.Set(i, *operand);
-      if (i + 1 < count_) operand += step;
+      if (i + 1 < count) operand += (i + 1) % kPacket == 0 ? to_next_run : step;
     }
   }
 
   template <typename Bits>
-  __device__ void Store(int index, Bits* result, const Values& values) const {
-    if ((lines_.totals >> index & 1) != 0) {
-      if (leads()) result[total_] = values.template Get<Bits>(0);
+  __device__ void Store(int, Bits* result, const Values& values) const {
+    const LineTiling& tiling = share.tiling();
+    const int count = share.count();
+    result += share.first();
+    if (tiling.run == kPacket) {
+#pragma unroll
+      for (int i = 0; i < kCount; i += kPacket, result += kPacket * tiling.lanes) {
+        Packet<Bits, kPacket> packet;
+#pragma unroll
+        for (int j = 0; j < kPacket; ++j) packet.elements[j] = values.template Get<Bits>(i + j);
+        if (i < count) *reinterpret_cast<Packet<Bits, kPacket>*>(result) = packet;
+      }
       return;
     }
-    result += first_;
 #pragma unroll
-    for (int i = 0; i < kCount; ++i, result += stride()) {
-      if (i < count_) *result = values.template Get<Bits>(i);
+    for (int i = 0; i < kCount; ++i, result += tiling.lanes * tiling.layout.inner) {
+      if (i < count) *result = values.template Get<Bits>(i);
     }
   }
 
   __device__ void Keep(int temporary, Values& values) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) Temporary(temporary, i) = values.word(i);
+    for (int i = 0; i < kCount; i += kWide) {
+      Packet<Word, kWide> packet;
+#pragma unroll
+      for (int j = 0; j < kWide; ++j) packet.elements[j] = values.word(i + j);
+      Temporary(temporary, i) = packet;
+    }
   }
 
   __device__ void Recall(int temporary, Values& values) const {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) values.word(i) = Temporary(temporary, i);
-  }
-
-  __device__ void Reduce(const Instruction& instruction, Values& values) const {
-    Values::ByPrecision(instruction.type, [&]<typename T>(T) {
-      const Lines::Reduction reduction = lines_.reductions[instruction.index];
-      const double total = Total<T>(reduction, values);
-      if (lines_.of_parts != nullptr && leads()) lines_.of_parts[total_] = total;
-      values.Fill({Values::Pack(static_cast<T>(total)), 0});
-    });
-  }
-
- private:
-  __device__ int64_t stride() const { return lines_.tiling.lanes * lines_.tiling.layout.inner; }
-  __device__ bool leads() const { return lane_ == 0 && count_ > 0; }
-  __device__ Word& Temporary(int temporary, int i) const {
-    return temporaries_[(temporary * kCount + i) * kWarp];
-  }
-
-  template <typename T>
-  __device__ double Total(Lines::Reduction reduction, const Values& values) const {
-    if (reduction.kind == Kind::kMin || reduction.kind == Kind::kMax) {
-      const T sign = reduction.kind == Kind::kMax ? 1 : -1;
-      const auto signed_element = [=](T x) { return sign * x; };
-      return sign * Fold<T>(values, static_cast<T>(-HUGE_VAL), signed_element, Greater());
-    }
-    const double sum = Fold<T>(values, 0.0, [](double x) { return x; }, Add());
-    if (reduction.kind == Kind::kSum) return sum;
-    if (reduction.kind == Kind::kMean) return sum / reduction.divisor;
-    const double mean = sum / static_cast<double>(lines_.tiling.layout.length);
-    const auto deviation = [=](double x) { return (x - mean) * (x - mean); };
-    const double variance = Fold<T>(values, 0.0, deviation, Add()) / reduction.divisor;
-    return reduction.kind == Kind::kStd ? sqrt(variance) : variance;
-  }
-
-  template <typename T, typename State, typename Term, typename Combine>
-  __device__ double Fold(const Values& values, State state, Term term, Combine combine) const {
+    for (int i = 0; i < kCount; i += kWide) {
+      const Packet<Word, kWide> packet = Temporary(temporary, i);
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if (i < count_) state = combine(state, term(Values::template Unpack<T>(values.at[i])));
+      for (int j = 0; j < kWide; ++j) values.word(i + j) = packet.elements[j];
     }
-    return lines_.tiling.lanes == 1 ? state : FoldLanes(state, combine);
   }
 
-  // Every thread of the block calls it, and gets its line's total.
-  template <typename Combine>
-  __device__ double FoldLanes(double state, Combine combine) const {
-    const int columns = lines_.tiling.columns;
-    const int gatherers = lines_.gatherers;
-    double* const own = SharedMemory<double>() + threadIdx.x;
-    *own = state;
-    __syncthreads();
-    if (in_tile_ && lane_ < gatherers) {
-#pragma unroll 4
-      for (int next = gatherers; lane_ + next < lines_.tiling.lanes; next += gatherers)
-        state = combine(state, own[next * columns]);
-      own[blockDim.x] = state;
-    }
-    __syncthreads();
-    if (!in_tile_) return state;
-    const double* const gathered = own + blockDim.x - lane_ * columns;
-    state = gathered[0];
-#pragma unroll 4
-    for (int next = 1; next < gatherers; ++next) state = combine(state, gathered[next * columns]);
-    return state;
+  __device__ static uint64_t Total(int temporary) { return KeptTotal(temporary); }
+
+  __device__ static Packet<Word, kWide>& Temporary(int temporary, int i) {
+    const int row = kLeadingCells / 2 + temporary * (kCount / kWide) + i / kWide;
+    return SharedMemory<Packet<Word, kWide>>()[row * blockDim.x + threadIdx.x];
   }
 
-  const Lines& lines_;
-  Word* temporaries_;
-  // Where its first element lies, and its line's or its part's total.
-  int64_t first_;
-  int64_t total_;
-  int lane_;
-  int count_;
-  // Otherwise it only fills the last warp.
-  bool in_tile_;
+  const LineShare<kCount>& share;
 };
 
 template <typename Word>
 __global__ void __launch_bounds__(LineTiling::kMaxThreads)
     InterpretLines(const __grid_constant__ Program program, const __grid_constant__ Lines lines) {
-  using Values = Words<Word, LineTiling::kBytesPerThread / sizeof(Word), Weight::kLight>;
-  LineMemory<Values> memory(lines, program.temporaries);
-  Interpreter<Values, LineMemory<Values>>(program, memory).Run();
-}
-
-Lines LinesOf(const LineProgram& program, const KernelArgs& args, double* of_parts) {
-  const LineTiling& tiling = program.tiling;
-  Lines lines{.tiling = tiling,
-              .gatherers = static_cast<int>(std::sqrt(tiling.lanes)),
-              .of_parts = of_parts};
-  for (size_t i = 0; i < program.reductions.size(); ++i) {
-    const Reduce& op = program.reductions[i];
-    lines.reductions[i] = {
-        op.kind, static_cast<double>(std::max<int64_t>(tiling.layout.length - op.ddof, 0))};
+  using Elements = Words<Word, LineTiling::kBytesPerThread / sizeof(Word), Weight::kLight>;
+  using Total = Words<Word, 1, Weight::kLight>;
+  const LineShare<Elements::kCount> share(lines);
+  ElementMemory<Elements> element_memory{share};
+  TotalMemory<decltype(share)> total_memory{share};
+  Interpreter<Elements, decltype(element_memory)> elements(program, element_memory);
+  Interpreter<Total, decltype(total_memory)> totals(program, total_memory);
+  for (int at = 0; at < program.size; ++at) {
+    const Instruction& instruction = program.instructions[at];
+    if (!instruction.on_totals) {
+      elements.Step(instruction);
+    } else if (instruction.action != Instruction::Action::kReduce) {
+      totals.Step(instruction);
+    } else {
+      Total::ByPrecision(instruction.type, [&]<typename T>(T) {
+        const double total = share.Total(instruction.index, [&](int i) {
+          return Elements::template Unpack<T>(elements.accumulator().at[i]);
+        });
+        totals.accumulator().Set(0, Total::Pack(static_cast<T>(total)));
+      });
+    }
   }
-  for (size_t i = 0; i < args.results.size(); ++i)
-    lines.totals |= args.results[i].spec.shape != program.shape ? 1U << i : 0;
-  return lines;
 }
 
 // The parts of a mean are divided by the whole length already, so they only have to be added.
@@ -230,9 +169,7 @@ absl::Status CombineParts(Stages<CudaContext>& stages, Kind kind, const View& of
   if (result.spec.dtype == DType::kFloat64) return stages.Do(combine, {of_parts}, {result});
   const View totals = stages.NewArray({DType::kFloat64, result.spec.shape});
   RETURN_IF_ERROR(stages.Do(combine, {of_parts}, {totals}));
-  const Elementwise cast{
-      {{"cast", DType::kFloat64, result.spec.dtype, {{Elementwise::Argument::Kind::kOperand}}}}};
-  return stages.Do(cast, {totals}, {result});
+  return stages.Do(Elementwise::Cast(DType::kFloat64, result.spec.dtype), {totals}, {result});
 }
 
 absl::Status RunInOnePass(Stages<CudaContext>& stages, const LineProgram& program,
@@ -248,17 +185,17 @@ absl::Status RunInOnePass(Stages<CudaContext>& stages, const LineProgram& progra
     return Launch(stages.context(),
                   {tiling.blocks(), dim3(ThreadsOf(tiling)), SharedBytes(program)},
                   program.wide ? InterpretLines<uint64_t> : InterpretLines<uint32_t>, bound,
-                  LinesOf(program, args, of_parts.as<double>()));
+                  Lines(program, of_parts.as<double>()));
   }));
   if (tiling.parts == 1) return absl::OkStatus();
   return CombineParts(stages, program.reductions[0].kind, of_parts, args.results.back());
 }
 
 absl::Status RunLines(Stages<CudaContext>& stages, const LinePass& op, const KernelArgs& args) {
-  const std::optional<LineProgram> program = LineProgram::Of(op);
-  const bool fits = program && SharedBytes(*program) <= stages.context().max_shared_bytes &&
-                    program->tiling.blocks() <= kMaxBlocks;
-  return fits ? RunInOnePass(stages, *program, args) : RunStepByStep(stages, op, args);
+  const LineProgram& program = *op.program;
+  const bool fits = SharedBytes(program) <= stages.context().max_shared_bytes &&
+                    program.tiling.blocks() <= kMaxBlocks;
+  return fits ? RunInOnePass(stages, program, args) : RunStepByStep(stages, op, args);
 }
 
 }  // namespace

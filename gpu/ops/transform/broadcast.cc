@@ -50,21 +50,27 @@ absl::StatusOr<Signature> DescribeBroadcast(Operands operands, std::span<const D
   return signature;
 }
 
-Broadcast::Broadcast(const Shape& operand, const Shape& result) {
-  int rank = 0;
+Broadcast::Broadcast(const Shape& operand, const Shape& result)
+    : is_short_(ArraySpec{.shape = result}.count() <= std::numeric_limits<int32_t>::max()) {
+  // The elements of the result and of the operand along the axes so far.
+  int64_t period = 1;
   int64_t stride = 1;
+  bool had = true;
   for (size_t back = 1; back <= result.size(); ++back) {
     const int64_t length = result[result.size() - back];
     if (length == 1) continue;
-    const bool present = back <= operand.size() && operand[operand.size() - back] == length;
-    if (rank > 0 && present == (axes_[rank - 1].stride != 0)) {
-      axes_[rank - 1].length = Divisor(axes_[rank - 1].length.value() * length);
-    } else {
-      axes_[rank++] = {Divisor(length), present ? stride : 0};
+    const bool has = back <= operand.size() && operand[operand.size() - back] == length;
+    if (period == 1) {
+      step_ = has ? 1 : 0;
+    } else if (has != had) {
+      // At the end of a period, it either goes on to new elements or back to the same ones.
+      terms_[size_++] = {period, has ? stride : -stride,
+                         ShortDivisor(is_short_ ? static_cast<int>(period) : 1)};
     }
-    if (present) stride *= length;
+    had = has;
+    period *= length;
+    if (has) stride *= length;
   }
-  rank_ = std::max(rank, 1);
 }
 
 }  // namespace gpulane

@@ -23,6 +23,20 @@ Elementwise::Argument Elementwise::Argument::Immediate(const void* element, DTyp
   return argument;
 }
 
+void Elementwise::Append(const Elementwise& other, absl::FunctionRef<Argument(int)> locate) {
+  const auto first = static_cast<int>(nodes.size());
+  for (Node node : other.nodes) {
+    for (Argument& argument : node.arguments) {
+      if (argument.kind == Argument::Kind::kNode) {
+        argument.index += first;
+      } else if (argument.kind == Argument::Kind::kOperand) {
+        argument = locate(argument.index);
+      }
+    }
+    nodes.push_back(std::move(node));
+  }
+}
+
 bool Elementwise::Fits() const { return Compile(*this).has_value(); }
 
 absl::StatusOr<Method> Elementwise::MethodFor(Operands operands) const {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "gpu/ops/op.h"
 #include "gpu/ops/transform/function.h"
 
@@ -31,11 +32,21 @@ struct Elementwise {
     DType result;
     absl::InlinedVector<Argument, 3> arguments;
     bool stored = true;
-    // Only in a LinePass: in place of the function, it is that one of the pass's reductions.
+    // Only in a LinePass: it has one value for each line, and in place of the function it may be
+    // that one of the pass's reductions.
+    bool total = false;
     std::optional<uint8_t> reduction;
   };
 
   std::vector<Node> nodes;
+
+  // Of one operand.
+  static Elementwise Cast(DType from, DType to) {
+    return {{{"cast", from, to, {{Argument::Kind::kOperand}}}}};
+  }
+
+  // Adds the nodes of another, which read locate(index) in place of each of its operands.
+  void Append(const Elementwise& other, absl::FunctionRef<Argument(int)> locate);
 
   // Whether one pass can hold this many nodes, arrays and values in between.
   bool Fits() const;

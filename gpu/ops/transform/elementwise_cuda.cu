@@ -11,6 +11,10 @@ namespace {
 constexpr int kThreads = 128;
 constexpr int kBytesPerThread = 64;
 
+__device__ __noinline__ int64_t OffsetOfFar(const Broadcast& broadcast, int64_t index) {
+  return broadcast.From(index).offset;
+}
+
 template <typename Values>
 class ThreadMemory {
  public:
@@ -40,14 +44,36 @@ class ThreadMemory {
       }
       return;
     }
-    Broadcast::Stretch stretch = {};
+    // Past the launch's last element, it reads for that one.
+    const auto index = [&, last = Afresh(end_ - 1)](int i) { return first_ + min(Place(i), last); };
+    if (!broadcast.is_short()) [[unlikely]] {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if (i % kPacket == 0 || stretch.length == 0) stretch = broadcast.From(first_ + Place(i));
-      values.Set(i, Inside(i) ? operand[stretch.offset] : Bits{});
-      stretch.offset += stretch.step;
-      --stretch.length;
+      for (int i = 0; i < kCount; ++i) values.Set(i, operand[OffsetOfFar(broadcast, index(i))]);
+      return;
     }
+    // The unsigned sums may wrap on the way.
+    unsigned offsets[kCount];
+    const auto find = [&](auto apart) {
+#pragma unroll
+      for (int i = 0; i < kCount; i += apart) offsets[i] = int(index(i)) * broadcast.step();
+#pragma unroll 1
+      for (int at = 0; at < broadcast.size(); ++at) {
+        const Broadcast::Term& term = broadcast.term(at);
+#pragma unroll
+        for (int i = 0; i < kCount; i += apart)
+          offsets[i] += term.short_period.Quotient(int(index(i))) * unsigned(term.factor);
+      }
+    };
+    if (full() && (broadcast.size() == 0 || broadcast.term(0).period % kPacket == 0)) {
+      find(std::integral_constant<int, kPacket>());
+#pragma unroll
+      for (int i = 0; i < kCount; ++i)
+        offsets[i] = offsets[i / kPacket * kPacket] + i % kPacket * broadcast.step();
+    } else {
+      find(std::integral_constant<int, 1>());
+    }
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) values.Set(i, operand[offsets[i]]);
   }
 
   template <typename Bits>
@@ -133,7 +159,7 @@ absl::StatusOr<Method> Elementwise::Choose(const CudaContext&, Operands operands
 
 absl::Status Elementwise::Run(const CudaContext& cuda, const KernelArgs& args) const {
   ASSIGN_OR_RETURN(const Program program, Bind(*this, args, args.results[0].spec.shape));
-  if (const auto launched = LaunchLoneFunction(cuda, program, nodes.back().type, args.part.rows))
+  if (const auto launched = LaunchLoneFunction(cuda, program, nodes.back(), args.part.rows))
     return *launched;
   return (program.wide ? LaunchProgram<uint64_t> : LaunchProgram<uint32_t>)(cuda, program,
                                                                             args.part.rows);

@@ -2,7 +2,7 @@
 // size a whole word. These kernels do neither, and so stay at the memory's speed.
 #include "gpu/ops/transform/lone_function.cuh"
 
-#include "gpu/device/cuda/packets.cuh"
+#include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/transform/complex_words.h"
 
 namespace gpulane {
@@ -101,6 +101,30 @@ __global__ void __launch_bounds__(kBlock) Apply(Side x, Side a, void* output, Ra
   }
 }
 
+// Each of its threads has one packet of the result.
+template <typename Bits>
+__global__ void __launch_bounds__(kBlock)
+    Select(const uint8_t* conditions, Side x, Side a, Bits* output, Range range) {
+  const int64_t first = (range.begin / kWidth<Bits> + ThreadIndex()) * kWidth<Bits>;
+  const bool inside = first >= range.begin && first + kWidth<Bits> <= range.end;
+  Packet<Bits, kWidth<Bits>> chosen = Load<Bits>(x, first, range, inside);
+  const Packet<Bits, kWidth<Bits>> others = Load<Bits>(a, first, range, inside);
+  if (!inside) {
+#pragma unroll
+    for (int i = 0; i < kWidth<Bits>; ++i) {
+      if (const int64_t at = first + i; at >= range.begin && at < range.end)
+        output[at] = Convert<Bits>((conditions[at] != 0 ? chosen : others).elements[i]);
+    }
+    return;
+  }
+  const auto tests = LoadPacket<kWidth<Bits>>(conditions + first);
+#pragma unroll
+  for (int i = 0; i < kWidth<Bits>; ++i)
+    chosen.elements[i] =
+        Convert<Bits>(tests.elements[i] != 0 ? chosen.elements[i] : others.elements[i]);
+  StorePacket(output + first, chosen);
+}
+
 template <int kNumber, typename T>
 constexpr bool HasKernel() {
   constexpr FunctionInfo kInfo = FunctionRow<kNumber>::kInfo;
@@ -140,12 +164,59 @@ std::optional<Side> SideOf(const Program& program, const Instruction& instructio
   return Side{.elements = program.operands[instruction.index]};
 }
 
+template <typename To>
+struct Converter {
+  template <typename From>
+  __device__ To operator()(From element) const {
+    return Convert<To>(element);
+  }
+};
+
+// For a cast to one of the types that kernels compute in, or to a half.
+std::optional<absl::Status> LaunchCast(const CudaContext& cuda, const Program& program,
+                                       const Elementwise::Node& cast, Range range) {
+  const std::optional<Side> input = SideOf(program, program.instructions[0]);
+  if (program.complex || !input || input->elements == nullptr) return std::nullopt;
+  return Dispatch<kOrderedTypes>(cast.type, [&]<typename From>() {
+    return Dispatch<kOrderedTypes>(cast.result, [&]<typename To>() -> std::optional<absl::Status> {
+      if constexpr (!std::is_same_v<From, To> && (kIsInexact<To> || std::is_same_v<To, int64_t>)) {
+        return Map(cuda, static_cast<const From*>(input->elements),
+                   static_cast<To*>(program.results[0]), range, Converter<To>());
+      }
+      return std::nullopt;
+    });
+  });
+}
+
+// For the program of "where".
+std::optional<absl::Status> LaunchSelect(const CudaContext& cuda, const Program& program,
+                                         DType dtype, Range range) {
+  const std::optional<Side> conditions = SideOf(program, program.instructions[0]);
+  const std::optional<Side> x = SideOf(program, program.instructions[1]);
+  const std::optional<Side> a = SideOf(program, program.instructions[2]);
+  if (SizeOf(dtype) > 2 || !conditions || conditions->elements == nullptr || !x || !a)
+    return std::nullopt;
+  const auto launch = [&]<typename Bits>(Bits) {
+    const int64_t packets = CeilDiv(range.end, kWidth<Bits>) - range.begin / kWidth<Bits>;
+    return Launch(cuda, GridFor(packets, kBlock), Select<Bits>,
+                  static_cast<const uint8_t*>(conditions->elements), *x, *a,
+                  static_cast<Bits*>(program.results[0]), range);
+  };
+  if (dtype == DType::kBool) return launch(Bool{});
+  return SizeOf(dtype) == 1 ? launch(uint8_t{}) : launch(uint16_t{});
+}
+
 }  // namespace
 
 std::optional<absl::Status> LaunchLoneFunction(const CudaContext& cuda, const Program& program,
-                                               DType dtype, Range range) {
+                                               const Elementwise::Node& node, Range range) {
+  const DType dtype = node.type;
   using Action = Instruction::Action;
   const Instruction& first = program.instructions[0];
+  if (program.size == 2 && first.action == Action::kCast)
+    return LaunchCast(cuda, program, node, range);
+  if (program.size == 4 && first.action == Action::kTest)
+    return LaunchSelect(cuda, program, dtype, range);
   // The last one stores the result.
   const Instruction& last = program.instructions[program.size - 2];
   const bool lone = program.size == 2 ? first.action == Action::kUnary

@@ -8,8 +8,8 @@
 namespace gpulane {
 
 // Launches a kernel of its own for a program that is one function of whole arrays and numbers.
-// Gives nothing for any other, and where the interpreter is as quick.
+// `node` is its last. Gives nothing for any other, and where the interpreter is as quick.
 std::optional<absl::Status> LaunchLoneFunction(const CudaContext& cuda, const Program& program,
-                                               DType dtype, Range range);
+                                               const Elementwise::Node& node, Range range);
 
 }  // namespace gpulane

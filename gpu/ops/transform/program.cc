@@ -1,6 +1,8 @@
 #include "gpu/ops/transform/program.h"
 
 #include <algorithm>
+#include <array>
+#include <span>
 #include <vector>
 
 #include "absl/log/check.h"
@@ -17,22 +19,28 @@ class Compiler {
  public:
   explicit Compiler(const std::vector<Node>& nodes)
       : nodes_(nodes), kept_until_(nodes.size()), temporary_(nodes.size()) {
+    std::array<int, 2> held = {kPartial, kPartial};
     for (int at = 0; at < std::ssize(nodes); ++at) {
-      for (const Argument& argument : nodes[at].arguments) {
+      const Node& node = nodes[at];
+      for (const Argument& argument : node.arguments) {
         // By the time clip reads its upper bound, the accumulator has moved on.
-        const bool late = nodes[at].function == "clip" && &argument == &nodes[at].arguments[2];
-        if (argument.kind == Argument::Kind::kNode && (argument.index < at - 1 || late)) {
-          kept_until_[argument.index] = at;
+        const bool late = node.function == "clip" && &argument == &node.arguments[2];
+        if (const int read = NodeOf(argument);
+            read != kPartial && (read != held[node.total && !node.reduction] || late)) {
+          kept_until_[read] = at;
         }
       }
+      if (node.reduction) held[false] = NodeOf(node.arguments[0]);
+      held[node.total] = at;
     }
   }
 
   std::optional<Program> Compile() && {
     for (int at = 0; at < std::ssize(nodes_); ++at) {
       const Node& node = nodes_[at];
-      Compute(node);
-      accumulated_ = at;
+      on_totals_ = node.total;
+      node.reduction ? Reduce(node, *node.reduction) : Compute(node);
+      machine().accumulated = at;
       if (node.stored)
         Emit({.action = Action::kStore,
               .index = Array(stores_++),
@@ -45,22 +53,59 @@ class Compiler {
     }
     const auto has_half = [](const Node& node) { return IsHalf(node.type) || IsHalf(node.result); };
     if (program_.wide && std::ranges::any_of(nodes_, has_half)) program_.weight = Weight::kHeavy;
-    program_.temporaries = static_cast<int>(busy_until_.size());
-    if (!fits_ || program_.temporaries > Program::kMaxTemporaries) return std::nullopt;
+    program_.temporaries = static_cast<int>(machines_[false].busy_until.size());
+    if (!fits_) return std::nullopt;
+    for (Instruction& each : std::span(program_.instructions, program_.size))
+      each.quick = IsQuick(each);
     return program_;
   }
 
  private:
+  // In place of a node, an accumulator has an operand, or part of the work on one.
+  static constexpr int kPartial = -1;
+
+  struct Machine {
+    int accumulated = kPartial;
+    // For each temporary, the last node that reads it.
+    std::vector<int> busy_until;
+  };
+
+  static int NodeOf(const Argument& argument) {
+    return argument.kind == Argument::Kind::kNode ? argument.index : kPartial;
+  }
+
+  static bool AreSame(const Argument& a, const Argument& b) {
+    return a.kind == b.kind && a.kind != Argument::Kind::kImmediate && a.index == b.index;
+  }
+
+  bool IsQuick(const Instruction& instruction) const {
+    const bool of_number =
+        instruction.source == Source::kImmediate || instruction.source == Source::kTotal;
+    const bool in_place =
+        instruction.action == Action::kUnary
+            ? instruction.source == Source::kAccumulator
+            : instruction.action == Action::kBinary && of_number && !instruction.swapped;
+    return in_place && program_.weight == Weight::kLight &&
+           instruction.type == ElementType::Of(program_.wide ? DType::kFloat64 : DType::kFloat32);
+  }
+
+  Machine& machine() { return machines_[on_totals_]; }
+
+  void Reduce(const Node& node, uint8_t reduction) {
+    on_totals_ = false;
+    const Argument& elements = node.arguments[0];
+    if (!InAccumulator(elements)) Emit(Read(Action::kMove, elements, node.type));
+    machine().accumulated = NodeOf(elements);
+    on_totals_ = true;
+    Emit({.action = Action::kReduce, .index = reduction, .type = ElementType::Of(node.type)});
+  }
+
   void Compute(const Node& node) {
     const auto& a = node.arguments;
-    if (node.reduction) {
-      if (!InAccumulator(a[0])) Emit(Read(Action::kMove, a[0], node.type));
-      return Emit({.action = Action::kReduce,
-                   .index = *node.reduction,
-                   .type = ElementType::Of(node.type)});
-    }
     if (node.function->rule.integers == TypeRule::Integers::kUnchanged && !IsInexact(node.type))
       return Emit(Read(Action::kMove, a[0], node.type));
+    if (node.function == "multiply" && IsFloat(node.type) && AreSame(a[0], a[1]))
+      return Apply(Action::kUnary, "square", node, a[0]);
     if (!node.function->compiled) {
       return a.size() == 1 ? Apply(Action::kUnary, node.function, node, a[0])
                            : Binary(Action::kBinary, node.function, node, a[0], a[1]);
@@ -107,7 +152,7 @@ class Compiler {
     instruction.to = ElementType::Of(node.result);
     Emit(instruction);
     if (function->weight == Weight::kHeavy) program_.weight = Weight::kHeavy;
-    accumulated_ = kPartial;
+    machine().accumulated = kPartial;
   }
 
   Instruction Read(Action action, const Argument& argument, DType type) {
@@ -121,22 +166,24 @@ class Compiler {
     } else if (argument.kind == Argument::Kind::kImmediate) {
       instruction.source = Source::kImmediate;
     } else if (!InAccumulator(argument)) {
-      instruction.source = Source::kTemporary;
+      instruction.source = nodes_[argument.index].total ? Source::kTotal : Source::kTemporary;
       instruction.index = temporary_[argument.index];
     }
     return instruction;
   }
 
   void Keep(int at) {
-    auto free = std::ranges::find_if(busy_until_, [&](int until) { return until <= at; });
-    if (free == busy_until_.end()) free = busy_until_.emplace(free);
+    std::vector<int>& busy_until = machine().busy_until;
+    auto free = std::ranges::find_if(busy_until, [&](int until) { return until <= at; });
+    if (free == busy_until.end()) free = busy_until.emplace(free);
     *free = kept_until_[at];
-    temporary_[at] = static_cast<uint8_t>(free - busy_until_.begin());
+    fits_ &= busy_until.size() <= Program::kMaxTemporaries;
+    temporary_[at] = static_cast<uint8_t>(free - busy_until.begin());
     Emit({.action = Action::kKeep, .index = temporary_[at]});
   }
 
-  bool InAccumulator(const Argument& argument) const {
-    return argument.kind == Argument::Kind::kNode && argument.index == accumulated_;
+  bool InAccumulator(const Argument& argument) {
+    return argument.kind == Argument::Kind::kNode && argument.index == machine().accumulated;
   }
 
   uint8_t Array(int index) {
@@ -144,21 +191,19 @@ class Compiler {
     return static_cast<uint8_t>(index);
   }
 
-  void Emit(const Instruction& instruction) {
+  void Emit(Instruction instruction) {
+    instruction.on_totals = on_totals_;
     fits_ &= program_.size < Program::kMaxInstructions;
     if (fits_) program_.instructions[program_.size++] = instruction;
   }
-
-  // In place of a node, the accumulator has part of the work on one.
-  static constexpr int kPartial = -1;
 
   const std::vector<Node>& nodes_;
   // For each node, the last that reads it from a temporary (0 if none does), and which that is.
   std::vector<int> kept_until_;
   std::vector<uint8_t> temporary_;
-  // For each temporary, the last node that reads it.
-  std::vector<int> busy_until_;
-  int accumulated_ = kPartial;
+  // That of the elements and that of the totals, and which of them gets the next instruction.
+  std::array<Machine, 2> machines_;
+  bool on_totals_ = false;
   int stores_ = 0;
   bool fits_ = true;
   Program program_ = {};

@@ -21,10 +21,11 @@ struct Instruction {
     // These write the accumulator to place `index`.
     kKeep,
     kStore,
-    // accumulator = reduction `index` of the accumulators along its line
+    // the totals' accumulator = reduction `index` of the elements' accumulators along its line
     kReduce,
   };
-  enum class Source : uint8_t { kAccumulator, kOperand, kTemporary, kImmediate };
+  // A total is one of the temporaries of the machine for those, which the other reads as a number.
+  enum class Source : uint8_t { kAccumulator, kOperand, kTemporary, kImmediate, kTotal };
 
   Action action;
   Source source;
@@ -33,6 +34,11 @@ struct Instruction {
   uint8_t function;
   // The argument and the accumulator change places.
   bool swapped;
+  // It is for a second machine, which has one value for each line of a LinePass.
+  bool on_totals;
+  // It is a light function of the program's widest floats, of the accumulator and at most a number.
+  // Those are most of the arithmetic, and take far less decoding.
+  bool quick;
   // Of the argument, and of the result.
   ElementType type;
   ElementType to;
@@ -46,6 +52,7 @@ struct Instruction {
 struct Program {
   static constexpr int kMaxInstructions = 48;
   static constexpr int kMaxArrays = 8;
+  // Of each machine.
   static constexpr int kMaxTemporaries = 4;
 
   Instruction instructions[kMaxInstructions];

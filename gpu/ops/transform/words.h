@@ -12,6 +12,7 @@
 
 #include "gpu/array/convert.h"
 #include "gpu/ops/transform/function.h"
+#include "gpu/ops/transform/visit_row.h"
 
 namespace gpulane {
 
@@ -33,6 +34,7 @@ struct Words {
   static constexpr int kBits = 8 * sizeof(Word);
   static constexpr int kCount = kElements;
   static constexpr int kWords = kElements;
+  static constexpr bool kIsLight = kWeight == Weight::kLight;
 
   Word at[kCount];
 
@@ -94,16 +96,29 @@ struct Words {
   // The function of kOperands with that number, with these as its first operand.
   template <int kOperands>
   GPULANE_HOST_DEVICE void Apply(int function, ElementType type, const Words& second) {
-    constexpr auto kNumbers = std::make_integer_sequence<int, kFunctionNumbers>();
     bool overflows = false;
     const auto apply = [&]<typename T>(T) {
-      overflows = ApplyAny<kOperands, T>(function, second, kNumbers);
+      VisitRow<Serves<T, kOperands, kOperands>>(function, [&]<typename Row>(Row) {
+        constexpr TypeRule kRule = Row::kInfo.rule;
+        constexpr bool kInteger = std::is_integral_v<T>;
+        constexpr bool kAsBits = kInteger && kRule.integers == TypeRule::Integers::kAsBits;
+        ApplyRow<Row, std::conditional_t<kAsBits, Word, T>>([&](int i) { return second.at[i]; });
+        overflows = kInteger && !kRule.compares;
+      });
     };
     if constexpr (kOperands == 2) {
       if (IsHalf(type)) return ByHalf(type, apply);
     }
     ByKind(type, apply);
     if (overflows) Wrap(type);
+  }
+
+  // Any function of floats as wide as a Word. One of two operands has the number as its second.
+  GPULANE_HOST_DEVICE void ApplyQuickly(int function, uint64_t number) {
+    using T = std::conditional_t<kBits == 64, double, float>;
+    VisitRow<Serves<T, 1, 2>>(function, [&]<typename Row>(Row) {
+      ApplyRow<Row, T>([=](int) { return static_cast<Word>(number); });
+    });
   }
 
   template <typename T>
@@ -177,36 +192,21 @@ struct Words {
     }
   }
 
-  // Tells whether the results may lie outside their type. The compilers make a switch of this.
-  template <int kOperands, typename T, int... kNumber>
-  GPULANE_HOST_DEVICE bool ApplyAny(int function, const Words& second,
-                                    std::integer_sequence<int, kNumber...>) {
-    bool overflows = false;
-    const auto apply_if = [&]<typename Row>(int number, Row) {
-      constexpr TypeRule kRule = Row::kInfo.rule;
-      constexpr bool kInteger = std::is_integral_v<T>;
-      if constexpr (Row::kInfo.operands != kOperands || Row::kInfo.compiled ||
-                    (Row::kInfo.weight == Weight::kHeavy && kWeight == Weight::kLight) ||
-                    !kRule.template ComputesIn<T>()) {
-        return false;
-      } else {
-        if (function != number) return false;
-        constexpr bool kAsBits = kInteger && kRule.integers == TypeRule::Integers::kAsBits;
-        ApplyRow<Row, std::conditional_t<kAsBits, Word, T>>(second);
-        overflows = kInteger && !kRule.compares;
-        return true;
-      }
-    };
-    if (!(apply_if(kNumber, FunctionRow<kNumber>()) || ...)) __builtin_unreachable();
-    return overflows;
-  }
+  // The functions that it has for T, with so many operands.
+  template <typename T, int kLeast, int kMost>
+  struct Serves {
+    static constexpr bool Has(const FunctionInfo& info) {
+      return info.operands >= kLeast && info.operands <= kMost && !info.compiled &&
+             (info.weight == Weight::kLight || !kIsLight) && info.rule.ComputesIn<T>();
+    }
+  };
 
-  template <typename Row, typename T>
-  GPULANE_HOST_DEVICE void ApplyRow(const Words& second) {
+  template <typename Row, typename T, typename Second>
+  GPULANE_HOST_DEVICE void ApplyRow(Second second) {
     GPULANE_UNROLL
     for (int i = 0; i < kCount; ++i) {
       const T x = Unpack<T>(at[i]);
-      const T a = Unpack<T>(second.at[i]);
+      const T a = Unpack<T>(second(i));
       if constexpr (Row::kInfo.weight == Weight::kHeavy) {
         at[i] = Pack(HeavyFunction<Row>(x, a));
       } else {
