@@ -83,6 +83,7 @@ void FoldBlock(const Block& block, const LoadKey<T>& load, Least::State* states)
 class CpuBackend {
  public:
   static constexpr bool kSpreadsAtOnce = false;
+  static constexpr bool kSearchesByVectors = true;
 
   CpuBackend(const CpuContext& cpu, Reduce::Kind kind)
       : cpu_(cpu),

@@ -9,7 +9,6 @@
 namespace gpulane {
 namespace {
 
-constexpr int kWarp = 32;
 constexpr int kThreads = 256;
 // Aiming at more blocks on a multiprocessor, the compiler saves registers by loading one by one.
 constexpr int kResidentBlocks = 4;
@@ -134,6 +133,7 @@ __device__ Monoid::State FoldOwn(Tally<Monoid, Load> tally, int i, int stride, i
   };
   add_batches(std::integral_constant<int, 16>());
   add_batches(std::integral_constant<int, 8>());
+  add_batches(std::integral_constant<int, 4>());
   add_batches(std::integral_constant<int, 3>());
   add_batches(std::integral_constant<int, 1>());
   return tally.Total();
@@ -255,6 +255,7 @@ struct CudaBackend {
       : cuda(context), run_length(SizeOf(input) < 4 ? kNarrowRunLength : kRunLength) {}
 
   static constexpr bool kSpreadsAtOnce = true;
+  static constexpr bool kSearchesByVectors = false;
 
   const CudaContext& cuda;
   int run_length;

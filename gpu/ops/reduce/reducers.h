@@ -122,6 +122,31 @@ struct LoadKey {
   }
 };
 
+// Equal integers are alike, so their extreme needs no position. `flips` makes order keys of their
+// bits, and back.
+template <typename Bits>
+struct LeastBits {
+  using State = Unsigned<std::max<int>(sizeof(Bits), 4)>;
+  GPULANE_HOST_DEVICE static State Identity() { return ~State{0}; }
+  GPULANE_HOST_DEVICE static State Combine(State a, State b) { return b < a ? b : a; }
+
+  struct Load {
+    Elements<Bits> input;
+    Bits flips;
+    GPULANE_HOST_DEVICE State operator()(int64_t offset, int64_t, int64_t) const {
+      return State{input.data[offset]} ^ flips;
+    }
+  };
+
+  struct Finish {
+    Bits* results;
+    Bits flips;
+    GPULANE_HOST_DEVICE void operator()(State state, int64_t output) const {
+      results[output] = static_cast<Bits>(state ^ flips);
+    }
+  };
+};
+
 template <typename Result>
 struct FinishValue {
   Result* results;

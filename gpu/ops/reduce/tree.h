@@ -10,6 +10,8 @@
 //   Status Clear(int32_t*)
 //   bool kSpreadsAtOnce                               whether it has FoldSpreadAtOnce(), a variance
 //                                                     in one pass
+//   bool kSearchesByVectors                           whether it finds an extreme's position as
+//                                                     quickly as its value
 #pragma once
 
 #include "base/status_macros.h"
@@ -90,8 +92,15 @@ class ReductionTree {
     const View& result = args.results[0];
     const LoadKey<T> key{input, op_.kind == Kind::kMax || op_.kind == Kind::kArgmax};
     if (op_.kind == Kind::kMin || op_.kind == Kind::kMax) {
-      return Climb<Least>(
-          key, FinishElement<T>{input.data, layout_.length, layout_.inner, result.as<T>()});
+      if constexpr (std::is_integral_v<T> && !Backend::kSearchesByVectors) {
+        using Monoid = LeastBits<OrderKey<T>>;
+        const OrderKey<T> flips = ToOrderKey(T{0}, key.largest);
+        return Climb<Monoid>(typename Monoid::Load{{args.operands[0].as<OrderKey<T>>()}, flips},
+                             typename Monoid::Finish{result.as<OrderKey<T>>(), flips});
+      } else {
+        return Climb<Least>(
+            key, FinishElement<T>{input.data, layout_.length, layout_.inner, result.as<T>()});
+      }
     }
     int32_t* failed = args.results.size() > 1 ? args.results[1].as<int32_t>() : nullptr;
     if (failed != nullptr) RETURN_IF_ERROR(backend_.Clear(failed));
