@@ -88,6 +88,11 @@ def test_few_and_many_bins(service, rng, equal, dtype, bins):
     check_histogram(service, np.full(70_001, pick(rng, on_edges)), *how)
 
 
+def test_a_few_crowded_bins_far_apart_among_many(service, rng):
+    x = sprinkle(rng, rng.random(70_001, np.float32), [0, 0.5, 1, np.nan], 0.8)
+    check_histogram(service, x, 30_000, (0, 1))
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float64"])
 def test_a_million_elements_in_one_of_unequal_bins(service, dtype):
@@ -226,6 +231,30 @@ def test_few_and_many_keys_give_the_same_bits_each_time(service, rng, length, ki
         assert first[op].dtype == x.dtype, op
         far = ~(abs(first[op] - expected) <= np.finfo(x.dtype).eps * abs(expected) + slack)
         assert not far.any(), (op, x.dtype, keys[present][far], first[op][far], expected[far])
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(("distinct", "count"), [(1500, 400_000), (27_000, 7_000_000)])
+def test_keys_that_each_have_hundreds_of_integers(service, rng, distinct, count):
+    keys, x = rng.integers(distinct, size=count, dtype=np.int32), random_array(rng, "int16", count)
+    sums, greatest = np.bincount(keys, x), np.full(distinct, x.min())
+    np.maximum.at(greatest, keys, x)
+    for op, expected in [
+        ("sum", sums.astype(int)),
+        ("max", greatest),
+        ("mean", sums / np.bincount(keys)),
+    ]:
+        assert_same(service.run({"x": x, "k": keys}, by_key(op, "k")).outputs["result"], expected)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    ("distinct", "count"), [(65_000, 520_000), (16_383, 1_048_575), (200, 900_000)]
+)
+def test_many_values_for_each_of_the_keys_that_a_narrow_type_has(service, distinct, count):
+    keys = (np.arange(count) % distinct).astype(np.min_scalar_type(distinct))
+    reply = service.run({"x": np.ones(count, np.float32), "k": keys}, by_key("sum", "k"))
+    assert_same(reply.outputs["result"], np.bincount(keys).astype(np.float32))
 
 
 @pytest.mark.parametrize("dtype", [*DTYPES, "float16"])

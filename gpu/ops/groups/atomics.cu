@@ -1,8 +1,9 @@
 // Each key in the range has a word in a table, and each value goes there by an atomic sum or
-// maximum.
+// maximum. If the range is narrow, a block first gathers much of that table in shared memory.
 #include "gpu/ops/groups/atomics.cuh"
 
 #include "gpu/array/order_key.h"
+#include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/groups/peers.cuh"
 #include "gpu/ops/monoids.h"
 
@@ -14,6 +15,10 @@ using Word = unsigned long long;
 
 constexpr int kThreads = 256;
 constexpr int kItems = 4;
+// Blocks with a table fill a multiprocessor each, and are about as many as a large GPU has of
+// those.
+constexpr int kThreadsWithTable = 1024;
+constexpr int kBlocksWithTable = 128;
 
 struct Largest {
   __device__ static Word Combine(Word a, Word b) { return max(a, b); }
@@ -68,42 +73,81 @@ __device__ void LoadPlaces(const void* keys, ElementType type, uint64_t base,
   type.size == 8 ? load(uint64_t{}) : type.size == 4 ? load(uint32_t{}) : load(uint16_t{});
 }
 
+// The first `own_places` have words in shared memory, and then counts if the table has those.
 template <typename T>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreadsWithTable)
     Fill(const void* keys, ElementType key_type, const T* values, int64_t count, Coding<T> coding,
-         Table table) {
-  const int64_t first = int64_t{blockIdx.x} * kThreads * kItems + threadIdx.x;
-  int64_t positions[kItems];
-  Word places[kItems];
-  Word words[kItems];
-  uint8_t seen[kItems];
+         Table table, unsigned own_places) {
+  Word* const own_words = SharedMemory<Word>();
+  auto* const own_counts = reinterpret_cast<unsigned*>(own_words + own_places);
+  const bool counts = table.counts != nullptr;
+  const auto add = [&](Word* to, Word word) {
+    coding.adds() ? atomicAdd(to, word) : atomicMax(to, word);
+  };
+  for (unsigned place = threadIdx.x; place < own_places; place += blockDim.x) {
+    own_words[place] = 0;
+    if (counts) own_counts[place] = 0;
+  }
+  __syncthreads();
+
+  const int tile = blockDim.x * kItems;
+  for (int64_t begin = int64_t{blockIdx.x} * tile; begin < count;
+       begin += int64_t{gridDim.x} * tile) {
+    const auto own = [&](int i) { return begin + i * blockDim.x + threadIdx.x; };
+    int64_t positions[kItems];
+    Word places[kItems];
+    Word words[kItems];
+    uint8_t seen[kItems];
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) positions[i] = min(first + i * kThreads, count - 1);
-  LoadPlaces(keys, key_type, table.base, positions, places);
+    for (int i = 0; i < kItems; ++i) positions[i] = min(own(i), count - 1);
+    LoadPlaces(keys, key_type, table.base, positions, places);
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) words[i] = coding.WordOf(values[positions[i]]);
+    for (int i = 0; i < kItems; ++i) words[i] = coding.WordOf(values[positions[i]]);
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) seen[i] = table.seen[places[i]];
+    for (int i = 0; i < kItems; ++i) seen[i] = table.seen[places[i]];
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    const bool inside = first + i * kThreads < count;
-    Word word = inside ? words[i] : 0;
-    unsigned peers = 1U << threadIdx.x % kWarp;
-    // Atomics on one address take turns, so a key that is common in this warp is folded first.
-    if (__any_sync(~0U, places[i] == __shfl_xor_sync(~0U, places[i], 1))) {
-      peers = __match_any_sync(~0U, places[i]);
-      word = coding.adds() ? FoldPeers<Sum<Word>>(word, peers) : FoldPeers<Largest>(word, peers);
-    }
-    const Word counted = __popc(peers & __ballot_sync(~0U, inside));
-    if (!inside || !IsFirstOf(peers)) continue;
-    if (seen[i] == 0) table.seen[places[i]] = 1;
-    if (table.counts != nullptr) atomicAdd(&table.counts[places[i]], counted);
-    if (coding.adds()) {
-      atomicAdd(&table.words[places[i]], word);
-    } else {
-      atomicMax(&table.words[places[i]], word);
+    for (int i = 0; i < kItems; ++i) {
+      const bool inside = own(i) < count;
+      Word word = inside ? words[i] : 0;
+      unsigned peers = 1U << threadIdx.x % kWarp;
+      // Atomics on one address take turns, so a key that is common in this warp is folded first.
+      if (__any_sync(~0U, places[i] == __shfl_xor_sync(~0U, places[i], 1))) {
+        peers = __match_any_sync(~0U, places[i]);
+        word = coding.adds() ? FoldPeers<Sum<Word>>(word, peers) : FoldPeers<Largest>(word, peers);
+      }
+      const unsigned counted = __popc(peers & __ballot_sync(~0U, inside));
+      if (!inside || !IsFirstOf(peers)) continue;
+      if (seen[i] == 0) table.seen[places[i]] = 1;
+      if (places[i] < own_places) {
+        if (counts) atomicAdd(&own_counts[places[i]], counted);
+        add(&own_words[places[i]], word);
+      } else {
+        if (counts) atomicAdd(&table.counts[places[i]], Word{counted});
+        add(&table.words[places[i]], word);
+      }
     }
   }
+
+  __syncthreads();
+  for (unsigned place = threadIdx.x; place < own_places; place += blockDim.x) {
+    if (counts && own_counts[place] != 0) atomicAdd(&table.counts[place], Word{own_counts[place]});
+    if (own_words[place] != 0) add(&table.words[place], own_words[place]);
+  }
+}
+
+template <typename T>
+absl::Status LaunchFill(const CudaContext& cuda, const View& keys, const T* values,
+                        Coding<T> coding, const Table& table, int64_t places) {
+  const int64_t count = keys.spec.count();
+  const int bytes_of_place = sizeof(Word) + (table.counts != nullptr ? sizeof(unsigned) : 0);
+  const int64_t own = std::min<int64_t>(places, cuda.max_shared_bytes * 7 / 8 / bytes_of_place);
+  // It has to catch many of the values, and far more than it takes atomics to merge.
+  const bool pays = 3 * own >= places && count >= 2 * kBlocksWithTable * places;
+  const Grid grid =
+      pays ? Grid{kBlocksWithTable, dim3(kThreadsWithTable), static_cast<int>(own * bytes_of_place)}
+           : GridFor(CeilDiv(count, kItems), kThreads);
+  return Launch(cuda, grid, Fill<T>, keys.data, ElementType::Of(keys.spec.dtype), values, count,
+                coding, table, static_cast<unsigned>(pays ? own : 0));
 }
 
 template <typename T>
@@ -158,11 +202,8 @@ absl::Status GroupByAtomics(Stages<CudaContext>& stages, const ReduceGroups& op,
       if (words > places) table.counts = table.words + places;
       RETURN_IF_ERROR(Clear(cuda, table.words, words));
       RETURN_IF_ERROR(Clear(cuda, table.seen, places));
-      const int64_t count = keys.spec.count();
-      return Launch(cuda, GridFor(CeilDiv(count, by_atomics::kItems), by_atomics::kThreads),
-                    by_atomics::Fill<T>, keys.data, ElementType::Of(keys.spec.dtype),
-                    values.as<const T>(), count, by_atomics::Coding<T>{kind, op.reduction.skip_nan},
-                    table);
+      return by_atomics::LaunchFill<T>(cuda, keys, values.as<const T>(),
+                                       {kind, op.reduction.skip_nan}, table, places);
     }));
     RETURN_IF_ERROR(NumberKeys(stages, args, range.low, seen, outputs));
     return stages.Each(

@@ -4,7 +4,7 @@
 // values at a time and in a fixed order. Last, each bucket's tables are folded together.
 #include "gpu/ops/groups/tables.cuh"
 
-#include "gpu/device/cuda/packets.cuh"
+#include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/groups/by_sorting.h"
 #include "gpu/ops/groups/peers.cuh"
 #include "gpu/ops/segment/segment_tree.h"
@@ -180,9 +180,54 @@ __global__ void FoldTables(const Pieces::Bucket* buckets, const typename Monoid:
 // The keys and the values in pieces, and for each place the position of its result, or -1.
 struct Divided {
   Pieces pieces;
+  DType keys;
   View values;
   View outputs;
 };
+
+// A sort is quickest with keys and values of 32 bits.
+template <typename Key>
+struct Shorten {
+  __device__ uint32_t operator()(Key key) const { return ToOrderKey(key, false) - base; }
+
+  uint64_t base;
+};
+
+template <typename T>
+struct Widen {
+  using Wide = std::conditional_t<kIsInexact<T>, float,
+                                  std::conditional_t<std::is_unsigned_v<T>, uint32_t, int32_t>>;
+  __device__ Wide operator()(T value) const { return Convert<Wide>(value); }
+};
+
+// In the order of their buckets. The keys then count from the start of `range`.
+absl::StatusOr<KeyedValues> SortByBucket(Stages<CudaContext>& stages, KernelArgs args,
+                                         KeyRange range) {
+  const CudaContext& cuda = stages.context();
+  const auto convert = [&]<typename From>(View& array, DType dtype, auto function) {
+    const View from = std::exchange(array, stages.NewArray({dtype, array.spec.shape}));
+    return stages.Queue([&] {
+      return Map(cuda, from.as<const From>(), array.as<decltype(function(From()))>(),
+                 {0, array.spec.count()}, function);
+    });
+  };
+  RETURN_IF_ERROR(Dispatch<kIntegerKeys>(args.operands[1].spec.dtype, [&]<typename Key>() {
+    return convert.template operator()<Key>(args.operands[1], DType::kUint32,
+                                            Shorten<Key>{range.low});
+  }));
+  const DType dtype = args.operands[0].spec.dtype;
+  RETURN_IF_ERROR(Dispatch<kAnyType>(dtype, [&]<typename T>() -> absl::Status {
+    if constexpr (sizeof(T) >= 4) {
+      return absl::OkStatus();
+    } else {
+      const DType wide = IsInexact(dtype)    ? DType::kFloat32
+                         : IsUnsigned(dtype) ? DType::kUint32
+                                             : DType::kInt32;
+      return convert.template operator()<T>(args.operands[0], wide, Widen<T>());
+    }
+  }));
+  return SortByKey(stages, args, Range{kSlotBits, std::bit_width(range.span())});
+}
 
 absl::StatusOr<Divided> Divide(Stages<CudaContext>& stages, const KernelArgs& args,
                                KeyRange range) {
@@ -191,9 +236,9 @@ absl::StatusOr<Divided> Divide(Stages<CudaContext>& stages, const KernelArgs& ar
   constexpr int64_t kLargestShare = 1 << 30;
   constexpr int64_t kWarps = 3072;
   KeyedValues keyed{args.operands[0], args.operands[1]};
-  if (range.span() >= kSlots) {
-    range.low -= range.low % kSlots;
-    ASSIGN_OR_RETURN(keyed, SortByKey(stages, args, Range{kSlotBits, range.differing_bits()}));
+  const bool sorts = range.span() >= kSlots;
+  if (sorts) {
+    ASSIGN_OR_RETURN(keyed, SortByBucket(stages, args, range));
   }
   const int64_t count = keyed.keys.spec.count();
   const int64_t buckets = range.span() / kSlots + 1;
@@ -201,7 +246,7 @@ absl::StatusOr<Divided> Divide(Stages<CudaContext>& stages, const KernelArgs& ar
       .keys = keyed.keys.data,
       .type = ElementType::Of(keyed.keys.spec.dtype),
       .count = count,
-      .base = range.low,
+      .base = sorts ? 0 : range.low,
       .share = std::clamp(RoundUp(count / kWarps, kSlots), kLeastShare, kLargestShare),
       .bucket_count = buckets,
       .buckets = stages.NewArray({DType::kInt64, {buckets + 1, 2}}).as<Pieces::Bucket>()};
@@ -210,7 +255,8 @@ absl::StatusOr<Divided> Divide(Stages<CudaContext>& stages, const KernelArgs& ar
       return ForEachIndex(stages.context(), buckets + 1, FindBucket<T>{pieces});
     }));
   }
-  return Divided{pieces, keyed.values, stages.NewArray({DType::kInt64, {buckets * kSlots}})};
+  return Divided{pieces, keyed.keys.spec.dtype, keyed.values,
+                 stages.NewArray({DType::kInt64, {buckets * kSlots}})};
 }
 
 absl::Status Fold(Stages<CudaContext>& stages, const Reduce& reduction, const Divided& divided,
@@ -254,9 +300,7 @@ absl::Status NumberKeys(Stages<CudaContext>& stages, const KernelArgs& args, uin
 }
 
 KeyRange WidestRangeForTables(int64_t count) {
-  // It begins at a bucket's last slot, and so has the most buckets that one of its width can have.
-  constexpr uint64_t kLow = kSlots - 1;
-  return {kLow, kLow + std::max<uint64_t>(count / 8, kLow)};
+  return {0, std::clamp<uint64_t>(count / 4, kSlots - 1, std::numeric_limits<uint32_t>::max())};
 }
 
 absl::Status GroupByTables(Stages<CudaContext>& stages, const ReduceGroups& op,
@@ -268,11 +312,11 @@ absl::Status GroupByTables(Stages<CudaContext>& stages, const ReduceGroups& op,
   const View seen = stages.NewArray({DType::kUint8, {places}});
   RETURN_IF_ERROR(stages.Queue([&]() -> absl::Status {
     RETURN_IF_ERROR(Clear(cuda, seen.as<uint8_t>(), places));
-    return Dispatch<kIntegerKeys>(args.operands[1].spec.dtype, [&]<typename T>() {
+    return Dispatch<kIntegerKeys>(divided.keys, [&]<typename T>() {
       return Launch(cuda, {pieces.size(), dim3(kThreads)}, MarkKeys<T>, pieces, seen.as<uint8_t>());
     });
   }));
-  RETURN_IF_ERROR(NumberKeys(stages, args, pieces.base, seen, divided.outputs));
+  RETURN_IF_ERROR(NumberKeys(stages, args, range.low, seen, divided.outputs));
   return Fold(stages, op.reduction, divided, args.results[1].data);
 }
 

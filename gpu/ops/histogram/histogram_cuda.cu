@@ -8,53 +8,77 @@ namespace {
 constexpr int kThreads = 256;
 // A block takes this many elements, so its own counts fit 32 bits and repay their merging.
 constexpr int kTile = 128 * kThreads;
+// It has counts of its own for up to so many bins.
+constexpr int kMostOwnBins = kTile / 4;
 
 template <typename Edge>
 constexpr int SharedBytesFor(int64_t bins) {
   return (bins + 1) * (sizeof(Edge) + sizeof(unsigned));
 }
 
-// With kShared, a block has the edges and counts of its own in shared memory. One more count is for
-// the elements in no bin.
-template <typename T, typename Edge, bool kShared>
+// A block has all edges and counts in shared memory. One more count is for the elements in no bin.
+template <typename T, typename Edge>
 __global__ void __launch_bounds__(kThreads)
-    TallyKernel(Binning<T, Edge> binning, int64_t elements, unsigned long long* counts) {
+    TallyFew(Binning<T, Edge> binning, int64_t elements, unsigned long long* counts) {
   Edge* const edges = SharedMemory<Edge>();
   auto* const own = reinterpret_cast<unsigned*>(edges + binning.count + 1);
-  for (int bin = threadIdx.x; kShared && bin <= binning.count; bin += kThreads) {
+  for (int bin = threadIdx.x; bin <= binning.count; bin += kThreads) {
     edges[bin] = binning.edges[bin];
     own[bin] = 0;
   }
   __syncthreads();
 
-  const Bins<Edge> bins(kShared ? edges : binning.edges, binning.count);
+  const Bins<Edge> bins(edges, binning.count);
+  const int64_t first = int64_t{blockIdx.x} * kTile;
+  ForOwnElements(binning.input + first, min(int64_t{kTile}, elements - first),
+                 [&](T element) { atomicAdd(&own[bins.Of(Convert<Edge>(element))], 1); });
+  __syncthreads();
+  for (int bin = threadIdx.x; bin < binning.count; bin += kThreads) {
+    if (own[bin] != 0) atomicAdd(&counts[bin], own[bin]);
+  }
+}
+
+// A block has counts for some bins, each in the slot that it was the first to claim. Atomics on one
+// address take turns, but a crowded bin is likely to be among those.
+template <typename T, typename Edge>
+__global__ void __launch_bounds__(kThreads)
+    TallyMany(Binning<T, Edge> binning, int64_t elements, unsigned long long* counts) {
+  constexpr unsigned kSlots = kMostOwnBins / 2;
+  constexpr unsigned kFree = ~0U;
+  __shared__ unsigned owners[kSlots];
+  __shared__ unsigned own[kSlots];
+  for (unsigned slot = threadIdx.x; slot < kSlots; slot += kThreads) {
+    owners[slot] = kFree;
+    own[slot] = 0;
+  }
+  __syncthreads();
+
+  const Bins<Edge> bins = binning.bins();
   const int64_t first = int64_t{blockIdx.x} * kTile;
   ForOwnElements(binning.input + first, min(int64_t{kTile}, elements - first), [&](T element) {
-    const int bin = bins.Of(Convert<Edge>(element));
-    if constexpr (kShared) {
-      atomicAdd(&own[bin], 1);
-    } else {
-      // A warp adds once for each of its bins, or one crowded bin would hold up all others.
-      const unsigned peers = __match_any_sync(__activemask(), bin);
-      if (bin < binning.count && static_cast<int>(threadIdx.x % 32) == __ffs(peers) - 1)
-        atomicAdd(&counts[bin], __popc(peers));
-    }
+    const unsigned bin = bins.Of(Convert<Edge>(element));
+    if (bin == unsigned(binning.count)) return;
+    // Neighbouring bins have separate slots, and so do those a round number apart.
+    const unsigned slot = (bin + bin / kSlots * 1237) % kSlots;
+    const unsigned owner = atomicCAS(&owners[slot], kFree, bin);
+    owner == kFree || owner == bin ? void(atomicAdd(&own[slot], 1))
+                                   : void(atomicAdd(&counts[bin], 1));
   });
   __syncthreads();
-  for (int bin = threadIdx.x; kShared && bin < binning.count; bin += kThreads) {
-    if (own[bin] != 0) atomicAdd(&counts[bin], own[bin]);
+  for (unsigned slot = threadIdx.x; slot < kSlots; slot += kThreads) {
+    if (own[slot] != 0) atomicAdd(&counts[owners[slot]], own[slot]);
   }
 }
 
 template <typename T, typename Edge>
 absl::Status Tally(const CudaContext& cuda, const Binning<T, Edge>& binning, int64_t elements,
                    int64_t* counts) {
-  const bool shared =
-      binning.count < kTile / 4 && SharedBytesFor<Edge>(binning.count) <= cuda.max_shared_bytes;
+  const bool few =
+      binning.count < kMostOwnBins && SharedBytesFor<Edge>(binning.count) <= cuda.max_shared_bytes;
   const Grid grid{CeilDiv(elements, kTile), dim3(kThreads),
-                  shared ? SharedBytesFor<Edge>(binning.count) : 0};
-  return Launch(cuda, grid, shared ? TallyKernel<T, Edge, true> : TallyKernel<T, Edge, false>,
-                binning, elements, reinterpret_cast<unsigned long long*>(counts));
+                  few ? SharedBytesFor<Edge>(binning.count) : 0};
+  return Launch(cuda, grid, few ? TallyFew<T, Edge> : TallyMany<T, Edge>, binning, elements,
+                reinterpret_cast<unsigned long long*>(counts));
 }
 
 }  // namespace

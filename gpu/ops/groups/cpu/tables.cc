@@ -3,58 +3,95 @@
 
 #include <atomic>
 #include <limits>
+#include <vector>
 
 #include "gpu/device/cpu/each_index.h"
 #include "gpu/ops/segment/segment_tree.h"
+#include "gpu/ops/sort/key_range.h"
 
 namespace gpulane {
 namespace {
 
 using Label = uint32_t;
 
-constexpr TypeSet kIntegers = {TypeKind::kBool, TypeKind::kSigned, TypeKind::kUnsigned};
+constexpr int64_t kMaxTables = 16;
+// Several tables have at most one place for so many values.
+constexpr int64_t kLeastValuesOfPlace = 4;
 
 // A longer running total would drift. So it is set aside, and those are folded in a later round.
 constexpr int kMaxTerms = std::numeric_limits<uint8_t>::max();
+
+// The totals of one stretch of the values.
+struct Table {
+  Table(Stages<CpuContext>& stages, DType dtype, int64_t groups, int64_t count)
+      : states(stages.NewTable<char>(groups * MaxStateBytes(dtype))),
+        terms(stages.NewTable<uint8_t>(groups)),
+        totals_aside(stages.NewTable<char>(count / kMaxTerms * MaxStateBytes(dtype))),
+        labels_aside(stages.NewTable<Label>(count / kMaxTerms)) {}
+
+  // It ends early if the job should stop.
+  template <typename Monoid, typename Load>
+  void Fill(const Load& load, const Label* labels, int64_t groups, Range values,
+            const WorkMeter* meter) const {
+    using State = Monoid::State;
+    // A large table misses the cache, so each state is asked for so many values ahead.
+    constexpr int kAhead = 16;
+    auto* const own = static_cast<State*>(states);
+    auto* const aside = static_cast<State*>(totals_aside);
+    std::fill_n(own, groups, Monoid::Identity());
+    std::fill_n(terms, groups, 0);
+    int64_t waiting = 0;
+    const auto add = [&](Label label, State term) {
+      own[label] = Monoid::Combine(own[label], term);
+      if (std::is_same_v<Monoid, Least> || ++terms[label] < kMaxTerms) return;
+      terms[label] = 0;
+      labels_aside[waiting] = label;
+      aside[waiting++] = std::exchange(own[label], Monoid::Identity());
+    };
+    for (int64_t i = values.begin; i < values.end; ++i) {
+      if (i % CpuContext::kGrain == 0 && meter != nullptr && !meter->Charge(0).ok()) return;
+      __builtin_prefetch(own + labels[std::min(i + kAhead, values.end - 1)]);
+      if (labels[i] < groups) add(labels[i], load(i, i, labels[i]));
+    }
+    while (const int64_t round = std::exchange(waiting, 0)) {
+      for (int64_t i = 0; i < round; ++i) add(labels_aside[i], aside[i]);
+    }
+  }
+
+  void* states;
+  uint8_t* terms;
+  void* totals_aside;
+  Label* labels_aside;
+};
 
 // The labels from `groups` on are of values that count for none.
 absl::Status FoldByLabel(Stages<CpuContext>& stages, const Reduce& reduction, const View& values,
                          const Label* labels, int64_t groups, void* results) {
   const DType dtype = values.spec.dtype;
   const int64_t count = values.spec.count();
-  const int64_t most_aside = count / kMaxTerms;
-  void* const table = stages.NewTable<char>(groups * MaxStateBytes(dtype));
-  auto* const terms = stages.NewTable<uint8_t>(groups);
-  void* const totals_aside = stages.NewTable<char>(most_aside * MaxStateBytes(dtype));
-  auto* const labels_aside = stages.NewTable<Label>(most_aside);
+  // Their number does not depend on the cores, so neither do the results.
+  const int64_t stretches = std::clamp<int64_t>(
+      count / std::max(kLeastValuesOfPlace * groups, CpuContext::kGrain), 1, kMaxTables);
+  const int64_t length = CeilDiv(count, stretches);
+  std::vector<Table> tables;
+  tables.reserve(stretches);
+  for (int64_t i = 0; i < stretches; ++i) tables.emplace_back(stages, dtype, groups, length);
   void* const means = stages.NewTable<char>(groups * SizeOf(DoubleFor(dtype)));
 
   const auto fold = [&]<typename Monoid>(auto load, auto finish) -> absl::Status {
-    using State = Monoid::State;
-    auto* const states = static_cast<State*>(table);
-    auto* const aside = static_cast<State*>(totals_aside);
-    std::fill_n(states, groups, Monoid::Identity());
-    std::fill_n(terms, groups, 0);
-    int64_t waiting = 0;
-    const auto add = [&](Label label, State term) {
-      states[label] = Monoid::Combine(states[label], term);
-      if (++terms[label] < kMaxTerms) return;
-      terms[label] = 0;
-      labels_aside[waiting] = label;
-      aside[waiting++] = std::exchange(states[label], Monoid::Identity());
+    const auto fill = [&](int64_t i, int64_t end) {
+      for (; i < end; ++i) {
+        tables[i].Fill<Monoid>(load, labels, groups,
+                               {i * length, std::min((i + 1) * length, count)}, stages.meter());
+      }
     };
-    for (int64_t first = 0; first < count; first += CpuContext::kGrain) {
-      RETURN_IF_ERROR(stages.Queue([&] {
-        for (int64_t i = first, end = std::min(first + CpuContext::kGrain, count); i < end; ++i) {
-          if (labels[i] < groups) add(labels[i], load(i, i, labels[i]));
-        }
-        return absl::OkStatus();
-      }));
-    }
-    while (const int64_t round = std::exchange(waiting, 0)) {
-      for (int64_t i = 0; i < round; ++i) add(labels_aside[i], aside[i]);
-    }
-    return stages.Each(groups, [&](int64_t group) { finish(states[group], group); });
+    stages.context().ForEach({0, stretches}, fill, /*grain=*/1);
+    return stages.Each(groups, [&](int64_t group) {
+      auto state = Monoid::Identity();
+      for (const Table& table : tables)
+        state = Monoid::Combine(state, static_cast<const Monoid::State*>(table.states)[group]);
+      finish(state, group);
+    });
   };
   return stages.Queue([&] {
     return Dispatch<kAnyType>(dtype, [&]<typename T>() {
@@ -109,10 +146,12 @@ absl::StatusOr<bool> GroupInTable(Stages<CpuContext>& stages, const ReduceGroups
   auto* const ranks = stages.NewTable<Label>(widest);
   auto* const labels = stages.NewTable<Label>(keys.spec.count());
 
-  // While it only measures, there are as many as there can be.
-  int64_t groups = stages.running() ? 0 : args.results[0].spec.count();
+  // While it only measures, one table has as many places as all tables together can have.
+  const int64_t most =
+      std::max(args.results[0].spec.count(), keys.spec.count() / kLeastValuesOfPlace);
+  int64_t groups = stages.running() ? 0 : most;
   RETURN_IF_ERROR(stages.Queue([&] {
-    return Dispatch<kIntegers>(keys.spec.dtype, [&]<typename T>() {
+    return Dispatch<kIntegerKeys>(keys.spec.dtype, [&]<typename T>() {
       const uint64_t span =
           ToOrderKey(*greatest.as<T>(), false) - ToOrderKey(*least.as<T>(), false);
       if (std::cmp_less(span, widest))
