@@ -88,6 +88,10 @@ class ByCufft {
               .kind = task.kind,
               .interleaved = IsInterleaved(task),
               .planes = static_cast<int>(task.planes)};
+    // A long real signal of odd length is made complex first, in a copy of its own.
+    if (task.kind != FftKind::kComplex && batch_.columns % 2 != 0 &&
+        batch_.columns > kLongestInOneKernel)
+      batch_.room = 2;
     if (task.any_length) batch_.room = kMostRoom;
     // Bluestein's method works on two copies, padded to at most a power of two.
     for (const int64_t length : {task.layout.length, task.rows, task.planes}) {

@@ -111,16 +111,24 @@ struct FillChirp {
       mask[index] = {};
       return;
     }
-    const auto turn =
-        static_cast<int64_t>(__int128_t{distance} * distance % (__int128_t{2} * length));
-    const Complex<T> root = inverse ? roots[turn].Conjugate() : roots[turn];
+    // The square modulo 2 * length. The quotient in floats is off by one at most, and what the
+    // products lose past 64 bits cancels.
+    const auto order = static_cast<uint64_t>(2 * length);
+    const auto real = static_cast<double>(distance);
+    const auto quotient = static_cast<uint64_t>(real * real / static_cast<double>(order));
+    uint64_t turn = static_cast<uint64_t>(distance) * distance - quotient * order + order;
+    while (turn >= order) turn -= order;
+    const Complex<T> root =
+        inverse ? roots[static_cast<int64_t>(turn)].Conjugate() : roots[static_cast<int64_t>(turn)];
     if (index < length) chirp[index] = root;
-    mask[index] = root.Conjugate();
+    mask[index] = {root.real * scale, -root.imaginary * scale};
   }
 
   int64_t length;
   int64_t padded;
   bool inverse;
+  // Of the mask.
+  T scale;
   // Of the order 2 * length.
   SplitRoots<T> roots;
   Complex<T>* chirp;

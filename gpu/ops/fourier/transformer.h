@@ -219,24 +219,23 @@ class Transformer {
     const AxisLayout padded = {layout.outer, QuickLength(2 * layout.length - 1), layout.inner};
     const bool fits = padded.length <= Device::MaxRadix(sizeof(Number), layout.inner == 1);
     // A pass inverts by conjugating.
-    FillChirp<T> tables{.length = layout.length,
-                        .padded = padded.length,
-                        .inverse = task.inverse && !fits,
-                        .chirp = NewNumbers(layout.length),
-                        .mask = NewNumbers(padded.length)};
+    FillChirp<T> tables{
+        .length = layout.length,
+        .padded = padded.length,
+        .inverse = task.inverse && !fits,
+        .scale = static_cast<T>((fits ? 1 : task.scale) / static_cast<double>(padded.length)),
+        .chirp = NewNumbers(layout.length),
+        .mask = NewNumbers(padded.length)};
 
-    const auto convolution = [&](AxisLayout of, bool inverse, double scale,
-                                 Number* numbers) -> absl::Status {
-      const Task whole{FftKind::kComplex, of, inverse, scale};
+    const auto convolution = [&](AxisLayout of, bool inverse, Number* numbers) -> absl::Status {
+      const Task whole{FftKind::kComplex, of, inverse, 1};
       ASSIGN_OR_RETURN(const bool delegated, Delegate(whole, numbers, numbers));
       if (delegated) return absl::OkStatus();
       return stages_.Briefly([&] { return ByPasses(whole, numbers, numbers); });
     };
     RETURN_IF_ERROR(tables.roots.Queue(stages_, 2 * layout.length));
     RETURN_IF_ERROR(stages_.Each(padded.length, tables));
-    // A pass scales for nothing, but a library would take another pass.
-    const double scale = (fits ? 1 : task.scale) / static_cast<double>(padded.length);
-    RETURN_IF_ERROR(convolution({1, padded.length, 1}, false, scale, tables.mask));
+    RETURN_IF_ERROR(convolution({1, padded.length, 1}, false, tables.mask));
     if (fits) {
       FourierPass<T> pass = PassOf(task, 1, layout.length, padded.length, input, output);
       pass.chirp = tables.chirp;
@@ -245,9 +244,9 @@ class Transformer {
     }
     Number* const lines = NewNumbers(CountOf(padded));
     RETURN_IF_ERROR(Resized(layout, padded.length, input, lines, tables.chirp));
-    RETURN_IF_ERROR(convolution(padded, false, 1, lines));
+    RETURN_IF_ERROR(convolution(padded, false, lines));
     RETURN_IF_ERROR(Resized<Number>(padded, padded.length, lines, lines, tables.mask));
-    RETURN_IF_ERROR(convolution(padded, true, 1, lines));
+    RETURN_IF_ERROR(convolution(padded, true, lines));
     return Resized<Number>(padded, layout.length, lines, output, tables.chirp);
   }
 
