@@ -210,6 +210,23 @@ def test_volumes_either_side_of_a_tile(service, rng, named, shape, dtype):
     check(service, named, x, mask, **any_how(rng, x, mask, [0, 1, 2]))
 
 
+@pytest.mark.parametrize("taps", [3, 5, 7])
+@pytest.mark.parametrize("boundary", PADS)
+def test_volumes_that_are_read_16_bytes_at_a_time(service, rng, named, taps, boundary):
+    for shape in [(20, 18, 100), (3, 4, 4)]:
+        x, mask = floats(rng, *shape), floats(rng, 3, 2, taps)
+        check(service, named, x, mask, boundary=boundary, axes=[0, 1, 2])
+
+
+@pytest.mark.parametrize(("taps", "largest"), [(3, 9), (3, 30_000), (11, 1), (11, 30_000)])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint16", "int32"])
+def test_integers_stay_exact_in_whatever_type_they_are_summed(service, rng, dtype, taps, largest):
+    x = rng.choice(np.array([np.iinfo(dtype).max, np.iinfo(dtype).max - 1], dtype), (14, 30, 40))
+    mask = rng.choice(np.int16([largest, largest, -largest]), (taps,) * 3)
+    expected = scipy.signal.convolve(x.astype(np.int64), mask, "same", "direct")
+    assert_same(service.apply(x, **step(mask)), expected)
+
+
 # On CUDA, planes from about 2,000 samples go in tiles, with up to 128 taps across them.
 @pytest.mark.parametrize(
     ("shape", "taps"),

@@ -50,6 +50,17 @@ absl::Status TooLargeForFft() {
                          " elements, and this mask needs larger ones");
 }
 
+double OverlapSave::MostInTransform(const Geometry& g) {
+  // The blocks of the fused CUDA kernels are smaller than this.
+  constexpr int kFusedBits = 16;
+  const auto most_bits = [](const ConvolvedAxis& axis, int cached_bits) {
+    return std::max(cached_bits, BitsFor(axis.taps) + 2);
+  };
+  const int bits = g.two_dimensional ? most_bits(g.x, kCachedBits2d) + most_bits(g.y, kCachedBits2d)
+                                     : most_bits(g.x, kCachedBits1d);
+  return std::ldexp(2, std::max(bits, kFusedBits));
+}
+
 bool OverlapSave::FitsLibraries() const { return y_.bits + x_.bits <= kMaxBlockBits; }
 
 OverlapSave::OverlapSave(const Geometry& geometry, int y_bits, int x_bits)

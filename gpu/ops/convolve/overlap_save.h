@@ -42,6 +42,9 @@ class OverlapSave {
   explicit OverlapSave(const Geometry& geometry);
   OverlapSave(const Geometry& geometry, int y_bits, int x_bits);
 
+  // No pair of blocks that either device chooses has more samples.
+  static double MostInTransform(const Geometry& geometry);
+
   bool FitsLibraries() const;
 
   GPULANE_HOST_DEVICE const Geometry& geometry() const { return g_; }

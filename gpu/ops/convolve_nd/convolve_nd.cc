@@ -4,22 +4,34 @@
 
 #include "base/status_macros.h"
 #include "gpu/ops/convolve/axes.h"
+#include "gpu/ops/convolve/integers.h"
 #include "gpu/ops/convolve_nd/stencil.h"
 #include "gpu/ops/op.h"
 #include "gpu/ops/window/arguments.h"
 
 namespace gpulane {
+namespace {
+
+// The result is int64 in any case.
+DType TypeForIntegers(const ConvolveNd& op, Operands operands, const Stencil& stencil) {
+  if (!op.how.algorithm.empty() || op.constant != 0) return DType::kInt64;
+  return IntegerConvolution{stencil.window().taps(), /*least_taps_against_float32=*/1024,
+                            stencil.MostInTransform()}
+      .TypeFor(operands[0], operands[1]);
+}
+
+}  // namespace
 
 absl::StatusOr<Signature> ConvolveNd::Describe(Operands operands) const {
   if (operands[1].bounded) return InvalidArgument("the mask's length may not depend on the data");
   ASSIGN_OR_RETURN(const Stencil stencil, Stencil::Of(*this, operands[0], operands[1]));
   ASSIGN_OR_RETURN(DType dtype, Within("input and mask", CommonType(operands[0], operands[1])));
-  if (!IsInexact(dtype)) dtype = DType::kInt64;
-  RETURN_IF_ERROR(BitsOfConstant(constant, how.boundary, dtype).status());
-  const ArraySpec result{dtype, stencil.axes.result_shape};
+  const ArraySpec result{IsInexact(dtype) ? dtype : DType::kInt64, stencil.axes.result_shape};
+  RETURN_IF_ERROR(BitsOfConstant(constant, how.boundary, result.dtype).status());
   RETURN_IF_ERROR(Within("result", result.Validate()));
+  if (!IsInexact(dtype)) dtype = TypeForIntegers(*this, operands, stencil);
   return Signature{.operand_types = {dtype, dtype},
-                   .results = {{"result", result}},
+                   .results = {{"result", {dtype, result.shape}, result.dtype}},
                    .cut = stencil.window().cut()};
 }
 
@@ -50,6 +62,14 @@ absl::StatusOr<Stencil> Stencil::Of(const ConvolveNd& op, const Operand& input,
     std::ranges::sort(stencil.axes.sliding, {}, &SlidingAxis::axis);
   }
   return stencil;
+}
+
+// It takes the whole of each convolved axis, padded to less than twice what it needs.
+double Stencil::MostInTransform() const {
+  double samples = 1;
+  for (const SlidingAxis& axis : axes.sliding)
+    samples *= 2 * static_cast<double>(axis.outputs + axis.taps);
+  return samples;
 }
 
 double Stencil::Products() const {

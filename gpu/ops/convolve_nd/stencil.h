@@ -16,6 +16,9 @@ struct Stencil {
     return Window::Over(input, axes.sliding, boundary, max_spacing);
   }
 
+  // No FFT of it takes more samples at once.
+  double MostInTransform() const;
+
   // The real multiplications that the definition takes.
   double Products() const;
   // What they cost if each is taken straight from memory, as DirectSums does.

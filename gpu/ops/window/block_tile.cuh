@@ -46,24 +46,30 @@ class BlockTile {
 
   __device__ T* elements() const { return elements_; }
 
-  // The tile gets convert(element) for each of the input's, and `outside` for a kOutside.
+  // The tile gets the input's elements, and `outside` for a kOutside.
+  __device__ __forceinline__ void Load(const T* input, T outside) const {
+    Source source(*this);
+#pragma unroll 4
+    for (int done = threadIdx.x; done < tiling_.size(); done += kThreads) {
+      const int64_t at = source.Next();
+      at < 0 ? void(elements_[done] = outside) : Fetch(elements_ + done, input + at);
+    }
+    AwaitTile();
+  }
+
+  // The same with convert(element), which takes them through registers.
   template <typename In, typename Convert>
   __device__ __forceinline__ void Load(const In* input, T outside, Convert convert) const {
     constexpr int kAtOnce = 4;
-    const WindowAxis& last = tiling_.window().last();
-    const int64_t first = first_column_ + last.origin;
-    const bool inside = first >= 0 && first + tiling_.width().value() <= last.length;
-    Cursor at(tiling_.width());
+    Source source(*this);
     for (int done = threadIdx.x; done < tiling_.size(); done += kAtOnce * kThreads) {
       In loaded[kAtOnce] = {};
       bool found[kAtOnce];
 #pragma unroll
-      for (int k = 0; k < kAtOnce; ++k, at.Advance()) {
-        const int64_t row = at.row < tiling_.rows() ? input_rows_[at.row] : kOutside;
-        const int64_t column =
-            inside ? first + at.column : last.Locate(first + at.column, tiling_.window().boundary);
-        found[k] = (row | column) >= 0;
-        if (found[k]) loaded[k] = input[row + column];
+      for (int k = 0; k < kAtOnce; ++k) {
+        const int64_t at = source.Next();
+        found[k] = at >= 0;
+        if (found[k]) loaded[k] = input[at];
       }
 #pragma unroll
       for (int k = 0; k < kAtOnce; ++k) {
@@ -98,6 +104,32 @@ class BlockTile {
 
  private:
   using Cursor = RowCursor<kThreads>;
+
+  // Finds the input's element for each of this thread's in turn.
+  struct Source {
+    __device__ explicit Source(const BlockTile& of)
+        : tile(of),
+          last(of.tiling_.window().last()),
+          first(of.first_column_ + last.origin),
+          inside(first >= 0 && first + of.tiling_.width().value() <= last.length),
+          at(of.tiling_.width()) {}
+
+    // Negative if there is none.
+    __device__ __forceinline__ int64_t Next() {
+      const int64_t row = at.row < tile.tiling_.rows() ? tile.input_rows_[at.row] : kOutside;
+      const int64_t column = inside
+                                 ? first + at.column
+                                 : last.Locate(first + at.column, tile.tiling_.window().boundary);
+      at.Advance();
+      return (row | column) >= 0 ? row + column : kOutside;
+    }
+
+    const BlockTile& tile;
+    const WindowAxis& last;
+    int64_t first;
+    bool inside;
+    Cursor at;
+  };
 
   static int64_t SharedBytes(const Tiling& tiling) {
     return tiling.output_rows() * int64_t{sizeof(Tiling::OutputRow)} +

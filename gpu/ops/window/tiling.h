@@ -108,6 +108,7 @@ class Tiling {
     TapRow found = {};
     for (int a = window_.rank - 2; a > 0; --a) {
       const auto taps = static_cast<int>(window_.axes[a].taps);
+      if (taps == 1) continue;
       found.place += row % taps * pitch_[a];
       found.mask += row % taps * window_.axes[a].mask_stride;
       row /= taps;

@@ -17,6 +17,8 @@ constexpr double kCopy = 2.75;
 
 // A block of the register kernels, however little it does.
 constexpr double kBlock = 600;
+// In one dimension, of float32.
+constexpr int kOutputsOfThread = 20;
 
 // With fewer, "tiled" leaves multiprocessors idle and takes no less time.
 constexpr double kFillingOutputs = 135e3;
@@ -88,14 +90,14 @@ double RegisterTime(const Geometry& g, Pace pace) {
   // Where memory and arithmetic take about as long, neither hides the other completely.
   if (pace.dtype == DType::kFloat32)
     each = std::max(each, 2.3 + (g.two_dimensional ? 0.0195 : 0.0155) * Taps(g));
-  const double outputs = g.two_dimensional ? Outputs(g, 8, 32) : Outputs(g);
+  const double outputs = g.two_dimensional ? Outputs(g, 8, 32) : Outputs(g, 1, kOutputsOfThread);
   // With a mask for each channel, each launch moves all of the sectors.
   const auto launches = static_cast<double>(g.channels);
   const double work = pace.moving * outputs * (g.inner > 1 ? 1.15 : 1) *
                       std::max(each, kCopy * std::min(launches, 8.0));
-  // A block has only one signal or image of the batch.
+  // A block has only one image of the batch.
   const auto blocks =
-      static_cast<double>(g.outer * g.middle * CeilDiv(g.inner, g.two_dimensional ? 4 : 32));
+      static_cast<double>(g.two_dimensional ? g.outer * g.middle * CeilDiv(g.inner, 4) : 0);
   return kLaunch * launches + std::max(work, kBlock * blocks * launches);
 }
 

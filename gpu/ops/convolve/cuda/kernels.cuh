@@ -1,6 +1,8 @@
 // The CUDA convolution algorithms. choose.cu knows what each can serve.
 #pragma once
 
+#include <optional>
+
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/ops/convolve/cuda/samples.cuh"
 #include "gpu/ops/convolve/overlap_save.h"
@@ -69,6 +71,10 @@ struct RegisterArrays {
 template <typename T>
 absl::Status ConvolveRegister1d(const CudaContext& cuda, const Geometry& geometry,
                                 const RegisterArrays<T>& arrays);
+// Nothing unless several of the signals fit a block.
+template <typename T>
+std::optional<absl::Status> ConvolveRegisterShort(const CudaContext& cuda, const Geometry& geometry,
+                                                  const RegisterArrays<T>& arrays);
 template <typename T>
 absl::Status ConvolveRegisterColumns(const CudaContext& cuda, const Geometry& geometry,
                                      const RegisterArrays<T>& arrays);

@@ -14,8 +14,9 @@ template <typename T>
 absl::Status LaunchOne(const CudaContext& cuda, const Geometry& g,
                        const RegisterArrays<T>& arrays) {
   if (g.two_dimensional) return ConvolveRegister2d(cuda, g, arrays);
-  return arrays.channels >= kMinColumns ? ConvolveRegisterColumns(cuda, g, arrays)
-                                        : ConvolveRegister1d(cuda, g, arrays);
+  if (arrays.channels >= kMinColumns) return ConvolveRegisterColumns(cuda, g, arrays);
+  if (const auto launched = ConvolveRegisterShort(cuda, g, arrays)) return *launched;
+  return ConvolveRegister1d(cuda, g, arrays);
 }
 
 template <typename T>

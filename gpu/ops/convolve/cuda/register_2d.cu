@@ -162,13 +162,8 @@ __device__ void StoreTile(const Parameters<T>& p, const Place& place, const T* t
   const int64_t row_stride = g.OutputRow(0, 1, 0);
   T* output = p.arrays.output + g.OutputRow(place.image, place.y, place.mid) + place.x * g.inner +
               place.channel;
-  if (p.wide_output) {
-    ForOwnPackets(output, row_stride, tile, p.row_pitch, place.rows, place.columns,
-                  [](T* to, const T* from) {
-                    *reinterpret_cast<float4*>(to) = *reinterpret_cast<const float4*>(from);
-                  });
-    return;
-  }
+  if (p.wide_output)
+    return StoreRectangle(output, row_stride, tile, p.row_pitch, place.rows, place.columns);
   ForOwnColumns(place, place.columns, [&](int column, int plane) {
     StoreRun(tile + plane * p.plane_pitch + column, p.row_pitch, output + column * g.inner + plane,
              row_stride, place.rows);

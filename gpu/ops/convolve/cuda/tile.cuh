@@ -119,6 +119,15 @@ __device__ void FetchWide(T* tile, int pitch, const T* corner, int64_t stride, i
   });
 }
 
+// The reverse, for outputs.
+template <typename T>
+__device__ void StoreRectangle(T* corner, int64_t stride, const T* tile, int pitch, int rows,
+                               int columns) {
+  ForOwnPackets(corner, stride, tile, pitch, rows, columns, [](T* to, const T* from) {
+    *reinterpret_cast<float4*>(to) = *reinterpret_cast<const float4*>(from);
+  });
+}
+
 // A rectangle of bytes, four at a time, into a plane for each of its interleaved channels. `stride`
 // is a multiple of four.
 __device__ inline void FetchBytes(float* tile, int pitch, int plane_pitch, const uint8_t* corner,

@@ -6,7 +6,7 @@ namespace gpulane {
 namespace {
 
 // Of transforms of the whole array or of its planes, against each of the direct sums.
-constexpr by_fft::Price kWholeAgainstTiles = {200, 1 << 21};
+constexpr by_fft::Price kWholeAgainstTiles = {400, 1 << 21};
 constexpr by_fft::Price kPlanesAgainstTiles = {25, 1 << 23};
 constexpr by_fft::Price kPlanesAgainstRegisters = {220, 1 << 23};
 

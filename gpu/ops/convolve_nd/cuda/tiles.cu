@@ -1,3 +1,5 @@
+#include <cub/util_ptx.cuh>
+
 #include "gpu/ops/convolve_nd/cuda/kernels.cuh"
 #include "gpu/ops/window/block_tile.cuh"
 
@@ -8,9 +10,9 @@ constexpr int kOwnSums = 8;
 
 template <typename T>
 __global__ void __launch_bounds__(BlockTile<T>::kThreads)
-    StencilKernel(const __grid_constant__ Tiling tiling, int tap_rows, StencilArrays<T> arrays) {
+    StencilKernel(const __grid_constant__ Tiling tiling, int taps, StencilArrays<T> arrays) {
   const BlockTile<T> tile(tiling, blockIdx.x);
-  tile.Load(arrays.input, arrays.outside, [](T sample) { return sample; });
+  tile.Load(arrays.input, arrays.outside);
   int places[kOwnSums];
   tile.FindPlaces(places);
 
@@ -22,17 +24,22 @@ __global__ void __launch_bounds__(BlockTile<T>::kThreads)
     for (int k = 0; k < kOwnSums; ++k)
       totals[k] = totals[k] + static_cast<LongSum<T>>(std::exchange(sums[k], T{}));
   };
-  for (int row = 0, chain = 0; row < tap_rows; ++row) {
-    const auto [place, first] = tiling.TapRowAt(row);
-    const T* samples = tile.elements() + place;
-    const T* weights = arrays.mask + first;
-    for (auto left = static_cast<int>(last.taps); left > 0;
-         --left, samples += last.spacing, weights += last.mask_stride) {
-      const T weight = *weights;
-      if (arrays.Skips(weight)) continue;
+  // Finding a tap takes longer than applying it, so each lane finds one for its warp.
+  for (int done = 0; done < taps; done += kWarp) {
+    const int own = done + threadIdx.x % kWarp;
+    const int row = min(own, taps - 1) / static_cast<int>(last.taps);
+    const int column = min(own, taps - 1) - row * static_cast<int>(last.taps);
+    const auto [row_place, row_weights] = tiling.TapRowAt(row);
+    const int own_place = row_place + column * static_cast<int>(last.spacing);
+    const T own_weight = arrays.mask[row_weights + column * last.mask_stride];
+    if (done > 0 && done % kChainLength<RealOf<T>> == 0) end_chain();
+    for (unsigned left = __ballot_sync(~0U, own < taps && !arrays.Skips(own_weight)); left != 0;
+         left &= left - 1) {
+      const int lane = __ffs(left) - 1;
+      const T* const samples = tile.elements() + cub::ShuffleIndex<kWarp>(own_place, lane, ~0U);
+      const T weight = cub::ShuffleIndex<kWarp>(own_weight, lane, ~0U);
 #pragma unroll
       for (int k = 0; k < kOwnSums; ++k) sums[k] = sums[k] + weight * samples[places[k]];
-      if (++chain % kChainLength<RealOf<T>> == 0) end_chain();
     }
   }
   end_chain();
@@ -68,8 +75,7 @@ absl::Status RunStencilTiles(const CudaContext& cuda, const Stencil& stencil,
   const Tiling tiling = whole.For(window);
   return DispatchStencil(stencil.input.dtype, [&]<typename T>() {
     return Launch(cuda, BlockTile<T>::GridOf(tiling), StencilKernel<T>, tiling,
-                  static_cast<int>(window.taps() / window.last().taps),
-                  StencilArrays<T>(stencil, args));
+                  static_cast<int>(window.taps()), StencilArrays<T>(stencil, args));
   });
 }
 

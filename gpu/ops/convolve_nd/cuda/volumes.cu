@@ -19,8 +19,10 @@ constexpr int kMaxMaskRows = 9;
 template <int kPlanes, int kColumns>
 struct VolumeTile {
   static constexpr int kAllPlanes = kDepth + kPlanes - 1;
-  static constexpr int kAllColumns = kWidth + kColumns - 1;
-  static constexpr int kPitch = RoundUp(kAllColumns, kRun);
+  // A row's samples lie in these columns. Under a centred mask, its packets are then the input's.
+  static constexpr int kFirstColumn = kRun - kColumns / 2;
+  static constexpr int kEndColumn = kFirstColumn + kWidth + kColumns - 1;
+  static constexpr int kPitch = RoundUp(kEndColumn, kRun);
   // The weights for one row of the mask, in whole packets.
   static constexpr int kWeights = RoundUp(int64_t{kPlanes} * kColumns, kRun);
 
@@ -35,56 +37,69 @@ struct VolumeGrid {
   AxisLengths tiles;
 };
 
-template <int kPlanes, int kColumns>
-__device__ __forceinline__ void LoadVolume(const Window& window, const int64_t (&corner)[4],
-                                           const StencilArrays<float>& arrays, float* tile) {
-  using Tile = VolumeTile<kPlanes, kColumns>;
+// Fetches `count` units of each row of the tile, from column `begin`. A Unit is a float, or a
+// float4 that lies inside the input's row. `first` is the position of the tile's first cell.
+template <typename Tile, typename Unit>
+__device__ __forceinline__ void FetchColumns(const Window& window, const int64_t (&first)[4],
+                                             const StencilArrays<float>& arrays, int begin,
+                                             unsigned count, float* tile) {
+  constexpr int kFloats = std::is_same_v<Unit, float4> ? 4 : 1;
   const auto locate = [&](int a, int within) {
-    return window.axes[a].Locate(corner[a] + window.axes[a].origin + within, window.boundary);
+    return window.axes[a].Locate(first[a] + within, window.boundary);
   };
-  // Calls fetch(the offset in a plane, the place in the tile's first plane) for this thread's
-  // cells.
-  const auto for_own_cells = [&](auto fetch) {
-    const int rows = kHeight + static_cast<int>(window.axes[2].span());
-    for (int i = threadIdx.x; i < rows * Tile::kAllColumns; i += kVolumeThreads) {
-      const int y = i / Tile::kAllColumns;
-      const int x = i % Tile::kAllColumns;
-      const int64_t in_plane = Combine(locate(2, y), locate(3, x));
-      float* const place = tile + y * Tile::kAllPlanes * Tile::kPitch + x;
-      if (in_plane != kOutside) {
-        fetch(in_plane, place);
-        continue;
-      }
-#pragma unroll
-      for (int z = 0; z < Tile::kAllPlanes; ++z) place[z * Tile::kPitch] = arrays.outside;
-    }
+  const auto fetch = [](float* place, const float* from) {
+    Fetch(reinterpret_cast<Unit*>(place), reinterpret_cast<const Unit*>(from));
   };
-
-  // Most tiles have evenly spaced planes, which take far fewer instructions to find.
   const WindowAxis& depth = window.axes[1];
-  const int64_t top = corner[1] + depth.origin;
-  const float* const volume = arrays.input + locate(0, 0);
-  if (top >= 0 && top + Tile::kAllPlanes <= depth.length) {
-    return for_own_cells([&, first = volume + top * depth.input_stride](int64_t at, float* place) {
-      const float* from = first + at;
+  const float* const volume = arrays.input + first[0] * window.axes[0].input_stride;
+  // Most tiles have evenly spaced planes, which take far fewer instructions to find.
+  const bool even = first[1] >= 0 && first[1] + Tile::kAllPlanes <= depth.length;
+  const unsigned cells = (kHeight + static_cast<int>(window.axes[2].span())) * count;
+#pragma unroll 1
+  for (unsigned i = threadIdx.x; i < cells; i += kVolumeThreads) {
+    const int y = i / count;
+    const int x = begin + i % count * kFloats;
+    const int64_t in_plane = Combine(locate(2, y), locate(3, x));
+    float* place = tile + y * Tile::kAllPlanes * Tile::kPitch + x;
+    if (even && in_plane != kOutside) {
+      const float* from = volume + first[1] * depth.input_stride + in_plane;
 #pragma unroll
       for (int z = 0; z < Tile::kAllPlanes; ++z, from += depth.input_stride)
-        Fetch(place + z * Tile::kPitch, from);
-    });
-  }
-  int64_t planes[Tile::kAllPlanes];
-#pragma unroll
-  for (int z = 0; z < Tile::kAllPlanes; ++z) planes[z] = locate(1, z);
-  for_own_cells([&](int64_t at, float* place) {
-#pragma unroll
+        fetch(place + z * Tile::kPitch, from);
+      continue;
+    }
+#pragma unroll 1
     for (int z = 0; z < Tile::kAllPlanes; ++z, place += Tile::kPitch) {
-      if (planes[z] != kOutside) {
-        Fetch(place, volume + planes[z] + at);
+      if (const int64_t at = in_plane == kOutside ? kOutside : Combine(locate(1, z), in_plane);
+          at != kOutside) {
+        fetch(place, volume + at);
       } else {
-        *place = arrays.outside;
+        for (int k = 0; k < kFloats; ++k) place[k] = arrays.outside;
       }
     }
-  });
+  }
+}
+
+template <typename Tile>
+__device__ __forceinline__ void LoadVolume(const Window& window, const int64_t (&corner)[4],
+                                           const StencilArrays<float>& arrays, float* tile) {
+  const WindowAxis* const axes = window.axes;
+  const int64_t first[] = {corner[0], corner[1] + axes[1].origin, corner[2] + axes[2].origin,
+                           corner[3] + axes[3].origin - Tile::kFirstColumn};
+  // The columns that come in packets.
+  int begin = Tile::kEndColumn;
+  int end = begin;
+  if ((first[3] | axes[3].length) % kRun == 0) {
+    begin = min(max(-first[3], int64_t{0}), int64_t{Tile::kPitch});
+    end = min(max(axes[3].length - first[3], int64_t{begin}), int64_t{Tile::kPitch});
+    FetchColumns<Tile, float4>(window, first, arrays, begin, (end - begin) / kRun, tile);
+  }
+#pragma unroll 1
+  for (int side = 0; side < 2; ++side) {
+    const int from = side == 0 ? Tile::kFirstColumn : end;
+    if (const int count = (side == 0 ? begin : Tile::kEndColumn) - from; count > 0)
+      FetchColumns<Tile, float>(window, first, arrays, from, count, tile);
+  }
 }
 
 // Adds what one row of the mask gives. `samples` is at this thread's first in that row.
@@ -98,7 +113,7 @@ __device__ __forceinline__ void AddRow(const float* samples, const float* row_of
     weights[i] = LoadPacket<kRun>(row_of_mask + i * kRun);
 #pragma unroll
   for (int z = 0; z < Tile::kAllPlanes; ++z) {
-    constexpr int kPackets = CeilDiv(kRun + kColumns - 1, kRun);
+    constexpr int kPackets = CeilDiv(Tile::kFirstColumn + kRun + kColumns - 1, kRun);
     Packet<float, kRun> row[kPackets];
 #pragma unroll
     for (int i = 0; i < kPackets; ++i)
@@ -109,7 +124,7 @@ __device__ __forceinline__ void AddRow(const float* samples, const float* row_of
       if (plane < 0 || plane >= kDepth) continue;
 #pragma unroll
       for (int x = 0; x < kRun; ++x) {
-        const int at = x + tap % kColumns;
+        const int at = Tile::kFirstColumn + x + tap % kColumns;
         sums[plane][x] = fmaf(weights[tap / kRun].elements[tap % kRun],
                               row[at / kRun].elements[at % kRun], sums[plane][x]);
       }
@@ -132,7 +147,7 @@ __global__ void __launch_bounds__(kVolumeThreads)
   const auto rows = static_cast<int>(axes[2].taps);
   float* const weights = SharedMemory<float>();
   float* const tile = weights + rows * Tile::kWeights;
-  LoadVolume<kPlanes, kColumns>(grid.window, corner, arrays, tile);
+  LoadVolume<Tile>(grid.window, corner, arrays, tile);
   for (int i = threadIdx.x; i < rows * kPlanes * kColumns; i += kVolumeThreads) {
     const int row = i / (kPlanes * kColumns);
     const int tap = i % (kPlanes * kColumns);
