@@ -11,6 +11,7 @@ import torch
 
 from bench import npp
 from bench.designs import MAX_DIRECT_TAPS
+from bench.operations import transform
 from bench.work import COUNT, SIDE, Peer, Row, Variant, Work, random
 from tests.harness.convolve_step import PADS, step
 from tests.harness.service import pack
@@ -94,6 +95,15 @@ def alone(
     return Work({"x": x}, steps, expected, ["float32"], [], products=x.size * mask.size)
 
 
+def between_transforms(shape: tuple[int, ...], taps: tuple[int, ...]) -> Work:
+    """With no peers: the size of the sums of squares, up to a limit."""
+    x, mask = random(*shape), random(*taps)
+    convolve = step(mask=pack(mask.get()), axes=range(mask.ndim))
+    steps = [transform("square"), convolve, transform("abs"), transform("minimum", 9)]
+    expected = abs(exact_convolution(x * x, mask)).clip(None, 9)
+    return Work({"x": x}, steps, expected, ["float32"], [], products=x.size * mask.size)
+
+
 def separable(taps: int) -> Work:
     x, first, second = random(SIDE, SIDE), random(taps), random(taps)
     along = partial(cupyx.scipy.ndimage.convolve1d, mode="constant")
@@ -164,4 +174,8 @@ VARIANTS = [
     *(brought("columns", IMAGE, k) for k in [15, 127, 1023]),
     *(brought("4K RGB uint8", RGB_4K, k, k, dtype="uint8", boundary="reflect") for k in [3, 7, 15]),
     brought("outer product", IMAGE, 63, 63, outer_product=True),
+    *(
+        Variant(f"3 transforms, {named(*k)}", partial(between_transforms, shape, k), named(*k), 1.5)
+        for shape, k in [(SIGNAL, (15,)), (IMAGE, (5, 5))]
+    ),
 ]

@@ -1,7 +1,9 @@
 OPERATIONS = [
     "concatenate",
     "convolve",
+    "convolve_integers",
     "convolve_nd",
+    "convolve_pass",
     "filter",
     "fourier",
     "gather",

@@ -22,6 +22,7 @@ cc_library(
         "//gpu/array",
         "//gpu/device",
         "//gpu/ops:contract",
+        "//gpu/ops/convolve_pass",
         "//gpu/ops/lines",
         "//gpu/ops/transform",
     ],

@@ -6,6 +6,7 @@
 
 #include "absl/log/check.h"
 #include "gpu/ops/transform/elementwise.h"
+#include "gpu/plan/convolution_fusion.h"
 #include "gpu/plan/line_fusion.h"
 
 namespace gpulane {
@@ -107,11 +108,10 @@ class Fuser {
     for (int index = begin; index < end; ++index) {
       const Plan::Kernel& kernel = plan_.kernels[index];
       merged.TakeStepsOf(kernel);
-      Elementwise::Node& node = pass.nodes.emplace_back(ProgramOf(kernel).nodes[0]);
-      for (Argument& argument : node.arguments) {
-        if (argument.kind != Argument::Kind::kOperand) continue;
-        argument = Resolve(kernel, kernel.operands[argument.index], made, merged.operands);
-      }
+      pass.Append(ProgramOf(kernel), [&](int operand) {
+        return Resolve(kernel, kernel.operands[operand], made, merged.operands);
+      });
+      Elementwise::Node& node = pass.nodes.back();
       made.push_back(kernel.results[0]);
       node.stored =
           last_reader_[made.back()] >= end || (index + 1 == end && merged.results.empty());
@@ -159,6 +159,7 @@ void Fuse(Plan& plan) {
   plan.kernels = JoinNeighbours(plan);
   plan.kernels = Fuser(plan).Fuse();
   plan.kernels = FuseAroundReductions(plan, LastReaders(plan));
+  plan.kernels = FuseAroundConvolutions(plan, LastReaders(plan));
   MarkUsed(plan);
 }
 

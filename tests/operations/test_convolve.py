@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from tests.harness.calls import refused
+from tests.harness.calls import refused, refused_for
 from tests.harness.convolution import assert_close, check, floats, random_how, reference, serves
 from tests.harness.convolve_step import PADS, step
 from tests.harness.daemon import Daemon
@@ -91,6 +91,16 @@ def test_signals_either_side_of_a_tile(service, rng, algorithm, dtype):
     for (channels, length), taps in thinned(rng, algorithm, list(product(cases, [3, 24, 255]))):
         x, mask = random_array(rng, dtype, (2, length, channels)), random_array(rng, dtype, taps)
         check(service, algorithm, x, mask, **random_how(rng, x, mask, [1]))
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, "uint8"])
+def test_short_signals_either_side_of_a_tile(service, rng, tuned, dtype):
+    # A block takes from four signals, of up to 1,280 floats in all of their channels.
+    lengths = [(1, 1), (7, 1), (20, 1), (21, 2), (100, 3), (640, 1), (641, 1), (1280, 1), (1281, 1)]
+    for (length, channels), taps in product(lengths, [1, 6, 9, 33, 200]):
+        x = random_array(rng, dtype, (pick(rng, [1, 9, 2 + 6000 // length]), length, channels))
+        mask = random_array(rng, dtype if dtype in FLOATS else "float32", taps)
+        check(service, tuned, x, mask, **random_how(rng, x, mask, [1]))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -353,6 +363,24 @@ def test_auto(service, rng, backend, tuned):
     reply = service.run({"x": x.astype(np.int64), "mask": mask}, step())
     assert_same(reply.result, np.convolve(x.astype(float), mask.astype(float), "same").astype(int))
     assert reply.algorithm == {"cpu": "direct", "cuda": "tiled"}[backend]
+
+
+@pytest.mark.parametrize(("shape", "taps"), [((400_000,), (700,)), ((500, 600), (21, 31))])
+def test_wide_integers_take_the_fft_as_far_as_their_values_allow(service, rng, shape, taps):
+    x, mask = rng.integers(2, size=shape), rng.integers(-3, 4, taps)
+    unit = np.rint(scipy.signal.fftconvolve(x * 1.0, mask * 1.0, "same")).astype(int)
+    for factor in [1, -(2**22) - 1, 2**27 + 1, -(2**45) - 1, 2**62 + 1]:
+        reply = service.run({"x": x * factor, "mask": mask}, step())
+        assert_same(reply.result, unit * factor, factor)
+        assert reply.algorithm == "fft-if-exact"
+
+
+def test_direct_sums_that_only_the_values_call_for_count_against_the_limit(backend):
+    x, mask = np.ones(400_000, np.int64), np.ones(20_000, np.int64)
+    with Daemon("--backend", backend, "--max-work", "4e9") as daemon:
+        assert daemon.service.run({"x": x, "mask": mask}, step()).result.max() == mask.size
+        with refused_for("too-much-work"):
+            daemon.service.run({"x": x << 50, "mask": mask}, step())
 
 
 @pytest.mark.large

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"
 #include "gpu/ops/convolve/axes.h"
+#include "gpu/ops/convolve_integers/convolve_integers.h"
 #include "gpu/ops/convolve_nd/convolve_nd.h"
 #include "gpu/ops/convolve_nd/on_parts.h"
 #include "gpu/ops/transform/transform.h"
@@ -46,6 +47,12 @@ absl::StatusOr<ValueId> AddConvolution(StepBuilder& step, ConvolveNd op, ValueId
   const bool plain = dimensions <= 2 && !complex_mask && (on_parts || !IsComplex(data.dtype)) &&
                      op.constant == 0 && !op.skip_zeros;
   const Op chosen = plain ? Op(op.how) : Op(op);
+  if (op.how.algorithm.empty() && op.constant == 0) {
+    const Operand both[] = {step.OperandOf(input), weights};
+    const absl::StatusOr<Signature> signature = chosen.Describe(both);
+    if (signature.ok() && signature->operand_types[0] == DType::kInt64)
+      return step.Do(ConvolveIntegers{chosen}, {input, mask});
+  }
   return step.Do(on_parts ? Op(OnParts{chosen}) : chosen, {input, mask});
 }
 
