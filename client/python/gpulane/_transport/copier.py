@@ -76,14 +76,16 @@ class Copier:
         # The thread that asks copies too.
         self._helpers = min(len(os.sched_getaffinity(0)), _MAX_THREADS) - 1
 
-    def offer(self, copy: Copy) -> None:
+    def offer(self, copy: Copy, most_helpers: int = _MAX_THREADS) -> None:
         """Has another thread begin it, if one is free. Call its `finish` or its `cancel`."""
-        if not self._idle and len(self._threads) < self._helpers:
+        wakes = len(self._threads) - len(self._idle) < most_helpers
+        if wakes and not self._idle and len(self._threads) < self._helpers:
             with contextlib.suppress(RuntimeError):
                 start_new_thread(self._work, ())
                 self._threads.append(None)
         if self._threads:
             self._copies.append(copy)
+        if wakes:
             self._wake_one()
 
     def copy(self, target: Array, source: Array) -> None:

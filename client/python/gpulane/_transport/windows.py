@@ -17,6 +17,9 @@ from gpulane._transport.copier import Copier, Copy
 # A window has this many pieces under way, unless they would then not repay their threads.
 _PIECES = 16
 _MIN_PIECE_BYTES = MIB
+# More threads than this would slow a small window down.
+_BYTES_PER_HELPER = 8 * MIB
+_MIN_HELPERS = 3
 
 
 class _Ring:
@@ -28,6 +31,7 @@ class _Ring:
         self.copies: deque[Copy] = deque()
         self._inward = inward
         self._piece = max(window.size // _PIECES, _MIN_PIECE_BYTES)
+        self._helpers = max(window.size // _BYTES_PER_HELPER, _MIN_HELPERS)
         self._begun = 0
         # What is left of each.
         self._arrays: deque[Bytes] = deque()
@@ -48,7 +52,7 @@ class _Ring:
             self._begun += size
             # This thread is about to do the first itself.
             if len(self.copies) > 1:
-                copier.offer(self.copies[-1])
+                copier.offer(self.copies[-1], self._helpers)
 
     def finish_copy(self) -> None:
         """The first, and with it those that other threads have finished meanwhile."""
