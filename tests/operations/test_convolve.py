@@ -352,17 +352,17 @@ def test_long_masks_take_the_fft(service, rng, dtype, shape, taps):
     assert np.linalg.norm(reply.result - exact) < bound * np.linalg.norm(exact)
 
 
-def test_auto(service, rng, backend, tuned):
+def test_auto(service, rng, tuned):
     for dtype, taps in product(FLOATS, [(127,), (7, 7)]):
         x, mask = random_array(rng, dtype, (30, 300)), random_array(rng, dtype, taps)
         assert check(service, "auto", x, mask).algorithm == tuned
     image = random_array(rng, "uint8", (30, 30))
     assert check(service, "auto", image, np.array([[1, 2], [3, 4]])).algorithm == tuned
-    # However long the mask, wide integers never take the FFT, which could round them.
+    # The type of wide integers cannot prove that the FFT would not round them.
     x, mask = random_array(rng, "uint8", 100_000), random_array(rng, "bool", 5000)
     reply = service.run({"x": x.astype(np.int64), "mask": mask}, step())
     assert_same(reply.result, np.convolve(x.astype(float), mask.astype(float), "same").astype(int))
-    assert reply.algorithm == {"cpu": "direct", "cuda": "tiled"}[backend]
+    assert reply.algorithm == "fft-if-exact"
 
 
 @pytest.mark.parametrize(("shape", "taps"), [((400_000,), (700,)), ((500, 600), (21, 31))])
@@ -395,7 +395,7 @@ def test_the_largest_integers_that_take_the_fft_stay_exact(service, rng, shape, 
         return reply.algorithm
 
     assert algorithm_of_exact(x, 5001) == "fft"
-    assert algorithm_of_exact(x[: len(x) // 20], 32767) != "fft"
+    assert algorithm_of_exact(x[: len(x) // 20], 32767) == "fft-if-exact"
 
 
 @pytest.mark.large

@@ -29,9 +29,13 @@ absl::StatusOr<Signature> ConvolveNd::Describe(Operands operands) const {
   const ArraySpec result{IsInexact(dtype) ? dtype : DType::kInt64, stencil.axes.result_shape};
   RETURN_IF_ERROR(BitsOfConstant(constant, how.boundary, result.dtype).status());
   RETURN_IF_ERROR(Within("result", result.Validate()));
-  if (!IsInexact(dtype)) dtype = TypeForIntegers(*this, operands, stencil);
+  std::optional<DType> cast_to;
+  if (!IsInexact(dtype)) {
+    cast_to = result.dtype;
+    dtype = TypeForIntegers(*this, operands, stencil);
+  }
   return Signature{.operand_types = {dtype, dtype},
-                   .results = {{"result", {dtype, result.shape}, result.dtype}},
+                   .results = {{"result", {dtype, result.shape}, cast_to}},
                    .cut = stencil.window().cut()};
 }
 
