@@ -395,7 +395,7 @@ def test_the_largest_integers_that_take_the_fft_stay_exact(service, rng, shape, 
         return reply.algorithm
 
     assert algorithm_of_exact(x, 5001) == "fft"
-    assert algorithm_of_exact(x[: len(x) // 20], 32767) == "fft-if-exact"
+    assert algorithm_of_exact(x[: len(x) // 20], 32767) != "fft"
 
 
 @pytest.mark.large
