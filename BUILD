@@ -9,6 +9,7 @@ exports_files([
     "docs/languages.md",
     "docs/operating.md",
     "docs/python.md",
+    "docs/tensors.md",
     "pyproject.toml",
 ])
 
@@ -60,9 +61,12 @@ archive(
         "//bench:scripts": "check",
         "//client/python:package": "check",
         "//examples:samples": "check",
+        "//gpu/testing:libgpulane_stand_in.so": "lib",
         "//gpu/testing:libgpulane_tracer.so": "lib",
         "//gpu/testing:libgpulane_trap.so": "lib",
         "//tests:for_gpu_hosts": "check",
+        "//tests/device:from_cpp": "check/bin",
+        "//tests/device:stand_in_daemon": "check/bin",
         "//tests/service:modest_daemon": "check/bin",
         "//tests/service:trapping_daemon": "check/bin",
         "//tests/unit": "check/bin",

@@ -45,6 +45,14 @@ class BoundedCache {
     }
   }
 
+  void Clear() {
+    std::list<Entry> forgotten;
+    const MutexLock lock(mutex_);
+    positions_.clear();
+    entries_.swap(forgotten);
+    bytes_ = 0;
+  }
+
  private:
   struct Entry {
     std::string key;

@@ -16,6 +16,7 @@ enum class Limit : uint8_t {
   kRank,
   kArraySize,
   kWork,
+  kRunTime,
   kDeviceMemory,
   kPinnedMemory,
   kQueueLength,

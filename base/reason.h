@@ -28,6 +28,7 @@ inline constexpr std::string_view kRegionsFull = "regions-full";
 // Of NotFound.
 inline constexpr std::string_view kUnknownHandle = "unknown-handle";
 inline constexpr std::string_view kUnknownRegion = "unknown-region";
+inline constexpr std::string_view kUnknownJob = "unknown-job";
 
 // Of InvalidArgument.
 inline constexpr std::string_view kUnknownField = "unknown-field";
@@ -36,6 +37,11 @@ inline constexpr std::string_view kCannotFlow = "cannot-flow";
 
 // Of DeadlineExceeded.
 inline constexpr std::string_view kStalled = "stalled";
+inline constexpr std::string_view kRanTooLong = "ran-too-long";
+
+// Of Aborted.
+inline constexpr std::string_view kCancelledByOperator = "cancelled-by-operator";
+inline constexpr std::string_view kCancelledByCaller = "cancelled-by-caller";
 
 // Of FailedPrecondition, from the client itself: the daemon lacks something that the request uses.
 inline constexpr std::string_view kDaemonTooOld = "daemon-too-old";

@@ -12,7 +12,7 @@ DRAWS = {"draws": "draws.on_gpu", "cpu-draws": "draws.on_cpu"}
 IN_PROCESS = {name: name for name in ["kernels", "sweep", "techniques", "cpu", "nans"]}
 IN_PROCESS |= {"cpu-filters": "cpu_filters"} | DRAWS
 THROUGH_A_DAEMON = {"daemon": "round_trip", "jobs": "jobs.compare"} | {
-    name: name for name in ["calls", "transports", "memory", "overload", "tables"]
+    name: name for name in ["calls", "tensors", "transports", "memory", "overload", "tables"]
 }
 PARTS = IN_PROCESS | THROUGH_A_DAEMON
 

@@ -41,6 +41,7 @@ cc_library(
         "//base:mutex",
         "//base:periodic",
         "//base:reason",
+        "//client/device",
         "//client/fleet",
         "//client/rpc",
         "//client/transport",

@@ -62,6 +62,28 @@ Array Array::Wrap(Dtype dtype, Shape shape, std::shared_ptr<char> data) {
   return array;
 }
 
+Array Array::OnDevice(Dtype dtype, Shape shape, std::shared_ptr<const DeviceMemory> memory) {
+  Array array = Wrap(dtype, std::move(shape), nullptr);
+  array.device_memory_ = std::move(memory);
+  return array;
+}
+
+Array Array::At(int64_t offset, Dtype dtype, Shape shape) const {
+  Array part = on_device() ? OnDevice(dtype, std::move(shape), device_memory_)
+                           : Wrap(dtype, std::move(shape), {data_, data_.get() + offset});
+  if (on_device()) part.device_offset_ = device_offset_ + offset;
+  CHECK(offset >= 0 && std::ssize(part.bytes()) <= std::ssize(bytes()) - offset);
+  return part;
+}
+
+v1::RegionSpan Array::device_span() const {
+  v1::RegionSpan span;
+  span.set_region(device_memory_->region());
+  span.set_offset(device_offset_);
+  span.set_length(std::ssize(bytes()));
+  return span;
+}
+
 int64_t Array::count() const {
   return std::accumulate(shape_.begin(), shape_.end(), int64_t{1}, std::multiplies<>());
 }
@@ -80,6 +102,7 @@ Array Array::AsWidening(bool widens) const {
 
 absl::StatusOr<Array> Array::Widened() const {
   if (!IsHalf(dtype_)) return *this;
+  if (on_device()) return InvalidArgument("the host cannot widen an array that is on a device");
   ASSIGN_OR_RETURN(Array wide, Allocate(v1::DTYPE_FLOAT32, shape_));
   wide.weak_ = weak_;
   float* const to = wide.elements<float>().data();

@@ -105,7 +105,20 @@ absl::StatusOr<Dtype> ParseDtype(std::string_view name);
 // The size of such an array, or why there can be none.
 absl::StatusOr<int64_t> BytesFor(Dtype dtype, const Shape& shape);
 
-// An n-dimensional array in host memory, in C order. Copies share their elements.
+// A GPU's memory that this process and the daemon both map.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+
+  virtual char* data() const = 0;
+  // Its name to the daemon.
+  virtual const std::string& region() const = 0;
+  // Waits for all of this process's work on its GPU.
+  virtual absl::Status Synchronize() const = 0;
+};
+
+// An n-dimensional array in C order, in host memory unless it is on_device(). Copies share their
+// elements.
 class Array {
  public:
   // Empty.
@@ -116,6 +129,9 @@ class Array {
 
   // Around `data`, without a copy. It has BytesFor(dtype, shape) bytes, aligned for the type.
   static Array Wrap(Dtype dtype, Shape shape, std::shared_ptr<char> data);
+
+  // At the start of `memory`, which is large enough. See Client::AllocateOnDevice().
+  static Array OnDevice(Dtype dtype, Shape shape, std::shared_ptr<const DeviceMemory> memory);
 
   // One axis, which takes over `values`.
   template <typename T>
@@ -148,6 +164,17 @@ class Array {
   // `shape` has the same count.
   Array Reshaped(Shape shape) const;
 
+  // Another array in the same memory, from this byte on. It has to lie within this one.
+  Array At(int64_t offset, Dtype dtype, Shape shape) const;
+
+  // Its elements are then at device_data(), for kernels and CUDA's copies. The host has none:
+  // bytes() and elements() give only their number, and Widened() fails.
+  bool on_device() const { return device_memory_ != nullptr; }
+  // These three are only for such an array.
+  void* device_data() const { return device_memory_->data() + device_offset_; }
+  const DeviceMemory& device_memory() const { return *device_memory_; }
+  v1::RegionSpan device_span() const;
+
   std::span<char> bytes() const {
     return {data_.get(), static_cast<size_t>(count() * SizeOf(dtype_))};
   }
@@ -168,6 +195,8 @@ class Array {
   bool weak_ = false;
   bool widens_ = false;
   std::shared_ptr<char> data_;
+  std::shared_ptr<const DeviceMemory> device_memory_;
+  int64_t device_offset_ = 0;
 };
 
 }  // namespace gpulane::client

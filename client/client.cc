@@ -7,7 +7,9 @@
 #include "base/quote.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
+#include "client/device/device_region.h"
 #include "client/fleet/fleet.h"
+#include "client/fleet/listings.h"
 #include "client/transport/routing.h"
 
 namespace gpulane::client {
@@ -17,6 +19,12 @@ constexpr int kDescribeRevision = 2;
 
 Request OneStep(const Array& input) {
   return {.inputs = {{"input", input}}, .steps = {v1::Step()}};
+}
+
+// A GPU's addresses differ from all of the host's.
+std::span<const char> AddressesOf(const Array& array) {
+  if (!array.on_device()) return array.bytes();
+  return {static_cast<const char*>(array.device_data()), array.bytes().size()};
 }
 
 bool Overlap(std::span<const char> a, std::span<const char> b) {
@@ -99,9 +107,12 @@ absl::StatusOr<Reply> Client::Run(const Request& request, const CallOptions& opt
 
 absl::StatusOr<Reply> Client::RunAsItIs(const Request& request, const CallOptions& options) const {
   for (const NamedArray& input : request.inputs) {
-    if (input.handle.empty() && options.into && Overlap(options.into->bytes(), input.array.bytes()))
+    if (input.handle.empty() && options.into &&
+        Overlap(AddressesOf(*options.into), AddressesOf(input.array)))
       return InvalidArgument("`into` overlaps the input ", Quote(input.name));
   }
+  for (const Array* array : ArraysOnDevice(request, options))
+    RETURN_IF_ERROR(array->device_memory().Synchronize());
   const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
   const Affinity affinity = AffinityOf(request, options);
   Reply reply;
@@ -139,6 +150,7 @@ absl::StatusOr<v1::StoredArray> Client::Put(const Array& array, const CallOption
     ASSIGN_OR_RETURN(const Array wide, array.Widened());
     return Put(wide, options);
   }
+  if (array.on_device()) RETURN_IF_ERROR(array.device_memory().Synchronize());
   const RetryPolicy policy{absl::Now() + options.timeout, retry_for_, options.stop};
   v1::StoredArray stored;
   const auto put = [&](const auto& daemon) -> absl::Status {
@@ -176,20 +188,44 @@ absl::Status Client::Delete(const std::string& handle, absl::Duration timeout) c
 absl::StatusOr<v1::ListArraysResponse> Client::ListArrays(const std::string& handle,
                                                           absl::Duration timeout) const {
   const absl::Time deadline = absl::Now() + timeout;
-  v1::ListArraysResponse all;
-  const auto add = [&](const auto& daemon) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto listed, daemon->ListArrays(handle, deadline));
-    all.MergeFrom(listed);
+  if (handle.empty()) return ListArraysOnEach(*fleet_, {}, deadline);
+  v1::ListArraysResponse listed;
+  const auto find = [&](const auto& daemon) -> absl::Status {
+    ASSIGN_OR_RETURN(listed, daemon->ListArrays(handle, deadline));
     return absl::OkStatus();
   };
-  const auto add_all = [&](const auto& daemon) -> absl::StatusOr<bool> {
-    RETURN_IF_ERROR(daemon->CheckSingleDaemon(deadline));
-    RETURN_IF_ERROR(add(daemon));
-    return false;
+  RETURN_IF_ERROR(fleet_->Run({.handles = {handle}}, {deadline, retry_for_}, find));
+  return listed;
+}
+
+absl::StatusOr<v1::ListArraysResponse> Client::ListAllArrays(absl::Duration timeout) const {
+  v1::ListArraysRequest request;
+  request.set_all_callers(true);
+  return ListArraysOnEach(*fleet_, request, absl::Now() + timeout);
+}
+
+absl::StatusOr<v1::ListJobsResponse> Client::ListJobs(absl::Duration timeout) const {
+  return ListJobsOnEach(*fleet_, absl::Now() + timeout);
+}
+
+absl::Status Client::CancelJob(const std::string& request_id, absl::Duration timeout) const {
+  return CancelJobOnAny(*fleet_, request_id, absl::Now() + timeout);
+}
+
+absl::StatusOr<Array> Client::AllocateOnDevice(Dtype dtype, Shape shape, int device,
+                                               absl::Duration timeout) const {
+  ASSIGN_OR_RETURN(const int64_t bytes, BytesFor(dtype, shape));
+  const RetryPolicy policy{absl::Now() + timeout, retry_for_};
+  std::shared_ptr<const DeviceMemory> memory;
+  const auto open = [&](const auto& daemon) -> absl::Status {
+    RETURN_IF_ERROR(daemon->CheckSingleDaemon(policy.deadline));
+    ASSIGN_OR_RETURN(
+        memory, OpenDeviceRegion(*daemon, device, std::max<int64_t>(bytes, 1), policy.deadline));
+    return absl::OkStatus();
   };
-  RETURN_IF_ERROR(handle.empty() ? fleet_->AskEach(deadline, add_all)
-                                 : fleet_->Run({.handles = {handle}}, {deadline, retry_for_}, add));
-  return all;
+  RETURN_IF_ERROR(fleet_->Run(
+      {.kind = Affinity::Kind::kStorage, .needed = {2, "An array on a device"}}, policy, open));
+  return Array::OnDevice(dtype, std::move(shape), std::move(memory));
 }
 
 absl::StatusOr<Array> Client::AllocateShared(Dtype dtype, Shape shape,

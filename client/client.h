@@ -68,12 +68,29 @@ class Client {
   // Those of all daemons that answer, or the one with this handle.
   absl::StatusOr<v1::ListArraysResponse> ListArrays(
       const std::string& handle = "", absl::Duration timeout = absl::Seconds(10)) const;
+  // Those of every caller, for an operator.
+  absl::StatusOr<v1::ListArraysResponse> ListAllArrays(
+      absl::Duration timeout = absl::Seconds(10)) const;
 
   // An array of zeros in memory that the device copies from and to directly. Making one is slow, so
   // reuse it, but not after a call that timed out or was stopped, whose copies may still be landing
   // in it. Only on the daemon's host.
   absl::StatusOr<Array> AllocateShared(Dtype dtype, Shape shape,
                                        absl::Duration timeout = absl::Seconds(60)) const;
+
+  // An array of zeros in the memory of the daemon's GPU with this index, which this process's
+  // kernels can use too. As an input or `into`, nothing of it crosses the bus. A call first waits
+  // for all of this process's work on that GPU, and its results are complete when it returns. The
+  // same advice on reuse holds. It stays valid if the daemon ends. FailedPrecondition if the daemon
+  // is on another host, or the device is no GPU that this process sees.
+  absl::StatusOr<Array> AllocateOnDevice(Dtype dtype, Shape shape, int device = 0,
+                                         absl::Duration timeout = absl::Seconds(60)) const;
+
+  // The calls that this caller may see, on all daemons that answer, and their callers' totals.
+  absl::StatusOr<v1::ListJobsResponse> ListJobs(absl::Duration timeout = absl::Seconds(10)) const;
+  // Ends one of those with Aborted.
+  absl::Status CancelJob(const std::string& request_id,
+                         absl::Duration timeout = absl::Seconds(10)) const;
 
   // Of several daemons, the one that Put() uses.
   absl::StatusOr<v1::ListDevicesResponse> ListDevices(

@@ -61,6 +61,7 @@ absl::Status Flow::Write(const Array& rows, std::string_view name) {
   const auto input =
       name.empty() ? inputs_.begin() : std::ranges::find(inputs_, name, &NamedArray::name);
   if (input == inputs_.end()) return InvalidArgument("no input ", Quote(name), " flows");
+  if (rows.on_device()) return InvalidArgument("the rows of a flow have to be on the host");
   const Shape& shape = input->array.shape();
   if (rows.dtype() != input->array.dtype() || rows.rank() != input->array.rank() ||
       !std::equal(shape.begin() + 1, shape.end(), rows.shape().begin() + 1)) {

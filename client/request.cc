@@ -18,6 +18,15 @@ const char* NameOf(Transport transport) {
   std::abort();
 }
 
+std::vector<const Array*> ArraysOnDevice(const Request& request, const CallOptions& options) {
+  std::vector<const Array*> arrays;
+  for (const NamedArray& input : request.inputs) {
+    if (input.handle.empty() && input.array.on_device()) arrays.push_back(&input.array);
+  }
+  if (options.into && options.into->on_device()) arrays.push_back(&*options.into);
+  return arrays;
+}
+
 void AddTransfers(const v1::Timing& part, v1::Timing& total) {
   total.set_stage_in_ms(total.stage_in_ms() + part.stage_in_ms());
   total.set_copy_in_ms(total.copy_in_ms() + part.copy_in_ms());

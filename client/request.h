@@ -64,8 +64,8 @@ struct CallOptions {
   bool store = false;
   absl::Duration expiry = absl::ZeroDuration();
   // Memory for the outputs that fit it, which then share its bytes. Reusing it saves the page
-  // faults of new memory, and if it is from AllocateShared(), a copy too. It may not overlap an
-  // input.
+  // faults of new memory, and if it is from AllocateShared(), a copy too. If it is from
+  // AllocateOnDevice(), those outputs stay on the GPU. It may not overlap an input.
   std::optional<Array> into;
   // Ends the call with Cancelled, on the daemon too, and deletes what it had stored so far.
   std::stop_token stop;
@@ -98,6 +98,9 @@ struct Reply {
 
   const Array& result() const { return outputs.front().array; }
 };
+
+// The inputs that are on a device, and `into` if it is.
+std::vector<const Array*> ArraysOnDevice(const Request& request, const CallOptions& options);
 
 // Adds the stage and copy times and the bytes of `part` to `total`.
 void AddTransfers(const v1::Timing& part, v1::Timing& total);

@@ -8,6 +8,7 @@ filegroup(
     srcs = [
         "Dockerfile",
         "alerts.yml",
+        "dashboard.json",
         "gpulaned.flags",
         "gpulaned.service",
     ],

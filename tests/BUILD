@@ -11,6 +11,7 @@ filegroup(
         ":harness",
         "//tests/cli:for_gpu_hosts",
         "//tests/compat/v0_1:for_gpu_hosts",
+        "//tests/device:for_gpu_hosts",
         "//tests/exchange:for_gpu_hosts",
         "//tests/operations:for_gpu_hosts",
         "//tests/python:for_gpu_hosts",

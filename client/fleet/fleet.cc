@@ -77,7 +77,8 @@ Affinity AffinityOf(const Request& request, const CallOptions& options) {
     affinity.kind = Affinity::Kind::kOneDaemon;
   if (transport == Transport::kShared || transport == Transport::kLocal)
     affinity.kind = Affinity::Kind::kLocal;
-  if (options.store) affinity.kind = Affinity::Kind::kStorage;
+  if (options.store || !ArraysOnDevice(request, options).empty())
+    affinity.kind = Affinity::Kind::kStorage;
   return affinity;
 }
 

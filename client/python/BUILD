@@ -15,6 +15,7 @@ filegroup(
         "gpulane/py.typed",
         "//client/python/gpulane/_expr:sources",
         "//client/python/gpulane/_fleet:sources",
+        "//client/python/gpulane/_gpu:sources",
         "//client/python/gpulane/_rpc:sources",
         "//client/python/gpulane/_transport:sources",
     ],

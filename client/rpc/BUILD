@@ -5,6 +5,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//client:__pkg__",
+        "//client/device:__pkg__",
         "//client/fleet:__pkg__",
         "//client/transport:__pkg__",
         "//tests:__subpackages__",

@@ -5,9 +5,12 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <set>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/mutex.h"
 
@@ -77,6 +80,27 @@ bool LocalSocket::Readable(absl::Time deadline) const {
     if (ppoll(&wait, 1, &timeout, nullptr) > 0) return true;
   } while (absl::Now() < deadline);
   return false;
+}
+
+absl::StatusOr<Descriptor> LocalSocket::ReceiveDescriptor(absl::Time deadline) const {
+  if (!Readable(deadline)) return absl::DeadlineExceededError("no region came in time");
+  std::array<char, 512> text;
+  iovec payload{text.data(), text.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control = {};
+  msghdr message{.msg_iov = &payload,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  const ssize_t length = recvmsg(get(), &message, MSG_CMSG_CLOEXEC);
+  const cmsghdr* header = length > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the daemon gave no region: ",
+                     std::string_view(text.data(), std::max<ssize_t>(length, 0))));
+  }
+  int number = -1;
+  std::memcpy(&number, CMSG_DATA(header), sizeof number);
+  return Descriptor(number);
 }
 
 }  // namespace gpulane::client

@@ -28,6 +28,9 @@ class LocalSocket {
   // Whether the daemon writes or closes by the deadline.
   bool Readable(absl::Time deadline) const;
 
+  // That of a region, or else the daemon's refusal.
+  absl::StatusOr<Descriptor> ReceiveDescriptor(absl::Time deadline) const;
+
  private:
   explicit LocalSocket(Descriptor socket) : socket_(std::move(socket)) {}
 

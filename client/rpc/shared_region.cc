@@ -3,45 +3,18 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <array>
-#include <cstring>
 #include <functional>
 
 #include "base/status_macros.h"
 
 namespace gpulane::client {
-namespace {
-
-absl::StatusOr<Descriptor> ReceiveDescriptor(const LocalSocket& connection, absl::Time deadline) {
-  if (!connection.Readable(deadline)) return absl::DeadlineExceededError("no region came in time");
-  std::array<char, 512> text;
-  iovec payload{text.data(), text.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control = {};
-  msghdr message{.msg_iov = &payload,
-                 .msg_iovlen = 1,
-                 .msg_control = control.data(),
-                 .msg_controllen = control.size()};
-  const ssize_t length = recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
-  const cmsghdr* header = length > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
-  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the daemon gave no region: ",
-                     std::string_view(text.data(), std::max<ssize_t>(length, 0))));
-  }
-  int number = -1;
-  std::memcpy(&number, CMSG_DATA(header), sizeof number);
-  return Descriptor(number);
-}
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<SharedRegion>> SharedRegion::Fetch(
     const v1::OpenRegionResponse& offer, int64_t bytes, absl::Time deadline,
     LocalSocket::InChild in_child) {
   ASSIGN_OR_RETURN(LocalSocket connection,
                    LocalSocket::Connect(offer.socket(), offer.ticket(), in_child));
-  ASSIGN_OR_RETURN(const Descriptor file, ReceiveDescriptor(connection, deadline));
+  ASSIGN_OR_RETURN(const Descriptor file, connection.ReceiveDescriptor(deadline));
   struct stat facts = {};
   if (fstat(file.get(), &facts) != 0 || facts.st_size != bytes)
     return absl::DataLossError("the region has another size");

@@ -251,7 +251,7 @@ bool IsSmall(const Attempt& attempt) {
   int64_t bytes = 0;
   for (const NamedArray& input : attempt.request.inputs) {
     // What a request of no steps reads, it moves.
-    if (input.handle.empty() || attempt.request.steps.empty())
+    if (!input.array.on_device() && (input.handle.empty() || attempt.request.steps.empty()))
       bytes += std::ssize(input.array.bytes());
   }
   return bytes <= kMaxUnaryBytes;

@@ -22,8 +22,7 @@ absl::StatusOr<Array> OutputSpace::Take(Dtype dtype, Shape shape) {
 absl::StatusOr<Array> OutputSpace::At(int64_t offset, Dtype dtype, Shape shape) const {
   ASSIGN_OR_RETURN(const int64_t bytes, BytesFor(dtype, shape));
   if (offset < 0 || bytes > std::ssize(into_.bytes()) - offset) return Malformed();
-  return Array::Wrap(dtype, std::move(shape),
-                     {std::make_shared<Array>(into_), into_.bytes().data() + offset});
+  return into_.At(offset, dtype, std::move(shape));
 }
 
 absl::StatusOr<Array> OutputCollector::PlaceFor(const v1::Array& sent) {

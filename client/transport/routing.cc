@@ -11,8 +11,9 @@ namespace {
 // A slow link that is split eight ways may be too slow for the daemon. One of revision 1 gives no
 // reason, and neither does a call that is cut off.
 bool Stalled(const absl::Status& status, absl::Time deadline) {
+  const std::string reason = ReasonOf(status);
   return absl::IsDeadlineExceeded(status) &&
-         (ReasonOf(status) == kStalled || absl::Now() < deadline);
+         (reason == kStalled || (reason.empty() && absl::Now() < deadline));
 }
 
 // Whether the call is past a limit that is the same for every transport but the flow.
@@ -71,6 +72,18 @@ absl::StatusOr<Reply> RunByRpcs(const Attempt& attempt, int64_t unshared_bytes, 
   return RunWhole(attempt, unshared_bytes, shares);
 }
 
+// The other transports would have to read or write such an array on the host.
+absl::StatusOr<Reply> RunWithDeviceArrays(const Attempt& attempt) {
+  const Transport transport = attempt.options.transport;
+  if (transport == Transport::kParallel || transport == Transport::kShared ||
+      transport == Transport::kFlow) {
+    return InvalidArgument("the transport ", NameOf(transport), " takes no array on a device");
+  }
+  if (std::optional<absl::StatusOr<Reply>> reply = RunIfExchanged(attempt))
+    return *std::move(reply);
+  return transport == Transport::kUnary ? RunUnary(attempt) : RunStream(attempt);
+}
+
 // Has `move` put or get one stored array of this size, by RPCs of its own.
 absl::Status MoveStored(Daemon& daemon, int64_t bytes, const CallOptions& options,
                         absl::Time deadline, absl::FunctionRef<absl::Status(ArrayTransfer&)> move) {
@@ -101,6 +114,7 @@ bool MayFallBackToFlow(const CallOptions& options, int64_t unshared_bytes) {
 
 absl::StatusOr<Reply> Route(const Attempt& attempt) {
   const CallOptions& options = attempt.options;
+  if (!ArraysOnDevice(attempt.request, options).empty()) return RunWithDeviceArrays(attempt);
   bool shares = options.into && attempt.daemon.SpanOf(options.into->bytes());
   int64_t unshared_bytes = 0;
   for (const NamedArray& input : attempt.request.inputs) {
@@ -130,7 +144,8 @@ absl::StatusOr<v1::StoredArray> PutArray(Daemon& daemon, const Array& array, Cal
   options.store = true;
   options.into.reset();
   const Request request{.inputs = {{"input", array}}, .outputs = {"input"}};
-  if (auto reply = RunIfExchanged({daemon, request, options, deadline})) {
+  const Attempt attempt{daemon, request, options, deadline};
+  if (auto reply = array.on_device() ? RunWithDeviceArrays(attempt) : RunIfExchanged(attempt)) {
     RETURN_IF_ERROR(reply->status());
     // Only that tells its expiry.
     const std::string& handle = (*reply)->outputs[0].handle;

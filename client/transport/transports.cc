@@ -18,6 +18,7 @@ v1::RunRequest Outline(const Request& request, const CallOptions& options) {
     if (!handle.empty()) continue;
     described.set_dtype(array.dtype());
     described.mutable_shape()->Assign(array.shape().begin(), array.shape().end());
+    if (array.on_device()) *described.mutable_region() = array.device_span();
   }
   message.mutable_steps()->Assign(request.steps.begin(), request.steps.end());
   message.mutable_outputs()->Assign(request.outputs.begin(), request.outputs.end());
@@ -25,6 +26,8 @@ v1::RunRequest Outline(const Request& request, const CallOptions& options) {
   v1::Options& chosen = *message.mutable_options();
   if (options.device) chosen.set_device(*options.device);
   chosen.set_timeline(options.timeline);
+  if (options.into && options.into->on_device())
+    *chosen.mutable_output_region() = options.into->device_span();
   if (options.store)
     chosen.mutable_store()->set_expiry_seconds(absl::ToDoubleSeconds(options.expiry));
   return message;

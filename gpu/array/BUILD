@@ -17,10 +17,8 @@ cc_library(
         "order_key.h",
         "rounded_product.h",
     ],
+    implementation_deps = ["//base:limit"],
     visibility = ["//gpu:users"],
-    deps = [
-        "//base:limit",
-        "//base:status_macros",
-    ],
+    deps = ["//base:status_macros"],
     alwayslink = True,
 )

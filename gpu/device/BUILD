@@ -8,6 +8,7 @@ cc_library(
         "lane.h",
     ],
     deps = [
+        "//base:descriptor",
         "//base:reason",
         "//gpu/ops:contract",
     ],

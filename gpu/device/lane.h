@@ -36,7 +36,7 @@ class Lane {
   virtual absl::Status CopyIn(void* device, const void* host, int64_t bytes) = 0;
   virtual absl::Status CopyOut(void* host, const void* device, int64_t bytes) = 0;
 
-  // From the memory of the device with index `source`, which was opened together with this one.
+  // From the memory of the device with index `source`: this one, or one that was opened with it.
   virtual absl::Status CopyFrom(int source, void* to, const void* from, int64_t bytes) = 0;
 
   virtual absl::Status Launch(const Op& op, const KernelArgs& args) = 0;

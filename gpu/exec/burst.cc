@@ -77,10 +77,13 @@ Burst::Burst(Job& job, LanePool& lanes, SlotPool& slots, ThreadPool& copiers)
 
 absl::StatusOr<BurstOutcome> Burst::Run() && {
   const TraceRange range("burst", job_.request.id);
+  job_.BeginBurst();
   absl::StatusOr<BurstOutcome> outcome = RunWaves();
-  RETURN_IF_ERROR(lanes_.Drain());
-  if (outcome.ok())
-    RETURN_IF_ERROR(lanes_.AddTimes({0, lanes_.queued()}, job_.report, job_.request.timeline));
+  absl::Status drained = lanes_.Drain();
+  // A burst that was stopped has had its time on the device too.
+  drained.Update(lanes_.AddTimes({0, lanes_.queued()}, job_.report, job_.request.timeline));
+  job_.EndBurst();
+  RETURN_IF_ERROR(drained);
   return outcome;
 }
 
@@ -154,9 +157,11 @@ absl::Status Burst::FetchDirectly() {
     const std::optional<ExternalMemory>& origin = job_.plan.values[value].origin;
     CHECK(origin.has_value());
     const char* from = origin->address.get();
+    const bool crosses_bus = origin->device != job_.report.device->index;
     for (int64_t& ready = job_.ready_bytes[value];
          !job_.Whole(value) && pieces < kDirectPiecesPerWave; ++pieces) {
-      const int64_t bytes = std::min(kDirectPiece, job_.SizeOf(value) - ready);
+      const int64_t left = job_.SizeOf(value) - ready;
+      const int64_t bytes = crosses_bus ? std::min(kDirectPiece, left) : left;
       const auto copy = [&](Lane& lane) {
         char* to = job_.AddressOf(value) + ready;
         return origin->device == ExternalMemory::kHost
@@ -165,7 +170,7 @@ absl::Status Burst::FetchDirectly() {
       };
       RETURN_IF_ERROR(lanes_.Queue(Activity::kCopyIn, {}, copy).status());
       ready += bytes;
-      job_.report.bytes_in += bytes;
+      if (crosses_bus) job_.report.bytes_in += bytes;
       ++moves_;
       RETURN_IF_ERROR(LaunchReady());
       RETURN_IF_ERROR(DownloadReady());
@@ -301,10 +306,7 @@ absl::Status Burst::DownloadReady() {
     const int64_t end =
         job_.Whole(readback.value) ? ready : ready / kDirectAlignment * kDirectAlignment;
     if (readback.place != nullptr) {
-      if (end - readback.sent >= least) {
-        RETURN_IF_ERROR(
-            CopyOut(readback, readback.place + readback.sent, end - readback.sent).status());
-      }
+      if (end - readback.sent >= least) RETURN_IF_ERROR(CopyToPlace(readback, end));
       continue;
     }
     if (output && job_.request.windows) {
@@ -329,6 +331,19 @@ absl::Status Burst::Download(Job::Readback& readback, int64_t bytes) {
   ASSIGN_OR_RETURN(download.done, CopyOut(readback, *download.slot, bytes));
   --downloads_allowed_;
   return absl::OkStatus();
+}
+
+absl::Status Burst::CopyToPlace(Job::Readback& readback, int64_t end) {
+  char* const to = readback.place + readback.sent;
+  const int64_t bytes = end - readback.sent;
+  const std::optional<int> device = job_.plan.output_device;
+  if (!device) return CopyOut(readback, to, bytes).status();
+  const char* const from = job_.AddressOf(readback.value) + std::exchange(readback.sent, end);
+  ++moves_;
+  // The kernel has written it there.
+  if (from == to) return absl::OkStatus();
+  const auto copy = [&](Lane& lane) { return lane.CopyFrom(*device, to, from, bytes); };
+  return lanes_.Queue(Activity::kCopyOut, {}, copy).status();
 }
 
 absl::StatusOr<const Event*> Burst::CopyOut(Job::Readback& readback, char* host, int64_t bytes) {

@@ -61,6 +61,7 @@ class Burst {
   int64_t SliceOf(int index, Range rows) const;
   absl::Status DownloadReady();
   absl::Status Download(Job::Readback& readback, int64_t bytes);
+  absl::Status CopyToPlace(Job::Readback& readback, int64_t end);
   absl::StatusOr<const Event*> CopyOut(Job::Readback& readback, char* host, int64_t bytes);
   // Hands the oldest downloads to the Sink, until `keep` are left.
   absl::Status Deliver(size_t keep);

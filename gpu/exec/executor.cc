@@ -21,8 +21,8 @@ absl::StatusOr<BurstOutcome> Executor::Advance(Job& job) {
   RETURN_IF_ERROR(job.Interruption());
   if (!job.started()) prepared_.Lend(job);
   RETURN_IF_ERROR(job.Start(*device_));
-  ASSIGN_OR_RETURN(const BurstOutcome outcome, Burst(job, *lanes_, *slots_, copiers_).Run());
-  if (outcome == BurstOutcome::kDone) prepared_.Keep(job);
+  absl::StatusOr<BurstOutcome> outcome = Burst(job, *lanes_, *slots_, copiers_).Run();
+  if (outcome.ok() && *outcome == BurstOutcome::kDone) prepared_.Keep(job);
   return outcome;
 }
 
@@ -30,9 +30,15 @@ std::vector<absl::Status> Executor::RunBatch(std::span<Job* const> jobs) {
   for (Job* job : jobs) prepared_.Lend(*job);
   std::vector<absl::Status> outcomes = RunShort(jobs, *device_, *lanes_, *slots_);
   for (size_t i = 0; i < jobs.size(); ++i) {
+    jobs[i]->PassOnKernelTime();
     if (outcomes[i].ok()) prepared_.Keep(*jobs[i]);
   }
   return outcomes;
+}
+
+void Executor::ReleaseUnusedMemory() {
+  prepared_.Clear();
+  device_->ReleaseUnused();
 }
 
 }  // namespace gpulane

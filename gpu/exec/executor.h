@@ -25,6 +25,9 @@ class Executor {
   // As RunShort().
   std::vector<absl::Status> RunBatch(std::span<Job* const> jobs);
 
+  // As Device::ReleaseUnused(), with what kernels have prepared.
+  void ReleaseUnusedMemory();
+
   Device& device() const { return *device_; }
   const LeasePool<NumberedLane>& lanes() const { return lanes_->general; }
   const SlotPool& slots() const { return *slots_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/time/time.h"
 #include "base/limit.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
@@ -31,7 +32,7 @@ Job::Job(JobRequest accepted, Placement placed, const DeviceInfo& device)
   for (ValueId id = static_cast<ValueId>(plan.values.size()) - 1; id >= 0; --id) {
     const Plan::Value& value = plan.values[id];
     if (!value.origin || !value.used) continue;
-    if (value.origin->device == device.index) {
+    if (placement.external[id] && !value.target) {
       ready_bytes[id] = SizeOf(id);
     } else {
       fetched.push_back(id);
@@ -48,7 +49,9 @@ absl::Status Job::Start(Device& device, char* memory) {
   for (const Plan::Port& output : plan.outputs) {
     const int buffer = placement.buffer_of[output.value];
     if (!plan.values[output.value].kept || buffer == Placement::kNone) continue;
-    ASSIGN_OR_RETURN(buffers_[buffer], device.Allocate(placement.buffer_bytes[buffer]));
+    const int64_t bytes = placement.buffer_bytes[buffer];
+    ASSIGN_OR_RETURN(buffers_[buffer], request.allocate_kept ? request.allocate_kept(device, bytes)
+                                                             : device.Allocate(bytes));
   }
   if (const int64_t bytes = placement.device_bytes - placement.kept_bytes;
       memory == nullptr && bytes > 0) {
@@ -67,9 +70,9 @@ absl::Status Job::Start(Device& device, char* memory) {
 void Job::LocateValues() {
   for (size_t value = 0; value < addresses_.size(); ++value) {
     const ValueId home = placement.home_of[value];
-    const ExternalMemory* location = plan.values[home].LocationOn(report.device->index);
-    addresses_[value] =
-        location != nullptr ? location->address.get() : AddressOfBuffer(placement.buffer_of[home]);
+    addresses_[value] = placement.external[home]
+                            ? plan.values[home].LocationOn(report.device->index)->address.get()
+                            : AddressOfBuffer(placement.buffer_of[home]);
   }
 }
 
@@ -85,9 +88,50 @@ void Job::Release() {
   for (Plan::Value& value : request.plan.values) value.origin = value.target = std::nullopt;
 }
 
+void Job::BeginBurst() { burst_began_ = Clock::now(); }
+
+void Job::EndBurst() {
+  if (burst_began_) run_time_ += Clock::now() - *burst_began_;
+  burst_began_.reset();
+  progress_ = WorkShareDone();
+  PassOnKernelTime();
+}
+
+void Job::PassOnKernelTime() {
+  const double gained = report.kernel_ms - std::exchange(kernel_ms_passed_on_, report.kernel_ms);
+  if (gained > 0 && request.on_kernel_time) request.on_kernel_time(gained);
+}
+
+double Job::WorkShareDone() const {
+  double done = 0;
+  double total = 0;
+  const auto add = [&](double work, int64_t part, int64_t whole) {
+    if (whole == 0) return;
+    total += work;
+    done += work * static_cast<double>(part) / static_cast<double>(whole);
+  };
+  const auto add_copy = [&](ValueId value, int64_t bytes) {
+    add(Cost::Passes(1).Work(SizeOf(value)), bytes, SizeOf(value));
+  };
+  for (size_t index = 0; index < plan.kernels.size(); ++index)
+    add(placement.kernels[index].work, rows_done[index], plan.kernels[index].cut.total_rows());
+  for (const Plan::Port& input : plan.inputs) add_copy(input.value, ready_bytes[input.value]);
+  for (const ValueId value : fetched) add_copy(value, ready_bytes[value]);
+  for (const Readback& readback : readbacks) add_copy(readback.value, readback.sent);
+  return total > 0 ? done / total : 0;
+}
+
 absl::Status Job::Interruption() const {
   if (cancelled) return absl::CancelledError("the call was cancelled");
-  if (Clock::now() >= request.deadline) return absl::DeadlineExceededError("the deadline passed");
+  const Clock::time_point now = Clock::now();
+  if (now >= request.deadline) return absl::DeadlineExceededError("the deadline passed");
+  if (request.max_run_time > Clock::duration() &&
+      run_time_ + (now - burst_began_.value_or(now)) > request.max_run_time) {
+    const std::string limit = absl::FormatDuration(absl::FromChrono(request.max_run_time));
+    return PastLimit(Limit::kRunTime,
+                     WithReason(kRanTooLong, absl::DeadlineExceededError(
+                                                 "a call may run on the device for " + limit)));
+  }
   if (charged_ <= request.spare_work) return absl::OkStatus();
   return PastLimit(
       Limit::kWork,

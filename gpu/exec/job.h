@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <limits>
 #include <map>
 #include <memory>
@@ -39,6 +40,11 @@ struct JobRequest {
   // device is done with the job and its memory is free.
   absl::AnyInvocable<void(absl::StatusOr<Report>)> done;
 
+  // Told of the kernels' time as it adds up, in milliseconds, before `done`. It may be empty.
+  std::function<void(double)> on_kernel_time;
+  // Makes the memory of kept outputs. If it is empty, Device::Allocate() does.
+  std::function<absl::StatusOr<Buffer>(Device&, int64_t bytes)> allocate_kept;
+
   // What a profiler calls it.
   uint64_t id = 0;
   // Who asks, for turns and shares, and whose quota its kept outputs count against. An empty one is
@@ -48,6 +54,8 @@ struct JobRequest {
   Clock::time_point deadline = Clock::time_point::max();
   // The Runtime sets this to what its limit on work leaves for kernels to charge as they run.
   double spare_work = std::numeric_limits<double>::infinity();
+  // And this to how long its bursts may take in all, or 0 for any time.
+  Clock::duration max_run_time{};
   // Host memory that the request holds while it waits.
   int64_t host_bytes = 0;
   // Empty means the least loaded.
@@ -63,7 +71,7 @@ struct JobRequest {
 };
 
 // An accepted request on its device, and how far it has come. Only the thread that runs it touches
-// it, except for `cancelled` and Charge().
+// it, except for `cancelled`, Charge() and progress().
 class Job final : public WorkMeter {
  public:
   Job(JobRequest accepted, Placement placed, const DeviceInfo& device);
@@ -79,6 +87,16 @@ class Job final : public WorkMeter {
 
   // Frees that memory, and lets go of all from outside. No lane may have work on it.
   void Release();
+
+  // Around each burst. Only the time between the two counts against the limit.
+  void BeginBurst();
+  void EndBurst();
+
+  // Tells the request of the kernel time that the report has gained since the last time.
+  void PassOnKernelTime();
+
+  // The share of its work that the bursts so far have done.
+  double progress() const { return progress_; }
 
   // Not OK once the job should stop, and never OK again.
   absl::Status Interruption() const;
@@ -115,7 +133,7 @@ class Job final : public WorkMeter {
     // A position in Plan::outputs, or for the other kinds in Plan::kernels.
     int index;
     int64_t sent = 0;
-    // Pinned memory that it is copied to whole.
+    // Where it is copied to whole: pinned memory, or that of Plan::output_device.
     char* place = nullptr;
   };
 
@@ -157,8 +175,13 @@ class Job final : public WorkMeter {
   absl::Status SetShape(ValueId id, const Shape& shape);
   absl::Status Replan(int index);
   void NameAlgorithms();
+  double WorkShareDone() const;
 
   mutable std::atomic<double> charged_ = 0;
+  std::atomic<double> progress_ = 0;
+  double kernel_ms_passed_on_ = 0;
+  Clock::duration run_time_{};
+  std::optional<Clock::time_point> burst_began_;
   Device* device_ = nullptr;
   Buffer shared_;
   // Those that lie in `shared_` own nothing.

@@ -48,6 +48,8 @@ absl::Status LaneGroup::Drain() {
 
 absl::Status LaneGroup::AddTimes(Range calls, Report& report, bool timeline) const {
   for (const Work& work : std::span(queued_).subspan(calls.begin, calls.size())) {
+    // It could not be queued.
+    if (work.end == nullptr) continue;
     ASSIGN_OR_RETURN(const double duration, work.end->MillisecondsSince(*work.begin));
     switch (work.activity) {
       case Activity::kCopyIn: report.copy_in_ms += duration; break;

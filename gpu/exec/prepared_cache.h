@@ -23,6 +23,8 @@ class PreparedCache {
   // After the job has succeeded.
   void Keep(const Job& job);
 
+  void Clear() { buffers_.Clear(); }
+
  private:
   std::shared_ptr<const Buffer> Allocate(int64_t bytes);
 

@@ -174,7 +174,9 @@ class ShortRun {
 
 std::optional<int64_t> ShortRunBytes(const Job& job) {
   const double allowed = job.placement.TotalWork() + job.request.spare_work;
-  if (job.request.windows || job.placement.WorkAtWorst() > std::min(kMaxShortWork, allowed))
+  if (job.placement.WorkAtWorst() > std::min(kMaxShortWork, allowed)) return std::nullopt;
+  // Its memory is not a slot's or the pool's.
+  if (job.request.windows || job.plan.output_device || job.request.allocate_kept)
     return std::nullopt;
   if (!job.plan.inputs.empty() && !job.request.inputs_at_hand) return std::nullopt;
   int64_t bytes = MappedBytes(job).value_or(0);

@@ -32,8 +32,8 @@ class Sink {
   virtual ~Sink() = default;
 
   // Tells it of each output in turn, once that one's shape is known and before any of its bytes. An
-  // error ends the job. It may give pinned memory to copy the output straight into, in place of
-  // Put(), which it keeps valid until the job is done.
+  // error ends the job. It may give memory to copy the output straight into, in place of Put(),
+  // which it keeps valid until the job is done. That is pinned, or on Plan::output_device.
   virtual absl::StatusOr<char*> Begin(int /*port*/, const ArraySpec& /*spec*/) { return nullptr; }
 
   // How many more bytes it wants now. The last piece may overshoot that.

@@ -22,6 +22,7 @@ cc_library(
     name = "cufft",
     srcs = ["cufft.cc"],
     hdrs = ["cufft.h"],
+    implementation_deps = ["//base:reason"],
     deps = [
         ":kind",
         "//gpu/device/cuda:context",

@@ -141,6 +141,10 @@ struct Method {
   // Its result has the bytes of its first operand, and gets that one's memory unless it is to be
   // stored. Where the two then have one address, the kernel has nothing to do.
   bool in_place = false;
+  // Another process may write to its operands and results while it runs. That spoils the results,
+  // but it still writes all of them and touches nothing else. A kernel that counts its data and
+  // then places it by those counts is not so, and gets private copies.
+  bool race_safe = false;
 };
 
 // An array on the device.

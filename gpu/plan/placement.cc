@@ -16,6 +16,29 @@ namespace {
 // Overlapping kernels with the copies is not worth more than this part of the device's memory.
 constexpr int64_t kOverlapShare = 4;
 
+// Exported memory is used in place only by kernels that another process's writes cannot mislead.
+std::vector<bool> ExternalValues(const Plan& plan, int device, const Placement& placement) {
+  std::vector<bool> needs_privacy(plan.values.size());
+  for (size_t index = 0; index < plan.kernels.size(); ++index) {
+    const Plan::Kernel& kernel = plan.kernels[index];
+    // It gets another method once its lengths are known.
+    const auto bounded = [&](ValueId id) { return plan.values[id].bound != 0; };
+    if (placement.kernels[index].method.race_safe && std::ranges::none_of(kernel.operands, bounded))
+      continue;
+    for (const ValueId id : kernel.operands) needs_privacy[id] = true;
+    for (const ValueId id : kernel.results) needs_privacy[id] = true;
+  }
+  std::vector<bool> external(plan.values.size());
+  for (size_t id = 0; id < external.size(); ++id) {
+    const Plan::Value& value = plan.values[id];
+    const ExternalMemory* location = value.LocationOn(device);
+    if (location == nullptr) continue;
+    const bool aligned = reinterpret_cast<uintptr_t>(location->address.get()) % kAlignment == 0;
+    external[id] = !location->exported || (aligned && !needs_privacy[id] && !value.kept);
+  }
+  return external;
+}
+
 // Puts neighbouring kernels in one group while each can work on what has arrived so far.
 void GroupForOverlap(const Plan& plan, int device, Placement& placement) {
   std::vector<bool> arriving(plan.values.size());
@@ -46,7 +69,8 @@ std::vector<ValueId> HomesOf(const Plan& plan, const Placement& placement) {
   for (size_t index = 0; index < plan.kernels.size(); ++index) {
     const Plan::Kernel& kernel = plan.kernels[index];
     const Plan::Value& result = plan.values[kernel.results[0]];
-    if (placement.kernels[index].method.in_place && !result.kept && !result.target)
+    if (placement.kernels[index].method.in_place && !result.kept &&
+        !placement.external[kernel.results[0]])
       homes[kernel.results[0]] = homes[kernel.operands[0]];
   }
   return homes;
@@ -55,15 +79,14 @@ std::vector<ValueId> HomesOf(const Plan& plan, const Placement& placement) {
 // Gives each value and each group's scratch a buffer, and reuses those that have become free.
 class BufferPlanner {
  public:
-  BufferPlanner(const Plan& plan, int device, Placement& placement) : placement_(placement) {
+  BufferPlanner(const Plan& plan, Placement& placement) : placement_(placement) {
     placement.buffer_of.assign(plan.values.size(), Placement::kNone);
     placement.buffer_bytes.clear();
     placement.kept_bytes = 0;
     // Inputs may arrive at any time, and whatever leaves may have to wait for its reader.
     for (ValueId id = 0; id < std::ssize(plan.values); ++id) {
       const Plan::Value& value = plan.values[id];
-      const bool own =
-          value.used && placement.home_of[id] == id && value.LocationOn(device) == nullptr;
+      const bool own = value.used && placement.home_of[id] == id && !placement.external[id];
       lifetimes_.push_back(
           {own ? value.spec.bytes() : 0, 0, kForever, &placement.buffer_of[id], value.kept});
     }
@@ -167,15 +190,16 @@ absl::StatusOr<Placement> Place(const Plan& plan, const Device& device) {
                      Within(plan.LabelOf(kernel), ChooseMethod(plan, kernel, device)));
     placement.kernels.push_back(placed);
   }
+  placement.external = ExternalValues(plan, device.info().index, placement);
   placement.home_of = HomesOf(plan, placement);
   GroupForOverlap(plan, device.info().index, placement);
-  BufferPlanner(plan, device.info().index, placement).Assign();
+  BufferPlanner(plan, placement).Assign();
   if (placement.device_bytes <= device.info().memory_budget / kOverlapShare) return placement;
 
   Placement frugal = placement;
   for (int index = 0; index < std::ssize(frugal.kernels); ++index)
     frugal.kernels[index].overlap_group = index;
-  BufferPlanner(plan, device.info().index, frugal).Assign();
+  BufferPlanner(plan, frugal).Assign();
   return frugal.device_bytes < placement.device_bytes ? frugal : placement;
 }
 

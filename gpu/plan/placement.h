@@ -34,6 +34,8 @@ struct Placement {
   std::vector<int> buffer_of;
   // The value in whose memory it lies: itself, unless a kernel leaves it in place.
   std::vector<ValueId> home_of;
+  // Whether it lies at its Plan::Value::LocationOn(), and not in a buffer.
+  std::vector<bool> external;
 
   std::vector<int64_t> buffer_bytes;
   // Their sum: all the device memory that the job needs.
@@ -56,7 +58,8 @@ absl::StatusOr<Placement> Place(const Plan& plan, const Device& device);
 // The placements of one plan, each made when a device is first asked. Safe from any thread.
 class Placements {
  public:
-  // As Place(). Every `plan` is a copy of the same, with its origins on the same devices.
+  // As Place(). Every `plan` is a copy of the same, with its origins and targets on the same
+  // devices, and exported and aligned alike.
   absl::StatusOr<Placement> On(const Plan& plan, const Device& device);
 
   // Tells its plan from all others.

@@ -14,8 +14,8 @@
 
 namespace gpulane {
 
-// Memory that is not a job's own: a stored array's, or pinned host memory. It stays valid while
-// this is held.
+// Memory that is not a job's own: a stored array's, or a region's. It stays valid while this is
+// held.
 struct ExternalMemory {
   static constexpr int kHost = -1;
 
@@ -24,8 +24,12 @@ struct ExternalMemory {
   int device = kHost;
   // Not 0 if its bytes never change. All memory that has this number has the same bytes.
   uint64_t identity = 0;
+  // It is device memory that another process has mapped, and can write to at any time.
+  bool exported = false;
 
-  ExternalMemory At(int64_t offset) const { return {{address, address.get() + offset}, device}; }
+  ExternalMemory At(int64_t offset) const {
+    return {.address = {address, address.get() + offset}, .device = device, .exported = exported};
+  }
 };
 
 // A request, checked whole and independent of any device. PlanBuilder makes it.
@@ -36,9 +40,10 @@ struct Plan {
     bool weak = false;
     // Its elements, if they are few and were known when planning.
     std::optional<std::vector<std::byte>> constant;
-    // Where its elements are already. On the job's own device, they are read in place.
+    // Where its elements are already. On the job's own device, they may be read in place.
     std::optional<ExternalMemory> origin;
-    // Device memory to fill with it, in place of a buffer of the job's.
+    // Device memory to fill with it, in place of a buffer of the job's. If that is exported, it is
+    // only an offer: the value is an output whose Sink gives the same address.
     std::optional<ExternalMemory> target;
     // An output that stays on the device. Its memory goes to the caller in Report::kept.
     bool kept = false;
@@ -52,7 +57,7 @@ struct Plan {
     // One that nothing reads never reaches the device's memory.
     bool used = false;
 
-    // Where it lies on `device`, if not in a buffer of the job's.
+    // Where it could lie on `device`, if not in a buffer of the job's. Placement decides.
     const ExternalMemory* LocationOn(int device) const {
       return target ? &*target : origin && origin->device == device ? &*origin : nullptr;
     }
@@ -121,6 +126,8 @@ struct Plan {
   std::vector<Step> steps;
   // Its kept output is left unwritten, for uploads to fill.
   bool only_allocates = false;
+  // The device that has the places which the Sink gives for outputs, unless those are on the host.
+  std::optional<int> output_device;
 
   const ArraySpec& SpecOf(const Port& port) const { return values[port.value].spec; }
   const std::string& LabelOf(const Kernel& kernel) const { return steps[kernel.steps.begin].label; }

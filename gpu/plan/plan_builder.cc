@@ -209,7 +209,7 @@ absl::Status PlanBuilder::Keep(std::span<const std::string> names) {
   for (const Plan::Port& output : plan_.outputs) {
     if (!names.empty() && std::ranges::count(names, output.name) == 0) continue;
     Plan::Value& value = plan_.values[output.value];
-    if (value.origin && value.origin->device != ExternalMemory::kHost) {
+    if (value.origin && value.origin->device != ExternalMemory::kHost && !value.origin->exported) {
       return InvalidArgument("the output ", Quote(output.name),
                              " is stored already; store a copy step's result");
     }

@@ -27,6 +27,21 @@ std::optional<int> DeviceOfInputs(const Plan& plan) {
   return std::ranges::max_element(bytes, {}, [](const auto& each) { return each.second; })->first;
 }
 
+// The device that the job has to run on, if any. No other can reach exported memory.
+absl::StatusOr<std::optional<int>> RequiredDevice(const JobRequest& request) {
+  std::optional<int> required = request.device;
+  const auto require = [&](int device) {
+    if (std::exchange(required, device).value_or(device) == device) return absl::OkStatus();
+    return InvalidArgument("a region is on device ", device,
+                           ", but options.device or another region has the call run on another");
+  };
+  if (request.plan.output_device) RETURN_IF_ERROR(require(*request.plan.output_device));
+  for (const Plan::Value& value : request.plan.values) {
+    if (value.origin && value.origin->exported) RETURN_IF_ERROR(require(value.origin->device));
+  }
+  return required;
+}
+
 absl::Status CheckRanks(const Plan& plan, int limit) {
   for (const Plan::Value& value : plan.values) {
     const ArraySpec& spec = value.spec;
@@ -78,12 +93,17 @@ Runtime::~Runtime() {
   for (const auto& scheduler : schedulers_) scheduler->Stop();
 }
 
-absl::Status Runtime::Probe() {
+absl::Status Runtime::Probe() const {
   for (const auto& scheduler : schedulers_) {
-    absl::Status status = scheduler->device().Allocate(kAlignment).status();
+    absl::Status status = scheduler->device().Check();
     if (ReasonOf(status) == kDeviceFault) return status;
   }
   return absl::OkStatus();
+}
+
+void Runtime::ReleaseIdleMemory() {
+  if (options_.release_after == Clock::duration()) return;
+  for (const auto& scheduler : schedulers_) scheduler->ReleaseIfIdleFor(options_.release_after);
 }
 
 int64_t Runtime::least_memory_budget() const {
@@ -97,6 +117,7 @@ absl::StatusOr<JobHandle> Runtime::Submit(JobRequest request) {
   ASSIGN_OR_RETURN(Estimate estimate, ChooseDevice(request));
   RETURN_IF_ERROR(estimate.refusal);
   request.spare_work = options_.job.work - estimate.placement.TotalWork();
+  request.max_run_time = options_.job.run_time;
   return schedulers_[estimate.device->index]->Submit(std::move(request),
                                                      std::move(estimate.placement));
 }
@@ -110,7 +131,8 @@ absl::StatusOr<Estimate> Runtime::Describe(const JobRequest& request) const {
 
 absl::StatusOr<Estimate> Runtime::ChooseDevice(const JobRequest& request) const {
   RETURN_IF_ERROR(CheckRanks(request.plan, options_.job.rank));
-  const std::optional<int> named = request.device ? request.device : DeviceOfInputs(request.plan);
+  ASSIGN_OR_RETURN(std::optional<int> named, RequiredDevice(request));
+  if (!named) named = DeviceOfInputs(request.plan);
   if (named && (*named < 0 || *named >= device_count())) {
     return InvalidArgument("options.device is ", *named, " but the daemon has devices 0 to ",
                            device_count() - 1);

@@ -13,12 +13,16 @@ struct JobLimits {
   int64_t array_bytes = 256 * kGiB;
   // As Cost::Work() counts it.
   double work = 1e14;
+  // On a worker, and not in a queue or waiting for its caller. 0 means any time.
+  Clock::duration run_time{};
 };
 
 struct RuntimeOptions {
   // For each device.
   int lanes = 12;
   int64_t pinned_bytes = 512 * kMiB;
+  // How long it has to be idle before it gives its unused memory back. 0 means never.
+  Clock::duration release_after{};
   QueueLimits queue;
   JobLimits job;
 };
@@ -47,17 +51,20 @@ class Runtime {
     return schedulers_[0]->device().Pin(memory, bytes);
   }
 
-  // Gives the job to the device that it names, or that has most of its stored inputs, or else the
-  // least loaded that it fits, or refuses it. It does not wait in any queue. If it accepts,
-  // `request.done` runs exactly once, perhaps before it returns.
+  // Gives the job to the device that it names, or that has its exported memory or most of its
+  // stored inputs, or else the least loaded that it fits, or refuses it. It does not wait in any
+  // queue. If it accepts, `request.done` runs exactly once, perhaps before it returns.
   absl::StatusOr<JobHandle> Submit(JobRequest request);
 
   // What Submit() would make of the request, which needs no source, sink or `done`. It runs
   // nothing.
   absl::StatusOr<Estimate> Describe(const JobRequest& request) const;
 
-  // Asks each device for a little memory, and gives the fault of any that has had one.
-  absl::Status Probe();
+  // The fault of any device that has had one.
+  absl::Status Probe() const;
+
+  // Call it often, for RuntimeOptions::release_after.
+  void ReleaseIdleMemory();
 
   int device_count() const { return static_cast<int>(schedulers_.size()); }
   const DeviceInfo& info(int device) const { return schedulers_[device]->info(); }

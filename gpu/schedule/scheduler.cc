@@ -50,6 +50,10 @@ void JobHandle::Cancel(const absl::Status& reason) const {
   if (scheduler_ != nullptr) scheduler_->Cancel(id_, reason);
 }
 
+std::optional<JobStatus> JobHandle::Status() const {
+  return scheduler_ != nullptr ? scheduler_->StatusOf(id_) : std::nullopt;
+}
+
 Scheduler::Scheduler(std::unique_ptr<Executor> executor, QueueLimits limits)
     : executor_(std::move(executor)),
       admission_(info().memory_budget, limits),
@@ -138,6 +142,30 @@ int64_t Scheduler::load() const {
   return load_ + admission_.stored_bytes();
 }
 
+void Scheduler::ReleaseIfIdleFor(Clock::duration time) {
+  {
+    const MutexLock lock(mutex_);
+    if (!jobs_.empty() || !last_used_ || Clock::now() - *last_used_ < time) return;
+    last_used_.reset();
+  }
+  executor_->ReleaseUnusedMemory();
+}
+
+std::optional<JobStatus> Scheduler::StatusOf(JobId id) const {
+  const MutexLock lock(mutex_);
+  const auto found = jobs_.find(id);
+  if (found == jobs_.end()) return std::nullopt;
+  const Entry& entry = found->second;
+  JobStatus status{.device = info().index,
+                   .memory_bytes = entry.job->placement.device_bytes,
+                   .progress = entry.job->progress()};
+  if (entry.has_run)
+    status.state =
+        entry.state == State::kWaiting ? JobStatus::State::kWaiting : JobStatus::State::kRunning;
+  for (const Plan::Step& step : entry.job->plan.steps) status.steps.push_back(step.operation);
+  return status;
+}
+
 void Scheduler::Wake(JobId id) {
   const MutexLock lock(mutex_);
   const auto found = jobs_.find(id);
@@ -187,6 +215,7 @@ Job& Scheduler::MarkRunning(JobId id) {
   Entry& entry = jobs_.at(id);
   entry.state = State::kRunning;
   entry.woken = false;
+  entry.has_run = true;
   return *entry.job;
 }
 
@@ -294,6 +323,7 @@ void Scheduler::HandOverKept(Job& job) {
       memory->reset();
       const MutexLock lock(mutex_);
       admission_.Unstore(owner, bytes);
+      last_used_ = Clock::now();
       AdmitWaiting();
     };
     job.report.kept.push_back({{job.AddressOf(output.value), free}, info().index});
@@ -312,6 +342,7 @@ void Scheduler::Finish(JobId id, const absl::Status& status) {
   }
   admission_.Remove(id, status.ok());
   load_ -= job->placement.device_bytes;
+  last_used_ = Clock::now();
   AdmitWaiting();
 
   const MutexUnlock unlock(mutex_);

@@ -14,6 +14,17 @@ namespace gpulane {
 
 class Scheduler;
 
+// How a job stands. The message Job in proto/gpulane/v1/jobs.proto explains each.
+struct JobStatus {
+  enum class State : uint8_t { kQueued, kRunning, kWaiting };
+
+  State state = State::kQueued;
+  int device = 0;
+  int64_t memory_bytes = 0;
+  double progress = 0;
+  std::vector<std::string_view> steps;
+};
+
 // Refers to a submitted job, and does nothing once that is done. Safe from any thread, while the
 // Runtime lives. A default one refers to no job.
 class JobHandle {
@@ -27,6 +38,9 @@ class JobHandle {
   // Ends the job with `reason`, as soon as the device is done with it. Its `done` may run inside
   // this call, so hold no lock that it takes.
   void Cancel(const absl::Status& reason) const;
+
+  // Nothing once it is done.
+  std::optional<JobStatus> Status() const;
 
  private:
   Scheduler* scheduler_ = nullptr;
@@ -74,6 +88,9 @@ class Scheduler {
   // The device memory that its unfinished jobs need, and its stored arrays hold.
   int64_t load() const;
 
+  // Gives the device's unused memory back, if it has had no job and freed no array for this long.
+  void ReleaseIfIdleFor(Clock::duration time);
+
  private:
   friend class JobHandle;
 
@@ -86,11 +103,13 @@ class Scheduler {
     State state = State::kQueued;
     // A Wake() came while it ran, so its worker may have missed something.
     bool woken = false;
+    bool has_run = false;
     absl::Status cancellation;
   };
 
   void Wake(JobId id);
   void Cancel(JobId id, const absl::Status& reason);
+  std::optional<JobStatus> StatusOf(JobId id) const;
   void Work();
   void HandOverKept(Job& job);
 
@@ -129,6 +148,8 @@ class Scheduler {
   Quota bursts_ ABSL_GUARDED_BY(mutex_);
   JobId next_id_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t load_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Nothing if its memory has been released since.
+  std::optional<Clock::time_point> last_used_ ABSL_GUARDED_BY(mutex_) = Clock::now();
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> workers_;
 };

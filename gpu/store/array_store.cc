@@ -60,24 +60,25 @@ absl::StatusOr<ArrayStore::Entry> ArrayStore::Find(std::string_view owner,
   return found->second.entry;
 }
 
-absl::Status ArrayStore::Delete(std::string_view owner, std::string_view handle) {
+absl::StatusOr<std::string> ArrayStore::Delete(std::optional<std::string_view> owner,
+                                               std::string_view handle) {
   // Declared first, so that its memory is freed after the mutex is let go.
   decltype(arrays_)::node_type deleted;
   const MutexLock lock(mutex_);
   const auto found = arrays_.find(handle);
-  if (found == arrays_.end() || found->second.owner != owner) return Unknown();
-  count_.Add(owner, -1);
+  if (found == arrays_.end() || (owner && found->second.owner != *owner)) return Unknown();
   deleted = arrays_.extract(found);
-  return absl::OkStatus();
+  count_.Add(deleted.mapped().owner, -1);
+  return deleted.mapped().owner;
 }
 
-std::vector<ArrayStore::Entry> ArrayStore::List(std::string_view owner) const {
+void ArrayStore::ForEach(
+    std::optional<std::string_view> owner,
+    absl::FunctionRef<void(const std::string& owner, const Entry&)> visit) const {
   const MutexLock lock(mutex_);
-  std::vector<Entry> entries;
   for (const auto& [handle, held] : arrays_) {
-    if (held.owner == owner) entries.push_back(held.entry);
+    if (!owner || held.owner == *owner) visit(held.owner, held.entry);
   }
-  return entries;
 }
 
 int64_t ArrayStore::size() const {

@@ -2,10 +2,12 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "base/clock.h"
 #include "base/mutex.h"
 #include "gpu/schedule/quota.h"
@@ -36,11 +38,15 @@ class ArrayStore {
   // All of them or none. Their handles come from NewToken().
   absl::Status Add(std::string_view owner, std::span<const Entry> entries);
 
-  // This counts as a use. Both give NotFound for a handle that is unknown or another owner's.
+  // This counts as a use. It gives NotFound for a handle that is unknown or another owner's.
   absl::StatusOr<Entry> Find(std::string_view owner, std::string_view handle);
-  absl::Status Delete(std::string_view owner, std::string_view handle);
 
-  std::vector<Entry> List(std::string_view owner) const;
+  // For these two, no owner stands for every one. Delete() gives the array's own, and `visit` runs
+  // with the store locked.
+  absl::StatusOr<std::string> Delete(std::optional<std::string_view> owner,
+                                     std::string_view handle);
+  void ForEach(std::optional<std::string_view> owner,
+               absl::FunctionRef<void(const std::string& owner, const Entry&)> visit) const;
 
   // Of all owners.
   int64_t size() const;

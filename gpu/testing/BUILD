@@ -26,3 +26,13 @@ cc_binary(
     linkshared = True,
     deps = ["@env//:nvtx"],
 )
+
+cc_binary(
+    name = "libgpulane_stand_in.so",
+    srcs = ["stand_in_driver.cc"],
+    linkshared = True,
+    deps = [
+        "//base:mutex",
+        "@env//:cudart",
+    ],
+)

@@ -26,6 +26,13 @@ class Key {
     for (const auto& each : list) Add(each);
   }
 
+  // Placement asks where memory is and, if it is exported, how it is aligned.
+  void Add(const ExternalMemory& memory) {
+    const auto address = reinterpret_cast<intptr_t>(memory.address.get());
+    Add(memory.device);
+    Add(memory.exported ? address % kAlignment : -1);
+  }
+
   std::string text;
 };
 
@@ -33,8 +40,8 @@ class Key {
 
 std::optional<std::string> PlanCache::KeyOf(const v1::RunRequest& request,
                                             std::span<const DecodedArray> inputs,
+                                            const ExternalMemory& output_place,
                                             std::string_view owner) {
-  constexpr int64_t kNoOrigin = ExternalMemory::kHost - 1;
   Key key;
   key.Add(owner);
   key.Add(request.inputs_size());
@@ -45,10 +52,17 @@ std::optional<std::string> PlanCache::KeyOf(const v1::RunRequest& request,
     key.AddAll(input.spec.shape);
     key.Add(input.weak ? 1 : 0);
     key.Add(input.widen ? 1 : 0);
-    key.Add(input.origin ? input.origin->device : kNoOrigin);
+    key.Add(input.origin ? 1 : 0);
+    if (input.origin) key.Add(*input.origin);
     key.Add(input.constant ? std::string(input.elements) : "");
   }
   key.AddAll(request.outputs());
+  // A host region is nothing to the plan.
+  key.Add(output_place.exported ? 1 : 0);
+  if (output_place.exported) {
+    key.Add(output_place);
+    key.Add(request.options().output_region().length());
+  }
   key.Add(request.options().has_store() ? 1 : 0);
   key.AddAll(request.options().store().names());
   for (const v1::Step& step : request.steps()) {

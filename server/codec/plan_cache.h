@@ -22,10 +22,12 @@ struct CachedPlan {
 // The plans of recent requests, so that a loop's are made once. Safe from any thread.
 class PlanCache {
  public:
-  // All that planning reads of a request, whose `inputs` are decoded, and who makes it. So how long
-  // a call takes tells nothing of other owners' calls. Nothing if it is too large to keep.
+  // All that planning and placing read of a request, whose `inputs` are decoded, and who makes it.
+  // So how long a call takes tells nothing of other owners' calls. Nothing if it is too large to
+  // keep.
   static std::optional<std::string> KeyOf(const v1::RunRequest& request,
                                           std::span<const DecodedArray> inputs,
+                                          const ExternalMemory& output_place,
                                           std::string_view owner);
 
   // Null if it has none.

@@ -34,6 +34,21 @@ bool CanBeConstant(const DecodedArray& array) {
   return !array.elements.empty() && array.spec.bytes() <= PlanBuilder::kMaxConstantBytes;
 }
 
+// If outputs are to go to a device region, offers the first its place there, so that its kernel can
+// write it in place. Where the others begin is known only as the job runs.
+DecodedRequest WithOutputDevice(DecodedRequest request) {
+  if (!request.output_place.exported) return request;
+  Plan& plan = request.plan;
+  plan.output_device = request.output_place.device;
+  const auto first = std::ranges::find_if(
+      plan.outputs, [&](const Plan::Port& output) { return !plan.values[output.value].kept; });
+  if (first == plan.outputs.end()) return request;
+  Plan::Value& value = plan.values[first->value];
+  if (!value.origin && value.bound == 0 && value.spec.bytes() <= request.output_span.length())
+    value.target = request.output_place;
+  return request;
+}
+
 // It reads the arrays first, and then makes one plan for such arrays or takes it from the cache.
 class RequestDecoder {
  public:
@@ -85,7 +100,8 @@ class RequestDecoder {
 
   absl::StatusOr<DecodedRequest> PlanFused(PlanCache* cache) {
     std::optional<std::string> key;
-    if (cache != nullptr) key = PlanCache::KeyOf(request_, inputs_, resources_.owner);
+    if (cache != nullptr)
+      key = PlanCache::KeyOf(request_, inputs_, decoded_.output_place, resources_.owner);
     if (const auto cached = key ? cache->Find(*key) : nullptr) return Bind(*cached);
 
     ASSIGN_OR_RETURN(DecodedRequest decoded, PlanUnfused());
@@ -211,7 +227,8 @@ absl::StatusOr<DecodedRequest> DecodeRequest(const v1::RunRequest& request,
                                              int max_steps, PlanCache* cache) {
   RequestDecoder decoder(request, resources);
   RETURN_IF_ERROR(decoder.ReadArrays(delivery, max_steps));
-  return decoder.PlanFused(cache);
+  ASSIGN_OR_RETURN(DecodedRequest decoded, decoder.PlanFused(cache));
+  return WithOutputDevice(std::move(decoded));
 }
 
 absl::StatusOr<DecodedRequest> DecodeUnfused(const v1::RunRequest& request,

@@ -1,4 +1,4 @@
-# The limits on calls, and what their refusals advise.
+# The limits on replies and stalls, and what refusals advise.
 cc_library(
     name = "limits",
     srcs = glob(["*.cc"]),
@@ -12,7 +12,6 @@ cc_library(
         "//base:clock",
         "//base:limit",
         "//base:mutex",
-        "//base:periodic",
         "//base:reason",
         "//base:status_macros",
         "//gpu/schedule",

@@ -23,6 +23,7 @@ Advice AdviceFor(Limit limit, bool flows) {
     case Limit::kRank: return {"--max-rank"};
     case Limit::kArraySize: return {"--max-array-size", flows ? "" : "use Flow"};
     case Limit::kWork: return {"--max-work", "split it"};
+    case Limit::kRunTime: return {"--max-run-time", "split it"};
     case Limit::kDeviceMemory: return {"--device-memory", flows ? "" : "use Flow"};
     case Limit::kPinnedMemory: return {"--pinned-memory"};
     case Limit::kQueueLength: return {"--queue-length", "try again"};

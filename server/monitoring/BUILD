@@ -14,6 +14,7 @@ cc_library(
         "//base:reason",
         "//gpu/schedule",
         "//proto:messages",
+        "//server/security",
         "@env//:grpc",
         "@env//:prometheus",
     ],

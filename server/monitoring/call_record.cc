@@ -29,7 +29,21 @@ std::array<std::pair<std::string_view, double>, kStages> StagesOf(const v1::Timi
            {"stage_out", timing.stage_out_ms()}}};
 }
 
-LogLine LogLineFor(const CallRecord& call, std::string_view traceparent) {
+void AddCaller(LogLine& line, const CallRecord& call) {
+  line.Add("caller", call.identity).Add("peer", call.peer);
+  if (call.process) line.Add("uid", call.process->uid).Add("pid", call.process->pid);
+  line.Add("traceparent", KnownPart(call.traceparent));
+}
+
+LogLine LogLineForRunning(const CallRecord& call) {
+  LogLine line("warning", "slow_call_running");
+  line.Add("request_id", call.request_id).Add("method", call.method);
+  AddCaller(line, call);
+  line.Add("total_ms", call.milliseconds);
+  return line;
+}
+
+LogLine LogLineFor(const CallRecord& call) {
   const std::string reason = ReasonOf(call.status);
   const bool ours = absl::IsInternal(call.status) || reason == kDeviceFault;
   LogLine line(ours ? "error" : "warning", call.status.ok() ? "slow_call" : "failed_call");
@@ -37,11 +51,9 @@ LogLine LogLineFor(const CallRecord& call, std::string_view traceparent) {
       .Add("method", call.method)
       .Add("code", absl::StatusCodeToString(call.status.code()))
       .Add("reason", reason)
-      .Add("message", call.status.message())
-      .Add("caller", call.identity)
-      .Add("peer", call.peer)
-      .Add("traceparent", KnownPart(traceparent))
-      .Add("total_ms", call.milliseconds);
+      .Add("message", call.status.message());
+  AddCaller(line, call);
+  line.Add("total_ms", call.milliseconds);
   if (call.timing == nullptr) return line;
   line.Add("device", call.device);
   for (const auto& [stage, milliseconds] : StagesOf(*call.timing))

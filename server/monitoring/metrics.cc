@@ -20,9 +20,6 @@ using prometheus::Counter;
 using prometheus::Family;
 using prometheus::Histogram;
 
-// Certificates can bring any number of names. Past these, callers are counted together.
-constexpr size_t kMaxCallers = 256;
-
 Histogram::BucketBoundaries Seconds() {
   return {1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100};
 }
@@ -42,7 +39,11 @@ class Readings final : public prometheus::Collectable {
       }
       prometheus::ClientMetric& metric = family->metric.emplace_back();
       metric.counter.value = metric.gauge.value = reading.value;
-      if (reading.device >= 0) metric.label = {{"device", std::to_string(reading.device)}};
+      if (reading.label.empty()) continue;
+      // The library escapes quotes, backslashes and line feeds, and no other control character.
+      std::string value = Sanitize(reading.label_value);
+      std::ranges::replace_if(value, absl::ascii_iscntrl, '?');
+      metric.label = {{reading.label, value}};
     }
     return families;
   }
@@ -71,15 +72,12 @@ class PrometheusMetrics final : public Metrics {
   void Count(const CallRecord& call) override {
     MutexLock lock(mutex_);
     const Outcome outcome = OutcomeOf(call);
-    const Usage usage = UsageOf(call.identity);
     lock.Unlock();
     outcome.calls->Increment();
     outcome.seconds->Observe(call.milliseconds / 1000);
-    usage.calls->Increment();
     if (call.timing == nullptr) return;
     const auto stages = StagesOf(*call.timing);
     for (size_t i = 0; i < kStages; ++i) stages_[i]->Observe(stages[i].second / 1000);
-    usage.kernel_seconds->Increment(call.timing->kernel_ms() / 1000);
     bytes_in_.Increment(static_cast<double>(call.timing->bytes_in()));
     bytes_out_.Increment(static_cast<double>(call.timing->bytes_out()));
   }
@@ -89,10 +87,6 @@ class PrometheusMetrics final : public Metrics {
   struct Outcome {
     Counter* calls = nullptr;
     Histogram* seconds = nullptr;
-  };
-  struct Usage {
-    Counter* calls = nullptr;
-    Counter* kernel_seconds = nullptr;
   };
 
   Family<Counter>& Counters(const std::string& name, const std::string& help) {
@@ -128,23 +122,9 @@ class PrometheusMetrics final : public Metrics {
     return outcome;
   }
 
-  Usage UsageOf(std::string_view identity) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (usages_.size() >= kMaxCallers && !usages_.contains(identity)) identity = "(others)";
-    Usage& usage = usages_[identity];
-    if (usage.calls != nullptr) return usage;
-    // The library escapes quotes, backslashes and line feeds, and no other control character.
-    std::string name = identity.empty() ? "(anonymous)" : Sanitize(identity);
-    std::ranges::replace_if(name, absl::ascii_iscntrl, '?');
-    return usage = {&caller_calls_.Add({{"caller", name}}),
-                    &caller_seconds_.Add({{"caller", name}})};
-  }
-
   const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
   Family<Counter>& calls_ = Counters("gpulane_calls_total", "Calls that have ended.");
   Family<Histogram>& seconds_ = Histograms("gpulane_call_seconds", "Time of whole calls.");
-  Family<Counter>& caller_calls_ = Counters("gpulane_caller_calls_total", "Calls of each caller.");
-  Family<Counter>& caller_seconds_ =
-      Counters("gpulane_caller_kernel_seconds_total", "Kernel time of each caller.");
   Family<Counter>& bytes_ =
       Counters("gpulane_copied_bytes_total", "Bytes copied to and from the devices.");
   Counter& bytes_in_ = bytes_.Add({{"direction", "in"}});
@@ -154,7 +134,6 @@ class PrometheusMetrics final : public Metrics {
   Mutex mutex_;
   absl::flat_hash_map<std::tuple<std::string_view, absl::StatusCode, std::string>, Outcome>
       outcomes_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<std::string, Usage> usages_ ABSL_GUARDED_BY(mutex_);
 
   const std::shared_ptr<Readings> readings_;
   prometheus::Exposer exposer_;

@@ -15,8 +15,9 @@ struct Reading {
   std::string name;
   std::string help;
   double value;
-  // Of the whole daemon if this is negative.
-  int device = -1;
+  // Such as "device" and "0". It is of the whole daemon if these are empty.
+  std::string label;
+  std::string label_value;
 };
 
 // Counts calls, and serves that and the readings to Prometheus. Safe from any thread.

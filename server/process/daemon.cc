@@ -84,6 +84,13 @@ absl::StatusOr<std::unique_ptr<TokenFile>> OpenTokens(const std::string& path,
 absl::Status Daemon::Check(const DaemonOptions& options) {
   RETURN_IF_ERROR(CheckListenAddresses(options));
   if (!options.tls.certificate.empty()) RETURN_IF_ERROR(CheckTlsFiles(options.tls).status());
+  if (!options.operators.empty() && options.token_file.empty() && options.tls.client_ca.empty()) {
+    return InvalidArgument(
+        "--operator names callers by their credentials, so it needs --token-file or "
+        "--tls-client-ca; without those, root and this user are operators on a --listen unix:PATH");
+  }
+  if (std::ranges::count(options.operators, "") > 0)
+    return InvalidArgument("--operator: the name is empty");
   if (options.network_bytes < 2 * options.max_message_bytes)
     return InvalidArgument("--network-memory must be at least twice --max-message-size");
   return OpenTokens(options.token_file, [](const absl::Status&) {}).status();
@@ -111,8 +118,8 @@ absl::Status Daemon::CreateState() {
                     : LogLine("error", "tokens_not_reloaded").Add("message", status.message()));
   };
   ASSIGN_OR_RETURN(auto tokens, OpenTokens(options.token_file, on_reload));
-  state_.authenticator =
-      std::make_unique<Authenticator>(std::move(tokens), !options.tls.client_ca.empty());
+  state_.authenticator = std::make_unique<Authenticator>(
+      std::move(tokens), !options.tls.client_ca.empty(), options.operators);
   state_.replies = std::make_shared<ReplyBudget>(options.reply_bytes, share);
   state_.arrays = std::make_unique<ArrayStore>(options.store, share);
   state_.regions = std::make_unique<RegionServer>(state_.runtime, options.regions);
@@ -150,12 +157,16 @@ absl::Status Daemon::Listen() {
                                    : TlsCredentials(options.tls, !options.token_file.empty()),
                              &ports[i]);
   }
+  std::promise<std::vector<int>> tcp_ports;
+  state_.ports = tcp_ports.get_future();
   // The very first call may meet a fault.
   const MutexLock lock(mutex_);
   // Unix sockets are their owner's alone.
   const mode_t mask = umask(S_IRWXG | S_IRWXO);
   server_ = builder.BuildAndStart();
   umask(mask);
+  // gRPC gives a Unix socket the port 1, to which nothing is connected.
+  tcp_ports.set_value(ports);
   if (!server_) {
     return absl::FailedPreconditionError(absl::StrCat(
         "cannot listen on ", absl::StrJoin(options.listen, ", "), ": in use, or not this host's"));

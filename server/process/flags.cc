@@ -104,6 +104,10 @@ void AddAccess(Section flags, DaemonOptions& daemon) {
       ->needs(certificate);
   flags.File("--token-file", daemon.token_file,
              "Accept these bearer tokens: NAME TOKEN [EXPIRY] on each line");
+  flags
+      .Plain("--operator", daemon.operators, "NAME",
+             "A caller who may see and cancel everyone's calls; may be repeated")
+      ->take_all();
   flags.Switch("--insecure", daemon.insecure,
                "Allow addresses that other hosts can reach with no TLS or no credentials");
 }
@@ -132,6 +136,8 @@ void AddDevices(Section flags, DeviceSelection& devices, RuntimeOptions& runtime
   flags.Size("--device-memory", devices.memory_budget, kMiB,
              "Memory for jobs on each device [90% of a GPU's free memory; half of the host's]");
   flags.Size("--pinned-memory", runtime.pinned_bytes, kSlotBytes, "Staging memory for each device");
+  flags.Time("--release-after", runtime.release_after, {},
+             "How long a device is idle before its unused memory is given back; 0 for never");
 }
 
 void AddCallLimits(Section flags, DaemonOptions& daemon, JobLimits& job) {
@@ -147,6 +153,8 @@ void AddCallLimits(Section flags, DaemonOptions& daemon, JobLimits& job) {
                             ? absl::OkStatus()
                             : InvalidArgument(Quote(text), " is not a number above 0");
                });
+  flags.Time("--max-run-time", job.run_time, {},
+             "How long a call may run on its device; 0 for ever");
   flags.Time("--stall-timeout", daemon.stalls.stall_timeout, {},
              "How long a caller may keep a call waiting; 0 for ever");
   flags.Size("--min-rate", daemon.stalls.min_bytes_per_second, 1,

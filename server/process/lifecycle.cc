@@ -60,6 +60,7 @@ void AwaitStop(Runtime& runtime, Daemon& daemon) {
   while (daemon.fault().ok() && CurrentStopStage() == StopStage::kServing) {
     std::this_thread::sleep_for(kPollPeriod);
     heap.Poll();
+    runtime.ReleaseIdleMemory();
     if (Clock::now() < next_probe) continue;
     next_probe = Clock::now() + kProbePeriod;
     if (const absl::Status fault = runtime.Probe(); !fault.ok()) daemon.Fail(fault);

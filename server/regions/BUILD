@@ -14,6 +14,7 @@ cc_library(
         "//base:status_macros",
         "//base:token",
         "//base:try_thread",
+        "//gpu/device/cpu",
         "//gpu/schedule",
         "//server/limits",
     ],

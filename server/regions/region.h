@@ -1,31 +1,33 @@
 #pragma once
 
-#include <memory>
+#include <utility>
 
-#include "base/descriptor.h"
-#include "gpu/schedule/runtime.h"
+#include "gpu/schedule/exported_allocation.h"
 
 namespace gpulane::server {
 
-// Pinned memory in a file with no name, which a caller can map but not resize. Making and dropping
-// one are slow.
+// Memory that a caller maps by a descriptor. Making and dropping one are slow.
 class Region {
  public:
-  static absl::StatusOr<std::unique_ptr<Region>> Create(Runtime& runtime, int64_t bytes);
+  // Pinned memory, which the caller cannot resize.
+  static absl::StatusOr<Region> OnHost(Runtime& runtime, int64_t bytes);
+  static absl::StatusOr<Region> OnDevice(Runtime& runtime, const ExportRequest& request);
 
-  // Unpins it and takes its pages away, even from a caller that still has the file.
-  void Revoke();
+  // Takes the pages of one on the host away, even from a caller that still has the file. Device
+  // memory cannot be taken back.
+  void Revoke() &&;
 
   int descriptor() const { return file_.get(); }
-  char* data() const { return static_cast<char*>(mapping_.get()); }
+  const ExternalMemory& memory() const { return memory_; }
 
  private:
-  Region(Descriptor file, int64_t bytes) : file_(std::move(file)), bytes_(bytes) {}
+  Region(Descriptor file, ExternalMemory memory, int64_t bytes)
+      : file_(std::move(file)), memory_(std::move(memory)), bytes_(bytes) {}
 
-  const Descriptor file_;
-  const int64_t bytes_;
-  Buffer mapping_;
+  Descriptor file_;
+  ExternalMemory memory_;
   Buffer pin_;
+  int64_t bytes_;
 };
 
 }  // namespace gpulane::server

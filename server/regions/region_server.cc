@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <functional>
 #include <future>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "base/reason.h"
 #include "base/status_macros.h"
 #include "base/token.h"
+#include "gpu/array/host_device.h"
 #include "server/regions/region.h"
 
 namespace gpulane::server {
@@ -48,14 +50,30 @@ int64_t RegionServer::count() const {
   return count_.held();
 }
 
-absl::StatusOr<RegionServer::Offer> RegionServer::Open(std::string_view owner, int64_t bytes) {
-  if (bytes < 1) return InvalidArgument("bytes is ", bytes, " but must be 1 or more");
+void RegionServer::ForEach(
+    absl::FunctionRef<void(const std::string& owner, bool on_device, int64_t bytes)> visit) const {
   const MutexLock lock(mutex_);
-  RETURN_IF_ERROR(CheckRoom(owner, bytes));
+  for (const auto& [name, region] : regions_)
+    visit(region.owner, region.memory.exported, region.bytes);
+}
+
+absl::StatusOr<RegionServer::Offer> RegionServer::Open(std::string_view owner, int64_t bytes,
+                                                       std::optional<int> device) {
+  if (bytes < 1) return InvalidArgument("bytes is ", bytes, " but must be 1 or more");
+  Request request{std::string(owner), bytes, device};
+  if (device) {
+    if (*device < 0 || *device >= runtime_.device_count()) {
+      return InvalidArgument("device is ", *device, " but the daemon has devices 0 to ",
+                             runtime_.device_count() - 1);
+    }
+    RETURN_IF_ERROR((ArraySpec{DType::kUint8, {bytes}}.Validate()));
+    request.bytes = RoundUp(bytes, ExportedMemory::kGranule);
+    RETURN_IF_ERROR(CheckCanExport(runtime_, {request.owner, *device, request.bytes}));
+  }
+  const MutexLock lock(mutex_);
+  RETURN_IF_ERROR(CheckRoom(request));
   const std::string name = NewToken();
-  return Offer{name, [this, owner = std::string(owner), name, bytes](const auto& connection) {
-                 return Lend(connection, owner, name, bytes);
-               }};
+  return Offer{name, request.bytes, std::bind_front(&RegionServer::Lend, this, request, name)};
 }
 
 absl::StatusOr<ExternalMemory> RegionServer::Find(std::string_view owner, std::string_view region,
@@ -76,8 +94,10 @@ absl::StatusOr<ExternalMemory> RegionServer::Find(std::string_view owner, std::s
   return found->second.memory.At(offset);
 }
 
-absl::Status RegionServer::CheckRoom(std::string_view owner, int64_t bytes) const {
-  if (!bytes_.HasRoom(bytes) || !bytes_.WithinShare(owner, bytes)) {
+absl::Status RegionServer::CheckRoom(const Request& request) const {
+  const std::string& owner = request.owner;
+  if (const int64_t bytes = request.host_bytes();
+      bytes > 0 && !(bytes_.HasRoom(bytes) && bytes_.WithinShare(owner, bytes))) {
     return bytes_.Refuse(
         Limit::kRegionMemory, bytes,
         Exhausted(kRegionsFull, absl::StrCat("a region of ", FormatBytes(bytes),
@@ -90,29 +110,35 @@ absl::Status RegionServer::CheckRoom(std::string_view owner, int64_t bytes) cons
       Exhausted(kRegionsFull, absl::StrCat("the daemon has at most ", count_.limit(), " regions")));
 }
 
-absl::Status RegionServer::Lend(const LocalSocket::Connection& connection, const std::string& owner,
-                                const std::string& name, int64_t bytes) {
+absl::Status RegionServer::Lend(const Request& request, const std::string& name,
+                                const LocalSocket::Connection& connection) {
+  const std::string& owner = request.owner;
   {
     const MutexLock lock(mutex_);
-    RETURN_IF_ERROR(CheckRoom(owner, bytes));
-    bytes_.Add(owner, bytes);
+    RETURN_IF_ERROR(CheckRoom(request));
+    bytes_.Add(owner, request.host_bytes());
     count_.Add(owner, 1);
   }
   const absl::Cleanup refund = [&] {
     const MutexLock lock(mutex_);
-    bytes_.Add(owner, -bytes);
+    bytes_.Add(owner, -request.host_bytes());
     count_.Add(owner, -1);
   };
-  ASSIGN_OR_RETURN(const std::unique_ptr<Region> region, Region::Create(runtime_, bytes));
+  ASSIGN_OR_RETURN(Region region,
+                   request.device
+                       ? Region::OnDevice(runtime_, {owner, *request.device, request.bytes})
+                       : Region::OnHost(runtime_, request.bytes));
 
-  // Whoever lets go last only says so. Unpinning is slow, and is left to this thread.
+  // Whoever lets go last only says so. Freeing is slow, and is left to this thread.
   const auto unused = std::make_shared<std::promise<void>>();
   const std::future<void> released = unused->get_future();
   {
+    ExternalMemory lent = region.memory();
+    lent.address = {lent.address.get(), [unused](char*) { unused->set_value(); }};
     const MutexLock lock(mutex_);
-    regions_[name] = {owner, {{region->data(), [unused](char*) { unused->set_value(); }}}, bytes};
+    regions_[name] = {owner, std::move(lent), request.bytes};
   }
-  absl::Status sent = SendDescriptor(connection.socket, region->descriptor());
+  absl::Status sent = SendDescriptor(connection.socket, region.descriptor());
   // The caller has nothing more to say, so anything from it is the end.
   const bool closed = !sent.ok() || connection.AwaitCaller();
   {
@@ -121,7 +147,7 @@ absl::Status RegionServer::Lend(const LocalSocket::Connection& connection, const
   }
   released.wait();
   // If it is the daemon that stops, the caller may still be reading its results.
-  if (closed) region->Revoke();
+  if (closed) std::move(region).Revoke();
   return sent;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "base/mutex.h"
 #include "gpu/schedule/runtime.h"
 #include "server/regions/local_socket.h"
@@ -14,12 +16,14 @@ namespace gpulane::server {
 class RegionServer {
  public:
   struct Limits {
+    // Of host memory. The Runtime has the limits on a device's.
     int64_t bytes = 4 * kGiB;
     int regions = 256;
   };
 
   struct Offer {
     std::string region;
+    int64_t bytes;
     // Makes the region, and returns once that is closed and no job uses it.
     LocalSocket::Serve serve;
   };
@@ -30,8 +34,13 @@ class RegionServer {
   int64_t bytes_in_use() const;
   int64_t count() const;
 
-  // Makes nothing yet.
-  absl::StatusOr<Offer> Open(std::string_view owner, int64_t bytes);
+  // `visit` runs with this locked.
+  void ForEach(
+      absl::FunctionRef<void(const std::string& owner, bool on_device, int64_t bytes)> visit) const;
+
+  // Makes nothing yet. With no `device`, it is for host memory.
+  absl::StatusOr<Offer> Open(std::string_view owner, int64_t bytes,
+                             std::optional<int> device = std::nullopt);
 
   // The memory of a span, which stays valid for as long as it is held.
   absl::StatusOr<ExternalMemory> Find(std::string_view owner, std::string_view region,
@@ -44,10 +53,17 @@ class RegionServer {
     int64_t bytes;
   };
 
-  absl::Status Lend(const LocalSocket::Connection& connection, const std::string& owner,
-                    const std::string& name, int64_t bytes);
-  absl::Status CheckRoom(std::string_view owner, int64_t bytes) const
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  struct Request {
+    std::string owner;
+    int64_t bytes;
+    std::optional<int> device;
+
+    int64_t host_bytes() const { return device ? 0 : bytes; }
+  };
+
+  absl::Status Lend(const Request& request, const std::string& name,
+                    const LocalSocket::Connection& connection);
+  absl::Status CheckRoom(const Request& request) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Runtime& runtime_;
 

@@ -13,6 +13,7 @@ cc_library(
         "//base:limit",
         "//base:loopback",
         "//base:mutex",
+        "//base:periodic",
         "//base:quote",
         "//base:reason",
         "//base:status_macros",

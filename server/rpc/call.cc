@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/random/random.h"
+#include "absl/strings/str_join.h"
 #include "base/limit.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
@@ -44,17 +45,36 @@ absl::Status CheckMessageSize(const ServerState& state, std::string_view what, i
 }
 
 Call::Call(const ServerState& state, std::shared_ptr<const Peer> peer, const Rpc& rpc,
-           Clock::time_point deadline)
+           Clock::time_point deadline, std::string traceparent)
     : state_(state),
       peer_(std::move(peer)),
       rpc_(rpc),
       deadline_(deadline),
       number_(NewRequestNumber()),
       request_id_(absl::StrCat(absl::Hex(number_, absl::kZeroPad16))),
+      traceparent_(std::move(traceparent)),
       resources_{state.arrays.get(), state.regions.get()} {
   const absl::StatusOr<std::string> identity = state.authenticator->Identify(*peer_);
   resources_.owner = identity.value_or("");
-  refusal_ = identity.ok() ? state.calls->Enter(rpc, caller()) : identity.status();
+  account_ = &state.accounts->Of(resources_.owner);
+  refusal_ = identity.ok() ? state.calls->Enter(*this) : identity.status();
+}
+
+JobHandle Call::job() const {
+  const MutexLock lock(work_mutex_);
+  return job_;
+}
+
+std::optional<Call::Work> Call::CurrentWork() const {
+  std::optional<JobStatus> status = job().Status();
+  const MutexLock lock(work_mutex_);
+  if (flow_steps_) return Work{*flow_steps_, std::move(status)};
+  return status ? std::optional(Work{status->steps, status}) : std::nullopt;
+}
+
+void Call::SetFlowSteps(std::optional<std::vector<std::string_view>> steps) {
+  const MutexLock lock(work_mutex_);
+  flow_steps_ = std::move(steps);
 }
 
 absl::Status Call::CheckCredentials() const {
@@ -72,6 +92,18 @@ JobRequest Call::Complete(JobRequest job, const v1::Options& options) const {
   if (options.has_device()) job.device = options.device();
   job.timeline = options.timeline();
   return job;
+}
+
+absl::Status Call::Submit(JobRequest job, const v1::Options& options) {
+  job.on_kernel_time = [this](double milliseconds) {
+    kernel_seconds_ += milliseconds / 1000;
+    account_->kernel_seconds += milliseconds / 1000;
+  };
+  ASSIGN_OR_RETURN(const JobHandle handle,
+                   state_.runtime.Submit(Complete(std::move(job), options)));
+  const MutexLock lock(work_mutex_);
+  job_ = handle;
+  return absl::OkStatus();
 }
 
 v1::Report Call::Encode(const Report& report) {
@@ -101,24 +133,45 @@ bool Call::IsSlow() const {
   return !endless && Clock::now() - start_ >= state_.options.slow_call;
 }
 
-void Call::Close(const absl::Status& status, std::string_view traceparent) {
+CallRecord Call::Record() const {
+  return {.request_id = request_id_,
+          .method = rpc_.name,
+          .identity = resources_.owner,
+          .peer = peer_->address,
+          .process = peer_->process,
+          .traceparent = traceparent_.empty() ? peer_->traceparent : traceparent_,
+          .milliseconds = MillisecondsSince(start_)};
+}
+
+void Call::LogIfSlow() {
+  if (!IsSlow() || !may_log_as_running_.exchange(false)) return;
+  LogLine line = LogLineForRunning(Record());
+  if (const std::optional<Work> work = CurrentWork())
+    line.Add("steps", absl::StrJoin(work->steps, ","));
+  state_.log->Write(line);
+}
+
+LogLine Call::AuditLine(std::string_view event, std::string_view owner) const {
+  LogLine line("info", event);
+  AddCaller(line, Record());
+  line.Add("owner", owner);
+  return line;
+}
+
+void Call::Close(const absl::Status& status) {
+  may_log_as_running_ = false;
   // Each call that this cuts short is counted by itself.
   const bool hung_up = rpc_.kind == Rpc::Kind::kExchange && absl::IsCancelled(status);
-  const absl::Status outcome = hung_up ? absl::OkStatus() : status;
-  const CallRecord record{.request_id = request_id_,
-                          .method = rpc_.name,
-                          .identity = resources_.owner,
-                          .peer = peer_->address,
-                          .status = outcome,
-                          .milliseconds = MillisecondsSince(start_),
-                          .timing = timing_ ? &*timing_ : nullptr,
-                          .device = device_};
+  CallRecord record = Record();
+  record.status = hung_up ? absl::OkStatus() : status;
+  record.timing = timing_ ? &*timing_ : nullptr;
+  record.device = device_;
+  ++account_->calls;
   state_.load->Count(record);
   if (state_.metrics) state_.metrics->Count(record);
-  const bool usual = outcome.ok() || (StaysOpen(rpc_) && absl::IsCancelled(outcome));
-  if (!usual || IsSlow())
-    state_.log->Write(LogLineFor(record, traceparent.empty() ? peer_->traceparent : traceparent));
-  if (refusal_.ok()) state_.calls->Leave(this, rpc_, caller());
+  const bool usual = record.status.ok() || (StaysOpen(rpc_) && absl::IsCancelled(record.status));
+  if (!usual || IsSlow()) state_.log->Write(LogLineFor(record));
+  if (refusal_.ok()) state_.calls->Leave(*this);
 }
 
 }  // namespace gpulane::server

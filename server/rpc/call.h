@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "base/mutex.h"
 #include "gpulane/v1/service.pb.h"
 #include "server/rpc/server_state.h"
 #include "server/security/peer.h"
@@ -14,8 +17,15 @@ namespace gpulane::server {
 // one is let in, how its job is submitted, how it ends, and what is recorded of it.
 class Call {
  public:
+  struct Work {
+    std::vector<std::string_view> steps;
+    // A flow has none between its blocks.
+    std::optional<JobStatus> job;
+  };
+
+  // A `traceparent` replaces the peer's.
   Call(const ServerState& state, std::shared_ptr<const Peer> peer, const Rpc& rpc,
-       Clock::time_point deadline = Clock::time_point::max());
+       Clock::time_point deadline = Clock::time_point::max(), std::string traceparent = "");
 
   // Unless this is OK, do nothing but Conclude() with it and Close().
   const absl::Status& refusal() const { return refusal_; }
@@ -31,20 +41,33 @@ class Call {
   const std::string& request_id() const { return request_id_; }
   Clock::time_point deadline() const { return deadline_; }
 
-  // Whether what let it in still would. Safe at any time.
+  bool IsOperator() const { return state_.authenticator->IsOperator(*peer_, resources_.owner); }
+
+  // These are safe at any time, from any thread.
+  double age_seconds() const { return MillisecondsSince(start_) / 1000; }
+  double kernel_seconds() const { return kernel_seconds_; }
+  // Its latest.
+  JobHandle job() const;
+  // Nothing before its job is submitted or its flow begins, or after that has ended.
+  std::optional<Work> CurrentWork() const;
+  // Whether what let it in still would.
   absl::Status CheckCredentials() const;
+  // Once it is slow, this tells the log so, once.
+  void LogIfSlow();
 
   // Has the registry watch over it until Close().
-  void Watch(std::weak_ptr<MonitoredCall> monitored) {
-    state_.calls->Watch(this, rpc_, std::move(monitored));
+  void Watch(std::weak_ptr<MonitoredCall> monitored) const {
+    state_.calls->Watch(*this, std::move(monitored));
   }
 
   // `job`, with what the call and `options` say of it.
   JobRequest Complete(JobRequest job, const v1::Options& options) const;
 
-  absl::StatusOr<JobHandle> Submit(JobRequest job, const v1::Options& options) const {
-    return state_.runtime.Submit(Complete(std::move(job), options));
-  }
+  // The call has to outlive the job.
+  absl::Status Submit(JobRequest job, const v1::Options& options);
+
+  // A flow has these from its header on, and none once it has ended.
+  void SetFlowSteps(std::optional<std::vector<std::string_view>> steps);
 
   // It also keeps the timing, for the record.
   v1::Report Encode(const Report& report);
@@ -54,10 +77,16 @@ class Call {
 
   bool IsSlow() const;
 
-  // Records it and frees its place. Call it last of all. A `traceparent` replaces the peer's.
-  void Close(const absl::Status& status, std::string_view traceparent = "");
+  // The start of the log's line for something that this call did to `owner`'s work or array.
+  LogLine AuditLine(std::string_view event, std::string_view owner) const;
+
+  // Records it and frees its place. Call it last of all.
+  void Close(const absl::Status& status);
 
  private:
+  // Of a call that has not ended.
+  CallRecord Record() const;
+
   const ServerState& state_;
   const std::shared_ptr<const Peer> peer_;
   const Rpc rpc_;
@@ -65,10 +94,18 @@ class Call {
   const Clock::time_point deadline_;
   const uint64_t number_;
   const std::string request_id_;
+  const std::string traceparent_;
   CallerResources resources_;
+  Accounts::Account* account_ = nullptr;
   absl::Status refusal_;
   std::optional<v1::Timing> timing_;
   int device_ = 0;
+  std::atomic<double> kernel_seconds_ = 0;
+  std::atomic<bool> may_log_as_running_ = true;
+
+  mutable Mutex work_mutex_;
+  JobHandle job_ ABSL_GUARDED_BY(work_mutex_);
+  std::optional<std::vector<std::string_view>> flow_steps_ ABSL_GUARDED_BY(work_mutex_);
 };
 
 // The deadline that is this far off. One that would never come is none, so that nothing overflows.

@@ -32,6 +32,7 @@ struct DaemonOptions {
   bool insecure = false;
   TlsFiles tls;
   std::string token_file;
+  std::vector<std::string> operators;
 
   int64_t max_message_bytes = kGiB;
   int64_t reply_bytes = 8 * kGiB;

@@ -57,7 +57,7 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
                                  std::min(inputs_.missing_bytes(), this->kWindowBytes),
                    .inputs_at_hand = inputs_.missing_bytes() == 0};
     job.placements = std::move(placements);
-    ASSIGN_OR_RETURN(job_, this->call().Submit(std::move(job), options));
+    RETURN_IF_ERROR(this->call().Submit(std::move(job), options));
     this->BeginWork();
     submitted_ = true;
     return absl::OkStatus();
@@ -85,13 +85,12 @@ class PumpedCall : public StreamPump<Reactor, In, Out>, public Source, public Si
   void DriveWork() override {
     MutexLock lock(this->mutex_);
     const absl::Status failure = this->failure();
-    const JobHandle job = job_;
     lock.Unlock();
+    const JobHandle job = this->call().job();
     failure.ok() ? job.Wake() : job.Cancel(failure);
   }
 
   bool submitted_ = false;
-  JobHandle job_ ABSL_GUARDED_BY(this->mutex_);
   InputQueue inputs_ ABSL_GUARDED_BY(this->mutex_);
 };
 

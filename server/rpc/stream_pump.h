@@ -66,10 +66,9 @@ class StreamPump : public Reactor, public MonitoredCall {
     AdvanceAndUnlock(reason);
   }
 
-  void CheckTimeouts(Clock::time_point now) override {
-    if (const absl::Status lapsed = call_->CheckCredentials(); !lapsed.ok()) Abort(lapsed);
-    CheckStall(now);
-  }
+  void CheckTimeouts(Clock::time_point now) override { CheckStall(now); }
+
+  RpcCall& call() override { return *call_; }
 
  protected:
   // What a call holds on the host in each direction.
@@ -90,8 +89,6 @@ class StreamPump : public Reactor, public MonitoredCall {
   // Runs after each of gRPC's events, and on any thread. The work should go on or,
   // after a failure, end.
   virtual void DriveWork() ABSL_LOCKS_EXCLUDED(mutex_) = 0;
-
-  RpcCall& call() const { return *call_; }
 
   // Ends the call if its caller has kept it waiting too long.
   void CheckStall(Clock::time_point now) {

@@ -16,7 +16,7 @@ using ReadingReactor = grpc::ServerReadReactor<grpc::ByteBuffer>;
 // An RPC of one message each way. It reads that as a stream's, which is the same on the wire,
 // because gRPC tells of a unary call only once all of its request has come. So one can be refused
 // before that is received, and cannot stall unseen.
-class UnaryCall final : public ReadingReactor, public WholeCall, public MonitoredCall {
+class UnaryCall final : public ReadingReactor, public WholeCall {
  public:
   // Gets the request. Unless it fails, it sees to it that Answer() is called.
   using Serve = absl::AnyInvocable<absl::Status(UnaryCall&, grpc::ByteBuffer&)>;

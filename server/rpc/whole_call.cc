@@ -7,12 +7,11 @@
 namespace gpulane::server {
 
 absl::Status WholeCall::Submit(JobRequest job, const v1::Options& options) {
-  ASSIGN_OR_RETURN(const JobHandle handle, call().Submit(std::move(job), options));
+  RETURN_IF_ERROR(call().Submit(std::move(job), options));
   MutexLock lock(job_mutex_);
-  job_ = handle;
   const absl::Status cancellation = cancellation_;
   lock.Unlock();
-  if (!cancellation.ok()) handle.Cancel(cancellation);
+  if (!cancellation.ok()) call().job().Cancel(cancellation);
   return absl::OkStatus();
 }
 
@@ -23,19 +22,11 @@ absl::Status WholeCall::ChargeReply(int64_t bytes) {
   return absl::OkStatus();
 }
 
-void WholeCall::WakeJob() {
-  MutexLock lock(job_mutex_);
-  const JobHandle job = job_;
-  lock.Unlock();
-  job.Wake();
-}
-
 void WholeCall::CancelJob(const absl::Status& reason) {
   MutexLock lock(job_mutex_);
   cancellation_.Update(reason);
-  const JobHandle job = job_;
   lock.Unlock();
-  job.Cancel(reason);
+  call().job().Cancel(reason);
 }
 
 }  // namespace gpulane::server

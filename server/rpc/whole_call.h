@@ -6,12 +6,8 @@
 namespace gpulane::server {
 
 // A call of one request and one answer: a unary RPC, or a call in an exchange.
-class WholeCall {
+class WholeCall : public MonitoredCall {
  public:
-  virtual ~WholeCall() = default;
-
-  virtual Call& call() = 0;
-
   // Once, on any thread. Unless its request is still being served, the call may be gone when this
   // returns.
   virtual void Answer(const absl::Status& status) = 0;
@@ -22,8 +18,7 @@ class WholeCall {
   // Counts a reply of this size against the budget, in place of any earlier size.
   absl::Status ChargeReply(int64_t bytes);
 
-  // Both are safe at any time. A job that is submitted later is cancelled too.
-  void WakeJob();
+  // Safe at any time. A job that is submitted later is cancelled too.
   void CancelJob(const absl::Status& reason);
 
  protected:
@@ -35,7 +30,6 @@ class WholeCall {
   ReplyBudget::Share reply_memory_;
 
   Mutex job_mutex_;
-  JobHandle job_ ABSL_GUARDED_BY(job_mutex_);
   absl::Status cancellation_ ABSL_GUARDED_BY(job_mutex_);
 };
 

@@ -1,5 +1,9 @@
 #include "server/security/authenticator.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -27,6 +31,12 @@ absl::StatusOr<std::string> Authenticator::Identify(const Peer& peer) const {
   return absl::UnauthenticatedError(
       absl::StrCat("this daemon needs a token, in the header \"authorization: Bearer TOKEN\"",
                    certificates_ ? ", or a client certificate" : ""));
+}
+
+bool Authenticator::IsOperator(const Peer& peer, std::string_view identity) const {
+  if (peer.by_ticket) return false;
+  if (tokens_ || certificates_) return std::ranges::count(operators_, identity) > 0;
+  return peer.process && (peer.process->uid == 0 || peer.process->uid == geteuid());
 }
 
 bool Authenticator::HasExpired(std::string_view certificate) const {

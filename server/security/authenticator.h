@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "base/mutex.h"
@@ -15,11 +16,15 @@ namespace gpulane::server {
 class Authenticator {
  public:
   // With `tokens`, every call needs one of them or a certificate.
-  Authenticator(std::unique_ptr<TokenFile> tokens, bool certificates)
-      : tokens_(std::move(tokens)), certificates_(certificates) {}
+  Authenticator(std::unique_ptr<TokenFile> tokens, bool certificates,
+                std::vector<std::string> operators = {})
+      : tokens_(std::move(tokens)), certificates_(certificates), operators_(std::move(operators)) {}
 
   // The name in the caller's token, or else in its certificate. Empty for one that needs neither.
   absl::StatusOr<std::string> Identify(const Peer& peer) const;
+
+  // Whether that caller, of that identity, may see and stop everyone's work.
+  bool IsOperator(const Peer& peer, std::string_view identity) const;
 
  private:
   // A connection can outlast its certificate.
@@ -27,6 +32,7 @@ class Authenticator {
 
   const std::unique_ptr<TokenFile> tokens_;
   const bool certificates_;
+  const std::vector<std::string> operators_;
 
   // Parsing a certificate takes longer than a small call.
   mutable Mutex mutex_;

@@ -1,9 +1,6 @@
 #include "server/security/peer.h"
 
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "base/loopback.h"
-#include "grpc/grpc_security.h"
 #include "grpc/grpc_security_constants.h"
 
 namespace gpulane::server {
@@ -13,15 +10,6 @@ std::string HeaderOf(const grpc::CallbackServerContext& context, std::string_vie
   const auto found = context.client_metadata().find({name.data(), name.size()});
   if (found == context.client_metadata().end()) return {};
   return {found->second.data(), found->second.size()};
-}
-
-// The peers of a Unix socket have no addresses, but gRPC has an object for each connection.
-std::string ConnectionOf(grpc::CallbackServerContext& context, const std::string& address) {
-  if (!address.starts_with(kUnixScheme)) return address;
-  grpc_auth_context* connection = grpc_call_auth_context(context.c_call());
-  std::string name = absl::StrFormat("unix:%p", connection);
-  grpc_auth_context_release(connection);
-  return name;
 }
 
 // The first value that any of these properties has.
@@ -38,12 +26,13 @@ std::string FirstOf(const grpc::AuthContext& connection,
 }  // namespace
 
 Peer Peer::Of(grpc::CallbackServerContext& context, bool certified) {
-  Peer peer{.address = context.peer(),
+  Peer peer{.connection = context.peer(),
             .forwarded = !HeaderOf(context, "x-forwarded-for").empty() ||
                          !HeaderOf(context, "forwarded").empty(),
             .authorization = HeaderOf(context, "authorization"),
             .traceparent = HeaderOf(context, "traceparent")};
-  peer.connection = ConnectionOf(context, peer.address);
+  if (!peer.forwarded) peer.process = ProcessNamedBy(peer.connection);
+  peer.address = peer.connection.starts_with("unix") ? kUnixScheme : peer.connection;
   if (const auto tls = certified ? context.auth_context() : nullptr) {
     peer.certificate = FirstOf(*tls, {GRPC_X509_PEM_CERT_PROPERTY_NAME});
     peer.certified_name = FirstOf(*tls, {GRPC_PEER_SPIFFE_ID_PROPERTY_NAME,
@@ -52,11 +41,8 @@ Peer Peer::Of(grpc::CallbackServerContext& context, bool certified) {
   return peer;
 }
 
-bool Peer::IsOnThisHost() const { return !forwarded && IsLocalPeer(address); }
-
-bool IsLocalPeer(std::string_view peer) {
-  return gpulane::IsOnThisHost(
-      absl::StrReplaceAll(peer, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}}));
+bool Peer::IsOnThisHost() const {
+  return !forwarded && gpulane::IsOnThisHost(HostAndPortOf(address));
 }
 
 }  // namespace gpulane::server

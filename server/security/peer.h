@@ -1,10 +1,12 @@
 // What a call says of who makes it, and of where it comes from.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "grpcpp/server_context.h"
+#include "server/security/local_peers.h"
 
 namespace gpulane::server {
 
@@ -16,11 +18,15 @@ struct Peer {
   // Whether it is on this host, and does not come through a proxy that says otherwise.
   bool IsOnThisHost() const;
 
-  // As gRPC names it.
+  // As gRPC names it, but "unix:" for all on a Unix socket.
   std::string address;
   // The same for all calls on one connection, and for no others.
   std::string connection;
   bool forwarded = false;
+  // Over a Unix socket, the one at its other end, unless that is a proxy.
+  std::optional<LocalProcess> process;
+  // It is in a local exchange, and all else here is of the call that got the ticket.
+  bool by_ticket = false;
   // These headers, or nothing.
   std::string authorization;
   std::string traceparent;
@@ -28,8 +34,5 @@ struct Peer {
   std::string certificate;
   std::string certified_name;
 };
-
-// Of an address as gRPC names a call's peer.
-bool IsLocalPeer(std::string_view peer);
 
 }  // namespace gpulane::server

@@ -69,6 +69,9 @@ def test_each_command_has_an_example_that_works(shell, command):
     wavfile.write(shell.folder / "speech.wav", 8000, np.arange(2000, dtype=np.int16))
     (example,) = re.findall("^Example: (.*)", help_of(*command), re.M)
     assert " ".join(["gpulane", *command]) in example
+    if command == ("cancel",):
+        # That call has ended long ago.
+        example = f"{example} 2>&1 | grep 'no job has the request id'"
     run(shell, "bash", "-ec", example + " --duration 0.1" * (command == ("bench",)))
 
 

@@ -71,3 +71,8 @@ def test_stored_arrays_never_start_a_private_daemon(offline, no_default_daemon):
     ]:
         assert "no daemon answers" in offline(*command, status=1).stderr
     assert "--normalize" in offline.refusal("sort", file, "-o", "@", "--normalize")
+
+
+def test_the_commands_about_jobs_start_none(alone):
+    for command in (["jobs"], ["top"], ["cancel", "5f0c1a2b3c4d5e6f"]):
+        assert "no daemon answers" in alone(*command, status=1).stderr

@@ -1,11 +1,7 @@
 """What someone at a terminal sees of a call: progress, Ctrl-C, timing and traces."""
 
-import contextlib
 import json
-import os
-import pty
 import re
-import select
 import signal
 import time
 
@@ -17,6 +13,7 @@ from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.data import assert_same
 from tests.harness.relay import Relay
+from tests.harness.terminal import on_terminal
 from tests.harness.timeline import overlap
 
 LARGE = np.zeros(96 << 20, np.uint8)
@@ -27,29 +24,6 @@ CLEAR = "\r\x1b[K"
 def own():
     with Daemon(*CPU, *METRICS) as daemon:
         yield daemon
-
-
-@contextlib.contextmanager
-def on_terminal(cli, *arguments):
-    """The process, and a function that gives all that it has drawn, once that matches."""
-    screen, terminal = pty.openpty()
-    drawn = bytearray()
-
-    def until(pattern):
-        deadline = time.monotonic() + 60
-        while not re.search(pattern, drawn.decode(errors="ignore")):
-            assert time.monotonic() < deadline, drawn[-200:].decode(errors="ignore")
-            assert select.select([screen], [], [], 60)[0], drawn
-            drawn.extend(os.read(screen, 4096))
-        return drawn.decode(errors="ignore")
-
-    cli.environment |= {"TERM": "xterm", "LC_ALL": "C.UTF-8"}
-    with cli.start(*arguments, stderr=terminal) as process:
-        try:
-            yield process, until
-        finally:
-            process.kill()
-            os.close(terminal), os.close(screen)
 
 
 @pytest.mark.parametrize(

@@ -75,3 +75,14 @@ def held_open(service, *requests, method="RunStream"):
     finally:
         pending.put(None)
         call.cancel()
+
+
+def the_event(daemon, **fields):
+    """The one line of its log that has these fields, once that is there."""
+
+    def found():
+        events = daemon.events(**fields)
+        assert len(events) == 1
+        return events[0]
+
+    return eventually(found)

@@ -14,9 +14,10 @@ REASONS = {
         "UNAVAILABLE": "queue-full draining out-of-memory device-fault exchange-expired",
         "RESOURCE_EXHAUSTED": "message-too-large job-too-large array-too-large too-much-work "
         "store-full regions-full",
-        "NOT_FOUND": "unknown-handle unknown-region",
+        "NOT_FOUND": "unknown-handle unknown-region unknown-job",
         "INVALID_ARGUMENT": "unknown-field unsupported-algorithm cannot-flow",
-        "DEADLINE_EXCEEDED": "stalled",
+        "DEADLINE_EXCEEDED": "stalled ran-too-long",
+        "ABORTED": "cancelled-by-operator cancelled-by-caller",
     }.items()
     for reason in reasons.split()
 }

@@ -7,6 +7,11 @@ HELPERS = glob(
     exclude = TESTS,
 )
 
+exports_files(
+    ["helpers.py"],
+    visibility = ["//tests/device:__pkg__"],
+)
+
 # The tests that need more than the package, such as OpenSSL or pip's build backend, with their files.
 NEEDS = {
     "test_array_manual.py": ["//:manual"],

@@ -13,14 +13,15 @@ ROOT = Path(gpulane.__file__).parent
 # The other folders that each may import. "" has the modules at the package's top.
 BELOW = {
     "_rpc": set(),
-    "_expr": {"_rpc"},
-    "_fleet": {"_rpc"},
-    "_transport": {"_rpc", "_expr", "_fleet"},
-    "": {"_rpc", "_expr", "_fleet", "_transport"},
-    "array": {"_rpc", "_expr", "_fleet", "_transport", ""},
-    "_scipy": {"_rpc", "_expr", "_fleet", "_transport", "", "array"},
-    "ndimage": {"_rpc", "_expr", "array", "_scipy"},
-    "signal": {"_rpc", "_expr", "_scipy"},
+    "_gpu": {"_rpc"},
+    "_expr": {"_rpc", "_gpu"},
+    "_fleet": {"_rpc", "_gpu"},
+    "_transport": {"_rpc", "_gpu", "_expr", "_fleet"},
+    "": {"_rpc", "_gpu", "_expr", "_fleet", "_transport"},
+    "array": {"_rpc", "_gpu", "_expr", "_fleet", "_transport", ""},
+    "_scipy": {"_rpc", "_gpu", "_expr", "_fleet", "_transport", "", "array"},
+    "ndimage": {"_rpc", "_gpu", "_expr", "array", "_scipy"},
+    "signal": {"_rpc", "_gpu", "_expr", "_scipy"},
     "dask": {"_rpc", "_expr", ""},
 }
 

@@ -38,6 +38,7 @@ READS = {
         "//proto:contract",
         "//proto:released.binpb",
     ],
+    "test_dashboard.py": ["//deploy:files"],
     "test_deploy.py": [
         "//:docs/daemon.md",
         "//:docs/operating.md",

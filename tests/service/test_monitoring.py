@@ -11,22 +11,13 @@ import pytest
 
 from tests.harness import storage
 from tests.harness.callers import callers, token_flags
-from tests.harness.calls import eventually, held_open, refused, trailer
+from tests.harness.calls import eventually, held_open, refused, the_event, trailer
 from tests.harness.daemon import CPU, METRICS, PROGRAM, Daemon
 from tests.harness.data import assert_equal
 from tests.harness.service import Service, header
 
 X = np.arange(100_000, dtype=np.float32)
 TRACEPARENT = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"
-
-
-def the_event(daemon, **fields):
-    def found():
-        events = daemon.events(**fields)
-        assert len(events) == 1
-        return events[0]
-
-    return eventually(found)
 
 
 def test_calls_are_counted_and_their_stages_timed(backend):

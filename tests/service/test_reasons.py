@@ -152,6 +152,8 @@ def test_every_reason_is_tested():
     elsewhere = {"draining", "device-fault", "unknown-field", "out-of-memory"}
     # In tests/exchange.
     elsewhere.add("exchange-expired")
+    # In test_jobs.py.
+    elsewhere |= {"unknown-job", "ran-too-long", "cancelled-by-operator", "cancelled-by-caller"}
     assert ATTEMPTS.keys() | below | elsewhere == REASONS.keys()
 
 

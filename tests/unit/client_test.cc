@@ -326,10 +326,10 @@ TEST(FlowingInputsTest, AStepsParametersNeverFlowHoweverLarge) {
 TEST(PeerTest, OnlyLoopbackAndUnixSocketsAreThisHost) {
   for (const char* peer :
        {"ipv4:127.0.0.1:5", "ipv4:127.9.9.9:5", "ipv6:%5B::1%5D:5", "unix:", "unix:/run/x"})
-    EXPECT_TRUE(server::IsLocalPeer(peer)) << peer;
+    EXPECT_TRUE(server::Peer{.address = peer}.IsOnThisHost()) << peer;
   for (const char* peer : {"ipv4:192.0.2.1:5", "ipv4:128.0.0.1:5", "ipv6:%5B2001:db8::1%5D:5",
                            "ipv6:%5B::11%5D:5", ""})
-    EXPECT_FALSE(server::IsLocalPeer(peer)) << peer;
+    EXPECT_FALSE(server::Peer{.address = peer}.IsOnThisHost()) << peer;
 }
 
 TEST(AddressTest, OnlyThoseOfThisHostAreLocal) {

@@ -166,6 +166,34 @@ class BufferChecker {
   std::map<int, std::string> contents_;
 };
 
+TEST_F(PlacementTest, OnlyRaceSafeKernelsUseExportedMemoryInPlace) {
+  const ValueId mapped = Exported({100});
+  const ValueId unaligned = Exported({100}, DType::kFloat32, /*offset=*/4);
+  const ValueId sorted = Exported({100});
+  const ValueId both = Exported({100});
+  const ValueId indices = Exported({100}, DType::kInt64);
+  const ValueId stored = External({100}, 0);
+  const Placement placement = PlaceOnCpu(
+      Build({Call("add", {mapped, unaligned}), Step(Sort{}, {sorted}), Call("abs", {both}),
+             Step(Sort{}, {both}), Step(Gather{}, {stored, indices})}));
+  for (const ValueId id : {mapped, stored}) EXPECT_TRUE(placement.external[id]) << id;
+  for (const ValueId id : {unaligned, sorted, both, indices}) {
+    EXPECT_FALSE(placement.external[id]) << id;
+    EXPECT_NE(placement.buffer_of[id], Placement::kNone) << id;
+  }
+}
+
+TEST_F(PlacementTest, OnlyRaceSafeKernelsWriteToExportedMemory) {
+  const ValueId x = Input({100});
+  const ValueId offered = Exported({100});
+  const std::vector<ValueId> results = {Call("abs", {x}), Step(Sort{}, {x})};
+  Plan plan = Build(results);
+  for (const ValueId id : results) plan.values[id].target = plan.values[offered].origin;
+  const Placement placement = PlaceOnCpu(plan);
+  EXPECT_TRUE(placement.external[results[0]]);
+  EXPECT_FALSE(placement.external[results[1]]);
+}
+
 TEST_F(PlacementTest, LiveValuesNeverShareABuffer) {
   for (const int64_t memory_budget : {kGiB, kKiB}) {
     const std::unique_ptr<Device> device = NewCpuDevice(0, memory_budget);

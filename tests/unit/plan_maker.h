@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <utility>
@@ -7,6 +8,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "gpu/device/device.h"
 #include "gpu/ops/transform/transform.h"
 #include "gpu/plan/plan_builder.h"
 
@@ -30,6 +32,15 @@ class PlanMaker {
   ValueId External(const Shape& shape, int device) {
     return Named(
         builder_.AddExternal({DType::kFloat32, shape}, /*weak=*/false, {.device = device}));
+  }
+
+  // The same in exported memory on device 0, so many bytes past an aligned address.
+  ValueId Exported(const Shape& shape, DType dtype = DType::kFloat32, int offset = 0) {
+    alignas(kAlignment) static std::array<char, kAlignment> memory;
+    const ExternalMemory origin{.address = {std::shared_ptr<char>(), memory.data() + offset},
+                                .device = 0,
+                                .exported = true};
+    return Named(builder_.AddExternal({dtype, shape}, /*weak=*/false, origin));
   }
 
   ValueId Step(const Op& op, std::vector<ValueId> operands) {

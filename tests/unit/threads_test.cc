@@ -126,7 +126,8 @@ class Caller {
 
   // Of any thread that has this one's name.
   void UseAnothers() {
-    const std::vector<ArrayStore::Entry> listed = store_.List(name_);
+    std::vector<ArrayStore::Entry> listed;
+    store_.ForEach(name_, [&](const auto&, const auto& entry) { listed.push_back(entry); });
     if (listed.empty()) return;
     const absl::StatusOr<ArrayStore::Entry> entry =
         store_.Find(name_, listed[random_() % listed.size()].handle);

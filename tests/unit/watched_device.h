@@ -20,6 +20,8 @@ struct Watch {
   std::function<void(const Op&)> on_launch = [](const Op&) {};
   // Copies from other devices succeed, and write nothing.
   bool loses_peer_copies = false;
+  // In place of the device's own, unless it is empty.
+  std::string uuid;
   std::atomic<int> buffers = 0;
   // Lanes with work that nobody has waited for, and buffers that were freed while there were any.
   std::atomic<int> busy_lanes = 0;
@@ -103,9 +105,11 @@ class WatchedLane final : public Lane {
 class WatchedDevice final : public Device {
  public:
   WatchedDevice(std::unique_ptr<Device> real, Watch& watch)
-      : real_(std::move(real)), watch_(watch) {}
+      : real_(std::move(real)), watch_(watch), info_(real_->info()) {
+    if (!watch.uuid.empty()) info_.uuid = watch.uuid;
+  }
 
-  const DeviceInfo& info() const override { return real_->info(); }
+  const DeviceInfo& info() const override { return info_; }
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     RETURN_IF_ERROR(watch_.before("Allocate"));
     ASSIGN_OR_RETURN(Buffer buffer, real_->Allocate(bytes));
@@ -116,7 +120,18 @@ class WatchedDevice final : public Device {
       free(memory);
     });
   }
+  absl::StatusOr<ExportedMemory> AllocateExported(int64_t bytes) override {
+    RETURN_IF_ERROR(watch_.before("AllocateExported"));
+    return real_->AllocateExported(bytes);
+  }
   int64_t HeldBytes() const override { return real_->HeldBytes(); }
+  void ReleaseUnused() override {
+    if (watch_.before("ReleaseUnused").ok()) real_->ReleaseUnused();
+  }
+  absl::Status Check() const override {
+    RETURN_IF_ERROR(watch_.before("Check"));
+    return real_->Check();
+  }
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
     RETURN_IF_ERROR(watch_.before("AllocatePinned"));
     return real_->AllocatePinned(bytes);
@@ -138,6 +153,7 @@ class WatchedDevice final : public Device {
  private:
   std::unique_ptr<Device> real_;
   Watch& watch_;
+  DeviceInfo info_;
 };
 
 }  // namespace gpulane

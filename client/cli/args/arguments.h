@@ -93,6 +93,12 @@ struct Arguments {
   std::vector<std::string> plan_inputs;
 
   std::vector<std::string> handles;
+  bool all_callers = false;
+  std::vector<std::string> request_ids;
+  struct {
+    absl::Duration interval = absl::Seconds(1);
+    std::optional<int> count;
+  } top;
   BenchArguments bench;
 };
 

@@ -145,7 +145,8 @@ absl::StatusOr<std::vector<FileJob>> PlanJobs(const Arguments& arguments) {
 
 bool EndsBatch(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
-         absl::IsCancelled(status) || absl::IsDataLoss(status) || HoldsForEveryInput(status);
+         absl::IsCancelled(status) || absl::IsAborted(status) || absl::IsDataLoss(status) ||
+         HoldsForEveryInput(status);
 }
 
 absl::Status Tally(std::span<const FileJob> jobs, std::string_view fate) {

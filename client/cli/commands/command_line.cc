@@ -32,12 +32,34 @@ void AddArrays(CLI::App& app, Arguments& a) {
   for (const char* flag : {"--device", "--json"}) get.remove_option(get.get_option(flag));
   get.get_option("IN")->check(
       [](const std::string& text) { return HandleIn(text) ? "" : "it must be @HANDLE"; });
-  AddDaemonFlags(AddCommand(arrays, "list", "List the stored arrays", "gpulane arrays list --json"),
-                 a);
+  CLI::App& list =
+      AddCommand(arrays, "list", "List the stored arrays", "gpulane arrays list --json");
+  list.add_flag("--all", a.all_callers, "Those of every caller; only for an operator");
+  AddDaemonFlags(list, a);
   CLI::App& remove =
       AddCommand(arrays, "delete", "Delete stored arrays", stored + "arrays delete $x");
   remove.add_option("HANDLES", a.handles, "Each as @HANDLE")->required()->type_name("");
   AddDaemonFlags(remove, a);
+}
+
+void AddJobs(CLI::App& app, Arguments& a) {
+  AddDaemonFlags(
+      AddCommand(app, "jobs", "List the calls that are queued or running, and what callers use",
+                 "gpulane jobs --json"),
+      a);
+  CLI::App& top =
+      AddCommand(app, "top", "Watch the daemon's load and its calls", "gpulane top --count 1");
+  AddTime(top, "--interval", "Between updates [1s]", a.top.interval);
+  AddInteger(top, "--count", "Stop after this many updates [none on a terminal, and otherwise 1]",
+             1, [&](int count) { a.top.count = count; });
+  AddDaemonFlags(top, a);
+  CLI::App& cancel = AddCommand(app, "cancel", "Stop calls that are queued or running",
+                                "gpulane cancel 5f0c1a2b3c4d5e6f");
+  cancel.add_option("REQUEST_IDS", a.request_ids, "As gpulane jobs shows them")
+      ->required()
+      ->type_name("");
+  AddDaemonFlags(cancel, a);
+  cancel.remove_option(cancel.get_option("--json"));
 }
 
 void AddBench(CLI::App& app, Arguments& a) {
@@ -139,6 +161,7 @@ std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   const int first = completing ? 2 : 1;
   AddStepCommands(app, first < argc ? argv[first] : "", a);
   AddArrays(app, a);
+  AddJobs(app, a);
   AddBench(app, a);
   CLI::App& convert = AddCommand(app, "convert", "Change a file's format; needs no daemon",
                                  "gpulane convert table.csv -o table.npy");

@@ -5,6 +5,7 @@
 #include "client/cli/bench/bench.h"
 #include "client/cli/commands/batch.h"
 #include "client/cli/commands/dry_run.h"
+#include "client/cli/commands/jobs.h"
 #include "client/cli/commands/one_file.h"
 #include "client/cli/commands/pipe.h"
 #include "client/cli/files/connection.h"
@@ -25,9 +26,8 @@ absl::Status Devices(const Arguments& arguments) {
   return Print(arguments.json ? ToJson(devices) + "\n" : FormatDevices(devices));
 }
 
-absl::Status Health(Arguments arguments) {
-  arguments.no_spawn = true;
-  ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+absl::Status Health(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection connection, ConnectToRunning(arguments));
   ASSIGN_OR_RETURN(const bool serving, connection.client.Healthy(QueryTimeout(arguments)));
   const char* word = serving ? "SERVING" : "NOT_SERVING";
   RETURN_IF_ERROR(Print(arguments.json ? absl::StrCat(R"({"status":")", word, "\"}\n")
@@ -63,6 +63,9 @@ absl::Status RunCommand(const Arguments& arguments) {
   const std::string& command = arguments.command;
   if (command == "devices") return Devices(arguments);
   if (command == "health") return Health(arguments);
+  if (command == "jobs") return ListJobs(arguments);
+  if (command == "cancel") return CancelJobs(arguments);
+  if (command == "top") return Top(arguments);
   if (command == "bench")
     return arguments.dry_run ? DryRun(arguments, RequestForBench) : Bench(arguments);
   if (command == "arrays list") return ListArrays(arguments);

@@ -85,6 +85,11 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   return Connection{std::move(daemon), client};
 }
 
+absl::StatusOr<Connection> ConnectToRunning(Arguments arguments) {
+  arguments.no_spawn = true;
+  return Connect(arguments);
+}
+
 absl::StatusOr<const Connection*> LazyConnection::Get() {
   const MutexLock lock(mutex_);
   if (!connection_) {

@@ -21,6 +21,9 @@ struct Connection {
 // private one.
 absl::StatusOr<Connection> Connect(const Arguments& arguments);
 
+// The same, but never to a private one, which would hold nothing and run nothing of anyone's.
+absl::StatusOr<Connection> ConnectToRunning(Arguments arguments);
+
 // Connects when it is first needed, so that a mistake in the input costs no daemon. Safe from any
 // thread.
 class LazyConnection {

@@ -14,6 +14,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/mutex.h"
 #include "base/periodic.h"
 #include "utf8_validity.h"
@@ -32,17 +34,29 @@ void ClearStatus() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
   if (std::exchange(status_shown, false)) std::cerr << kClearLine;
 }
 
-void ShowStatus(std::string_view text) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
-  // A line that wrapped could not be cleared.
+bool BeginsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
+
+winsize SizeOf(int terminal) {
   winsize size = {};
-  int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-  const auto end = std::ranges::find_if(
-      text, [&](char byte) { return (byte & 0xC0) != 0x80 && --columns == 0; });
-  std::cerr << absl::StrCat(kClearLine, std::string_view(text.begin(), end));
+  if (ioctl(terminal, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && size.ws_row > 0) return size;
+  return {.ws_row = 24, .ws_col = 80};
+}
+
+// A line that wrapped could not be drawn over.
+std::string_view Fitted(std::string_view line, int columns) {
+  return {line.begin(), std::ranges::find_if(line, [&](char byte) {
+            return BeginsCharacter(byte) && --columns == 0;
+          })};
+}
+
+void ShowStatus(std::string_view text) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+  std::cerr << absl::StrCat(kClearLine, Fitted(text, SizeOf(STDERR_FILENO).ws_col));
   status_shown = true;
 }
 
 std::string_view Variable(const char* name) { return absl::NullSafeStringView(std::getenv(name)); }
+
+bool IsScreen(int file) { return isatty(file) != 0 && Variable("TERM") != "dumb"; }
 
 bool SpeaksUtf8() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
@@ -64,12 +78,32 @@ absl::Status Print(std::string_view text) {
   return absl::DataLossError("cannot write to standard output");
 }
 
+bool OutputIsScreen() { return IsScreen(STDOUT_FILENO); }
+
+absl::Status Redraw(std::string_view text) {
+  const winsize size = SizeOf(STDOUT_FILENO);
+  // To the top, then each line over the one before, and then away with the rest.
+  std::string drawn = "\x1B[H";
+  int rows = size.ws_row;
+  for (const std::string_view line : absl::StrSplit(absl::StripSuffix(text, "\n"), '\n')) {
+    if (--rows == 0) break;
+    absl::StrAppend(&drawn, Fitted(line, size.ws_col), "\x1B[K\n");
+  }
+  return Print(drawn + "\x1B[J");
+}
+
+size_t CountCharacters(std::string_view text) {
+  return std::ranges::count_if(text, BeginsCharacter);
+}
+
 std::string Escaped(std::string_view text) {
   std::string escaped;
   size_t valid_end = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     if (at >= valid_end) valid_end = at + utf8_range::SpanStructurallyValid(text.substr(at));
     const char byte = text[at];
+    // Terminals obey U+0080 to U+009F too. Their second byte then follows as one that is invalid.
+    if (at < valid_end && byte == '\xC2' && (text[at + 1] & 0xE0) == 0x80) valid_end = at;
     const bool plain = at < valid_end && (!absl::ascii_iscntrl(byte) || byte == '\n');
     escaped += plain ? std::string(1, byte) : absl::StrFormat("\\x%02x", byte);
   }
@@ -97,7 +131,7 @@ std::string Bar(double share, int width) {
 }
 
 StatusLine::StatusLine(std::function<std::string()> text) {
-  if (isatty(STDERR_FILENO) == 0 || Variable("TERM") == "dumb") return;
+  if (!IsScreen(STDERR_FILENO)) return;
   painter_ = std::jthread([text = std::move(text)](const std::stop_token& stop) {
     for (auto pause = 400ms; SleepUnlessStopped(pause, stop); pause = 100ms) {
       const MutexLock lock(mutex);

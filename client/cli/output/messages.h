@@ -15,6 +15,15 @@ namespace gpulane::cli {
 // The result, on standard output.
 absl::Status Print(std::string_view text);
 
+// Whether standard output is a terminal that can be drawn on.
+bool OutputIsScreen();
+
+// Puts as much of `text` on that as fits, in place of what it shows.
+absl::Status Redraw(std::string_view text);
+
+// Of valid UTF-8.
+size_t CountCharacters(std::string_view text);
+
 // With control characters and bytes that are not UTF-8 spelt out. Line breaks stay.
 std::string Escaped(std::string_view text);
 

@@ -3,7 +3,9 @@
 from gpulane import reports
 from gpulane._client import Client, connect, local, set_default
 from gpulane._expr.chain import Chain, chain, concatenate, full, sequence, where
+from gpulane._gpu.device_array import DeviceArray
 from gpulane._rpc.errors import (
+    AbortedError,
     DeadlineExceededError,
     Error,
     FailedPreconditionError,
@@ -20,9 +22,11 @@ from gpulane._stored import StoredArray
 __version__ = "0.1.0"
 
 __all__ = [
+    "AbortedError",
     "Chain",
     "Client",
     "DeadlineExceededError",
+    "DeviceArray",
     "Error",
     "FailedPreconditionError",
     "InvalidArgumentError",

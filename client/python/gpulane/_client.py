@@ -20,8 +20,10 @@ from gpulane._filters import Filters
 from gpulane._fleet.attempt import Attempt, Deadline
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet
+from gpulane._fleet.jobs import cancel_job, list_jobs
 from gpulane._fleet.membership import Membership
 from gpulane._fleet.private_daemon import PrivateDaemon
+from gpulane._gpu.device_array import DeviceArray, writable_tensor_of
 from gpulane._operations import Operations
 from gpulane._rpc.arrays import Array, Bytes, ShapeLike, dtype_from, shape_from
 from gpulane._rpc.cancellation import sleep
@@ -34,12 +36,12 @@ from gpulane._rpc.errors import (
 from gpulane._rpc.records import record_from
 from gpulane._rpc.revisions import revision_of
 from gpulane._stored import StoredArray
-from gpulane._transport import flow, put_get, routing, widening
+from gpulane._transport import flow, put_get, routing, tensors, widening
 from gpulane._transport.describe import describe
 from gpulane._transport.options import CallOptions, Options, ResultOptions, takes
 from gpulane._transport.request import Request
 from gpulane._transport.results import KeptReport, Results
-from gpulane.reports import DaemonStatus, Description, Report
+from gpulane.reports import DaemonStatus, Description, JobList, Report
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -197,8 +199,9 @@ def client_of(stored: StoredArray) -> Client:
 def report_from(kept: KeptReport | None, whose: str) -> Report:
     if kept is None:
         raise AttributeError(f"this {whose} has made no call, or its last one failed")
-    report, transport = kept
-    return record_from(Report, report, transport=transport, revision=revision_of(report))
+    report, transport, *why = kept
+    given = {"transport": transport, "revision": revision_of(report), "through_host": "".join(why)}
+    return record_from(Report, report, **given)
 
 
 class Client(Operations, Filters):
@@ -238,16 +241,18 @@ class Client(Operations, Filters):
         """Computes chains in one request, and returns an array for each.
 
         What they have in common is sent once and computed once, but no two results share memory.
+        If an input is a tensor of PyTorch or CuPy on a GPU, each result is a `DeviceArray` there.
 
         Args:
             device: The index of the device. By default the one that has the stored inputs, or
                 else the least loaded.
             timeout: Seconds for the whole call. By default there is no limit.
-            transport: Forces "local", "exchange", "unary", "stream", "shared", "parallel" or
-                "flow".
+            transport: Forces "local", "exchange", "unary", "stream", "shared", "parallel",
+                "flow" or "device". With the last, the results are on the GPU whatever the inputs.
             timeline: Fill the report's timeline.
             out: For a single result, a C-contiguous array of its type and shape to put it in. It
-                may not overlap an input, and after an error it may hold anything.
+                may not overlap an input, and after an error it may hold anything. It may also be a
+                tensor on a GPU, which can have any strides and overlap an input.
         """
         arrays = self._compute([x, *more], options)
         return tuple(arrays) if more else arrays[0]
@@ -284,9 +289,9 @@ class Client(Operations, Filters):
             raise InvalidArgumentError(f"expiry is {expiry} but must be more than 0 seconds")
         chosen = Options(**options, expiry=expiry or 0)
         values = [value_of(each) for each in (x, *more)]
-        if not more and isinstance(values[0], HostArray):
+        if not more and isinstance(values[0], HostArray) and not chosen.asks_for_gpu:
             return self._stored(self._upload(values[0], chosen))
-        kept = cast("list[RemoteArray]", widening.run(self._begin(values, chosen), self._run))
+        kept = cast("list[RemoteArray]", self._call(self._begin(values, chosen)))
         stored = tuple(map(self._stored, kept))
         return stored if more else stored[0]
 
@@ -337,6 +342,23 @@ class Client(Operations, Filters):
             return attempt.daemon.allocate_shared(attempt, size)
 
         return self._fleet.run(Affinity("storage"), timeout, job).view(element).reshape(lengths)
+
+    def device_zeros(
+        self,
+        shape: ShapeLike,
+        dtype: DTypeLike = float,
+        *,
+        device: int = 0,
+        timeout: float | None = 60,
+    ) -> DeviceArray:
+        """An array on the daemon's GPU that this process and the daemon both use in place.
+
+        Fill it through `torch.from_dlpack` or CuPy, and give either as an input or `out`.
+
+        Raises:
+            FailedPreconditionError: The device is no GPU, or none that this process can reach.
+        """
+        return tensors.zeros(self._fleet, dtype_from(dtype), shape_from(shape), device, timeout)
 
     @overload
     def flow(
@@ -400,7 +422,7 @@ class Client(Operations, Filters):
         if not all(isinstance(each, Chain) for each in chains):
             raise TypeError("the function of a flow must return a chain, or a tuple of them")
         options = Options(device=device, timeout=timeout, timeline=timeline)
-        request = self._begin([value_of(each) for each in chains], options)
+        request = tensors.on_host(self._begin([value_of(each) for each in chains], options))
         yield from flow.run(self._fleet, request, sources, numbered=chains is wanted)
 
     def status(self, *, timeout: float | None = 10) -> DaemonStatus:
@@ -409,6 +431,21 @@ class Client(Operations, Filters):
             Affinity("storage"), timeout, lambda attempt: attempt.daemon.status(attempt)
         )
         return record_from(DaemonStatus, status, revision=revision_of(status))
+
+    def jobs(self, *, timeout: float | None = 10) -> JobList:
+        """The queued and running calls on all daemons that answer, and what their callers use.
+
+        An operator sees all of them, and any other caller its own.
+        """
+        return record_from(JobList, list_jobs(self._fleet, timeout))
+
+    def cancel(self, request_id: str, *, timeout: float | None = 10) -> None:
+        """Stops one of the calls that `jobs` lists, which then raises an AbortedError.
+
+        Raises:
+            NotFoundError: It has ended, or is another caller's.
+        """
+        cancel_job(self._fleet, request_id, timeout)
 
     def healthy(self, *, timeout: float | None = 10) -> bool:
         """Whether any daemon answers, and says that it is serving."""
@@ -444,9 +481,19 @@ class Client(Operations, Filters):
     def _compute(self, wanted: Sequence[Operand], options: Mapping[str, Any]) -> list[Array]:
         if len(wanted) > 1 and "out" in options:
             raise TypeError(f"'out' holds a single result, and this call has {len(wanted)}")
-        chosen = Options(**options)
-        request = self._begin([value_of(each) for each in wanted], chosen)
-        return cast("list[Array]", widening.run(request, self._run))
+        out = options.get("out")
+        if (tensor := writable_tensor_of(out)) is not None:
+            options = {**options, "out": None, "out_tensor": tensor}
+        results = self._call(self._begin([value_of(each) for each in wanted], Options(**options)))
+        return results if tensor is None else [cast("Array", out)]
+
+    def _call(self, request: Request) -> list[Any]:
+        out = request.options.out
+        if out is not None and any(np.may_share_memory(out, x) for x in request.to_send.values()):
+            raise InvalidArgumentError("out overlaps an input")
+        if request.tensors or request.options.asks_for_gpu:
+            return tensors.run(self._fleet, request, self._call)
+        return widening.run(request, self._run)
 
     def _evaluate(
         self, to_fetch: Sequence[Value], to_store: Sequence[Value], fetched_bytes: int
@@ -473,8 +520,12 @@ class Client(Operations, Filters):
     def _begin(self, values: Sequence[Value], options: Options) -> Request:
         """The request of a call that replaces this thread's last report."""
         self._results.last_call.report = None
-        plan = plan_for(values, distinct=options.expiry is not None)
-        return Request(plan, options, self._results)
+        distinct = options.expiry is not None
+        request = Request(plan_for(values, distinct=distinct), options, self._results)
+        if len(values) > 1 and not distinct and (request.tensors or options.asks_for_gpu):
+            # Results on a GPU are not copied on their way, so no two may be one output.
+            return Request(plan_for(values, distinct=True), options, self._results)
+        return request
 
     def _stored(self, remote: RemoteArray) -> StoredArray:
         return StoredArray(self, self._fleet, remote, self._get)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +14,7 @@ from gpulane._expr.chain import Chain
 from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet
+from gpulane._gpu.device_array import tensor_of
 from gpulane._rpc.arrays import Array, Dtype, Shape, format_spec
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import NotFoundError, UnavailableError
@@ -75,7 +76,13 @@ class StoredArray(Chain):
         timeout: float | None = None,
         transport: Transport = "auto",
     ) -> Array:
-        """Downloads it, as `numpy.asarray` does too."""
+        """Downloads it, as `numpy.asarray` does too.
+
+        With a tensor for `out`, or the transport "device", it is copied within the GPU.
+        """
+        if transport == "device" or tensor_of(out) is not None:
+            run = cast("Any", self._client).run
+            return cast("Array", run(self, out=out, timeout=timeout, transport=transport))
         options = Options(out=out, timeout=timeout, transport=transport)
         return self._get(self._remote, options)
 

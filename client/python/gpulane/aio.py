@@ -175,6 +175,9 @@ class Client:
     copy = _coroutine(gpulane.Client.copy)
     describe = _coroutine(gpulane.Client.describe)
     shared_zeros = _coroutine(gpulane.Client.shared_zeros, moves=False)
+    device_zeros = _coroutine(gpulane.Client.device_zeros, moves=False)
+    jobs = _coroutine(gpulane.Client.jobs, moves=False)
+    cancel = _coroutine(gpulane.Client.cancel, moves=False)
     status = _coroutine(gpulane.Client.status, moves=False)
     healthy = _coroutine(gpulane.Client.healthy, moves=False)
 

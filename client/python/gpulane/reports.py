@@ -12,12 +12,15 @@ import numpy as np
 __all__ = [
     "ArrayDescription",
     "AxisOrigin",
+    "CallerTotals",
     "DaemonStatus",
     "Description",
     "Device",
     "DeviceDetails",
     "DeviceStatus",
     "DeviceUsage",
+    "Job",
+    "JobList",
     "Limits",
     "Report",
     "Span",
@@ -86,9 +89,13 @@ class Report:
     timing: Timing
     steps: tuple[StepReport, ...]
     timeline: tuple[Span, ...]
-    transport: Literal["local", "exchange", "unary", "stream", "shared", "parallel", "flow"]
+    transport: Literal[
+        "local", "exchange", "unary", "stream", "shared", "parallel", "flow", "device"
+    ]
     daemon_id: str
     revision: int = 1
+    # Why its tensors were copied from their GPU to the host and back, or else empty.
+    through_host: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,6 +208,7 @@ class Limits:
     stall_timeout_seconds: float
     min_bytes_per_second: int
     flow_idle_timeout_seconds: float
+    max_run_seconds: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,3 +221,48 @@ class DaemonStatus:
     region_bytes: int
     daemon_id: str
     revision: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A call that has work for a device. `state` is "queued", "running" or "waiting"."""
+
+    request_id: str
+    method: str
+    caller: str
+    peer: str
+    uid: int | None
+    user: str
+    pid: int | None
+    process: str
+    steps: tuple[str, ...]
+    state: str
+    device: int | None
+    age_seconds: float
+    progress: float | None
+    memory_bytes: int
+    kernel_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallerTotals:
+    """What one caller uses of a daemon. All callers without credentials count as one."""
+
+    caller: str
+    jobs: int
+    job_bytes: int
+    kernel_seconds: float
+    stored_arrays: int
+    stored_bytes: int
+    regions: int
+    host_region_bytes: int
+    device_region_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobList:
+    """The jobs of one daemon that a caller may see, with the oldest first, and their callers."""
+
+    jobs: tuple[Job, ...]
+    callers: tuple[CallerTotals, ...]
+    is_operator: bool

@@ -20,8 +20,12 @@ cc_library(
         "cpu_device.cc",
         "cpu_lane.cc",
         "cpu_lane.h",
+        "shared_file.cc",
     ],
-    hdrs = ["cpu_device.h"],
+    hdrs = [
+        "cpu_device.h",
+        "shared_file.h",
+    ],
     visibility = ["//gpu:users"],
     deps = [
         ":context",

@@ -16,6 +16,7 @@
 #include "base/status_macros.h"
 #include "gpu/array/host_device.h"
 #include "gpu/device/cpu/cpu_lane.h"
+#include "gpu/device/cpu/shared_file.h"
 
 namespace gpulane {
 namespace {
@@ -54,14 +55,21 @@ class CpuDevice final : public Device {
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     ASSIGN_OR_RETURN(void* const memory, AllocateAligned(bytes));
-    held_ += bytes;
-    return Buffer(memory, [this, bytes](void* unused) {
-      std::free(unused);
-      held_ -= bytes;
-    });
+    return Counted(Buffer(memory, std::free), bytes, held_);
+  }
+
+  absl::StatusOr<ExportedMemory> AllocateExported(int64_t bytes) override {
+    ASSIGN_OR_RETURN(ExportedMemory memory, CreateSharedFile(bytes));
+    memory.buffer = Counted(std::move(memory.buffer), bytes, held_);
+    return memory;
   }
 
   int64_t HeldBytes() const override { return held_; }
+
+  // It keeps none.
+  void ReleaseUnused() override {}
+
+  absl::Status Check() const override { return absl::OkStatus(); }
 
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
     ASSIGN_OR_RETURN(void* const memory, AllocateAligned(bytes));

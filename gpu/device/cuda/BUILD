@@ -9,13 +9,13 @@ cc_library(
         "packets.cuh",
         "shared_memory.cuh",
     ],
+    implementation_deps = ["//base:reason"],
     visibility = [
         "//gpu/fft:__pkg__",
         "//gpu/ops:__subpackages__",
     ],
     deps = [
         "//base:mutex",
-        "//base:reason",
         "//gpu/ops:contract",
         "@env//:cudart",
     ],
@@ -27,6 +27,8 @@ cc_library(
         "cuda_device.cc",
         "cuda_events.cc",
         "cuda_events.h",
+        "cuda_export.cc",
+        "cuda_export.h",
         "cuda_handles.h",
         "cuda_lane.cc",
         "cuda_lane.h",

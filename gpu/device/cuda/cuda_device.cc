@@ -9,6 +9,7 @@
 #include "base/limit.h"
 #include "gpu/device/cuda/context.h"
 #include "gpu/device/cuda/cuda_events.h"
+#include "gpu/device/cuda/cuda_export.h"
 #include "gpu/device/cuda/cuda_lane.h"
 #include "gpu/device/cuda/cuda_memory.h"
 #include "gpu/device/cuda/cuda_properties.h"
@@ -36,7 +37,23 @@ class CudaDevice final : public Device {
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override { return memory_->Allocate(bytes); }
 
-  int64_t HeldBytes() const override { return memory_->HeldBytes(); }
+  absl::StatusOr<ExportedMemory> AllocateExported(int64_t bytes) override {
+    // The pool may be keeping all of the budget.
+    memory_->TrimTo(std::max<int64_t>(info_.memory_budget - exported_bytes_ - bytes, 0));
+    ASSIGN_OR_RETURN(ExportedMemory memory, AllocateExportedOnGpu(ordinal_, bytes));
+    memory.buffer = Counted(std::move(memory.buffer), bytes, exported_bytes_);
+    return memory;
+  }
+
+  int64_t HeldBytes() const override { return memory_->HeldBytes() + exported_bytes_; }
+
+  void ReleaseUnused() override { memory_->TrimTo(0); }
+
+  // Nothing runs on the default stream, so only a fault of the whole context shows here.
+  absl::Status Check() const override {
+    RETURN_IF_ERROR(UseGpu(ordinal_));
+    return CudaStatus(cudaStreamQuery(nullptr), "cudaStreamQuery");
+  }
 
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
     void* memory = nullptr;
@@ -74,6 +91,7 @@ class CudaDevice final : public Device {
   const int ordinal_;
   const DeviceInfo info_;
   std::unique_ptr<CudaMemory> memory_;
+  std::atomic<int64_t> exported_bytes_ = 0;
   std::unique_ptr<CudaEvents> events_;
   const std::unique_ptr<Cufft> cufft_ = std::make_unique<Cufft>();
   const CudaContext context_;

@@ -10,6 +10,7 @@ class CudaLane final : public Lane {
   CudaLane(std::vector<int> ordinals, int index, StreamHandle stream, const CudaMemory& memory,
            CudaEvents& events, CudaContext context)
       : ordinals_(std::move(ordinals)),
+        index_(index),
         ordinal_(ordinals_[index]),
         stream_(std::move(stream)),
         memory_(memory),
@@ -30,6 +31,7 @@ class CudaLane final : public Lane {
   // reported to make it write nothing, so none is granted, and the driver may stage the copy
   // through the host.
   absl::Status CopyFrom(int source, void* to, const void* from, int64_t bytes) override {
+    if (source == index_) return Copy(to, from, bytes, cudaMemcpyDeviceToDevice);
     RETURN_IF_ERROR(Enter());
     return CudaStatus(
         cudaMemcpyPeerAsync(to, ordinal_, from, ordinals_[source], bytes, stream_.get()),
@@ -70,6 +72,7 @@ class CudaLane final : public Lane {
   }
 
   const std::vector<int> ordinals_;
+  const int index_;
   const int ordinal_;
   const StreamHandle stream_;
   const CudaMemory& memory_;

@@ -71,6 +71,12 @@ class PooledMemory final : public CudaMemory {
     return bytes;
   }
 
+  void TrimTo(int64_t bytes) override {
+    // The pool takes memory for unused only once the host has seen its free end.
+    CudaDeleter<cudaStreamSynchronize>{ordinal_}(stream_.get());
+    CudaStatus(cudaMemPoolTrimTo(pool_.get(), bytes), "cudaMemPoolTrimTo").IgnoreError();
+  }
+
  private:
   const int ordinal_;
   const PoolHandle pool_;
@@ -89,11 +95,7 @@ class PlainMemory final : public CudaMemory {
     void* memory = nullptr;
     RETURN_IF_ERROR(UseGpu(ordinal_));
     RETURN_IF_CUDA_ERROR(cudaMalloc(&memory, bytes));
-    held_ += bytes;
-    return Buffer(memory, [this, bytes](void* unused) {
-      CudaDeleter<cudaFree>{ordinal_}(unused);
-      held_ -= bytes;
-    });
+    return Counted(Buffer(memory, CudaDeleter<cudaFree>{ordinal_}), bytes, held_);
   }
 
   int64_t HeldBytes() const override { return held_; }

@@ -20,6 +20,9 @@ class CudaMemory {
   virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
   virtual int64_t HeldBytes() const = 0;
 
+  // Gives unused memory back to the driver, until it holds no more than `bytes` or none is unused.
+  virtual void TrimTo(int64_t /*bytes*/) {}
+
   // Lets the later work of a stream use all that has been allocated so far, with no wait on the
   // host. `seen` is that stream's own, and starts as 0. The GPU must be the thread's current one.
   virtual absl::Status MakeUsableOn(cudaStream_t /*stream*/, uint64_t& /*seen*/) const {

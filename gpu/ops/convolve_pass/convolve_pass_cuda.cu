@@ -268,7 +268,8 @@ __global__ void __launch_bounds__(kThreads, 3)
 
 absl::StatusOr<Method> ConvolvePass::Choose(const CudaContext&, Operands operands) const {
   ASSIGN_OR_RETURN(const auto resolved, Resolve(convolve, input, operands[kMask].spec));
-  return Method{"register", CostOfDirect(resolved.geometry)};
+  return Method{
+      .algorithm = "register", .cost = CostOfDirect(resolved.geometry), .race_safe = true};
 }
 
 absl::Status ConvolvePass::Run(const CudaContext& cuda, const KernelArgs& args) const {

@@ -4,7 +4,7 @@
 namespace gpulane {
 
 absl::StatusOr<Method> Increment::Choose(const CudaContext&, Operands) const {
-  return Method{"elementwise", Cost::Passes(1)};
+  return Method{.algorithm = "elementwise", .cost = Cost::Passes(1), .race_safe = true};
 }
 
 absl::Status Increment::Run(const CudaContext& cuda, const KernelArgs& args) const {

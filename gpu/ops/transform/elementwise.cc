@@ -42,10 +42,12 @@ bool Elementwise::Fits() const { return Compile(*this).has_value(); }
 absl::StatusOr<Method> Elementwise::MethodFor(Operands operands) const {
   const auto heavy = static_cast<double>(std::ranges::count_if(
       nodes, [](const Node& node) { return node.function->weight == Weight::kHeavy; }));
-  if (heavy == 0) return Method{"elementwise", Cost::Passes(1)};
+  Method method{.algorithm = "elementwise", .cost = Cost::Passes(1), .race_safe = true};
+  if (heavy == 0) return method;
   ASSIGN_OR_RETURN(const Signature signature, Describe(operands));
   const auto count = static_cast<double>(signature.results[0].spec.count());
-  return Method{"elementwise", Cost::Arithmetic(kHeavyWork * heavy * count)};
+  method.cost = Cost::Arithmetic(kHeavyWork * heavy * count);
+  return method;
 }
 
 absl::StatusOr<Signature> Elementwise::Describe(Operands operands) const {

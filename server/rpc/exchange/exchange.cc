@@ -19,8 +19,7 @@ void Exchange::Accept(const v1::ExchangeRequest& request, int64_t bytes,
   if (request.has_run() || request.has_describe())
     return Abort(InvalidArgument("a call needs an id that is not 0"));
   if (const std::shared_ptr<ExchangedCall> call = Find(request.id())) {
-    request.has_cancel() ? call->CancelJob(absl::CancelledError())
-                         : call->Advance(request.progress());
+    request.has_cancel() ? call->Abort(absl::CancelledError()) : call->Advance(request.progress());
   }
 }
 
@@ -46,6 +45,7 @@ void Exchange::Begin(const v1::ExchangeRequest& request, int64_t bytes, RunInSub
   const std::optional<absl::Status> closed = closed_;
   lock.Unlock();
 
+  if (call->call().refusal().ok()) call->call().Watch(call);
   if (!closed) return call->Serve(request, bytes, alone ? run_in_submit : RunInSubmit::kNever);
   call->Answer(!closed->ok() ? *closed
                              : Unavailable(kExchangeExpired,
@@ -74,14 +74,12 @@ void Exchange::Close(const absl::Status& status) {
 
 void Exchange::Abort(const absl::Status& reason) {
   Close(reason);
-  for (const auto& call : Calls()) call->CancelJob(reason);
+  for (const auto& call : Calls()) call->Abort(reason);
 }
 
 void Exchange::CheckTimeouts(Clock::time_point now, bool busy) {
-  if (const absl::Status lapsed = stream_.CheckCredentials(); !lapsed.ok()) return Abort(lapsed);
   const ServerState& state = stream_.state();
   if (!state.calls->counts().serving) Close(Draining());
-  for (const auto& call : Calls()) call->CheckTimeouts(now);
 
   const auto past = [&](Clock::time_point since, Clock::duration limit) {
     return limit != Clock::duration() && now - since > limit;

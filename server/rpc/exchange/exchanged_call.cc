@@ -41,8 +41,8 @@ ExchangedCall::ExchangedCall(Exchange& exchange, const v1::ExchangeRequest& requ
     : exchange_(exchange),
       carrier_(exchange.carrier_.Share()),
       id_(request.id()),
-      traceparent_(request.traceparent().substr(0, kMaxTraceparentBytes)),
-      call_(exchange.stream_.state(), exchange.stream_.peer(), RpcOf(request), DeadlineOf(request)),
+      call_(exchange.stream_.state(), exchange.stream_.peer(), RpcOf(request), DeadlineOf(request),
+            request.traceparent().substr(0, kMaxTraceparentBytes)),
       windows_(request.has_windows() ? std::make_shared<RegionWindows>(
                                            call_.state().options.stalls,
                                            std::bind_front(&ExchangedCall::SendProgress, this))
@@ -82,7 +82,7 @@ absl::Status ExchangedCall::Start(const v1::ExchangeRequest& request, int64_t by
 void ExchangedCall::Advance(const v1::WindowProgress& progress) {
   const absl::Status taken = windows_ ? Within("progress", windows_->Advance(progress))
                                       : InvalidArgument("only a call with windows has progress");
-  taken.ok() ? WakeJob() : CancelJob(taken);
+  taken.ok() ? call_.job().Wake() : CancelJob(taken);
 }
 
 void ExchangedCall::CheckTimeouts(Clock::time_point now) {
@@ -105,7 +105,7 @@ void ExchangedCall::Answer(const absl::Status& status) {
   response_.set_id(id_);
   if (!outcome.ok()) *response_.mutable_failure() = EncodeFailure(outcome, call_);
   // First, so that a caller that is at its limit finds the place free when it hears of this.
-  call_.Close(outcome, traceparent_);
+  call_.Close(outcome);
   exchange_.Answer(std::move(response_), TakeReplyMemory());
 }
 

@@ -17,9 +17,10 @@ class ExchangedCall final : public WholeCall {
   // Once, with the same request, unless it is answered at once.
   void Serve(const v1::ExchangeRequest& request, int64_t bytes, RunInSubmit run_in_submit);
 
-  // Both are safe at any time.
+  // These are safe at any time.
   void Advance(const v1::WindowProgress& progress);
-  void CheckTimeouts(Clock::time_point now);
+  void CheckTimeouts(Clock::time_point now) override;
+  void Abort(const absl::Status& reason) override { CancelJob(reason); }
 
   Call& call() override { return call_; }
   void Answer(const absl::Status& status) override;
@@ -31,7 +32,6 @@ class ExchangedCall final : public WholeCall {
   Exchange& exchange_;
   const std::shared_ptr<void> carrier_;
   const uint64_t id_;
-  const std::string traceparent_;
   Call call_;
   // Null unless the request has them.
   const std::shared_ptr<RegionWindows> windows_;

@@ -19,7 +19,7 @@ absl::Status RegionWindows::Ring::Open(const v1::RegionSpan& span,
                                        const CallerResources& resources) {
   if (span.length() < 1)
     return InvalidArgument("length is ", span.length(), " but must be 1 or more");
-  ASSIGN_OR_RETURN(memory, resources.Find(span));
+  ASSIGN_OR_RETURN(memory, resources.FindOnHost(span));
   length = span.length();
   return absl::OkStatus();
 }

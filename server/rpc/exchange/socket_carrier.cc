@@ -50,6 +50,8 @@ class SocketCarrier final : public std::enable_shared_from_this<SocketCarrier>,
     stream_.Close(*outcome);
   }
 
+  Call& call() override { return stream_; }
+
   void Abort(const absl::Status& reason) override { exchange_.Abort(reason); }
 
   void CheckTimeouts(Clock::time_point now) override {
@@ -204,8 +206,11 @@ class SocketCarrier final : public std::enable_shared_from_this<SocketCarrier>,
 
 }  // namespace
 
-absl::Status ServeLocalExchange(const ServerState& state, std::shared_ptr<const Peer> peer,
+absl::Status ServeLocalExchange(const ServerState& state, const std::shared_ptr<const Peer>& asker,
                                 const LocalSocket::Connection& connection) {
+  auto peer = std::make_shared<Peer>(*asker);
+  peer->process = ProcessBehind(connection.socket);
+  peer->by_ticket = true;
   Descriptor wakeup(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wakeup) return absl::ErrnoToStatus(errno, "eventfd");
   std::make_shared<SocketCarrier>(state, std::move(peer), connection, std::move(wakeup))->Run();

@@ -5,6 +5,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//server/process:__pkg__"],
     deps = [
+        "//base:quote",
         "//base:reason",
         "//base:status_macros",
         "//base:token",

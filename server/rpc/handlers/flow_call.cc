@@ -58,7 +58,9 @@ class FlowCall final
     for (const Plan::Port& output : model.plan.outputs) names_.push_back(output.name);
     const Runtime& runtime = call().state().runtime;
     report_.device = &runtime.info(std::clamp(options_.device(), 0, runtime.device_count() - 1));
-    for (const Plan::Step& step : model.plan.steps) report_.steps.push_back({step.operation});
+    std::vector<std::string_view> steps;
+    for (const Plan::Step& step : model.plan.steps)
+      report_.steps.push_back({steps.emplace_back(step.operation)});
     // By the smallest device, so that the blocks do not depend on which one is idle.
     auto splitter =
         std::make_unique<BlockSplitter>(model, model.BlockRows(runtime.least_memory_budget()));
@@ -71,6 +73,7 @@ class FlowCall final
     const MutexLock lock(mutex_);
     RETURN_IF_ERROR(this->failure());
     splitter_ = std::move(splitter);
+    call().SetFlowSteps(std::move(steps));
     BeginWork();
     stall_timer().BeginFlow();
     phase_ = Phase::kIdle;
@@ -97,7 +100,7 @@ class FlowCall final
     MutexLock lock(mutex_);
     if (phase_ != Phase::kBusy || failure().ok()) return;
     const absl::Status reason = failure();
-    const JobHandle job = job_;
+    const JobHandle job = call().job();
     lock.Unlock();
     job.Cancel(reason);
   }
@@ -135,7 +138,7 @@ class FlowCall final
             },
         .flows = true,
         .continues = std::exchange(has_run_, true)};
-    ASSIGN_OR_RETURN(job_, call().Submit(std::move(job), options_));
+    RETURN_IF_ERROR(call().Submit(std::move(job), options_));
     return true;
   }
 
@@ -165,6 +168,7 @@ class FlowCall final
 
   void End(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     phase_ = Phase::kNone;
+    call().SetFlowSteps(std::nullopt);
     EndWork(status);
   }
 
@@ -180,7 +184,6 @@ class FlowCall final
 
   Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kNone;
   std::unique_ptr<BlockSplitter> splitter_ ABSL_GUARDED_BY(mutex_);
-  JobHandle job_ ABSL_GUARDED_BY(mutex_);
 
   // The reader's alone.
   bool has_header_ = false;

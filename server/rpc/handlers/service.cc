@@ -11,6 +11,7 @@
 #include "server/rpc/exchange/grpc_carrier.h"
 #include "server/rpc/exchange/socket_carrier.h"
 #include "server/rpc/handlers/flow_call.h"
+#include "server/rpc/handlers/job_calls.h"
 #include "server/rpc/handlers/reflection_call.h"
 #include "server/rpc/handlers/storage_calls.h"
 #include "server/rpc/handlers/stream_call.h"
@@ -91,6 +92,16 @@ absl::Status Answer(UnaryCall& rpc, const absl::Status& status) {
   return absl::OkStatus();
 }
 
+// The same for a list, which counts against the memory for replies.
+template <typename Response>
+absl::Status AnswerWithList(UnaryCall& rpc, Response& response) {
+  // It is held both as it is and serialized.
+  const absl::Status charged =
+      rpc.ChargeReply(static_cast<int64_t>(response.SpaceUsedLong() + response.ByteSizeLong()));
+  if (!charged.ok()) Response().Swap(&response);
+  return Answer(rpc, charged);
+}
+
 absl::Status ServeDescribe(UnaryCall& rpc, const v1::RunRequest& request,
                            v1::Description& response) {
   ASSIGN_OR_RETURN(response, Describe(rpc.call(), request));
@@ -109,19 +120,40 @@ absl::Status ServeListArrays(UnaryCall& rpc, const v1::ListArraysRequest& reques
   if (resources.owner.empty() && !rpc.call().peer()->IsOnThisHost()) {
     return absl::PermissionDeniedError("a caller on another host needs credentials to list arrays");
   }
-  for (const ArrayStore::Entry& entry : resources.arrays->List(resources.owner))
-    *response.add_arrays() = EncodeStored(entry);
-  // It is held both as it is and serialized.
-  const absl::Status charged =
-      rpc.ChargeReply(static_cast<int64_t>(response.SpaceUsedLong() + response.ByteSizeLong()));
-  if (!charged.ok()) v1::ListArraysResponse().Swap(&response);
-  return Answer(rpc, charged);
+  std::optional<std::string_view> whose = resources.owner;
+  if (request.all_callers()) {
+    if (!rpc.call().IsOperator())
+      return absl::PermissionDeniedError("only an operator may list every caller's arrays");
+    whose.reset();
+  }
+  resources.arrays->ForEach(whose, [&](const std::string& owner, const ArrayStore::Entry& entry) {
+    v1::StoredArray& listed = *response.add_arrays() = EncodeStored(entry);
+    if (!whose) listed.set_caller(Sanitize(owner));
+  });
+  return AnswerWithList(rpc, response);
 }
 
 absl::Status ServeDeleteArray(UnaryCall& rpc, const v1::DeleteArrayRequest& request,
                               v1::DeleteArrayResponse&) {
-  return Answer(rpc,
-                rpc.call().state().arrays->Delete(rpc.call().resources().owner, request.handle()));
+  const Call& call = rpc.call();
+  std::optional<std::string_view> whose = call.resources().owner;
+  if (call.IsOperator()) whose.reset();
+  ASSIGN_OR_RETURN(const std::string owner, call.state().arrays->Delete(whose, request.handle()));
+  if (owner != call.resources().owner)
+    call.state().log->Write(call.AuditLine("array_deleted", owner));
+  return Answer(rpc, absl::OkStatus());
+}
+
+absl::Status ServeListJobs(UnaryCall& rpc, const v1::ListJobsRequest&,
+                           v1::ListJobsResponse& response) {
+  ASSIGN_OR_RETURN(response, ListJobs(rpc.call()));
+  // An operator needs it most when callers have taken all of the memory for replies.
+  return response.is_operator() ? Answer(rpc, absl::OkStatus()) : AnswerWithList(rpc, response);
+}
+
+absl::Status ServeCancelJob(UnaryCall& rpc, const v1::CancelJobRequest& request,
+                            v1::CancelJobResponse&) {
+  return Answer(rpc, CancelJob(rpc.call(), request.request_id()));
 }
 
 // Answers with a ticket, for which `serve` will run on the local socket.
@@ -139,8 +171,10 @@ absl::Status AnswerWithTicket(UnaryCall& rpc, LocalSocket::Serve serve, Response
 absl::Status ServeOpenRegion(UnaryCall& rpc, const v1::OpenRegionRequest& request,
                              v1::OpenRegionResponse& response) {
   const CallerResources& resources = rpc.call().resources();
+  const auto device = request.has_device() ? std::optional(request.device()) : std::nullopt;
   ASSIGN_OR_RETURN(RegionServer::Offer offer,
-                   resources.regions->Open(resources.owner, request.bytes()));
+                   resources.regions->Open(resources.owner, request.bytes(), device));
+  response.set_bytes(offer.bytes);
   response.set_region(offer.region);
   return AnswerWithTicket(rpc, std::move(offer.serve), response);
 }
@@ -170,6 +204,7 @@ v1::Limits EncodeLimits(const DaemonOptions& daemon, const RuntimeOptions& runti
   limits.set_max_rank(runtime.job.rank);
   limits.set_max_steps(daemon.max_steps);
   limits.set_max_work(runtime.job.work);
+  limits.set_max_run_seconds(seconds(runtime.job.run_time));
   limits.set_max_calls(daemon.max_calls);
   limits.set_max_streams(daemon.max_streams);
   limits.set_caller_share_percent(runtime.queue.caller_share);
@@ -242,6 +277,8 @@ Service::Service(const ServerState& state) : state_(state) {
   AddUnary("ListArrays", kQuery, ServeListArrays);
   AddUnary("DeleteArray", kQuery, ServeDeleteArray);
   AddUnary("ListDevices", kQuery, ServeListDevices);
+  AddUnary("ListJobs", kQuery, ServeListJobs);
+  AddUnary("CancelJob", kQuery, ServeCancelJob);
   Add<v1::CreateArrayResponse>({"CreateArray", kWork, false}, StartCreateArray);
   Add<v1::UploadResponse>({"Upload", kWork, true}, StartUpload);
   Add<v1::DownloadResponse>({"Download", kDownload, true}, StartDownload);

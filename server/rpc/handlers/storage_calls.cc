@@ -31,7 +31,7 @@ struct Transfer {
       return InvalidArgument("region.length is ", span->length(), " but the range has ",
                              transfer.range.size(), " bytes");
     }
-    ASSIGN_OR_RETURN(transfer.region, Within("region", resources.Find(*span)));
+    ASSIGN_OR_RETURN(transfer.region, Within("region", resources.FindOnHost(*span)));
     return transfer;
   }
 

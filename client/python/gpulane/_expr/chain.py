@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpulane._expr import steps
 from gpulane._expr.filters import FilterMethods
 from gpulane._expr.functions import ElementwiseMethods, Function
-from gpulane._expr.graph import HostArray, Result, Step, Value
+from gpulane._expr.graph import GpuInput, HostArray, Result, Step, Value
 from gpulane._expr.shapes import (
     Index,
     Integers,
@@ -34,6 +34,8 @@ from gpulane._expr.steps import (
     choose,
     step,
 )
+from gpulane._gpu.device_array import converts_to_numpy, tensor_of
+from gpulane._gpu.tensor import TensorLike
 from gpulane._rpc.arrays import (
     Array,
     ArrayRef,
@@ -47,7 +49,7 @@ from gpulane._rpc.arrays import (
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane._rpc.halves import is_widened, kind_of
 
-Operand: TypeAlias = "Chain | ArrayLike"
+Operand: TypeAlias = "Chain | ArrayLike | TensorLike"
 
 
 def _binary(function: Function, swap: bool = False) -> Callable[[Chain, Operand], Chain]:
@@ -171,7 +173,7 @@ class Chain(ElementwiseMethods["Chain"], FilterMethods["Chain"]):
 
     def bincount(self, length: int, *, weights: Operand | None = None) -> Chain:
         source = self._value.array if isinstance(self._value, HostArray) else self._value
-        if isinstance(source, np.ndarray | ArrayRef) and kind_of(source.dtype) in "fc":
+        if isinstance(source, np.ndarray | GpuInput | ArrayRef) and kind_of(source.dtype) in "fc":
             raise TypeError(f"bincount takes integers, not {source.dtype}; use histogram")
         return self.histogram(length, (-0.5, length - 0.5), weights=weights)[0]
 
@@ -374,6 +376,8 @@ def _indices(indices: Operand) -> tuple[str, Value]:
 def value_of(operand: Operand) -> Value:
     if isinstance(operand, Chain):
         return operand._value
+    if (tensor := tensor_of(operand)) is not None:
+        return GpuInput(tensor, is_widened(tensor.dtype), converts_to_numpy(operand))
     array = accept(operand)
     # As in NumPy 2, subclasses such as numpy.float64 are not weak.
     return HostArray(array, type(operand) in (int, float, complex), is_widened(array.dtype))

@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 from gpulane._expr.graph import Step
 from gpulane._expr.shapes import Integers, axes_from, integers, is_sequence
 from gpulane._expr.steps import Boundary, Detrend, Mode, Norm, choose, real_number
+from gpulane._gpu.device_array import to_host
+from gpulane._gpu.tensor import TensorLike
 from gpulane._rpc.arrays import Array, accept
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane._rpc.halves import kind_of
 
 ChainT = TypeVar("ChainT")
-Operand: TypeAlias = "FilterMethods[Any] | ArrayLike"
+Operand: TypeAlias = "FilterMethods[Any] | ArrayLike | TensorLike"
 Settings: TypeAlias = dict[str, object]
 
 
@@ -251,7 +253,7 @@ def _window(
     if size is not None and footprint is None:
         sizes, members = integers(size), None
     elif size is None and footprint is not None:
-        chosen = accept(footprint).astype(bool)
+        chosen = accept(to_host(footprint)).astype(bool)
         sizes, members = list(chosen.shape), None if chosen.all() else chosen.ravel().tolist()
     else:
         raise InvalidArgumentError("a window needs either a size or a footprint")
@@ -283,7 +285,7 @@ def _polynomial(argument: str, given: ArrayLike) -> list[float]:
 
 
 def _reals(argument: str, given: ArrayLike) -> Array:
-    numbers = np.atleast_1d(accept(given))
+    numbers = np.atleast_1d(accept(to_host(given)))
     if kind_of(numbers.dtype) == "c":
         raise TypeError(f"{argument} is {numbers.dtype} but must hold real numbers")
     if not numbers.size:

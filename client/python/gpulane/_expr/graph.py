@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from gpulane._gpu.tensor import Tensor
 from gpulane._rpc.arrays import Array, ArrayRef, Dtype, Shape
 
 # The nodes of a graph are never changed. They are not frozen, since that would treble their cost.
@@ -20,6 +21,24 @@ class HostArray:
     weak: bool = False
     # Whether it is float16, and steps are to get it as float32.
     widen: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class GpuInput:
+    """A tensor on one of this process's GPUs."""
+
+    tensor: Tensor
+    widen: bool = False
+    # Whether NumPy can copy it to the host. Calls then give NumPy's arrays by default.
+    converts: bool = False
+
+    @property
+    def dtype(self) -> Dtype:
+        return self.tensor.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.tensor.shape
 
 
 @dataclass(eq=False, slots=True)
@@ -61,7 +80,7 @@ class Result:
     name: str = "result"
 
 
-Input: TypeAlias = HostArray | ArrayRef | FlowInput
+Input: TypeAlias = HostArray | GpuInput | ArrayRef | FlowInput
 Value: TypeAlias = Input | Result
 
 

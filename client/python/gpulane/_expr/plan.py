@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from gpulane._expr.graph import HostArray, Input, Result, Step, Value, steps_behind
+from gpulane._expr.graph import GpuInput, HostArray, Input, Result, Step, Value, steps_behind
 from gpulane._rpc.arrays import Array, Dtype, address_of, encode_dtype, packed
 from gpulane._rpc.contract import Message, message
 from gpulane._rpc.halves import FLOAT32
@@ -148,13 +148,16 @@ class _Tracer:
         self.inputs[name] = value
         if isinstance(value, HostArray) and (array := self._pack(value.array)) is not value.array:
             self.inputs[name] = HostArray(array, value.weak, value.widen)
-        if isinstance(value, HostArray) and value.widen:
+        if isinstance(value, HostArray | GpuInput) and value.widen:
             self.widened |= {name}
         return name
 
 
 def _identity_of(value: Input) -> Hashable:
     """The same for two that are one array."""
+    if isinstance(value, GpuInput):
+        t = value.tensor
+        return t.address, t.shape, t.dtype, t.strides, value.widen
     if not isinstance(value, HostArray):
         return value
     x = value.array

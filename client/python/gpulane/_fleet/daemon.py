@@ -4,11 +4,13 @@ import math
 import sys
 import time
 import weakref
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 from gpulane._fleet.arena import Arena
 from gpulane._fleet.deleter import Deleter, Finalizer
+from gpulane._fleet.device_regions import DeviceRegions
 from gpulane._fleet.regions import Regions
 from gpulane._fleet.renewer import Renewer
 from gpulane._rpc.arrays import ArrayRef, Bytes
@@ -68,12 +70,17 @@ class Daemon:
         self.renewer = Renewer(self.stub)
         self.regions = Regions()
         self.arena = Arena(self.regions.open_private)
+        self.device_regions = DeviceRegions()
+        # What it has told of the outputs of requests that go by those.
+        self.planned_outputs: dict[Hashable, object] = {}
         self.connections = LocalConnections()
         self.streams = ExchangeStreams(self.stub)
         # Whether it has passed a health check since it was last ejected.
         self.healthy = False
         # The revision of the contract that it last said it has.
         self.revision = 1
+        # Its devices by their indices, as it last told of them.
+        self.devices: dict[int, Message] = {}
         # False after a failure, when another daemon may have taken the address.
         self._revision_known = False
         self._factory = factory
@@ -81,7 +88,6 @@ class Daemon:
         self._ejected_until = -math.inf
         self._single = not balanced
         self._probe_again = -math.inf
-        self._devices: dict[int, Message] = {}
         self._on_this_host = on_this_host and sys.platform == "linux"
         self._no_local_until = self._no_stream_until = -math.inf
         # The daemon that the last calls reached, how many did, and how many have to.
@@ -103,6 +109,7 @@ class Daemon:
         self.connections.close()
         self.arena.forget()
         self.regions.keep_staging(None)
+        self.device_regions.close()
 
     def allocate_shared(self, caller: Caller, size: int) -> Bytes:
         """As `Regions.allocate`. The arena gives way to it."""
@@ -212,14 +219,14 @@ class Daemon:
 
     def status(self, caller: Caller) -> Message:
         response = caller.call("ListDevices", message("ListDevicesRequest"))
-        self._devices = {each.device.index: each.device for each in response.devices}
+        self.devices = {each.device.index: each.device for each in response.devices}
         self.revision, self._revision_known = revision_of(response), True
         return response
 
     def device(self, caller: Caller, index: int) -> Message | None:
-        if index not in self._devices:
+        if index not in self.devices:
             self.status(caller)
-        return self._devices.get(index)
+        return self.devices.get(index)
 
 
 @dataclass(eq=False)

@@ -11,11 +11,17 @@ from gpulane._rpc.arrays import MIB, Array, Bytes, address_of
 from gpulane._rpc.contract import message
 from gpulane._rpc.errors import (
     FailedPreconditionError,
-    ResourceExhaustedError,
     malformed,
 )
 from gpulane._rpc.forks import FORKS
-from gpulane._rpc.local_socket import Region, Span, out_of_reach, readable, show_ticket
+from gpulane._rpc.local_socket import (
+    Region,
+    Span,
+    out_of_reach,
+    readable,
+    show_ticket,
+    take_descriptor,
+)
 from gpulane._rpc.stub import Caller, wait_in_ticks
 
 # Ordinary arrays pass through a staging region of these slots. One is copied while the daemon works
@@ -98,17 +104,7 @@ class Regions:
 
 def _receive(connection: socket.socket, caller: Caller, size: int) -> Region:
     wait_in_ticks(caller, lambda seconds: readable(connection, seconds))
-    descriptors: list[int] = []
-    try:
-        said, descriptors, _, _ = socket.recv_fds(connection, 512, 1)
-        if not descriptors:
-            why = said.decode(errors="replace")
-            raise ResourceExhaustedError(f"the daemon gave no region: {why}")
-        if os.fstat(descriptors[0]).st_size != size:
+    with take_descriptor(connection) as descriptor:
+        if os.fstat(descriptor).st_size != size:
             raise malformed()
-        return Region(descriptors[0], size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
-    except OSError as error:
-        raise ResourceExhaustedError(f"the region cannot be mapped: {error}") from None
-    finally:
-        for descriptor in descriptors:
-            os.close(descriptor)
+        return Region(descriptor, size, mmap.MAP_SHARED | mmap.MAP_POPULATE)

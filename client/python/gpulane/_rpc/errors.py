@@ -57,9 +57,15 @@ class UnavailableError(Error, ConnectionError):
 
 
 class DeadlineExceededError(Error, TimeoutError):
-    """The timeout passed, or the caller kept the daemon waiting too long."""
+    """The timeout passed, the call ran too long, or the caller kept the daemon waiting."""
 
     code = "DEADLINE_EXCEEDED"
+
+
+class AbortedError(Error):
+    """An operator cancelled the call, or this caller did with `Client.cancel`. Do not retry."""
+
+    code = "ABORTED"
 
 
 class UnauthenticatedError(Error):

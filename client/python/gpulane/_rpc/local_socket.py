@@ -2,15 +2,17 @@
 
 import contextlib
 import mmap
+import os
 import select
 import socket
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpulane._rpc.contract import Message
-from gpulane._rpc.errors import FailedPreconditionError
+from gpulane._rpc.errors import FailedPreconditionError, ResourceExhaustedError
 
 
 class Span(NamedTuple):
@@ -61,6 +63,23 @@ def show_ticket(offer: Message) -> socket.socket:
     except BaseException:
         connection.close()
         raise
+
+
+@contextlib.contextmanager
+def take_descriptor(connection: socket.socket) -> Iterator[int]:
+    """That of a region, once the connection is readable. It is closed after the block."""
+    descriptors: list[int] = []
+    try:
+        said, descriptors, _, _ = socket.recv_fds(connection, 512, 1)
+        if not descriptors:
+            why = said.decode(errors="replace")
+            raise ResourceExhaustedError(f"the daemon gave no region: {why}")
+        yield descriptors[0]
+    except OSError as error:
+        raise ResourceExhaustedError(f"the region cannot be mapped: {error}") from None
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def out_of_reach() -> FailedPreconditionError:

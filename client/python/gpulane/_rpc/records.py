@@ -10,13 +10,20 @@ Record = TypeVar("Record")
 
 
 def record_from(kind: type[Record], message: Message, **given: object) -> Record:
-    """Each field that is not `given` comes from the message's field of that name."""
+    """Each field that is not `given` comes from the message's field of that name, or is None."""
     for field in dataclasses.fields(kind):  # type: ignore[arg-type]
         if field.name in given:
             continue
-        value = getattr(message, field.name)
-        enum = message.DESCRIPTOR.fields_by_name[field.name].enum_type
-        given[field.name] = _convert(field.type, value) if enum is None else _from_enum(enum, value)
+        value, described = (
+            getattr(message, field.name),
+            message.DESCRIPTOR.fields_by_name[field.name],
+        )
+        if described.containing_oneof and not message.HasField(field.name):
+            given[field.name] = None
+        elif described.enum_type is None:
+            given[field.name] = _convert(field.type, value)
+        else:
+            given[field.name] = _from_enum(described.enum_type, value)
     return kind(**given)
 
 
@@ -31,4 +38,5 @@ def _from_enum(enum: Any, number: int) -> Dtype | str:
         return decode_dtype(number)
     # A newer daemon may send a number that has no name here.
     known = enum.values_by_number.get(number)
-    return str(known.name.partition("_")[2].lower() if known else number)
+    words_of_prefix = sum(map(str.isupper, enum.name))
+    return str(known.name.split("_", words_of_prefix)[-1].lower() if known else number)

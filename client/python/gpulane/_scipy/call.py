@@ -11,15 +11,18 @@ from numpy.typing import ArrayLike
 
 from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.graph import FlowInput, HostArray, Result
+from gpulane._expr.graph import FlowInput, GpuInput, HostArray, Result
 from gpulane._fleet.daemon import RemoteArray
+from gpulane._gpu.device_array import tensor_of
+from gpulane._gpu.tensor import TensorLike
 from gpulane._rpc.halves import FLOAT32
 from gpulane._scipy.data import Data
 from gpulane._scipy.recording import Graph, Held
 from gpulane.array._array import Array, client_for, lazy_of
+from gpulane.array._evaluator import evaluator_of
 from gpulane.array._graph import Node
 
-Input: TypeAlias = Array | Chain | ArrayLike
+Input: TypeAlias = Array | Chain | ArrayLike | TensorLike
 
 # Of one request, by the contract.
 _MAX_STEPS = 256
@@ -28,25 +31,27 @@ _MAX_STEPS = 256
 class Call:
     """One call of a public function.
 
-    Its results are Arrays if any operand is one, else chains if any operand is one, and else
-    NumPy's arrays.
+    Its results are Arrays if any operand is one, else chains if any operand is one, else
+    DeviceArrays if any operand is a tensor on a GPU, and else NumPy's arrays.
     """
 
     def __init__(self, *operands: object) -> None:
         self._operands = operands
         self._gives_arrays = any(isinstance(each, Array) for each in operands)
         self._gives_chains = not self._gives_arrays and any(isinstance(x, Chain) for x in operands)
+        # By their operands' ids.
+        self._tensors = {id(x): found for x in operands if (found := tensor_of(x)) is not None}
 
     def take(self, operand: object) -> Data:
         if not isinstance(operand, Array | Chain):
-            return Data.of(operand)
+            return Data.of(self._tensors.get(id(operand), operand))
         if isinstance(operand, Chain) and self._gives_chains:
             return self._described(operand)
         return Held(lazy_of(operand, self._client))
 
     def give(self, result: Data, output: object = None) -> Any:
         """If `output` is an array, of the result's type and shape, it gets the result."""
-        if not isinstance(output, np.ndarray | Array):
+        if not isinstance(output, np.ndarray | Array) and id(output) not in self._tensors:
             return self.give_all(result)[0]
         if self._gives_chains:
             raise TypeError("a chain has no elements to put in output; give a type instead")
@@ -55,7 +60,9 @@ class Call:
             return output
         result = _without_steps_if_empty(result)
         graph = Graph([result])
-        if _can_receive(output, graph):
+        if not isinstance(output, np.ndarray):
+            self._client._compute(self._runnable([result], graph), {"out": output})
+        elif _can_receive(output, graph):
             self._client.run(result, out=output)
         else:
             output[...] = np.asarray(self._arrays_of([result], graph)[0])
@@ -89,6 +96,9 @@ class Call:
         if isinstance(value, HostArray):
             x = Data.of(value.array)
             return x.astype(FLOAT32) if value.widen else x
+        if isinstance(value, GpuInput):
+            x = Data.of(value.tensor)
+            return x.astype(FLOAT32) if value.widen else x
         if isinstance(value, FlowInput):
             return Data(chain, value.dtype, (None, *value.row))
         if not isinstance(value, Result):
@@ -103,12 +113,22 @@ class Call:
         """The graph is that of the results."""
         if self._gives_arrays:
             return tuple(map(Array, graph.record(self._client)))
+        if tensor := next(iter(self._tensors.values()), None):
+            wanted = self._runnable(results, graph)
+            return tuple(self._client._compute(wanted, {"ordinal": tensor.ordinal}))
         if all(each.is_empty for each in results):
             return tuple(each.on_host for each in results)
         if not _is_one_request(graph):
             return tuple(each.fetch() for each in graph.record(self._client))
         arrays = self._client.run(*results)
         return arrays if isinstance(arrays, tuple) else (arrays,)
+
+    def _runnable(self, results: Sequence[Data], graph: Graph) -> Sequence[Chain]:
+        """The results as chains of one request, for which it may have to compute them."""
+        if _is_one_request(graph):
+            return results
+        computed = (evaluator_of(self._client).compute(x.node) for x in graph.record(self._client))
+        return [each if isinstance(each, Chain) else Chain(each) for each in computed]
 
 
 def flows(x: Chain) -> bool:

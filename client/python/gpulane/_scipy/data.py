@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.graph import HostArray
+from gpulane._expr.graph import GpuInput, HostArray
+from gpulane._gpu.device_array import tensor_of
+from gpulane._gpu.tensor import Tensor
 from gpulane._rpc.arrays import Array, Dtype, accept, dtype_from
 from gpulane._rpc.halves import FLOAT32, is_bfloat16, kind_of
 
@@ -34,7 +36,9 @@ class Data(Chain):
 
     @staticmethod
     def of(given: object) -> Data:
-        """Host data. Unlike in other chains, float16 keeps its type and no number is weak."""
+        """Host data or a tensor. Unlike in other chains, float16 stays and no number is weak."""
+        if (tensor := given if isinstance(given, Tensor) else tensor_of(given)) is not None:
+            return Data(Chain(GpuInput(tensor)), tensor.dtype, tensor.shape)
         array = accept(given)
         return Data(Chain(HostArray(array)), array.dtype, array.shape)
 

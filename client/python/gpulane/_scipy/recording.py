@@ -6,7 +6,7 @@ from typing import cast
 
 from gpulane._client import Client
 from gpulane._expr.chain import Chain, value_of
-from gpulane._expr.graph import HostArray, Input, Result, Step, Value, steps_behind
+from gpulane._expr.graph import GpuInput, HostArray, Input, Result, Step, Value, steps_behind
 from gpulane._scipy.data import Data
 from gpulane.array._evaluator import evaluator_of
 from gpulane.array._graph import Node
@@ -35,11 +35,13 @@ class Graph:
         return [each for each in self._reads if not isinstance(each, Result)]
 
     def record(self, client: Client, given: Mapping[Value, Node] | None = None) -> list[Lazy]:
-        """A value for each chain. Each input is a node, is on this host, or is `given` a node."""
+        """A value for each chain. Each input is a node, is in this process, or is `given` one."""
         evaluator, nodes = evaluator_of(client), dict(given or {})
         evaluator.cut_if_due()
         for each in self._to_capture:
-            nodes[each] = evaluator.capture(each.array)
+            nodes[each] = evaluator.capture(
+                each.array if isinstance(each, HostArray) else Chain(each)
+            )
         made: dict[Step, dict[str, Node]] = {}
 
         def recorded(value: Value) -> Value:
@@ -53,10 +55,10 @@ class Graph:
         return [Lazy.of(client, cast("Node", recorded(each))) for each in self._outputs]
 
     @functools.cached_property
-    def _to_capture(self) -> list[HostArray]:
-        """A single number stays in its step."""
-        on_host = dict.fromkeys(each for each in self._reads if isinstance(each, HostArray))
-        return [each for each in on_host if each.array.ndim > 0 or each in self._outputs]
+    def _to_capture(self) -> list[HostArray | GpuInput]:
+        """A single number on the host stays in its step."""
+        local = dict.fromkeys(x for x in self._reads if isinstance(x, HostArray | GpuInput))
+        return [x for x in local if isinstance(x, GpuInput) or x.array.ndim or x in self._outputs]
 
     @functools.cached_property
     def _wanted(self) -> dict[Step, tuple[str, ...]]:

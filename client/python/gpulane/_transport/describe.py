@@ -23,16 +23,8 @@ def describe(fleet: Fleet, results: Results, values: Sequence[Value], options: O
     """The Description, with one output for each of the values."""
     request = Request(plan_for(values, _packed_if_small), options, results)
 
-    def job(attempt: Attempt) -> Message:
-        try:
-            return attempt.call("Describe", request.to_bytes(following=request.large))
-        except Error as error:
-            if error.code != "UNIMPLEMENTED":
-                raise
-        raise attempt.daemon.too_old(_DESCRIBE, "gave the call to a daemon that lacks it")
-
     affinity = Affinity("any", request.stored, requirement=highest(_DESCRIBE, request.requirement))
-    description = fleet.run(affinity, options.timeout, job)
+    description = fleet.run(affinity, options.timeout, lambda each: describe_on(each, request))
     # A value that is asked for twice is in the request once.
     outputs = {each.name: each for each in description.outputs}
     if outputs.keys() != set(request.plan.outline.outputs):
@@ -40,6 +32,16 @@ def describe(fleet: Fleet, results: Results, values: Sequence[Value], options: O
     description.outputs.extend([outputs[name] for name in request.plan.outline.outputs])
     del description.outputs[: len(outputs)]
     return description
+
+
+def describe_on(attempt: Attempt, request: Request) -> Message:
+    """The Description as that daemon gives it."""
+    try:
+        return attempt.call("Describe", request.to_bytes(following=request.large))
+    except Error as error:
+        if error.code != "UNIMPLEMENTED":
+            raise
+    raise attempt.daemon.too_old(_DESCRIBE, "gave the call to a daemon that lacks it")
 
 
 def _packed_if_small(array: Array) -> Array:

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from gpulane._fleet.arena import Lease
 from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._rpc import wire
-from gpulane._rpc.arrays import Array, Bytes, Filler, bytes_of, chunks_of, spec_of
+from gpulane._rpc.arrays import Array, Bytes, Dtype, Filler, Shape, bytes_of, chunks_of, spec_of
 from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import InvalidArgumentError, ResourceExhaustedError, malformed, too_large
 from gpulane._rpc.interrupts import interruptible
@@ -27,11 +29,33 @@ _MAX_MESSAGE_BYTES = (2 << 30) - (8 << 20)
 FLOW_REFUSALS = InvalidArgumentError, ResourceExhaustedError
 
 
+class InRegion(NamedTuple):
+    """An output that the daemon has left in a device region."""
+
+    dtype: Dtype
+    shape: Shape
+    span: Span
+
+
+Output: TypeAlias = Array | RemoteArray | InRegion
+
+
 @dataclass(slots=True)
 class Reply:
-    outputs: dict[str, Array | RemoteArray]
+    outputs: dict[str, Output]
     report: Message
     transport: UsedTransport
+
+    def in_order(self, request: Request) -> list[Output]:
+        """One for each value that the request asks for."""
+        names = request.plan.outline.outputs
+        if len(names) == len(self.outputs):
+            return [self.outputs[name] for name in names]
+        # A value that is asked for twice travels once. Only outputs on the host can be that.
+        return [
+            np.copy(cast("Array", self.outputs[name])) if name in names[:i] else self.outputs[name]
+            for i, name in enumerate(names)
+        ]
 
 
 def run_unary(attempt: Attempt, request: Request, max_reply_bytes: int = 0) -> Reply:
@@ -158,7 +182,7 @@ class OutputCollector:
         self._request = request
         self._transport = transport
         self._lease = lease
-        self._outputs: dict[str, Array | RemoteArray] = {}
+        self._outputs: dict[str, Output] = {}
         self._fillers: dict[str, Filler] = {}
 
     def collect(self, response: Message, elements: Sequence[memoryview] = ()) -> Reply:
@@ -179,6 +203,9 @@ class OutputCollector:
         if sent.handle:
             # Only the report tells the device.
             self._outputs[name] = self._attempt.own(sent, device=0)
+            return
+        if request.out_on_device:
+            self._outputs[name] = self._left_on_device(sent)
             return
         array = self._outputs[name] = request.results.place(request.options.out, *spec_of(sent))
         if sent.HasField("region"):
@@ -215,6 +242,16 @@ class OutputCollector:
                 output.device = report.device.index
         shared = request.in_place and self._transport in ("unary", "stream")
         return Reply(outputs, report, "shared" if shared else self._transport)
+
+    def _left_on_device(self, sent: Message) -> InRegion:
+        (dtype, shape), room = spec_of(sent), cast("Span", self._request.out_span)
+        span = Span(sent.region.region, sent.region.offset, math.prod(shape) * dtype.itemsize)
+        if (
+            span.region != room.region
+            or not 0 <= span.offset - room.offset <= room.length - span.length
+        ):
+            raise malformed()
+        return InRegion(dtype, shape, span)
 
     def _take_from_region(self, where: Message, array: Array) -> None:
         span, lease = Span(where.region, where.offset, where.length), self._lease

@@ -11,6 +11,7 @@ import numpy as np
 from gpulane._expr.graph import FlowInput
 from gpulane._fleet.attempt import Deadline
 from gpulane._fleet.fleet import Affinity, Fleet
+from gpulane._gpu.device_array import to_host
 from gpulane._rpc.arrays import Array, accept, format_spec, packed, spec_of
 from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import Error, InvalidArgumentError, malformed
@@ -23,7 +24,7 @@ from gpulane._transport.request import UNKNOWN_ROWS, Request
 
 def inspect_source(blocks: Iterator[object]) -> tuple[FlowInput, Iterator[Array]] | None:
     """What kind of rows the first block has, and all the blocks, packed. None if there are none."""
-    arrays = map(packed, map(accept, blocks))
+    arrays = (packed(accept(to_host(block))) for block in blocks)
     first = next(arrays, None)
     if first is None:
         return None

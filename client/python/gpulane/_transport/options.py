@@ -8,11 +8,12 @@ from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, cast, get_args
 
 import numpy as np
 
+from gpulane._gpu.tensor import Tensor, TensorLike
 from gpulane._rpc.arrays import MIB, Array
 from gpulane._rpc.errors import InvalidArgumentError
 
 UsedTransport: TypeAlias = Literal[
-    "local", "exchange", "unary", "stream", "shared", "parallel", "flow"
+    "local", "exchange", "unary", "stream", "shared", "parallel", "flow", "device"
 ]
 Transport: TypeAlias = Literal["auto", UsedTransport]
 _TRANSPORTS = get_args(Transport)
@@ -37,7 +38,7 @@ class CallOptions(TypedDict, total=False):
 class ResultOptions(CallOptions, total=False):
     """Those of a call that returns one array."""
 
-    out: Array | None
+    out: Array | TensorLike | None
 
 
 def takes(options: type) -> Callable[[Method], Method]:
@@ -69,12 +70,20 @@ class Options:
     transport: Transport = "auto"
     timeline: bool = False
     out: Array | None = None
+    # In place of that.
+    out_tensor: Tensor | None = None
+    # The results are to be on the GPU that this process numbers so, wherever the inputs are.
+    ordinal: int | None = None
     # If set, the outputs are stored, for this long after their last use. 0 is the daemon's longest.
     expiry: float | None = None
     # So many of the first outputs come back all the same.
     fetched: int = 0
     # The size of all that comes back, if the caller knows it.
     result_bytes: int | None = None
+
+    @property
+    def asks_for_gpu(self) -> bool:
+        return self.transport == "device" or self.out_tensor is not None or self.ordinal is not None
 
     def __post_init__(self) -> None:
         if self.transport not in _TRANSPORTS:
@@ -85,6 +94,8 @@ class Options:
         if self.out is None:
             return
         if not isinstance(self.out, np.ndarray) or isinstance(self.out, np.ma.MaskedArray):
-            raise TypeError(f"out is a {type(self.out).__name__} but must be a NumPy array")
+            raise TypeError(
+                f"out is a {type(self.out).__name__} but must be a NumPy array or a tensor on a GPU"
+            )
         if not (self.out.flags.c_contiguous and self.out.flags.writeable):
             raise InvalidArgumentError("out must be writable, and contiguous in C order")

@@ -10,16 +10,16 @@ from gpulane._fleet.attempt import Attempt
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, Fleet
 from gpulane._rpc.arrays import Array, packed
-from gpulane._rpc.contract import Message, message
+from gpulane._rpc.contract import message
 from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError, UnavailableError
 from gpulane._transport.exchange import run_if_exchanged
-from gpulane._transport.options import MAX_STREAM_BYTES, Options, Transport, UsedTransport
+from gpulane._transport.options import MAX_STREAM_BYTES, Options, Transport
 from gpulane._transport.request import Request
-from gpulane._transport.results import Results
+from gpulane._transport.results import KeptReport, Results
 from gpulane._transport.transfer import ArrayTransfer, open_transfer
 
 _Move = Callable[[ArrayTransfer], RemoteArray]
-_Outcome = tuple[RemoteArray, tuple[Message, UsedTransport]]
+_Outcome = tuple[RemoteArray, KeptReport]
 
 
 def put(fleet: Fleet, results: Results, array: Array, options: Options) -> RemoteArray:

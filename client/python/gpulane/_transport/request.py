@@ -4,11 +4,11 @@ import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from gpulane._expr.graph import FlowInput, HostArray
+from gpulane._expr.graph import FlowInput, GpuInput, HostArray
 from gpulane._expr.plan import Outline, Plan
 from gpulane._fleet.daemon import Daemon, RemoteArray
 from gpulane._rpc import revisions, wire
-from gpulane._rpc.arrays import Array, Dtype, Shape, bytes_of, encode_dtype
+from gpulane._rpc.arrays import Array, ArrayRef, Dtype, Shape, bytes_of, encode_dtype
 from gpulane._rpc.contract import message
 from gpulane._rpc.local_socket import Span
 from gpulane._transport.options import Options
@@ -30,11 +30,15 @@ class Request:
     # Where inputs and `out` lie in regions, if they are to be used in place.
     spans: dict[str, Span] = field(default_factory=dict)
     out_span: Span | None = None
+    # That is in a device's memory, and all outputs fit it.
+    out_on_device: bool = False
 
     requirement: revisions.Requirement = field(init=False)
     # The inputs that are stored, and their size.
     stored: list[RemoteArray] = field(init=False)
     stored_bytes: int = field(init=False)
+    # The inputs on this process's GPUs.
+    tensors: dict[str, GpuInput] = field(init=False)
     # The inputs on this host that are not used in place, and their size.
     to_send: dict[str, Array] = field(init=False)
     bytes_to_send: int = field(init=False)
@@ -42,7 +46,7 @@ class Request:
     large: dict[str, Array] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.stored, self.to_send, self.large = [], {}, {}
+        self.stored, self.tensors, self.to_send, self.large = [], {}, {}, {}
         self.stored_bytes = self.bytes_to_send = 0
         dtypes = []
         for name, value in self.plan.inputs.items():
@@ -51,6 +55,8 @@ class Request:
                 self.stored_bytes += value.nbytes
             elif not isinstance(value, HostArray):
                 dtypes.append(value.dtype)
+                if isinstance(value, GpuInput):
+                    self.tensors[name] = value
             else:
                 dtypes.append((x := value.array).dtype)
                 if name not in self.spans:
@@ -88,24 +94,24 @@ class Request:
     ) -> list[wire.Part]:
         """The parts of the RunRequest.
 
-        The inputs that are `following` are left without their elements. Copies of others may lie at
-        `spans`, and `out_span` is room for the outputs.
+        The inputs that are `following`, and tensors that lie in no region, are left without their
+        elements. Copies of others may lie at `spans`, and `out_span` is room for the outputs.
         """
         options, parts = self.options, []
         for name, value in self.plan.inputs.items():
             widen = name in self.plan.widened
             if isinstance(value, FlowInput):
                 parts.append(_input(name, (value.dtype, (UNKNOWN_ROWS, *value.row), False), widen))
-            elif not isinstance(value, HostArray):
+            elif isinstance(value, ArrayRef):
                 handle = value.handle.encode()
                 parts += _input(name, None, widen, "handle", len(handle)), handle
             else:
-                x = value.array
-                spec = x.dtype, x.shape, value.weak
+                x = value.array if isinstance(value, HostArray) else None
+                spec = _spec_of(value)
                 if span := self.spans.get(name) or (spans and spans.get(name)):
                     where = _span(span)
                     parts += _input(name, spec, widen, "region", len(where)), where
-                elif name in following:
+                elif x is None or name in following:
                     parts.append(_input(name, spec, widen))
                 else:
                     data: wire.Part = x.tobytes() if x.nbytes <= INLINE_BYTES else bytes_of(x).data
@@ -123,6 +129,12 @@ class Request:
     def to_header(self, *, following: Collection[str] = ()) -> bytes:
         """The first message of a stream or a flow."""
         return b"".join(wire.nested("RunStreamRequest", "header", self.encode(following=following)))
+
+
+def _spec_of(x: HostArray | GpuInput) -> tuple[Dtype, Shape, bool]:
+    if isinstance(x, HostArray):
+        return x.array.dtype, x.array.shape, x.weak
+    return x.dtype, x.shape, False
 
 
 @functools.lru_cache(maxsize=1024)

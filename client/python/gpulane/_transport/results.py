@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from gpulane._gpu.tensor import Tensor
 from gpulane._rpc.arrays import MIB, Array, Bytes, Dtype, Shape, format_spec
 from gpulane._rpc.contract import Message
 from gpulane._rpc.errors import InvalidArgumentError
@@ -19,8 +20,9 @@ _MIN_SPARE_BYTES = 32 * MIB
 _MAX_SPARE_BYTES = 1024 * MIB
 
 
-# The Report message of a call that succeeded, and its transport.
-KeptReport: TypeAlias = tuple[Message, UsedTransport]
+# The Report message of a call that succeeded, its transport, and perhaps why its tensors went
+# through the host.
+KeptReport: TypeAlias = tuple[Message, UsedTransport] | tuple[Message, UsedTransport, str]
 
 
 class _LastCall(threading.local):
@@ -45,11 +47,7 @@ class Results:
     def place(self, out: Array | None, dtype: Dtype, shape: Shape) -> Array:
         if out is None:
             return self._allocate(dtype, shape)
-        if (out.dtype, out.shape) != (dtype, shape):
-            raise InvalidArgumentError(
-                f"out is {format_spec(out.dtype, out.shape)} but the result is "
-                f"{format_spec(dtype, shape)}"
-            )
+        check_fits(out, dtype, shape)
         return out
 
     def close(self) -> None:
@@ -75,6 +73,14 @@ class Results:
         except IndexError:
             return np.empty(size, np.uint8)
         return block if block.size == size else np.empty(size, np.uint8)
+
+
+def check_fits(out: Array | Tensor, dtype: Dtype, shape: Shape) -> None:
+    if (out.dtype, out.shape) != (dtype, shape):
+        raise InvalidArgumentError(
+            f"out is {format_spec(out.dtype, out.shape)} but the result is "
+            f"{format_spec(dtype, shape)}"
+        )
 
 
 def _give_back(owner: weakref.ref[Results], block: Bytes) -> None:

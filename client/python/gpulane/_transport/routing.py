@@ -1,22 +1,16 @@
 """Runs a request: chooses its transport, and falls back on another if that is refused."""
 
 import contextlib
-from typing import cast
-
-import numpy as np
 
 from gpulane._fleet.attempt import Attempt
-from gpulane._fleet.daemon import RemoteArray
 from gpulane._fleet.fleet import Affinity, AffinityKind, Fleet
-from gpulane._rpc.arrays import Array
 from gpulane._rpc.errors import (
     DAEMON_TOO_OLD,
     Error,
-    InvalidArgumentError,
     NotFoundError,
     ResourceExhaustedError,
 )
-from gpulane._transport.direct import FLOW_REFUSALS, Reply, run_flow, run_stream, run_unary
+from gpulane._transport.direct import FLOW_REFUSALS, Output, Reply, run_flow, run_stream, run_unary
 from gpulane._transport.exchange import run_if_exchanged
 from gpulane._transport.options import MAX_STREAM_BYTES, MAX_UNARY_BYTES
 from gpulane._transport.request import INLINE_BYTES, Request
@@ -35,22 +29,12 @@ _STORE_UNUSABLE = (
 )
 
 
-def run(fleet: Fleet, request: Request) -> list[Array | RemoteArray]:
+def run(fleet: Fleet, request: Request) -> list[Output]:
     """The outputs that the plan asks for, of which those `to_store` stay on the device."""
-    out = request.options.out
-    if out is not None and any(np.may_share_memory(out, x) for x in request.to_send.values()):
-        raise InvalidArgumentError("out overlaps an input")
     timeout = request.options.timeout
     reply = fleet.run(_affinity_of(request), timeout, lambda attempt: _route(attempt, request))
     request.results.last_call.report = reply.report, reply.transport
-    names = request.plan.outline.outputs
-    if len(names) == len(reply.outputs):
-        return [reply.outputs[name] for name in names]
-    # A value that is asked for twice travels once. A plan that stores has no name twice.
-    return [
-        np.copy(cast("Array", reply.outputs[name])) if name in names[:i] else reply.outputs[name]
-        for i, name in enumerate(names)
-    ]
+    return reply.in_order(request)
 
 
 def _affinity_of(request: Request) -> Affinity:

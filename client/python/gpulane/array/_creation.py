@@ -31,8 +31,8 @@ def asarray(
 ) -> Array:
     """An array of what `obj` has now. Later changes to `obj` do not reach it.
 
-    It takes what `numpy.asarray` takes, anything with `__dlpack__` on the host, and chains and
-    stored arrays, which are computed at once.
+    It takes what `numpy.asarray` takes, anything with `__dlpack__` on the host or a GPU, and
+    chains and stored arrays, which are computed at once.
     """
     wanted = None if dtype is None else dtype_from(dtype)
     same = isinstance(obj, Array) and device in (None, obj.device)

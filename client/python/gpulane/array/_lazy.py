@@ -15,7 +15,8 @@ from gpulane._expr import chain as chains
 from gpulane._expr import steps
 from gpulane._expr.chain import Chain, value_of
 from gpulane._expr.functions import Function
-from gpulane._expr.graph import HostArray, Result, Step, Value
+from gpulane._expr.graph import GpuInput, HostArray, Result, Step, Value
+from gpulane._gpu.device_array import tensor_of
 from gpulane._rpc.arrays import Dtype, Shape, accept, dtype_from
 from gpulane._rpc.errors import InvalidArgumentError
 from gpulane.array._evaluator import MAX_INPUTS, evaluator_of
@@ -106,7 +107,9 @@ class Lazy:
 
 
 def capture(client: Client, source: object) -> Lazy:
-    """What host data, a stored array or a chain has now."""
+    """What host data, a tensor on a GPU, a stored array or a chain has now."""
+    if (tensor := tensor_of(source)) is not None:
+        source = Chain(GpuInput(tensor))
     given = source if isinstance(source, Chain) else accept(source)
     return Lazy(client, evaluator_of(client).capture(given))
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulane._expr.chain import full, where
+from gpulane._gpu.device_array import to_host
 from gpulane._rpc.arrays import Array
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data
@@ -134,7 +135,7 @@ def _apply(
 def _window(
     x: Data, structure: ArrayLike | None, border: bool, origin: Origins, axes: list[int]
 ) -> Window:
-    members = _cross(len(axes)) if structure is None else np.asarray(structure, bool)
+    members = _cross(len(axes)) if structure is None else np.asarray(to_host(structure), bool)
     axes, origins = placed("structure", members.shape, x, axes, origin)
     return Window(axes, members.shape, origins, ["zero"] * len(axes), border, members)
 

@@ -1,18 +1,20 @@
 """The type of a result, and how numbers get into it."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpulane._expr.chain import where
+from gpulane._gpu.device_array import tensor_of
+from gpulane._gpu.tensor import TensorLike
 from gpulane._rpc.arrays import Dtype, dtype_from
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.data import Data, is_inexact, promoted
 from gpulane._scipy.library import warn
 from gpulane.array._array import Array
 
-Output: TypeAlias = Array | NDArray[Any] | DTypeLike | None
+Output: TypeAlias = Array | NDArray[Any] | TensorLike | DTypeLike | None
 
 
 def begin(input: Input, output: Output, *others: object) -> tuple[Call, Data]:
@@ -21,20 +23,21 @@ def begin(input: Input, output: Output, *others: object) -> tuple[Call, Data]:
 
 
 def is_array(output: Output) -> bool:
-    return isinstance(output, np.ndarray | Array)
+    return isinstance(output, np.ndarray | Array) or tensor_of(output) is not None
 
 
 def dtype_for(output: Output, x: Data, *, complex_weights: bool = False) -> Dtype:
     is_complex = x.is_complex or complex_weights
     if output is None:
         return promoted(x.dtype, np.complex64) if is_complex else x.dtype
-    if isinstance(output, np.ndarray | Array):
+    array = output if isinstance(output, np.ndarray | Array) else tensor_of(output)
+    if array is not None:
         # A chain has no array for its output, and is refused with its own error.
-        if None not in x.shape and output.shape != x.shape:
-            raise RuntimeError(f"output shape not correct: it is {output.shape}, not {x.shape}")
-        dtype = dtype_from(output.dtype)
+        if None not in x.shape and array.shape != x.shape:
+            raise RuntimeError(f"output shape not correct: it is {array.shape}, not {x.shape}")
+        dtype = dtype_from(array.dtype)
     else:
-        dtype = dtype_from(output)
+        dtype = dtype_from(cast("DTypeLike", output))
     if not is_complex or dtype.kind == "c":
         return dtype
     if is_array(output) or isinstance(output, str):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpulane._gpu.device_array import to_host
 from gpulane._scipy.call import Input
 from gpulane._scipy.data import Data
 from gpulane._scipy.recipes import remembered
@@ -212,7 +213,7 @@ def _window(
     check_real(x)
     warn_if_both(size, footprint)
     if footprint is not None:
-        members = np.asarray(footprint, bool)
+        members = np.asarray(to_host(footprint), bool)
         if not members.any():
             raise RuntimeError("rank not within filter footprint size, which is 0")
         if not members.all():

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from gpulane._expr.chain import Chain
 from gpulane._expr.steps import Boundary
+from gpulane._gpu.device_array import to_host
 from gpulane._rpc.arrays import Array, Dtype, accept
 from gpulane._rpc.halves import computed_dtype
 from gpulane._scipy.data import Data, is_inexact, promoted
@@ -76,9 +77,9 @@ def window_of(
     """By the rules of SciPy's minimum filter."""
     check_real(x)
     warn_if_both(size, footprint)
-    members = None if footprint is None else np.asarray(footprint, bool)
+    members = None if footprint is None else np.asarray(to_host(footprint), bool)
     if structure is not None:
-        heights = accept(structure).astype(float)
+        heights = accept(to_host(structure)).astype(float)
         if members is not None and members.shape != heights.shape:
             raise RuntimeError(f"structure is {heights.shape} but footprint is {members.shape}")
         members = np.ones(heights.shape, bool) if members is None else members

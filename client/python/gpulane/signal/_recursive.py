@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulane._expr.chain import concatenate
+from gpulane._gpu.device_array import to_host
 from gpulane._rpc.arrays import Array, Dtype, accept
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.convolution import DIRECT, convolve
@@ -49,7 +50,7 @@ def signal_of(call: Call, x: Input, axis: int) -> tuple[Data, int]:
 
 
 def polynomials(b: ArrayLike, a: ArrayLike) -> tuple[Array, Array]:
-    b, a = np.atleast_1d(accept(b)), np.atleast_1d(accept(a))
+    b, a = np.atleast_1d(accept(to_host(b))), np.atleast_1d(accept(to_host(a)))
     for name, each in (("b", b), ("a", a)):
         if each.ndim != 1 or not each.size:
             raise ValueError(f"{name} must be a non-empty 1-D array, but its shape is {each.shape}")
@@ -59,7 +60,7 @@ def polynomials(b: ArrayLike, a: ArrayLike) -> tuple[Array, Array]:
 
 
 def sections(sos: ArrayLike) -> Array:
-    table = np.atleast_2d(accept(sos))
+    table = np.atleast_2d(accept(to_host(sos)))
     if table.ndim != 2 or table.shape[1] != 6 or not table.size:
         raise ValueError(f"sos array must be shape (n_sections, 6), not {table.shape}")
     if np.any(table[:, 3] != 1):

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpulane._expr.chain import Chain
 from gpulane._expr.steps import Mode, Reduction
+from gpulane._gpu.device_array import to_host
 from gpulane._rpc.arrays import Array, accept
 from gpulane._scipy.call import Call, Input
 from gpulane._scipy.convolution import weights_for, with_constant
@@ -172,6 +173,6 @@ def _resampled(
 
 def _low_pass(x: Data, rate: int, window: Any) -> Array:
     if isinstance(window, list) or getattr(window, "ndim", 0) > 0:
-        return accept(window)
+        return accept(to_host(window))
     taps = scipy_module("signal").firwin(2 * _CROSSINGS * rate + 1, 1 / rate, window=window)
     return np.asarray(taps, precision_of(x.dtype))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpulane._expr.steps import Detrend
+from gpulane._gpu.device_array import to_host
 from gpulane._rpc.arrays import Array, Dtype, accept
 from gpulane._scipy.data import Data, precision_of, promoted
 from gpulane._scipy.library import scipy_module, warn
@@ -113,7 +114,7 @@ def weights_of(window: Any, length: int | None) -> Array:
     """The length is only for a window that is named."""
     if _is_named(window):
         window = scipy_module("signal").get_window(window, length)
-    weights = accept(window)
+    weights = accept(to_host(window))
     if weights.ndim != 1:
         raise ValueError(f"window must be 1-D, but has {weights.ndim} axes")
     if weights.imag.any():

@@ -43,6 +43,7 @@ struct Offer {
   int64_t prepared_bytes = 0;
   // It may wait for a library, and then for the whole device.
   bool may_block = false;
+  bool race_safe = true;
 };
 
 absl::Status CheckBlocks(int64_t blocks) {
@@ -161,7 +162,9 @@ absl::StatusOr<Offer> OfferFft(const Request& request) {
                               .scratch_bytes = CufftScratchBytes(blocks, request.dtype()),
                               .whole = true,
                               .prepared_bytes = CufftPreparedBytes(blocks, request.dtype()),
-                              .may_block = true});
+                              .may_block = true,
+                              // Its repair lists the samples that are not finite.
+                              .race_safe = false});
   // Blocks lie where they would in one launch, so the bits do not depend on how the input arrives.
   return Offer{.time = time,
                .scratch_bytes = FusedFftScratchBytes(blocks, request.dtype()),
@@ -211,8 +214,13 @@ absl::StatusOr<const Algorithm*> Named(std::string_view name) {
 Method MethodOf(const Algorithm& algorithm, const Offer& offer, const Geometry& g) {
   Cost cost = algorithm.direct() ? CostOfDirect(g) : algorithm.cost_of_shortcut(g);
   if (offer.may_block) cost = cost.OrAtWorst(std::max(cost.at_worst(), Cufft::kAsLongAsPlanning));
-  return {algorithm.name, cost,          offer.scratch_bytes,
-          offer.whole,    offer.granule, offer.prepared_bytes};
+  return {.algorithm = algorithm.name,
+          .cost = cost,
+          .scratch_bytes = offer.scratch_bytes,
+          .whole = offer.whole,
+          .granule = offer.granule,
+          .prepared_bytes = offer.prepared_bytes,
+          .race_safe = offer.race_safe};
 }
 
 // There always is one, because "basic" serves everything.

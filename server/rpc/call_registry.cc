@@ -1,4 +1,4 @@
-#include "server/limits/call_registry.h"
+#include "server/rpc/call_registry.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,6 +7,7 @@
 #include "base/periodic.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
+#include "server/rpc/call.h"
 
 namespace gpulane::server {
 namespace {
@@ -35,7 +36,9 @@ CallRegistry::CallRegistry(int max_calls, int max_streams, int max_exchanges, in
       exchanges_(max_exchanges, caller_share),
       checker_(Periodically(kCheckPeriod, [this] { CheckAll(); })) {}
 
-absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
+absl::Status CallRegistry::Enter(const Call& call) {
+  const Rpc& rpc = call.rpc();
+  const std::string& caller = call.caller();
   const MutexLock lock(mutex_);
   RETURN_IF_ERROR(closed_);
   if (rpc.kind == Rpc::Kind::kQuery) {
@@ -56,14 +59,25 @@ absl::Status CallRegistry::Enter(const Rpc& rpc, std::string_view caller) {
   return absl::OkStatus();
 }
 
-void CallRegistry::Watch(const void* key, const Rpc& rpc, std::weak_ptr<MonitoredCall> call) {
+void CallRegistry::Watch(const Call& call, std::weak_ptr<MonitoredCall> monitored) {
   const MutexLock lock(mutex_);
-  watched_[key] = {std::move(call), rpc.kind == Rpc::Kind::kFlow};
+  watched_[&call] = std::move(monitored);
 }
 
-void CallRegistry::Leave(const void* key, const Rpc& rpc, std::string_view caller) {
+std::vector<std::shared_ptr<MonitoredCall>> CallRegistry::Watched() const {
+  std::vector<std::shared_ptr<MonitoredCall>> calls;
   const MutexLock lock(mutex_);
-  watched_.erase(key);
+  for (const auto& [key, monitored] : watched_) {
+    if (auto call = monitored.lock()) calls.push_back(std::move(call));
+  }
+  return calls;
+}
+
+void CallRegistry::Leave(const Call& call) {
+  const Rpc& rpc = call.rpc();
+  const std::string& caller = call.caller();
+  const MutexLock lock(mutex_);
+  watched_.erase(&call);
   if (rpc.kind == Rpc::Kind::kQuery) return queries_.Add(caller, -1);
   if (rpc.kind == Rpc::Kind::kExchange) return exchanges_.Add(caller, -1);
   calls_.Add(caller, -1);
@@ -88,16 +102,18 @@ CallRegistry::Counts CallRegistry::counts() const {
 }
 
 void CallRegistry::CheckAll() {
-  std::vector<std::pair<std::shared_ptr<MonitoredCall>, absl::Status>> calls;
-  {
-    const MutexLock lock(mutex_);
-    for (const auto& [key, watched] : watched_)
-      calls.emplace_back(watched.call.lock(), closed_.ok() && watched.flows ? draining_ : closed_);
-  }
-  for (const auto& [call, reason] : calls) {
-    if (call == nullptr) continue;
-    if (!reason.ok()) call->Abort(reason);
-    call->CheckTimeouts(Clock::now());
+  MutexLock lock(mutex_);
+  const absl::Status closed = closed_;
+  const absl::Status draining = draining_;
+  lock.Unlock();
+  for (const auto& monitored : Watched()) {
+    Call& call = monitored->call();
+    absl::Status reason = closed;
+    if (call.rpc().kind == Rpc::Kind::kFlow) reason.Update(draining);
+    reason.Update(call.CheckCredentials());
+    if (!reason.ok()) monitored->Abort(reason);
+    call.LogIfSlow();
+    monitored->CheckTimeouts(Clock::now());
   }
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
@@ -11,6 +12,8 @@
 #include "gpu/schedule/quota.h"
 
 namespace gpulane::server {
+
+class Call;
 
 // One of the service's methods.
 struct Rpc {
@@ -32,10 +35,12 @@ struct Rpc {
   bool streams;
 };
 
-// A call that lasts. Both methods run with no lock held, perhaps after its RPC is done.
+// A call that lasts. Its methods run with no lock held, perhaps after its RPC is done.
 class MonitoredCall {
  public:
   virtual ~MonitoredCall() = default;
+
+  virtual Call& call() = 0;
 
   // Runs several times a second. The call ends itself if its caller has kept it waiting too long.
   virtual void CheckTimeouts(Clock::time_point now) = 0;
@@ -63,10 +68,11 @@ class CallRegistry {
   CallRegistry(int max_calls, int max_streams, int max_exchanges, int caller_share);
 
   // Unless it refuses, call Leave() once.
-  absl::Status Enter(const Rpc& rpc, std::string_view caller);
-  // `key` is any address that is the call's own.
-  void Watch(const void* key, const Rpc& rpc, std::weak_ptr<MonitoredCall> call);
-  void Leave(const void* key, const Rpc& rpc, std::string_view caller);
+  absl::Status Enter(const Call& call);
+  void Watch(const Call& call, std::weak_ptr<MonitoredCall> monitored);
+  void Leave(const Call& call);
+
+  std::vector<std::shared_ptr<MonitoredCall>> Watched() const;
 
   // From now on, refuses new work and ends flows.
   void Drain();
@@ -77,11 +83,6 @@ class CallRegistry {
   Counts counts() const;
 
  private:
-  struct Watched {
-    std::weak_ptr<MonitoredCall> call;
-    bool flows;
-  };
-
   void CheckAll();
 
   mutable Mutex mutex_;
@@ -89,7 +90,7 @@ class CallRegistry {
   Quota streams_ ABSL_GUARDED_BY(mutex_);
   Quota queries_ ABSL_GUARDED_BY(mutex_);
   Quota exchanges_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<const void*, Watched> watched_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const Call*, std::weak_ptr<MonitoredCall>> watched_ ABSL_GUARDED_BY(mutex_);
   absl::Status draining_ ABSL_GUARDED_BY(mutex_);
   absl::Status closed_ ABSL_GUARDED_BY(mutex_);
   Clock::time_point last_active_ ABSL_GUARDED_BY(mutex_);

@@ -1,0 +1,5 @@
+filegroup(
+    name = "sources",
+    srcs = glob(["*.py"]),
+    visibility = ["//client/python:__pkg__"],
+)

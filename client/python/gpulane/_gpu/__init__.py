@@ -1,0 +1,1 @@
+"""Tensors in this process that lie on a GPU, through the CUDA driver alone."""
