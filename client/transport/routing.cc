@@ -13,7 +13,7 @@ namespace {
 bool Stalled(const absl::Status& status, absl::Time deadline) {
   const std::string reason = ReasonOf(status);
   return absl::IsDeadlineExceeded(status) &&
-         (reason == kStalled || (reason.empty() && absl::Now() < deadline));
+         (reason == kStalled || (reason != kRanTooLong && absl::Now() < deadline));
 }
 
 // Whether the call is past a limit that is the same for every transport but the flow.

@@ -1,5 +1,6 @@
 #include "gpu/schedule/exported_allocation.h"
 
+#include <chrono>
 #include <future>
 #include <memory>
 #include <utility>
@@ -33,8 +34,9 @@ absl::Status CheckCanExport(const Runtime& runtime, const ExportRequest& request
   return estimate.refusal;
 }
 
-absl::StatusOr<ExportedAllocation> AllocateExported(Runtime& runtime,
-                                                    const ExportRequest& request) {
+absl::StatusOr<ExportedAllocation> AllocateExported(Runtime& runtime, const ExportRequest& request,
+                                                    absl::FunctionRef<bool()> abandoned) {
+  constexpr std::chrono::milliseconds kAskEvery(20);
   ExportedAllocation allocation;
   JobRequest job = JobFor(request);
   job.allocate_kept = [&](Device& device, int64_t bytes) -> absl::StatusOr<Buffer> {
@@ -48,7 +50,10 @@ absl::StatusOr<ExportedAllocation> AllocateExported(Runtime& runtime,
     if (report.ok()) allocation.memory = std::move(report->kept[0]);
     done.set_value(report.status());
   };
-  RETURN_IF_ERROR(runtime.Submit(std::move(job)).status());
+  ASSIGN_OR_RETURN(const JobHandle handle, runtime.Submit(std::move(job)));
+  while (outcome.wait_for(kAskEvery) == std::future_status::timeout) {
+    if (abandoned()) handle.Cancel(absl::CancelledError("nobody waits for the region"));
+  }
   RETURN_IF_ERROR(outcome.get());
   allocation.memory.exported = true;
   return allocation;

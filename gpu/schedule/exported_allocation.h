@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "gpu/schedule/runtime.h"
 
 namespace gpulane {
@@ -24,7 +25,8 @@ struct ExportedAllocation {
 // Why there could be none now, or OK.
 absl::Status CheckCanExport(const Runtime& runtime, const ExportRequest& request);
 
-// Blocks until the job has run.
-absl::StatusOr<ExportedAllocation> AllocateExported(Runtime& runtime, const ExportRequest& request);
+// Blocks until the job has run, or `abandoned`, which it asks now and then, is true.
+absl::StatusOr<ExportedAllocation> AllocateExported(Runtime& runtime, const ExportRequest& request,
+                                                    absl::FunctionRef<bool()> abandoned);
 
 }  // namespace gpulane

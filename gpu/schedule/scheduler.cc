@@ -28,11 +28,20 @@ absl::Status Explain(const absl::Status& refusal, const Plan& plan) {
 bool IsBrief(const Job& job) {
   constexpr double kWorkForEachMultiprocessor = 2e7;
   constexpr int64_t kMaxBytes = 64 * kMiB;
+  // Waking a worker would be much of a call that copies nothing over the bus. That may take longer
+  // with the slowest kernels, but no longer than a slice.
+  constexpr double kWithinDevice = 10;
+  const double allowed = kWorkForEachMultiprocessor * job.report.device->multiprocessors;
+  const auto on_host = [&](ValueId id) {
+    const std::optional<ExternalMemory>& origin = job.plan.values[id].origin;
+    return origin && origin->device == ExternalMemory::kHost;
+  };
+  if (job.plan.output_device && std::ranges::none_of(job.fetched, on_host))
+    return job.placement.TotalWork() <= kWithinDevice * allowed;
   int64_t bytes = 0;
   for (const ValueId value : job.fetched) bytes += job.SizeOf(value);
   for (const Job::Readback& readback : job.readbacks) bytes += job.SizeOf(readback.value);
-  return bytes <= kMaxBytes && job.placement.WorkAtWorst() <=
-                                   kWorkForEachMultiprocessor * job.report.device->multiprocessors;
+  return bytes <= kMaxBytes && job.placement.WorkAtWorst() <= allowed;
 }
 
 Admission::Demand DemandOf(const JobRequest& request, const Placement& placement) {

@@ -18,8 +18,9 @@ absl::StatusOr<Region> Region::OnHost(Runtime& runtime, int64_t bytes) {
   return region;
 }
 
-absl::StatusOr<Region> Region::OnDevice(Runtime& runtime, const ExportRequest& request) {
-  ASSIGN_OR_RETURN(ExportedAllocation allocation, AllocateExported(runtime, request));
+absl::StatusOr<Region> Region::OnDevice(Runtime& runtime, const ExportRequest& request,
+                                        absl::FunctionRef<bool()> abandoned) {
+  ASSIGN_OR_RETURN(ExportedAllocation allocation, AllocateExported(runtime, request, abandoned));
   return Region(std::move(allocation.file), std::move(allocation.memory), request.bytes);
 }
 

@@ -11,7 +11,8 @@ class Region {
  public:
   // Pinned memory, which the caller cannot resize.
   static absl::StatusOr<Region> OnHost(Runtime& runtime, int64_t bytes);
-  static absl::StatusOr<Region> OnDevice(Runtime& runtime, const ExportRequest& request);
+  static absl::StatusOr<Region> OnDevice(Runtime& runtime, const ExportRequest& request,
+                                         absl::FunctionRef<bool()> abandoned);
 
   // Takes the pages of one on the host away, even from a caller that still has the file. Device
   // memory cannot be taken back.

@@ -124,9 +124,10 @@ absl::Status RegionServer::Lend(const Request& request, const std::string& name,
     bytes_.Add(owner, -request.host_bytes());
     count_.Add(owner, -1);
   };
+  const auto gone = [&connection] { return connection.AwaitCaller(0); };
   ASSIGN_OR_RETURN(Region region,
                    request.device
-                       ? Region::OnDevice(runtime_, {owner, *request.device, request.bytes})
+                       ? Region::OnDevice(runtime_, {owner, *request.device, request.bytes}, gone)
                        : Region::OnHost(runtime_, request.bytes));
 
   // Whoever lets go last only says so. Freeing is slow, and is left to this thread.

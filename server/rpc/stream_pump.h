@@ -98,8 +98,9 @@ class StreamPump : public Reactor, public MonitoredCall {
     if (stalled.ok()) return mutex_.unlock();
     // The status would have to wait behind a message that is not being read.
     const bool blocked = writing_ || finished_;
+    const absl::Status first = failure_.ok() ? stalled : failure_;
     AdvanceAndUnlock(stalled);
-    if (blocked) call_->ForceCancel(stalled);
+    if (blocked) call_->ForceCancel(first);
   }
 
   // Work shares ownership, because its thread may still be in Pump() when the RPC is done. Not

@@ -10,6 +10,7 @@
 #include <array>
 #include <cstring>
 #include <fstream>
+#include <limits>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
@@ -30,12 +31,25 @@ const std::string& NamePrefix() {
   return *prefix;
 }
 
-// PREFIX.UID.PID.INODE, or nothing.
+// PREFIX.UID.PID.INODE, or PREFIX.unknown.INODE. The inode tells connections apart.
 std::string NameFor(int socket) {
-  const std::optional<LocalProcess> process = ProcessBehind(socket);
   struct stat facts = {};
-  if (!process || fstat(socket, &facts) != 0) return "";
-  return absl::StrCat(NamePrefix(), process->uid, ".", process->pid, ".", facts.st_ino);
+  fstat(socket, &facts);
+  const std::optional<LocalProcess> process = ProcessBehind(socket);
+  const std::string who = process ? absl::StrCat(process->uid, ".", process->pid) : "unknown";
+  return absl::StrCat(NamePrefix(), who, ".", facts.st_ino);
+}
+
+// In a user namespace, the kernel gives one number to all the users that are not mapped into it.
+bool IsOneUser(uid_t uid) {
+  static const std::optional<uid_t> unmapped = []() -> std::optional<uid_t> {
+    uid_t inside = 0, outside = 0, count = 0, overflow = 65534;
+    std::ifstream("/proc/self/uid_map") >> inside >> outside >> count;
+    if (count == std::numeric_limits<uid_t>::max()) return std::nullopt;
+    std::ifstream("/proc/sys/kernel/overflowuid") >> overflow;
+    return overflow;
+  }();
+  return uid != unmapped;
 }
 
 struct Endpoint {
@@ -68,7 +82,9 @@ Endpoint ParseEndpoint(std::string_view text) {
 std::optional<LocalProcess> ProcessBehind(int socket) {
   ucred credentials = {};
   socklen_t size = sizeof credentials;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) return std::nullopt;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0 ||
+      !IsOneUser(credentials.uid))
+    return std::nullopt;
   return LocalProcess{credentials.uid, credentials.pid};
 }
 
@@ -98,7 +114,8 @@ absl::flat_hash_map<std::string, uid_t> UsersConnectedTo(std::span<const int> po
       uid_t uid = 0;
       // A socket that has been closed has no inode, and shows as root's.
       if (row.size() <= kInode || row[kInode] == "0" || !absl::SimpleAtoi(row[kUid], &uid) ||
-          !absl::SimpleHexAtoi(row[kState], &state) || state != TCP_ESTABLISHED ||
+          !IsOneUser(uid) || !absl::SimpleHexAtoi(row[kState], &state) ||
+          state != TCP_ESTABLISHED ||
           std::ranges::count(ports, ParseEndpoint(row[kRemote]).port) == 0)
         continue;
       const Endpoint local = ParseEndpoint(row[kLocal]);

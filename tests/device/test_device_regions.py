@@ -9,8 +9,10 @@ import threading
 import grpc
 import numpy as np
 import pytest
+from scipy.ndimage import median_filter
 
 from tests.device.tensors import MIB, DeviceRegion
+from tests.harness import rank_filter
 from tests.harness.callers import callers, token_flags
 from tests.harness.calls import refused, refused_for
 from tests.harness.data import assert_same
@@ -27,6 +29,7 @@ STEPS = {
     "increment": ([{"increment": {}}], lambda x: x + 1),
     "abs": ([ABS], np.abs),
     "convolve": ([{"convolve": {"mask": pack(MASK)}}], lambda x: np.convolve(x, MASK, "same")),
+    "median": ([rank_filter.step("median", [5])], lambda x: median_filter(x, 5, mode="reflect")),
     "sort": ([{"sort": {}}], np.sort),
     "abs, sort": ([ABS, {"sort": {}}], lambda x: np.sort(np.abs(x))),
     "sort, abs": ([{"sort": {}}, ABS], lambda x: np.abs(np.sort(x))),

@@ -17,11 +17,13 @@ import gpulane.array as xp
 from gpulane import ndimage
 from gpulane import signal as gsignal
 from gpulane._fleet import device_regions
+from gpulane._gpu import strided
 from gpulane._transport import tensors
 from tests.device.tensors import MIB, Foreign, OnlyDlpack, address_of, write
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_same
 from tests.harness.service import DTYPES
+from tests.python.helpers import proxied, without_revision
 
 X = np.float32([3, -1, 2])
 
@@ -196,6 +198,12 @@ def test_memory_that_an_interrupted_call_may_still_write_is_not_reused(gpu):
     assert not 0 <= address_of(result) - address_of(x) < 32 * MIB
     on_gpu(result, np.ones(3, np.float32))
 
+    # The arrays in that region are still used in place.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(strided, "copy")
+        gpu.increment(result, out=x)
+    on_gpu(x, np.full(3, 2, np.float32))
+
 
 def test_a_tensor_that_numpy_converts_gives_numpy_as_it_always_has(gpu):
     class Converts(Foreign):
@@ -207,6 +215,33 @@ def test_a_tensor_that_numpy_converts_gives_numpy_as_it_always_has(gpu):
     assert crossed(gpu) == result.nbytes
     on_gpu(gpu.sort(Converts(X), transport="device"), np.sort(X))
     on_gpu(ndimage.maximum_filter(Converts(X), 3), scipy.ndimage.maximum_filter(X, 3))
+
+
+@pytest.mark.parametrize("refused", ["__dlpack_device__", "__dlpack__"])
+def test_an_array_that_refuses_dlpack_is_read_by_numpy(gpu, refused):
+    def refuse(*_, **__):
+        raise BufferError("it is on several devices")
+
+    methods = {"__dlpack_device__": lambda _: (2, 0), refused: refuse}
+    spread = type("Spread", (), methods | {"__array__": lambda *_, **__: X})
+    assert_same(gpu.sort(spread()), np.sort(X))
+    with pytest.raises(BufferError, match="several devices"):
+        gpu.sort(type("Opaque", (), methods)())
+
+
+def test_small_arguments_can_be_tensors(gpu):
+    x, half = Foreign(X), gpu.copy(np.array(0.5), transport="device")
+    on_gpu(gpu.quantile(x, Foreign([0.0, 1.0])), gpu.quantile(X, [0.0, 1.0]))
+    on_gpu(gpu.histogram(x, 2, (half, 3))[0], np.histogram(X, 2, (0.5, 3))[0])
+    on_gpu(gpu.increment(x, half), X + np.float32(0.5))
+    assert_same(gpu.run(gpulane.full(2, half)), np.full(2, 0.5))
+    expected = scipy.signal.resample_poly(X, 2, 1, window=X)
+    np.testing.assert_allclose(gsignal.resample_poly(x, 2, 1, window=x).get(), expected)
+    image = X.reshape(1, 3)
+    expected = scipy.signal.convolve2d(image, image, fillvalue=0.5)
+    np.testing.assert_allclose(gsignal.convolve2d(image, image, fillvalue=half), expected)
+    expected = scipy.ndimage.minimum_filter(X, 3, mode="constant", cval=0.5)
+    on_gpu(ndimage.minimum_filter(x, 3, mode="constant", cval=half), expected)
 
 
 def check_through_host(client, why, ordinal=0, **options):
@@ -245,6 +280,27 @@ def test_so_does_another_transport(gpu):
     check_through_host(gpu, "the transport is stream", transport="stream")
     blocks = gpu.flow(lambda x: x.convolve(Foreign(X), mode="full"), [Foreign(X), Foreign(X)])
     assert_same(np.concatenate(list(blocks)), np.convolve(np.tile(X, 2), X))
+
+
+def test_so_does_a_daemon_of_0_1(daemon):
+    edit = without_revision("ListDevices", "Run", "RunStream")
+    with proxied(lambda *_: daemon, edit) as client:
+        check_through_host(client, "revision 2")
+        on_gpu(client.sort(Foreign(X.astype(np.float16))), np.sort(X))
+
+
+def test_so_does_a_call_that_does_not_fit_beside_its_regions(start):
+    flags = "--device-memory", "200MiB", "--stored-memory", "150MiB"
+    with start(*flags) as daemon, gpulane.connect(daemon.address) as client:
+        values = np.arange(10 * MIB, dtype=np.int32)
+        on_gpu(client.sort(Foreign(values, np.flip)), values)
+        assert "memory" in client.last_report.through_host
+
+
+def test_idle_regions_make_room_for_a_stored_array(start):
+    with start("--stored-memory", "48MiB") as daemon, gpulane.connect(daemon.address) as client:
+        client.increment(Foreign(X))
+        assert client.put(np.ones(40 * MIB, np.uint8)).get().all()
 
 
 def test_idle_regions_make_room_under_a_quota(start):

@@ -97,8 +97,10 @@ def test_no_block_escapes_by_its_language():
 def test_the_synopsis_has_only_real_commands_and_flags():
     synopsis = code_blocks("docs/command-line.md")[0][1]
     for command, rest in re.findall(r"^gpulane (\w+)(.*(?:\n .*)*)", synopsis, re.M):
-        known = subprocess.check_output([PROGRAM, command, "--help"], text=True)
-        assert set(re.findall(r"--[a-z-]+", rest)) <= set(re.findall(r"--[a-z-]+", known))
+        for form in rest.split(" | ") if command == "arrays" else [rest]:
+            words = [command, form.split()[0]] if command == "arrays" else [command]
+            known = subprocess.check_output([PROGRAM, *words, "--help"], text=True)
+            assert set(re.findall(r"--[a-z-]+", form)) <= set(re.findall(r"--[a-z-]+", known))
 
 
 def test_each_function_of_the_contract_has_a_row_that_names_its_operands():

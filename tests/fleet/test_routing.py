@@ -179,6 +179,9 @@ STALLS = {
             f"OpenRegion {SHARED_IN} RunStream", "stream")
         for reason in ["stalled", None, "a-reason-of-a-later-daemon"]
     },
+    "is not what a job that ran too long did": Case(
+        Call(LARGE), [refuse("Run", "DEADLINE_EXCEEDED", "ran-too-long")],
+        f"OpenRegion {SHARED_IN} Run", "DEADLINE_EXCEEDED ran-too-long"),
     "of a download": Case(
         Call(LARGE), [refuse("Download/region", "DEADLINE_EXCEEDED")], f"{SHARED} RunStream",
         "stream"),

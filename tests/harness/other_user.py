@@ -1,7 +1,6 @@
 """Connections that the kernel sees as another user's."""
 
 import contextlib
-import os
 import socket
 import subprocess
 import sys
@@ -10,7 +9,13 @@ import pytest
 
 from tests.harness.daemon import unused_address
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
+needs_root = pytest.mark.skipif(
+    subprocess.run(
+        [sys.executable, "-ISc", "import os; os.setuid(60001)"], capture_output=True, check=False
+    ).returncode
+    != 0,
+    reason="only the host's root can be another user",
+)
 
 # It imports all that it needs first, since that user may not be able to read this Python.
 RELAY = """

@@ -46,8 +46,10 @@ print(len(descriptor_pool.Default().FindMessageTypeByName("gpulane.v1.Array").fi
 @pytest.mark.parametrize("name", gpulane.reports.__all__)
 def test_a_report_has_the_fields_of_its_message(name):
     ours = {field.name for field in dataclasses.fields(getattr(gpulane.reports, name))}
-    theirs = message(name.replace("DaemonStatus", "ListDevicesResponse")).DESCRIPTOR.fields_by_name
-    assert ours - {"transport"} == set(theirs)
+    answers = {"DaemonStatus": "ListDevicesResponse", "JobList": "ListJobsResponse"}
+    theirs = message(answers.get(name, name)).DESCRIPTOR.fields_by_name
+    known_to_the_client = {"transport", "through_host"}
+    assert ours - known_to_the_client == set(theirs)
 
 
 @pytest.mark.parametrize(

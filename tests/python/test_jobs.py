@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gpulane
+import gpulane.array as xp
 from tests.harness.daemon import CPU, METRICS, Daemon
 from tests.harness.jobs import await_jobs
 
@@ -73,6 +74,25 @@ def test_a_call_that_ran_too_long_is_not_tried_by_another_transport():
             run_away(client)
         assert caught.value.reason == "ran-too-long"
         assert daemon.metric("calls_total", method="RunStream") == 0
+
+
+def test_what_the_array_api_had_stopped_does_not_run_again_with_other_work():
+    with (
+        Daemon(*CPU, "--max-run-time", "300ms") as daemon,
+        gpulane.connect(daemon.address) as client,
+    ):
+        gpulane.set_default(client)
+        try:
+            tall, wide = xp.ones((1 << 15, 1)), xp.ones((1, 1 << 12))
+            runaway = xp.sum(xp.sin(tall * wide))
+            with pytest.raises(gpulane.DeadlineExceededError):
+                float(runaway)
+            count = xp.asarray(0)
+            for _ in range(client.status().limits.max_steps):
+                count = count + xp.sum(xp.astype(wide, xp.int64))
+            assert int(count) == client.status().limits.max_steps * wide.size
+        finally:
+            gpulane.set_default(None)
 
 
 def test_a_daemon_of_0_1_is_too_old(old):

@@ -62,6 +62,8 @@ NEEDS = {
         srcs = [source],
         data = NEEDS.get(source, {}).values() + READS.get(source, []),
         env = {name: "$(rootpath %s)" % label for name, label in NEEDS.get(source, {}).items()},
+        # It acts as other users, and the sandbox has only one.
+        tags = ["no-sandbox"] if source == "test_operators.py" else [],
     )
     for source in TESTS
 ]

@@ -1,5 +1,7 @@
 """ListJobs and CancelJob on every kind of call, and the limit on a call's time."""
 
+import socket
+
 import grpc
 import numpy as np
 import pytest
@@ -116,6 +118,17 @@ def test_a_stream_that_waits_for_its_caller(people):
             collect(call)
 
 
+def test_a_stream_that_is_not_read_ends_as_cancelled_and_not_as_stalled():
+    with Daemon(*CPU, "--stall-timeout", "3") as daemon:
+        generate = {"fill": 1, "dtype": "DTYPE_UINT8", "shape": [100 * MIB]}
+        call = daemon.service.stream([{"header": {"steps": [{"generate": generate}]}}])
+        [job] = await_jobs(daemon.service, where=lambda job: state_of(job) == "WAITING")
+        daemon.service.call("CancelJob", request_id=job.request_id)
+        assert the_event(daemon, method="RunStream")["code"] == "ABORTED"
+        with refused("cancelled the call", code=grpc.StatusCode.ABORTED):
+            list(call)
+
+
 def test_a_flow_between_its_blocks(people):
     ada, _, ops = people
     endless = header({"x": X}, {"scan": {}})
@@ -142,6 +155,16 @@ def test_a_queued_call_leaves_the_queue():
             with refused_for("cancelled-by-caller"):
                 second.result()
         assert first.running()
+
+
+def test_a_region_that_nobody_waits_for_leaves_the_queue():
+    with Daemon(*CPU, "--max-jobs", "1") as daemon, running_away(daemon.service):
+        offer = daemon.service.call("OpenRegion", bytes=1, device=0)
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect("\0" + offer.socket)
+            connection.sendall(offer.ticket.encode())
+            daemon.service.await_usage(jobs_queued=1)
+        daemon.service.await_usage(jobs_queued=0, jobs_running=1)
 
 
 def test_jobs_can_be_listed_and_stopped_when_no_other_call_is_let_in():

@@ -27,7 +27,8 @@ REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
 @pytest.fixture(scope="module")
 def strict():
     flags = ["--max-array-size", "1MiB", "--max-rank", "2", "--max-steps", "3", "--max-work", "1e8"]
-    with Daemon(*CPU, *flags, "--max-arrays", "2", "--max-regions", "1") as daemon:
+    flags += ["--max-arrays", "2", "--max-regions", "1", "--max-run-time", "1h"]
+    with Daemon(*CPU, *flags) as daemon:
         yield daemon.service
         daemon.service.await_idle()
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pwd
 import socket
+import subprocess
 from pathlib import Path
 
 import grpc
@@ -100,6 +101,20 @@ def listening_on(daemon, host):
     found = [line.split()[-1] for line in daemon.log if f"listening on {host}" in line]
     assert found
     return found[0]
+
+
+def test_users_that_a_namespace_does_not_map_are_unknown(monkeypatch):
+    """They all have the number that the daemon itself has there."""
+    if subprocess.run(["unshare", "--user", "true"], check=False).returncode:
+        pytest.skip("needs user namespaces")
+    monkeypatch.setenv("GPULANE_DAEMON_WRAPPER", "unshare --user")
+    with unused_address() as address, Daemon(*CPU, "--listen", address) as daemon:
+        for service in Service(address), daemon.service:
+            assert not is_operator(service)
+            with running_away(service):
+                [job] = jobs_of(service)
+                assert not job.HasField("uid")
+                assert not jobs_of(Service(service.address))
 
 
 def test_a_proxy_makes_nobody_an_operator_and_shows_no_anonymous_calls():

@@ -7,6 +7,7 @@ from tests.harness import flow, storage
 from tests.harness.calls import refused_for
 from tests.harness.contract import FUNCTIONS, METHODS, paths_in
 from tests.harness.description import describe_run
+from tests.harness.jobs import jobs_of, running_away
 from tests.harness.service import MESSAGES, SERVICE, Service, chunks, header, message, pack
 
 X = np.arange(6, dtype=np.float32)
@@ -14,7 +15,7 @@ INCREMENT = {"increment": {}}
 # Field 999, as a number and as a message.
 NUMBER, MESSAGE = b"\xb8\x3e\x01", b"\xba\x3e\x00"
 # A newer client must be able to ask what a daemon is and has, and to clean up.
-LENIENT = ["ListDevices", "ListArrays", "DeleteArray"]
+LENIENT = ["ListDevices", "ListArrays", "DeleteArray", "ListJobs", "CancelJob"]
 
 
 def send(service, method, *requests):
@@ -68,9 +69,14 @@ def test_a_field_in_a_later_message_of_a_stream(service, method):
 
 def test_questions_and_deletions_are_answered_all_the_same(service):
     handle = storage.put(service, X)
-    for method in LENIENT:
-        fields = {} if method == "ListDevices" else {"handle": handle}
-        assert len(send(service, method, extended(message(f"{method}Request", **fields)))) == 1
+    with running_away(service):
+        [job] = jobs_of(service)
+        about = {"ListArrays": {"handle": handle}, "DeleteArray": {"handle": handle}}
+        about["CancelJob"] = {"request_id": job.request_id}
+        for method in LENIENT:
+            request = message(f"{method}Request", **about.get(method, {}))
+            assert len(send(service, method, extended(request))) == 1
+    service.await_idle()
 
 
 # For each field that has an enum, a step that is right but for that field's value.

@@ -42,7 +42,8 @@ TEST_F(ReleaseTest, ComesOnceAfterEachJobAndEachDeletion) {
   Start(1ms);
   EXPECT_EQ(Poll(), 1);
   EXPECT_EQ(Poll(), 1);
-  ExportedAllocation kept = *AllocateExported(*runtime_, {.bytes = ExportedMemory::kGranule});
+  ExportedAllocation kept =
+      *AllocateExported(*runtime_, {.bytes = ExportedMemory::kGranule}, [] { return false; });
   EXPECT_EQ(releases_, 1);
   EXPECT_EQ(Poll(), 2);
   EXPECT_EQ(Poll(), 2);

@@ -24,9 +24,12 @@ class Viewer {
     if (asker_.IsOperator()) return true;
     const std::string& name = asker_.resources().owner;
     if (call.resources().owner != name) return false;
-    if (!name.empty() || call.peer()->connection == asker_.peer()->connection) return true;
-    const std::optional<uid_t> user = UserOf(*call.peer());
-    return user && user == UserOf(*asker_.peer());
+    if (!name.empty()) return true;
+    const Peer &theirs = *call.peer(), &own = *asker_.peer();
+    // A call can outlast its connection, whose address may then be another's.
+    if (const std::optional<uid_t> user = UserOf(theirs), asking = UserOf(own); user && asking)
+      return user == asking;
+    return !theirs.by_ticket && theirs.connection == own.connection;
   }
 
   std::optional<uid_t> UserOf(const Peer& peer) {

@@ -34,7 +34,7 @@ from gpulane._expr.steps import (
     choose,
     step,
 )
-from gpulane._gpu.device_array import converts_to_numpy, tensor_of
+from gpulane._gpu.device_array import converts_to_numpy, tensor_of, to_host
 from gpulane._gpu.tensor import TensorLike
 from gpulane._rpc.arrays import (
     Array,
@@ -153,7 +153,7 @@ class Chain(ElementwiseMethods["Chain"], FilterMethods["Chain"]):
         skip_nan: bool = False,
     ) -> Chain:
         rest = {"keep_dims": keepdims, "skip_nan": skip_nan}
-        return _result(steps.quantile(self._value, q, axes_from(axis), method, **rest))
+        return _result(steps.quantile(self._value, to_host(q), axes_from(axis), method, **rest))
 
     def histogram(
         self,
@@ -163,7 +163,7 @@ class Chain(ElementwiseMethods["Chain"], FilterMethods["Chain"]):
         weights: Operand | None = None,
     ) -> tuple[Chain, Chain]:
         operands = [] if weights is None else [("weights", value_of(weights))]
-        low, high = (None, None) if range is None else range
+        low, high = (None, None) if range is None else to_host(range)
         if isinstance(bins, numbers.Integral):
             both = step("histogram", self._value, operands, bins=int(bins), low=low, high=high)
         else:
@@ -404,6 +404,7 @@ def concatenate(arrays: Iterable[Operand], axis: int = 0) -> Chain:
 
 def full(shape: ShapeLike | Chain, fill_value: Scalar, dtype: DTypeLike | None = None) -> Chain:
     """A chain that starts on the device, as `numpy.full`. Another chain can lend its shape."""
+    fill_value = to_host(fill_value)
     if _is_complex(fill_value):
         # The step takes only real numbers.
         value = np.asarray(fill_value, _complex_dtype(dtype, fill_value))
@@ -416,6 +417,7 @@ def sequence(
     shape: ShapeLike | Chain, start: Scalar = 0, step: Scalar = 1, dtype: DTypeLike | None = None
 ) -> Chain:
     """As `full`, but element i in C order is `start + i * step`."""
+    start, step = to_host(start), to_host(step)
     if _is_complex(start) or _is_complex(step):
         wanted = _complex_dtype(dtype, start, step)
         return (sequence(shape, dtype=float) * complex(step) + complex(start)).cast(wanted)

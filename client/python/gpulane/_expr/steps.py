@@ -120,7 +120,8 @@ def generate(like: Shape | Value, dtype: DTypeLike | None, **pattern: Scalar) ->
 
 
 def real_number(argument: str, value: object) -> int | float:
-    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
+    # NumPy's, or a tensor.
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
         value = value.item()
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{argument} is a {type(value).__name__} but must be a real number")

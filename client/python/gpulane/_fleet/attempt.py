@@ -91,7 +91,7 @@ class Attempt:
         A daemon of 0.1 gives no reason for that, and nor does a call that is cut off.
         """
         return error.code == "DEADLINE_EXCEEDED" and (
-            error.reason == "stalled" or (error.reason is None and self.time_left() != 0)
+            error.reason == "stalled" or (error.reason != "ran-too-long" and self.time_left() != 0)
         )
 
     def call(self, method: str, request: Message) -> Message:

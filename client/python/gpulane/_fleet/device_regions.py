@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from gpulane._gpu.driver import Gpu, Memory
 from gpulane._gpu.tensor import Tensor
@@ -26,8 +26,8 @@ _SHARED_BYTES = 32 * MIB
 _MAX_WASTE = 8
 # A region that has had no block for this long goes back to the daemon.
 IDLE_SECONDS = 5.0
-# The pauses in which the daemon takes back the regions that were closed to make room.
-_CLOSING_SECONDS = 0.01, 0.03, 0.1, 0.3, 0.8
+# How long the daemon gets to take back a region that is closed to make room.
+_CLOSING_SECONDS = 2.0
 
 
 class DeviceRegion:
@@ -38,14 +38,24 @@ class DeviceRegion:
     ) -> None:
         self.name, self.device, self.size, self.address = name, device, size, memory.address
         self.used_at = time.monotonic()
-        self._memory, self._connection = memory, connection
+        # Set once the daemon may still be writing to blocks that are free.
+        self.retired = False
+        self._memory: Memory | None = memory
+        self._connection = connection
         # By start and end, in order.
         self._blocks: list[tuple[int, int, weakref.ref[Block]]] = []
 
     def __del__(self) -> None:
         # The daemon counts the memory as free once this closes, so the mapping goes first.
-        del self._memory
+        self._memory = None
         self._connection.close()
+
+    def give_back(self) -> None:
+        """Returns once the daemon has the room. It must have no block."""
+        self._memory = None
+        with contextlib.suppress(OSError):
+            self._connection.shutdown(socket.SHUT_WR)
+        readable(self._connection, _CLOSING_SECONDS)
 
     def alive(self) -> bool:
         """False once the daemon has gone."""
@@ -101,7 +111,7 @@ class DeviceRegions:
                 suits = region.device == device and region.size <= max(
                     _SHARED_BYTES, _MAX_WASTE * size
                 )
-                if suits and (block := region.take(size)) and region.alive():
+                if suits and not region.retired and (block := region.take(size)) and region.alive():
                     return block
         region = self._open_making_room(caller, gpu, device, size)
         if (block := region.take(size)) is None:
@@ -122,21 +132,23 @@ class DeviceRegions:
                 return Block(region, start) if x.is_packed and region.alive() else None
         return None
 
-    def retire(self, blocks: Iterable[Block]) -> None:
-        """Never uses their regions again, since the daemon may still be writing to them."""
-        retired = [block.region for block in blocks]
-        self._drop(retired.__contains__)
+    def make_room(self) -> bool:
+        """Gives back the regions that have no block, and tells whether there was any."""
+        idle = self._drop(lambda region: not region.in_use())
+        for region in idle:
+            region.give_back()
+        return bool(idle)
 
     def close(self) -> None:
         """Those that have blocks go with the last of them."""
         self._drop(lambda _: True)
 
-    def _drop(self, unwanted: Callable[[DeviceRegion], bool]) -> bool:
-        """Tells whether there was any. They are unmapped after the lock is let go."""
+    def _drop(self, unwanted: Callable[[DeviceRegion], bool]) -> list[DeviceRegion]:
+        """Gives them, so that they are unmapped after the lock is let go."""
         with self._lock:
-            before = self._regions
-            self._regions = [region for region in before if not unwanted(region)]
-            return len(self._regions) < len(before)
+            dropped = [*filter(unwanted, self._regions)]
+            self._regions = [region for region in self._regions if region not in dropped]
+        return dropped
 
     def _sweep(self) -> None:
         def unwanted(region: DeviceRegion) -> bool:
@@ -155,11 +167,7 @@ class DeviceRegions:
     def _open_making_room(self, caller: Caller, gpu: Gpu, device: int, size: int) -> DeviceRegion:
         with contextlib.suppress(ResourceExhaustedError):
             return _open(caller, gpu, device, max(size, _SHARED_BYTES))
-        closed = self._drop(lambda region: not region.in_use())
-        for pause in _CLOSING_SECONDS if closed else ():
-            with contextlib.suppress(ResourceExhaustedError):
-                return _open(caller, gpu, device, size)
-            time.sleep(pause)
+        self.make_room()
         return _open(caller, gpu, device, size)
 
 

@@ -15,7 +15,14 @@ from gpulane._fleet.membership import Membership
 from gpulane._rpc.arrays import Array
 from gpulane._rpc.cancellation import sleep
 from gpulane._rpc.contract import message
-from gpulane._rpc.errors import Error, InvalidArgumentError, NotFoundError, UnavailableError
+from gpulane._rpc.errors import (
+    NO_ROOM,
+    Error,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnavailableError,
+)
 from gpulane._rpc.revisions import ANY_REVISION, Requirement
 
 T = TypeVar("T")
@@ -75,6 +82,10 @@ class Fleet:
                 return job(attempt)
             except NotFoundError as error:
                 _name_the_missing(error, affinity.stored, Attempt(attempt.daemon, deadline))
+                raise
+            except ResourceExhaustedError as error:
+                if error.reason in NO_ROOM and attempt.daemon.device_regions.make_room():
+                    continue
                 raise
             except UnavailableError as error:
                 if not is_busy(error):

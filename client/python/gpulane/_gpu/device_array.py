@@ -45,6 +45,10 @@ class DeviceArray:
         """A copy on the host, as `numpy.asarray` gives too."""
         return download(self._tensor)
 
+    def item(self) -> Any:
+        """Its only element, as a number of Python's."""
+        return self.get().item()
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a device array is on the GPU, so it has to be copied")
@@ -114,7 +118,13 @@ def tensor_of(x: Any) -> Tensor | None:
     if isinstance(x, DeviceArray):
         return x._tensor
     if hasattr(x, "__dlpack_device__"):
-        return dlpack.read(x) if x.__dlpack_device__()[0] in dlpack.ON_GPU else None
+        try:
+            return dlpack.read(x) if x.__dlpack_device__()[0] in dlpack.ON_GPU else None
+        except (BufferError, RuntimeError, TypeError, ValueError):
+            # Such as an array of JAX's that is spread over several devices.
+            if converts_to_numpy(x):
+                return None
+            raise
     interface = getattr(x, "__cuda_array_interface__", None)
     return None if interface is None else _from_interface(interface, x)
 

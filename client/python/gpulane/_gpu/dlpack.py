@@ -1,6 +1,7 @@
 """Reads and writes DLPack's capsules, for tensors on a GPU."""
 
 import ctypes
+import functools
 import types
 from typing import Any
 
@@ -49,7 +50,8 @@ def read(x: Any) -> Tensor:
     # With no stream, a library that computes later has to be done, or to have queued its work.
     capsule = x.__dlpack__(stream=None)
     found = _opened(capsule)
-    dtype, shape = _dtype_of(found), tuple(found.shape[: found.ndim] if found.ndim else ())
+    dtype = _dtype_of(found.code, found.bits, found.lanes)
+    shape = tuple(found.shape[: found.ndim] if found.ndim else ())
     if found.ndim and found.strides:
         strides = tuple(step * dtype.itemsize for step in found.strides[: found.ndim])
     else:
@@ -57,13 +59,17 @@ def read(x: Any) -> Tensor:
     return Tensor(found.device_id, found.data + found.byte_offset, dtype, shape, strides, capsule)
 
 
-def _dtype_of(found: _DlTensor) -> Dtype:
-    kind = _KINDS.get(found.code)
-    if kind is None or found.lanes != 1 or (kind, found.bits) == ("complex", 32):
-        raise TypeError(
-            f"gpulane has no arrays of DLPack's type {found.code} with {found.bits} bits"
-        )
-    return dtype_from(kind if kind in ("bool", BFLOAT16) else f"{kind}{found.bits}")
+@functools.cache
+def _dtype_of(code: int, bits: int, lanes: int) -> Dtype:
+    kind = _KINDS.get(code)
+    if kind is None or lanes != 1 or (kind, bits) == ("complex", 32):
+        raise TypeError(f"gpulane has no arrays of DLPack's type {code} with {bits} bits")
+    return dtype_from(kind if kind in ("bool", BFLOAT16) else f"{kind}{bits}")
+
+
+@functools.cache
+def _code_of(dtype: Dtype) -> int:
+    return _CODES[dtype.name if dtype.name == BFLOAT16 else dtype.name.rstrip("0123456789")]
 
 
 def write(x: Tensor) -> object:
@@ -82,7 +88,5 @@ def write(x: Tensor) -> object:
     }
     capsule = np.asarray(types.SimpleNamespace(__array_interface__=interface, x=x)).__dlpack__()
     made = _opened(capsule)
-    made.device_type, made.device_id = CUDA, x.ordinal
-    name = x.dtype.name
-    made.code = _CODES[name if name == BFLOAT16 else name.rstrip("0123456789")]
+    made.device_type, made.device_id, made.code = CUDA, x.ordinal, _code_of(x.dtype)
     return capsule

@@ -96,8 +96,10 @@ def _free(gpu: "Gpu", free: Callable[[], object], process: int) -> None:
     if os.getpid() == process:
         with gpu as cuda:
             # Kernels that read it may still be queued.
-            cuda.cuCtxSynchronize()
-            free()
+            try:
+                cuda.cuCtxSynchronize()
+            finally:
+                free()
 
 
 class Gpu:

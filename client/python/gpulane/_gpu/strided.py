@@ -76,7 +76,7 @@ def copy(to: Tensor, source: Tensor) -> None:
     """Queues it on the default stream. The two have one type and shape, and do not overlap."""
     if to.nbytes == 0:
         return
-    run, *axes = _merged_axes(to, source)
+    run, *axes = _merged_axes(to.dtype.itemsize, to.shape, to.strides, source.strides)
     gpu = gpu_at(to.ordinal)
     if not axes:
         with gpu as cuda:
@@ -98,10 +98,14 @@ def copy(to: Tensor, source: Tensor) -> None:
         cuda.cuLaunchKernel(_kernels(gpu)[unit], *grid, 0, None, pointers, None)
 
 
-def _merged_axes(to: Tensor, source: Tensor) -> list[_Axis]:
-    """In the order that writes neighbours together. The first is a run of bytes in both."""
-    merged = [_Axis(to.dtype.itemsize, 1, 1)]
-    axes = map(_Axis, to.shape, to.strides, source.strides)
+@functools.lru_cache(maxsize=1024)
+def _merged_axes(itemsize: int, *columns: tuple[int, ...]) -> list[_Axis]:
+    """From the lengths and both strides, in the order that writes neighbours together.
+
+    The first is a run of bytes in both.
+    """
+    merged = [_Axis(itemsize, 1, 1)]
+    axes = map(_Axis, *columns)
     for axis in sorted((x for x in axes if x.length > 1), key=lambda x: abs(x.to_step)):
         last = merged[-1]
         if axis[1:] == (last.length * last.to_step, last.length * last.from_step):

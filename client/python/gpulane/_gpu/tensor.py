@@ -1,5 +1,6 @@
 """Where an array's elements lie in a GPU's memory, whichever library made it."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
@@ -45,10 +46,10 @@ class Tensor:
     def is_packed(self) -> bool:
         """Whether it is contiguous in C order. The stride of a length of 1 means nothing."""
         wanted = packed_strides(self.dtype, self.shape)
-        return all(
-            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, wanted, strict=True)
-        )
+        axes = zip(self.shape, self.strides, wanted, strict=True)
+        return self.strides == wanted or all(n == 1 or a == b for n, a, b in axes)
 
 
+@functools.lru_cache(maxsize=1024)
 def packed_strides(dtype: np.dtype[Any], shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))

@@ -7,6 +7,8 @@ import grpc
 DAEMON_TOO_OLD = "daemon-too-old"
 # The daemon lacks what was asked for, lies behind a proxy that bars it, or is out of reach.
 DENIALS = "UNIMPLEMENTED", "PERMISSION_DENIED", "FAILED_PRECONDITION"
+# The reasons for a refusal that the caller's own regions on the device may have caused.
+NO_ROOM = "store-full", "job-too-large"
 
 EXCHANGE_EXPIRED = "exchange-expired"
 

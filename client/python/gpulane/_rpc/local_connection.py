@@ -1,8 +1,10 @@
 """The exchange on the daemon's Unix socket, with each message behind its length."""
 
 import contextlib
+import select
 import socket
 import struct
+import time
 from collections import deque
 
 from gpulane._rpc.contract import Message, message_class
@@ -86,6 +88,13 @@ class LocalConnection:
             if not self._read():
                 caller.check_in_time()
         return response
+
+    def spin(self, seconds: float) -> None:
+        """Until something can be read. Waking a thread can take as long as a kernel."""
+        end, poll = time.perf_counter() + seconds, select.poll()
+        poll.register(self._socket, select.POLLIN)
+        while not poll.poll(0) and time.perf_counter() < end:
+            pass
 
     def poll(self) -> Message | None:
         """The same, if that has come."""

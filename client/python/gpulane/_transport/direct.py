@@ -168,7 +168,7 @@ def check_fits_message(request: Request, following: Collection[str]) -> None:
 class OutputCollector:
     """Puts the outputs together, however they come, and trusts none of it."""
 
-    __slots__ = ("_attempt", "_fillers", "_lease", "_outputs", "_request", "_transport")
+    __slots__ = ("_attempt", "_fillers", "_lease", "_outputs", "_transport", "request")
 
     def __init__(
         self,
@@ -179,7 +179,7 @@ class OutputCollector:
     ) -> None:
         """Outputs may lie in the `lease`, from which they are copied."""
         self._attempt = attempt
-        self._request = request
+        self.request = request
         self._transport = transport
         self._lease = lease
         self._outputs: dict[str, Output] = {}
@@ -197,7 +197,7 @@ class OutputCollector:
 
     def begin(self, output: Message, elements: memoryview | None = None) -> None:
         """Takes an output and the elements that it has. Any others follow by `append`."""
-        name, sent, request = output.name, output.array, self._request
+        name, sent, request = output.name, output.array, self.request
         if bool(sent.handle) != (name in request.to_store):
             raise malformed()
         if sent.handle:
@@ -218,7 +218,7 @@ class OutputCollector:
 
     def expect(self, output: Message) -> Bytes | None:
         """The memory of a new output that passes through a window, or else None."""
-        sent, request = output.array, self._request
+        sent, request = output.array, self.request
         if output.name in self._outputs or sent.handle or sent.HasField("region"):
             return None
         array = request.results.place(request.options.out, *spec_of(sent))
@@ -231,7 +231,7 @@ class OutputCollector:
         self._fillers[name].append(data)
 
     def finish(self, report: Message | None) -> Reply:
-        request, outputs = self._request, self._outputs
+        request, outputs = self.request, self._outputs
         if report is None or outputs.keys() != set(request.plan.outline.outputs):
             raise malformed()
         self._attempt.daemon.check_report(report, request.requirement)
@@ -244,7 +244,7 @@ class OutputCollector:
         return Reply(outputs, report, "shared" if shared else self._transport)
 
     def _left_on_device(self, sent: Message) -> InRegion:
-        (dtype, shape), room = spec_of(sent), cast("Span", self._request.out_span)
+        (dtype, shape), room = spec_of(sent), cast("Span", self.request.out_span)
         span = Span(sent.region.region, sent.region.offset, math.prod(shape) * dtype.itemsize)
         if (
             span.region != room.region
@@ -255,9 +255,9 @@ class OutputCollector:
 
     def _take_from_region(self, where: Message, array: Array) -> None:
         span, lease = Span(where.region, where.offset, where.length), self._lease
-        if span == self._request.out_span:
+        if span == self.request.out_span:
             return
         if lease is None or not lease.start <= span.offset <= lease.end - array.nbytes:
             raise malformed()
         shared = np.ndarray(array.shape, array.dtype, lease.region, span.offset)
-        self._request.results.copier.copy(array, shared)
+        self.request.results.copier.copy(array, shared)

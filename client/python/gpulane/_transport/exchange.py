@@ -49,6 +49,8 @@ _ALIGNMENT = 256
 # An exchange can end just as a call is sent, and so can the next that was lying idle.
 _TRIES = 3
 _POLL_SECONDS = 0.001
+# A call on tensors waits without sleeping for this long, as CUDA's own waits do.
+_SPIN_SECONDS = 0.002
 
 _EXCHANGE = Requirement(2, "Exchange")
 
@@ -224,8 +226,12 @@ def _call(
             raise NoExchangeError(too_large("the steps and small inputs take over 2 MiB"))
         if lease is not None:
             daemon.arena.hold(lease)
+        if await_gpu := collector.request.await_gpu:
+            await_gpu()
         carrier.send(parts, attempt)
         if windows is None:
+            if await_gpu and isinstance(carrier, LocalConnection):
+                carrier.spin(_SPIN_SECONDS)
             answer = carrier.receive(attempt)
         else:
             answer = windows.pump(cast("LocalConnection", carrier), attempt, collector.expect)

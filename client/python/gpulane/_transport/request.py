@@ -1,7 +1,7 @@
 """One call's plan and options, and the RunRequest that they become."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from gpulane._expr.graph import FlowInput, GpuInput, HostArray
@@ -32,6 +32,8 @@ class Request:
     out_span: Span | None = None
     # That is in a device's memory, and all outputs fit it.
     out_on_device: bool = False
+    # If any of them is: waits for this process's work on the GPU. Call it just before sending.
+    await_gpu: Callable[[], None] | None = None
 
     requirement: revisions.Requirement = field(init=False)
     # The inputs that are stored, and their size.

@@ -5,7 +5,6 @@ Otherwise they are copied to the host and back, around an ordinary call.
 """
 
 import contextlib
-import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
@@ -21,6 +20,7 @@ from gpulane._gpu.tensor import Tensor
 from gpulane._rpc.arrays import Dtype, Shape, spec_of
 from gpulane._rpc.errors import (
     DENIALS,
+    NO_ROOM,
     Error,
     FailedPreconditionError,
     InvalidArgumentError,
@@ -62,7 +62,7 @@ def run(fleet: Fleet, request: Request, run_on_host: Callable[[Request], list[An
     try:
         if options.transport not in ("auto", "device"):
             raise _NotSharedError(Error(f"the transport is {options.transport}"))
-        affinity = Affinity("storage", request.stored, requirement=request.requirement)
+        affinity = Affinity("storage", request.stored)
         results = fleet.run(affinity, options.timeout, lambda attempt: _share(attempt, request))
     except _NotSharedError as refusal:
         why = refusal.why
@@ -163,6 +163,7 @@ def _gpu_of(attempt: Attempt, device: int) -> Gpu:
 def _choose_device(attempt: Attempt, request: Request) -> tuple[Gpu, int]:
     """The GPU, and the index of the daemon's device on it."""
     _check_may_share(attempt)
+    attempt.daemon.check_revision(attempt, request.requirement)
     named, ordinals = request.options.device, _ordinals(request)
     preferred = [each.device for each in request.stored] if named is None else [named]
     if not ordinals:
@@ -203,45 +204,56 @@ def _planned_outputs(attempt: Attempt, request: Request) -> _Outputs:
 class _Layout:
     """Where a request's tensors and its results lie in the daemon's regions."""
 
-    def __init__(self, attempt: Attempt, request: Request, gpu: Gpu, device: int) -> None:
-        regions = attempt.daemon.device_regions
-        take = functools.partial(regions.take, attempt, gpu, device)
+    def __init__(self, attempt: Attempt, request: Request) -> None:
+        self.gpu, self._device = _choose_device(attempt, request)
+        self._attempt, self._request = attempt, request
+        self._regions = attempt.daemon.device_regions
         self.inputs: dict[str, Block] = {}
-        # Pairs of a place and of the tensor that has to be copied there.
-        self.copies: list[tuple[Tensor, Tensor]] = []
         self.output: Block | None = None
-        self.output_bytes = 0
-        if _stays_on_gpu(request):
-            planned, out = _planned_outputs(attempt, request), request.options.out_tensor
-            if out is not None and planned.first is not None:
-                check_fits(out, *planned.first)
-                if not any(_overlap(out, x.tensor) for x in request.tensors.values()):
-                    self.output, self.output_bytes = regions.find(out, device), out.nbytes
-            if self.output is None:
-                self.output, self.output_bytes = take(planned.size), planned.size
-        for name, each in request.tensors.items():
+        self._output_bytes = 0
+
+    def place_inputs(self) -> None:
+        """Queues the copies of those that lie elsewhere on the GPU."""
+        copies = []
+        for name, each in self._request.tensors.items():
             x = each.tensor
-            if (block := regions.find(x, device)) is None:
-                block = take(x.nbytes)
-                place = Tensor.packed(x.ordinal, block.address, x.dtype, x.shape, block)
-                self.copies.append((place, x))
+            if (block := self._regions.find(x, self._device)) is None:
+                block = self._take(x.nbytes)
+                copies.append((Tensor.packed(x.ordinal, block.address, x.dtype, x.shape, block), x))
             self.inputs[name] = block
+        if copies:
+            # For what computes the inputs, and for what still reads the blocks' earlier contents.
+            self.gpu.synchronize()
+        for place, x in copies:
+            strided.copy(place, x)
 
-    @property
-    def blocks(self) -> list[Block]:
-        return [*self.inputs.values(), *filter(None, [self.output])]
+    def place_outputs(self) -> None:
+        request = self._request
+        planned, out = _planned_outputs(self._attempt, request), request.options.out_tensor
+        if out is not None and planned.first is not None:
+            check_fits(out, *planned.first)
+            if not any(_overlap(out, x.tensor) for x in request.tensors.values()):
+                self.output, self._output_bytes = self._regions.find(out, self._device), out.nbytes
+        if self.output is None:
+            self.output, self._output_bytes = self._take(planned.size), planned.size
 
-    def applied_to(self, request: Request, device: int) -> Request:
+    def placed_request(self) -> Request:
+        request = self._request.in_regions_of(self._attempt.daemon)
         spans = {
             name: self.inputs[name].span(x.tensor.nbytes) for name, x in request.tensors.items()
         }
-        return replace(
-            request,
-            options=replace(request.options, device=device, transport="auto"),
-            spans=request.spans | spans,
-            out_span=self.output.span(self.output_bytes) if self.output else request.out_span,
+        return Request(
+            request.plan,
+            replace(request.options, device=self._device, transport="auto"),
+            request.results,
+            request.spans | spans,
+            self.output.span(self._output_bytes) if self.output else request.out_span,
             out_on_device=self.output is not None,
+            await_gpu=self.gpu.synchronize,
         )
+
+    def _take(self, size: int) -> Block:
+        return self._regions.take(self._attempt, self.gpu, self._device, size)
 
 
 def _overlap(a: Tensor, b: Tensor) -> bool:
@@ -251,33 +263,32 @@ def _overlap(a: Tensor, b: Tensor) -> bool:
 
 def _share(attempt: Attempt, request: Request) -> list[Any]:
     with _unless_refused():
-        gpu, device = _choose_device(attempt, request)
-        layout = _Layout(attempt, request, gpu, device)
-    # For what computes the inputs, and for what still reads the blocks' earlier contents.
-    gpu.synchronize()
-    for place, x in layout.copies:
-        strided.copy(place, x)
-    placed = layout.applied_to(request.in_regions_of(attempt.daemon), device)
-    if layout.copies:
-        gpu.synchronize()
+        layout = _Layout(attempt, request)
+        # First, so that the GPU copies them while the rest is prepared.
+        layout.place_inputs()
+        if _stays_on_gpu(request):
+            layout.place_outputs()
     try:
-        reply = _send(attempt, placed)
+        reply = _send(attempt, layout.placed_request())
     except BaseException as error:
+        if isinstance(error, Error) and error.reason in NO_ROOM:
+            raise _NotSharedError(error.with_traceback(None)) from None
         # Only an answer of the daemon's own tells that it is done with the memory.
-        if not (isinstance(error, Error) and error.request_id):
-            attempt.daemon.device_regions.retire(layout.blocks)
+        if layout.output and not (isinstance(error, Error) and error.request_id):
+            layout.output.region.retired = True
         raise
     request.results.last_call.report = reply.report, "device"
     if (block := layout.output) is None:
         return reply.in_order(request)
-    tensors = []
-    for each in cast("list[InRegion]", reply.in_order(request)):
-        address = block.region.address + each.span.offset
-        tensors.append(Tensor.packed(gpu.ordinal, address, each.dtype, each.shape, block))
+    tensors = [
+        Tensor.packed(layout.gpu.ordinal, block.region.address + span.offset, dtype, shape, block)
+        for dtype, shape, span in cast("list[InRegion]", reply.in_order(request))
+    ]
     return _delivered(tensors, request.options.out_tensor)
 
 
 def _send(attempt: Attempt, request: Request) -> Reply:
-    return run_if_exchanged(attempt, request) or attempt.supervise(
-        lambda: run_stream(attempt, request)
-    )
+    if reply := run_if_exchanged(attempt, request):
+        return reply
+    cast("Callable[[], None]", request.await_gpu)()
+    return attempt.supervise(lambda: run_stream(attempt, request))

@@ -15,7 +15,13 @@ from gpulane._expr.chain import Chain, value_of
 from gpulane._expr.graph import HostArray, Result, Step, Value
 from gpulane._fleet.daemon import RemoteArray
 from gpulane._rpc.arrays import MIB, Array, packed
-from gpulane._rpc.errors import Error, InvalidArgumentError, OutOfRangeError, ResourceExhaustedError
+from gpulane._rpc.errors import (
+    AbortedError,
+    Error,
+    InvalidArgumentError,
+    OutOfRangeError,
+    ResourceExhaustedError,
+)
 from gpulane._stored import StoredArray
 from gpulane.array._graph import (
     SMALL_BYTES,
@@ -177,9 +183,18 @@ class Evaluator:
                 values[node] = (may_shorten and top_of(step, node, name)) or Result(step, name)
         small, large = [x for x in kept if x.small], [x for x in kept if not x.small]
         fetched = small if brought is None else [*small, brought]
-        arrays, stored = self._client._evaluate(
-            [values[x] for x in fetched], [values[x] for x in large], sum(x.nbytes for x in fetched)
-        )
+        try:
+            arrays, stored = self._client._evaluate(
+                [values[x] for x in fetched],
+                [values[x] for x in large],
+                sum(x.nbytes for x in fetched),
+            )
+        except Error as error:
+            # What has been stopped runs again only if the program asks for its result.
+            if isinstance(error, AbortedError) or error.reason == "ran-too-long":
+                self._recent.clear()
+                self._optional.clear()
+            raise
         for node, array in zip(small, arrays, strict=False):
             node.settle(HostArray(array))
         for node, state in zip(large, self._states_of(stored), strict=True):

@@ -177,5 +177,5 @@ def _with_heights(x: Data, rank: int, window: Window, heights: Array) -> Data:
 def _as_element(numbers: ArrayLike, dtype: Dtype) -> Any:
     """Converted as `converted` would on the device."""
     with np.errstate(invalid="ignore", over="ignore"):
-        given = np.asarray(numbers)
+        given = np.asarray(to_host(numbers))
         return (given if is_inexact(dtype) else given.astype(np.int64)).astype(dtype)

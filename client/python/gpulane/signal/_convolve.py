@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulane._expr.steps import Boundary, Mode
+from gpulane._gpu.device_array import to_host
 from gpulane._rpc.arrays import Dtype
 from gpulane._rpc.halves import computed_dtype
 from gpulane._scipy import convolution
@@ -214,7 +215,7 @@ def _conjugate(x: Data) -> Data:
 
 
 def _fill(fillvalue: ArrayLike, dtype: Dtype) -> complex:
-    given = np.asarray(fillvalue)
+    given = np.asarray(to_host(fillvalue))
     if given.size != 1:
         raise ValueError("`fillvalue` must be scalar or an array with one element")
     if given.dtype.kind == "c" and dtype.kind != "c":

@@ -172,7 +172,8 @@ def _resampled(
 
 
 def _low_pass(x: Data, rate: int, window: Any) -> Array:
+    window = to_host(window)
     if isinstance(window, list) or getattr(window, "ndim", 0) > 0:
-        return accept(to_host(window))
+        return accept(window)
     taps = scipy_module("signal").firwin(2 * _CROSSINGS * rate + 1, 1 / rate, window=window)
     return np.asarray(taps, precision_of(x.dtype))

@@ -229,7 +229,10 @@ std::optional<Method> OfferMedian(const Ranking& ranking) {
   });
   if (!served) return std::nullopt;
   const auto elements = static_cast<double>(ranking.result().count() * ranking.count);
-  return Method{.algorithm = "network", .cost = Cost::Arithmetic(8 * elements), .granule = kRound};
+  return Method{.algorithm = "network",
+                .cost = Cost::Arithmetic(8 * elements),
+                .granule = kRound,
+                .race_safe = true};
 }
 
 absl::Status FindMedians(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args) {

@@ -38,7 +38,8 @@ std::optional<Method> OfferNetwork(const CudaContext& cuda, const Ranking& ranki
   if (!tiling) return std::nullopt;
   return Method{.algorithm = "network",
                 .cost = SmallWindow::CostOf(ranking, *tiling),
-                .granule = tiling->granule()};
+                .granule = tiling->granule(),
+                .race_safe = true};
 }
 
 absl::Status SortWindows(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args) {
