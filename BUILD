@@ -1,4 +1,5 @@
 load("//bazel:archive.bzl", "archive")
+load("//bazel:wheels.bzl", "wheels")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -12,6 +13,11 @@ exports_files([
     "docs/tensors.md",
     "pyproject.toml",
 ])
+
+exports_files(
+    ["VERSION"],
+    visibility = [":__subpackages__"],
+)
 
 filegroup(
     name = "manual",
@@ -44,6 +50,15 @@ archive(
         "//proto:gpulane.protoset": "share/gpulane",
         "//server:gpulaned": "bin",
     },
+)
+
+wheels(
+    name = "wheels",
+    archive = ":dist",
+    projects = [
+        "//client/python:project",
+        "//deploy/wheel:project",
+    ],
 )
 
 # Unpack it over the first, on a GPU host with no toolchain, and run gpulane/check/tests/run.

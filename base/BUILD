@@ -6,9 +6,17 @@ cc_library(
     deps = ["@env//:abseil"],
 )
 
+genrule(
+    name = "version_literal",
+    srcs = ["//:VERSION"],
+    outs = ["version.inc"],
+    cmd = """sed 's/.*/"&"/' $< >$@""",
+)
+
 cc_library(
     name = "version",
     hdrs = ["version.h"],
+    textual_hdrs = ["version.inc"],
 )
 
 cc_library(

@@ -14,11 +14,12 @@ def cc_proto(name, srcs, imports = [], grpc = False, deps = [], **kwargs):
     suffix = ".grpc.pb" if grpc else ".pb"
     stems = [src.removesuffix(".proto") + suffix for src in srcs]
     generator = "--plugin=protoc-gen-grpc=$$(command -v grpc_cpp_plugin) --grpc_out" if grpc else "--cpp_out"
+    folder = "./{}/{}".format(native.package_relative_label(name).workspace_root, native.package_name())
     native.genrule(
         name = name + "_sources",
         srcs = srcs + imports,
         outs = [stem + extension for stem in stems for extension in (".h", ".cc")],
-        cmd = "protoc -I{} {}=$(RULEDIR) {}".format(native.package_name(), generator, " ".join(srcs)),
+        cmd = "protoc -I{} {}=$(RULEDIR) {}".format(folder, generator, " ".join(srcs)),
     )
     native.cc_library(
         name = name,

@@ -1,6 +1,6 @@
-# Build it in a folder that has the release archive:
+# Build it in a folder that has the release archive, and tag it with that release's version:
 #
-#   docker build -f gpulane/share/gpulane/deploy/Dockerfile -t gpulane:0.1.0 .
+#   docker build -f gpulane/share/gpulane/deploy/Dockerfile -t gpulane:VERSION .
 #
 # The archive brings all its libraries but glibc and cuFFT. NVIDIA's container runtime adds the
 # driver's.

@@ -1,6 +1,9 @@
 filegroup(
     name = "harness",
-    srcs = ["conftest.py"] + glob(["harness/*"]),
+    srcs = [
+        "conftest.py",
+        "//:VERSION",
+    ] + glob(["harness/*"]),
     visibility = [":__subpackages__"],
 )
 

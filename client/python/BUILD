@@ -11,6 +11,7 @@ exports_files(
 filegroup(
     name = "package",
     srcs = glob(["gpulane/**/*.py"]) + [
+        "gpulane/VERSION",
         "gpulane/gpulane.protoset",
         "gpulane/py.typed",
         "//client/python/gpulane/_expr:sources",

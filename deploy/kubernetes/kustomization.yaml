@@ -12,4 +12,4 @@ resources:
   - service.yaml
 images:
   - name: gpulane
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -97,10 +97,11 @@ void AddAccess(Section flags, DaemonOptions& daemon) {
               "Who may use a Unix socket, besides its owner");
   auto* certificate = flags.File("--tls-cert", daemon.tls.certificate,
                                  "The daemon's certificate chain, for TLS on every TCP address");
-  certificate->needs(flags.File("--tls-key", daemon.tls.key, "Its key")->needs(certificate));
+  certificate->needs(
+      flags.File("--tls-key", daemon.tls.key, "The certificate's private key")->needs(certificate));
   flags
       .File("--tls-client-ca", daemon.tls.client_ca,
-            "Accept callers whose certificates these have signed")
+            "Accept client certificates that these authorities have signed")
       ->needs(certificate);
   flags.File("--token-file", daemon.token_file,
              "Accept these bearer tokens: NAME TOKEN [EXPIRY] on each line");
@@ -158,34 +159,34 @@ void AddCallLimits(Section flags, DaemonOptions& daemon, JobLimits& job) {
   flags.Time("--stall-timeout", daemon.stalls.stall_timeout, {},
              "How long a caller may keep a call waiting; 0 for ever");
   flags.Size("--min-rate", daemon.stalls.min_bytes_per_second, 1,
-             "Bytes that make up for a second of that");
+             "The slowest transfer that a caller may keep up, in bytes a second");
   flags.Time("--flow-idle-timeout", daemon.stalls.flow_idle_timeout, {},
              "How long a flow may be silent; 0 for ever");
 }
 
 void AddSharedLimits(Section flags, DaemonOptions& daemon, QueueLimits& queue) {
   flags.Count("--caller-share", queue.caller_share, 1, 100,
-              "The percentage that one caller may have of what the others leave");
+              "The percentage of each limit, less what others use, that one caller may take");
   flags.Count("--max-connections", daemon.max_connections, 1, kAnyCount,
               "Connections to each address");
   flags.Time("--connection-idle-timeout", daemon.connection_idle_timeout, {},
-             "How long one may have no calls; 0 for ever");
+             "How long a connection stays open without calls; 0 for ever");
   flags.Time("--max-connection-age", daemon.max_connection_age, {},
-             "After this, one's next calls need a new one; 0 for never");
+             "The age at which a connection takes no new calls; 0 for never");
   flags.Count("--max-calls", daemon.max_calls, 1, kAnyCount, "Calls in flight");
-  flags.Count("--max-streams", daemon.max_streams, 1, kAnyCount, "Those of them that stream");
+  flags.Count("--max-streams", daemon.max_streams, 1, kAnyCount, "Streaming calls in flight");
   flags.Count("--max-jobs", queue.running, 1, kAnyCount, "Calls that may run on each device");
   flags.Count("--queue-length", queue.jobs, 0, kAnyCount, "Calls that may wait for each device");
-  flags.Size("--queue-memory", queue.bytes, 0, "Host memory that those calls may hold");
+  flags.Size("--queue-memory", queue.bytes, 0, "Host memory that waiting calls may hold");
   flags.Size("--network-memory", daemon.network_bytes, 64 * kMiB,
-             "Host memory for all that has been received");
+             "Host memory for received messages");
   flags.Size("--reply-memory", daemon.reply_bytes, 0,
              "Host memory that unary replies may hold until they are read");
   flags.Size("--stored-memory", queue.stored_bytes, 0,
-             "The part of --device-memory that stored arrays may hold [half]");
+             "The part of --device-memory for stored arrays and device regions [half]");
   flags.Count("--max-arrays", daemon.store.arrays, 0, kAnyCount, "Stored arrays");
   flags.Time("--array-expiry", daemon.store.expiry, absl::Seconds(1),
-             "Until an unused stored array is deleted");
+             "How long an unused stored array is kept");
   flags.Size("--region-memory", daemon.regions.bytes, 0,
              "Pinned host memory that callers may share; 0 for none");
   flags.Count("--max-regions", daemon.regions.regions, 0, 4096, "Shared regions");
@@ -194,11 +195,11 @@ void AddSharedLimits(Section flags, DaemonOptions& daemon, QueueLimits& queue) {
 void AddOperation(Section flags, Flags& all) {
   DaemonOptions& daemon = all.daemon;
   flags.Plain("--metrics-listen", daemon.metrics_listen, "HOST:PORT",
-              "Serve Prometheus metrics there");
+              "Serve Prometheus metrics at this address");
   flags.Switch("--metrics-insecure", daemon.metrics_insecure,
-               "Allow that to be an address that other hosts can reach");
+               "Allow a --metrics-listen that other hosts can reach");
   flags.Plain("--health-listen", daemon.health_listen, "HOST:PORT",
-              "Answer health checks there too, without TLS");
+              "Also answer health checks at this address, without TLS");
   flags.Time("--slow-call", daemon.slow_call, {}, "Log calls that take this long");
   flags.Time("--drain-timeout", all.drain_timeout, {},
              "How long accepted work gets to finish after SIGTERM");

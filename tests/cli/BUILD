@@ -1,9 +1,6 @@
 load("//bazel:pytest.bzl", "pytest_test")
 
-TESTS = glob(
-    ["test_*.py"],
-    exclude = ["test_distribution.py"],
-)
+TESTS = glob(["test_*.py"])
 
 # They need programs that only the build's environment has, and no GPU.
 NEED_TOOLS = [
@@ -31,17 +28,6 @@ NEED_TOOLS = [
     )
     for source in TESTS
 ]
-
-pytest_test(
-    name = "test_distribution",
-    srcs = ["test_distribution.py"],
-    data = [
-        "//:dist",
-        "//:gpu_tests",
-        "//examples:demo",
-    ],
-    tags = ["exclusive"],
-)
 
 cc_test(
     name = "large_sound_test",

@@ -1,4 +1,4 @@
-"""With the backend "cpu", a stand-in for CUDA's driver shares the CPU device's memory as a GPU's."""
+"""With the backend "cpu", a stand-in for CUDA's driver shares that device's memory as a GPU's."""
 
 import os
 from pathlib import Path

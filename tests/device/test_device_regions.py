@@ -24,7 +24,7 @@ from tests.python.helpers import python_environment
 MASK = np.float32([1, -2, 3, 5, 4])
 ABS = {"transform": {"function": "FUNCTION_ABS"}}
 
-# Those that work in place and those that get private copies, with the results that they should give.
+# Those that work in place and those that get private copies, with the results that they give.
 STEPS = {
     "increment": ([{"increment": {}}], lambda x: x + 1),
     "abs": ([ABS], np.abs),

@@ -30,9 +30,19 @@ pytest_test(
         "//:dist",
         "//:gpu_tests",
         "//:manual",
+        "//:wheels",
         "//client/python:project",
         "//examples:demo",
         "//examples:samples",
+    ],
+)
+
+pytest_test(
+    name = "test_names",
+    srcs = ["test_names.py"],
+    data = [
+        "//:manual",
+        "//client/python:package",
     ],
 )
 

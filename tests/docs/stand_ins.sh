@@ -11,6 +11,7 @@
       --test_* | //... | //tests/service:test_mixed_load) [[ $1 == test ]] ;;
       //:demo) (cd "$RUNFILES" && GPULANE_SERVER=$SHARED examples/demo) ;;
       //:dist) install -D "$RUNFILES/gpulane.tar.gz" bazel-bin/gpulane.tar.gz ;;
+      //:wheels) install -Dt bazel-bin/wheels "$RUNFILES"/wheels/* ;;
       //:gpu_tests) cp "$RUNFILES/gpulane-gpu-tests.tar.gz" . ;;
       *) return 1 ;;
     esac

@@ -17,7 +17,7 @@ from tests.harness.cli import PROGRAM
 from tests.harness.contract import FUNCTIONS, OPERANDS
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.daemon import PROGRAM as DAEMON
-from tests.harness.manual import OFFLINE_PIP, code_blocks
+from tests.harness.manual import OFFLINE_PIP, code_blocks, script_of
 
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 # tests/languages and tests/python run these.
@@ -60,6 +60,8 @@ def run(home, shared, script):
     assert ":7450" not in script
     script = re.sub(r" /(opt|etc)\b", r" \1", script)
     script = re.sub(r"^(gpulaned.*?) &( .*)?$", r"\1", script, flags=re.M)
+    # tests/install runs these.
+    script = re.sub(r'^pip install "git.*', "", script, flags=re.M)
     script = re.sub(r"^gpulane bench .*", r"\g<0> --duration 0.2", script, flags=re.M)
     environment = {
         "PATH": f"{PROGRAM.parent}:{DAEMON.parent}:{os.environ['PATH']}",
@@ -69,7 +71,7 @@ def run(home, shared, script):
         "ADDRESS": address,
         "SHARED": shared,
         "GPULANE_SERVER": shared,
-        "PYTHONPATH": str(home / "site"),
+        "PYTHONPATH": f"{home}/site:{home}/client/python",
         "PIP_TARGET": str(home / "site"),
     }
     stand_ins = Path("tests/docs/stand_ins.sh").read_text()
@@ -79,9 +81,7 @@ def run(home, shared, script):
 
 @pytest.mark.parametrize("page", WITH_COMMANDS, ids=str)
 def test_the_commands_of(page, home, shared):
-    forms = {"sh": "{}", "python": "python - <<'END'\n{}END\n"}
-    script = "".join(forms[kind].format(code) for kind, code in code_blocks(page) if kind in forms)
-    printed = run(home, shared, script)
+    printed = run(home, shared, script_of(page))
     if page.name == "README.md":
         assert "\n3\n5\n6\n" in printed
         assert "\n[1 2 3] " in printed
@@ -91,7 +91,7 @@ def test_the_commands_of(page, home, shared):
 
 def test_no_block_escapes_by_its_language():
     kinds = {kind for page in PAGES for kind, _ in code_blocks(page)}
-    assert kinds <= {"", "cpp", "json", "python", "sh", "yaml"}
+    assert kinds <= {"", "cpp", "json", "python", "sh", "starlark", "yaml"}
 
 
 def test_the_synopsis_has_only_real_commands_and_flags():

@@ -113,5 +113,5 @@ def test_the_image_suits_the_pod(pod, container):
     assert f"\nUSER {context['runAsUser']}:{context['runAsGroup']}\n" in text
     assert json.loads(text.split("ENTRYPOINT")[1])[1:] == ["--backend=cuda"]
     assert f"CUDA_CACHE_PATH={container['volumeMounts'][2]['mountPath']}\n" in text
-    assert f"-t {container['image']} " in text
+    assert "-t gpulane:VERSION " in text
     assert container["image"] == f"gpulane:{gpulane.__version__}"

@@ -12,17 +12,13 @@ exports_files(
     visibility = ["//tests/device:__pkg__"],
 )
 
-# The tests that need more than the package, such as OpenSSL or pip's build backend, with their files.
+# The tests that need more than the package, such as OpenSSL or the manual, with their files.
 NEEDS = {
     "test_array_manual.py": ["//:manual"],
     "test_dask_types.py": [],
     "test_generated.py": [
         "//client/python:generate_functions.py",
         "//proto:contract",
-    ],
-    "test_install.py": [
-        "//:docs/python.md",
-        "//client/python:project",
     ],
     "test_manual.py": [
         "//:docs/python.md",

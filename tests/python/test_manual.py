@@ -12,7 +12,7 @@ BLOCKS = code_blocks("docs/python.md") + code_blocks(Path("client/python/README.
 
 
 def test_the_examples(daemon, tmp_path, monkeypatch, capsys):
-    # test_install.py runs the shell's.
+    # tests/install runs the shell's.
     assert {language for language, _ in BLOCKS} == {"python", "sh"}
     certificate, key = Authority(tmp_path, "ca").issue("server")
     flags = ["--tls-cert", certificate, "--tls-key", key, *token_flags(tmp_path, "ada")]

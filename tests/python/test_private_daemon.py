@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import threading
 from pathlib import Path
@@ -150,14 +149,10 @@ def test_a_folder_that_suits_no_socket_is_passed_over(home, monkeypatch):
         assert gpu.address.startswith("unix:/tmp/gpulane-")
 
 
-def test_where_it_is_looked_for(home, tmp_path, monkeypatch):
+def test_without_a_daemon_it_says_where_to_get_one(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(sysconfig, "get_path", lambda _: str(tmp_path))
-    with pytest.raises(gpulane.UnavailableError, match=f"neither in {tmp_path} nor on PATH"):
+    with pytest.raises(gpulane.UnavailableError, match="install gpulane-daemon, or put gpulaned"):
         gpulane.local()
-    monkeypatch.setattr(sysconfig, "get_path", lambda _: str(home))
-    with gpulane.local() as gpu:
-        assert gpu.healthy()
 
 
 def test_one_that_cannot_start_says_why(home):

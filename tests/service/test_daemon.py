@@ -19,7 +19,7 @@ from tests.harness.service import pack
 def test_list_devices(service, backend):
     response = service.call("ListDevices")
     status = response.devices[0]
-    assert response.server_version == "0.1.0"
+    assert response.server_version == Path("VERSION").read_text().strip()
     assert response.limits.max_message_bytes == 1 << 30
     assert (status.device.kind, status.usage.memory_budget_bytes) == (backend, 4 << 30)
     assert status.device.name

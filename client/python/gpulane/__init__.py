@@ -1,5 +1,7 @@
 """Runs NumPy arrays through the GPUs of a gpulane daemon. Start with `connect` or `local`."""
 
+from importlib import resources as _resources
+
 from gpulane import reports
 from gpulane._client import Client, connect, local, set_default
 from gpulane._expr.chain import Chain, chain, concatenate, full, sequence, where
@@ -19,7 +21,7 @@ from gpulane._rpc.errors import (
 )
 from gpulane._stored import StoredArray
 
-__version__ = "0.1.0"
+__version__ = _resources.files(__name__).joinpath("VERSION").read_text().strip()
 
 __all__ = [
     "AbortedError",

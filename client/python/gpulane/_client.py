@@ -132,7 +132,7 @@ def local() -> Client:
     """Starts a daemon for this program alone, and connects to it.
 
     The daemon ends when the client is closed or collected, and when the program ends in any way.
-    It is the gpulaned among the scripts of this Python, or else the one on PATH.
+    It is the gpulaned of the package gpulane-daemon, or else the one on PATH.
 
     Raises:
         UnavailableError: There is no gpulaned, or it cannot start.

@@ -5,8 +5,9 @@ import secrets
 import shutil
 import subprocess
 import sys
-import sysconfig
 import threading
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from gpulane._rpc.addresses import UNIX
@@ -57,7 +58,7 @@ class PrivateDaemon:
     """
 
     def __init__(self) -> None:
-        program = _find_program()
+        program, self._environment = _find_program()
         self._socket = _new_socket_path()
         self.address = f"{UNIX}{self._socket}"
         self._owner = os.getpid()
@@ -98,6 +99,7 @@ class PrivateDaemon:
         try:
             with subprocess.Popen(
                 [*launcher, program, "--listen", self.address, *flags],
+                env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -122,16 +124,18 @@ class PrivateDaemon:
             self._started.set()
 
 
-def _find_program() -> str:
+def _find_program() -> tuple[str, dict[str, str] | None]:
+    """That of the daemon's wheel, with the variables that it needs, or else the one on PATH."""
     if sys.platform != "linux":
         raise UnavailableError(f"{_PROGRAM} runs only on Linux; connect to one on another host")
-    scripts = sysconfig.get_path("scripts")
-    program = shutil.which(_PROGRAM, path=scripts) or shutil.which(_PROGRAM)
-    if program is None:
-        raise UnavailableError(
-            f"cannot start a private daemon: {_PROGRAM} is neither in {scripts} nor on PATH"
-        )
-    return program
+    if find_spec("gpulane_daemon"):
+        wheel = import_module("gpulane_daemon")
+        return str(wheel.program(_PROGRAM)), wheel.environment()
+    if program := shutil.which(_PROGRAM):
+        return program, None
+    raise UnavailableError(
+        f"cannot start a private daemon: install gpulane-daemon, or put {_PROGRAM} on PATH"
+    )
 
 
 def _new_socket_path() -> Path:
