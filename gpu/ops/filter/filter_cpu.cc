@@ -26,9 +26,9 @@ absl::Status Filter::Run(const CpuContext& cpu, const KernelArgs& args) const {
   DispatchBits(args.operands[0].spec.dtype, [&]<typename Bits>() {
     const Bits* input = args.operands[0].as<Bits>();
     Bits* result = args.results[0].as<Bits>();
-    compaction.Visit([=](int64_t position, bool chosen, int64_t before) {
-      if (chosen) result[before] = input[position];
-      if (chosen && positions != nullptr) positions[before] = position;
+    compaction.VisitChosen([=](int64_t position, int64_t before) {
+      result[before] = input[position];
+      if (positions != nullptr) positions[before] = position;
     });
   });
   return absl::OkStatus();

@@ -3,6 +3,7 @@
 #include "gpu/device/cpu/context.h"
 #include "gpu/device/cpu/vectors.h"
 #include "gpu/ops/reduce/cpu/extremes.h"
+#include "gpu/ops/reduce/cpu/sums.h"
 #include "gpu/ops/reduce/tree.h"
 
 namespace gpulane {
@@ -53,6 +54,34 @@ void FoldInOrder(const Block& block, const Load& load, State* states) {
 template <typename Monoid, typename Load, typename State>
 void FoldBlock(const Block& block, const Load& load, State* states) {
   FoldInOrder<Monoid>(block, load, states);
+}
+
+// Means and variances, where every element counts.
+template <typename Monoid, typename T>
+  requires std::is_arithmetic_v<T>
+void FoldBlock(const Block& block, const LoadMoment<T>& load, CountedSum<double>::State* states) {
+  const bool fills_lanes =
+      block.stride == 1 ? block.rows >= 2 * kSumLanes : block.columns >= kSumLanes;
+  if (!fills_lanes || (load.input.skip_nan && kIsInexact<T>))
+    return FoldInOrder<Monoid>(block, load, states);
+  const T* const first = load.input.data + block.offset;
+  const auto sum = [&](auto term) {
+    Vectorized([=] {
+      if (block.stride == 1) {
+        const auto along = [=](int64_t row) { return term(first[row], 0); };
+        *states = {SumAlongRow(block.rows, along), block.rows};
+      } else {
+        SumDownColumns(
+            block.rows, block.columns,
+            [=](int64_t row, int64_t i) { return term(first[row * block.stride + i], i); },
+            [=](int64_t i, double total) { states[i] = {total, block.rows}; });
+      }
+    });
+  };
+  if (load.means == nullptr) return sum([](double value, int64_t) { return value; });
+  sum([means = load.means + block.output](double value, int64_t column) {
+    return LoadMoment<T>::Squared(value - means[column]);
+  });
 }
 
 template <typename Monoid, typename T>

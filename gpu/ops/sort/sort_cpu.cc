@@ -36,6 +36,8 @@ void ForEachItem(const CpuContext& cpu, int64_t count, Body body) {
 // A long line is split at its median until each of `threads` has a piece.
 template <typename Item>
 void SortItems(const CpuContext& cpu, Item* items, int64_t count, int threads) {
+  // Unless they are in order, this reads only the first few.
+  if (std::is_sorted(items, items + count)) return;
   if (threads == 1 || count < 2 * CpuContext::kGrain)
     return hwy::VQSort(items, count, hwy::SortAscending());
   const int lower_threads = threads / 2;
@@ -85,7 +87,7 @@ void SortPairs(const CpuContext& cpu, const T* input, const Permutation& results
   if (kept.length < line.length)
     hwy::VQSelect(items, line.length, kept.length, hwy::SortAscending());
   SortItems(cpu, items, kept.length, cpu.pool.threads());
-  ForEachItem(cpu, kept.length, [&](int64_t i) {
+  ForEachItem(cpu, kept.length, [=](int64_t i) {
     const int64_t position = PositionIn(items[i]);
     results.Place(line[position], position, kept[i]);
   });
@@ -114,10 +116,9 @@ absl::Status Sort::Run(const CpuContext& cpu, const KernelArgs& args) const {
   const int item_bytes = ItemBytes(*this, keys, args.operands.size());
   const Permutation results(*this, args);
 
-  const auto sort_line = [&]<typename T>(const T* input, int64_t index) {
+  const auto sort_line = [&]<typename T>(const T* input, int64_t index, void* items) {
     const Line line{layout.LineStart(index), layout.inner, layout.length};
     const Line kept{result.LineStart(index), result.inner, result.length};
-    void* items = static_cast<char*>(args.scratch) + index * layout.length * item_bytes;
     if (keys_only) {
       SortKeys(cpu, input, args.results[0].as<T>(), line, descending,
                static_cast<BareItem<T>*>(items));
@@ -129,9 +130,12 @@ absl::Status Sort::Run(const CpuContext& cpu, const KernelArgs& args) const {
   };
   cpu.pool.ParallelFor(layout.lines(), CeilDiv(CpuContext::kGrain / 4, layout.length),
                        [&](int64_t begin, int64_t end) {
+                         // One line after another uses the same memory, which stays in the cache.
+                         void* const items =
+                             static_cast<char*>(args.scratch) + begin * layout.length * item_bytes;
                          Dispatch<kOrderedTypes>(keys.dtype, [&]<typename T>() {
                            for (int64_t i = begin; i < end; ++i)
-                             sort_line(args.operands[0].as<T>(), i);
+                             sort_line(args.operands[0].as<T>(), i, items);
                          });
                        });
   return absl::OkStatus();

@@ -16,9 +16,9 @@ absl::Status Runs::Run(const CpuContext& cpu, const KernelArgs& args) const {
     T* values = args.results[0].as<T>();
     const Compaction heads(cpu, count, BeginsRun<T>{input, distinct_nans});
     runs = heads.total();
-    heads.Visit([=](int64_t position, bool head, int64_t run) {
-      if (head) values[run] = input[position];
-      if (head && lengths != nullptr) lengths[run] = position;
+    heads.VisitChosen([=](int64_t position, int64_t run) {
+      values[run] = input[position];
+      if (lengths != nullptr) lengths[run] = position;
     });
   });
   // Each run's start becomes the distance to the next.

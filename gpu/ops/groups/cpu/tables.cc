@@ -1,57 +1,89 @@
-// Each value gets the number of its group as a label, and is folded into that place in a table.
+// Each value has a label, such as its key less the least key, and is folded into that place in a
+// table.
 #include "gpu/ops/groups/cpu/tables.h"
 
-#include <atomic>
+#include <array>
 #include <limits>
 #include <vector>
 
+#include "gpu/device/cpu/compaction.h"
 #include "gpu/device/cpu/each_index.h"
+#include "gpu/device/cpu/vectors.h"
 #include "gpu/ops/segment/segment_tree.h"
 #include "gpu/ops/sort/key_range.h"
 
 namespace gpulane {
 namespace {
 
+using Kind = Reduce::Kind;
 using Label = uint32_t;
+// Writes the labels of some values. One that has no place in the table counts for none.
+using Labeler = absl::FunctionRef<void(Range, Label*)>;
 
 constexpr int64_t kMaxTables = 16;
 // Several tables have at most one place for so many values.
 constexpr int64_t kLeastValuesOfPlace = 4;
 
-// A longer running total would drift. So it is set aside, and those are folded in a later round.
-constexpr int kMaxTerms = std::numeric_limits<uint8_t>::max();
+// A longer running total of floats would drift. So it is set aside, and those are folded in a later
+// round.
+constexpr int kMaxTerms = std::numeric_limits<uint8_t>::max() - 1;
+
+// As Monoid::Combine. Which of two random keys is less cannot be predicted, so that has no branch.
+template <typename Monoid, typename State>
+State Absorb(State total, State term) {
+  if constexpr (std::is_same_v<Monoid, Least>) {
+    const uint64_t wins = -static_cast<uint64_t>(
+        (term.key < total.key) | ((term.key == total.key) & (term.position < total.position)));
+    return {std::min(total.key, term.key),
+            total.position ^ ((total.position ^ term.position) & static_cast<int64_t>(wins))};
+  } else {
+    return Monoid::Combine(total, term);
+  }
+}
 
 // The totals of one stretch of the values.
 struct Table {
-  Table(Stages<CpuContext>& stages, DType dtype, int64_t groups, int64_t count)
-      : states(stages.NewTable<char>(groups * MaxStateBytes(dtype))),
-        terms(stages.NewTable<uint8_t>(groups)),
+  Table(Stages<CpuContext>& stages, DType dtype, int64_t places, int64_t count)
+      : states(stages.NewTable<char>(places * MaxStateBytes(dtype))),
+        terms(stages.NewTable<uint8_t>(places)),
         totals_aside(stages.NewTable<char>(count / kMaxTerms * MaxStateBytes(dtype))),
         labels_aside(stages.NewTable<Label>(count / kMaxTerms)) {}
 
   // It ends early if the job should stop.
   template <typename Monoid, typename Load>
-  void Fill(const Load& load, const Label* labels, int64_t groups, Range values,
+  void Fill(Load load, Labeler labeler, int64_t places, Range values,
             const WorkMeter* meter) const {
     using State = Monoid::State;
-    // A large table misses the cache, so each state is asked for so many values ahead.
-    constexpr int kAhead = 16;
+    constexpr int64_t kBlock = 4096;
+    // A large table misses the cache, so each place is asked for so many values ahead.
+    constexpr int kAhead = 24;
     auto* const own = static_cast<State*>(states);
     auto* const aside = static_cast<State*>(totals_aside);
-    std::fill_n(own, groups, Monoid::Identity());
-    std::fill_n(terms, groups, 0);
+    uint8_t* const counts = terms;
+    std::fill_n(own, places, Monoid::Identity());
+    std::fill_n(counts, places, 0);
     int64_t waiting = 0;
     const auto add = [&](Label label, State term) {
-      own[label] = Monoid::Combine(own[label], term);
-      if (std::is_same_v<Monoid, Least> || ++terms[label] < kMaxTerms) return;
-      terms[label] = 0;
-      labels_aside[waiting] = label;
-      aside[waiting++] = std::exchange(own[label], Monoid::Identity());
+      own[label] = Absorb<Monoid>(own[label], term);
+      if constexpr (std::is_same_v<Monoid, Least> || std::is_integral_v<State>) {
+        counts[label] = 1;
+      } else if (++counts[label] > kMaxTerms) {
+        counts[label] = 1;
+        labels_aside[waiting] = label;
+        aside[waiting++] = std::exchange(own[label], Monoid::Identity());
+      }
     };
-    for (int64_t i = values.begin; i < values.end; ++i) {
-      if (i % CpuContext::kGrain == 0 && meter != nullptr && !meter->Charge(0).ok()) return;
-      __builtin_prefetch(own + labels[std::min(i + kAhead, values.end - 1)]);
-      if (labels[i] < groups) add(labels[i], load(i, i, labels[i]));
+    std::array<Label, kBlock + kAhead> labels = {};
+    for (int64_t first = values.begin; first < values.end; first += kBlock) {
+      if (meter != nullptr && !meter->Charge(0).ok()) return;
+      const int64_t count = std::min(kBlock, values.end - first);
+      labeler({first, first + count}, labels.data());
+      for (int64_t i = 0; i < count; ++i) {
+        __builtin_prefetch(own + labels[i + kAhead]);
+        __builtin_prefetch(counts + labels[i + kAhead]);
+        if (const Label label = labels[i]; label < places)
+          add(label, load(first + i, first + i, label));
+      }
     }
     while (const int64_t round = std::exchange(waiting, 0)) {
       for (int64_t i = 0; i < round; ++i) add(labels_aside[i], aside[i]);
@@ -59,74 +91,103 @@ struct Table {
   }
 
   void* states;
+  // How many terms each running total of floats has. It is 0 only where no value has that label.
   uint8_t* terms;
   void* totals_aside;
   Label* labels_aside;
 };
 
-// The labels from `groups` on are of values that count for none.
-absl::Status FoldByLabel(Stages<CpuContext>& stages, const Reduce& reduction, const View& values,
-                         const Label* labels, int64_t groups, void* results) {
-  const DType dtype = values.spec.dtype;
-  const int64_t count = values.spec.count();
-  // Their number does not depend on the cores, so neither do the results.
-  const int64_t stretches = std::clamp<int64_t>(
-      count / std::max(kLeastValuesOfPlace * groups, CpuContext::kGrain), 1, kMaxTables);
-  const int64_t length = CeilDiv(count, stretches);
-  std::vector<Table> tables;
-  tables.reserve(stretches);
-  for (int64_t i = 0; i < stretches; ++i) tables.emplace_back(stages, dtype, groups, length);
-  void* const means = stages.NewTable<char>(groups * SizeOf(DoubleFor(dtype)));
+class Tables {
+ public:
+  Tables(Stages<CpuContext>& stages, const Reduce& reduction, const View& values, int64_t places)
+      : stages_(stages), reduction_(reduction), values_(values), places_(places) {
+    const DType dtype = values.spec.dtype;
+    // Their number does not depend on the cores, so neither do the results.
+    const int64_t stretches = std::clamp<int64_t>(
+        values.spec.count() / std::max(kLeastValuesOfPlace * places, CpuContext::kGrain), 1,
+        kMaxTables);
+    length_ = CeilDiv(values.spec.count(), stretches);
+    tables_.reserve(stretches);
+    for (int64_t i = 0; i < stretches; ++i) tables_.emplace_back(stages, dtype, places, length_);
+    if (reduction.kind == Kind::kVar || reduction.kind == Kind::kStd)
+      means_ = stages.NewTable<char>(places * SizeOf(DoubleFor(dtype)));
+  }
 
-  const auto fold = [&]<typename Monoid>(auto load, auto finish) -> absl::Status {
+  // Writes a result for each place.
+  absl::Status Fold(Labeler labeler, void* results) const {
+    return stages_.Queue([&] {
+      return Dispatch<kAnyType>(values_.spec.dtype, [&]<typename T>() {
+        const auto fold = [&]<typename Monoid>(auto load, auto finish) {
+          return FoldAs<Monoid>(load, labeler, finish);
+        };
+        if constexpr (std::is_integral_v<T>) {
+          // Their states are a quarter to half as large, and need no second look at the values.
+          if (reduction_.kind == Kind::kMin || reduction_.kind == Kind::kMax) {
+            using Bits = OrderKey<T>;
+            const Bits flips = ToOrderKey(T{0}, reduction_.kind == Kind::kMax);
+            return FoldAs<LeastBits<Bits>>(
+                typename LeastBits<Bits>::Load{{values_.as<const Bits>()}, flips}, labeler,
+                typename LeastBits<Bits>::Finish{static_cast<Bits*>(results), flips});
+          }
+        }
+        return FoldGroups(reduction_, values_.as<const T>(), /*width=*/1, means_, results, fold);
+      });
+    });
+  }
+
+  // After Fold(), whether any value had this label.
+  bool Occurs(int64_t label) const {
+    return std::ranges::any_of(tables_, [=](const Table& each) { return each.terms[label] != 0; });
+  }
+
+ private:
+  template <typename Monoid, typename Load, typename Finish>
+  absl::Status FoldAs(Load load, Labeler labeler, Finish finish) const {
     const auto fill = [&](int64_t i, int64_t end) {
       for (; i < end; ++i) {
-        tables[i].Fill<Monoid>(load, labels, groups,
-                               {i * length, std::min((i + 1) * length, count)}, stages.meter());
+        const Range stretch = {i * length_, std::min((i + 1) * length_, values_.spec.count())};
+        tables_[i].Fill<Monoid>(load, labeler, places_, stretch, stages_.meter());
       }
     };
-    stages.context().ForEach({0, stretches}, fill, /*grain=*/1);
-    return stages.Each(groups, [&](int64_t group) {
+    stages_.context().ForEach({0, std::ssize(tables_)}, fill, /*grain=*/1);
+    return stages_.Each(places_, [&](int64_t place) {
       auto state = Monoid::Identity();
-      for (const Table& table : tables)
-        state = Monoid::Combine(state, static_cast<const Monoid::State*>(table.states)[group]);
-      finish(state, group);
+      for (const Table& table : tables_)
+        state = Absorb<Monoid>(state, static_cast<const Monoid::State*>(table.states)[place]);
+      finish(state, place);
     });
-  };
-  return stages.Queue([&] {
-    return Dispatch<kAnyType>(dtype, [&]<typename T>() {
-      return FoldGroups(reduction, values.as<const T>(), /*width=*/1, means, results, fold);
-    });
-  });
-}
-
-// `ranks` has room for the `width` keys from `least` on. This gives how many of those occur.
-template <typename T>
-int64_t LabelKeys(const CpuContext& cpu, const KernelArgs& args, T least, int64_t width,
-                  Label* ranks, Label* labels) {
-  const T* const keys = args.operands[1].as<const T>();
-  const Range all = {0, args.operands[1].spec.count()};
-  const OrderKey<T> base = ToOrderKey(least, false);
-  const auto rank_of = [&](int64_t i) -> Label& {
-    return ranks[ToOrderKey(keys[i], false) - base];
-  };
-  std::fill_n(ranks, width, 0);
-  cpu.ForEach(all, [&](int64_t i, int64_t end) {
-    for (; i < end; ++i) {
-      const std::atomic_ref seen(rank_of(i));
-      if (seen.load(std::memory_order_relaxed) == 0) seen.store(1, std::memory_order_relaxed);
-    }
-  });
-  Label groups = 0;
-  for (int64_t slot = 0; slot < width; ++slot) {
-    if (ranks[slot] == 0) continue;
-    args.results[0].as<T>()[groups] = FromOrderKey<T>(static_cast<OrderKey<T>>(base + slot), false);
-    ranks[slot] = groups++;
   }
-  cpu.ForEach(all, [&](int64_t i, int64_t end) {
-    for (; i < end; ++i) labels[i] = rank_of(i);
+
+  Stages<CpuContext>& stages_;
+  const Reduce reduction_;
+  const View& values_;
+  const int64_t places_;
+  int64_t length_;
+  std::vector<Table> tables_;
+  void* means_ = nullptr;
+};
+
+// The keys from `least` on have the places of `tables`, and their results those of `totals`.
+template <typename T>
+absl::Status GroupByKey(const CpuContext& cpu, const KernelArgs& args, const Tables& tables,
+                        T least, const View& totals) {
+  const OrderKey<T> base = ToOrderKey(least, false);
+  const auto labeler = [&, base](Range some, Label* labels) {
+    MapRun(args.operands[1].as<const T>() + some.begin, some.size(), labels,
+           [base](T key) { return static_cast<Label>(ToOrderKey(key, false) - base); });
+  };
+  RETURN_IF_ERROR(tables.Fold(labeler, totals.data));
+
+  const Compaction groups(cpu, totals.spec.count(), [&](int64_t i) { return tables.Occurs(i); });
+  *args.results[2].as<int64_t>() = groups.total();
+  DispatchBits(totals.spec.dtype, [&]<typename Bits>() {
+    groups.VisitChosen([base, keys = args.results[0].as<T>(), results = args.results[1].as<Bits>(),
+                        of_place = totals.as<const Bits>()](int64_t place, int64_t group) {
+      keys[group] = FromOrderKey<T>(static_cast<OrderKey<T>>(base + place), false);
+      results[group] = of_place[place];
+    });
   });
-  return groups;
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -139,38 +200,36 @@ absl::StatusOr<bool> GroupInTable(Stages<CpuContext>& stages, const ReduceGroups
     return false;
   const View least = stages.NewArray({keys.spec.dtype, Shape()});
   const View greatest = stages.NewArray(least.spec);
-  RETURN_IF_ERROR(stages.Do(Reduce{Reduce::Kind::kMin}, {keys}, {least}));
-  RETURN_IF_ERROR(stages.Do(Reduce{Reduce::Kind::kMax}, {keys}, {greatest}));
-  const int64_t widest =
-      std::min<int64_t>(2 * keys.spec.count(), std::numeric_limits<Label>::max());
-  auto* const ranks = stages.NewTable<Label>(widest);
-  auto* const labels = stages.NewTable<Label>(keys.spec.count());
+  RETURN_IF_ERROR(stages.Do(Reduce{Kind::kMin}, {keys}, {least}));
+  RETURN_IF_ERROR(stages.Do(Reduce{Kind::kMax}, {keys}, {greatest}));
 
-  // While it only measures, one table has as many places as all tables together can have.
-  const int64_t most =
-      std::max(args.results[0].spec.count(), keys.spec.count() / kLeastValuesOfPlace);
-  int64_t groups = stages.running() ? 0 : most;
-  RETURN_IF_ERROR(stages.Queue([&] {
-    return Dispatch<kIntegerKeys>(keys.spec.dtype, [&]<typename T>() {
+  return Dispatch<kIntegerKeys>(keys.spec.dtype, [&]<typename T>() -> absl::StatusOr<bool> {
+    const int64_t count = keys.spec.count();
+    const auto most = static_cast<int64_t>(
+        std::min<uint64_t>(kLargestKey<T>, std::numeric_limits<Label>::max() - 1) + 1);
+    // While it only measures, one table has as many places as all tables together can have.
+    int64_t places = std::max(std::min(2 * count, most),
+                              std::min(count / kLeastValuesOfPlace, kMaxTables * most));
+    if (stages.running()) {
       const uint64_t span =
           ToOrderKey(*greatest.as<T>(), false) - ToOrderKey(*least.as<T>(), false);
-      if (std::cmp_less(span, widest))
-        groups = LabelKeys(stages.context(), args, *least.as<T>(), static_cast<int64_t>(span) + 1,
-                           ranks, labels);
-      return absl::OkStatus();
-    });
-  }));
-  if (groups == 0) return false;
-  if (stages.running()) *args.results[2].as<int64_t>() = groups;
-  RETURN_IF_ERROR(
-      FoldByLabel(stages, op.reduction, args.operands[0], labels, groups, args.results[1].data));
-  return true;
+      if (std::cmp_greater_equal(span, std::min(2 * count, most))) return false;
+      places = static_cast<int64_t>(span) + 1;
+    }
+    const Tables tables(stages, op.reduction, args.operands[0], places);
+    const View totals = stages.NewArray({args.results[1].spec.dtype, {places}});
+    RETURN_IF_ERROR(stages.Queue(
+        [&] { return GroupByKey(stages.context(), args, tables, *least.as<T>(), totals); }));
+    return true;
+  });
 }
 
 absl::Status SumInTable(Stages<CpuContext>& stages, const KernelArgs& args) {
-  return FoldByLabel(stages, {Reduce::Kind::kSum}, args.operands[0],
-                     args.operands[1].as<const Label>(), args.results[0].spec.count(),
-                     args.results[0].data);
+  const auto labeler = [&](Range some, Label* labels) {
+    std::copy_n(args.operands[1].as<const Label>() + some.begin, some.size(), labels);
+  };
+  return Tables(stages, {Kind::kSum}, args.operands[0], args.results[0].spec.count())
+      .Fold(labeler, args.results[0].data);
 }
 
 }  // namespace gpulane
