@@ -11,7 +11,8 @@ def gpulane_toolchain(name = "env"):
 
     # Bazel would download these three rule sets for Java toolchains that this build never uses.
     for rules in ["bazel_skylib", "rules_cc", "rules_python"]:
-        _stand_in(name = rules)
+        if not native.existing_rule(rules):
+            _stand_in(name = rules)
     conda_environment(name = name)
     native.register_toolchains("@{}//:toolchain".format(name))
 

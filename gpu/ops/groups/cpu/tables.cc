@@ -4,6 +4,7 @@
 
 #include <array>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "gpu/device/cpu/compaction.h"
@@ -60,17 +61,19 @@ struct Table {
     auto* const own = static_cast<State*>(states);
     auto* const aside = static_cast<State*>(totals_aside);
     uint8_t* const counts = terms;
-    std::fill_n(own, places, Monoid::Identity());
+    const State identity = Monoid::Identity();
     std::fill_n(counts, places, 0);
     int64_t waiting = 0;
     const auto add = [&](Label label, State term) {
-      own[label] = Absorb<Monoid>(own[label], term);
+      // Choosing an address by its index needs no branch, and this one could not be predicted.
+      const std::array<const State*, 2> before = {&identity, own + label};
+      own[label] = Absorb<Monoid>(*before[counts[label] != 0], term);
       if constexpr (std::is_same_v<Monoid, Least> || std::is_integral_v<State>) {
         counts[label] = 1;
       } else if (++counts[label] > kMaxTerms) {
         counts[label] = 1;
         labels_aside[waiting] = label;
-        aside[waiting++] = std::exchange(own[label], Monoid::Identity());
+        aside[waiting++] = std::exchange(own[label], identity);
       }
     };
     std::array<Label, kBlock + kAhead> labels = {};
@@ -90,6 +93,17 @@ struct Table {
     }
   }
 
+  // Takes in what a later stretch has at this place.
+  template <typename Monoid>
+  void Merge(const Table& later, int64_t place) const {
+    using State = Monoid::State;
+    if (later.terms[place] == 0) return;
+    State& own = static_cast<State*>(states)[place];
+    own = Absorb<Monoid>(std::exchange(terms[place], 1) != 0 ? own : Monoid::Identity(),
+                         static_cast<const State*>(later.states)[place]);
+  }
+
+  // Set only where a value has that label, so that a few keys far apart cost little.
   void* states;
   // How many terms each running total of floats has. It is 0 only where no value has that label.
   uint8_t* terms;
@@ -113,7 +127,7 @@ class Tables {
       means_ = stages.NewTable<char>(places * SizeOf(DoubleFor(dtype)));
   }
 
-  // Writes a result for each place.
+  // Writes a result at each place whose label occurs.
   absl::Status Fold(Labeler labeler, void* results) const {
     return stages_.Queue([&] {
       return Dispatch<kAnyType>(values_.spec.dtype, [&]<typename T>() {
@@ -135,9 +149,10 @@ class Tables {
     });
   }
 
-  // After Fold(), whether any value had this label.
-  bool Occurs(int64_t label) const {
-    return std::ranges::any_of(tables_, [=](const Table& each) { return each.terms[label] != 0; });
+  // After Fold(), the places whose labels occur.
+  auto Occupied() const {
+    return Compaction(stages_.context(), places_,
+                      [terms = tables_[0].terms](int64_t place) { return terms[place] != 0; });
   }
 
  private:
@@ -150,11 +165,18 @@ class Tables {
       }
     };
     stages_.context().ForEach({0, std::ssize(tables_)}, fill, /*grain=*/1);
-    return stages_.Each(places_, [&](int64_t place) {
-      auto state = Monoid::Identity();
-      for (const Table& table : tables_)
-        state = Absorb<Monoid>(state, static_cast<const Monoid::State*>(table.states)[place]);
-      finish(state, place);
+    for (const Table& later : std::span(tables_).subspan(1)) {
+      RETURN_IF_ERROR(
+          stages_.Each(places_, [&](int64_t place) { tables_[0].Merge<Monoid>(later, place); }));
+    }
+    const auto* const states = static_cast<const Monoid::State*>(tables_[0].states);
+    return ForOccupied([&](int64_t place) { finish(states[place], place); });
+  }
+
+  absl::Status ForOccupied(absl::FunctionRef<void(int64_t)> visit) const {
+    return stages_.Queue([&] {
+      Occupied().VisitChosen([visit](int64_t place, int64_t) { visit(place); });
+      return absl::OkStatus();
     });
   }
 
@@ -169,8 +191,7 @@ class Tables {
 
 // The keys from `least` on have the places of `tables`, and their results those of `totals`.
 template <typename T>
-absl::Status GroupByKey(const CpuContext& cpu, const KernelArgs& args, const Tables& tables,
-                        T least, const View& totals) {
+absl::Status GroupByKey(const KernelArgs& args, const Tables& tables, T least, const View& totals) {
   const OrderKey<T> base = ToOrderKey(least, false);
   const auto labeler = [&, base](Range some, Label* labels) {
     MapRun(args.operands[1].as<const T>() + some.begin, some.size(), labels,
@@ -178,7 +199,7 @@ absl::Status GroupByKey(const CpuContext& cpu, const KernelArgs& args, const Tab
   };
   RETURN_IF_ERROR(tables.Fold(labeler, totals.data));
 
-  const Compaction groups(cpu, totals.spec.count(), [&](int64_t i) { return tables.Occurs(i); });
+  const auto groups = tables.Occupied();
   *args.results[2].as<int64_t>() = groups.total();
   DispatchBits(totals.spec.dtype, [&]<typename Bits>() {
     groups.VisitChosen([base, keys = args.results[0].as<T>(), results = args.results[1].as<Bits>(),
@@ -218,8 +239,7 @@ absl::StatusOr<bool> GroupInTable(Stages<CpuContext>& stages, const ReduceGroups
     }
     const Tables tables(stages, op.reduction, args.operands[0], places);
     const View totals = stages.NewArray({args.results[1].spec.dtype, {places}});
-    RETURN_IF_ERROR(stages.Queue(
-        [&] { return GroupByKey(stages.context(), args, tables, *least.as<T>(), totals); }));
+    RETURN_IF_ERROR(stages.Queue([&] { return GroupByKey(args, tables, *least.as<T>(), totals); }));
     return true;
   });
 }
@@ -228,6 +248,9 @@ absl::Status SumInTable(Stages<CpuContext>& stages, const KernelArgs& args) {
   const auto labeler = [&](Range some, Label* labels) {
     std::copy_n(args.operands[1].as<const Label>() + some.begin, some.size(), labels);
   };
+  RETURN_IF_ERROR(stages.Queue([&] {
+    return Clear(stages.context(), args.results[0].as<char>(), args.results[0].spec.bytes());
+  }));
   return Tables(stages, {Kind::kSum}, args.operands[0], args.results[0].spec.count())
       .Fold(labeler, args.results[0].data);
 }
