@@ -53,10 +53,9 @@ def _clang(target, ctx):
         return []
     context = _context(target, ctx)
     own = ctx.rule.files.srcs + getattr(ctx.rule.files, "hdrs", [])
-    flags = _FLAGS + ["-iquote."] + ["-isystem" + path for path in context.system_includes.to_list()]
+    flags = _FLAGS + ["-iquote.", "-iquote" + ctx.bin_dir.path]
+    flags += ["-isystem" + path for path in context.system_includes.to_list()]
     flags += ["-D" + define for define in context.defines.to_list()]
-    if not all([file.is_source for file in own]):
-        flags.append("-iquote" + ctx.bin_dir.path)
     checked, commands = [], []
     for source in own:
         if not source.is_source or source.extension not in ("cc", "cu"):

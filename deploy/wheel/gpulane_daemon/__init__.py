@@ -1,4 +1,4 @@
-"""Finds and starts the programs of gpulane's release archive, which lies unpacked in this folder."""
+"""Finds and starts the programs of the release archive, which lies unpacked in this folder."""
 
 import os
 import signal

@@ -8,7 +8,7 @@
 namespace gpulane {
 
 // The compiler makes vectors of so many at once.
-inline constexpr int kSumLanes = 16;
+inline constexpr int64_t kSumLanes = 16;
 
 // The sum of term(i) for each i below `count`.
 template <typename Term>
@@ -19,7 +19,7 @@ double SumAlongRow(int64_t count, Term term) {
     for (int lane = 0; lane < kSumLanes; ++lane) sums[lane] += term(done + lane);
   }
   for (int lane = 0; done + lane < count; ++lane) sums[lane] += term(done + lane);
-  for (int half = kSumLanes / 2; half > 0; half /= 2) {
+  for (int64_t half = kSumLanes / 2; half > 0; half /= 2) {
     for (int lane = 0; lane < half; ++lane) sums[lane] += sums[lane + half];
   }
   return sums[0];
