@@ -50,6 +50,16 @@ cc_library(
     deps = [":contract"],
 )
 
+cc_library(
+    name = "select",
+    hdrs = ["select.cuh"],
+    visibility = [":__subpackages__"],
+    deps = [
+        ":stages",
+        "//gpu/device/cuda:context",
+    ],
+)
+
 # The operations themselves, for those who make them.
 cc_library(
     name = "ops",

@@ -287,6 +287,55 @@ def test_thousands_of_keys_for_reductions_that_no_order_can_change(service, rng,
             np.testing.assert_allclose(means, expected, 0, 1e-15 * abs(x * 1.0).max())
 
 
+def check_totals_of_each_key(service, x, keys, **how):
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], True)
+    values = x[order].astype(np.float64)
+    counted = ~np.isnan(values) | (not how.get("skip_nan"))
+    values[~counted] = 0
+    sums = np.add.reduceat(values.astype(np.longdouble), starts)
+    slack = 1e-15 * np.add.reduceat(np.where(np.isfinite(values), abs(values), 0), starts)
+    for op, divisor in [("sum", 1), ("mean", np.add.reduceat(counted, starts, dtype=int))]:
+        found, actual = service.run({"x": x}, by_key(op, keys, **how)).outputs.values()
+        expected, limits = (sums / divisor).astype(actual.dtype), np.finfo(actual.dtype)
+        assert_same(found, distinct)
+        finite = np.isfinite(expected)
+        assert_same(actual[~finite], expected[~finite])
+        bound = limits.eps * abs(expected) + 100 * slack / divisor + limits.smallest_subnormal
+        assert (abs(actual - expected) <= bound)[finite].all(), op
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("kind", ["random", "sorted", "crowded"])
+def test_thousands_of_keys_whose_floats_differ_in_size(service, rng, kind, dtype):
+    """Each group is as accurate as if it were alone, however many bits all of them span."""
+    limits = np.finfo(dtype)
+    least, most = limits.minexp - limits.nmant, limits.maxexp - 16
+    for span in [0, 20, 60, 100, 130, 170, most - least]:
+        keys = 2 * rng.integers(1500, size=9001, dtype=np.int32) - 999
+        if kind != "random":
+            keys = np.sort(keys) if kind == "sorted" else sprinkle(rng, keys, [7, 519, 1031], 0.6)
+        span = min(span, most - least)
+        lowest = pick(rng, [least, most - span, max(-span // 2, least)])
+        exponents = rng.integers(lowest, lowest + span + 1, 3000)[keys + 999]
+        x = np.ldexp(rng.standard_normal(keys.size), exponents).astype(dtype)
+        check_totals_of_each_key(service, x, keys)
+        x = sprinkle(rng, x, [np.nan, np.inf, -np.inf, -0.0], 0.2)
+        check_totals_of_each_key(service, x, keys, skip_nan=bool(rng.integers(2)))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64", "float32"])
+@pytest.mark.parametrize("count", [4000, pytest.param(600_000, marks=pytest.mark.large)])
+def test_thousands_of_keys_whose_values_cancel_or_are_zero(service, rng, count, dtype):
+    keys = 3 * rng.integers(600, size=count)
+    for x in [rng.integers(-9, 9, count), np.zeros(count)]:
+        order = rng.permutation(2 * count)
+        inputs = {"x": np.r_[x, -x].astype(dtype)[order], "k": np.r_[keys, keys][order]}
+        found, sums = service.run(inputs, by_key("sum", "k")).outputs.values()
+        assert_same(found, np.unique(keys))
+        assert not sums.any()
+
+
 @pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "uint64"])
 def test_keys_at_both_ends_of_their_type(service, rng, dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max

@@ -2,8 +2,10 @@ cc_library(
     name = "context",
     srcs = ["cuda_status.cc"],
     hdrs = [
+        "afresh.cuh",
         "context.h",
         "cuda_status.h",
+        "hot_slots.cuh",
         "launch.cuh",
         "map.cuh",
         "packets.cuh",

@@ -2,6 +2,7 @@ load("//gpu/ops:op.bzl", "operation")
 
 operation(
     name = "groups",
+    cuda_deps = ["//gpu/ops:select"],
     private_deps = ["//gpu/ops/carry"],
     deps = [
         "//gpu/ops:stages",

@@ -1,3 +1,4 @@
+#include "gpu/device/cuda/hot_slots.cuh"
 #include "gpu/device/cuda/packets.cuh"
 #include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/histogram/bins.h"
@@ -10,6 +11,11 @@ constexpr int kThreads = 256;
 constexpr int kTile = 128 * kThreads;
 // It has counts of its own for up to so many bins.
 constexpr int kMostOwnBins = kTile / 4;
+// For more, blocks with a table fill a multiprocessor each, and are about as many as a large GPU
+// has of those.
+constexpr int kThreadsWithTable = 1024;
+constexpr int kBlocksWithTable = 128;
+constexpr int kHotSlots = 2048;
 
 template <typename Edge>
 constexpr int SharedBytesFor(int64_t bins) {
@@ -38,47 +44,51 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// A block has counts for some bins, each in the slot that it was the first to claim. Atomics on one
-// address take turns, but a crowded bin is likely to be among those.
+// A block has counts for the first `own_bins`, and for some more, among which are the crowded ones.
 template <typename T, typename Edge>
-__global__ void __launch_bounds__(kThreads)
-    TallyMany(Binning<T, Edge> binning, int64_t elements, unsigned long long* counts) {
-  constexpr unsigned kSlots = kMostOwnBins / 2;
-  constexpr unsigned kFree = ~0U;
-  __shared__ unsigned owners[kSlots];
-  __shared__ unsigned own[kSlots];
-  for (unsigned slot = threadIdx.x; slot < kSlots; slot += kThreads) {
-    owners[slot] = kFree;
-    own[slot] = 0;
-  }
+__global__ void __launch_bounds__(kThreadsWithTable)
+    TallyMany(Binning<T, Edge> binning, int64_t elements, unsigned long long* counts,
+              unsigned own_bins) {
+  unsigned* const own = SharedMemory<unsigned>();
+  const HotSlots<kHotSlots> hot(own + own_bins + kHotSlots);
+  for (unsigned slot = threadIdx.x; slot < own_bins + kHotSlots; slot += blockDim.x) own[slot] = 0;
   __syncthreads();
 
   const Bins<Edge> bins = binning.bins();
-  const int64_t first = int64_t{blockIdx.x} * kTile;
-  ForOwnElements(binning.input + first, min(int64_t{kTile}, elements - first), [&](T element) {
+  const auto add = [&](T element) {
     const unsigned bin = bins.Of(Convert<Edge>(element));
     if (bin == unsigned(binning.count)) return;
-    // Neighbouring bins have separate slots, and so do those a round number apart.
-    const unsigned slot = (bin + bin / kSlots * 1237) % kSlots;
-    const unsigned owner = atomicCAS(&owners[slot], kFree, bin);
-    owner == kFree || owner == bin ? void(atomicAdd(&own[slot], 1))
-                                   : void(atomicAdd(&counts[bin], 1));
-  });
+    if (bin >= own_bins && !hot.Claim(bin)) return void(atomicAdd(&counts[bin], 1));
+    atomicAdd(&own[bin < own_bins ? bin : own_bins + hot.SlotOf(bin)], 1);
+  };
+  const int64_t share = CeilDiv(elements, gridDim.x);
+  const int64_t first = blockIdx.x * share;
+  ForOwnElements(binning.input + first, max(min(share, elements - first), int64_t{0}), add);
   __syncthreads();
-  for (unsigned slot = threadIdx.x; slot < kSlots; slot += kThreads) {
-    if (own[slot] != 0) atomicAdd(&counts[owners[slot]], own[slot]);
+  for (unsigned slot = threadIdx.x; slot < own_bins + kHotSlots; slot += blockDim.x) {
+    if (own[slot] != 0)
+      atomicAdd(&counts[slot < own_bins ? slot : hot.OwnerOf(slot - own_bins)], own[slot]);
   }
 }
 
 template <typename T, typename Edge>
 absl::Status Tally(const CudaContext& cuda, const Binning<T, Edge>& binning, int64_t elements,
-                   int64_t* counts) {
-  const bool few =
-      binning.count < kMostOwnBins && SharedBytesFor<Edge>(binning.count) <= cuda.max_shared_bytes;
-  const Grid grid{CeilDiv(elements, kTile), dim3(kThreads),
-                  few ? SharedBytesFor<Edge>(binning.count) : 0};
-  return Launch(cuda, grid, few ? TallyFew<T, Edge> : TallyMany<T, Edge>, binning, elements,
-                reinterpret_cast<unsigned long long*>(counts));
+                   int64_t* result) {
+  auto* const counts = reinterpret_cast<unsigned long long*>(result);
+  const int64_t tiles = CeilDiv(elements, kTile);
+  if (binning.count < kMostOwnBins &&
+      SharedBytesFor<Edge>(binning.count) <= cuda.max_shared_bytes) {
+    return Launch(cuda, {tiles, dim3(kThreads), SharedBytesFor<Edge>(binning.count)},
+                  TallyFew<T, Edge>, binning, elements, counts);
+  }
+  const int room = cuda.max_shared_bytes / sizeof(unsigned) - 2 * kHotSlots;
+  const int64_t blocks = std::max<int64_t>(kBlocksWithTable, CeilDiv(elements, 1 << 30));
+  // A table has to catch many of the elements, and more than it takes atomics to merge.
+  const bool has_table = 3 * room >= binning.count && 4 * elements >= blocks * binning.count;
+  const int own = has_table ? std::min(binning.count, room) : 0;
+  const Grid grid{has_table ? blocks : tiles, dim3(has_table ? kThreadsWithTable : kThreads),
+                  (own + 2 * kHotSlots) * static_cast<int>(sizeof(unsigned))};
+  return Launch(cuda, grid, TallyMany<T, Edge>, binning, elements, counts, own);
 }
 
 }  // namespace

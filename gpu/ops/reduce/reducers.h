@@ -190,6 +190,17 @@ absl::Status FoldSum(const Reduce& op, const T* data, void* results, Fold fold) 
       LoadMoment<T>{input}, FinishMoment<MeanOf<T>>{static_cast<MeanOf<T>*>(results)});
 }
 
+// As FoldSum(), for the least or the largest of integers.
+template <typename T, typename Fold>
+absl::Status FoldIntegerExtreme(bool largest, const T* data, void* results, Fold fold) {
+  using Bits = OrderKey<T>;
+  using Monoid = LeastBits<Bits>;
+  const Bits flips = ToOrderKey(T{0}, largest);
+  return fold.template operator()<Monoid>(
+      typename Monoid::Load{{reinterpret_cast<const Bits*>(data)}, flips},
+      typename Monoid::Finish{static_cast<Bits*>(results), flips});
+}
+
 // For var and std, from the sum of the squared deviations.
 template <typename T>
 FinishMoment<RealOf<MeanOf<T>>> FinishSpread(const Reduce& op, void* results) {

@@ -82,21 +82,18 @@ class ReductionTree {
       case Kind::kMax:
       case Kind::kArgmin:
       case Kind::kArgmax:
-        if constexpr (!kIsComplex<T>) return FindExtreme(input, args);
+        if constexpr (!kIsComplex<T>) return FindExtreme(input, args, climb);
     }
     return absl::InternalError("complex numbers have no order");
   }
 
-  template <typename T>
-  absl::Status FindExtreme(Elements<T> input, const KernelArgs& args) const {
+  template <typename T, typename Fold>
+  absl::Status FindExtreme(Elements<T> input, const KernelArgs& args, Fold climb) const {
     const View& result = args.results[0];
     const LoadKey<T> key{input, op_.kind == Kind::kMax || op_.kind == Kind::kArgmax};
     if (op_.kind == Kind::kMin || op_.kind == Kind::kMax) {
       if constexpr (std::is_integral_v<T> && !Backend::kSearchesByVectors) {
-        using Monoid = LeastBits<OrderKey<T>>;
-        const OrderKey<T> flips = ToOrderKey(T{0}, key.largest);
-        return Climb<Monoid>(typename Monoid::Load{{args.operands[0].as<OrderKey<T>>()}, flips},
-                             typename Monoid::Finish{result.as<OrderKey<T>>(), flips});
+        return FoldIntegerExtreme(key.largest, input.data, result.data, climb);
       } else {
         return Climb<Least>(
             key, FinishElement<T>{input.data, layout_.length, layout_.inner, result.as<T>()});

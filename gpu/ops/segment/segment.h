@@ -8,8 +8,8 @@ namespace gpulane {
 // Operands: the rows, and the int64 position at which each run ends. Those are trusted to ascend
 // within the rows, so no request can name this.
 struct ReduceSegments {
-  // A sum, min, max, mean, var or std. Its axis has no effect. The min or max of an empty run is
-  // NaN, or for integers 0.
+  // A sum, min, max, mean, var or std. Its axis has no effect. For a min or a max, no run is
+  // empty.
   Reduce reduction;
 
   static constexpr TypeSet kTypes = kAnyType;

@@ -111,11 +111,13 @@ struct FinishRow {
 template <typename T, typename Fold>
 absl::Status FoldGroups(const Reduce& op, const T* data, int64_t width, void* means, void* results,
                         Fold fold) {
-  if constexpr (!kIsComplex<T>) {
-    if (op.kind == Reduce::Kind::kMin || op.kind == Reduce::Kind::kMax) {
-      return fold.template operator()<Least>(
-          LoadKey<T>{{data, op.skip_nan}, op.kind == Reduce::Kind::kMax},
-          FinishRow<T>{data, width, static_cast<T*>(results)});
+  if (const bool largest = op.kind == Reduce::Kind::kMax;
+      largest || op.kind == Reduce::Kind::kMin) {
+    if constexpr (std::is_integral_v<T>) {
+      return FoldIntegerExtreme(largest, data, results, fold);
+    } else if constexpr (!kIsComplex<T>) {
+      return fold.template operator()<Least>(LoadKey<T>{{data, op.skip_nan}, largest},
+                                             FinishRow<T>{data, width, static_cast<T*>(results)});
     }
   }
   return op.kind == Reduce::Kind::kVar || op.kind == Reduce::Kind::kStd

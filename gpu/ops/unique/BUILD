@@ -1,3 +1,6 @@
 load("//gpu/ops:op.bzl", "operation")
 
-operation(name = "unique")
+operation(
+    name = "unique",
+    cuda_deps = ["//gpu/ops:select"],
+)

@@ -1,11 +1,10 @@
-// CUB selects where the runs begin, from positions and flags that are computed as it reads them.
-// Then a kernel reads each run's value and length off those places.
+// CUB selects where the runs begin, by flags that are computed as it reads them. It picks either
+// the elements there, or their positions, off which a kernel then reads each run's value and
+// length.
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
-#include <cub/device/device_select.cuh>
-
-#include "gpu/device/cuda/launch.cuh"
+#include "gpu/ops/select.cuh"
 #include "gpu/ops/unique/runs.h"
 
 namespace gpulane {
@@ -22,71 +21,49 @@ __global__ void ReadRuns(const T* input, int64_t count, const int64_t* starts, c
     const int64_t start = starts[run];
     const int64_t end = run + 1 < total ? starts[run + 1] : count;
     values[run] = input[start];
-    if (lengths != nullptr) lengths[run] = end - start;
+    lengths[run] = end - start;
   }
 }
 
 template <typename T>
-class RunFinder {
- public:
-  RunFinder(const ArraySpec& input, bool distinct_nans)
-      : count_(input.count()),
-        distinct_nans_(distinct_nans),
-        most_runs_(MostRuns(input, distinct_nans)) {}
+absl::Status FindRuns(Stages<CudaContext>& stages, const Runs& op, const KernelArgs& args) {
+  const CudaContext& cuda = stages.context();
+  const T* const input = args.operands[0].as<const T>();
+  const int64_t count = args.operands[0].spec.count();
+  int64_t* const runs = args.results.back().as<int64_t>();
+  const thrust::counting_iterator<int64_t> positions(0);
+  const auto heads =
+      thrust::make_transform_iterator(positions, BeginsRun<T>{input, op.distinct_nans});
+  if (!op.counts) return Select(stages, input, heads, count, args.results[0].as<T>(), runs);
 
-  absl::Status Reserve(const CudaContext& cuda, ScratchCursor& scratch) {
-    RETURN_IF_ERROR(FindStarts(cuda, nullptr, nullptr));
-    starts_ = scratch.Take<int64_t>(most_runs_);
-    workspace_.data = scratch.Take<char>(workspace_.bytes);
-    return absl::OkStatus();
-  }
+  const int64_t most = MostRuns(args.operands[0].spec, op.distinct_nans);
+  auto* const starts = stages.NewTable<int64_t>(most);
+  RETURN_IF_ERROR(Select(stages, positions, heads, count, starts, runs));
+  return stages.Queue([&] {
+    return Launch(cuda, GridFor(std::min(most, kMaxThreads)), ReadRuns<T>, input, count, starts,
+                  runs, args.results[0].as<T>(), args.results[1].as<int64_t>());
+  });
+}
 
-  absl::Status Run(const CudaContext& cuda, const T* input, T* values, int64_t* lengths,
-                   int64_t* runs) {
-    RETURN_IF_ERROR(FindStarts(cuda, input, runs));
-    return Launch(cuda, GridFor(std::min(most_runs_, kMaxThreads)), ReadRuns<T>, input, count_,
-                  starts_, runs, values, lengths);
-  }
-
- private:
-  absl::Status FindStarts(const CudaContext& cuda, const T* input, int64_t* runs) {
-    const thrust::counting_iterator<int64_t> positions(0);
-    const auto heads =
-        thrust::make_transform_iterator(positions, BeginsRun<T>{input, distinct_nans_});
-    return CudaStatus(cub::DeviceSelect::Flagged(workspace_.data, workspace_.bytes, positions,
-                                                 heads, starts_, runs, count_, cuda.stream),
-                      "select");
-  }
-
-  const int64_t count_;
-  const bool distinct_nans_;
-  const int64_t most_runs_;
-  int64_t* starts_ = nullptr;
-  Workspace workspace_;
-};
+absl::Status RunRuns(Stages<CudaContext>& stages, const Runs& op, const KernelArgs& args) {
+  return DispatchEquality(args.operands[0].spec.dtype,
+                          [&]<typename T>() { return FindRuns<T>(stages, op, args); });
+}
 
 }  // namespace
 
 absl::StatusOr<Method> Runs::Choose(const CudaContext& cuda, Operands operands) const {
-  const ArraySpec& input = operands[0].spec;
-  ScratchCursor scratch;
-  RETURN_IF_ERROR(DispatchEquality(input.dtype, [&]<typename T>() {
-    return RunFinder<T>(input, distinct_nans).Reserve(cuda, scratch);
-  }));
-  return Method{"select", Cost::Passes(1), scratch.used()};
+  const auto run = [&](Stages<CudaContext>& stages, const KernelArgs& args) {
+    return RunRuns(stages, *this, args);
+  };
+  ASSIGN_OR_RETURN(const int64_t bytes, Stages<CudaContext>::Measure(cuda, *this, operands, run));
+  return Method{"select", Cost::Passes(1), bytes};
 }
 
 absl::Status Runs::Run(const CudaContext& cuda, const KernelArgs& args) const {
-  const View& input = args.operands[0];
-  int64_t* runs = args.results.back().as<int64_t>();
-  if (input.spec.count() == 0) return Clear(cuda, runs);
-  return DispatchEquality(input.spec.dtype, [&]<typename T>() -> absl::Status {
-    RunFinder<T> finder(input.spec, distinct_nans);
-    ScratchCursor scratch(args.scratch);
-    RETURN_IF_ERROR(finder.Reserve(cuda, scratch));
-    return finder.Run(cuda, input.as<T>(), args.results[0].as<T>(),
-                      counts ? args.results[1].as<int64_t>() : nullptr, runs);
-  });
+  if (args.operands[0].spec.count() == 0) return Clear(cuda, args.results.back().as<int64_t>());
+  Stages stages(cuda, args);
+  return RunRuns(stages, *this, args);
 }
 
 }  // namespace gpulane

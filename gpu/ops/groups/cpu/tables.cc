@@ -134,16 +134,6 @@ class Tables {
         const auto fold = [&]<typename Monoid>(auto load, auto finish) {
           return FoldAs<Monoid>(load, labeler, finish);
         };
-        if constexpr (std::is_integral_v<T>) {
-          // Their states are a quarter to half as large, and need no second look at the values.
-          if (reduction_.kind == Kind::kMin || reduction_.kind == Kind::kMax) {
-            using Bits = OrderKey<T>;
-            const Bits flips = ToOrderKey(T{0}, reduction_.kind == Kind::kMax);
-            return FoldAs<LeastBits<Bits>>(
-                typename LeastBits<Bits>::Load{{values_.as<const Bits>()}, flips}, labeler,
-                typename LeastBits<Bits>::Finish{static_cast<Bits*>(results), flips});
-          }
-        }
         return FoldGroups(reduction_, values_.as<const T>(), /*width=*/1, means_, results, fold);
       });
     });

@@ -2,11 +2,12 @@
 // several buckets, the values are first sorted by those, which takes fewer digits than by their
 // keys. Each warp then folds a piece of one bucket into a table of its own in shared memory, 32
 // values at a time and in a fixed order. Last, each bucket's tables are folded together.
-#include "gpu/ops/groups/tables.cuh"
+#include "gpu/ops/groups/cuda/tables.cuh"
 
 #include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/groups/by_sorting.h"
-#include "gpu/ops/groups/peers.cuh"
+#include "gpu/ops/groups/cuda/keys.cuh"
+#include "gpu/ops/groups/cuda/peers.cuh"
 #include "gpu/ops/segment/segment_tree.h"
 
 namespace gpulane {
@@ -39,48 +40,23 @@ struct Pieces {
     return {bucket, {begin, min(buckets[bucket + 1].begin, (piece - bucket + 1) * share)}};
   }
 
-  // Among the slots of all buckets.
-  template <typename T>
-  __device__ uint64_t PlaceOf(T key) const {
-    return ToOrderKey(key, false) - base;
-  }
-
-  template <int kCount>
-  __device__ void LoadSlots(const int64_t (&positions)[kCount], unsigned (&slots)[kCount]) const {
-    const auto load = [&]<typename T>(T) {
-#pragma unroll
-      for (int i = 0; i < kCount; ++i)
-        slots[i] = PlaceOf(static_cast<const T*>(keys)[positions[i]]) % kSlots;
-    };
-    // A wider sign is above the slot's bits.
-    if (type.size == 8) return load(uint64_t{});
-    if (type.size == 4) return load(uint32_t{});
-    if (type.size == 2) return load(uint16_t{});
-    if (type.kind == TypeKind::kBool) return load(Bool{});
-    return type.kind == TypeKind::kSigned ? load(int8_t{}) : load(uint8_t{});
-  }
-
   int64_t size() const { return bucket_count + count / share; }
 
-  const void* keys;
-  ElementType type;
+  // The places are the slots of all buckets.
+  PlacesOfKeys keys;
   int64_t count;
-  // The order key of the first slot.
-  uint64_t base;
   int64_t share;
   int64_t bucket_count;
   // One more marks the end.
   Bucket* buckets;
 };
 
-template <typename T>
 struct FindBucket {
   __device__ void operator()(int64_t bucket) const {
     int64_t begin = 0;
     for (int64_t end = pieces.count; begin < end;) {
       const int64_t middle = (begin + end) / 2;
-      const int64_t own = pieces.PlaceOf(static_cast<const T*>(pieces.keys)[middle]) / kSlots;
-      own < bucket ? begin = middle + 1 : end = middle;
+      pieces.keys.At(middle) / kSlots < bucket ? begin = middle + 1 : end = middle;
     }
     pieces.buckets[bucket] = {begin, bucket + begin / pieces.share};
   }
@@ -95,8 +71,8 @@ __global__ void __launch_bounds__(kThreads) MarkKeys(Pieces pieces, uint8_t* see
   for (int slot = threadIdx.x; slot < kSlots; slot += kThreads) counts[slot] = 0;
   __syncthreads();
   const auto [bucket, positions] = pieces.At(blockIdx.x);
-  ForOwnElements(static_cast<const T*>(pieces.keys) + positions.begin, positions.size(),
-                 [&](T key) { atomicAdd(&counts[pieces.PlaceOf(key) % kSlots], 1); });
+  ForOwnElements(static_cast<const T*>(pieces.keys.data) + positions.begin, positions.size(),
+                 [&](T key) { atomicAdd(&counts[pieces.keys.PlaceOf(key) % kSlots], 1); });
   __syncthreads();
   for (int slot = threadIdx.x; slot < kSlots; slot += kThreads) {
     if (counts[slot] != 0) seen[bucket * kSlots + slot] = 1;
@@ -144,7 +120,9 @@ __global__ void __launch_bounds__(kWarp)
 #pragma unroll
     for (int i = 0; i < kBatch; ++i)
       positions[i] = min(first + i * kWarp + threadIdx.x, range.end - 1);
-    pieces.LoadSlots(positions, slots);
+    pieces.keys.Load(positions, slots);
+#pragma unroll
+    for (unsigned& slot : slots) slot %= kSlots;
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) own[i] = load(positions[i], positions[i], outputs[slots[i]]);
 #pragma unroll
@@ -243,18 +221,12 @@ absl::StatusOr<Divided> Divide(Stages<CudaContext>& stages, const KernelArgs& ar
   const int64_t count = keyed.keys.spec.count();
   const int64_t buckets = range.span() / kSlots + 1;
   const Pieces pieces{
-      .keys = keyed.keys.data,
-      .type = ElementType::Of(keyed.keys.spec.dtype),
+      .keys = PlacesOfKeys(keyed.keys, sorts ? 0 : range.low),
       .count = count,
-      .base = sorts ? 0 : range.low,
       .share = std::clamp(RoundUp(count / kWarps, kSlots), kLeastShare, kLargestShare),
       .bucket_count = buckets,
       .buckets = stages.NewArray({DType::kInt64, {buckets + 1, 2}}).as<Pieces::Bucket>()};
-  if (stages.running()) {
-    RETURN_IF_ERROR(Dispatch<kIntegerKeys>(keyed.keys.spec.dtype, [&]<typename T>() {
-      return ForEachIndex(stages.context(), buckets + 1, FindBucket<T>{pieces});
-    }));
-  }
+  RETURN_IF_ERROR(stages.Each(buckets + 1, FindBucket{pieces}));
   return Divided{pieces, keyed.keys.spec.dtype, keyed.values,
                  stages.NewArray({DType::kInt64, {buckets * kSlots}})};
 }
@@ -286,8 +258,8 @@ absl::Status Fold(Stages<CudaContext>& stages, const Reduce& reduction, const Di
   });
 }
 
-}  // namespace
-
+// `seen` marks the keys that occur, from the order key `base` on. This writes those and their
+// number to a ReduceGroups' results, and to `outputs` the position of each among them, or -1.
 absl::Status NumberKeys(Stages<CudaContext>& stages, const KernelArgs& args, uint64_t base,
                         const View& seen, const View& outputs) {
   const int64_t places = seen.spec.count();
@@ -298,6 +270,8 @@ absl::Status NumberKeys(Stages<CudaContext>& stages, const KernelArgs& args, uin
                                     args.results[0].as<T>(), args.results[2].as<int64_t>()});
   });
 }
+
+}  // namespace
 
 KeyRange WidestRangeForTables(int64_t count) {
   return {0, std::clamp<uint64_t>(count / 4, kSlots - 1, std::numeric_limits<uint32_t>::max())};

@@ -12,11 +12,6 @@ namespace gpulane {
 inline constexpr int kSlotBits = 10;
 inline constexpr int kSlots = 1 << kSlotBits;
 
-// `seen` marks the keys that occur, from the order key `base` on. This writes those and their
-// number to a ReduceGroups' results, and to `outputs` the position of each among them, or -1.
-absl::Status NumberKeys(Stages<CudaContext>& stages, const KernelArgs& args, uint64_t base,
-                        const View& seen, const View& outputs);
-
 // The widest range of so many keys that is worth tables.
 KeyRange WidestRangeForTables(int64_t count);
 

@@ -1,6 +1,6 @@
-#include "gpu/ops/groups/atomics.cuh"
 #include "gpu/ops/groups/by_sorting.h"
-#include "gpu/ops/groups/tables.cuh"
+#include "gpu/ops/groups/cuda/atomics.cuh"
+#include "gpu/ops/groups/cuda/tables.cuh"
 
 namespace gpulane {
 namespace {
@@ -31,8 +31,7 @@ absl::StatusOr<Method> ReduceGroups::Choose(const CudaContext& cuda, Operands op
     const int64_t count = operands[1].spec.count();
     RETURN_IF_ERROR(stages.Briefly(
         [&] { return GroupByTables(stages, *this, args, WidestRangeForTables(count)); }));
-    if (!IsExactInAnyOrder(reduction, operands[0].spec)) return absl::OkStatus();
-    return GroupByAtomics(stages, *this, args, WidestRangeForAtomics(count));
+    return GroupByAtomics(stages, *this, args, WidestRangeForAtomics(operands[1].spec)).status();
   };
   ASSIGN_OR_RETURN(const int64_t bytes, Stages<CudaContext>::Measure(cuda, *this, operands, run));
   method.scratch_bytes = std::max(method.scratch_bytes, bytes);
@@ -46,9 +45,10 @@ absl::Status ReduceGroups::Run(const CudaContext& cuda, const KernelArgs& args) 
   if (!HasIntegerKeyForEach(args.operands[0].spec, keys.spec))
     return GroupBySorting(stages, *this, args);
   ASSIGN_OR_RETURN(const KeyRange range, FindRange(cuda, keys, args.scratch));
-  if (range.span() >= kSlots && range.span() <= WidestRangeForAtomics(keys.spec.count()).span() &&
-      IsExactInAnyOrder(reduction, args.operands[0].spec))
-    return GroupByAtomics(stages, *this, args, range);
+  if (range.span() >= kSlots && range.span() <= WidestRangeForAtomics(keys.spec).span()) {
+    ASSIGN_OR_RETURN(const bool served, GroupByAtomics(stages, *this, args, range));
+    if (served) return absl::OkStatus();
+  }
   if (WorthTables(range, keys.spec.count())) return GroupByTables(stages, *this, args, range);
   return GroupBySorting(stages, *this, args, Range{0, range.differing_bits()});
 }
