@@ -158,6 +158,7 @@ class Fuser {
 void Fuse(Plan& plan) {
   plan.kernels = JoinNeighbours(plan);
   plan.kernels = Fuser(plan).Fuse();
+  plan.kernels = FuseNormalizations(plan, LastReaders(plan));
   plan.kernels = FuseAroundReductions(plan, LastReaders(plan));
   plan.kernels = FuseAroundConvolutions(plan, LastReaders(plan));
   MarkUsed(plan);

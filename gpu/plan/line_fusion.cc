@@ -29,30 +29,28 @@ bool Append(LinePass& pass, const Plan& plan, const Plan::Kernel& kernel) {
   return true;
 }
 
+// Gives a pass its way to run, and tells whether there is one.
+using Recognizer = bool (*)(LinePass&);
+
 // The longest that begins with this kernel.
 std::optional<LinePass> LongestPass(const Plan& plan, const std::vector<int>& last_reader,
-                                    int begin) {
+                                    int begin, Recognizer recognize) {
   std::optional<LinePass> longest;
   LinePass pass;
   const auto limit = std::min<int>(begin + kMaxKernels, static_cast<int>(plan.kernels.size()));
   for (int last = begin; last < limit && Append(pass, plan, plan.kernels[last]); ++last) {
     std::ranges::copy(plan.kernels[last].results, std::back_inserter(pass.outputs));
     std::erase_if(pass.outputs, [&](ValueId id) { return last_reader[id] <= last; });
-    if (std::optional<LineProgram> program = LineProgram::Of(pass)) {
-      longest = pass;
-      longest->program = std::make_shared<const LineProgram>(*std::move(program));
-    }
+    if (recognize(pass)) longest = pass;
   }
   return longest;
 }
 
-}  // namespace
-
-std::vector<Plan::Kernel> FuseAroundReductions(const Plan& plan,
-                                               const std::vector<int>& last_reader) {
+std::vector<Plan::Kernel> FusePasses(const Plan& plan, const std::vector<int>& last_reader,
+                                     Recognizer recognize) {
   std::vector<Plan::Kernel> fused;
   for (int index = 0; index < std::ssize(plan.kernels);) {
-    const std::optional<LinePass> pass = LongestPass(plan, last_reader, index);
+    const std::optional<LinePass> pass = LongestPass(plan, last_reader, index, recognize);
     if (!pass) {
       fused.push_back(plan.kernels[index++]);
       continue;
@@ -65,6 +63,26 @@ std::vector<Plan::Kernel> FuseAroundReductions(const Plan& plan,
     fused.push_back(std::move(kernel));
   }
   return fused;
+}
+
+}  // namespace
+
+std::vector<Plan::Kernel> FuseNormalizations(const Plan& plan,
+                                             const std::vector<int>& last_reader) {
+  return FusePasses(plan, last_reader, [](LinePass& pass) {
+    pass.normalization = Normalization::Of(pass);
+    return pass.normalization.has_value();
+  });
+}
+
+std::vector<Plan::Kernel> FuseAroundReductions(const Plan& plan,
+                                               const std::vector<int>& last_reader) {
+  return FusePasses(plan, last_reader, [](LinePass& pass) {
+    std::optional<LineProgram> program = LineProgram::Of(pass);
+    if (!program) return false;
+    pass.program = std::make_shared<const LineProgram>(*std::move(program));
+    return true;
+  });
 }
 
 }  // namespace gpulane

@@ -11,4 +11,8 @@ namespace gpulane {
 std::vector<Plan::Kernel> FuseAroundReductions(const Plan& plan,
                                                const std::vector<int>& last_reader);
 
+// The same, for only those passes that are a Normalization. Their kernels are several times as
+// quick, so they are worth a pass of its own for the steps around them.
+std::vector<Plan::Kernel> FuseNormalizations(const Plan& plan, const std::vector<int>& last_reader);
+
 }  // namespace gpulane

@@ -5,60 +5,11 @@ import pytest
 import scipy.special
 import scipy.stats
 
-from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle, widened
+from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.description import describe_run
 from tests.harness.dtypes import HALVES
-from tests.harness.elementwise import transform
+from tests.harness.lines import CHAINS, check, each, names, normalise, softmax, standardise, total
 
-
-def total(result, op, source, axis, **how):
-    how = {"op": f"REDUCTION_{op.upper()}", "axis": axis, "keep_dims": True} | how
-    return {"reduce": how, "input": source, "outputs": [result]}
-
-
-def each(result, function, source, *operands):
-    return transform(function, *operands, input=source, outputs=[result])
-
-
-def softmax(axis):
-    return [
-        total("top", "max", "x", axis),
-        each("below", "subtract", "x", "top"),
-        each("powers", "exp", "below"),
-        total("sum", "sum", "powers", axis),
-        each("y", "divide", "powers", "sum"),
-    ]
-
-
-def standardise(axis):
-    return [
-        total("spread", "std", "x", axis, ddof=1),
-        total("mean", "mean", "x", axis),
-        each("centred", "subtract", "x", "mean"),
-        each("y", "divide", "centred", "spread"),
-    ]
-
-
-def normalise(axis):
-    return [
-        each("squares", "multiply", "x", "x"),
-        total("energy", "mean", "squares", axis),
-        each("safe", "add", "energy", 0.5),
-        each("level", "sqrt", "safe"),
-        each("y", "divide", "x", "level"),
-    ]
-
-
-def stretch(axis):
-    return [
-        total("low", "min", "x", axis),
-        each("raised", "subtract", "x", "low"),
-        total("high", "max", "raised", axis),
-        each("y", "divide", "raised", "high"),
-    ]
-
-
-CHAINS = [softmax, standardise, normalise, stretch]
 # Either side of too short a line, of a thread's share and of the longest line that a block holds.
 ROWS = [(70, 32), (70, 33), (37, 48), (9, 283), (3, 1024), (2, 6144), (2, 6145), (2, 12_288)]
 ROWS += [(2, 12_289), (40_000,)]
@@ -73,35 +24,13 @@ COLUMNS = [
 ]
 
 
-def check(service, inputs, steps, outputs):
-    """Against the same steps in calls of their own."""
-    reply = service.run(inputs, *steps, outputs=outputs)
-    values = dict(inputs)
-    for step in steps:
-        values |= service.run(values, step).outputs
-    for name in outputs:
-        actual, expected = reply.outputs[name], values[name]
-        context = str((name, inputs["x"].dtype, inputs["x"].shape))
-        assert actual.dtype == expected.dtype, context
-        actual, expected = widened(actual), widened(expected)
-        # A sum in another order can round to the neighbouring float32.
-        bound = 3e-7 if expected.dtype == np.float32 else 1e-13
-        largest = abs(expected[np.isfinite(expected)]).max(initial=0)
-        np.testing.assert_allclose(
-            actual, expected, 0, bound * largest, err_msg=context, strict=True
-        )
-    return reply
-
-
-def names(steps):
-    return [step["outputs"][0] for step in steps]
-
-
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("chain", CHAINS)
 def test_either_side_of_each_limit(service, rng, chain, dtype):
     for shape, axis in [(shape, -1) for shape in ROWS] + [(shape, 1) for shape in COLUMNS]:
-        check(service, {"x": random_array(rng, dtype, shape)}, chain(axis), ["y"])
+        # With one output, these have kernels of their own, which test_normalizations.py tests.
+        steps = chain(axis)
+        check(service, {"x": random_array(rng, dtype, shape)}, steps, names(steps)[-2:])
 
 
 def test_against_scipy(service, rng):

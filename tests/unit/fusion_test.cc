@@ -139,10 +139,18 @@ TEST_F(FusionTest, ReductionsOfRowsJoinTheStepsAroundThem) {
 TEST_F(FusionTest, ALineThatNoBlockHoldsJoinsOnlyTheStepsBeforeItsReduction) {
   const ValueId x = Input({5, 100'000});
   const ValueId squares = Call("square", {x});
-  Call("divide", {x, Step(Reduce{.axis = 1, .keep_dims = true}, {squares})});
+  Call("subtract", {x, Step(Reduce{.axis = 1, .keep_dims = true}, {squares})});
   const Plan plan = Build();
   EXPECT_THAT(StepsPerKernel(plan), ElementsAre(2, 1));
   EXPECT_FALSE(plan.values[squares].used);
+}
+
+TEST_F(FusionTest, ANormalizationOfAnyLengthIsOneKernelApartFromTheStepsBeforeIt) {
+  for (const int64_t length : {2, 100, 100'000}) {
+    const ValueId x = Call("negate", {Input({5, length})});
+    Call("divide", {x, Step(Reduce{.axis = 1, .keep_dims = true}, {x})});
+  }
+  EXPECT_THAT(StepsPerKernel(Build()), ElementsAre(1, 2, 1, 2, 1, 2));
 }
 
 TEST_F(FusionTest, AReductionKeepsItsOwnKernelIfOnlyItsResultIsTransformed) {

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "gpu/ops/lines/normalization.h"
 #include "gpu/ops/reduce/reduce.h"
 #include "gpu/ops/stages.h"
 #include "gpu/ops/transform/elementwise.h"
@@ -28,6 +29,8 @@ struct LinePass {
   // What they read from outside, and in their order the results that are read outside.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  // It has one of these two.
+  std::optional<Normalization> normalization;
   std::shared_ptr<const LineProgram> program;
 
   static constexpr TypeSet kTypes = kAnyType;

@@ -1,6 +1,7 @@
 // A block interprets the program on one tile. A thread has 64 bytes of words, as packets of four
 // neighbours a block apart: enough loads in flight to fill the bus, and enough work for each
 // instruction to hide its decoding.
+#include "gpu/device/cuda/afresh.cuh"
 #include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/transform/interpreter.h"
 #include "gpu/ops/transform/lone_function.cuh"

@@ -12,13 +12,6 @@
 
 namespace gpulane {
 
-// For a Memory. What the compiler knows to follow from one number, it computes before the loop over
-// the instructions, and so spends a register on each element.
-GPULANE_HOST_DEVICE int Afresh(int number) {
-  asm volatile("" : "+r"(number));
-  return number;
-}
-
 template <typename Values, typename Memory>
 class Interpreter {
  public:

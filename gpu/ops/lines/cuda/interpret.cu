@@ -1,8 +1,8 @@
 // A block interprets the program on some lines, which stay in its threads' registers while they are
 // reduced. For a line that is too long for that, it leaves the total of its part.
 #include "gpu/device/cuda/packets.cuh"
-#include "gpu/ops/lines/line_share.cuh"
-#include "gpu/ops/lines/step_by_step.h"
+#include "gpu/ops/lines/cuda/kernels.cuh"
+#include "gpu/ops/lines/cuda/line_share.cuh"
 #include "gpu/ops/transform/interpreter.h"
 
 namespace gpulane {
@@ -172,8 +172,14 @@ absl::Status CombineParts(Stages<CudaContext>& stages, Kind kind, const View& of
   return stages.Do(Elementwise::Cast(DType::kFloat64, result.spec.dtype), {totals}, {result});
 }
 
-absl::Status RunInOnePass(Stages<CudaContext>& stages, const LineProgram& program,
-                          const KernelArgs& args) {
+}  // namespace
+
+bool CanInterpret(const CudaContext& cuda, const LineProgram& program) {
+  return SharedBytes(program) <= cuda.max_shared_bytes && program.tiling.blocks() <= kMaxBlocks;
+}
+
+absl::Status Interpret(Stages<CudaContext>& stages, const LineProgram& program,
+                       const KernelArgs& args) {
   const LineTiling& tiling = program.tiling;
   const View of_parts =
       tiling.parts == 1
@@ -189,28 +195,6 @@ absl::Status RunInOnePass(Stages<CudaContext>& stages, const LineProgram& progra
   }));
   if (tiling.parts == 1) return absl::OkStatus();
   return CombineParts(stages, program.reductions[0].kind, of_parts, args.results.back());
-}
-
-absl::Status RunLines(Stages<CudaContext>& stages, const LinePass& op, const KernelArgs& args) {
-  const LineProgram& program = *op.program;
-  const bool fits = SharedBytes(program) <= stages.context().max_shared_bytes &&
-                    program.tiling.blocks() <= kMaxBlocks;
-  return fits ? RunInOnePass(stages, program, args) : RunStepByStep(stages, op, args);
-}
-
-}  // namespace
-
-absl::StatusOr<Method> LinePass::Choose(const CudaContext& cuda, Operands operands) const {
-  const auto run = [&](Stages<CudaContext>& stages, const KernelArgs& args) {
-    return RunLines(stages, *this, args);
-  };
-  ASSIGN_OR_RETURN(const int64_t bytes, Stages<CudaContext>::Measure(cuda, *this, operands, run));
-  return Method{"fused", Cost::Passes(2), bytes};
-}
-
-absl::Status LinePass::Run(const CudaContext& cuda, const KernelArgs& args) const {
-  Stages stages(cuda, args);
-  return RunLines(stages, *this, args);
 }
 
 }  // namespace gpulane

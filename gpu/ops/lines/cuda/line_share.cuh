@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "gpu/array/divisor.h"
+#include "gpu/device/cuda/afresh.cuh"
 #include "gpu/device/cuda/launch.cuh"
 #include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/lines/line_program.h"
