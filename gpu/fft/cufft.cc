@@ -154,13 +154,16 @@ class Cufft::Library {
     std::array all = {batch.planes, batch.rows, batch.columns};
     const int rank = batch.planes > 1 ? 3 : batch.rows > 1 ? 2 : 1;
     int* const lengths = &all[all.size() - rank];
-    int* const layout = batch.interleaved ? lengths : nullptr;
-    const int stride = batch.interleaved ? batch.count : 1;
-    const int distance = batch.interleaved ? 1 : 0;
+    int* const embedding = batch.layout == Layout::kApart ? nullptr : lengths;
+    // Between the elements of a block, and between blocks.
+    const std::pair apart(1, batch.planes * batch.rows * batch.columns);
+    const std::pair interleaved(batch.count, 1);
+    const auto from = batch.layout == Layout::kApart ? apart : interleaved;
+    const auto to = batch.layout == Layout::kInterleaved ? interleaved : apart;
     size_t work_bytes = 0;
     RETURN_IF_ERROR(
-        CufftStatus(make_plan_(plan, rank, lengths, layout, stride, distance, layout, stride,
-                               distance, TypeOf(batch), batch.count, &work_bytes),
+        CufftStatus(make_plan_(plan, rank, lengths, embedding, from.first, from.second, embedding,
+                               to.first, to.second, TypeOf(batch), batch.count, &work_bytes),
                     "cufftMakePlanMany"));
     // Planning fills its tables on the default stream, for which lanes do not wait.
     RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(nullptr));

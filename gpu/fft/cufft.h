@@ -14,15 +14,17 @@ namespace gpulane {
 // from the host if it is there. Safe from any thread.
 class Cufft {
  public:
-  // `count` blocks of planes x rows x columns, one after another or else interleaved.
+  // Whether blocks lie one after another, or element by element. Only complex ones are interleaved.
+  enum class Layout : uint8_t { kApart, kInterleaved, kFromInterleaved };
+
+  // `count` blocks of planes x rows x columns.
   struct Batch {
     bool double_precision;
     int rows;
     int columns;
     int count;
     FftKind kind = FftKind::kComplex;
-    // Only for complex blocks.
-    bool interleaved = false;
+    Layout layout = Layout::kApart;
     int planes = 1;
     // The work area is so many times bytes().
     int room = 1;
@@ -49,8 +51,8 @@ class Cufft {
   // each Batch makes a plan, which takes milliseconds. The device must be the thread's current one.
   absl::StatusOr<bool> Serves(const Batch& batch);
 
-  // Queues an unscaled transform of such a batch. A complex one may be in place, and one to real
-  // numbers overwrites its input.
+  // Queues an unscaled transform of such a batch. A complex one that keeps its layout may be in
+  // place, and one to real numbers overwrites its input.
   absl::Status Transform(const Batch& batch, bool inverse, void* input, void* output, void* work,
                          cudaStream_t stream);
 

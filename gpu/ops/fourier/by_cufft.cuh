@@ -24,6 +24,8 @@ inline constexpr int64_t kLongestAwkwardForCufft = 1 << 15;
 // either.
 inline constexpr int64_t kLongestInOneKernel = 1024;
 inline constexpr int kMostRoom = 8;
+// A longer length with several factors may take it several kernels.
+inline constexpr int64_t kLongestRadix = 127;
 
 // Copies a real signal's spectrum for cuFFT, which overwrites it. Unlike NumPy, that does not
 // ignore what no real signal has: the frequencies that are their own opposites along the last axis
@@ -86,11 +88,11 @@ class ByCufft {
               .columns = static_cast<int>(task.layout.length),
               .count = static_cast<int>(task.layout.lines() / (task.rows * task.planes)),
               .kind = task.kind,
-              .interleaved = IsInterleaved(task),
+              .layout = LayoutFor(task),
               .planes = static_cast<int>(task.planes)};
     // A long real signal of odd length is made complex first, in a copy of its own.
-    if (task.kind != FftKind::kComplex && batch_.columns % 2 != 0 &&
-        batch_.columns > kLongestInOneKernel)
+    const int longest = SmallFactors(batch_.columns) ? kLongestRadix : kLongestInOneKernel;
+    if (task.kind != FftKind::kComplex && batch_.columns % 2 != 0 && batch_.columns > longest)
       batch_.room = 2;
     if (task.any_length) batch_.room = kMostRoom;
     // Bluestein's method works on two copies, padded to at most a power of two.
@@ -108,12 +110,22 @@ class ByCufft {
         stages_.running() && stages_.context().cufft->Serves(batch_).value_or(false);
     if (stages_.running() && !served) return false;
     void* const from = const_cast<void*>(input);
-    RETURN_IF_ERROR(stages_.Briefly(
-        [&] { return Transposes(task_) ? Transposed(from, output) : Directly(from, output); }));
+    RETURN_IF_ERROR(stages_.Briefly([&] {
+      const bool direct = task_.layout.inner == 1 || batch_.layout == Cufft::Layout::kInterleaved;
+      return direct ? Directly(from, output) : Transposed(from, output);
+    }));
     return served;
   }
 
  private:
+  // Between several kernels, cuFFT keeps an interleaved batch so, which is slower than a transpose.
+  static Cufft::Layout LayoutFor(const Task& task) {
+    if (!IsInterleaved(task)) return Cufft::Layout::kApart;
+    return task.rows > 1 || task.layout.length > 2 * kLongestInOneKernel
+               ? Cufft::Layout::kFromInterleaved
+               : Cufft::Layout::kInterleaved;
+  }
+
   absl::Status Transposed(void* input, void* output) {
     const DType real = sizeof(T) == 8 ? DType::kFloat64 : DType::kFloat32;
     const int64_t lines = task_.rows * task_.planes;
@@ -131,8 +143,9 @@ class ByCufft {
     const View before = room_for_transposed(from.spec);
     const View after = task_.kind == FftKind::kComplex ? before : room_for_transposed(to.spec);
     const Move transpose{{moves::Transpose{{0, 2, 1}}}};
-    RETURN_IF_ERROR(stages_.Do(transpose, {from}, {before}));
-    RETURN_IF_ERROR(Directly(before.data, after.data));
+    const bool gathers = batch_.layout == Cufft::Layout::kFromInterleaved;
+    if (!gathers) RETURN_IF_ERROR(stages_.Do(transpose, {from}, {before}));
+    RETURN_IF_ERROR(Directly(gathers ? input : before.data, after.data));
     return stages_.Do(transpose, {after}, {to});
   }
 

@@ -35,14 +35,16 @@ class LineFinder {
 // Cuts each line short, or pads it with zeros, and converts it. With `factors` it also multiplies.
 template <typename From, typename To>
 struct Resize {
+  using Number = Complex<RealOf<To>>;
+
   GPULANE_HOST_DEVICE void operator()(int64_t index) const {
     const auto [position, start] = find(index);
-    To value = {};
-    if (position < length) value = Convert<To>(input[start + position * find.stride()]);
-    if constexpr (kIsComplex<To>) {
-      if (factors != nullptr && position < length) value = value * factors[position];
+    Number value = {};
+    if (position < length) {
+      value = Convert<Number>(input[start + position * find.stride()]);
+      if (factors != nullptr) value = value * factors[position];
     }
-    output[index] = value;
+    output[index] = Convert<To>(value);
   }
 
   LineFinder find;
@@ -50,7 +52,7 @@ struct Resize {
   int64_t length;
   const From* input;
   To* output;
-  const To* factors = nullptr;
+  const Number* factors = nullptr;
 };
 
 // The same for a real signal's spectrum, whose lines it continues by their symmetry. The
@@ -69,6 +71,28 @@ struct Symmetrize {
   int64_t samples;
   const Complex<T>* input;
   Complex<T>* output;
+};
+
+// As Resize, for a real signal's spectrum. The real part of the result's transform is half that
+// signal, since the frequencies that are their own opposites count half.
+template <typename T>
+struct OneSide {
+  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
+    const auto [position, start] = find(index);
+    Complex<T> z = {};
+    if (2 * position <= samples) {
+      z = input[start + position * find.stride()];
+      if (position == 0 || 2 * position == samples) z = {z.real / 2, 0};
+      z = z * factors[position];
+    }
+    output[index] = z;
+  }
+
+  LineFinder find;
+  int64_t samples;
+  const Complex<T>* input;
+  Complex<T>* output;
+  const Complex<T>* factors;
 };
 
 // Between the spectra of real rows of 2 * `half` samples, and the transforms of those rows as
@@ -106,8 +130,9 @@ struct Pairs {
 template <typename T>
 struct FillChirp {
   GPULANE_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t distance = index < length ? index : padded - index;
-    if (distance >= length) {
+    const bool ahead = index < outputs;
+    const int64_t distance = ahead ? index : padded - index;
+    if (!ahead && distance >= inputs) {
       mask[index] = {};
       return;
     }
@@ -120,11 +145,14 @@ struct FillChirp {
     while (turn >= order) turn -= order;
     const Complex<T> root =
         inverse ? roots[static_cast<int64_t>(turn)].Conjugate() : roots[static_cast<int64_t>(turn)];
-    if (index < length) chirp[index] = root;
+    if (ahead || distance >= outputs) chirp[distance] = root;
     mask[index] = {root.real * scale, -root.imaginary * scale};
   }
 
   int64_t length;
+  // The first so many of a line are given, and wanted. One of the two is the whole length.
+  int64_t inputs;
+  int64_t outputs;
   int64_t padded;
   bool inverse;
   // Of the mask.

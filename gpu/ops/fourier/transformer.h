@@ -94,6 +94,12 @@ class Transformer {
     return !any_length_ && layout.inner == 1 && layout.length % 2 == 0;
   }
 
+  // Bluestein's convolution is a quarter shorter without the frequencies that a real signal
+  // implies.
+  bool Prunes(const AxisLayout& layout) const {
+    return !any_length_ && !SmallFactors(layout.length) && !FitsOneBluesteinPass(layout);
+  }
+
   absl::Status FromReal(Task task, const T* input, Number* output) {
     const AxisLayout signal = task.layout;
     const int64_t half = signal.length / 2;
@@ -105,6 +111,7 @@ class Transformer {
       RETURN_IF_ERROR(Transform(task, reinterpret_cast<const Number*>(input), tangled));
       return Pair<false>(signal, tangled, output);
     }
+    if (Prunes(signal)) return ByBluestein(task, input, output);
     Number* const all = NewNumbers(CountOf(signal));
     RETURN_IF_ERROR(Resized(signal, signal.length, input, all));
     RETURN_IF_ERROR(Transform(task, all, all));
@@ -122,6 +129,7 @@ class Transformer {
       RETURN_IF_ERROR(Pair<true>(signal, input, tangled));
       return Transform(task, tangled, tangled);
     }
+    if (Prunes(signal)) return ByBluestein(task, input, output);
     Number* const all = NewNumbers(CountOf(signal));
     const LineFinder find({signal.outer, half + 1, signal.inner}, signal.length);
     RETURN_IF_ERROR(stages_.Each(CountOf(signal), Symmetrize<T>{find, signal.length, input, all}));
@@ -154,8 +162,11 @@ class Transformer {
   // Of complex numbers, perhaps in place.
   absl::Status Transform(const Task& task, const Number* input, Number* output) {
     const bool direct = !any_length_ && SmallFactors(task.layout.length);
-    return stages_.Briefly(
-        [&] { return direct ? ByPasses(task, input, output) : ByBluestein(task, input, output); });
+    return stages_.Briefly([&] {
+      if (direct) return ByPasses(task, input, output);
+      return FitsOneBluesteinPass(task.layout) ? ByOneBluesteinPass(task, input, output)
+                                               : ByBluestein(task, input, output);
+    });
   }
 
   // As few as there can be, and about equal.
@@ -214,45 +225,75 @@ class Transformer {
     return Device::Run(stages_, pass);
   }
 
-  absl::Status ByBluestein(const Task& task, const Number* input, Number* output) {
-    const AxisLayout& layout = task.layout;
-    const AxisLayout padded = {layout.outer, QuickLength(2 * layout.length - 1), layout.inner};
-    const bool fits = padded.length <= Device::MaxRadix(sizeof(Number), layout.inner == 1);
-    // A pass inverts by conjugating.
-    FillChirp<T> tables{
-        .length = layout.length,
-        .padded = padded.length,
-        .inverse = task.inverse && !fits,
-        .scale = static_cast<T>((fits ? 1 : task.scale) / static_cast<double>(padded.length)),
-        .chirp = NewNumbers(layout.length),
-        .mask = NewNumbers(padded.length)};
+  static bool FitsOneBluesteinPass(const AxisLayout& layout) {
+    return QuickLength(2 * layout.length - 1) <=
+           Device::MaxRadix(sizeof(Number), layout.inner == 1);
+  }
 
-    const auto convolution = [&](AxisLayout of, bool inverse, Number* numbers) -> absl::Status {
-      const Task whole{FftKind::kComplex, of, inverse, 1};
-      ASSIGN_OR_RETURN(const bool delegated, Delegate(whole, numbers, numbers));
-      if (delegated) return absl::OkStatus();
-      return stages_.Briefly([&] { return ByPasses(whole, numbers, numbers); });
-    };
-    RETURN_IF_ERROR(tables.roots.Queue(stages_, 2 * layout.length));
-    RETURN_IF_ERROR(stages_.Each(padded.length, tables));
-    RETURN_IF_ERROR(convolution({1, padded.length, 1}, false, tables.mask));
-    if (fits) {
-      FourierPass<T> pass = PassOf(task, 1, layout.length, padded.length, input, output);
-      pass.chirp = tables.chirp;
-      pass.mask = tables.mask;
-      return Queue(pass);
-    }
+  absl::Status ByOneBluesteinPass(const Task& task, const Number* input, Number* output) {
+    const int64_t length = task.layout.length;
+    // A pass scales, and inverts by conjugating.
+    ASSIGN_OR_RETURN(const FillChirp<T> tables,
+                     QueueChirp(length, length, length, /*inverse=*/false, /*scale=*/1));
+    FourierPass<T> pass = PassOf(task, 1, length, tables.padded, input, output);
+    pass.chirp = tables.chirp;
+    pass.mask = tables.mask;
+    return Queue(pass);
+  }
+
+  // If one side is real, the other has only the frequencies that are not negative.
+  template <typename From, typename To>
+  absl::Status ByBluestein(const Task& task, const From* input, To* output) {
+    const auto [outer, length, inner] = task.layout;
+    const int64_t inputs = kIsComplex<To> ? length : length / 2 + 1;
+    const int64_t outputs = kIsComplex<From> ? length : length / 2 + 1;
+    ASSIGN_OR_RETURN(
+        const FillChirp<T> tables,
+        QueueChirp(length, inputs, outputs, task.inverse, task.scale * (kIsComplex<To> ? 1 : 2)));
+    const AxisLayout padded = {outer, tables.padded, inner};
     Number* const lines = NewNumbers(CountOf(padded));
-    RETURN_IF_ERROR(Resized(layout, padded.length, input, lines, tables.chirp));
-    RETURN_IF_ERROR(convolution(padded, false, lines));
+    if constexpr (kIsComplex<To>) {
+      RETURN_IF_ERROR(Resized(task.layout, padded.length, input, lines, tables.chirp));
+    } else {
+      const LineFinder find({outer, inputs, inner}, padded.length);
+      RETURN_IF_ERROR(
+          stages_.Each(CountOf(padded), OneSide<T>{find, length, input, lines, tables.chirp}));
+    }
+    RETURN_IF_ERROR(InPlace(padded, /*inverse=*/false, lines));
     RETURN_IF_ERROR(Resized<Number>(padded, padded.length, lines, lines, tables.mask));
-    RETURN_IF_ERROR(convolution(padded, true, lines));
-    return Resized<Number>(padded, layout.length, lines, output, tables.chirp);
+    RETURN_IF_ERROR(InPlace(padded, /*inverse=*/true, lines));
+    return Resized<Number>(padded, outputs, lines, output, tables.chirp);
+  }
+
+  // Its mask is transformed already.
+  absl::StatusOr<FillChirp<T>> QueueChirp(int64_t length, int64_t inputs, int64_t outputs,
+                                          bool inverse, double scale) {
+    const int64_t padded = QuickLength(inputs + outputs - 1);
+    FillChirp<T> tables{.length = length,
+                        .inputs = inputs,
+                        .outputs = outputs,
+                        .padded = padded,
+                        .inverse = inverse,
+                        .scale = static_cast<T>(scale / static_cast<double>(padded)),
+                        .chirp = NewNumbers(length),
+                        .mask = NewNumbers(padded)};
+    RETURN_IF_ERROR(tables.roots.Queue(stages_, 2 * length));
+    RETURN_IF_ERROR(stages_.Each(padded, tables));
+    RETURN_IF_ERROR(InPlace({1, padded, 1}, /*inverse=*/false, tables.mask));
+    return tables;
+  }
+
+  // Unscaled, for a length with small factors.
+  absl::Status InPlace(const AxisLayout& layout, bool inverse, Number* numbers) {
+    const Task task{FftKind::kComplex, layout, inverse, 1};
+    ASSIGN_OR_RETURN(const bool delegated, Delegate(task, numbers, numbers));
+    if (delegated) return absl::OkStatus();
+    return stages_.Briefly([&] { return ByPasses(task, numbers, numbers); });
   }
 
   template <typename From, typename To>
   absl::Status Resized(const AxisLayout& from, int64_t length, const From* input, To* output,
-                       const std::type_identity_t<To>* factors = nullptr) {
+                       const Number* factors = nullptr) {
     return stages_.Each(
         from.lines() * length,
         Resize<From, To>{{from, length}, std::min(length, from.length), input, output, factors});
