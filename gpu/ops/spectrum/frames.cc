@@ -9,7 +9,8 @@ absl::StatusOr<Signature> Frames::Describe(Operands operands) const {
   const DType dtype = operands[0].spec.dtype;
   ASSIGN_OR_RETURN(Signature signature,
                    framing.Describe(operands[0], excerpt, dtype, framing.segment));
-  signature.operand_types = {dtype};
+  signature.operand_types = {dtype, RealFor(dtype)};
+  signature.operand_types.resize(operands.size());
   return signature;
 }
 
@@ -18,6 +19,8 @@ AxisMap Frames::MapAxes(Operands operands, int) const {
 }
 
 absl::StatusOr<FlowRule> Frames::Flow(Operands operands) const {
+  if (operands.size() > 1 && operands[1].flows)
+    return InvalidArgument("its window has to be in the header");
   return framing.Flow(operands[0], ExcerptsOf(*this));
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
+
 #include "gpu/ops/spectrum/framing.h"
 
 namespace gpulane {
 
 // The segments of signals, along a new last axis. Spectra that do not fit fast memory begin with
-// it.
+// it. Operands: the signals, and perhaps a window by which each segment is multiplied.
 struct Frames {
   Framing framing;
   std::optional<Excerpt> excerpt;
@@ -20,22 +22,50 @@ struct Frames {
   absl::Status Run(const CudaContext& cuda, const KernelArgs& args) const;
 };
 
+// Finding a segment takes longer than copying a sample, so an index stands for several of those.
+// They lie `lanes` apart.
 template <typename T>
-struct CopySample {
+struct CopySamples {
+  static constexpr int kCount = 4;
+
   GPULANE_HOST_DEVICE void operator()(int64_t index) const {
     int64_t number = first + index;
-    const int64_t sample = segment.Split(number);
+    const int64_t lane = lanes.Split(number);
     int count = 0;
     const SegmentFinder::Segment found = finder.At(number, count);
-    output[first + index] = finder.Inside(found, segment.value())
-                                ? input[finder.First(found) + sample * finder.stride()]
-                                : finder.Sample(input, found, sample);
+    const auto sample = [&](int i) { return std::min(lane + i * lanes.value(), segment - 1); };
+    T values[kCount];
+    if (finder.Inside(found, segment)) {
+      GPULANE_UNROLL
+      for (int i = 0; i < kCount; ++i)
+        values[i] = input[finder.First(found) + sample(i) * finder.stride()];
+    } else {
+      GPULANE_UNROLL
+      for (int i = 0; i < kCount; ++i) values[i] = finder.Sample(input, found, sample(i));
+    }
+    GPULANE_UNROLL
+    for (int i = 0; i < kCount && window != nullptr; ++i)
+      values[i] = Times(values[i], window[sample(i)]);
+    GPULANE_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      if (lane + i * lanes.value() < segment) output[number * segment + sample(i)] = values[i];
+    }
+  }
+
+  GPULANE_HOST_DEVICE static T Times(T value, RealOf<T> weight) {
+    if constexpr (kIsComplex<T>) {
+      return {value.real * weight, value.imaginary * weight};
+    } else {
+      return value * weight;
+    }
   }
 
   SegmentFinder finder;
-  Divisor segment;
+  int64_t segment;
+  Divisor lanes;
   int64_t first;
   const T* input;
+  const RealOf<T>* window;
   T* output;
 };
 
@@ -47,9 +77,12 @@ absl::Status CopyFrames(const Context& context, const Frames& op, const KernelAr
   const Range numbers = finder.NumbersIn(args.part);
   const int64_t segment = op.framing.segment;
   return Dispatch<Frames::kTypes>(input.spec.dtype, [&]<typename T>() {
-    return ForEachIndex(context, numbers.size() * segment,
-                        CopySample<T>{finder, Divisor(segment), numbers.begin * segment,
-                                      input.as<T>(), args.results[0].as<T>()});
+    const int64_t lanes = CeilDiv(segment, CopySamples<T>::kCount);
+    const auto* const window =
+        args.operands.size() > 1 ? args.operands[1].as<RealOf<T>>() : nullptr;
+    return ForEachIndex(context, numbers.size() * lanes,
+                        CopySamples<T>{finder, segment, Divisor(lanes), numbers.begin * lanes,
+                                       input.as<T>(), window, args.results[0].as<T>()});
   });
 }
 

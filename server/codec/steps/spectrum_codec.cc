@@ -94,12 +94,17 @@ class SpectrumBySteps {
         last_(step.SpecOf(input.signal).rank()) {}
 
   ValueId Add(ValueId signal, ValueId window) {
-    const ValueId segments = Detrended(step_.Help(Frames{op_.framing}, {signal}));
-    ValueId tapered = Apply("multiply", segments, step_.As(window, real_));
+    window = step_.As(window, real_);
+    // That saves a pass over the spectra.
+    if (!op_.power) window = Apply("multiply", window, Number(op_.scale));
+    ValueId tapered =
+        op_.detrend == Detrend::kNone
+            ? step_.Help(Frames{op_.framing}, {signal, window})
+            : Apply("multiply", Detrended(step_.Help(Frames{op_.framing}, {signal})), window);
     if (const int64_t zeros = op_.fft_length - op_.framing.segment; zeros > 0)
       tapered = step_.Help(Move{{moves::Pad{{{0, zeros}}, {last_}}}}, {tapered});
     const ValueId spectra = step_.Do(Fourier{.axes = {last_}, .real = op_.one_sided}, {tapered});
-    if (!op_.power) return Apply("multiply", spectra, Number(op_.scale));
+    if (!op_.power) return spectra;
     return Apply("multiply",
                  step_.Help(Transform{"square"}, {step_.Help(Transform{"abs"}, {spectra})}),
                  Gains());
@@ -107,7 +112,6 @@ class SpectrumBySteps {
 
  private:
   ValueId Detrended(ValueId segments) {
-    if (op_.detrend == Detrend::kNone) return segments;
     segments = Apply("subtract", segments, Mean(segments));
     const auto samples = static_cast<double>(op_.framing.segment);
     if (op_.detrend == Detrend::kConstant || samples == 1) return segments;

@@ -56,7 +56,8 @@ struct PeriodicTiles {
             .shared_bytes = static_cast<int>(bytes),
             .sharing = p.up.value() == 1 ? static_cast<int>(std::gcd(p.down, Banks(size))) : 1};
       }
-      if (fewest) return std::nullopt;
+      // A short signal is worth a tile that leaves most of a warp idle.
+      if (cycles == 1 || runs <= (outputs > 2 * p.outputs ? 8 : 64)) return std::nullopt;
     }
   }
 

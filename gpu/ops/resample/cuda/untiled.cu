@@ -32,11 +32,11 @@ struct ResampleRow {
     const int64_t slot = slots.Split(group);
     const auto [newest, phase, taps] = p.OutputAt(outputs.Split(group));
     const T* const start = arrays.input + group * p.length * p.channels;
-    const auto add = [&, taps = taps, phase = phase](auto sample) {
+    const auto add = [&, phase = phase](int from, int to, auto sample) {
       const int chain = Polyphase::kChainLength * step;
-      for (int done = begin; done < taps; done += chain) {
+      for (int done = from + begin; done < to; done += chain) {
         T sums[kWidth] = {};
-        for (int t = done; t < min(done + chain, taps); t += step) {
+        for (int t = done; t < min(done + chain, to); t += step) {
           const T tap = arrays.taps[phase + t * p.up.value()];
 #pragma unroll
           for (int k = 0; k < kWidth; ++k)
@@ -46,10 +46,17 @@ struct ResampleRow {
         for (int k = 0; k < kWidth; ++k) totals[k] += sums[k];
       }
     };
-    if (const int64_t last = newest; last < p.length && last - taps >= -1) {
-      add([&](int t, int64_t channel) { return start[(last - t) * p.channels + channel]; });
-    } else {
-      add([&](int t, int64_t channel) { return p.Sample(start + channel, channel, last - t); });
+    // In a short signal most outputs reach past an end, but only with some of their taps.
+    const int64_t last = newest;
+    const int inside = std::clamp<int64_t>(last - p.length + 1, 0, taps);
+    const int before = std::clamp<int64_t>(last + 1, inside, taps);
+    add(inside, before,
+        [&](int t, int64_t channel) { return start[(last - t) * p.channels + channel]; });
+    if (p.boundary == Boundary::kZero && p.constant == 0) return;
+#pragma unroll 1
+    for (const bool past_end : {true, false}) {
+      add(past_end ? 0 : before, past_end ? inside : taps,
+          [&](int t, int64_t channel) { return p.Sample(start + channel, channel, last - t); });
     }
   }
 
