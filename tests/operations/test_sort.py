@@ -49,6 +49,14 @@ def test_one_line(service, rng, dtype):
                 check(service, rng, random_keys(rng, dtype, length, nan), 0, descending)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_one_line_of_bytes_in_long_runs_and_short_ones(service, rng, dtype):
+    x = rng.geometric(0.2, 100_003) - 3
+    for keys in [x.astype(dtype), np.full(x.size, -1).astype(dtype)]:
+        for descending in [False, True]:
+            check(service, rng, keys, 0, descending)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_along_any_axis(service, rng, dtype):
     for _ in range(6):

@@ -1,10 +1,11 @@
-// Four ways to sort one long line, all on CUB's radix sort. Each is a class that takes its memory
-// from the scratch in Reserve(), which is also how the scratch is sized.
+// Five ways to sort one long line, all but one on CUB's radix sort. Each is a class that takes its
+// memory from the scratch in Reserve(), which is also how the scratch is sized.
 #include "gpu/ops/sort/cuda/one_line.cuh"
 
 #include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/gather/pick.cuh"
 #include "gpu/ops/sort/cuda/coding.cuh"
+#include "gpu/ops/sort/cuda/counting.cuh"
 #include "gpu/ops/sort/cuda/floats.cuh"
 #include "gpu/ops/sort/cuda/radix.cuh"
 #include "gpu/ops/sort/permutation.h"
@@ -79,10 +80,8 @@ class IntegerSort {
                        ScratchCursor& scratch) {
     // The two ways use the same memory.
     ScratchCursor shared = scratch;
-    if constexpr (Coding<T>::kIsRanged) {
-      RETURN_IF_ERROR(RadixSortLine<T>(cuda, direct_, nullptr, nullptr, keys.count()));
-      direct_.data = shared.Take<char>(direct_.bytes);
-    }
+    RETURN_IF_ERROR(RadixSortLine<T>(cuda, direct_, nullptr, nullptr, keys.count()));
+    direct_.data = shared.Take<char>(direct_.bytes);
     keys_ = {nullptr, scratch.Take<OrderKey<T>>(keys.count())};
     RETURN_IF_ERROR(RadixSortKeys(cuda, workspace_, keys_, keys.count(), 8 * sizeof(T)));
     workspace_.data = scratch.Take<char>(workspace_.bytes);
@@ -95,15 +94,16 @@ class IntegerSort {
     const View& output = args.results[0];
     const Range all{0, input.spec.count()};
     Coding<T> coding{op.descending};
+    int bits = coding.bits;
     if constexpr (Coding<T>::kIsRanged) {
       ASSIGN_OR_RETURN(const KeyRange range, FindRange(cuda, input, keys_.Alternate()));
       coding.Narrow(range);
-      // Coding takes about as long as one more digit.
-      const int bits = std::max(range.differing_bits(), 1);
-      if (!op.descending && CeilDiv(bits, kDigitBits) <= CeilDiv(coding.bits, kDigitBits) + 1) {
-        return RadixSortLine(cuda, direct_, input.as<const T>(), output.as<T>(), all.end,
-                             /*descending=*/false, bits);
-      }
+      bits = std::max(range.differing_bits(), 1);
+    }
+    // Coding takes about as long as one more digit.
+    if (!op.descending && CeilDiv(bits, kDigitBits) <= CeilDiv(coding.bits, kDigitBits) + 1) {
+      return RadixSortLine(cuda, direct_, input.as<const T>(), output.as<T>(), all.end,
+                           /*descending=*/false, bits);
     }
     keys_.d_buffers[0] = output.as<OrderKey<T>>();
     RETURN_IF_ERROR(Map(cuda, input.as<const T>(), keys_.Current(), all, Encode<T>{coding}));
@@ -168,7 +168,8 @@ absl::Status DispatchSort(const Sort& op, const auto& operands, Visitor visit) {
   const int carried = whole && !bare && op.sorted ? SizeOf(operands[1].spec.dtype) : 0;
   const auto with_types = [&]<typename T, typename Index>() {
     if (!bare) return visit(PairSort<T, Index>());
-    return visit(std::conditional_t<kIsInexact<T>, FloatSort<T>, IntegerSort<T>>());
+    using OfIntegers = std::conditional_t<sizeof(T) == 1, CountingSort<T>, IntegerSort<T>>;
+    return visit(std::conditional_t<kIsInexact<T>, FloatSort<T>, OfIntegers>());
   };
   return Dispatch<kOrderedTypes>(keys.dtype, [&]<typename T>() {
     if constexpr (std::is_integral_v<T> && sizeof(T) >= 4) {

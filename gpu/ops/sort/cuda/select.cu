@@ -156,7 +156,31 @@ __global__ void __launch_bounds__(kThreads) FindBound(Memory m, int bits) {
   if (threadIdx.x == 0) m.thresholds[blockIdx.x].bound = bound;
 }
 
-// Counts the digit at `shift` of the keys whose bits in `known` are the threshold's.
+// Adds the digit of the last kept element to the block's threshold, and clears its histogram.
+template <typename Count>
+__device__ void AddDigit(const Memory& m, Count* histogram, bool first, int shift) {
+  Threshold& threshold = m.thresholds[blockIdx.x];
+  const Count wanted = first ? m.kept : threshold.ties;
+  Count* const bins = histogram + threadIdx.x * kItems;
+  Count counts[kItems];
+  Count before[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) counts[i] = bins[i];
+  using BlockScan = cub::BlockScan<Count, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ typename BlockScan::TempStorage storage;
+  BlockScan(storage).ExclusiveSum(counts, before);
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    if (counts[i] != 0) bins[i] = 0;
+    if (before[i] < wanted && wanted <= before[i] + counts[i]) {
+      threshold.key |= uint64_t{threadIdx.x * kItems + i} << shift;
+      threshold.ties = wanted - before[i];
+    }
+  }
+}
+
+// Counts the digit at `shift` of the keys whose bits in `known` are the threshold's. A block that
+// has a whole line also does the work of Narrow.
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
     CountDigits(Memory m, const T* keys, bool descending, OrderKey<T> known, int shift) {
@@ -171,30 +195,14 @@ __global__ void __launch_bounds__(kThreads)
     if ((key & known) == prefix) atomicAdd(&bins[(key ^ prefix) >> shift], 1);
   });
   __syncthreads();
+  if (m.tiles == 1) return AddDigit(m, bins, known == 0, shift);
   for (int bin = threadIdx.x; bin < kBins; bin += kThreads) {
     if (bins[bin] > 0) atomicAdd(&m.histograms[tile.line * kBins + bin], bins[bin]);
   }
 }
 
-// Adds the digit of the last kept element to the threshold, and clears the histogram.
 __global__ void __launch_bounds__(kThreads) Narrow(Memory m, bool first, int shift) {
-  Threshold& threshold = m.thresholds[blockIdx.x];
-  const int64_t wanted = first ? m.kept : threshold.ties;
-  auto* bins = m.histograms + int64_t{blockIdx.x} * kBins + threadIdx.x * kItems;
-  int64_t counts[kItems];
-  int64_t before[kItems];
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) counts[i] = std::exchange(bins[i], 0);
-  using BlockScan = cub::BlockScan<int64_t, kThreads>;
-  __shared__ BlockScan::TempStorage storage;
-  BlockScan(storage).ExclusiveSum(counts, before);
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    if (before[i] < wanted && wanted <= before[i] + counts[i]) {
-      threshold.key |= uint64_t{threadIdx.x * kItems + i} << shift;
-      threshold.ties = wanted - before[i];
-    }
-  }
+  AddDigit(m, m.histograms + int64_t{blockIdx.x} * kBins, first, shift);
 }
 
 // A tile's two counts fit one word, the equal keys' in its upper half.
@@ -276,7 +284,7 @@ absl::Status Select(const CudaContext& cuda, const Memory& m, const T* keys, boo
   const Grid by_tile{lines * m.tiles, dim3(kThreads)};
   const Grid by_line{lines, dim3(kThreads)};
   RETURN_IF_ERROR(Clear(cuda, m.thresholds, lines));
-  RETURN_IF_ERROR(Clear(cuda, m.histograms, lines * kBins));
+  if (m.tiles > 1) RETURN_IF_ERROR(Clear(cuda, m.histograms, lines * kBins));
   if (m.least != nullptr) {
     RETURN_IF_ERROR(Launch(cuda, by_tile, FindLeast<T>, m, keys, descending));
     RETURN_IF_ERROR(Launch(cuda, by_line, FindBound, m, 8 * int{sizeof(T)}));
@@ -285,7 +293,7 @@ absl::Status Select(const CudaContext& cuda, const Memory& m, const T* keys, boo
   for (int shift = 8 * sizeof(T); shift > 0; known = ~uint64_t{0} << shift) {
     shift = std::max(0, shift - kDigitBits);
     RETURN_IF_ERROR(Launch(cuda, by_tile, CountDigits<T>, m, keys, descending, known, shift));
-    RETURN_IF_ERROR(Launch(cuda, by_line, Narrow, m, known == 0, shift));
+    if (m.tiles > 1) RETURN_IF_ERROR(Launch(cuda, by_line, Narrow, m, known == 0, shift));
   }
   RETURN_IF_ERROR(Launch(cuda, by_tile, TallyTiles<T>, m, keys, descending));
   RETURN_IF_ERROR(Launch(cuda, by_line, SumTallies, m));
@@ -313,10 +321,10 @@ absl::Status SelectAndSort(Stages<CudaContext>& stages, const Sort& op, const Ke
   const int64_t lines = layout.outer;
   Memory m{lines, layout.length, op.top, CeilDiv(layout.length, kTile)};
   m.thresholds = stages.NewTable<Threshold>(lines);
-  m.histograms = stages.NewTable<unsigned long long>(lines * kBins);
+  m.histograms = stages.NewTable<unsigned long long>(m.tiles > 1 ? lines * kBins : 0);
   m.tallies = stages.NewTable<Tally>(lines * (m.tiles + 1));
   m.offsets = stages.NewTable<int64_t>(lines * m.kept);
-  if (2 * m.kept <= std::min<int64_t>(m.length / kRun, kBins))
+  if (m.tiles > 1 && 2 * m.kept <= std::min<int64_t>(m.length / kRun, kBins))
     m.least = stages.NewTable<uint64_t>(lines * m.tiles * kRuns);
   const View collected = stages.NewArray({keys.spec.dtype, {lines, m.kept}});
   const View order = stages.NewArray({DType::kInt64, collected.spec.shape});
