@@ -1,6 +1,12 @@
 load("//gpu/ops:op.bzl", "operation")
 
-operation(name = "gather")
+operation(
+    name = "gather",
+    cuda_deps = [
+        "//gpu/ops:stages",
+        "//gpu/ops/move",
+    ],
+)
 
 cc_library(
     name = "pick",

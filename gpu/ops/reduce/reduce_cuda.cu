@@ -19,6 +19,7 @@ constexpr int kNarrowRunLength = 4 * kRunLength;
 constexpr int kColumnLength = 64;
 // Of a shorter row that is not aligned, too much would lie outside whole packets.
 constexpr int kLeastForPackets = 256;
+constexpr int kFewRows = 128;
 
 template <typename Monoid, typename Load>
 inline constexpr bool kIsLaterLevel = std::is_same_v<Load, LoadState<typename Monoid::State>>;
@@ -271,10 +272,11 @@ struct CudaBackend {
     return std::max<int64_t>(1, CeilDiv(layout.length, part));
   }
 
-  // A short row gets few threads, so that each has some loads in flight.
-  static int LaneBits(int64_t length) {
-    const int64_t lanes =
-        length >= 16 * kThreads ? kThreads : std::clamp<int64_t>(length / 8, 1, kWarp);
+  // A short row gets few threads, so that each has some loads in flight. But few rows cannot fill a
+  // GPU anyway, and then only a thread's wait counts.
+  static int LaneBits(AxisLayout layout) {
+    const bool in_blocks = layout.length >= (layout.outer < kFewRows ? 1 : 16) * kThreads;
+    const int64_t lanes = in_blocks ? kThreads : std::clamp<int64_t>(layout.length / 8, 1, kWarp);
     return std::bit_width(static_cast<unsigned>(lanes)) - 1;
   }
 
@@ -292,7 +294,7 @@ struct CudaBackend {
                     FoldColumns<Monoid, Load, Out>, layout, Divisor(layout.inner), bands, parts,
                     load, outlet);
     }
-    const int bits = LaneBits(layout.length);
+    const int bits = LaneBits(layout);
     Grid grid = GridFor(count << bits, kThreads);
     grid.early = kEarly;
     return Launch(cuda, grid, FoldRuns<Monoid, Load, Out>, layout, parts, run_length, bits, load,

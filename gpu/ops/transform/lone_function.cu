@@ -2,6 +2,8 @@
 // size a whole word. These kernels do neither, and so stay at the memory's speed.
 #include "gpu/ops/transform/lone_function.cuh"
 
+#include <cstring>
+
 #include "gpu/device/cuda/map.cuh"
 #include "gpu/ops/transform/complex_words.h"
 
@@ -101,28 +103,57 @@ __global__ void __launch_bounds__(kBlock) Apply(Side x, Side a, void* output, Ra
   }
 }
 
-// Each of its threads has one packet of the result.
-template <typename Bits>
+// One side of a choice, as the bytes of an array or of a number that is repeated.
+struct Choice {
+  Choice(const Side& side, DType dtype) : bytes(static_cast<const uint8_t*>(side.elements)) {
+    const int part = SizeOf(RealFor(dtype));
+    for (int at = 0; at < 16; at += part) {
+      const bool imaginary = IsComplex(dtype) && at / part % 2 == 1;
+      std::memcpy(&repeated.elements[at], imaginary ? &side.number.imaginary : &side.number.real,
+                  part);
+    }
+  }
+
+  __device__ Packet<uint32_t, 4> WordsAt(int64_t first) const {
+    return std::bit_cast<Packet<uint32_t, 4>>(
+        *reinterpret_cast<const uint4*>(bytes != nullptr ? bytes + first : repeated.elements));
+  }
+  __device__ uint8_t ByteAt(int64_t at) const {
+    return bytes != nullptr ? bytes[at] : repeated.elements[at % 16];
+  }
+
+  const uint8_t* bytes;
+  Packet<uint8_t, 16> repeated;
+};
+
+// A thread has 16 bytes of the result, and chooses them by masks. `range` counts bytes.
+template <int kSize>
 __global__ void __launch_bounds__(kBlock)
-    Select(const uint8_t* conditions, Side x, Side a, Bits* output, Range range) {
-  const int64_t first = (range.begin / kWidth<Bits> + ThreadIndex()) * kWidth<Bits>;
-  const bool inside = first >= range.begin && first + kWidth<Bits> <= range.end;
-  Packet<Bits, kWidth<Bits>> chosen = Load<Bits>(x, first, range, inside);
-  const Packet<Bits, kWidth<Bits>> others = Load<Bits>(a, first, range, inside);
-  if (!inside) {
-#pragma unroll
-    for (int i = 0; i < kWidth<Bits>; ++i) {
-      if (const int64_t at = first + i; at >= range.begin && at < range.end)
-        output[at] = Convert<Bits>((conditions[at] != 0 ? chosen : others).elements[i]);
+    Select(const uint8_t* conditions, const __grid_constant__ Choice x,
+           const __grid_constant__ Choice a, bool bools, uint8_t* output, Range range) {
+  const int64_t first = (range.begin / 16 + ThreadIndex()) * 16;
+  if (first < range.begin || first + 16 > range.end) {
+#pragma unroll 1
+    for (int64_t at = max(first, range.begin); at < min(first + 16, range.end); ++at) {
+      const uint8_t byte = (conditions[at / kSize] != 0 ? x : a).ByteAt(at);
+      output[at] = bools ? byte != 0 : byte;
     }
     return;
   }
-  const auto tests = LoadPacket<kWidth<Bits>>(conditions + first);
+  using Tests = Unsigned<std::min(16 / kSize, 4)>;
+  const auto tests = LoadPacket<16 / kSize / sizeof(Tests)>(
+      reinterpret_cast<const Tests*>(conditions + first / kSize));
+  Packet<uint32_t, 4> chosen = x.WordsAt(first);
+  const Packet<uint32_t, 4> others = a.WordsAt(first);
 #pragma unroll
-  for (int i = 0; i < kWidth<Bits>; ++i)
-    chosen.elements[i] =
-        Convert<Bits>(tests.elements[i] != 0 ? chosen.elements[i] : others.elements[i]);
-  StorePacket(output + first, chosen);
+  for (int i = 0; i < 4; ++i) {
+    const int element = 4 * i / kSize;
+    const unsigned spread = kSize == 1 ? 0x3210 : element % 4 * 0x1111 + (kSize == 2 ? 0x1100 : 0);
+    const uint32_t mask = __byte_perm(__vcmpne4(tests.elements[element / 4], 0), 0, spread);
+    const uint32_t word = (chosen.elements[i] & mask) | (others.elements[i] & ~mask);
+    chosen.elements[i] = kSize == 1 && bools ? __vsetne4(word, 0) : word;
+  }
+  StorePacket(reinterpret_cast<uint32_t*>(output + first), chosen);
 }
 
 template <int kNumber, typename T>
@@ -194,16 +225,15 @@ std::optional<absl::Status> LaunchSelect(const CudaContext& cuda, const Program&
   const std::optional<Side> conditions = SideOf(program, program.instructions[0]);
   const std::optional<Side> x = SideOf(program, program.instructions[1]);
   const std::optional<Side> a = SideOf(program, program.instructions[2]);
-  if (SizeOf(dtype) > 2 || !conditions || conditions->elements == nullptr || !x || !a)
-    return std::nullopt;
-  const auto launch = [&]<typename Bits>(Bits) {
-    const int64_t packets = CeilDiv(range.end, kWidth<Bits>) - range.begin / kWidth<Bits>;
-    return Launch(cuda, GridFor(packets, kBlock), Select<Bits>,
-                  static_cast<const uint8_t*>(conditions->elements), *x, *a,
-                  static_cast<Bits*>(program.results[0]), range);
-  };
-  if (dtype == DType::kBool) return launch(Bool{});
-  return SizeOf(dtype) == 1 ? launch(uint8_t{}) : launch(uint16_t{});
+  if (!conditions || conditions->elements == nullptr || !x || !a) return std::nullopt;
+  return DispatchBits(dtype, [&]<typename Bits>() {
+    constexpr int kSize = sizeof(Bits);
+    const Range bytes{range.begin * kSize, range.end * kSize};
+    return Launch(cuda, GridFor(CeilDiv(bytes.end, 16) - bytes.begin / 16, kBlock), Select<kSize>,
+                  static_cast<const uint8_t*>(conditions->elements), Choice(*x, dtype),
+                  Choice(*a, dtype), dtype == DType::kBool,
+                  static_cast<uint8_t*>(program.results[0]), bytes);
+  });
 }
 
 }  // namespace
