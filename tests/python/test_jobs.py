@@ -84,7 +84,11 @@ def test_what_the_array_api_had_stopped_does_not_run_again_with_other_work():
         gpulane.set_default(client)
         try:
             tall, wide = xp.ones((1 << 15, 1)), xp.ones((1, 1 << 12))
-            runaway = xp.sum(xp.sin(tall * wide))
+            # Many cores would finish one sine in time.
+            runaway = tall * wide
+            for _ in range(40):
+                runaway = xp.sin(runaway)
+            runaway = xp.sum(runaway)
             with pytest.raises(gpulane.DeadlineExceededError):
                 float(runaway)
             count = xp.asarray(0)
