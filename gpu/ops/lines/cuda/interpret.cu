@@ -1,5 +1,6 @@
 // A block interprets the program on some lines, which stay in its threads' registers while they are
 // reduced. For a line that is too long for that, it leaves the total of its part.
+#include "gpu/device/cuda/afresh.cuh"
 #include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/lines/cuda/kernels.cuh"
 #include "gpu/ops/lines/cuda/line_share.cuh"
@@ -56,7 +57,9 @@ struct ElementMemory {
   template <typename Bits>
   __device__ void Load(const Bits* operand, const Broadcast& broadcast, Values& values) const {
     const LineTiling& tiling = share.tiling();
-    const int count = share.count();
+    // Past its last element, a thread reads that again. If the compiler saw so, it would copy the
+    // element instead, and each load would have to wait for the one before.
+    const auto has = [count = share.count()](int i) { return Afresh(i < count ? 1 : 0); };
     if (tiling.run == kPacket && broadcast.dense()) {
       operand += share.first();
 #pragma unroll
@@ -64,7 +67,7 @@ struct ElementMemory {
         const auto packet = *reinterpret_cast<const Packet<Bits, kPacket>*>(operand);
 #pragma unroll
         for (int j = 0; j < kPacket; ++j) values.Set(i + j, packet.elements[j]);
-        if (i + kPacket < count) operand += kPacket * tiling.lanes;
+        operand += has(i + kPacket) * kPacket * tiling.lanes;
       }
       return;
     }
@@ -81,7 +84,7 @@ struct ElementMemory {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       values.Set(i, *operand);
-      if (i + 1 < count) operand += (i + 1) % kPacket == 0 ? to_next_run : step;
+      operand += has(i + 1) * ((i + 1) % kPacket == 0 ? to_next_run : step);
     }
   }
 
