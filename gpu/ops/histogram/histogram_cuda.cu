@@ -44,6 +44,10 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+// Puts bins that are a power of two apart in different banks. It is its own inverse, and keeps each
+// within its group of 32.
+__device__ unsigned Swizzled(unsigned bin) { return bin ^ ((bin >> 5 ^ bin >> 10) & 31); }
+
 // A block has counts for the first `own_bins`, and for some more, among which are the crowded ones.
 template <typename T, typename Edge>
 __global__ void __launch_bounds__(kThreadsWithTable)
@@ -59,15 +63,17 @@ __global__ void __launch_bounds__(kThreadsWithTable)
     const unsigned bin = bins.Of(Convert<Edge>(element));
     if (bin == unsigned(binning.count)) return;
     if (bin >= own_bins && !hot.Claim(bin)) return void(atomicAdd(&counts[bin], 1));
-    atomicAdd(&own[bin < own_bins ? bin : own_bins + hot.SlotOf(bin)], 1);
+    atomicAdd(&own[bin < own_bins ? Swizzled(bin) : own_bins + hot.SlotOf(bin)], 1);
   };
-  const int64_t share = CeilDiv(elements, gridDim.x);
-  const int64_t first = blockIdx.x * share;
-  ForOwnElements(binning.input + first, max(min(share, elements - first), int64_t{0}), add);
+  // Blocks take tiles in turn, since in sorted data the slow elements lie together.
+  for (int64_t first = int64_t{blockIdx.x} * kTile; first < elements;
+       first += int64_t{gridDim.x} * kTile)
+    ForOwnElements(binning.input + first, min(int64_t{kTile}, elements - first), add);
   __syncthreads();
   for (unsigned slot = threadIdx.x; slot < own_bins + kHotSlots; slot += blockDim.x) {
     if (own[slot] != 0)
-      atomicAdd(&counts[slot < own_bins ? slot : hot.OwnerOf(slot - own_bins)], own[slot]);
+      atomicAdd(&counts[slot < own_bins ? Swizzled(slot) : hot.OwnerOf(slot - own_bins)],
+                own[slot]);
   }
 }
 
@@ -85,7 +91,7 @@ absl::Status Tally(const CudaContext& cuda, const Binning<T, Edge>& binning, int
   const int64_t blocks = std::max<int64_t>(kBlocksWithTable, CeilDiv(elements, 1 << 30));
   // A table has to catch many of the elements, and more than it takes atomics to merge.
   const bool has_table = 3 * room >= binning.count && 4 * elements >= blocks * binning.count;
-  const int own = has_table ? std::min(binning.count, room) : 0;
+  const int own = has_table ? std::min<int>(RoundUp(binning.count, 32), room / 32 * 32) : 0;
   const Grid grid{has_table ? blocks : tiles, dim3(has_table ? kThreadsWithTable : kThreads),
                   (own + 2 * kHotSlots) * static_cast<int>(sizeof(unsigned))};
   return Launch(cuda, grid, TallyMany<T, Edge>, binning, elements, counts, own);

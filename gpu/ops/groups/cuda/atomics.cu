@@ -182,7 +182,9 @@ __global__ void __launch_bounds__(kThreadsWithTable)
     Word words[kItems];
     Word any = 0;
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) loaded[i] = values[positions[i] = min(own(i), count - 1)];
+    for (int i = 0; i < kItems; ++i) positions[i] = min(own(i), count - 1);
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) loaded[i] = ReadOnce(values + positions[i]);
     if (!sparse) keys.Load(positions, places);
 #pragma unroll
     for (int i = 0; i < kItems; ++i)

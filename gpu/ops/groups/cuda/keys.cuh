@@ -5,6 +5,12 @@
 
 namespace gpulane {
 
+// Leaves the cache to the tables.
+template <typename T>
+__device__ T ReadOnce(const T* element) {
+  return std::bit_cast<T>(__ldcs(reinterpret_cast<const Unsigned<sizeof(T)>*>(element)));
+}
+
 // Integer keys, as places in a table of up to 2^32 that begins with the least. Only their size
 // matters for that, so a kernel need not be compiled for each type.
 struct PlacesOfKeys {
@@ -31,7 +37,7 @@ struct PlacesOfKeys {
     const auto load = [&]<typename T>(T) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i)
-        places[i] = PlaceOf(static_cast<const T*>(data)[positions[i]]);
+        places[i] = PlaceOf(ReadOnce(static_cast<const T*>(data) + positions[i]));
     };
     if (type.size == 8) return load(uint64_t{});
     if (type.size == 4) return load(uint32_t{});
