@@ -51,6 +51,17 @@ def test_several_axes(service, rng, op):
         assert_reduced(actual.reshape(lines.shape[:-1]), lines, op, axis=-1)
 
 
+@pytest.mark.parametrize(("op", "sign"), [("max", -1), ("min", 1)])
+def test_over_axes_that_are_apart_the_first_zero_is_the_extreme(service, rng, op, sign):
+    x = sprinkle(rng, sign * rng.random((9, 40, 11), np.float32), [0.0, -0.0], 0.2)
+    x[rng.integers(9), ::3, rng.integers(11)] = np.nan
+    lines = np.moveaxis(x, 1, 0).reshape(40, -1)
+    for skip_nan in [False, True]:
+        find = getattr(np, f"{'nan' * skip_nan}arg{op}")
+        first = lines[np.arange(40), find(lines, 1)]
+        assert_same_bits(reduce(service, x, op, axes=[2, 0], skip_nan=skip_nan), first)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", ["any", "all"])
 def test_any_and_all(service, rng, op, dtype):

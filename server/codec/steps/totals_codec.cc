@@ -1,5 +1,6 @@
 #include "server/codec/steps/totals_codec.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
@@ -90,6 +91,28 @@ absl::Status DecodeMedian(const v1::Reduce& message, StepBuilder& step, const Li
   return absl::OkStatus();
 }
 
+// Axes that are not neighbours would have to be transposed to be made into one. An extreme can take
+// them in turn instead, from the last, so that of equal elements the first still wins. Tells
+// whether it did.
+absl::StatusOr<bool> DecodeExtremeInTurn(const v1::Reduce& message, StepBuilder& step) {
+  const bool extreme = message.op() == v1::REDUCTION_MIN || message.op() == v1::REDUCTION_MAX;
+  if (!extreme || message.axes_size() < 2 || AxisOf(message) || message.has_other()) return false;
+  ValueId value = step.Input();
+  RETURN_IF_ERROR(step.status());
+  ASSIGN_OR_RETURN(std::vector<int> axes,
+                   step.SpecOf(value).Axes({message.axes().begin(), message.axes().end()}));
+  std::ranges::sort(axes, std::greater());
+  if (axes.front() - axes.back() < std::ssize(axes)) return false;
+  Reduce op{
+      .keep_dims = message.keep_dims(), .skip_nan = message.skip_nan(), .ddof = message.ddof()};
+  ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", message.op(), kReductions, op.kind));
+  for (const int axis : axes) {
+    op.axis = axis;
+    value = axis == axes.front() ? step.Do(op, {value}) : step.Help(op, {value});
+  }
+  return true;
+}
+
 }  // namespace
 
 ValueId CountedElements(StepBuilder& step, ValueId value, bool skip_nan) {
@@ -101,6 +124,8 @@ absl::Status Decode(const v1::Reduce& message, StepBuilder& step) {
   const v1::Reduction how = message.op();
   if (how == v1::REDUCTION_UNSPECIFIED)
     return InvalidArgument("reduce.op is required, such as REDUCTION_SUM");
+  ASSIGN_OR_RETURN(const bool in_turn, DecodeExtremeInTurn(message, step));
+  if (in_turn) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Lines lines, LinesOf(step, AxisOf(message), message.axes()));
   if (how == v1::REDUCTION_MEDIAN) return DecodeMedian(message, step, lines);
   const bool merged = lines.axis && lines.reduced.size() > 1;
