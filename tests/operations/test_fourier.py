@@ -24,6 +24,7 @@ NORMS = [None, "backward", "ortho", "forward"]
 # Either side of one pass, and of the greatest prime factor that has a radix.
 LENGTHS = [255, 256, 257, 512, 1000, 1023, 1024, 1025, 2047, 2048, 2049, 2050, 2187, 3125, 4096]
 LENGTHS += [59 * 61, 61 * 61, 61 * 64, 67 * 2, 67 * 64, 1021, 2053, 4098, 8192, 10_007, 30_030]
+LENGTHS += [2017, 2027, 4050, 8100]
 
 
 def check_each_way(service, rng, dtype, shape, axes):
@@ -51,7 +52,9 @@ def test_lengths_along_the_last_axis(service, rng, n, dtype):
 
 
 @pytest.mark.parametrize("dtype", COMPLEX)
-@pytest.mark.parametrize("n", [2, 61, 67, 255, 256, 257, 258, 270, 1024, 1080, 2048, 2100])
+@pytest.mark.parametrize(
+    "n", [2, 61, 67, 255, 256, 257, 258, 270, 1024, 1080, 2048, 2100, 4050, 4099]
+)
 def test_lengths_along_another_axis(service, rng, n, dtype):
     for columns in [3, 17] if n < 1000 else [3]:
         check_each_way(service, rng, dtype, (2, n, columns), [1])
@@ -200,7 +203,7 @@ def test_a_large_transform_whose_length_depends_on_the_data(service, rng):
 
 @pytest.mark.large
 def test_a_large_transform_of_three_passes(service, rng):
-    check(service, random_array(rng, "complex64", 5 * 2**20))
+    check(service, random_array(rng, "complex64", 2**24))
 
 
 @pytest.mark.large

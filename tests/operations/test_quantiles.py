@@ -159,6 +159,14 @@ def test_selection_in_long_lines(service, rng, pattern, length, lines):
 
 
 @pytest.mark.large
+@pytest.mark.parametrize("dtype", ["int8", "uint16", *HALVES])
+def test_selection_in_lines_with_four_elements_for_each_value_of_their_type(service, rng, dtype):
+    for pattern in PATTERNS:
+        length = 4 * 256 ** np.dtype(dtype).itemsize - int(rng.integers(2))
+        check_selection(service, rng, pattern, dtype, length, pick(rng, list(LAYOUTS)), 2)
+
+
+@pytest.mark.large
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_selection_in_a_line_of_millions(service, rng, pattern):
     dtype = pick(rng, ["float32", type_for(rng, pattern)])

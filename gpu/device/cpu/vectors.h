@@ -82,7 +82,7 @@ void MapRun(const In* input, int64_t count, Out* output, Function function) {
 
 // Without FMA, so that results are the same on every processor.
 template <typename Body>
-[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten]] void WithAvx2(const Body& body) {
+[[gnu::target("avx2,bmi,bmi2,f16c,popcnt"), gnu::flatten]] void WithAvx2(const Body& body) {
   body();
 }
 

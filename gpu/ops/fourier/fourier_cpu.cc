@@ -113,8 +113,8 @@ class LineLanes {
 struct OnCpu {
   using Context = CpuContext;
 
-  // Its buffers stay in the L2 cache.
-  static int MaxRadix(int, bool) { return 2048; }
+  // The longest quick length that a MixedRadix takes. Its buffers about fill an L2 cache.
+  static int MaxRadix(int, bool) { return 4050; }
 
   template <typename T>
   static absl::Status Run(Stages<CpuContext>& stages, const FourierPass<T>& pass) {

@@ -1,5 +1,7 @@
-// Each line's keys are copied, and Highway's VQSelect puts the wanted ones in their places.
+// Each line's keys are copied, and Highway's VQSelect puts the wanted ones in their places. If a
+// line is far longer than its type has values, those are counted instead.
 #include <algorithm>
+#include <vector>
 
 #include "gpu/device/cpu/each_index.h"
 #include "gpu/ops/quantile/picker.h"
@@ -9,7 +11,32 @@ namespace gpulane {
 namespace {
 
 template <typename Picker>
+void CountInLine(const Picker& picker, int64_t line, int64_t values) {
+  const auto* const elements = picker.Line(line);
+  // Equal neighbours would wait for each other's count, so they take two tables in turn.
+  std::vector<int64_t> ends(2 * values);
+  for (int64_t i = 0; i < picker.layout.length; ++i) {
+    const auto bits = elements[i * picker.layout.inner];
+    ends[i % 2 * values + picker.KeyOf(bits)] += picker.IsNan(bits) ? 0 : 1;
+  }
+  for (int64_t key = 0, total = 0; key < values; ++key)
+    ends[key] = total += ends[key] + ends[values + key];
+  ends.resize(values);
+  const auto key_at = [&](int64_t rank) {
+    return static_cast<Picker::Key>(std::ranges::upper_bound(ends, rank) - ends.begin());
+  };
+  for (int quantile = 0; quantile < picker.quantiles; ++quantile) {
+    const auto [lower, upper] = picker.RanksOf(quantile, ends.back());
+    picker.Write(quantile, line, ends.back(), key_at(lower), key_at(upper));
+  }
+}
+
+template <typename Picker>
 void SelectInLine(const Picker& picker, int64_t line, typename Picker::Key* keys) {
+  if constexpr (sizeof(typename Picker::Bits) <= 2) {
+    constexpr int64_t kValues = 1 << 8 * sizeof(typename Picker::Bits);
+    if (picker.layout.length >= 4 * kValues) return CountInLine(picker, line, kValues);
+  }
   const auto* const elements = picker.Line(line);
   int64_t count = 0;
   for (int64_t i = 0; i < picker.layout.length; ++i) {

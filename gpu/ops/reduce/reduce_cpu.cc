@@ -56,27 +56,44 @@ void FoldBlock(const Block& block, const Load& load, State* states) {
   FoldInOrder<Monoid>(block, load, states);
 }
 
-// Means and variances, where every element counts.
+bool FillsLanes(const Block& block) {
+  return block.stride == 1 ? block.rows >= 2 * kSumLanes : block.columns >= kSumLanes;
+}
+
+// Calls take(column, the sum of term(element, column) down it) for each.
+template <typename T, typename Term, typename Take>
+void SumInLanes(const Block& block, const T* data, Term term, Take take) {
+  Vectorized([=, first = data + block.offset] {
+    if (block.stride == 1)
+      return take(0, SumAlongRow(block.rows, [=](int64_t row) { return term(first[row], 0); }));
+    SumDownColumns(
+        block.rows, block.columns,
+        [=](int64_t row, int64_t i) { return term(first[row * block.stride + i], i); }, take);
+  });
+}
+
+// Sums and counts, where every element counts.
+template <typename Monoid, typename Load, typename State>
+  requires std::is_same_v<Monoid, Sum<State>> && std::is_arithmetic_v<State> &&
+           requires(Load load) { load.input; } && (!requires(Load load) { load.other; })
+void FoldBlock(const Block& block, const Load& load, State* states) {
+  using T = std::remove_cvref_t<decltype(*load.input.data)>;
+  if (!FillsLanes(block) || (load.input.skip_nan && kIsInexact<T>))
+    return FoldInOrder<Monoid>(block, load, states);
+  SumInLanes(
+      block, load.input.data, [](T value, int64_t) { return Load{{&value, false}}(0, 0, 0); },
+      [=](int64_t i, State total) { states[i] = total; });
+}
+
+// Means and variances, likewise.
 template <typename Monoid, typename T>
   requires std::is_arithmetic_v<T>
 void FoldBlock(const Block& block, const LoadMoment<T>& load, CountedSum<double>::State* states) {
-  const bool fills_lanes =
-      block.stride == 1 ? block.rows >= 2 * kSumLanes : block.columns >= kSumLanes;
-  if (!fills_lanes || (load.input.skip_nan && kIsInexact<T>))
+  if (!FillsLanes(block) || (load.input.skip_nan && kIsInexact<T>))
     return FoldInOrder<Monoid>(block, load, states);
-  const T* const first = load.input.data + block.offset;
   const auto sum = [&](auto term) {
-    Vectorized([=] {
-      if (block.stride == 1) {
-        const auto along = [=](int64_t row) { return term(first[row], 0); };
-        *states = {SumAlongRow(block.rows, along), block.rows};
-      } else {
-        SumDownColumns(
-            block.rows, block.columns,
-            [=](int64_t row, int64_t i) { return term(first[row * block.stride + i], i); },
-            [=](int64_t i, double total) { states[i] = {total, block.rows}; });
-      }
-    });
+    SumInLanes(block, load.input.data, term,
+               [=](int64_t i, double total) { states[i] = {total, block.rows}; });
   };
   if (load.means == nullptr) return sum([](double value, int64_t) { return value; });
   sum([means = load.means + block.output](double value, int64_t column) {

@@ -2,6 +2,7 @@
 // is not stable, so either ties cannot be told apart or the position is part of the integer.
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "gpu/array/order_key.h"
 #include "gpu/device/cpu/context.h"
@@ -78,14 +79,36 @@ hwy::uint128_t Pack(uint64_t key, uint64_t position, hwy::uint128_t*) { return {
 int64_t PositionIn(uint64_t item) { return static_cast<uint32_t>(item); }
 int64_t PositionIn(hwy::uint128_t item) { return static_cast<int64_t>(item.lo); }
 
+// Leaves items of which the first `kept` of the line are some, and gives their number. Few elements
+// are less than all that were kept so far, so the others need not be stored.
+template <typename T, typename Item>
+int64_t Sieve(const T* input, Line line, int64_t kept, int64_t room, bool descending, Item* items) {
+  int64_t count = 0;
+  std::optional<OrderKey<T>> bound;
+  for (int64_t i = 0; i < line.length; ++i) {
+    const OrderKey<T> key = ToOrderKey(input[line[i]], descending);
+    if (bound && key >= *bound) continue;
+    items[count++] = Pack(key, i, items);
+    if (count < room) continue;
+    hwy::VQSelect(items, count, kept, hwy::SortAscending());
+    count = kept + 1;
+    bound = ToOrderKey(input[line[PositionIn(items[kept])]], descending);
+  }
+  return count;
+}
+
 template <typename T, typename Item>
 void SortPairs(const CpuContext& cpu, const T* input, const Permutation& results, Line line,
                Line kept, bool descending, Item* items) {
-  ForEachItem(cpu, line.length, [=](int64_t i) {
-    items[i] = Pack(ToOrderKey(input[line[i]], descending), i, items);
-  });
-  if (kept.length < line.length)
-    hwy::VQSelect(items, line.length, kept.length, hwy::SortAscending());
+  int64_t count = line.length;
+  if (const int64_t room = std::max<int64_t>(4 * kept.length, 256); 4 * room <= count) {
+    count = Sieve(input, line, kept.length, room, descending, items);
+  } else {
+    ForEachItem(cpu, count, [=](int64_t i) {
+      items[i] = Pack(ToOrderKey(input[line[i]], descending), i, items);
+    });
+  }
+  if (kept.length < count) hwy::VQSelect(items, count, kept.length, hwy::SortAscending());
   SortItems(cpu, items, kept.length, cpu.pool.threads());
   ForEachItem(cpu, kept.length, [=](int64_t i) {
     const int64_t position = PositionIn(items[i]);

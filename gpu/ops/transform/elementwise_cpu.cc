@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "base/status_macros.h"
 #include "gpu/device/cpu/context.h"
+#include "gpu/device/cpu/vectors.h"
 #include "gpu/ops/transform/interpreter.h"
 
 namespace gpulane {
@@ -15,22 +17,40 @@ template <typename Values>
 struct Neighbours {
   template <typename Bits>
   void Load(const Bits* operand, const Broadcast& broadcast, Values& values) const {
+    // The compiler makes vectors only of arrays that it knows to be apart.
+    Bits elements[kCount];
     if (count == kCount && broadcast.dense()) {
-      for (int i = 0; i < kCount; ++i) values.Set(i, operand[first + i]);
-      return;
+      std::memcpy(elements, operand + first, sizeof elements);
+    } else {
+      Gather(operand, broadcast, elements);
     }
-    values = {};
-    for (int64_t i = 0; i < count;) {
-      const Broadcast::Stretch stretch = broadcast.From(first + i);
-      const int64_t end = std::min(count, i + stretch.length);
-      for (int64_t at = stretch.offset; i < end; ++i, at += stretch.step)
-        values.Set(i, operand[at]);
-    }
+    for (int i = 0; i < kCount; ++i) values.Set(i, elements[i]);
   }
 
   template <typename Bits>
   void Store(int, Bits* result, const Values& values) const {
-    for (int i = 0; i < count; ++i) result[first + i] = values.template Get<Bits>(i);
+    Bits elements[kCount];
+    for (int i = 0; i < kCount; ++i) elements[i] = values.template Get<Bits>(i);
+    if (count == kCount) {
+      std::memcpy(result + first, elements, sizeof elements);
+    } else {
+      std::copy_n(elements, count, result + first);
+    }
+  }
+
+  template <typename Bits>
+  void Gather(const Bits* operand, const Broadcast& broadcast, Bits* elements) const {
+    for (int64_t i = 0; i < count;) {
+      const Broadcast::Stretch stretch = broadcast.From(first + i);
+      const int64_t end = std::min(count, i + stretch.length);
+      if (end - i == kCount) {
+        stretch.step == 0 ? std::fill_n(elements, kCount, operand[stretch.offset])
+                          : std::copy_n(operand + stretch.offset, kCount, elements);
+        return;
+      }
+      for (int64_t at = stretch.offset; i < end; ++i, at += stretch.step) elements[i] = operand[at];
+    }
+    std::fill(elements + count, elements + kCount, Bits{});
   }
 
   void Keep(int temporary, const Values& values) { temporaries[temporary] = values; }
@@ -54,7 +74,7 @@ void InterpretIn(const Program& program, int64_t begin, int64_t end) {
 template <typename Word>
 void Interpret(const Program& program, int64_t begin, int64_t end) {
   if (program.complex) return InterpretIn<ComplexWords<Word, kCount>>(program, begin, end);
-  InterpretIn<Words<Word, kCount, Weight::kHeavy>>(program, begin, end);
+  Vectorized([&] { InterpretIn<Words<Word, kCount, Weight::kHeavy>>(program, begin, end); });
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Adds up terms of double precision, a vector at a time.
+// Adds up doubles or integers of 64 bits, a vector at a time.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +12,8 @@ inline constexpr int64_t kSumLanes = 16;
 
 // The sum of term(i) for each i below `count`.
 template <typename Term>
-double SumAlongRow(int64_t count, Term term) {
-  std::array<double, kSumLanes> sums = {};
+auto SumAlongRow(int64_t count, Term term) {
+  std::array<decltype(term(0)), kSumLanes> sums = {};
   int64_t done = 0;
   for (; done + kSumLanes <= count; done += kSumLanes) {
     for (int lane = 0; lane < kSumLanes; ++lane) sums[lane] += term(done + lane);
@@ -29,7 +29,7 @@ double SumAlongRow(int64_t count, Term term) {
 template <typename Term, typename Take>
 void SumDownColumns(int64_t rows, int64_t columns, Term term, Take take) {
   constexpr int64_t kAtOnce = 1024;
-  std::array<double, kAtOnce> sums;
+  std::array<decltype(term(0, 0)), kAtOnce> sums;
   for (int64_t first = 0; first < columns; first += kAtOnce) {
     const int64_t count = std::min(kAtOnce, columns - first);
     std::fill_n(sums.begin(), count, 0);
