@@ -50,16 +50,30 @@ class Tree:
                 self.libraries.add(needed)
                 self.add(f"lib/{needed}", library)
 
-    def credits(self) -> str:
-        """The packages whose code is in the archive, as libraries or compiled in."""
+    def add_credits(self, folder: Path) -> None:
+        """Lists the packages whose code is in the archive, and copies their licences."""
         compiled_in = {"cccl", "cli11", "cuda-cudart-static", "fast_float"}
         files = {f"lib/{library}" for library in self.libraries}
-        lines = ["Code from these conda-forge packages is included, under these licences:", ""]
+        lines = [
+            "Code from these conda-forge packages is included. Their licences are in licenses/.",
+            "",
+        ]
         for record in sorted((self.prefix / "conda-meta").glob("*.json")):
             package = json.loads(record.read_text())
-            if package["name"] in compiled_in or files.intersection(package["files"]):
-                lines.append(f"{package['name']} {package['version']}: {package['license']}")
-        return "\n".join(lines) + "\n"
+            name = package["name"]
+            if name not in compiled_in and not files.intersection(package["files"]):
+                continue
+            lines.append(f"{name} {package['version']}: {package['license']}")
+            # A package installs its licences, or leaves them in the installer's cache.
+            cached = Path(package["extracted_package_dir"], "info/licenses")
+            own = folder / "licenses" / name
+            if cached.exists():
+                shutil.copytree(cached, own)
+            for installed in package["files"]:
+                if installed.startswith("share/licenses/"):
+                    own.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(self.prefix / installed, own)
+        (folder / "THIRD_PARTY.txt").write_text("\n".join(lines) + "\n")
 
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -84,7 +98,7 @@ def main() -> None:
             name, source = entry.split("=")
             tree.add(name, Path(source))
         if not arguments.adds_to:
-            (tree.root / "share/gpulane/THIRD_PARTY.txt").write_text(tree.credits())
+            tree.add_credits(tree.root / "share/gpulane")
         with (
             gzip.GzipFile(arguments.output, "wb", compresslevel=6, mtime=0) as packed,
             tarfile.open(fileobj=packed, mode="w") as archive,

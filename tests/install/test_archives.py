@@ -51,5 +51,12 @@ def test_only_glibc_comes_from_the_host(home, program):
     assert outside <= GLIBC
 
 
+def test_each_package_that_is_included_has_its_licence(home):
+    folder = home / "share/gpulane"
+    names = [line.split()[0] for line in (folder / "THIRD_PARTY.txt").read_text().splitlines()[2:]]
+    assert "libgrpc" in names
+    assert [name for name in names if not any(folder.glob(f"licenses/{name}/*"))] == []
+
+
 def test_both_archives_stay_small():
     assert sum(archive.stat().st_size for archive in ARCHIVES) < 55 << 20
