@@ -146,11 +146,12 @@ TEST_F(FusionTest, ALineThatNoBlockHoldsJoinsOnlyTheStepsBeforeItsReduction) {
 }
 
 TEST_F(FusionTest, ANormalizationOfAnyLengthIsOneKernelApartFromTheStepsBeforeIt) {
-  for (const int64_t length : {2, 100, 100'000}) {
+  const auto shares = [&](int64_t length) {
     const ValueId x = Call("negate", {Input({5, length})});
-    Call("divide", {x, Step(Reduce{.axis = 1, .keep_dims = true}, {x})});
-  }
-  EXPECT_THAT(StepsPerKernel(Build()), ElementsAre(1, 2, 1, 2, 1, 2));
+    return Call("divide", {x, Step(Reduce{.axis = 1, .keep_dims = true}, {x})});
+  };
+  const Plan plan = Build({shares(2), shares(100), shares(100'000)});
+  EXPECT_THAT(StepsPerKernel(plan), ElementsAre(1, 2, 1, 2, 1, 2));
 }
 
 TEST_F(FusionTest, AReductionKeepsItsOwnKernelIfOnlyItsResultIsTransformed) {
