@@ -73,9 +73,10 @@ absl::StatusOr<void*> OpenLibrary() {
 
 class Cufft::Library {
  public:
-  static absl::StatusOr<std::unique_ptr<Library>> Load() {
+  static absl::StatusOr<std::unique_ptr<Library>> Load(int64_t max_table_bytes) {
     ASSIGN_OR_RETURN(void* const handle, OpenLibrary());
     auto library = std::make_unique<Library>();
+    library->max_table_bytes_ = max_table_bytes;
     absl::Status status;
     const auto find = [&]<typename Function>(Function& function, const char* name) {
       function = reinterpret_cast<Function>(dlsym(handle, name));
@@ -121,6 +122,11 @@ class Cufft::Library {
     return CufftStatus(batch.double_precision ? run(double_) : run(single_), "cufftExec");
   }
 
+  absl::Status DropTables() {
+    const MutexLock lock(mutex_);
+    return Keep(kMaxPlans, 0);
+  }
+
  private:
   struct Plan {
     Batch batch;
@@ -133,11 +139,9 @@ class Cufft::Library {
       plans_.splice(plans_.begin(), plans_, found);
       return *found;
     }
-    if (plans_.size() == kMaxPlans) {
-      // Any lane may still be running the oldest. One wait makes room for many.
-      RETURN_IF_CUDA_ERROR(cudaDeviceSynchronize());
-      for (; plans_.size() > kMaxPlans / 2; plans_.pop_back()) destroy_(plans_.back().handle);
-    }
+    // One wait makes room for many.
+    RETURN_IF_ERROR(Keep(plans_.size() < kMaxPlans ? kMaxPlans : kMaxPlans / 2,
+                         max_table_bytes_ - batch.table_bytes));
     cufftHandle handle = 0;
     RETURN_IF_ERROR(CufftStatus(create_(&handle), "cufftCreate"));
     const absl::StatusOr<int64_t> work_bytes = Configure(handle, batch);
@@ -146,6 +150,22 @@ class Cufft::Library {
       return work_bytes.status();
     }
     return plans_.emplace_front(batch, handle, *work_bytes <= batch.work_bytes());
+  }
+
+  // Destroys all but the latest plans that stay within both limits.
+  absl::Status Keep(size_t count, int64_t table_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    for (auto plan = plans_.begin(); plan != plans_.end();) {
+      if (count > 0 && plan->batch.table_bytes <= table_bytes) {
+        --count;
+        table_bytes -= (plan++)->batch.table_bytes;
+      } else {
+        // Any lane may still be running it.
+        RETURN_IF_CUDA_ERROR(cudaDeviceSynchronize());
+        destroy_(plan->handle);
+        plan = plans_.erase(plan);
+      }
+    }
+    return absl::OkStatus();
   }
 
   // Gives the size of the work area.
@@ -178,14 +198,15 @@ class Cufft::Library {
   decltype(&cufftSetWorkArea) set_work_area_ = nullptr;
   Executors<cufftReal, cufftComplex> single_;
   Executors<cufftDoubleReal, cufftDoubleComplex> double_;
+  int64_t max_table_bytes_ = 0;
 
   Mutex mutex_;
   // The latest used first.
   std::list<Plan> plans_ ABSL_GUARDED_BY(mutex_);
 };
 
-Cufft::Cufft() {
-  absl::StatusOr<std::unique_ptr<Library>> loaded = Library::Load();
+Cufft::Cufft(int64_t max_table_bytes) : max_table_bytes_(max_table_bytes) {
+  absl::StatusOr<std::unique_ptr<Library>> loaded = Library::Load(max_table_bytes);
   status_ = loaded.status();
   if (loaded.ok()) library_ = *std::move(loaded);
 }
@@ -202,6 +223,10 @@ absl::Status Cufft::Transform(const Batch& batch, bool inverse, void* input, voi
   RETURN_IF_ERROR(status_);
   const int direction = inverse ? CUFFT_INVERSE : CUFFT_FORWARD;
   return library_->Transform(batch, direction, input, output, work, stream);
+}
+
+absl::Status Cufft::DropTables() {
+  return status_.ok() ? library_->DropTables() : absl::OkStatus();
 }
 
 }  // namespace gpulane

@@ -28,6 +28,8 @@ class Cufft {
     int planes = 1;
     // The work area is so many times bytes().
     int room = 1;
+    // What its plan keeps on the device, for lengths that have a large prime factor.
+    int64_t table_bytes = 0;
 
     // As complex numbers.
     int64_t bytes() const {
@@ -40,12 +42,14 @@ class Cufft {
   // A call may have to wait for a plan, and then for the whole device. This is that, as a Cost.
   static constexpr double kAsLongAsPlanning = 1e9;
 
-  // Loads the file that GPULANE_CUFFT names, or else libcufft.so.12 from the usual places.
-  Cufft();
+  // Loads the file that GPULANE_CUFFT names, or else libcufft.so.12 from the usual places. Its
+  // plans keep at most `max_table_bytes` together.
+  explicit Cufft(int64_t max_table_bytes);
   ~Cufft();
 
   // OK, or why it could not be loaded.
   const absl::Status& status() const { return status_; }
+  int64_t max_table_bytes() const { return max_table_bytes_; }
 
   // Whether the batch's work area is enough, as it is for powers of two. The first call for
   // each Batch makes a plan, which takes milliseconds. The device must be the thread's current one.
@@ -56,9 +60,13 @@ class Cufft {
   absl::Status Transform(const Batch& batch, bool inverse, void* input, void* output, void* work,
                          cudaStream_t stream);
 
+  // Frees the plans that keep tables. It may wait for the whole device.
+  absl::Status DropTables();
+
  private:
   class Library;
 
+  const int64_t max_table_bytes_;
   std::unique_ptr<Library> library_;
   absl::Status status_;
 };

@@ -228,6 +228,15 @@ def test_the_algorithm_of_large_transforms_is_cufft(service):
         assert service.run({"x": np.ones(n, np.complex64)}, step()).algorithm == expected
 
 
+@pytest.mark.large
+@pytest.mark.gpu_only
+def test_long_prime_lengths_keep_only_so_many_tables(backend, rng):
+    """Of 1 GiB, 16 MiB are for cuFFT's tables. A plan takes all that, and the last more."""
+    with Daemon("--backend", backend, "--device-memory", "1GiB") as daemon:
+        for n in [262_147, 262_151, 262_147, 524_309]:
+            check(daemon.service, random_array(rng, "complex64", n))
+
+
 def test_short_prime_lengths_take_little_more_memory_than_round_ones(service):
     def memory(n):
         return describe_run(service, {"x": np.empty((3000, n), np.complex64)}, step(axes=[1]))

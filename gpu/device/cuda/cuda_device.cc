@@ -18,6 +18,9 @@
 namespace gpulane {
 namespace {
 
+// Beside its budget, a device may hold this part of it for cuFFT's plans.
+constexpr int64_t kShareOfTables = 64;
+
 class CudaDevice final : public Device {
  public:
   static absl::StatusOr<std::unique_ptr<Device>> Open(const std::vector<int>& ordinals,
@@ -47,7 +50,10 @@ class CudaDevice final : public Device {
 
   int64_t HeldBytes() const override { return memory_->HeldBytes() + exported_bytes_; }
 
-  void ReleaseUnused() override { memory_->TrimTo(0); }
+  void ReleaseUnused() override {
+    memory_->TrimTo(0);
+    if (UseGpu(ordinal_).ok()) cufft_->DropTables().IgnoreError();
+  }
 
   // Nothing runs on the default stream, so only a fault of the whole context shows here.
   absl::Status Check() const override {
@@ -56,10 +62,7 @@ class CudaDevice final : public Device {
   }
 
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
-    void* memory = nullptr;
-    RETURN_IF_ERROR(UseGpu(ordinal_));
-    RETURN_IF_CUDA_ERROR(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable));
-    return Buffer(memory, CudaDeleter<cudaFreeHost>{ordinal_});
+    return NewPinnedMemory(ordinal_, bytes);
   }
 
   absl::StatusOr<Buffer> Pin(void* memory, int64_t bytes) override {
@@ -82,6 +85,7 @@ class CudaDevice final : public Device {
       : ordinals_(ordinals),
         ordinal_(ordinals[info.index]),
         info_(std::move(info)),
+        cufft_(std::make_unique<Cufft>(info_.memory_budget / kShareOfTables)),
         context_{.cufft = cufft_.get(),
                  .max_shared_bytes = traits.max_shared_bytes,
                  .float64_slowness = traits.float64_slowness} {}
@@ -93,7 +97,7 @@ class CudaDevice final : public Device {
   std::unique_ptr<CudaMemory> memory_;
   std::atomic<int64_t> exported_bytes_ = 0;
   std::unique_ptr<CudaEvents> events_;
-  const std::unique_ptr<Cufft> cufft_ = std::make_unique<Cufft>();
+  const std::unique_ptr<Cufft> cufft_;
   const CudaContext context_;
 };
 

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "gpu/device/cuda/cuda_status.h"
+#include "gpu/device/device.h"
 
 namespace gpulane {
 
@@ -36,6 +37,14 @@ inline absl::StatusOr<StreamHandle> NewStream(int ordinal) {
   RETURN_IF_ERROR(UseGpu(ordinal));
   RETURN_IF_CUDA_ERROR(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   return StreamHandle(stream, {ordinal});
+}
+
+// Page-locked host memory that every GPU can reach.
+inline absl::StatusOr<Buffer> NewPinnedMemory(int ordinal, int64_t bytes) {
+  void* memory = nullptr;
+  RETURN_IF_ERROR(UseGpu(ordinal));
+  RETURN_IF_CUDA_ERROR(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable));
+  return Buffer(memory, CudaDeleter<cudaFreeHost>{ordinal});
 }
 
 }  // namespace gpulane

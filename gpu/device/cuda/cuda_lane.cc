@@ -7,16 +7,18 @@ namespace {
 
 class CudaLane final : public Lane {
  public:
-  CudaLane(std::vector<int> ordinals, int index, StreamHandle stream, const CudaMemory& memory,
-           CudaEvents& events, CudaContext context)
+  CudaLane(std::vector<int> ordinals, int index, StreamHandle stream, Buffer mailbox,
+           const CudaMemory& memory, CudaEvents& events, CudaContext context)
       : ordinals_(std::move(ordinals)),
         index_(index),
         ordinal_(ordinals_[index]),
         stream_(std::move(stream)),
+        mailbox_(std::move(mailbox)),
         memory_(memory),
         events_(events),
         context_(context) {
     context_.stream = stream_.get();
+    context_.mailbox = mailbox_.get();
   }
 
   absl::Status CopyIn(void* device, const void* host, int64_t bytes) override {
@@ -75,6 +77,7 @@ class CudaLane final : public Lane {
   const int index_;
   const int ordinal_;
   const StreamHandle stream_;
+  const Buffer mailbox_;
   const CudaMemory& memory_;
   uint64_t allocations_seen_ = 0;
   CudaEvents& events_;
@@ -87,7 +90,9 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(const std::vector<int>& ordina
                                                   const CudaMemory& memory, CudaEvents& events,
                                                   CudaContext context) {
   ASSIGN_OR_RETURN(StreamHandle stream, NewStream(ordinals[index]));
-  return std::make_unique<CudaLane>(ordinals, index, std::move(stream), memory, events, context);
+  ASSIGN_OR_RETURN(Buffer mailbox, NewPinnedMemory(ordinals[index], CudaContext::kMailboxBytes));
+  return std::make_unique<CudaLane>(ordinals, index, std::move(stream), std::move(mailbox), memory,
+                                    events, context);
 }
 
 }  // namespace gpulane

@@ -11,7 +11,7 @@
 namespace gpulane {
 
 // A non-blocking stream on the GPU `ordinals[index]`. Its operations get `context`, with that
-// stream. `memory`, `events` and what the context points to must outlive it.
+// stream and a mailbox. `memory`, `events` and what the context points to must outlive it.
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(const std::vector<int>& ordinals, int index,
                                                   const CudaMemory& memory, CudaEvents& events,
                                                   CudaContext context);

@@ -120,11 +120,16 @@ absl::Status ForEachIndex(const CudaContext& cuda, int64_t count, const Function
 // Waits for the stream and copies a few elements to the host, for a choice that depends on them.
 template <typename T, size_t kExtent>
 absl::Status ReadBack(const CudaContext& cuda, const T* device, std::span<T, kExtent> host) {
-  // A copy to pageable memory would do this waiting inside the driver.
-  RETURN_IF_ERROR(Await(cuda));
-  RETURN_IF_CUDA_ERROR(
-      cudaMemcpyAsync(host.data(), device, host.size_bytes(), cudaMemcpyDeviceToHost, cuda.stream));
-  return Await(cuda);
+  // A copy to pageable memory would wait inside the driver, and hold up the other lanes.
+  constexpr size_t kAtOnce = CudaContext::kMailboxBytes / sizeof(T);
+  for (size_t done = 0; done < host.size(); done += kAtOnce) {
+    const size_t count = std::min(kAtOnce, host.size() - done);
+    RETURN_IF_CUDA_ERROR(cudaMemcpyAsync(cuda.mailbox, device + done, count * sizeof(T),
+                                         cudaMemcpyDeviceToHost, cuda.stream));
+    RETURN_IF_ERROR(Await(cuda));
+    std::copy_n(static_cast<const T*>(cuda.mailbox), count, &host[done]);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace gpulane

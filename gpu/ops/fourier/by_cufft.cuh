@@ -18,8 +18,6 @@ namespace gpulane::fourier {
 // Under this, making a plan costs more than cuFFT could gain. It counts in 32 bits.
 inline constexpr int64_t kLeastForCufft = 1 << 18;
 inline constexpr int64_t kMostForCufft = std::numeric_limits<int>::max();
-// For a length with a large prime factor, a plan keeps tables of several times that length.
-inline constexpr int64_t kLongestAwkwardForCufft = 1 << 15;
 // Up to this length it gets no room for Bluestein's method, for which our own pass needs none
 // either.
 inline constexpr int64_t kLongestInOneKernel = 1024;
@@ -73,12 +71,9 @@ class ByCufft {
   static bool Transposes(const Task& task) { return task.layout.inner > 1 && !IsInterleaved(task); }
 
   static bool Takes(const CudaContext& cuda, const Task& task) {
-    const auto suits = [](int64_t length) {
-      return length <= kLongestAwkwardForCufft || SmallFactors(length);
-    };
     return cuda.cufft->status().ok() && task.count() >= kLeastForCufft &&
-           task.count() <= kMostForCufft && task.layout.length >= 4 && suits(task.layout.length) &&
-           suits(task.rows) && suits(task.planes);
+           task.count() <= kMostForCufft && task.layout.length >= 4 &&
+           TableBytes(task) <= cuda.cufft->max_table_bytes();
   }
 
   // For a task that it Takes().
@@ -89,18 +84,16 @@ class ByCufft {
               .count = static_cast<int>(task.layout.lines() / (task.rows * task.planes)),
               .kind = task.kind,
               .layout = LayoutFor(task),
-              .planes = static_cast<int>(task.planes)};
+              .planes = static_cast<int>(task.planes),
+              .table_bytes = TableBytes(task)};
     // A long real signal of odd length is made complex first, in a copy of its own.
     const int longest = SmallFactors(batch_.columns) ? kLongestRadix : kLongestInOneKernel;
     if (task.kind != FftKind::kComplex && batch_.columns % 2 != 0 && batch_.columns > longest)
       batch_.room = 2;
     if (task.any_length) batch_.room = kMostRoom;
-    // Bluestein's method works on two copies, padded to at most a power of two.
-    for (const int64_t length : {task.layout.length, task.rows, task.planes}) {
-      if (length <= kLongestInOneKernel || SmallFactors(length)) continue;
-      const int64_t padded = std::bit_ceil<uint64_t>(2 * length - 1);
-      batch_.room = std::max<int>(batch_.room, CeilDiv(2 * padded, length));
-    }
+    // Bluestein's method works on two copies.
+    for (const int64_t length : {task.layout.length, task.rows, task.planes})
+      batch_.room = std::max<int>(batch_.room, CeilDiv(2 * PaddedLength(length), length));
   }
 
   // Tells whether it was queued. Whether cuFFT can do with its work area shows only in a plan, so
@@ -118,6 +111,18 @@ class ByCufft {
   }
 
  private:
+  // The most to which Bluestein's method pads a length, or 0 if that needs no memory.
+  static int64_t PaddedLength(int64_t length) {
+    if (length <= kLongestInOneKernel || SmallFactors(length)) return 0;
+    return std::bit_ceil<uint64_t>(2 * length - 1);
+  }
+
+  // A plan keeps that method's chirp and its spectrum.
+  static int64_t TableBytes(const Task& task) {
+    return 2 * sizeof(Complex<T>) *
+           (PaddedLength(task.layout.length) + PaddedLength(task.rows) + PaddedLength(task.planes));
+  }
+
   // Between several kernels, cuFFT keeps an interleaved batch so, which is slower than a transpose.
   static Cufft::Layout LayoutFor(const Task& task) {
     if (!IsInterleaved(task)) return Cufft::Layout::kApart;
