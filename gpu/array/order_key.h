@@ -18,6 +18,10 @@ inline constexpr auto kSignBit = static_cast<OrderKey<T>>(OrderKey<T>{1} << (8 *
 template <typename T>
 inline constexpr auto kLargestKey = std::numeric_limits<OrderKey<T>>::max();
 
+// For types of up to 16 bits.
+template <typename T>
+inline constexpr int kKeyCount = 1 << 8 * sizeof(T);
+
 // Every NaN has the largest key in both directions, and -0.0 has the key of 0.0. No other float
 // has the largest key or the smallest.
 template <typename T>
@@ -34,7 +38,17 @@ GPULANE_HOST_DEVICE OrderKey<T> ToOrderKey(T value, bool descending) {
   return descending ? static_cast<Key>(~key) : key;
 }
 
-// The inverse, except for what the key forgot: the sign of a zero and the bits of a NaN.
+// The same, but -0.0 has the key next to that of 0.0, which no other float has.
+template <typename T>
+GPULANE_HOST_DEVICE OrderKey<T> ToSignedZeroKey(T value, bool descending = false) {
+  if constexpr (kIsInexact<T>) {
+    if (std::bit_cast<OrderKey<T>>(value) == kSignBit<T>)
+      return descending ? kSignBit<T> : kSignBit<T> - 1;
+  }
+  return ToOrderKey(value, descending);
+}
+
+// The inverse of both, except for what the key forgot: the sign of a zero and the bits of a NaN.
 template <typename T>
 GPULANE_HOST_DEVICE T FromOrderKey(OrderKey<T> key, bool descending) {
   using Key = OrderKey<T>;

@@ -60,6 +60,13 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "tally",
+    hdrs = ["tally.cuh"],
+    visibility = [":__subpackages__"],
+    deps = ["//gpu/device/cuda:context"],
+)
+
 # The operations themselves, for those who make them.
 cc_library(
     name = "ops",

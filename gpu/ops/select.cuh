@@ -8,9 +8,9 @@
 namespace gpulane {
 
 // A stage that copies those of `count` items whose flags are set, and writes their number.
-template <typename Items, typename Flags, typename T>
+template <typename Items, typename Flags, typename Output>
 absl::Status Select(Stages<CudaContext>& stages, Items items, Flags flags, int64_t count,
-                    T* selected, int64_t* number) {
+                    Output selected, int64_t* number) {
   Workspace workspace;
   const auto select = [&] {
     return CudaStatus(cub::DeviceSelect::Flagged(workspace.data, workspace.bytes, items, flags,

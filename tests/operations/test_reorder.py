@@ -91,6 +91,36 @@ def test_unique(service, rng, dtype):
     assert list(service.run({"x": x}, {"unique": {}}).outputs) == ["values"]
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint16", *HALVES])
+def test_unique_of_every_value_that_a_narrow_type_has(service, rng, dtype):
+    size = np.dtype(dtype).itemsize
+    x = rng.integers(0, 1 << 8 * size, 200_001, f"u{size}").view(dtype)
+    reply = service.run({"x": x}, {"unique": {"counts": True}})
+    with np.errstate(invalid="ignore"):
+        values, counts = np.unique(x.astype(np.float32), return_counts=True)
+    assert reply.algorithm == "counting"
+    assert reply.outputs["values"].dtype == dtype
+    assert_same(reply.outputs["values"].astype(np.float32), values)
+    assert_same(reply.outputs["counts"], counts)
+
+
+@pytest.mark.parametrize(("zeros", "kept"), [([-0.0], -0.0), ([0.0], 0.0), ([-0.0, 0.0], 0.0)])
+def test_the_distinct_zero_of_halves_is_one_that_occurs(service, zeros, kept):
+    x = np.array([1, *zeros, -1], np.float16)
+    values, counts = service.run({"x": x}, {"unique": {"counts": True}}).outputs.values()
+    assert_same_bits(values, np.array([-1, kept, 1], np.float16))
+    assert counts.tolist() == [1, len(zeros), 1]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+def test_unique_with_runs_that_end_at_a_tile_or_span_many(service, rng, dtype):
+    counts = np.array([4096, 4095, 1, 1, 30_000, *[1] * 5000, 8192, 3, 20_000])
+    x = rng.permutation(np.repeat(np.arange(counts.size, dtype=dtype), counts))
+    values, found = service.run({"x": x}, {"unique": {"counts": True}}).outputs.values()
+    assert_same(values, np.arange(counts.size, dtype=dtype))
+    assert_same(found, counts)
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_arrays_of_several_slots(service, rng, transport):

@@ -1,3 +1,6 @@
 load("//gpu/ops:op.bzl", "operation")
 
-operation(name = "filter")
+operation(
+    name = "filter",
+    cuda_deps = ["//gpu/ops:select"],
+)

@@ -2,6 +2,7 @@
 #include "gpu/device/cuda/packets.cuh"
 #include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/histogram/bins.h"
+#include "gpu/ops/tally.cuh"
 
 namespace gpulane {
 namespace {
@@ -25,7 +26,7 @@ constexpr int SharedBytesFor(int64_t bins) {
 // A block has all edges and counts in shared memory. One more count is for the elements in no bin.
 template <typename T, typename Edge>
 __global__ void __launch_bounds__(kThreads)
-    TallyFew(Binning<T, Edge> binning, int64_t elements, unsigned long long* counts) {
+    CountFew(Binning<T, Edge> binning, int64_t elements, Tally* counts) {
   Edge* const edges = SharedMemory<Edge>();
   auto* const own = reinterpret_cast<unsigned*>(edges + binning.count + 1);
   for (int bin = threadIdx.x; bin <= binning.count; bin += kThreads) {
@@ -51,8 +52,7 @@ __device__ unsigned Swizzled(unsigned bin) { return bin ^ ((bin >> 5 ^ bin >> 10
 // A block has counts for the first `own_bins`, and for some more, among which are the crowded ones.
 template <typename T, typename Edge>
 __global__ void __launch_bounds__(kThreadsWithTable)
-    TallyMany(Binning<T, Edge> binning, int64_t elements, unsigned long long* counts,
-              unsigned own_bins) {
+    CountMany(Binning<T, Edge> binning, int64_t elements, Tally* counts, unsigned own_bins) {
   unsigned* const own = SharedMemory<unsigned>();
   const HotSlots<kHotSlots> hot(own + own_bins + kHotSlots);
   for (unsigned slot = threadIdx.x; slot < own_bins + kHotSlots; slot += blockDim.x) own[slot] = 0;
@@ -77,15 +77,27 @@ __global__ void __launch_bounds__(kThreadsWithTable)
   }
 }
 
+// Bytes are tallied first, so that only each value's bin has to be found.
 template <typename T, typename Edge>
-absl::Status Tally(const CudaContext& cuda, const Binning<T, Edge>& binning, int64_t elements,
-                   int64_t* result) {
-  auto* const counts = reinterpret_cast<unsigned long long*>(result);
+struct BinTallies {
+  __device__ void operator()(int64_t key) const {
+    const int bin = binning.bins().Of(Convert<Edge>(FromOrderKey<T>(key, false)));
+    if (bin < binning.count) atomicAdd(&counts[bin], tallies[key]);
+  }
+
+  Binning<T, Edge> binning;
+  const Tally* tallies;
+  Tally* counts;
+};
+
+template <typename T, typename Edge>
+absl::Status Count(const CudaContext& cuda, const Binning<T, Edge>& binning, int64_t elements,
+                   Tally* counts) {
   const int64_t tiles = CeilDiv(elements, kTile);
   if (binning.count < kMostOwnBins &&
       SharedBytesFor<Edge>(binning.count) <= cuda.max_shared_bytes) {
     return Launch(cuda, {tiles, dim3(kThreads), SharedBytesFor<Edge>(binning.count)},
-                  TallyFew<T, Edge>, binning, elements, counts);
+                  CountFew<T, Edge>, binning, elements, counts);
   }
   const int room = cuda.max_shared_bytes / sizeof(unsigned) - 2 * kHotSlots;
   const int64_t blocks = std::max<int64_t>(kBlocksWithTable, CeilDiv(elements, 1 << 30));
@@ -94,7 +106,7 @@ absl::Status Tally(const CudaContext& cuda, const Binning<T, Edge>& binning, int
   const int own = has_table ? std::min<int>(RoundUp(binning.count, 32), room / 32 * 32) : 0;
   const Grid grid{has_table ? blocks : tiles, dim3(has_table ? kThreadsWithTable : kThreads),
                   (own + 2 * kHotSlots) * static_cast<int>(sizeof(unsigned))};
-  return Launch(cuda, grid, TallyMany<T, Edge>, binning, elements, counts, own);
+  return Launch(cuda, grid, CountMany<T, Edge>, binning, elements, counts, own);
 }
 
 }  // namespace
@@ -108,13 +120,26 @@ absl::Status EvenEdges::Run(const CudaContext& cuda, const KernelArgs& args) con
 }
 
 absl::StatusOr<Method> Histogram::Choose(const CudaContext&, Operands operands) const {
-  return MethodOfHistogram(operands);
+  Method method = MethodOfHistogram(operands);
+  if (SizeOf(operands[0].spec.dtype) == 1)
+    method.scratch_bytes = kKeyCount<uint8_t> * sizeof(Tally);
+  return method;
 }
 
 absl::Status Histogram::Run(const CudaContext& cuda, const KernelArgs& args) const {
-  return RunOn(cuda, *this, args, [&](const auto& binning, int64_t elements, int64_t* counts) {
-    return Tally(cuda, binning, elements, counts);
-  });
+  const auto count = [&]<typename T, typename Edge>(const Binning<T, Edge>& binning,
+                                                    int64_t elements,
+                                                    int64_t* result) -> absl::Status {
+    auto* const counts = reinterpret_cast<Tally*>(result);
+    if constexpr (sizeof(T) == 1) {
+      auto* const tallies = static_cast<Tally*>(args.scratch);
+      RETURN_IF_ERROR(TallyKeys(cuda, binning.input, elements, tallies));
+      return ForEachIndex(cuda, kKeyCount<T>, BinTallies<T, Edge>{binning, tallies, counts});
+    } else {
+      return Count(cuda, binning, elements, counts);
+    }
+  };
+  return RunOn(cuda, *this, args, count);
 }
 
 }  // namespace gpulane

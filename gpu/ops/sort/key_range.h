@@ -23,4 +23,8 @@ struct KeyRange {
 // For at least one key. It waits for the stream, and uses 16 bytes of `scratch`.
 absl::StatusOr<KeyRange> FindRange(const CudaContext& cuda, const View& keys, void* scratch);
 
+// The same for a radix sort. If a sample shows that every digit is in use, it gives the type's
+// range.
+absl::StatusOr<KeyRange> FindRangeToSort(const CudaContext& cuda, const View& keys, void* scratch);
+
 }  // namespace gpulane

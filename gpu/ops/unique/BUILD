@@ -2,5 +2,9 @@ load("//gpu/ops:op.bzl", "operation")
 
 operation(
     name = "unique",
-    cuda_deps = ["//gpu/ops:select"],
+    cuda_deps = [
+        "//gpu/ops:select",
+        "//gpu/ops:tally",
+        "//gpu/ops/scan",
+    ],
 )

@@ -16,6 +16,7 @@
 #include "gpu/ops/segment/segment.h"
 #include "gpu/ops/sort/sort.h"
 #include "gpu/ops/transform/transform.h"
+#include "gpu/ops/unique/distinct.h"
 #include "gpu/ops/unique/runs.h"
 #include "server/codec/enum_codec.h"
 #include "server/codec/steps/totals_codec.h"
@@ -109,8 +110,13 @@ Ordering SortedByParts(StepBuilder& step, ValueId input) {
 absl::Status Decode(const v1::Unique& message, StepBuilder& step) {
   const bool ordered = message.indices() || message.inverse();
   const ValueId input = step.Input();
-  const auto [sorted, order] = IsComplex(step.SpecOf(input).dtype) ? SortedByParts(step, input)
-                                                                   : Sorted(step, input, ordered);
+  const DType dtype = step.SpecOf(input).dtype;
+  if (!ordered && Distinct::Takes(dtype, message.distinct_nans())) {
+    step.Do(Distinct{message.counts()}, {input});
+    return absl::OkStatus();
+  }
+  const auto [sorted, order] =
+      IsComplex(dtype) ? SortedByParts(step, input) : Sorted(step, input, ordered);
   if (!ordered) {
     step.Do(Runs{message.counts(), message.distinct_nans()}, {sorted});
     return absl::OkStatus();

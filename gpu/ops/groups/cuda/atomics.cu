@@ -42,7 +42,7 @@ struct Coding {
   template <typename T>
   __device__ Word WordOf(T value, int plane) const {
     if (skip_nan && IsNan(value)) return 0;
-    if (!adds()) return RankOf(value);
+    if (!adds()) return ToSignedZeroKey(value, kind == Kind::kMin);
     if (plane == format.words()) return 1;
     if (kIsInexact<T> || kind == Kind::kMean) return format.Term(Convert<double>(value), plane);
     return Convert<uint64_t>(value);
@@ -60,17 +60,6 @@ struct Coding {
     } else {
       static_cast<Word*>(results)[output] = word(0);
     }
-  }
-
-  template <typename T>
-  __device__ Word RankOf(T value) const {
-    if constexpr (kIsInexact<T>) {
-      if (IsNan(value)) return kLargestKey<T>;
-      // Its order key is that of 0.0, and the one below that is free.
-      if (std::bit_cast<OrderKey<T>>(value) == kSignBit<T>)
-        return kind == Kind::kMax ? kSignBit<T> - 1 : kSignBit<T>;
-    }
-    return ToOrderKey(value, kind == Kind::kMin);
   }
 
   Kind kind;
@@ -108,11 +97,18 @@ class Plane {
     __syncthreads();
   }
 
-  __device__ void Add(unsigned place, Word word) const {
-    if (word == 0) return Mark(place);
-    if (place >= own_places_ && !hot_.Claim(place)) return AddAt(words_ + place, place, word);
-    AddAt(SharedMemory<Word>() + (place < own_places_ ? place : own_places_ + hot_.SlotOf(place)),
-          place, word);
+  // Gives what Check() needs. A thread checks only after several of these, which then overlap.
+  __device__ Word Add(unsigned place, Word word) const {
+    if (word == 0) return 0;
+    if (place >= own_places_ && !hot_.Claim(place)) return AddAt(words_ + place, word);
+    return AddAt(
+        SharedMemory<Word>() + (place < own_places_ ? place : own_places_ + hot_.SlotOf(place)),
+        word);
+  }
+
+  // If a sum ends as 0, then its last term saw that.
+  __device__ void Check(unsigned place, Word word, Word before) const {
+    if (marks_ != nullptr && before + word == 0) marks_[place] = 1;
   }
 
   __device__ void Flush() const {
@@ -120,24 +116,16 @@ class Plane {
     for (unsigned slot = threadIdx.x; slot < own_places_ + kHotSlots; slot += blockDim.x) {
       const unsigned place = slot < own_places_ ? slot : hot_.OwnerOf(slot - own_places_);
       if (const Word word = SharedMemory<Word>()[slot]; word != 0)
-        AddAt(words_ + place, place, word);
+        Check(place, word, AddAt(words_ + place, word));
     }
   }
 
  private:
-  __device__ void Mark(unsigned place) const {
-    if (marks_ != nullptr) marks_[place] = 1;
-  }
-
-  // If a sum ends as 0, then its last term saw that.
-  __device__ __forceinline__ void AddAt(Word* total, unsigned place, Word word) const {
-    if (!adds_) {
-      atomicMax(total, word);
-    } else if (marks_ == nullptr) {
-      atomicAdd(total, word);
-    } else if (atomicAdd(total, word) + word == 0) {
-      Mark(place);
-    }
+  // Gives the total before, or 0 where Check() does not need that.
+  __device__ __forceinline__ Word AddAt(Word* total, Word word) const {
+    if (adds_ && marks_ != nullptr) return atomicAdd(total, word);
+    adds_ ? atomicAdd(total, word) : atomicMax(total, word);
+    return 0;
   }
 
   Word* const words_;
@@ -193,10 +181,15 @@ __global__ void __launch_bounds__(kThreadsWithTable)
       if (!__any_sync(~0U, any != 0)) continue;
       keys.Load(positions, places);
     }
+    bool leads[kItems];
+    Word before[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) leads[i] = FoldRun(places[i], words[i], coding.adds());
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) before[i] = leads[i] ? plane.Add(places[i], words[i]) : 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      if (!FoldRun(places[i], words[i], coding.adds())) continue;
-      plane.Add(places[i], words[i]);
+      if (leads[i]) plane.Check(places[i], words[i], before[i]);
     }
   }
   plane.Flush();

@@ -21,7 +21,7 @@ struct Coding {
                                     void* scratch) {
     Coding coding{op.descending};
     if constexpr (kIsRanged) {
-      ASSIGN_OR_RETURN(const KeyRange range, FindRange(cuda, keys, scratch));
+      ASSIGN_OR_RETURN(const KeyRange range, FindRangeToSort(cuda, keys, scratch));
       coding.Narrow(range);
     }
     return coding;

@@ -5,6 +5,7 @@
 
 #include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/sort/cuda/coding.cuh"
+#include "gpu/ops/tally.cuh"
 
 namespace gpulane {
 namespace counting {
@@ -12,28 +13,15 @@ namespace counting {
 // A block has a thread for each value.
 inline constexpr int kValues = 256;
 inline constexpr int kTile = 128 * kValues;
-using Count = unsigned long long;
 
 template <typename T>
 __global__ void __launch_bounds__(kValues)
-    Tally(const T* input, int64_t count, Encode<T> encode, Count* counts) {
-  __shared__ unsigned own[kValues];
-  own[threadIdx.x] = 0;
-  __syncthreads();
-  const int64_t first = int64_t{blockIdx.x} * kTile;
-  ForOwnElements(input + first, min(int64_t{kTile}, count - first),
-                 [&](T value) { atomicAdd(&own[encode(value)], 1); });
-  __syncthreads();
-  if (own[threadIdx.x] != 0) atomicAdd(&counts[threadIdx.x], own[threadIdx.x]);
-}
-
-template <typename T>
-__global__ void __launch_bounds__(kValues)
-    Spell(const Count* counts, Decode<T> decode, int64_t count, T* output) {
+    Spell(const Tally* tallies, Decode<T> decode, int64_t count, T* output) {
   using BlockScan = cub::BlockScan<int64_t, kValues, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ BlockScan::TempStorage storage;
   __shared__ int64_t ends[kValues];
-  BlockScan(storage).InclusiveSum(static_cast<int64_t>(counts[threadIdx.x]), ends[threadIdx.x]);
+  const Tally own = tallies[decode.coding.descending ? kValues - 1 - threadIdx.x : threadIdx.x];
+  BlockScan(storage).InclusiveSum(static_cast<int64_t>(own), ends[threadIdx.x]);
   __syncthreads();
   const int64_t tile = int64_t{blockIdx.x} * kTile;
   const auto key_at = [&](int64_t position) {
@@ -64,22 +52,20 @@ template <typename T>
 class CountingSort {
  public:
   absl::Status Reserve(const CudaContext&, const Sort&, const ArraySpec&, ScratchCursor& scratch) {
-    counts_ = scratch.Take<counting::Count>(counting::kValues);
+    tallies_ = scratch.Take<Tally>(counting::kValues);
     return absl::OkStatus();
   }
 
   absl::Status Run(const CudaContext& cuda, const Sort& op, const KernelArgs& args) {
     const int64_t count = args.operands[0].spec.count();
     const Grid grid{CeilDiv(count, counting::kTile), dim3(counting::kValues)};
-    RETURN_IF_ERROR(Clear(cuda, counts_, counting::kValues));
-    RETURN_IF_ERROR(Launch(cuda, grid, counting::Tally<T>, args.operands[0].as<const T>(), count,
-                           Encode<T>{{op.descending}}, counts_));
-    return Launch(cuda, grid, counting::Spell<T>, counts_, Decode<T>{{op.descending}}, count,
+    RETURN_IF_ERROR(TallyKeys(cuda, args.operands[0].as<const T>(), count, tallies_));
+    return Launch(cuda, grid, counting::Spell<T>, tallies_, Decode<T>{{op.descending}}, count,
                   args.results[0].as<T>());
   }
 
  private:
-  counting::Count* counts_ = nullptr;
+  Tally* tallies_ = nullptr;
 };
 
 }  // namespace gpulane

@@ -96,7 +96,7 @@ class IntegerSort {
     Coding<T> coding{op.descending};
     int bits = coding.bits;
     if constexpr (Coding<T>::kIsRanged) {
-      ASSIGN_OR_RETURN(const KeyRange range, FindRange(cuda, input, keys_.Alternate()));
+      ASSIGN_OR_RETURN(const KeyRange range, FindRangeToSort(cuda, input, keys_.Alternate()));
       coding.Narrow(range);
       bits = std::max(range.differing_bits(), 1);
     }
