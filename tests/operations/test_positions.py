@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.calls import refused
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
-from tests.harness.dtypes import EVERY_TYPE
+from tests.harness.dtypes import EVERY_TYPE, HALVES
 from tests.harness.elementwise import operand
 from tests.harness.service import DTYPES
 
@@ -103,6 +103,18 @@ def test_search(service, rng, dtype, side):
         assert_same(
             service.apply(values, search=how | {"values": operand(x), "swap": True}), expected
         )
+
+
+@pytest.mark.parametrize("dtype", [each for each in EVERY_TYPE if np.dtype(each).itemsize <= 2])
+def test_search_for_few_and_many_values_of_a_narrow_type(service, rng, dtype):
+    for count in [2**18 - 1, 2**18 + 5]:
+        x, values = random_array(rng, dtype, 3000), random_array(rng, dtype, count)
+        if dtype in HALVES:
+            x, values = (sprinkle(rng, each, [np.nan, -0.0, 0], 0.01) for each in [x, values])
+        x, side = x[np.argsort(x.astype(np.float32))], pick(rng, ["left", "right"])
+        step = {"search": {"values": {"ref": "v"}, "right": side == "right"}, "input": "x"}
+        expected = np.searchsorted(x.astype(np.float32), values.astype(np.float32), side)
+        assert_same(service.run({"x": x, "v": values}, step).result, expected)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,11 @@ namespace gpulane {
 template <typename T>
 struct Searcher {
   GPULANE_HOST_DEVICE void operator()(int64_t index) const {
-    const OrderKey<T> key = ToOrderKey(values[index], false);
+    places[index] = PlaceOf(values[index]);
+  }
+
+  GPULANE_HOST_DEVICE int64_t PlaceOf(T value) const {
+    const OrderKey<T> key = ToOrderKey(value, false);
     int64_t first = 0;
     for (int64_t left = length; left > 0;) {
       const int64_t half = left / 2;
@@ -18,7 +22,7 @@ struct Searcher {
       first += after ? half + 1 : 0;
       left = after ? left - half - 1 : half;
     }
-    places[index] = first;
+    return first;
   }
 
   const T* sorted;

@@ -1,6 +1,6 @@
 // A bisection fetches 32 bytes of memory for each key that it looks at. So for many values, the
 // keys are first laid out as a B-tree whose nodes are those 32 bytes, and whose top lies in shared
-// memory.
+// memory. A narrow type has so few values that the place of each is found once, for a table.
 #include "gpu/device/cuda/packets.cuh"
 #include "gpu/device/cuda/shared_memory.cuh"
 #include "gpu/ops/search/search.h"
@@ -17,8 +17,15 @@ constexpr int kAtOnce = 4;
 constexpr int kLeastTile = 2 * kAtOnce * kThreads;
 constexpr int kLargestTile = 8 * kAtOnce * kThreads;
 
-bool TreePays(int64_t length, int64_t values) {
-  return length > 8 && values >= std::max<int64_t>(length / 2, 32 * kLargestTile);
+constexpr int64_t kLeastValues = 32 * kLargestTile;
+
+// Whether a table or a tree repays its making. A table holds places in 32 bits, to fit the L1
+// cache.
+template <typename T>
+bool IndexPays(int64_t length, int64_t values) {
+  if (values < kLeastValues) return false;
+  return sizeof(T) <= 2 ? length <= std::numeric_limits<uint32_t>::max()
+                        : length > 8 && values >= length / 2;
 }
 
 // Level 0 has all keys, and each further one the last key of each node below. The last is the top.
@@ -47,10 +54,7 @@ struct Tree {
 };
 
 template <typename T>
-using KeyFor = Unsigned<std::max<int>(sizeof(T), 4)>;
-
-template <typename T>
-__global__ void FillTree(const __grid_constant__ Tree<KeyFor<T>> tree, const T* sorted,
+__global__ void FillTree(const __grid_constant__ Tree<OrderKey<T>> tree, const T* sorted,
                          int64_t length) {
   const int64_t index = ThreadIndex();
   if (index >= tree.size()) return;
@@ -59,7 +63,7 @@ __global__ void FillTree(const __grid_constant__ Tree<KeyFor<T>> tree, const T* 
   int64_t span = 1;
   for (; level < tree.below_top && index >= tree.starts[level + 1]; ++level) span *= tree.kFanOut;
   const int64_t last = (index - tree.starts[level] + 1) * span - 1;
-  tree.keys[index] = last < length ? ToOrderKey(sorted[last], false) : ~KeyFor<T>{0};
+  tree.keys[index] = last < length ? ToOrderKey(sorted[last], false) : ~OrderKey<T>{0};
 }
 
 // Keeps the first probes of a bisection in separate banks.
@@ -67,9 +71,9 @@ constexpr int Padded(int index) { return index + index / 32; }
 
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
-    SearchTree(const __grid_constant__ Tree<KeyFor<T>> tree, Searcher<T> search, int64_t count,
+    SearchTree(const __grid_constant__ Tree<OrderKey<T>> tree, Searcher<T> search, int64_t count,
                int tile) {
-  using Key = KeyFor<T>;
+  using Key = OrderKey<T>;
   constexpr int kWidth = 16 / sizeof(Key);
   constexpr int kFanOut = Tree<Key>::kFanOut;
   Key* const top = SharedMemory<Key>();
@@ -124,13 +128,48 @@ template <typename T>
 absl::Status SearchByTree(const CudaContext& cuda, const Searcher<T>& search, int64_t count,
                           void* memory) {
   ScratchCursor scratch(memory);
-  const Tree<KeyFor<T>> tree(search.length, scratch);
+  const Tree<OrderKey<T>> tree(search.length, scratch);
   RETURN_IF_ERROR(
       Launch(cuda, GridFor(tree.size()), FillTree<T>, tree, search.sorted, search.length));
   const int tile = std::clamp(4 * tree.top, kLeastTile, kLargestTile);
   const Grid grid{CeilDiv(count, tile), dim3(kThreads),
-                  Padded(tree.top) * static_cast<int>(sizeof(KeyFor<T>))};
+                  Padded(tree.top) * static_cast<int>(sizeof(OrderKey<T>))};
   return Launch(cuda, grid, SearchTree<T>, tree, search, count, tile);
+}
+
+// A table is indexed by a value's bits.
+template <typename T>
+struct FillTable {
+  __device__ void operator()(int64_t bits) const {
+    table[bits] = search.PlaceOf(std::bit_cast<T>(static_cast<OrderKey<T>>(bits)));
+  }
+
+  Searcher<T> search;
+  uint32_t* table;
+};
+
+template <typename Bits>
+__global__ void __launch_bounds__(kThreads)
+    LookUp(const uint32_t* __restrict__ table, const Bits* __restrict__ values, int64_t count,
+           int64_t* places) {
+  const int64_t first = int64_t{blockIdx.x} * kLeastTile + threadIdx.x;
+  uint32_t found[kLeastTile / kThreads];
+#pragma unroll
+  for (int i = 0; i < std::ssize(found); ++i)
+    found[i] = table[__ldcs(values + min(first + i * kThreads, count - 1))];
+#pragma unroll
+  for (int i = 0; i < std::ssize(found); ++i) {
+    if (first + i * kThreads < count) places[first + i * kThreads] = found[i];
+  }
+}
+
+template <typename T>
+absl::Status SearchByTable(const CudaContext& cuda, const Searcher<T>& search, int64_t count,
+                           void* memory) {
+  auto* const table = static_cast<uint32_t*>(memory);
+  RETURN_IF_ERROR(ForEachIndex(cuda, kKeyCount<T>, FillTable<T>{search, table}));
+  return Launch(cuda, {CeilDiv(count, kLeastTile), dim3(kThreads)}, LookUp<OrderKey<T>>, table,
+                reinterpret_cast<const OrderKey<T>*>(search.values), count, search.places);
 }
 
 }  // namespace
@@ -138,19 +177,29 @@ absl::Status SearchByTree(const CudaContext& cuda, const Searcher<T>& search, in
 absl::StatusOr<Method> Search::Choose(const CudaContext&, Operands operands) const {
   Method method = MethodFor(operands);
   const ArraySpec& sorted = operands[0].spec;
-  if (!TreePays(sorted.count(), operands[1].spec.count())) return method;
-  ScratchCursor scratch;
-  Dispatch<kTypes>(sorted.dtype, [&]<typename T>() { Tree<KeyFor<T>>(sorted.count(), scratch); });
-  method.algorithm = "tree";
-  method.scratch_bytes = scratch.used();
+  Dispatch<kTypes>(sorted.dtype, [&]<typename T>() {
+    if (!IndexPays<T>(sorted.count(), operands[1].spec.count())) return;
+    ScratchCursor scratch;
+    if constexpr (sizeof(T) <= 2) {
+      scratch.Take<uint32_t>(kKeyCount<T>);
+    } else {
+      Tree<OrderKey<T>>(sorted.count(), scratch);
+    }
+    method.algorithm = sizeof(T) <= 2 ? "table" : "tree";
+    method.scratch_bytes = scratch.used();
+  });
   return method;
 }
 
 absl::Status Search::Run(const CudaContext& cuda, const KernelArgs& args) const {
   const int64_t count = args.part.rows.size();
-  return DispatchSearcher(args, [&](const auto& search) {
-    return TreePays(search.length, count) ? SearchByTree(cuda, search, count, args.scratch)
-                                          : ForEachIndex(cuda, count, search);
+  return DispatchSearcher(args, [&]<typename T>(const Searcher<T>& search) {
+    if (!IndexPays<T>(search.length, count)) return ForEachIndex(cuda, count, search);
+    if constexpr (sizeof(T) <= 2) {
+      return SearchByTable(cuda, search, count, args.scratch);
+    } else {
+      return SearchByTree(cuda, search, count, args.scratch);
+    }
   });
 }
 
