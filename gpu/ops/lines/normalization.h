@@ -31,6 +31,16 @@ struct Normalization {
   // Nothing unless the steps are just that.
   static std::optional<Normalization> Of(const LinePass& op);
 
+  static constexpr Normalization Softmax(AxisLayout layout) {
+    return {.layout = layout, .centre = Statistic::kMax, .subtracts = true, .exponential = true};
+  }
+
+  bool is_softmax() const {
+    return centre == Statistic::kMax && subtracts && exponential && term == Term::kValue &&
+           total == Statistic::kSum && divisor == 1 && !root && adjustment_count == 0 &&
+           gain == kAbsent && bias == kAbsent;
+  }
+
   AxisLayout layout;
   // Positions among the pass's inputs. The last two have a number for each position in a line.
   int input = kAbsent;

@@ -294,8 +294,8 @@ __device__ void VisitInput(ElementType type, Visitor visit) {
   return type.size == 1 ? integer(uint8_t{}) : integer(uint16_t{});
 }
 
-template <typename T, int kItems>
-__global__ void __launch_bounds__(kMaxThreads) Kernel(const __grid_constant__ Parameters<T> p) {
+template <int kItems, typename T>
+__device__ __forceinline__ void NormalizeLines(const Parameters<T>& p) {
   constexpr int kLines = LinesOfThread(kItems);
   const Tiling& tiling = p.tiling;
   const unsigned block = p.totals.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
@@ -316,6 +316,27 @@ __global__ void __launch_bounds__(kMaxThreads) Kernel(const __grid_constant__ Pa
   }(std::make_integer_sequence<int, kLines>());
 }
 
+template <typename T, int kItems>
+__global__ void __launch_bounds__(kMaxThreads) Kernel(const __grid_constant__ Parameters<T> p) {
+  NormalizeLines<kItems>(p);
+}
+
+// For the softmax of whole rows. Following a form takes longer than a short row's arithmetic, and
+// this one the compiler can follow.
+template <typename T, int kItems>
+__global__ void __launch_bounds__(kMaxThreads)
+    Softmax(const __grid_constant__ Parameters<T> given) {
+  const AxisLayout& layout = given.form.layout;
+  Parameters<T> p{.form = Normalization::Softmax({layout.outer, layout.length, 1}),
+                  .tiling = given.tiling,
+                  .input_type = given.input_type,
+                  .input = given.input,
+                  .output = given.output};
+  p.tiling.column_bits = 0;
+  p.tiling.parts = 1;
+  NormalizeLines<kItems>(p);
+}
+
 template <typename T, int kItems = 2>
 absl::Status Queue(Stages<CudaContext>& stages, const Parameters<T>& p) {
   const Tiling& tiling = p.tiling;
@@ -324,7 +345,10 @@ absl::Status Queue(Stages<CudaContext>& stages, const Parameters<T>& p) {
   }
   const Grid grid{tiling.parts * tiling.bands, dim3(tiling.threads),
                   tiling.threads * static_cast<int>(sizeof(double))};
-  return stages.Queue([&] { return Launch(stages.context(), grid, Kernel<T, kItems>, p); });
+  const bool plain = p.form.is_softmax() && p.form.layout.inner == 1 && tiling.parts == 1;
+  return stages.Queue([&] {
+    return Launch(stages.context(), grid, plain ? Softmax<T, kItems> : Kernel<T, kItems>, p);
+  });
 }
 
 View NewDoubles(Stages<CudaContext>& stages, int64_t rows, int64_t columns) {
