@@ -2,6 +2,7 @@
 // double, or an integer of 32 or 64 bits. None of it traps, whatever the operands.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <type_traits>
@@ -41,6 +42,19 @@ GPULANE_HOST_DEVICE T Magnitude(T x) {
 template <typename T>
 GPULANE_HOST_DEVICE T Sign(T x) {
   return IsNan(x) ? x : static_cast<T>(x == 0 ? 0 : HasSignBit(x) ? -1 : 1);
+}
+
+template <typename T>
+GPULANE_HOST_DEVICE T HyperbolicTangent(T x) {
+#ifndef __CUDA_ARCH__
+  // The C library's takes three times as long as an exponential. That serves, in double, wherever
+  // the subtraction leaves enough digits.
+  if (std::abs(x) >= (sizeof(T) == 4 ? 1e-6 : 0.5)) {
+    const double grown = std::exp(2 * std::min<double>(std::abs(x), 20));
+    return std::copysign(static_cast<T>((grown - 1) / (grown + 1)), x);
+  }
+#endif
+  return std::tanh(x);
 }
 
 template <typename T>

@@ -11,6 +11,8 @@ namespace gpulane {
 namespace {
 
 constexpr int kCount = 64;
+// Fewer elements do not repay a call.
+constexpr int kLeastToCopy = 8;
 
 // Up to kCount neighbours.
 template <typename Values>
@@ -43,10 +45,14 @@ struct Neighbours {
     for (int64_t i = 0; i < count;) {
       const Broadcast::Stretch stretch = broadcast.From(first + i);
       const int64_t end = std::min(count, i + stretch.length);
-      if (end - i == kCount) {
-        stretch.step == 0 ? std::fill_n(elements, kCount, operand[stretch.offset])
-                          : std::copy_n(operand + stretch.offset, kCount, elements);
-        return;
+      const auto take = [&](auto length) {
+        stretch.step == 0 ? std::fill_n(elements + i, length, operand[stretch.offset])
+                          : std::copy_n(operand + stretch.offset, length, elements + i);
+      };
+      if (end - i == kCount) return take(kCount);
+      if (end - i >= kLeastToCopy) {
+        take(end - i);
+        i = end;
       }
       for (int64_t at = stretch.offset; i < end; ++i, at += stretch.step) elements[i] = operand[at];
     }
