@@ -14,7 +14,8 @@ from bench.designs import MAX_DIRECT_TAPS
 from bench.operations import transform
 from bench.work import COUNT, SIDE, Peer, Row, Variant, Work, random
 from tests.harness.convolve_step import PADS, step
-from tests.harness.service import pack
+from tests.harness.description import SMALL_BYTES
+from tests.harness.service import Fields, pack
 
 
 def exact_convolution(x: cp.ndarray, mask: cp.ndarray, boundary: str = "zero") -> cp.ndarray:
@@ -69,12 +70,23 @@ def all_peers(x: cp.ndarray, mask: cp.ndarray) -> list[Peer]:
     return peers
 
 
-def convolution(shape: tuple[int, ...], taps: tuple[int, ...], dtype: str = "float32") -> Work:
+def operands(x: cp.ndarray, mask: cp.ndarray) -> tuple[dict[str, cp.ndarray], Fields | None]:
+    """The inputs, and the mask for the step if it is small enough to go there."""
+    if mask.nbytes <= SMALL_BYTES:
+        return {"x": x}, pack(mask.get())
+    return {"x": x, "mask": mask}, None
+
+
+def convolution_of(x: cp.ndarray, mask: cp.ndarray) -> Work:
     """Mode same, boundary zero, over every axis."""
-    x, mask = random(*shape, dtype=dtype), random(*taps, dtype=dtype)
-    steps = [step(mask=pack(mask.get()), axes=range(mask.ndim))]
-    expected = exact_convolution(x, mask)
-    return Work({"x": x}, steps, expected, [dtype], all_peers(x, mask), products=x.size * mask.size)
+    inputs, given = operands(x, mask)
+    products = x.size * mask.size * (4 if mask.dtype.kind == "c" else 1)
+    expected, peers = exact_convolution(x, mask), all_peers(x, mask)
+    return Work(inputs, [step(mask=given)], expected, [x.dtype.name], peers, products=products)
+
+
+def convolution(shape: tuple[int, ...], taps: tuple[int, ...], dtype: str = "float32") -> Work:
+    return convolution_of(random(*shape, dtype=dtype), random(*taps, dtype=dtype))
 
 
 def alone(
@@ -138,6 +150,8 @@ IMAGE_TARGETS = {3: 1.1, 5: 1.35, 7: 6.5, 11: 6.5, 15: 6.5, 31: 2.0, 63: 2.0}
 ROWS = [
     *(Row(named(k), partial(convolution, SIGNAL, (k,)), t) for k, t in SIGNAL_TARGETS.items()),
     *(Row(named(k, k), partial(convolution, IMAGE, (k, k)), t) for k, t in IMAGE_TARGETS.items()),
+    *(Row(named(k), partial(convolution, SIGNAL, (k,)), 2.5) for k in [100_001, 1_000_001]),
+    *(Row(named(k, k), partial(convolution, IMAGE, (k, k)), 2.5) for k in [127, 255]),
     Row("separable pair, 31", partial(separable, 31), 0.9),
     Row("float64, 127 taps", partial(convolution, (COUNT // 2,), (127,), "float64"), 0.9),
     Row("float64, 1023 taps", partial(convolution, (COUNT // 2,), (1023,), "float64"), 0.9),

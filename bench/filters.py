@@ -11,12 +11,11 @@ import scipy.signal
 import torch
 
 from bench import designs
-from bench.convolutions import IMAGE, SIGNAL, all_peers, exact_convolution
+from bench.convolutions import IMAGE, SIGNAL, convolution_of
 from bench.designs import HOP, SEGMENT, SIGMA
 from bench.operations import row
 from bench.work import COUNT, Peer, Row, Work, random
-from tests.harness.convolve_step import step
-from tests.harness.service import Array, pack
+from tests.harness.service import Array
 
 VOLUME = (256, 512, 512)
 
@@ -29,21 +28,12 @@ def on_host_in_doubles(x: cp.ndarray) -> Array:
     return np.asarray(x.get(), np.result_type(x.dtype, np.float64))
 
 
-def convolution(x: cp.ndarray, mask: cp.ndarray) -> Work:
-    # A mask of over 16 KiB cannot go in the step.
-    inputs, given = ({}, pack(mask.get())) if mask.nbytes <= 16 << 10 else ({"mask": mask}, None)
-    products = x.size * mask.size * (4 if mask.dtype.kind == "c" else 1)
-    expected, peers = exact_convolution(x, mask), all_peers(x, mask)
-    steps = [step(mask=given)]
-    return Work({"x": x, **inputs}, steps, expected, [x.dtype.name], peers, products=products)
-
-
 def cube(side: int) -> Work:
-    return convolution(random(*VOLUME), random(side, side, side))
+    return convolution_of(random(*VOLUME), random(side, side, side))
 
 
 def complex_taps(count: int) -> Work:
-    return convolution(as_complex(random(COUNT)), as_complex(random(2 * count)))
+    return convolution_of(as_complex(random(COUNT)), as_complex(random(2 * count)))
 
 
 def gaussian() -> Work:

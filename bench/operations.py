@@ -48,6 +48,10 @@ def transform(function: str, *operands: str | float, **fields: Any) -> Fields:
     return {"transform": {"function": f"FUNCTION_{function.upper()}", "operands": given, **fields}}
 
 
+def total(op: str, **fields: Any) -> Fields:
+    return {"reduce": {"op": f"REDUCTION_{op.upper()}", **fields}}
+
+
 def floats(*shape: int) -> Callable[[], list[cp.ndarray]]:
     return lambda: [random(*shape)]
 
@@ -70,7 +74,7 @@ EVERYDAY: dict[str, Callable[[], Work]] = {
     "argsort": row({"sort": {"indices": True, "omit_sorted": True}})(
         cp.argsort, partial(torch.argsort, stable=True)
     ),
-    "sum": row({"reduce": {"op": "REDUCTION_SUM"}})(lambda x: x.sum(), rounded=True),
+    "sum": row(total("sum"))(lambda x: x.sum(), rounded=True),
     "increment": row({"increment": {}})(lambda x: x + 1),
     "sort rows, indices": row({"sort": {"indices": True}})(
         lambda x: cp.take_along_axis(x, cp.argsort(x), -1),
@@ -83,7 +87,7 @@ EVERYDAY: dict[str, Callable[[], Work]] = {
 
 
 def along(op: str, axis: int, shape: tuple[int, int]) -> Callable[[], Work]:
-    return row({"reduce": {"op": f"REDUCTION_{op.upper()}", "axis": axis}})(
+    return row(total(op, axis=axis))(
         lambda x: getattr(x, op)(axis),
         lambda x: getattr(torch, {"max": "amax"}.get(op, op))(x, axis),
         shape=shape,
@@ -162,6 +166,12 @@ CHAINED: dict[str, Callable[[], Work]] = {
         lambda x: cp.sqrt(abs(x * 3 + 1)).clip(None, 2),
         lambda x: abs(x * 3 + 1).sqrt().clip(None, 2),
     ),
+    "squares, summed in rows": row(transform("square"), total("sum", axis=1))(
+        lambda x: (x * x).sum(1), shape=MATRIX, rounded=True
+    ),
+    "mean distance": row(transform("subtract", "y"), transform("abs"), total("mean"))(
+        lambda x, y: abs(x - y).mean(), others=floats(COUNT), rounded=True
+    ),
     "gather": row({"gather": {"indices": {"ref": "y"}}})(
         lambda x, y: x.take(y), others=lambda: [cp.random.randint(0, COUNT, COUNT, cp.int64)]
     ),
@@ -189,6 +199,7 @@ CHAINED: dict[str, Callable[[], Work]] = {
 }
 
 TARGETS = {"sort": 1.15, "argsort": 1.2, "sort rows, indices": 1.5, "top 50 of rows, float16": 2.5}
+TARGETS |= dict.fromkeys(["squares, summed in rows", "mean distance"], 2.0)
 TARGETS |= dict.fromkeys(["sum", "increment", f"top {TOP}", "top 10 of rows"], 1.0)
 ROWS = [
     Row(name, make, TARGETS.get(name, 0.9))

@@ -8,12 +8,11 @@ from pathlib import Path
 import cupy as cp
 
 from bench import ours, plot
-from bench.convolutions import IMAGE, IMAGE_TARGETS, SIGNAL, SIGNAL_TARGETS, convolution
+from bench.convolutions import IMAGE, IMAGE_TARGETS, SIGNAL, SIGNAL_TARGETS, convolution, operands
 from bench.report import Table
 from bench.timing import REPEATS, check, limit, time_peers
 from bench.work import COUNT, random
 from tests.harness.convolve_step import ALGORITHMS, step
-from tests.harness.service import pack
 
 NAMES = ["auto", "separable", *ALGORITHMS["cuda"]]
 TARGET = 1.1
@@ -59,8 +58,7 @@ def sweep(
     for taps in masks:
         x, mask = random(*shape), cp.outer(*map(random, taps)) if outer else random(*taps)
         places, expected = some_outputs(x, mask)
-        inline = pack(mask.get()) if mask.nbytes <= 16 << 10 else None
-        inputs = {"x": x} if inline else {"x": x, "mask": mask}
+        inputs, inline = operands(x, mask)
         times = {}
         for name in [each for each in NAMES if each not in dropped]:
             steps = [step(mask=inline, algorithm=name)]

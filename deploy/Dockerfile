@@ -8,7 +8,7 @@ FROM nvidia/cuda:13.0.1-runtime-ubuntu24.04 AS cuda
 
 FROM debian:12-slim
 
-# Large masks need it: on a T4, those from about 64 x 64.
+# Large Fourier transforms are faster with it.
 COPY --from=cuda /usr/local/cuda/lib64/libcufft.so.12 /usr/local/cuda/lib64/libcufft.so.12
 ADD gpulane.tar.gz /opt/
 ENV PATH=/opt/gpulane/bin:$PATH \

@@ -49,6 +49,22 @@ __device__ __forceinline__ void SmallTransform(const Complex<T>* in, Complex<T>*
   }
 }
 
+// Multiplies each register by a root of unity to the power of its number. power(k) gives the powers
+// 1, 2, 3 and the multiples of 4. Any other is one product away, and so is nearly as exact.
+template <typename T, int kSize, typename Power>
+__device__ __forceinline__ void TurnByPowers(Complex<T> (&v)[kSize], Power power) {
+  const Complex<T> low[] = {power(1), power(2), power(3)};
+#pragma unroll
+  for (int k = 1; k < 4; ++k) v[k] = v[k] * low[k - 1];
+#pragma unroll
+  for (int k = 4; k < kSize; k += 4) {
+    const Complex<T> high = power(k);
+    v[k] = v[k] * high;
+#pragma unroll
+    for (int i = 1; i < 4; ++i) v[k + i] = v[k + i] * (high * low[i - 1]);
+  }
+}
+
 // Without kPadded, threads meet in the same banks of shared memory. Only the benchmark asks for
 // that.
 template <typename T, int kBits, bool kPadded = true>
@@ -65,8 +81,7 @@ class BlockFft {
  private:
   static constexpr int kLastRadix = kThreads / kRadix;
   static_assert(kLastRadix >= 2 && kLastRadix <= kRadix);
-  // Of the powers of a thread's root of unity, the table has 1, 2, 3 and the multiples of 4. Any
-  // other is one product away, and so is nearly as exact.
+  // The table has those powers of a thread's root of unity that TurnByPowers() asks for.
   static constexpr int kPowers = 2 + kRadix / 4;
 
  public:
@@ -172,16 +187,7 @@ class BlockFft {
   __device__ __forceinline__ void Twiddle(Registers& v) const {
     const Complex<T>* own =
         table_ + (kStride == kThreads ? 0 : kPowers * kThreads) + lane_ % kStride;
-    const Complex<T> low[] = {own[0], own[kStride], own[2 * kStride]};
-#pragma unroll
-    for (int k = 1; k < 4; ++k) v[k] = v[k] * low[k - 1];
-#pragma unroll
-    for (int k = 4; k < kRadix; k += 4) {
-      const Complex<T> high = own[(k / 4 + 2) * kStride];
-      v[k] = v[k] * high;
-#pragma unroll
-      for (int i = 1; i < 4; ++i) v[k + i] = v[k + i] * (high * low[i - 1]);
-    }
+    TurnByPowers(v, [&](int k) { return own[(k < 4 ? k - 1 : k / 4 + 2) * kStride]; });
   }
 
   Complex<T>* shared_;

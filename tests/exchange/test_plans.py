@@ -90,7 +90,7 @@ def test_other_outputs_and_a_store(service):
 
 @pytest.mark.parametrize("taps", [300, 20_000])
 def test_the_spectra_that_are_kept_are_those_of_each_mask(service, rng, taps):
-    """The longer mask goes by cuFFT on a GPU. A stored mask may lie where a deleted one did."""
+    """The longer mask goes in rounds on a GPU. A stored mask may lie where a deleted one did."""
     x = rng.standard_normal(60_000, np.float32)
     for has_nan in [False, False, True, False]:
         mask = rng.standard_normal(taps, np.float32)

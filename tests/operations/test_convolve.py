@@ -400,15 +400,11 @@ def test_the_largest_integers_that_take_the_fft_stay_exact(service, rng, shape, 
 
 @pytest.mark.large
 @pytest.mark.gpu_only
-def test_without_cufft_the_other_algorithms_serve(backend, rng, monkeypatch):
+def test_no_mask_needs_cufft(backend, rng, monkeypatch):
     monkeypatch.setenv("GPULANE_CUFFT", "/no/such/libcufft.so")
     x, mask = floats(rng, 200_000), floats(rng, 17_000)
     with Daemon("--backend", backend, "--device-memory", "64MiB") as daemon:
-        assert check(daemon.service, "auto", x, mask).algorithm == "tiled"
-        # A block for this mask fits even a T4's shared memory.
-        assert check(daemon.service, "auto", x, mask[:1500]).algorithm == "fft"
-        with refused("needs cuFFT", "GPULANE_CUFFT"):
-            check(daemon.service, "fft", x, mask)
+        assert check(daemon.service, "auto", x, mask).algorithm == "fft"
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

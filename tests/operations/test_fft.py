@@ -1,7 +1,8 @@
-"""Overlap-save, whose blocks on a GPU have 2^10 to 2^14 elements, or go through cuFFT."""
+"""Overlap-save. On a GPU, one kernel takes blocks of up to 2^14, and larger ones go in rounds."""
 
 import numpy as np
 import pytest
+import scipy.signal
 
 from tests.harness.convolution import assert_close, check, floats, random_how, reference
 from tests.harness.convolve_step import PADS, step
@@ -21,6 +22,8 @@ SIGNALS = [
     ((90_000,), (7000,)),
     ((50_000,), (16_384,)),
     ((50_000,), (16_385,)),
+    ((2, 9000, 3), (17_000,)),
+    ((200_000,), (70_000,)),
 ]
 IMAGES = [
     ((90, 200), (3, 3)),
@@ -32,6 +35,8 @@ IMAGES = [
     ((20, 2000), (3, 200)),
     ((6, 5000), (1, 900)),
     ((300, 300), (130, 130)),
+    ((40, 3000, 2), (20, 1100)),
+    ((1200, 50), (1100, 17)),
 ]
 
 
@@ -55,6 +60,22 @@ def test_blocks_of_float64(service, rng, taps):
     x = random_array(rng, "float64", 12_000 if taps > 300 else (3000, 5))
     mask = random_array(rng, "float64", taps)
     check(service, "fft", x, mask, **random_how(rng, x, mask, [0]))
+
+
+@pytest.mark.large
+@pytest.mark.gpu_only
+@pytest.mark.parametrize(("dtype", "bound"), [("float32", 1e-6), ("float64", 4e-15)])
+@pytest.mark.parametrize(
+    ("shape", "taps"),
+    [((900_000,), (600_000,)), ((1300, 1200), (1100, 700)), ((12_000_000,), (20_000,))],
+    ids=["two outer passes", "two in an image", "several rounds"],
+)
+def test_the_largest_masks(service, rng, shape, taps, dtype, bound):
+    x, mask = (rng.standard_normal(each, dtype) for each in [shape, taps])
+    how = step("full", algorithm="fft") | {"input": "x"}
+    result = service.run_stream({"mask": mask, "x": x}, how).result
+    exact = scipy.signal.oaconvolve(np.float64(x), np.float64(mask))
+    assert np.linalg.norm(result - exact) < bound * np.linalg.norm(exact)
 
 
 def test_lengths_either_side_of_a_block_and_of_a_pair(service, rng):

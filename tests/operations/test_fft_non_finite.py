@@ -10,7 +10,7 @@ from tests.harness.convolve_step import step
 from tests.harness.daemon import Daemon
 from tests.harness.data import pick, sprinkle
 
-# Blocks of each size, interleaved channels, and masks that need cuFFT.
+# Blocks of each size, interleaved channels, and masks that go in rounds.
 SHAPES = [
     ((9000,), (30,)),
     ((3, 9000), (129,)),

@@ -63,7 +63,7 @@ TEST(GpuTimes, FollowTheDevicesOwnRateOfFloat64) {
   const Pace t4(DType::kFloat64, 32);
   const Geometry g = Signal(255);
   EXPECT_NEAR(RegisterTime(g, t4) / RegisterTime(g, h100), 15, 1);
-  const auto fft = [&](Pace pace) { return QuickestFft(g, pace, 64 << 10, false).value().time; };
+  const auto fft = [&](Pace pace) { return QuickestFft(g, pace, 64 << 10).value().time; };
   EXPECT_GT(fft(t4), 8 * fft(h100));
   EXPECT_EQ(RegisterTime(g, {DType::kFloat32, 32}), RegisterTime(g, {DType::kFloat32, 2}));
 }

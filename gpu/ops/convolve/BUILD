@@ -6,9 +6,6 @@ operation(
         "//gpu/fft:vector_fft",
         "@env//:highway",
     ],
-    cuda_deps = [
-        "//gpu/fft:block_fft",
-        "//gpu/fft:cufft",
-    ],
+    cuda_deps = ["//gpu/fft:block_fft"],
     deps = ["//gpu/ops/window"],
 )

@@ -11,7 +11,7 @@ namespace gpulane {
 namespace {
 
 constexpr int kMinBits = 4;
-// cuFFT indexes a transform in 32 bits.
+// Kernels index a pair of blocks in 32 bits.
 constexpr int kMaxBlockBits = 27;
 
 // Blocks this long still fit a cache. Only a long mask gets longer ones.
@@ -61,7 +61,7 @@ double OverlapSave::MostInTransform(const Geometry& g) {
   return std::ldexp(2, std::max(bits, kFusedBits));
 }
 
-bool OverlapSave::FitsLibraries() const { return y_.bits + x_.bits <= kMaxBlockBits; }
+bool OverlapSave::Fits() const { return bits() <= kMaxBlockBits; }
 
 OverlapSave::OverlapSave(const Geometry& geometry, int y_bits, int x_bits)
     : g_(geometry), y_(CutInto(g_.y, y_bits)), x_(CutInto(g_.x, x_bits)) {}

@@ -17,7 +17,7 @@ namespace gpulane {
 // "auto" leaves smaller masks to the algorithms whose rounding errors stay within a window.
 inline constexpr int64_t kMinAutoFftTaps = 16;
 
-// What the FFT would need, where its blocks do not fit the libraries.
+// What the FFT would need, where its blocks would be too large.
 absl::Status TooLargeForFft();
 
 class OverlapSave {
@@ -45,11 +45,12 @@ class OverlapSave {
   // No pair of blocks that either device chooses has more samples.
   static double MostInTransform(const Geometry& geometry);
 
-  bool FitsLibraries() const;
+  bool Fits() const;
 
   GPULANE_HOST_DEVICE const Geometry& geometry() const { return g_; }
   GPULANE_HOST_DEVICE const Axis& y() const { return y_; }
   GPULANE_HOST_DEVICE const Axis& x() const { return x_; }
+  GPULANE_HOST_DEVICE int bits() const { return y_.bits + x_.bits; }
   // Elements in a block, which has rows of x().size().
   GPULANE_HOST_DEVICE int64_t size() const { return y_.size() * x_.size(); }
 

@@ -47,7 +47,7 @@ absl::StatusOr<Offer> OfferSeparable(const Geometry& g, Operands operands) {
 absl::StatusOr<Offer> OfferFft(const CpuContext& cpu, const Geometry& g, Operands operands) {
   RETURN_IF_ERROR(CheckMayRound(operands[0], operands[1]));
   const OverlapSave blocks(g);
-  if (!blocks.FitsLibraries()) return TooLargeForFft();
+  if (!blocks.Fits()) return TooLargeForFft();
   const auto size = static_cast<double>(blocks.size());
   // Masks take turns, so each has only as many cores as it has pairs. "direct" has one for each
   // tile.

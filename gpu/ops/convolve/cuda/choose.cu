@@ -5,7 +5,6 @@
 #include "base/byte_size.h"
 #include "base/quote.h"
 #include "gpu/device/cuda/map.cuh"
-#include "gpu/fft/cufft.h"
 #include "gpu/ops/convolve/cuda/gpu_times.h"
 #include "gpu/ops/convolve/cuda/kernels.cuh"
 #include "gpu/ops/convolve/separable.h"
@@ -41,8 +40,6 @@ struct Offer {
   bool whole = false;
   int64_t granule = 1;
   int64_t prepared_bytes = 0;
-  // It may wait for a library, and then for the whole device.
-  bool may_block = false;
   bool race_safe = true;
 };
 
@@ -66,18 +63,23 @@ struct ToFloat {
   __device__ float operator()(uint8_t value) const { return value; }
 };
 
-using Runner = absl::Status (*)(const CudaContext&, const Geometry&, const KernelArgs&);
-
-template <Runner kRun>
-absl::Status Widened(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
+absl::StatusOr<KernelArgs> Widen(const CudaContext& cuda, const KernelArgs& args) {
   const View& bytes = args.operands[0];
-  if (bytes.spec.dtype != DType::kUint8) return kRun(cuda, g, args);
+  if (bytes.spec.dtype != DType::kUint8) return args;
   KernelArgs wide = args;
   wide.operands[0].spec.dtype = DType::kFloat32;
   wide.operands[0].data = args.scratch;
   wide.scratch = static_cast<char*>(args.scratch) + WidenedBytes(bytes);
   RETURN_IF_ERROR(Map(cuda, bytes.as<const uint8_t>(), wide.operands[0].as<float>(),
                       {0, bytes.spec.count()}, ToFloat()));
+  return wide;
+}
+
+using Runner = absl::Status (*)(const CudaContext&, const Geometry&, const KernelArgs&);
+
+template <Runner kRun>
+absl::Status Widened(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
+  ASSIGN_OR_RETURN(const KernelArgs wide, Widen(cuda, args));
   return kRun(cuda, g, wide);
 }
 
@@ -142,14 +144,10 @@ absl::StatusOr<Offer> OfferSeparable(const Request& request) {
 }
 
 absl::StatusOr<FftChoice> ChooseFft(const CudaContext& cuda, const Geometry& g, DType dtype) {
-  const absl::Status& loaded = cuda.cufft->status();
   const std::optional<FftChoice> choice =
-      QuickestFft(g, {dtype, cuda.float64_slowness}, cuda.max_shared_bytes, loaded.ok());
-  if (choice) return *choice;
-  if (loaded.ok()) return TooLargeForFft();
-  return InvalidArgument(
-      "needs cuFFT for a mask this large, which the daemon could not load (see GPULANE_CUFFT): ",
-      loaded.message());
+      QuickestFft(g, {dtype, cuda.float64_slowness}, cuda.max_shared_bytes);
+  if (!choice) return TooLargeForFft();
+  return *choice;
 }
 
 absl::StatusOr<Offer> OfferFft(const Request& request) {
@@ -157,12 +155,11 @@ absl::StatusOr<Offer> OfferFft(const Request& request) {
   ASSIGN_OR_RETURN(const FftChoice choice, ChooseFft(request.cuda, request.g, request.dtype()));
   const OverlapSave& blocks = choice.blocks;
   const double time = request.g.y.taps * request.g.x.taps < kMinAutoFftTaps ? kNever : choice.time;
-  if (choice.fused_channels == 0)
+  if (!choice.fused())
     return Widening(request, {.time = time,
-                              .scratch_bytes = CufftScratchBytes(blocks, request.dtype()),
+                              .scratch_bytes = RoundsScratchBytes(choice, request.dtype()),
                               .whole = true,
-                              .prepared_bytes = CufftPreparedBytes(blocks, request.dtype()),
-                              .may_block = true,
+                              .prepared_bytes = RoundsPreparedBytes(choice, request.dtype()),
                               // Its repair lists the samples that are not finite.
                               .race_safe = false});
   // Blocks lie where they would in one launch, so the bits do not depend on how the input arrives.
@@ -174,12 +171,10 @@ absl::StatusOr<Offer> OfferFft(const Request& request) {
 }
 
 absl::Status RunFft(const CudaContext& cuda, const Geometry& g, const KernelArgs& args) {
-  const DType dtype = args.results[0].spec.dtype;
-  ASSIGN_OR_RETURN(const FftChoice choice, ChooseFft(cuda, g, dtype));
-  if (choice.fused_channels == 0) return Widened<ConvolveByCufft>(cuda, g, args);
-  return dtype == DType::kFloat32
-             ? ConvolveByFusedFft<float>(cuda, choice.blocks, choice.fused_channels, args)
-             : ConvolveByFusedFft<double>(cuda, choice.blocks, choice.fused_channels, args);
+  ASSIGN_OR_RETURN(const FftChoice choice, ChooseFft(cuda, g, args.results[0].spec.dtype));
+  if (choice.fused()) return ConvolveByFusedFft(cuda, choice, args);
+  ASSIGN_OR_RETURN(const KernelArgs wide, Widen(cuda, args));
+  return ConvolveInRounds(cuda, choice, wide);
 }
 
 struct Algorithm {
@@ -212,10 +207,8 @@ absl::StatusOr<const Algorithm*> Named(std::string_view name) {
 }
 
 Method MethodOf(const Algorithm& algorithm, const Offer& offer, const Geometry& g) {
-  Cost cost = algorithm.direct() ? CostOfDirect(g) : algorithm.cost_of_shortcut(g);
-  if (offer.may_block) cost = cost.OrAtWorst(std::max(cost.at_worst(), Cufft::kAsLongAsPlanning));
   return {.algorithm = algorithm.name,
-          .cost = cost,
+          .cost = algorithm.direct() ? CostOfDirect(g) : algorithm.cost_of_shortcut(g),
           .scratch_bytes = offer.scratch_bytes,
           .whole = offer.whole,
           .granule = offer.granule,

@@ -10,7 +10,7 @@
 #include "gpu/fft/block_fft.cuh"
 #include "gpu/ops/convolve/cuda/gpu_times.h"
 #include "gpu/ops/convolve/cuda/kernels.cuh"
-#include "gpu/ops/convolve/cuda/tile.cuh"
+#include "gpu/ops/convolve/cuda/pair_share.cuh"
 #include "gpu/ops/convolve/nan_windows.h"
 #include "gpu/ops/convolve/overlap_save.h"
 
@@ -32,9 +32,7 @@ struct Parameters {
   int64_t bands;
   // From one channel's shared memory to the next's.
   int pitch;
-  // From one of a thread's elements to the next.
-  int64_t input_step;
-  int64_t output_step;
+  PairSteps steps;
   // The length of a signal whose samples are neighbours, and for other inputs 0.
   int64_t prefetched;
 };
@@ -82,182 +80,23 @@ struct Role {
   OverlapSave::Pair pair;
 };
 
-// Where a thread's elements lie along one axis of one block. Sets of them have a bit for each.
-class Positions {
- public:
-  // The k-th is at `first` + (k << `step_bits`), or all are at `first` if that is negative. The
-  // block's first output is `start`.
-  __device__ Positions(const ConvolvedAxis& axis, const OverlapSave::Axis& block, int64_t start,
-                       int first, int step_bits)
-      : axis_(axis), block_(block), start_(start), first_(first), step_bits_(step_bits) {}
+template <typename T, int kBits, bool kInterleaved>
+__device__ auto ShareOf(const Parameters<T>& p, const Role<T, kInterleaved>& role) {
+  return PairShare<T, BlockFft<T, kBits>::kRadix>(p.blocks, kBits, p.steps, role.pair, role.lane);
+}
 
-  __device__ int64_t Output(int k = 0) const {
-    return start_ + first_ + (step_bits_ < 0 ? 0 : k << step_bits_);
-  }
-  __device__ int64_t Input(int k = 0) const { return Output(k) + axis_.origin + shift_; }
-
-  // Where all have one position, the boundary rule can bring them inside together.
-  __device__ void Extend(Boundary boundary) {
-    if (step_bits_ < 0 && boundary != Boundary::kZero)
-      shift_ = Locate(Input(), axis_.length, boundary) - Input();
-  }
-
-  __device__ bool AllInside() const {
-    return start_ + axis_.origin >= 0 && start_ + axis_.origin + block_.size() <= axis_.length &&
-           start_ + block_.step <= axis_.outputs;
-  }
-  __device__ unsigned Inside() const {
-    if (shift_ != 0) return ~0U;
-    return Before(axis_.length - start_ - axis_.origin) & ~Before(-start_ - axis_.origin);
-  }
-  __device__ unsigned Needed() const {
-    return start_ < axis_.outputs ? Before(axis_.outputs - start_ + axis_.taps - 1) : 0;
-  }
-  __device__ unsigned Kept() const { return Before(min(block_.step, axis_.outputs - start_)); }
-
- private:
-  __device__ unsigned Before(int64_t end) const {
-    const int left = static_cast<int>(max(int64_t{0}, min(end, block_.size()))) - first_;
-    const int count = left <= 0 ? 0 : step_bits_ < 0 ? 32 : ((left - 1) >> step_bits_) + 1;
-    return count >= 32 ? ~0U : (1U << count) - 1;
-  }
-
-  const ConvolvedAxis& axis_;
-  const OverlapSave::Axis& block_;
-  int64_t start_;
-  int first_;
-  int step_bits_;
-  int64_t shift_ = 0;
-};
-
-// Some of a thread's elements of each block of its pair, with a bit for each.
-struct Elements {
-  unsigned halves[2];
-};
-
-// A thread's elements of a pair. They run down one column, or along the row if there is only one.
-template <typename T, int kBits>
-class Share {
- public:
-  using Fft = BlockFft<T, kBits>;
-
-  __device__ Share(const Parameters<T>& p, const OverlapSave::Pair& pair, unsigned lane)
-      : p_(p), g_(p.blocks.geometry()), pair_(pair), lane_(lane) {}
-
-  __device__ int64_t channel() const { return g_.FirstTap(pair_.plane.output) - g_.mask_first; }
-
-  template <typename Input>
-  __device__ __forceinline__ void Load(const Input* input, const Fft& fft,
-                                       Fft::Registers& v) const {
-    input += pair_.plane.input;
-    Positions y = Down();
-    Positions across[] = {Across(0), Across(1)};
-    unsigned inside[] = {~0U, ~0U};
-    unsigned extended[] = {0, 0};
-    if (!(y.AllInside() && across[0].AllInside() && across[1].AllInside())) {
-      y.Extend(g_.boundary);
+// Puts zeros in their places.
+template <typename T, int kRadix>
+__device__ __forceinline__ Elements TakeNans(Complex<T> (&v)[kRadix]) {
+  Elements nans = {};
 #pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        Positions& x = across[half];
-        x.Extend(g_.boundary);
-        const unsigned needed = y.Needed() & x.Needed() & (~0U >> (32 - Fft::kRadix));
-        inside[half] = needed & y.Inside() & x.Inside();
-        if (g_.boundary != Boundary::kZero) extended[half] = needed & ~inside[half];
-        // Registers cannot be indexed, so these few go through shared memory.
-#pragma unroll 1
-        for (unsigned left = extended[half]; left != 0; left &= left - 1) {
-          const int k = __ffs(left) - 1;
-          Fetch(&PartOf(fft.Own(k), half),
-                input + g_.InputOffset(Locate(y.Input(k), g_.y.length, g_.boundary),
-                                       Locate(x.Input(k), g_.x.length, g_.boundary)));
-        }
-      }
-    }
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const Input* from = input + g_.InputOffset(y.Input(), across[half].Input());
-#pragma unroll
-      for (int k = 0; k < Fft::kRadix; ++k, from += p_.input_step) {
-        PartOf(v[k], half) = (inside[half] >> k & 1) != 0 ? *from : 0;
-      }
-    }
-    if ((extended[0] | extended[1]) == 0) return;
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-#pragma unroll
-    for (int i = 0; i < 2 * Fft::kRadix; ++i) {
-      if ((extended[i % 2] >> i / 2 & 1) != 0)
-        PartOf(v[i / 2], i % 2) = PartOf(fft.Own(i / 2), i % 2);
-    }
+  for (int i = 0; i < 2 * kRadix; ++i) {
+    if (!isnan(PartOf(v[i / 2], i % 2))) continue;
+    PartOf(v[i / 2], i % 2) = 0;
+    nans.halves[i % 2] |= 1U << i / 2;
   }
-
-  __device__ __forceinline__ void Store(Fft::Registers& v) const {
-    Write({{~0U, ~0U}}, [&](int half, int k) { return PartOf(v[k], half); });
-  }
-
-  __device__ __forceinline__ void StoreNans(Elements which) const {
-    Write(which, [](int, int) { return std::numeric_limits<T>::quiet_NaN(); });
-  }
-
-  __device__ __forceinline__ static bool Finite(const Fft::Registers& v) {
-    if (Fft::SurelyFinite(v)) [[likely]]
-      return true;
-    T poison = 0;
-#pragma unroll
-    for (int k = 0; k < Fft::kRadix; ++k)
-      poison = fma(v[k].real, T{0}, fma(v[k].imaginary, T{0}, poison));
-    return poison == 0;
-  }
-
-  // Puts zeros in their places.
-  __device__ __forceinline__ static Elements TakeNans(Fft::Registers& v) {
-    Elements nans = {};
-#pragma unroll
-    for (int i = 0; i < 2 * Fft::kRadix; ++i) {
-      if (!isnan(PartOf(v[i / 2], i % 2))) continue;
-      PartOf(v[i / 2], i % 2) = 0;
-      nans.halves[i % 2] |= 1U << i / 2;
-    }
-    return nans;
-  }
-
- private:
-  static constexpr int kThreadBits = kBits - (Fft::kRadix == 16 ? 4 : 5);
-
-  __device__ static T& PartOf(Complex<T>& number, int half) {
-    return half == 0 ? number.real : number.imaginary;
-  }
-
-  template <typename Value>
-  __device__ __forceinline__ void Write(Elements which, Value value) const {
-    const Positions y = Down();
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const Positions x = Across(half);
-      const unsigned kept = y.Kept() & x.Kept() & which.halves[half];
-      T* to = p_.output + pair_.plane.output + g_.OutputOffset(y.Output(), x.Output());
-#pragma unroll
-      for (int k = 0; k < Fft::kRadix; ++k, to += p_.output_step) {
-        if ((kept >> k & 1) != 0) *to = value(half, k);
-      }
-    }
-  }
-
-  __device__ Positions Down() const {
-    const int bits = p_.blocks.x().bits;
-    return Positions(g_.y, p_.blocks.y(), pair_.y, lane_ >> bits, kThreadBits - bits);
-  }
-  __device__ Positions Across(int half) const {
-    const OverlapSave::Axis& x = p_.blocks.x();
-    return Positions(g_.x, x, pair_.x + half * x.step, lane_ & ((1 << x.bits) - 1),
-                     x.bits == kBits ? kThreadBits : -1);
-  }
-
-  const Parameters<T>& p_;
-  const Geometry& g_;
-  const OverlapSave::Pair pair_;
-  const unsigned lane_;
-};
+  return nans;
+}
 
 // As nan_windows.h says, with the bits in the transform's shared memory. `found` is null for a
 // thread that has none. As a pointer it takes no registers during the transform.
@@ -294,7 +133,8 @@ __device__ __noinline__ void MarkNans(const Parameters<T>& p, const Elements* fo
 #pragma unroll
   for (int i = 0; i < 2 * Fft::kRadix; ++i)
     marked.halves[i % 2] |= (words[word_of(i % 2, i / 2)] >> bit & 1) << i / 2;
-  if (role.writes) Share<T, kBits>(p, role.pair, role.lane).StoreNans(marked);
+  const auto nan = [](int, int) { return std::numeric_limits<T>::quiet_NaN(); };
+  if (role.writes) ShareOf<T, kBits>(p, role).Write(p.output, marked, nan);
 }
 
 // For a pair that has an infinity, or whose transform has overflowed. The masks that fit a block
@@ -384,14 +224,15 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
   using Fft = BlockFft<T, kBits>;
   const Role<T, kInterleaved> role(p);
   const Fft fft(role.shared, p.table, role.lane, kInterleaved);
-  const Share<T, kBits> share(p, role.pair, role.lane);
+  const auto share = ShareOf<T, kBits>(p, role);
   const Complex<T>* spectrum = p.spectra + share.channel() * Fft::kSize + role.lane;
   typename Fft::Registers v;
-  p.input.Visit([&](const auto* input) { share.Load(input, fft, v); });
+  const auto staged = [&](int k) -> Complex<T>& { return fft.Own(k); };
+  p.input.Visit([&](const auto* input) { share.Load(input, staged, v); });
   Elements nans;
   const bool suspect = !Fft::SurelyFinite(v);
   if (suspect) [[unlikely]]
-    nans = share.TakeNans(v);
+    nans = TakeNans(v);
 
   AwaitPreviousKernel();
   // The taps run forwards, so the product is with the conjugate of the mask's transform.
@@ -405,8 +246,11 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
 
 #pragma unroll
   for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate();
-  if (role.writes) share.Store(v);
-  const bool finite = share.Finite(v);
+  if (role.writes)
+    share.Write(p.output, kAllElements, [&](int half, int k) { return PartOf(v[k], half); });
+  bool finite = Fft::SurelyFinite(v);
+  if (!finite) [[unlikely]]
+    finite = AllFinite(v);
   if (!__syncthreads_or(!finite || suspect)) return;
   if (__syncthreads_or(!finite)) {
     RecomputeDirectly<T, kInterleaved>(p);
@@ -420,8 +264,6 @@ absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channel
                  const KernelArgs& args) {
   using Fft = BlockFft<T, kBits>;
   const Geometry& g = blocks.geometry();
-  const int rows = Fft::kThreads >> blocks.x().bits;
-  const int columns = rows > 0 ? 0 : Fft::kThreads;
   auto* scratch =
       static_cast<Complex<T>*>(args.prepared.data != nullptr ? args.prepared.data : args.scratch);
   static_assert(Fft::kTableSize <= Fft::kSize);
@@ -438,8 +280,7 @@ absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channel
       // Keeps the threads of a warp, which alternate among the channels, in separate banks.
       .pitch = Fft::kSharedBytes / int{sizeof(Complex<T>)} +
                static_cast<int>(CeilDiv(128 / sizeof(Complex<T>), channels)),
-      .input_step = g.InputOffset(rows, columns),
-      .output_step = g.OutputOffset(rows, columns),
+      .steps = {blocks, Fft::kThreads},
       .prefetched = g.y.length == 1 && g.inner == 1 ? g.x.length : 0};
   Grid grid{g.channels, dim3(Fft::kThreads), Fft::kSharedBytes};
   if (!args.prepared.ready) RETURN_IF_ERROR(Launch(cuda, grid, TransformMasks<T, kBits>, p));
@@ -457,22 +298,12 @@ absl::Status Run(const CudaContext& cuda, const OverlapSave& blocks, int channel
 
 }  // namespace fused_fft
 
-template <typename T>
-absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks, int channels,
+absl::Status ConvolveByFusedFft(const CudaContext& cuda, const FftChoice& choice,
                                 const KernelArgs& args) {
-  const int bits = blocks.y().bits + blocks.x().bits;
-  if constexpr (std::is_same_v<T, float>) {
-    if (bits == 14) return fused_fft::Run<T, 14>(cuda, blocks, channels, args);
-    if (bits == 13) return fused_fft::Run<T, 13>(cuda, blocks, channels, args);
-  }
-  if (bits == 12) return fused_fft::Run<T, 12>(cuda, blocks, channels, args);
-  if (bits == 11) return fused_fft::Run<T, 11>(cuda, blocks, channels, args);
-  return fused_fft::Run<T, 10>(cuda, blocks, channels, args);
+  return DispatchBlockFft(
+      args.results[0].spec.dtype, choice.row_bits, [&]<typename T, int kBits>() {
+        return fused_fft::Run<T, kBits>(cuda, choice.blocks, choice.fused_channels, args);
+      });
 }
-
-template absl::Status ConvolveByFusedFft<float>(const CudaContext&, const OverlapSave&, int,
-                                                const KernelArgs&);
-template absl::Status ConvolveByFusedFft<double>(const CudaContext&, const OverlapSave&, int,
-                                                 const KernelArgs&);
 
 }  // namespace gpulane

@@ -36,6 +36,12 @@ constexpr int kMinFusedBits = 10;
 constexpr std::array<FusedCosts, 5> kFusedCosts = {
     {{4.8, 2.35, 1.9}, {4.9, 3.0, 1.76}, {5.1, 2.95, 2.23}, {5.5, 3.9, 2.0}, {6.4, 2.4, 3.85}}};
 
+// For an element of an outer pass, where memory is the limit and where arithmetic is.
+constexpr double kOuterPass = 5.5;
+constexpr double kOuterArithmetic = 1.2;
+constexpr double kRoundsLaunches = 14;
+constexpr int kMaxRoundsBits = 28;
+
 // One multiply-add of float32, where nothing else holds it up.
 constexpr double kProduct = 0.033;
 
@@ -53,6 +59,16 @@ double Elements(const OverlapSave& blocks) {
   return static_cast<double>(blocks.pairs()) * static_cast<double>(blocks.size());
 }
 
+// A block that takes only some of the channels uses part of each sector, or of each cache line.
+double ScatteredTime(const Geometry& g, int channels, Pace pace) {
+  const auto sharing = [&](int bytes) {
+    return static_cast<double>(
+        CeilDiv(std::min<int64_t>(g.inner, bytes / SizeOf(pace.dtype)), channels));
+  };
+  return sharing(128) == 1 ? 0
+                           : Outputs(g) * std::max(3.4 + 0.75 * sharing(32), 1.25 * sharing(128));
+}
+
 double FusedTime(const OverlapSave& blocks, int channels, Pace pace) {
   const Geometry& g = blocks.geometry();
   const auto elements_of_block = static_cast<uint64_t>(blocks.size() * channels);
@@ -65,21 +81,40 @@ double FusedTime(const OverlapSave& blocks, int channels, Pace pace) {
       (channels == 3 ? 1.15 : 1) * std::max(costs.arithmetic * Slowness(pace) * elements,
                                             costs.element * elements + costs.output * Outputs(g));
 
-  // A block that takes only some of the channels uses part of each sector, or of each cache line.
-  const auto sharing = [&](int bytes) {
-    return static_cast<double>(
-        CeilDiv(std::min<int64_t>(g.inner, bytes / SizeOf(pace.dtype)), channels));
-  };
-  const double scattered =
-      sharing(128) == 1 ? 0 : Outputs(g) * std::max(3.4 + 0.75 * sharing(32), 1.25 * sharing(128));
+  const double scattered = ScatteredTime(g, channels, pace);
   return 3 * kLaunch +
          pace.moving * (std::max(fused, scattered) + 0.1 * std::min(fused, scattered));
 }
 
-double CufftTime(const OverlapSave& blocks, Pace pace) {
-  return 10 * kLaunch * static_cast<double>(blocks.geometry().channels) +
-         std::max(38 * pace.moving, kFusedCosts.back().arithmetic * pace.computing) *
-             Elements(blocks);
+double RoundsTime(const OverlapSave& blocks, int row_bits, Pace pace) {
+  const Geometry& g = blocks.geometry();
+  const FusedCosts& rows = kFusedCosts[row_bits - kMinFusedBits];
+  const int passes = 2 * (blocks.bits() - row_bits) / OuterPassBits(SizeOf(pace.dtype));
+  const double element = passes * std::max(kOuterPass, kOuterArithmetic * Slowness(pace)) +
+                         std::max(rows.arithmetic * Slowness(pace), rows.element + 2 * rows.output);
+  const double elements = Elements(blocks) + static_cast<double>(g.channels * blocks.size());
+  return kRoundsLaunches * kLaunch * static_cast<double>(g.channels) +
+         pace.moving * (element * elements + ScatteredTime(g, 1, pace));
+}
+
+// How many interleaved channels a block of threads can transform at once.
+int64_t RoomFor(int bits, DType dtype, int max_shared_bytes) {
+  // Radix 32 would not leave registers for float64.
+  if (dtype != DType::kFloat32 && bits > 12) return 0;
+  const int bytes = 2 * SizeOf(dtype) << bits;
+  // In shared memory, a block is padded.
+  return std::min(kMaxFusedBytes / bytes, max_shared_bytes / (bytes / 16 * 17 + 128));
+}
+
+// Calls visit() with each shape of 2^`bits` elements that holds the mask. A block is one row, or
+// has at least as many rows as a thread has elements.
+template <typename Visitor>
+void ForEachShape(const Geometry& g, int bits, int radix_bits, Visitor visit) {
+  for (int x_bits = bits; x_bits >= 4; x_bits = std::min(x_bits - 1, bits - radix_bits)) {
+    if (g.x.taps > 1 << x_bits || g.y.taps > 1 << (bits - x_bits)) continue;
+    const OverlapSave blocks(g, bits - x_bits, x_bits);
+    if (blocks.pairs() <= std::numeric_limits<int32_t>::max()) visit(blocks);
+  }
 }
 
 }  // namespace
@@ -119,32 +154,32 @@ double BasicTime(const Geometry& g, Pace pace) {
   return kLaunch + pace.moving * std::max(Outputs(g), kFillingOutputs / 2) * (14 + tap * Taps(g));
 }
 
-std::optional<FftChoice> QuickestFft(const Geometry& g, Pace pace, int max_shared_bytes,
-                                     bool has_cufft) {
-  const DType dtype = pace.dtype;
+std::optional<FftChoice> QuickestFft(const Geometry& g, Pace pace, int max_shared_bytes) {
   std::optional<FftChoice> best;
   const auto consider = [&](const FftChoice& choice) {
     if (!best || choice.time < best->time) best = choice;
   };
-  if (const OverlapSave blocks(g); has_cufft && blocks.FitsLibraries())
-    consider({blocks, 0, CufftTime(blocks, pace)});
-
-  for (int bits = kMinFusedBits; 2 * SizeOf(dtype) << bits <= kMaxFusedBytes; ++bits) {
-    const int bytes = 2 * SizeOf(dtype) << bits;
-    // Radix 32 would not leave registers for float64.
-    if (dtype != DType::kFloat32 && bits > 12) break;
-    // In shared memory, a block is padded.
-    const int64_t room = std::min<int64_t>(
-        {kMaxFusedBytes / bytes, max_shared_bytes / (bytes / 16 * 17 + 128), g.inner});
-    // A block is one row, or has rows of at most as many elements as there are threads.
-    for (int x_bits = bits; x_bits >= 4;
-         x_bits = std::min(x_bits - 1, bits - (bits > 12 ? 5 : 4))) {
-      if (g.x.taps > 1 << x_bits || g.y.taps > 1 << (bits - x_bits)) continue;
-      const OverlapSave blocks(g, bits - x_bits, x_bits);
-      if (blocks.pairs() > std::numeric_limits<int32_t>::max()) continue;
+  const auto room = [&](int bits) { return RoomFor(bits, pace.dtype, max_shared_bytes); };
+  for (int bits = kMinFusedBits; room(bits) > 0; ++bits) {
+    ForEachShape(g, bits, bits > 12 ? 5 : 4, [&](const OverlapSave& blocks) {
       for (const int channels : {1, 2, 3, 4, 8}) {
-        if (channels <= room) consider({blocks, channels, FusedTime(blocks, channels, pace)});
+        if (channels <= std::min(room(bits), g.inner))
+          consider({blocks, bits, channels, FusedTime(blocks, channels, pace)});
       }
+    });
+  }
+  // Rounds could gain nothing then.
+  if (best && best->time < kRoundsLaunches * kLaunch + kOuterPass * pace.moving * Outputs(g))
+    return best;
+  if (!OverlapSave(g).Fits()) return best;
+
+  const int outer = OuterPassBits(SizeOf(pace.dtype));
+  for (int row_bits = kMinFusedBits; room(row_bits) > 0; ++row_bits) {
+    for (int bits = row_bits + outer;
+         bits <= kMaxRoundsBits && 2 << bits <= OverlapSave::MostInTransform(g); bits += outer) {
+      ForEachShape(g, bits, outer, [&](const OverlapSave& blocks) {
+        consider({blocks, row_bits, 1, RoundsTime(blocks, row_bits, pace)});
+      });
     }
   }
   return best;

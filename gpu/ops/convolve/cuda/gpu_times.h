@@ -28,16 +28,23 @@ double BasicTime(const Geometry& g, Pace pace);
 // The most that a block of the fused kernel can hold in its registers: half of a multiprocessor's.
 inline constexpr int kMaxFusedBytes = 128 << 10;
 
+// An outer pass splits a block into 2^this rows, whose elements take half of a thread's registers.
+constexpr int OuterPassBits(int element_size) { return element_size == 4 ? 5 : 4; }
+
 // One way to do overlap-save.
 struct FftChoice {
+  // Whether one kernel does it all. Otherwise it goes in rounds.
+  bool fused() const { return row_bits == blocks.bits(); }
+
   OverlapSave blocks;
-  // How many interleaved channels a block of the fused kernel takes, or 0 for cuFFT.
+  // A block of threads transforms 2^this elements.
+  int row_bits;
+  // How many interleaved channels a block of the fused kernel takes.
   int fused_channels;
   double time;
 };
 
 // The quickest that a GPU with this much shared memory for a block can run, if there is any.
-std::optional<FftChoice> QuickestFft(const Geometry& g, Pace pace, int max_shared_bytes,
-                                     bool has_cufft);
+std::optional<FftChoice> QuickestFft(const Geometry& g, Pace pace, int max_shared_bytes);
 
 }  // namespace gpulane

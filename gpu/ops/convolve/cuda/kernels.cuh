@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "gpu/device/cuda/launch.cuh"
+#include "gpu/ops/convolve/cuda/gpu_times.h"
 #include "gpu/ops/convolve/cuda/samples.cuh"
-#include "gpu/ops/convolve/overlap_save.h"
 
 namespace gpulane {
 
@@ -25,19 +25,32 @@ int64_t SweepBlocks(const Geometry& geometry);
 // The largest input of a texture on the current device.
 absl::StatusOr<int64_t> MaxTextureElements(DType dtype);
 
-// Overlap-save on cuFFT. The launch covers the whole result.
-absl::Status ConvolveByCufft(const CudaContext& cuda, const Geometry& geometry,
-                             const KernelArgs& args);
-int64_t CufftScratchBytes(const OverlapSave& blocks, DType dtype);
-int64_t CufftPreparedBytes(const OverlapSave& blocks, DType dtype);
+// Overlap-save in several passes, as QuickestFft() has chosen. The launch covers the whole result.
+absl::Status ConvolveInRounds(const CudaContext& cuda, const FftChoice& choice,
+                              const KernelArgs& args);
+int64_t RoundsScratchBytes(const FftChoice& choice, DType dtype);
+int64_t RoundsPreparedBytes(const FftChoice& choice, DType dtype);
 
-// The same in one kernel, as QuickestFft() has chosen. The launch covers whole pairs.
-template <typename T>
-absl::Status ConvolveByFusedFft(const CudaContext& cuda, const OverlapSave& blocks, int channels,
+// The same in one kernel. The launch covers whole pairs.
+absl::Status ConvolveByFusedFft(const CudaContext& cuda, const FftChoice& choice,
                                 const KernelArgs& args);
 // A table of roots of unity, and each mask's transform.
 inline int64_t FusedFftScratchBytes(const OverlapSave& blocks, DType dtype) {
   return (1 + blocks.geometry().channels) * blocks.size() * 2 * SizeOf(dtype);
+}
+
+// Calls `visit.template operator()<T, kBits>()` for an FftChoice's `row_bits`.
+template <typename Visitor>
+absl::Status DispatchBlockFft(DType dtype, int bits, Visitor visit) {
+  const auto for_type = [&]<typename T>(T) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (bits == 14) return visit.template operator()<T, 14>();
+      if (bits == 13) return visit.template operator()<T, 13>();
+    }
+    if (bits == 12) return visit.template operator()<T, 12>();
+    return bits == 11 ? visit.template operator()<T, 11>() : visit.template operator()<T, 10>();
+  };
+  return dtype == DType::kFloat32 ? for_type(float{}) : for_type(double{});
 }
 
 // By the kernels below. The scratch of a separable mask is for what lies between its passes.

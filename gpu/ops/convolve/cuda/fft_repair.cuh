@@ -1,5 +1,5 @@
-// What follows overlap-save on cuFFT if the data was not all finite. The host steers it a launch at
-// a time, so that it can be charged for and cancelled.
+// What follows the rounds of overlap-save if the data was not all finite. The host steers it a
+// launch at a time, so that it can be charged for and cancelled.
 #pragma once
 
 #include <limits>
@@ -9,7 +9,7 @@
 #include "gpu/ops/convolve/cuda/kernels.cuh"
 #include "gpu/ops/convolve/nan_windows.h"
 
-namespace gpulane::cufft_repair {
+namespace gpulane::fft_repair {
 
 // The most products of one launch. These kernels do one in the time of kSlowness tuned ones.
 inline constexpr int64_t kLaunchProducts = int64_t{1} << 32;
@@ -133,7 +133,7 @@ absl::Status InPieces(const CudaContext& cuda, const KernelArgs& args, int64_t c
   for (int64_t first = 0; first < count; first += piece) {
     RETURN_IF_ERROR(args.Proceed());
     RETURN_IF_ERROR(launch(Range{first, std::min(first + piece, count)}));
-    RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(cuda.stream));
+    RETURN_IF_ERROR(Await(cuda));
   }
   return absl::OkStatus();
 }
@@ -183,4 +183,4 @@ absl::Status PutBack(const CudaContext& cuda, const Arrays<T>& a, Pairs pairs, F
   return Launch(cuda, GridFor(count), MarkNans<T>, a, pairs, count, words);
 }
 
-}  // namespace gpulane::cufft_repair
+}  // namespace gpulane::fft_repair
