@@ -9,10 +9,17 @@ from bench.draws.options import Options, add_flags
 
 # Each part's module. They are imported as needed, because "cpu" runs without CUDA's libraries.
 DRAWS = {"draws": "draws.on_gpu", "cpu-draws": "draws.on_cpu"}
-IN_PROCESS = {name: name for name in ["kernels", "sweep", "techniques", "cpu", "nans"]}
-IN_PROCESS |= {"cpu-filters": "cpu_filters"} | DRAWS
-THROUGH_A_DAEMON = {"daemon": "round_trip", "jobs": "jobs.compare"} | {
-    name: name for name in ["calls", "tensors", "transports", "memory", "overload", "tables"]
+IN_PROCESS = {
+    "kernels": "kernels.compare",
+    "sweep": "kernels.sweep",
+    "techniques": "kernels.techniques",
+    "cpu": "cpu.operations",
+    "cpu-filters": "cpu.filters",
+    "nans": "nans",
+} | DRAWS
+THROUGH_A_DAEMON = {"daemon": "daemon.round_trip", "jobs": "jobs.compare"} | {
+    name: f"daemon.{name}"
+    for name in ["calls", "tensors", "transports", "memory", "overload", "tables"]
 }
 PARTS = IN_PROCESS | THROUGH_A_DAEMON
 
@@ -28,7 +35,7 @@ def main() -> int:
     for part in flags.pop("parts"):
         # Our library would have CUDA load all kernels at once, and with them all of the peers'.
         os.environ["CUDA_MODULE_LOADING"] = "EAGER" if part in THROUGH_A_DAEMON else "LAZY"
-        module = importlib.import_module(f"bench.{PARTS.get(part, 'kernels')}")
+        module = importlib.import_module(f"bench.{PARTS.get(part, PARTS['kernels'])}")
         if part in DRAWS:
             all_met &= module.run(Options(**flags))
         else:

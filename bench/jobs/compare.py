@@ -15,7 +15,7 @@ import gpulane
 import gpulane.array
 import gpulane.ndimage
 import gpulane.signal
-from bench.calls import MIB, milliseconds
+from bench.daemon.calls import MIB, milliseconds
 from bench.jobs.scripts import JOBS, Job, Library
 from bench.report import Table, format_size
 from tests.harness.daemon import Daemon

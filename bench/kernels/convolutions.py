@@ -9,12 +9,11 @@ import cupyx.scipy.signal
 import numpy as np
 import torch
 
-from bench import npp
 from bench.designs import MAX_DIRECT_TAPS
-from bench.operations import transform
+from bench.kernels import npp
+from bench.kernels.operations import transform
 from bench.work import COUNT, SIDE, Peer, Row, Variant, Work, random
 from tests.harness.convolve_step import PADS, step
-from tests.harness.description import SMALL_BYTES
 from tests.harness.service import Fields, pack
 
 
@@ -71,8 +70,8 @@ def all_peers(x: cp.ndarray, mask: cp.ndarray) -> list[Peer]:
 
 
 def operands(x: cp.ndarray, mask: cp.ndarray) -> tuple[dict[str, cp.ndarray], Fields | None]:
-    """The inputs, and the mask for the step if it is small enough to go there."""
-    if mask.nbytes <= SMALL_BYTES:
+    """The inputs, and the mask for the step if it has at most 16 KiB and so can go there."""
+    if mask.nbytes <= 16 << 10:
         return {"x": x}, pack(mask.get())
     return {"x": x, "mask": mask}, None
 

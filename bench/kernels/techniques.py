@@ -9,7 +9,7 @@ import cupyx
 import numpy as np
 
 from bench import ours
-from bench.convolutions import IMAGE, SIGNAL, alone, exact_convolution
+from bench.kernels.convolutions import IMAGE, SIGNAL, alone, exact_convolution
 from bench.report import Table
 from bench.timing import SAMPLES, check, time_ours, time_queued
 from bench.work import COUNT, Work, random

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from bench.load import load
+from bench.daemon.load import load
 from bench.report import Table
 from tests.harness.callers import token_flags, token_of
 from tests.harness.daemon import METRICS, Daemon, host_has_gpu

@@ -19,8 +19,8 @@ import scipy.signal
 
 import gpulane
 from bench import plot
-from bench.load import load, serving
-from bench.peer_services import connect_to_flight, through_flight
+from bench.daemon.load import load, serving
+from bench.daemon.peer_services import connect_to_flight, through_flight
 from bench.report import Comparisons, Table, format_size
 from tests.harness.daemon import Daemon
 from tests.harness.service import Array
@@ -167,7 +167,7 @@ def small_calls_over_tcp(table: Comparisons, address: str) -> None:
 
 
 def python_over_tcp(table: Comparisons, gpu: gpulane.Client) -> None:
-    with serving(sys.executable, "-B", "-m", "bench.peer_services") as address:
+    with serving(sys.executable, "-B", "-m", "bench.daemon.peer_services") as address:
         flight = connect_to_flight(address)
         for size in TCP_SIZES:
             x = random(size)

@@ -10,7 +10,7 @@ import scipy.fft
 from scipy import ndimage, signal
 
 from bench import designs
-from bench.cpu import COLUMNS, SIDE, compare, random
+from bench.cpu.operations import COLUMNS, SIDE, compare, random
 from bench.report import Table
 from tests.harness.convolve_step import step
 from tests.harness.service import Array, Fields, pack

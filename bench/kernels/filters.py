@@ -11,9 +11,9 @@ import scipy.signal
 import torch
 
 from bench import designs
-from bench.convolutions import IMAGE, SIGNAL, convolution_of
 from bench.designs import HOP, SEGMENT, SIGMA
-from bench.operations import row
+from bench.kernels.convolutions import IMAGE, SIGNAL, convolution_of
+from bench.kernels.operations import row
 from bench.work import COUNT, Peer, Row, Work, random
 from tests.harness.service import Array
 

@@ -5,7 +5,7 @@ import re
 import cupy as cp
 import torch
 
-from bench import arrays, convolutions, filters, operations
+from bench.kernels import arrays, convolutions, filters, operations
 from bench.report import Table
 from bench.timing import copy_time, time_ours, time_peers
 

@@ -9,7 +9,7 @@ import cupyx.scipy.signal
 import torch
 
 import gpulane
-from bench.calls import Call, milliseconds
+from bench.daemon.calls import Call, milliseconds
 from bench.report import Table
 from bench.timing import check
 from gpulane import ndimage

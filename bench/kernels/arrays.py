@@ -7,7 +7,7 @@ from typing import Any
 import cupy as cp
 import torch
 
-from bench.operations import MATRIX, SHORT_ROWS, Function, floats, row, transform
+from bench.kernels.operations import MATRIX, SHORT_ROWS, Function, floats, row, transform
 from bench.work import COUNT, SIDE, Peer, Row, Work, random
 from tests.harness.service import Fields
 

@@ -12,8 +12,8 @@ import cupy as cp
 import cupyx
 import numpy as np
 
-from bench.load import load, serving
-from bench.peer_services import connect_to_flight, through_flight
+from bench.daemon.load import load, serving
+from bench.daemon.peer_services import connect_to_flight, through_flight
 from bench.report import Comparisons
 from bench.work import COUNT
 from tests.harness.daemon import Daemon
@@ -40,7 +40,7 @@ def check(who: str, actual: Array, expected: Array) -> None:
 
 def arrow_flight(x: Array) -> dict[int, float]:
     speeds = {}
-    with serving(sys.executable, "-B", "-m", "bench.peer_services") as address:
+    with serving(sys.executable, "-B", "-m", "bench.daemon.peer_services") as address:
         for count in [1, 8]:
             out = np.zeros_like(x)
             clients = [connect_to_flight(address) for _ in range(count)]

@@ -8,7 +8,14 @@ from pathlib import Path
 import cupy as cp
 
 from bench import ours, plot
-from bench.convolutions import IMAGE, IMAGE_TARGETS, SIGNAL, SIGNAL_TARGETS, convolution, operands
+from bench.kernels.convolutions import (
+    IMAGE,
+    IMAGE_TARGETS,
+    SIGNAL,
+    SIGNAL_TARGETS,
+    convolution,
+    operands,
+)
 from bench.report import Table
 from bench.timing import REPEATS, check, limit, time_peers
 from bench.work import COUNT, random
