@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <list>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/mutex.h"
@@ -19,6 +20,10 @@ namespace {
 
 // A plan holds a little device memory, outside the pool.
 constexpr size_t kMaxPlans = 128;
+// The parts of the device's budget for all plans' tables, and for the work area of one that has
+// any.
+constexpr int64_t kShareOfTables = 64;
+constexpr int64_t kShareOfWork = 4;
 
 absl::Status CufftStatus(cufftResult result, std::string_view what) {
   if (result == CUFFT_SUCCESS) return absl::OkStatus();
@@ -154,13 +159,14 @@ class Cufft::Library {
 
   // Destroys all but the latest plans that stay within both limits.
   absl::Status Keep(size_t count, int64_t table_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    bool waited = false;
     for (auto plan = plans_.begin(); plan != plans_.end();) {
       if (count > 0 && plan->batch.table_bytes <= table_bytes) {
         --count;
         table_bytes -= (plan++)->batch.table_bytes;
       } else {
-        // Any lane may still be running it.
-        RETURN_IF_CUDA_ERROR(cudaDeviceSynchronize());
+        // Any lane may still be running it, but none can start one meanwhile.
+        if (!std::exchange(waited, true)) RETURN_IF_CUDA_ERROR(cudaDeviceSynchronize());
         destroy_(plan->handle);
         plan = plans_.erase(plan);
       }
@@ -205,13 +211,18 @@ class Cufft::Library {
   std::list<Plan> plans_ ABSL_GUARDED_BY(mutex_);
 };
 
-Cufft::Cufft(int64_t max_table_bytes) : max_table_bytes_(max_table_bytes) {
-  absl::StatusOr<std::unique_ptr<Library>> loaded = Library::Load(max_table_bytes);
+Cufft::Cufft(int64_t memory_budget) : memory_budget_(memory_budget) {
+  absl::StatusOr<std::unique_ptr<Library>> loaded = Library::Load(memory_budget / kShareOfTables);
   status_ = loaded.status();
   if (loaded.ok()) library_ = *std::move(loaded);
 }
 
 Cufft::~Cufft() = default;
+
+bool Cufft::Affords(const Batch& batch) const {
+  return batch.table_bytes == 0 || (batch.table_bytes <= memory_budget_ / kShareOfTables &&
+                                    batch.work_bytes() <= memory_budget_ / kShareOfWork);
+}
 
 absl::StatusOr<bool> Cufft::Serves(const Batch& batch) {
   RETURN_IF_ERROR(status_);

@@ -43,13 +43,15 @@ class Cufft {
   static constexpr double kAsLongAsPlanning = 1e9;
 
   // Loads the file that GPULANE_CUFFT names, or else libcufft.so.12 from the usual places. Its
-  // plans keep at most `max_table_bytes` together.
-  explicit Cufft(int64_t max_table_bytes);
+  // plans' tables may take a small part of the device's budget, beside that.
+  explicit Cufft(int64_t memory_budget);
   ~Cufft();
 
   // OK, or why it could not be loaded.
   const absl::Status& status() const { return status_; }
-  int64_t max_table_bytes() const { return max_table_bytes_; }
+
+  // Bluestein's method takes much memory here, so it is only for batches that leave enough.
+  bool Affords(const Batch& batch) const;
 
   // Whether the batch's work area is enough, as it is for powers of two. The first call for
   // each Batch makes a plan, which takes milliseconds. The device must be the thread's current one.
@@ -66,7 +68,7 @@ class Cufft {
  private:
   class Library;
 
-  const int64_t max_table_bytes_;
+  const int64_t memory_budget_;
   std::unique_ptr<Library> library_;
   absl::Status status_;
 };

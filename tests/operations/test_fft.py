@@ -67,10 +67,12 @@ def test_blocks_of_float64(service, rng, taps):
 @pytest.mark.parametrize(("dtype", "bound"), [("float32", 1e-6), ("float64", 4e-15)])
 @pytest.mark.parametrize(
     ("shape", "taps"),
-    [((900_000,), (600_000,)), ((1300, 1200), (1100, 700)), ((12_000_000,), (20_000,))],
-    ids=["two outer passes", "two in an image", "several rounds"],
+    [((2**k,), (2**k - 9,)) for k in range(14, 22)]
+    + [((1300, 1200), (1100, 700)), ((12_000_000,), (20_000,))],
+    ids=str,
 )
 def test_the_largest_masks(service, rng, shape, taps, dtype, bound):
+    """Every arrangement of outer passes, and at the end several rounds."""
     x, mask = (rng.standard_normal(each, dtype) for each in [shape, taps])
     how = step("full", algorithm="fft") | {"input": "x"}
     result = service.run_stream({"mask": mask, "x": x}, how).result

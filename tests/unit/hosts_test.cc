@@ -68,5 +68,17 @@ TEST(GpuTimes, FollowTheDevicesOwnRateOfFloat64) {
   EXPECT_EQ(RegisterTime(g, {DType::kFloat32, 32}), RegisterTime(g, {DType::kFloat32, 2}));
 }
 
+TEST(GpuTimes, AnyGpuHasBlocksWellLargerThanAnyMask) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
+    for (const int shared_kib : {64, 99, 227}) {
+      for (int bits = 5; bits <= 23; ++bits) {
+        const Geometry g = Resolve({}, {dtype, {1 << 28}}, {dtype, {1 << bits}})->geometry;
+        const OverlapSave blocks = QuickestFft(g, {dtype, 2}, shared_kib << 10).value().blocks;
+        EXPECT_GE(blocks.x().step, blocks.size() / 2) << shared_kib << " KiB, 2^" << bits;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace gpulane

@@ -18,9 +18,6 @@
 namespace gpulane {
 namespace {
 
-// Beside its budget, a device may hold this part of it for cuFFT's plans.
-constexpr int64_t kShareOfTables = 64;
-
 class CudaDevice final : public Device {
  public:
   static absl::StatusOr<std::unique_ptr<Device>> Open(const std::vector<int>& ordinals,
@@ -85,7 +82,7 @@ class CudaDevice final : public Device {
       : ordinals_(ordinals),
         ordinal_(ordinals[info.index]),
         info_(std::move(info)),
-        cufft_(std::make_unique<Cufft>(info_.memory_budget / kShareOfTables)),
+        cufft_(std::make_unique<Cufft>(info_.memory_budget)),
         context_{.cufft = cufft_.get(),
                  .max_shared_bytes = traits.max_shared_bytes,
                  .float64_slowness = traits.float64_slowness} {}

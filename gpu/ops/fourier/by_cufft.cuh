@@ -70,31 +70,16 @@ class ByCufft {
   }
   static bool Transposes(const Task& task) { return task.layout.inner > 1 && !IsInterleaved(task); }
 
+  // A length that the data will decide may turn out to be one that cuFFT affords.
   static bool Takes(const CudaContext& cuda, const Task& task) {
     return cuda.cufft->status().ok() && task.count() >= kLeastForCufft &&
            task.count() <= kMostForCufft && task.layout.length >= 4 &&
-           TableBytes(task) <= cuda.cufft->max_table_bytes();
+           (task.any_length || cuda.cufft->Affords(BatchFor(task)));
   }
 
   // For a task that it Takes().
-  ByCufft(Stages<CudaContext>& stages, const Task& task) : stages_(stages), task_(task) {
-    batch_ = {.double_precision = sizeof(T) == 8,
-              .rows = static_cast<int>(task.rows),
-              .columns = static_cast<int>(task.layout.length),
-              .count = static_cast<int>(task.layout.lines() / (task.rows * task.planes)),
-              .kind = task.kind,
-              .layout = LayoutFor(task),
-              .planes = static_cast<int>(task.planes),
-              .table_bytes = TableBytes(task)};
-    // A long real signal of odd length is made complex first, in a copy of its own.
-    const int longest = SmallFactors(batch_.columns) ? kLongestRadix : kLongestInOneKernel;
-    if (task.kind != FftKind::kComplex && batch_.columns % 2 != 0 && batch_.columns > longest)
-      batch_.room = 2;
-    if (task.any_length) batch_.room = kMostRoom;
-    // Bluestein's method works on two copies.
-    for (const int64_t length : {task.layout.length, task.rows, task.planes})
-      batch_.room = std::max<int>(batch_.room, CeilDiv(2 * PaddedLength(length), length));
-  }
+  ByCufft(Stages<CudaContext>& stages, const Task& task)
+      : stages_(stages), task_(task), batch_(BatchFor(task)) {}
 
   // Tells whether it was queued. Whether cuFFT can do with its work area shows only in a plan, so
   // when this measures it gives false, and the caller measures its own way too.
@@ -111,6 +96,26 @@ class ByCufft {
   }
 
  private:
+  static Cufft::Batch BatchFor(const Task& task) {
+    Cufft::Batch batch{.double_precision = sizeof(T) == 8,
+                       .rows = static_cast<int>(task.rows),
+                       .columns = static_cast<int>(task.layout.length),
+                       .count = static_cast<int>(task.layout.lines() / (task.rows * task.planes)),
+                       .kind = task.kind,
+                       .layout = LayoutFor(task),
+                       .planes = static_cast<int>(task.planes),
+                       .table_bytes = TableBytes(task)};
+    // A long real signal of odd length is made complex first, in a copy of its own.
+    const int longest = SmallFactors(batch.columns) ? kLongestRadix : kLongestInOneKernel;
+    if (task.kind != FftKind::kComplex && batch.columns % 2 != 0 && batch.columns > longest)
+      batch.room = 2;
+    if (task.any_length) batch.room = kMostRoom;
+    // Bluestein's method works on two copies.
+    for (const int64_t length : {task.layout.length, task.rows, task.planes})
+      batch.room = std::max<int>(batch.room, CeilDiv(2 * PaddedLength(length), length));
+    return batch;
+  }
+
   // The most to which Bluestein's method pads a length, or 0 if that needs no memory.
   static int64_t PaddedLength(int64_t length) {
     if (length <= kLongestInOneKernel || SmallFactors(length)) return 0;
@@ -176,7 +181,7 @@ class ByCufft {
 
   Stages<CudaContext>& stages_;
   const Task& task_;
-  Cufft::Batch batch_;
+  const Cufft::Batch batch_;
 };
 
 }  // namespace gpulane::fourier

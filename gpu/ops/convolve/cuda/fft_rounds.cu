@@ -35,37 +35,38 @@ struct Round : fft_repair::Arrays<T> {
 };
 
 // A thread's elements of an outer pass over rows of 2^`bits`.
-template <typename T>
+template <typename T, int kPassBits = kRadixBits<T>>
 class Comb {
  public:
-  using Registers = Complex<T>[kRadix<T>];
+  static constexpr int kCount = 1 << kPassBits;
+  using Registers = Complex<T>[kCount];
 
   __device__ Comb(Complex<T>* rows, int bits)
       : bits_(bits),
-        lane_bits_(bits - kRadixBits<T>),
+        lane_bits_(bits - kPassBits),
         row_(ThreadIndex() >> lane_bits_),
         lane_(ThreadIndex() & ((1 << lane_bits_) - 1)),
         first_(rows + (int64_t{row_} << bits) + lane_) {}
 
   // Where the rows are whole blocks.
   __device__ auto ShareIn(const Round<T>& r) const {
-    return PairShare<T, kRadix<T>>(r.blocks, bits_, r.steps,
-                                   r.blocks.PairAt(r.channel, r.first_pair + row_), lane_);
+    return PairShare<T, kCount>(r.blocks, bits_, r.steps,
+                                r.blocks.PairAt(r.channel, r.first_pair + row_), lane_);
   }
 
   __device__ __forceinline__ void Load(Registers& v) const {
 #pragma unroll
-    for (int k = 0; k < kRadix<T>; ++k) v[k] = first_[k << lane_bits_];
+    for (int k = 0; k < kCount; ++k) v[k] = first_[k << lane_bits_];
   }
 
   __device__ __forceinline__ void Store(const Registers& v) const {
 #pragma unroll
-    for (int k = 0; k < kRadix<T>; ++k) first_[k << lane_bits_] = v[k];
+    for (int k = 0; k < kCount; ++k) first_[k << lane_bits_] = v[k];
   }
 
   __device__ __forceinline__ void SplitAndStore(const Registers& v) const {
     Registers split;
-    SmallTransform<kRadix<T>>(v, split);
+    SmallTransform<kCount>(v, split);
     Turn(split);
     Store(split);
   }
@@ -75,7 +76,7 @@ class Comb {
     Registers split;
     Load(split);
     Turn(split);
-    SmallTransform<kRadix<T>>(split, v);
+    SmallTransform<kCount>(split, v);
   }
 
  private:
@@ -118,18 +119,18 @@ __global__ void __launch_bounds__(kThreads) SplitInput(const __grid_constant__ R
   comb.SplitAndStore(v);
 }
 
-template <typename T>
+template <typename T, int kPassBits>
 __global__ void __launch_bounds__(kThreads) Split(Complex<T>* rows, int bits) {
-  const Comb<T> comb(rows, bits);
-  typename Comb<T>::Registers v;
+  const Comb<T, kPassBits> comb(rows, bits);
+  typename Comb<T, kPassBits>::Registers v;
   comb.Load(v);
   comb.SplitAndStore(v);
 }
 
-template <typename T>
+template <typename T, int kPassBits>
 __global__ void __launch_bounds__(kThreads) Join(Complex<T>* rows, int bits) {
-  const Comb<T> comb(rows, bits);
-  typename Comb<T>::Registers v;
+  const Comb<T, kPassBits> comb(rows, bits);
+  typename Comb<T, kPassBits>::Registers v;
   comb.LoadAndJoin(v);
   comb.Store(v);
 }
@@ -153,28 +154,38 @@ __global__ void FillTable(Complex<T>* table) {
   BlockFft<T, kBits>::FillTable(table);
 }
 
-// A block for each row. Those of a block of overlap-save meet the `size` numbers of `spectrum`, or
-// are only transformed if there is none. They go from the last, which are still in the cache.
+template <typename T>
+struct Rows {
+  Complex<T>* numbers;
+  int64_t count;
+  // BlockFft's table.
+  const Complex<T>* roots;
+  // Each block of overlap-save meets its `size` numbers. With none, the rows are only transformed.
+  const Complex<T>* spectrum;
+  int64_t size;
+};
+
+// A block for each row. They go from the last, which are still in the cache.
 template <typename T, int kBits>
 __global__ void __launch_bounds__(BlockFft<T, kBits>::kThreads,
                                   kMaxFusedBytes / (sizeof(Complex<T>) << kBits))
-    ConvolveRows(Complex<T>* rows, const Complex<T>* table, const Complex<T>* spectrum, int size) {
+    ConvolveRows(const Rows<T> rows) {
   using Fft = BlockFft<T, kBits>;
   const int64_t first = int64_t{gridDim.x - 1 - blockIdx.x} * Fft::kSize + threadIdx.x;
-  const Fft fft(SharedMemory<Complex<T>>(), table);
+  const Fft fft(SharedMemory<Complex<T>>(), rows.roots);
   typename Fft::Registers v;
 #pragma unroll
-  for (int k = 0; k < Fft::kRadix; ++k) v[k] = rows[first + k * Fft::kThreads];
+  for (int k = 0; k < Fft::kRadix; ++k) v[k] = rows.numbers[first + k * Fft::kThreads];
   fft.Forward(v);
-  if (spectrum != nullptr) {
-    spectrum += first & (size - 1);
+  if (rows.spectrum != nullptr) {
+    const Complex<T>* const spectrum = rows.spectrum + (first & (rows.size - 1));
     // The taps run forwards, so the product is with the conjugate of the mask's transform.
 #pragma unroll
     for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate() * spectrum[k * Fft::kThreads];
     fft.Backward(v);
   }
 #pragma unroll
-  for (int k = 0; k < Fft::kRadix; ++k) rows[first + k * Fft::kThreads] = v[k];
+  for (int k = 0; k < Fft::kRadix; ++k) rows.numbers[first + k * Fft::kThreads] = v[k];
 }
 
 template <typename T>
@@ -182,6 +193,25 @@ __global__ void SpreadMask(const __grid_constant__ Round<T> r, Complex<T>* spect
   const T tap = r.blocks.Tap(r.mask, r.channel, ThreadIndex());
   spectrum[ThreadIndex()] = {tap, 0};
   if (isnan(tap)) r.nan_masks[r.channel] = 1;
+}
+
+// Splits rows of 2^`bits` until a block of threads holds one. After a convolution, it joins them.
+template <typename T, int kRowBits>
+absl::Status TransformRows(const CudaContext& cuda, const Rows<T>& rows, int bits) {
+  using Fft = BlockFft<T, kRowBits>;
+  if (bits == kRowBits) {
+    return Launch(cuda, {rows.count / Fft::kSize, dim3(Fft::kThreads), Fft::kSharedBytes},
+                  ConvolveRows<T, kRowBits>, rows);
+  }
+  const bool full = bits - kRowBits >= kRadixBits<T>;
+  const int pass_bits = full ? kRadixBits<T> : kShortPassBits;
+  const Grid grid = GridFor(rows.count >> pass_bits, kThreads);
+  RETURN_IF_ERROR(Launch(cuda, grid, full ? Split<T, kRadixBits<T>> : Split<T, kShortPassBits>,
+                         rows.numbers, bits));
+  RETURN_IF_ERROR((TransformRows<T, kRowBits>(cuda, rows, bits - pass_bits)));
+  if (rows.spectrum == nullptr) return absl::OkStatus();
+  return Launch(cuda, grid, full ? Join<T, kRadixBits<T>> : Join<T, kShortPassBits>, rows.numbers,
+                bits);
 }
 
 // What depends on the mask alone.
@@ -237,7 +267,6 @@ absl::Status Repair(const CudaContext& cuda, const fft_repair::Arrays<T>& arrays
 
 template <typename T, int kRowBits>
 absl::Status Run(const CudaContext& cuda, const FftChoice& choice, const KernelArgs& args) {
-  using Fft = BlockFft<T, kRowBits>;
   const OverlapSave& blocks = choice.blocks;
   const int64_t size = blocks.size();
   ScratchCursor cursor(args.scratch);
@@ -251,17 +280,10 @@ absl::Status Run(const CudaContext& cuda, const FftChoice& choice, const KernelA
              scratch.batch};
 
   const auto outer = [&](int64_t pairs) { return GridFor(pairs * size / kRadix<T>, kThreads); };
-  // From rows of 2^`from` elements, and with a spectrum back to those.
-  const auto transform = [&](Complex<T>* rows, int64_t pairs, int from,
-                             const Complex<T>* spectrum) -> absl::Status {
-    for (int bits = from; bits > kRowBits; bits -= kRadixBits<T>)
-      RETURN_IF_ERROR(Launch(cuda, outer(pairs), Split<T>, rows, bits));
-    RETURN_IF_ERROR(Launch(cuda,
-                           {pairs * size / Fft::kSize, dim3(Fft::kThreads), Fft::kSharedBytes},
-                           ConvolveRows<T, kRowBits>, rows, tables.roots, spectrum, size));
-    for (int bits = kRowBits; spectrum != nullptr && bits < from;)
-      RETURN_IF_ERROR(Launch(cuda, outer(pairs), Join<T>, rows, bits += kRadixBits<T>));
-    return absl::OkStatus();
+  const auto transform = [&](Complex<T>* rows, int64_t pairs, int bits,
+                             const Complex<T>* spectrum) {
+    return TransformRows<T, kRowBits>(cuda, {rows, pairs * size, tables.roots, spectrum, size},
+                                      bits);
   };
 
   RETURN_IF_ERROR(Clear(cuda, r.found));

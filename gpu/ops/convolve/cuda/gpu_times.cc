@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
 
 #include "gpu/ops/convolve/separable.h"
@@ -89,7 +90,8 @@ double FusedTime(const OverlapSave& blocks, int channels, Pace pace) {
 double RoundsTime(const OverlapSave& blocks, int row_bits, Pace pace) {
   const Geometry& g = blocks.geometry();
   const FusedCosts& rows = kFusedCosts[row_bits - kMinFusedBits];
-  const int passes = 2 * (blocks.bits() - row_bits) / OuterPassBits(SizeOf(pace.dtype));
+  const int passes =
+      2 * static_cast<int>(CeilDiv(blocks.bits() - row_bits, OuterPassBits(SizeOf(pace.dtype))));
   const double element = passes * std::max(kOuterPass, kOuterArithmetic * Slowness(pace)) +
                          std::max(rows.arithmetic * Slowness(pace), rows.element + 2 * rows.output);
   const double elements = Elements(blocks) + static_cast<double>(g.channels * blocks.size());
@@ -174,9 +176,10 @@ std::optional<FftChoice> QuickestFft(const Geometry& g, Pace pace, int max_share
   if (!OverlapSave(g).Fits()) return best;
 
   const int outer = OuterPassBits(SizeOf(pace.dtype));
+  const int most = std::min(kMaxRoundsBits, std::ilogb(OverlapSave::MostInTransform(g) / 2));
   for (int row_bits = kMinFusedBits; room(row_bits) > 0; ++row_bits) {
-    for (int bits = row_bits + outer;
-         bits <= kMaxRoundsBits && 2 << bits <= OverlapSave::MostInTransform(g); bits += outer) {
+    for (int bits = row_bits + outer; bits <= most; ++bits) {
+      if (const int rest = (bits - row_bits) % outer; rest != 0 && rest != kShortPassBits) continue;
       ForEachShape(g, bits, outer, [&](const OverlapSave& blocks) {
         consider({blocks, row_bits, 1, RoundsTime(blocks, row_bits, pace)});
       });

@@ -30,6 +30,8 @@ inline constexpr int kMaxFusedBytes = 128 << 10;
 
 // An outer pass splits a block into 2^this rows, whose elements take half of a thread's registers.
 constexpr int OuterPassBits(int element_size) { return element_size == 4 ? 5 : 4; }
+// The innermost of several may be this short, so that any GPU has blocks of every size.
+inline constexpr int kShortPassBits = 2;
 
 // One way to do overlap-save.
 struct FftChoice {
