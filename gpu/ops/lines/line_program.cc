@@ -43,9 +43,10 @@ class Translator {
     if (std::ranges::none_of(op_.inputs, is_whole)) return std::nullopt;
     const std::optional<Program> program = Compile(pass_);
     if (!program || program->complex || program->weight == Weight::kHeavy) return std::nullopt;
-    const std::optional<LineTiling> tiling =
-        LineTiling::Of(layout(), LineTiling::kBytesPerThread / (program->wide ? 8 : 4));
-    if (!tiling || (tiling->parts > 1 && !EndAtTheReduction())) return std::nullopt;
+    const std::optional<LineTiling> tiling = LineTiling::Of(
+        layout(), LineTiling::kBytesPerThread / (program->wide ? 8 : 4), PartsServe());
+    if (!tiling || (tiling->parts > 1 && !PartsServe())) return std::nullopt;
+    if (tiling->parts > 1) EndAtTheReduction();
     return LineProgram{std::move(pass_), std::move(reductions_), array_.shape,
                        *tiling,          program->wide,          program->temporaries};
   }
@@ -143,16 +144,17 @@ class Translator {
            });
   }
 
-  // Tells whether the totals of a line's parts are all that has to be combined afterwards.
-  bool EndAtTheReduction() {
+  // Whether the totals of a line's parts are all that has to be combined afterwards.
+  bool PartsServe() const {
     const Kind kind = reductions_[0].kind;
     const LinePass::Step& last = op_.steps.back();
-    if (reductions_.size() > 1 || kind == Kind::kVar || kind == Kind::kStd ||
-        !std::holds_alternative<Reduce>(last.op) || op_.outputs.back() != last.results[0])
-      return false;
+    return reductions_.size() == 1 && kind != Kind::kVar && kind != Kind::kStd &&
+           std::holds_alternative<Reduce>(last.op) && op_.outputs.back() == last.results[0];
+  }
+
+  void EndAtTheReduction() {
     if (!pass_.nodes.back().reduction) pass_.nodes.pop_back();
     pass_.nodes.back().stored = false;
-    return true;
   }
 
   Argument Append(Elementwise::Node node) {

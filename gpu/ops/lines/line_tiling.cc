@@ -16,11 +16,12 @@ constexpr int kWarpRun = 32;
 
 }  // namespace
 
-std::optional<LineTiling> LineTiling::Of(AxisLayout layout, int items) {
+std::optional<LineTiling> LineTiling::Of(AxisLayout layout, int items, bool parts_serve) {
   if (layout.lines() == 0 || 2 * layout.length < items) return std::nullopt;
   const int64_t needed = CeilDiv(layout.length, items);
   if (needed * layout.inner < kLeastRun) return std::nullopt;
-  const bool whole = needed * std::min<int64_t>(layout.inner, kSectorRun) <= kMaxThreads;
+  const bool whole =
+      needed * std::min<int64_t>(layout.inner, kSectorRun) <= kMaxThreads / (parts_serve ? 2 : 1);
   const int64_t widest =
       whole ? std::clamp<int64_t>(kUsualThreads / needed, kSectorRun, kUsualThreads) : kWarpRun;
 

@@ -15,8 +15,9 @@ struct LineTiling {
   static constexpr int kPacket = 4;
 
   // For threads that hold `items` elements each. Nothing if they would hold too few of those, or if
-  // neighbours would not read neighbouring elements.
-  static std::optional<LineTiling> Of(AxisLayout layout, int items);
+  // neighbours would not read neighbouring elements. With `parts_serve`, lines are cut up rather
+  // than given a block so large that it would have a multiprocessor to itself.
+  static std::optional<LineTiling> Of(AxisLayout layout, int items, bool parts_serve);
 
   int threads() const { return slabs * lanes * columns; }
   int64_t blocks() const;

@@ -45,11 +45,11 @@ class Permutation {
     }
 
     GPULANE_HOST_DEVICE void Move(int64_t from, int64_t to) const {
-      if (width == 1) MoveAs<uint8_t>(from, to);
-      if (width == 2) MoveAs<uint16_t>(from, to);
-      if (width == 4) MoveAs<uint32_t>(from, to);
-      if (width == 8) MoveAs<uint64_t>(from, to);
-      if (width == 16) MoveAs<Unsigned<16>>(from, to);
+      if (width == 0) return;
+      if (width == 4) return MoveAs<uint32_t>(from, to);
+      if (width == 8) return MoveAs<uint64_t>(from, to);
+      if (width == 2) return MoveAs<uint16_t>(from, to);
+      width == 1 ? MoveAs<uint8_t>(from, to) : MoveAs<Unsigned<16>>(from, to);
     }
 
     const void* input = nullptr;

@@ -16,6 +16,28 @@ __device__ __noinline__ int64_t OffsetOfFar(const Broadcast& broadcast, int64_t 
   return broadcast.From(index).offset;
 }
 
+// A program waits for each operand in turn, and narrow ones then have too few bytes in flight. So
+// the cache is asked for the second at the start. Wider ones would lose 3% by that on an H100.
+struct SecondOperand {
+  static SecondOperand Of(const Program& program) {
+    int dense = 0;
+    for (const Instruction& each : std::span(program.instructions, program.size)) {
+      if (each.source != Instruction::Source::kOperand) continue;
+      if (program.broadcasts[each.index].dense() && ++dense == 2 && each.type.size < 4)
+        return {static_cast<const char*>(program.operands[each.index]), each.type.size};
+    }
+    return {};
+  }
+
+  __device__ void Prefetch(Range tile) const {
+    const int64_t at = tile.begin * size + threadIdx.x * kBytesPerThread;
+    if (at < tile.end * size) asm volatile("prefetch.global.L2 [%0];" ::"l"(elements + at));
+  }
+
+  const char* elements = nullptr;
+  int size = 0;
+};
+
 template <typename Values>
 class ThreadMemory {
  public:
@@ -127,8 +149,10 @@ class ThreadMemory {
 
 template <typename Values, int kResidentBlocks>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    Interpret(const __grid_constant__ Program program, Range range) {
+    Interpret(const __grid_constant__ Program program, Range range, SecondOperand second) {
   extern __shared__ uint64_t temporaries[];
+  const int64_t first = range.begin + int64_t{blockIdx.x} * ThreadMemory<Values>::kTile;
+  second.Prefetch({first, min(first + ThreadMemory<Values>::kTile, range.end)});
   ThreadMemory<Values> memory(range, reinterpret_cast<Values::Word*>(temporaries));
   Interpreter<Values, ThreadMemory<Values>>(program, memory).Run();
 }
@@ -139,7 +163,8 @@ absl::Status LaunchInterpreter(const CudaContext& cuda, const Program& program, 
   const Grid grid{.blocks = CeilDiv(range.size() + range.begin % Memory::kPacket, Memory::kTile),
                   .threads = dim3(kThreads),
                   .shared_bytes = program.temporaries * kThreads * kBytesPerThread};
-  return Launch(cuda, grid, Interpret<Values, kResidentBlocks>, program, range);
+  return Launch(cuda, grid, Interpret<Values, kResidentBlocks>, program, range,
+                SecondOperand::Of(program));
 }
 
 template <typename Word>
