@@ -73,8 +73,9 @@ TEST(GpuTimes, AnyGpuHasBlocksWellLargerThanAnyMask) {
     for (const int shared_kib : {64, 99, 227}) {
       for (int bits = 5; bits <= 23; ++bits) {
         const Geometry g = Resolve({}, {dtype, {1 << 28}}, {dtype, {1 << bits}})->geometry;
-        const OverlapSave blocks = QuickestFft(g, {dtype, 2}, shared_kib << 10).value().blocks;
-        EXPECT_GE(blocks.x().step, blocks.size() / 2) << shared_kib << " KiB, 2^" << bits;
+        const std::optional<FftChoice> choice = QuickestFft(g, {dtype, 2}, shared_kib << 10);
+        EXPECT_TRUE(choice && 2 * choice->blocks.x().step >= choice->blocks.size())
+            << shared_kib << " KiB, 2^" << bits;
       }
     }
   }
