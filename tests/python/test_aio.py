@@ -150,11 +150,12 @@ def test_a_flow_answers_an_async_source_while_that_runs(daemon):
 
 def test_cancelling_a_flow_ends_its_source_and_its_call(crowded):
     async def work(gpu):
-        answered, ended = asyncio.Event(), asyncio.Event()
+        answered, waiting, ended = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
         async def source():
             try:
                 yield np.arange(3)
+                waiting.set()
                 await asyncio.Event().wait()
             finally:
                 ended.set()
@@ -165,6 +166,8 @@ def test_cancelling_a_flow_ends_its_source_and_its_call(crowded):
 
         task = asyncio.create_task(consume())
         await answered.wait()
+        # As in `async for`, a source that rests between two items has nothing to cancel.
+        await waiting.wait()
         task.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await task

@@ -78,7 +78,9 @@ ATTEMPTS = {
     "job-too-large": {
         "Run": lambda s: s.run({}, filled(10 * MIB), SORT, {"reduce": {"op": "REDUCTION_MAX"}}),
         "RunStream": lambda s: send_header(s, {"x": zeros(10 * MIB)}, SORT),
-        "at an upper bound": lambda s: send_header(s, {"x": zeros(10 * MIB)}, {"unique": {}}),
+        "at an upper bound": lambda s: send_header(
+            s, {"x": zeros(10 * MIB).view("u4")}, {"unique": {}}
+        ),
         "a block": lambda s: flow.run(s, {"x": zeros((1, 10 * MIB))}, INCREMENT),
         "a flow's window": lambda s: flow.run(
             s, {"x": zeros((1, MIB))}, convolve(mask=pack(X), axes=[0])
