@@ -47,7 +47,7 @@ GPULANE_HOST_DEVICE T Sign(T x) {
 template <typename T>
 GPULANE_HOST_DEVICE T HyperbolicTangent(T x) {
 #ifndef __CUDA_ARCH__
-  // The C library's takes three times as long as an exponential. That serves, in double, wherever
+  // The C library's takes about twice as long as an exponential. That serves, in double, wherever
   // the subtraction leaves enough digits.
   if (std::abs(x) >= (sizeof(T) == 4 ? 1e-6 : 0.5)) {
     const double grown = std::exp(2 * std::min<double>(std::abs(x), 20));
