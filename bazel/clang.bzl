@@ -5,6 +5,7 @@ tools/compile_commands.py apply it.
 """
 
 load("@env//:config.bzl", "PREFIX")
+load(":joined.bzl", "JoinedInfo")
 
 _TARGET = "x86_64-conda-linux-gnu"
 
@@ -48,11 +49,15 @@ def _context(target, ctx):
         compilation_contexts = [dep[CcInfo].compilation_context for dep in deps],
     )
 
+def _sources(target):
+    return target[JoinedInfo].sources if JoinedInfo in target else target.files.to_list()
+
 def _clang(target, ctx):
     if ctx.rule.kind not in ("cc_binary", "cc_library", "cc_test", "cuda_objects"):
         return []
     context = _context(target, ctx)
-    own = ctx.rule.files.srcs + getattr(ctx.rule.files, "hdrs", [])
+    own = [source for each in ctx.rule.attr.srcs for source in _sources(each)]
+    own += getattr(ctx.rule.files, "hdrs", [])
     flags = _FLAGS + ["-iquote.", "-iquote" + ctx.bin_dir.path]
     flags += ["-isystem" + path for path in context.system_includes.to_list()]
     flags += ["-D" + define for define in context.defines.to_list()]

@@ -1,6 +1,7 @@
 """cuda_library: a cc_library whose sources nvcc compiles."""
 
 load("@env//:config.bzl", "CUDA_ARCHS", "PREFIX")
+load(":joined.bzl", "joined_sources")
 
 _FLAGS = [
     "-std=c++20",
@@ -22,16 +23,11 @@ def _cuda_objects(ctx):
         ctx.files.hdrs,
         transitive = [dep[CcInfo].compilation_context.headers for dep in ctx.attr.deps],
     )
-
-    # nvcc reads a unit's headers four times and cannot precompile them, which costs more than most
-    # kernels do. So the sources make one unit, and their private names must differ.
-    unit = ctx.actions.declare_file("{}_{}.cu".format(ctx.label.package.replace("/", "_"), ctx.label.name))
-    ctx.actions.write(unit, "".join(['#include "{}"\n'.format(source.path) for source in ctx.files.srcs]))
     output = ctx.actions.declare_file(ctx.label.name + ".pic.o")
     ctx.actions.run(
         executable = PREFIX + "/bin/nvcc",
-        arguments = _FLAGS + ["-c", unit.path, "-o", output.path],
-        inputs = depset([unit] + ctx.files.srcs, transitive = [headers]),
+        arguments = _FLAGS + ["-c", ctx.files.srcs[0].path, "-o", output.path],
+        inputs = depset(ctx.files.srcs, transitive = [headers]),
         outputs = [output],
         mnemonic = "Nvcc",
         progress_message = "Compiling " + ctx.label.package + "/*.cu",
@@ -59,7 +55,8 @@ def cuda_library(name, srcs, hdrs = [], private_hdrs = [], deps = [], **kwargs):
       deps: C++ libraries.
       **kwargs: passed to cc_library.
     """
-    cuda_objects(name = name + "_objects", srcs = srcs, hdrs = hdrs + private_hdrs, deps = deps)
+    joined_sources(name = name + "_unit", srcs = srcs)
+    cuda_objects(name = name + "_objects", srcs = [name + "_unit"], hdrs = hdrs + private_hdrs, deps = deps)
     native.cc_library(
         name = name,
         srcs = [name + "_objects"],

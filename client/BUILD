@@ -1,3 +1,5 @@
+load("//bazel:joined.bzl", "joined_library")
+
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
@@ -24,7 +26,7 @@ cc_library(
     deps = [":array"],
 )
 
-cc_library(
+joined_library(
     name = "client",
     srcs = [
         "client.cc",

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Regions in a GPU's memory, which this process maps through CUDA's driver.
-cc_library(
+joined_library(
     name = "device",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Chooses a daemon for each call, and retries.
-cc_library(
+joined_library(
     name = "fleet",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,3 +1,5 @@
+load("//bazel:joined.bzl", "joined_library")
+
 package(default_visibility = [
     "//client/cli:__subpackages__",
     "//client/formats:__subpackages__",
@@ -5,7 +7,7 @@ package(default_visibility = [
 ])
 
 # What every format reads from, gives and writes to.
-cc_library(
+joined_library(
     name = "dataset",
     srcs = [
         "elements.cc",
@@ -34,7 +36,7 @@ cc_library(
 )
 
 # Reads and writes a file of any format.
-cc_library(
+joined_library(
     name = "formats",
     srcs = [
         "columns.cc",

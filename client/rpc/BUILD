@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # The connections to one daemon, and single RPCs on them.
-cc_library(
+joined_library(
     name = "rpc",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

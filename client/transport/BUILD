@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Carries one request to one daemon, by the transport that suits it.
-cc_library(
+joined_library(
     name = "transport",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,4 +1,6 @@
-cc_library(
+load("//bazel:joined.bzl", "joined_library")
+
+joined_library(
     name = "array",
     srcs = [
         "array_spec.cc",

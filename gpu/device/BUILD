@@ -1,3 +1,5 @@
+load("//bazel:joined.bzl", "joined_library")
+
 package(default_visibility = ["//gpu:users"])
 
 cc_library(
@@ -14,7 +16,7 @@ cc_library(
     ],
 )
 
-cc_library(
+joined_library(
     name = "discovery",
     srcs = [
         "discovery.cc",

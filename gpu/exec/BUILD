@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Runs one job on a device's lanes and slots.
-cc_library(
+joined_library(
     name = "exec",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Turns an endless input into a series of ordinary jobs.
-cc_library(
+joined_library(
     name = "flow",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

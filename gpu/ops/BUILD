@@ -1,3 +1,5 @@
+load("//bazel:joined.bzl", "joined_library")
+
 OPERATIONS = [
     "concatenate",
     "convolve",
@@ -31,7 +33,7 @@ OPERATIONS = [
 ]
 
 # What an operation is asked and what it answers. This is all that the runtime sees of one.
-cc_library(
+joined_library(
     name = "contract",
     srcs = glob(["*.cc"]),
     hdrs = glob(

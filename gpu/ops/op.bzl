@@ -1,6 +1,7 @@
 """The libraries of an operation's folder."""
 
 load("//bazel:cuda.bzl", "cuda_library")
+load("//bazel:joined.bzl", "joined_library")
 
 def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [], users = []):
     """Declares :`name` (the rules), :cpu (the kernels for the CPU) and :cuda (those for CUDA).
@@ -15,7 +16,7 @@ def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [],
       cuda_deps: those for the CUDA code.
       users: who may name the operation, beside other operations and the users of //gpu/ops.
     """
-    native.cc_library(
+    joined_library(
         name = name,
         srcs = native.glob(["*.cc"], exclude = ["*_cpu.cc"]),
         hdrs = native.glob(["*.h"]),

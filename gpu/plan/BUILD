@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Checks a request and plans it: casts, fusion, algorithms and buffers.
-cc_library(
+joined_library(
     name = "plan",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Decides which job runs when, and on which device.
-cc_library(
+joined_library(
     name = "schedule",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Arrays that stay on a device between jobs.
-cc_library(
+joined_library(
     name = "store",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

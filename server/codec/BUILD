@@ -1,3 +1,5 @@
+load("//bazel:joined.bzl", "joined_library")
+
 cc_library(
     name = "enums",
     hdrs = ["enum_codec.h"],
@@ -12,7 +14,7 @@ cc_library(
 )
 
 # Translates between the contract's messages and plans.
-cc_library(
+joined_library(
     name = "codec",
     srcs = glob(["*.cc"]),
     hdrs = glob(

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # The log, the metrics and the load reports.
-cc_library(
+joined_library(
     name = "monitoring",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

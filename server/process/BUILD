@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # The daemon's process: its flags, listeners, start and end.
-cc_library(
+joined_library(
     name = "process",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -13,7 +13,7 @@ namespace {
 
 // An orderly exit gives the calls that are left two seconds, and then lets go of the devices.
 constexpr std::chrono::seconds kExitTime{5};
-constexpr timespec kPollPeriod{.tv_nsec = 50'000'000};
+constexpr timespec kSignalWait{.tv_nsec = 50'000'000};
 
 std::atomic<StopStage> stage = StopStage::kServing;
 
@@ -21,7 +21,7 @@ void Watch(const sigset_t& signals, Clock::duration drain_timeout) {
   while (sigwaitinfo(&signals, nullptr) < 0) continue;
   stage = StopStage::kDraining;
   const Clock::time_point start = Clock::now();
-  while (Clock::now() - start < drain_timeout && sigtimedwait(&signals, nullptr, &kPollPeriod) < 0)
+  while (Clock::now() - start < drain_timeout && sigtimedwait(&signals, nullptr, &kSignalWait) < 0)
     continue;
   stage = StopStage::kExiting;
   std::this_thread::sleep_for(kExitTime);

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Memory that the daemon shares with callers on its host.
-cc_library(
+joined_library(
     name = "regions",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # What all calls do alike, and the reactors that handlers build on.
-cc_library(
+joined_library(
     name = "rpc",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Who a caller is: TLS, tokens and peers.
-cc_library(
+joined_library(
     name = "security",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

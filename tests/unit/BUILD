@@ -1,3 +1,5 @@
+load("//bazel:joined.bzl", "joined_library")
+
 cc_library(
     name = "watched_device",
     testonly = True,
@@ -14,7 +16,7 @@ RPC_TESTS = [
 ]
 
 # These make no RPC, since ThreadSanitizer cannot see into gRPC.
-cc_library(
+joined_library(
     name = "runtime_tests",
     testonly = True,
     srcs = glob(

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # The parsed command line, and the flags that commands share.
-cc_library(
+joined_library(
     name = "args",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # gpulane bench.
-cc_library(
+joined_library(
     name = "bench",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Parses the command line, and runs each command.
-cc_library(
+joined_library(
     name = "commands",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Designs filters and windows as SciPy does.
-cc_library(
+joined_library(
     name = "design",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

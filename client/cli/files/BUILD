@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # A command's inputs and outputs: files, pipes and stored arrays.
-cc_library(
+joined_library(
     name = "files",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

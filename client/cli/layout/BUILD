@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Follows the axes and the sample rate of a command's input through its steps.
-cc_library(
+joined_library(
     name = "layout",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # A step's further arrays, as people type them: numbers, presets and files.
-cc_library(
+joined_library(
     name = "operands",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

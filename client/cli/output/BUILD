@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # What the terminal shows: messages, progress, reports and traces.
-cc_library(
+joined_library(
     name = "output",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -15,7 +15,7 @@
 namespace gpulane::cli {
 namespace {
 
-using Row = std::vector<std::string>;
+using Cells = std::vector<std::string>;
 
 constexpr std::string_view kNone = "-";
 constexpr size_t kMaxStepsShown = 6;
@@ -24,16 +24,16 @@ std::string OnOneLine(std::string_view text) {
   return absl::StrReplaceAll(Escaped(text), {{"\n", "\\x0a"}});
 }
 
-std::string Table(std::vector<Row> rows) {
+std::string Table(std::vector<Cells> rows) {
   std::vector<size_t> widths(rows[0].size());
-  for (Row& row : rows) {
+  for (Cells& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {
       row[i] = row[i].empty() ? kNone : OnOneLine(row[i]);
       widths[i] = std::max(widths[i], CountCharacters(row[i]));
     }
   }
   std::string text;
-  for (const Row& row : rows) {
+  for (const Cells& row : rows) {
     for (size_t i = 0; i < row.size(); ++i)
       absl::StrAppend(&text, row[i], std::string(widths[i] - CountCharacters(row[i]) + 2, ' '));
     absl::StripTrailingAsciiWhitespace(&text);
@@ -84,8 +84,8 @@ std::string FormatCaller(const std::string& name) {
 }
 
 std::string FormatJobs(const v1::ListJobsResponse& listed) {
-  std::vector<Row> rows = {{"REQUEST ID", "CALLER", "USER", "PROCESS", "STATE", "AGE", "DONE",
-                            "KERNELS", "DEVICE", "MEMORY", "STEPS", "PEER"}};
+  std::vector<Cells> rows = {{"REQUEST ID", "CALLER", "USER", "PROCESS", "STATE", "AGE", "DONE",
+                              "KERNELS", "DEVICE", "MEMORY", "STEPS", "PEER"}};
   for (const v1::Job& job : listed.jobs()) {
     rows.push_back({job.request_id(), job.caller(), UserOf(job), ProcessOf(job), StateOf(job),
                     Seconds(job.age_seconds()), job.has_progress() ? Percent(job.progress()) : "",
@@ -98,7 +98,7 @@ std::string FormatJobs(const v1::ListJobsResponse& listed) {
 
 std::string FormatCallers(const v1::ListJobsResponse& listed,
                           const std::map<std::string, double>& shares) {
-  std::vector<Row> rows = {{"CALLER", "JOBS", "KERNELS", "ARRAYS", "REGIONS"}};
+  std::vector<Cells> rows = {{"CALLER", "JOBS", "KERNELS", "ARRAYS", "REGIONS"}};
   if (!shares.empty()) rows[0].emplace_back("BUSY");
   for (const v1::CallerTotals& own : listed.callers()) {
     rows.push_back({FormatCaller(own.caller()), Counted(own.jobs(), own.job_bytes()),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Draws results as pictures for people to read.
-cc_library(
+joined_library(
     name = "picture",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Turns steps, as they are typed, into a request.
-cc_library(
+joined_library(
     name = "steps",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # .npy, .npz and raw files.
-cc_library(
+joined_library(
     name = "array",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

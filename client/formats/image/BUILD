@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # What all images share, and PNG and JPEG.
-cc_library(
+joined_library(
     name = "image",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Sound files.
-cc_library(
+joined_library(
     name = "sound",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # CSV and other tables of text.
-cc_library(
+joined_library(
     name = "table",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

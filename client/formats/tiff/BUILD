@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # TIFF, with what ImageJ, OME, tifffile and GDAL keep in it.
-cc_library(
+joined_library(
     name = "tiff",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

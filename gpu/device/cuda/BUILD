@@ -1,3 +1,5 @@
+load("//bazel:joined.bzl", "joined_library")
+
 cc_library(
     name = "context",
     srcs = ["cuda_status.cc"],
@@ -23,7 +25,7 @@ cc_library(
     ],
 )
 
-cc_library(
+joined_library(
     name = "cuda",
     srcs = [
         "cuda_device.cc",

@@ -1,7 +1,9 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # What the operations that slide a window over an array share.
 package(default_visibility = ["//gpu/ops:__subpackages__"])
 
-cc_library(
+joined_library(
     name = "window",
     srcs = [
         "arguments.cc",

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Turns each step of a request into the operations of a plan.
-cc_library(
+joined_library(
     name = "steps",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

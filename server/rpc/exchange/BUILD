@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # Many calls on one open stream, which is gRPC's or a Unix socket.
-cc_library(
+joined_library(
     name = "exchange",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
+load("//bazel:joined.bzl", "joined_library")
+
 # The service, with a handler for each RPC.
-cc_library(
+joined_library(
     name = "handlers",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
