@@ -53,7 +53,7 @@ def test_lengths_along_the_last_axis(service, rng, n, dtype):
 
 @pytest.mark.parametrize("dtype", COMPLEX)
 @pytest.mark.parametrize(
-    "n", [2, 61, 67, 255, 256, 257, 258, 270, 1024, 1080, 2048, 2100, 4050, 4099]
+    "n", [2, 61, 67, 134, 255, 256, 257, 258, 270, 1024, 1080, 2048, 2100, 4050, 4099, 8198]
 )
 def test_lengths_along_another_axis(service, rng, n, dtype):
     for columns in [3, 17] if n < 1000 else [3]:

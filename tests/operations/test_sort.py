@@ -83,6 +83,18 @@ def test_long_rows_and_columns(service, rng, dtype):
     check(service, rng, np.ones((2, 12_289), dtype), 1, True)
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "float32", "float64"])
+@pytest.mark.parametrize("descending", [False, True])
+def test_lines_that_are_in_order_but_for_at_most_one_step(service, rng, dtype, descending):
+    for shape, axis in [((140_000,), 0), ((300, 3), 0), ((3, 300), 1)]:
+        x = random_keys(rng, dtype, shape, True)
+        x = np.take_along_axis(x, stable_order(x, axis, descending), axis)
+        # The CPU looks at the first 65,536 apart from the others.
+        for keys in [x, np.roll(x, -1, axis), np.roll(x, 65_536, axis)]:
+            check(service, rng, keys, axis, descending, pick(rng, [None, 7]))
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_top_k(service, rng, dtype):
     # Of the longest lines, up to a quarter are selected first, in tiles of 16,384.

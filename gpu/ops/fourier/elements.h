@@ -1,6 +1,8 @@
 // The passes around a complex transform, as functions of an element's index.
 #pragma once
 
+#include <type_traits>
+
 #include "gpu/array/array_spec.h"
 #include "gpu/array/convert.h"
 #include "gpu/array/divisor.h"
@@ -95,29 +97,56 @@ struct OneSide {
   const Complex<T>* factors;
 };
 
-// Between the spectra of real rows of 2 * `half` samples, and the transforms of those rows as
-// complex numbers. An index stands for a frequency up to half / 2, and for its opposite.
+// Takes each two neighbours in a real line as one complex number, or with kInverse parts them. In
+// rows they lie that way already.
 template <typename T, bool kInverse>
-struct Pairs {
-  GPULANE_HOST_DEVICE void operator()(int64_t row) const {
-    const int64_t k = tasks.Split(row);
-    const Complex<T> root = roots[k];
-    const Complex<T>* const from = input + row * (kInverse ? half + 1 : half);
-    Complex<T>* const to = output + row * (kInverse ? half : half + 1);
+struct Neighbours {
+  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
+    int64_t pair = index;
+    const int64_t within = inner.Split(pair);
+    auto* const first = samples + 2 * pair * inner.value() + within;
     if constexpr (kInverse) {
-      // Between conjugations, untangling undoes itself.
-      const Complex<T> own = {from[k].real, k == 0 ? 0 : -from[k].imaginary};
-      const Complex<T> opposite = {from[half - k].real, k == 0 ? 0 : -from[half - k].imaginary};
-      const auto tangled = Untangle(own, opposite, root);
-      to[k] = tangled.own.Conjugate();
-      if (k > 0) to[half - k] = tangled.opposite.Conjugate();
+      first[0] = numbers[index].real;
+      first[inner.value()] = numbers[index].imaginary;
     } else {
-      const auto frequencies = Untangle(from[k], from[k == 0 ? 0 : half - k], root);
-      to[k] = frequencies.own;
-      to[half - k] = frequencies.opposite;
+      numbers[index] = {first[0], first[inner.value()]};
     }
   }
 
+  Divisor inner;
+  std::conditional_t<kInverse, T, const T>* samples;
+  Complex<T>* numbers;
+};
+
+// Between the spectra of real lines of 2 * `half` samples, and the transforms of their Neighbours.
+// An index stands for a frequency up to half / 2, and for its opposite.
+template <typename T, bool kInverse>
+struct Pairs {
+  GPULANE_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t within = inner.Split(index);
+    const int64_t k = tasks.Split(index);
+    const Complex<T> root = roots[k];
+    const auto from = [&](int64_t position) {
+      return input[(index * (kInverse ? half + 1 : half) + position) * inner.value() + within];
+    };
+    const auto to = [&](int64_t position) -> Complex<T>& {
+      return output[(index * (kInverse ? half : half + 1) + position) * inner.value() + within];
+    };
+    if constexpr (kInverse) {
+      // Between conjugations, untangling undoes itself.
+      const Complex<T> own = {from(k).real, k == 0 ? 0 : -from(k).imaginary};
+      const Complex<T> opposite = {from(half - k).real, k == 0 ? 0 : -from(half - k).imaginary};
+      const auto tangled = Untangle(own, opposite, root);
+      to(k) = tangled.own.Conjugate();
+      if (k > 0) to(half - k) = tangled.opposite.Conjugate();
+    } else {
+      const auto frequencies = Untangle(from(k), from(k == 0 ? 0 : half - k), root);
+      to(k) = frequencies.own;
+      to(half - k) = frequencies.opposite;
+    }
+  }
+
+  Divisor inner;
   Divisor tasks;
   int64_t half;
   SplitRoots<T> roots;

@@ -89,10 +89,8 @@ class Transformer {
     return Transform(task, static_cast<const Number*>(input), static_cast<Number*>(output));
   }
 
-  // An even row of real numbers is transformed as a complex one of half the length.
-  bool Halves(const AxisLayout& layout) const {
-    return !any_length_ && layout.inner == 1 && layout.length % 2 == 0;
-  }
+  // An even line of real numbers is transformed as a complex one of half the length.
+  bool Halves(const AxisLayout& layout) const { return !any_length_ && layout.length % 2 == 0; }
 
   // Bluestein's convolution is a quarter shorter without the frequencies that a real signal
   // implies.
@@ -105,10 +103,16 @@ class Transformer {
     const int64_t half = signal.length / 2;
     if (Halves(signal)) {
       task.layout.length = half;
-      if (TakesOnePass(task.layout))
-        return RealRows(task, reinterpret_cast<const Number*>(input), output);
-      Number* const tangled = NewNumbers(signal.outer * half);
-      RETURN_IF_ERROR(Transform(task, reinterpret_cast<const Number*>(input), tangled));
+      const auto* paired = reinterpret_cast<const Number*>(input);
+      if (AreShortRows(task.layout)) return RealRows(task, paired, output);
+      const int64_t count = CountOf(task.layout);
+      Number* const tangled = NewNumbers(count);
+      if (signal.inner > 1) {
+        RETURN_IF_ERROR(
+            stages_.Each(count, Neighbours<T, false>{Divisor(signal.inner), input, tangled}));
+        paired = tangled;
+      }
+      RETURN_IF_ERROR(Transform(task, paired, tangled));
       return Pair<false>(signal, tangled, output);
     }
     if (Prunes(signal)) return ByBluestein(task, input, output);
@@ -124,10 +128,14 @@ class Transformer {
     if (Halves(signal)) {
       task.layout.length = half;
       task.scale *= 2;
-      auto* const tangled = reinterpret_cast<Number*>(output);
-      if (TakesOnePass(task.layout)) return RealRows(task, input, tangled);
+      auto* const paired = reinterpret_cast<Number*>(output);
+      if (AreShortRows(task.layout)) return RealRows(task, input, paired);
+      const int64_t count = CountOf(task.layout);
+      Number* const tangled = signal.inner > 1 ? NewNumbers(count) : paired;
       RETURN_IF_ERROR(Pair<true>(signal, input, tangled));
-      return Transform(task, tangled, tangled);
+      RETURN_IF_ERROR(Transform(task, tangled, tangled));
+      if (signal.inner == 1) return absl::OkStatus();
+      return stages_.Each(count, Neighbours<T, true>{Divisor(signal.inner), output, tangled});
     }
     if (Prunes(signal)) return ByBluestein(task, input, output);
     Number* const all = NewNumbers(CountOf(signal));
@@ -137,8 +145,8 @@ class Transformer {
     return Resized<Number>(signal, signal.length, all, output);
   }
 
-  static bool TakesOnePass(const AxisLayout& layout) {
-    return SmallFactors(layout.length) && RadicesFor(layout).size() == 1;
+  static bool AreShortRows(const AxisLayout& layout) {
+    return layout.inner == 1 && SmallFactors(layout.length) && RadicesFor(layout).size() == 1;
   }
 
   // The task's length is that of the rows as complex numbers.
@@ -153,10 +161,13 @@ class Transformer {
   template <bool kInverse>
   absl::Status Pair(const AxisLayout& signal, const Number* input, Number* output) {
     const int64_t half = signal.length / 2;
-    Pairs<T, kInverse> pairs{
-        .tasks = Divisor(half / 2 + 1), .half = half, .input = input, .output = output};
+    Pairs<T, kInverse> pairs{.inner = Divisor(signal.inner),
+                             .tasks = Divisor(half / 2 + 1),
+                             .half = half,
+                             .input = input,
+                             .output = output};
     RETURN_IF_ERROR(pairs.roots.Queue(stages_, signal.length));
-    return stages_.Each(signal.outer * pairs.tasks.value(), pairs);
+    return stages_.Each(signal.lines() * pairs.tasks.value(), pairs);
   }
 
   // Of complex numbers, perhaps in place.

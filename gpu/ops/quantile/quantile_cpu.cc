@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gpu/device/cpu/each_index.h"
+#include "gpu/device/cpu/vectors.h"
 #include "gpu/ops/quantile/picker.h"
 #include "hwy/contrib/sort/vqsort.h"
 
@@ -31,28 +32,58 @@ void CountInLine(const Picker& picker, int64_t line, int64_t values) {
   }
 }
 
+template <typename Key>
+Key LeastOf(const Key* keys, int64_t count) {
+  Key least = keys[0];
+  Vectorized([&] {
+    Vector<Key> lanes = Vector<Key>{} + least;
+    int64_t i = 0;
+    for (; i + kLanes<Key> <= count; i += kLanes<Key>) {
+      const Vector<Key> next = LoadVector(keys + i);
+      lanes = next < lanes ? next : lanes;
+    }
+    for (int lane = 0; lane < kLanes<Key>; ++lane) least = std::min<Key>(least, lanes[lane]);
+    for (; i < count; ++i) least = std::min(least, keys[i]);
+  });
+  return least;
+}
+
+// Gives the number of NaNs, whose keys come after all others.
+template <typename Picker>
+int64_t CopyKeys(const Picker picker, int64_t line, typename Picker::Key* keys) {
+  const auto* const elements = picker.Line(line);
+  const auto [outer, length, inner] = picker.layout;
+  int64_t nans = 0;
+  const auto key_of = [&](Picker::Bits bits) {
+    nans += picker.IsNan(bits) ? 1 : 0;
+    return picker.KeyOrLast(bits);
+  };
+  if (inner == 1) {
+    Vectorized([&] { MapRun(elements, length, keys, key_of); });
+  } else {
+    for (int64_t i = 0; i < length; ++i) keys[i] = key_of(elements[i * inner]);
+  }
+  return nans;
+}
+
 template <typename Picker>
 void SelectInLine(const Picker& picker, int64_t line, typename Picker::Key* keys) {
   if constexpr (sizeof(typename Picker::Bits) <= 2) {
     constexpr int64_t kValues = 1 << 8 * sizeof(typename Picker::Bits);
     if (picker.layout.length >= 4 * kValues) return CountInLine(picker, line, kValues);
   }
-  const auto* const elements = picker.Line(line);
-  int64_t count = 0;
-  for (int64_t i = 0; i < picker.layout.length; ++i) {
-    const auto bits = elements[i * picker.layout.inner];
-    keys[count] = picker.KeyOf(bits);
-    count += picker.IsNan(bits) ? 0 : 1;
-  }
+  const int64_t length = picker.layout.length;
+  const int64_t count = length - CopyKeys(picker, line, keys);
   // The part that is left to divide, which saves work when the quantiles ascend.
   int64_t first = 0;
   for (int quantile = 0; quantile < picker.quantiles; ++quantile) {
     const auto [lower, upper] = picker.RanksOf(quantile, count);
     if (lower < first) first = 0;
-    if (count > 1) hwy::VQSelect(keys + first, count - first, lower - first, hwy::SortAscending());
+    if (length > 1)
+      hwy::VQSelect(keys + first, length - first, lower - first, hwy::SortAscending());
     first = lower;
     picker.Write(quantile, line, count, keys[lower],
-                 upper > lower ? *std::min_element(keys + upper, keys + count) : keys[lower]);
+                 upper > lower ? LeastOf(keys + upper, length - upper) : keys[lower]);
   }
 }
 

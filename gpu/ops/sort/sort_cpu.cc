@@ -1,8 +1,10 @@
 // Each line along the axis is packed into unsigned integers and sorted by Highway's VQSort. That
 // is not stable, so either ties cannot be told apart or the position is part of the integer.
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <optional>
+#include <ranges>
 
 #include "gpu/array/order_key.h"
 #include "gpu/device/cpu/context.h"
@@ -34,11 +36,24 @@ void ForEachItem(const CpuContext& cpu, int64_t count, Body body) {
   count > CpuContext::kGrain ? cpu.ForEach({0, count}, run) : run(0, count);
 }
 
+// Most lines show in their first few elements that they are not.
+template <typename T>
+bool IsInOrder(const CpuContext& cpu, const T* input, Line line, bool descending) {
+  std::atomic<bool> in_order = true;
+  const auto check = [&](int64_t begin, int64_t end) {
+    const auto key = [=](int64_t i) { return ToOrderKey(input[line[i]], descending); };
+    if (!std::ranges::is_sorted(std::views::iota(begin - 1, end), {}, key))
+      in_order.store(false, std::memory_order_relaxed);
+  };
+  check(1, std::min(line.length, CpuContext::kGrain));
+  if (in_order && line.length > CpuContext::kGrain)
+    cpu.ForEach({CpuContext::kGrain, line.length}, check);
+  return in_order;
+}
+
 // A long line is split at its median until each of `threads` has a piece.
 template <typename Item>
 void SortItems(const CpuContext& cpu, Item* items, int64_t count, int threads) {
-  // Unless they are in order, this reads only the first few.
-  if (std::is_sorted(items, items + count)) return;
   if (threads == 1 || count < 2 * CpuContext::kGrain)
     return hwy::VQSort(items, count, hwy::SortAscending());
   const int lower_threads = threads / 2;
@@ -142,7 +157,9 @@ absl::Status Sort::Run(const CpuContext& cpu, const KernelArgs& args) const {
   const auto sort_line = [&]<typename T>(const T* input, int64_t index, void* items) {
     const Line line{layout.LineStart(index), layout.inner, layout.length};
     const Line kept{result.LineStart(index), result.inner, result.length};
-    if (keys_only) {
+    if (IsInOrder(cpu, input, line, descending)) {
+      ForEachItem(cpu, kept.length, [=](int64_t i) { results.Place(line[i], i, kept[i]); });
+    } else if (keys_only) {
       SortKeys(cpu, input, args.results[0].as<T>(), line, descending,
                static_cast<BareItem<T>*>(items));
     } else if (item_bytes == 8) {
