@@ -54,6 +54,8 @@ struct AxisLayout {
   int64_t length = 1;
   int64_t inner = 1;
 
+  bool operator==(const AxisLayout&) const = default;
+
   constexpr int64_t lines() const { return outer * inner; }
 
   // Where a line begins. Its elements are `inner` apart.

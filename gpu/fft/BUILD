@@ -8,7 +8,15 @@ package(default_visibility = [
 cc_library(
     name = "block_fft",
     hdrs = ["block_fft.cuh"],
-    deps = ["//gpu/array"],
+    deps = [
+        ":block_layout",
+        "//gpu/array",
+    ],
+)
+
+cc_library(
+    name = "block_layout",
+    hdrs = ["block_layout.h"],
 )
 
 cc_library(

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "gpu/array/complex.h"
+#include "gpu/fft/block_layout.h"
 
 namespace gpulane {
 
@@ -71,9 +72,9 @@ template <typename T, int kBits, bool kPadded = true>
 class BlockFft {
  public:
   static constexpr int kSize = 1 << kBits;
-  static constexpr int kRadix = kBits > 12 ? 32 : 16;
+  static constexpr int kRadix = 1 << BlockRadixBits(kBits);
   static constexpr int kThreads = kSize / kRadix;
-  static constexpr int kSharedBytes = (kSize + kThreads) * sizeof(Complex<T>);
+  static constexpr int kSharedBytes = BlockSharedNumbers(kBits) * sizeof(Complex<T>);
 
   // A thread's k-th number is element lane + k * kThreads.
   using Registers = Complex<T>[kRadix];
@@ -147,6 +148,14 @@ class BlockFft {
     Exchange<kLastRadix, kThreads>(v);
     Twiddle<kThreads>(v);
     Transform<kRadix>(v);
+  }
+
+  // After Forward(), correlates with a mask and goes back. The result is left conjugated. The
+  // thread's numbers of the mask's transform lie kThreads apart, from `spectrum` on.
+  __device__ __forceinline__ void Correlate(Registers& v, const Complex<T>* spectrum) const {
+#pragma unroll
+    for (int k = 0; k < kRadix; ++k) v[k] = v[k].Conjugate() * spectrum[k * kThreads];
+    Backward(v);
   }
 
  private:

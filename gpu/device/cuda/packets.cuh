@@ -33,6 +33,12 @@ __device__ __forceinline__ void StorePacket(T* first, const Packet<T, kWidth>& p
   *reinterpret_cast<Bits*>(first) = std::bit_cast<Bits>(packet);
 }
 
+// For an element that is not read again, so that the cache keeps what is.
+template <typename T>
+__device__ __forceinline__ T ReadOnce(const T* element) {
+  return std::bit_cast<T>(__ldcs(reinterpret_cast<const Unsigned<sizeof(T)>*>(element)));
+}
+
 // Calls visit(element) for this thread's share of a run that its block reads, in no fixed order.
 // The run may begin at any element.
 template <typename T, typename Visitor>

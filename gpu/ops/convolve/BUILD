@@ -7,5 +7,8 @@ operation(
         "@env//:highway",
     ],
     cuda_deps = ["//gpu/fft:block_fft"],
-    deps = ["//gpu/ops/window"],
+    deps = [
+        "//gpu/fft:block_layout",
+        "//gpu/ops/window",
+    ],
 )

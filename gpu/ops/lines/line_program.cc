@@ -43,9 +43,10 @@ class Translator {
     if (std::ranges::none_of(op_.inputs, is_whole)) return std::nullopt;
     const std::optional<Program> program = Compile(pass_);
     if (!program || program->complex || program->weight == Weight::kHeavy) return std::nullopt;
+    const bool parts_serve = PartsServe();
     const std::optional<LineTiling> tiling = LineTiling::Of(
-        layout(), LineTiling::kBytesPerThread / (program->wide ? 8 : 4), PartsServe());
-    if (!tiling || (tiling->parts > 1 && !PartsServe())) return std::nullopt;
+        layout(), LineTiling::kBytesPerThread / (program->wide ? 8 : 4), parts_serve);
+    if (!tiling || (tiling->parts > 1 && !parts_serve)) return std::nullopt;
     if (tiling->parts > 1) EndAtTheReduction();
     return LineProgram{std::move(pass_), std::move(reductions_), array_.shape,
                        *tiling,          program->wide,          program->temporaries};

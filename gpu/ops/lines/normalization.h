@@ -23,6 +23,8 @@ struct Normalization {
     enum class Kind : uint8_t { kAdd, kMultiply, kDivide, kAtLeast, kRoot };
     Kind kind;
     double number;
+
+    bool operator==(const Adjustment&) const = default;
   };
 
   static constexpr int kMaxAdjustments = 4;
@@ -31,15 +33,16 @@ struct Normalization {
   // Nothing unless the steps are just that.
   static std::optional<Normalization> Of(const LinePass& op);
 
-  static constexpr Normalization Softmax(AxisLayout layout) {
-    return {.layout = layout, .centre = Statistic::kMax, .subtracts = true, .exponential = true};
+  // With the input, the count of rows and their length taken from another form.
+  static constexpr Normalization SoftmaxOfRows(const Normalization& like) {
+    return {.layout = {like.layout.outer, like.layout.length, 1},
+            .input = like.input,
+            .centre = Statistic::kMax,
+            .subtracts = true,
+            .exponential = true};
   }
 
-  bool is_softmax() const {
-    return centre == Statistic::kMax && subtracts && exponential && term == Term::kValue &&
-           total == Statistic::kSum && divisor == 1 && !root && adjustment_count == 0 &&
-           gain == kAbsent && bias == kAbsent;
-  }
+  bool operator==(const Normalization&) const = default;
 
   AxisLayout layout;
   // Positions among the pass's inputs. The last two have a number for each position in a line.

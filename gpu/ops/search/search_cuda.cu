@@ -156,7 +156,7 @@ __global__ void __launch_bounds__(kThreads)
   uint32_t found[kLeastTile / kThreads];
 #pragma unroll
   for (int i = 0; i < std::ssize(found); ++i)
-    found[i] = table[__ldcs(values + min(first + i * kThreads, count - 1))];
+    found[i] = table[ReadOnce(values + min(first + i * kThreads, count - 1))];
 #pragma unroll
   for (int i = 0; i < std::ssize(found); ++i) {
     if (first + i * kThreads < count) places[first + i * kThreads] = found[i];

@@ -177,13 +177,7 @@ __global__ void __launch_bounds__(BlockFft<T, kBits>::kThreads,
 #pragma unroll
   for (int k = 0; k < Fft::kRadix; ++k) v[k] = rows.numbers[first + k * Fft::kThreads];
   fft.Forward(v);
-  if (rows.spectrum != nullptr) {
-    const Complex<T>* const spectrum = rows.spectrum + (first & (rows.size - 1));
-    // The taps run forwards, so the product is with the conjugate of the mask's transform.
-#pragma unroll
-    for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate() * spectrum[k * Fft::kThreads];
-    fft.Backward(v);
-  }
+  if (rows.spectrum != nullptr) fft.Correlate(v, rows.spectrum + (first & (rows.size - 1)));
 #pragma unroll
   for (int k = 0; k < Fft::kRadix; ++k) rows.numbers[first + k * Fft::kThreads] = v[k];
 }

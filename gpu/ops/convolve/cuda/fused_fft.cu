@@ -235,14 +235,11 @@ __global__ void __launch_bounds__(kMaxThreads<T, kBits, kInterleaved>,
     nans = TakeNans(v);
 
   AwaitPreviousKernel();
-  // The taps run forwards, so the product is with the conjugate of the mask's transform.
   fft.Forward(v);
   // A multiprocessor holds only two of these blocks, which is too few to hide their loads.
   if constexpr (std::is_same_v<T, double> && kBits == 12 && !kInterleaved)
     PrefetchLaterPair<T, Fft::kThreads>(p, role.pair);
-#pragma unroll
-  for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate() * spectrum[k * Fft::kThreads];
-  fft.Backward(v);
+  fft.Correlate(v, spectrum);
 
 #pragma unroll
   for (int k = 0; k < Fft::kRadix; ++k) v[k] = v[k].Conjugate();

@@ -101,11 +101,11 @@ double RoundsTime(const OverlapSave& blocks, int row_bits, Pace pace) {
 
 // How many interleaved channels a block of threads can transform at once.
 int64_t RoomFor(int bits, DType dtype, int max_shared_bytes) {
-  // Radix 32 would not leave registers for float64.
-  if (dtype != DType::kFloat32 && bits > 12) return 0;
-  const int bytes = 2 * SizeOf(dtype) << bits;
-  // In shared memory, a block is padded.
-  return std::min(kMaxFusedBytes / bytes, max_shared_bytes / (bytes / 16 * 17 + 128));
+  const int size = 2 * SizeOf(dtype);
+  if (bits > MaxBlockBits(size)) return 0;
+  // The channels lie up to 128 bytes apart.
+  return std::min(kMaxFusedBytes / (size << bits),
+                  max_shared_bytes / (size * BlockSharedNumbers(bits) + 128));
 }
 
 // Calls visit() with each shape of 2^`bits` elements that holds the mask. A block is one row, or
@@ -163,7 +163,7 @@ std::optional<FftChoice> QuickestFft(const Geometry& g, Pace pace, int max_share
   };
   const auto room = [&](int bits) { return RoomFor(bits, pace.dtype, max_shared_bytes); };
   for (int bits = kMinFusedBits; room(bits) > 0; ++bits) {
-    ForEachShape(g, bits, bits > 12 ? 5 : 4, [&](const OverlapSave& blocks) {
+    ForEachShape(g, bits, BlockRadixBits(bits), [&](const OverlapSave& blocks) {
       for (const int channels : {1, 2, 3, 4, 8}) {
         if (channels <= std::min(room(bits), g.inner))
           consider({blocks, bits, channels, FusedTime(blocks, channels, pace)});

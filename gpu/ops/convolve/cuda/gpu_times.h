@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "gpu/fft/block_layout.h"
 #include "gpu/ops/convolve/overlap_save.h"
 
 namespace gpulane {

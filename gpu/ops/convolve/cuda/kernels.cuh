@@ -43,7 +43,7 @@ inline int64_t FusedFftScratchBytes(const OverlapSave& blocks, DType dtype) {
 template <typename Visitor>
 absl::Status DispatchBlockFft(DType dtype, int bits, Visitor visit) {
   const auto for_type = [&]<typename T>(T) {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (MaxBlockBits(2 * sizeof(T)) > 12) {
       if (bits == 14) return visit.template operator()<T, 14>();
       if (bits == 13) return visit.template operator()<T, 13>();
     }

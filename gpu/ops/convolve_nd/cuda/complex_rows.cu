@@ -72,10 +72,7 @@ __global__ void __launch_bounds__(RowFft::kThreads, 4)
     for (int k = 0; k < RowFft::kRadix; ++k) v[k] = fft.Own(k);
   }
   fft.Forward(v);
-#pragma unroll
-  for (int k = 0; k < RowFft::kRadix; ++k)
-    v[k] = v[k].Conjugate() * table[RowFft::kTableSize + threadIdx.x + k * RowFft::kThreads];
-  fft.Backward(v);
+  fft.Correlate(v, table + RowFft::kTableSize + threadIdx.x);
 
   const auto count = static_cast<int>(min(int64_t{step}, part.rows.end - begin));
   Sample* const output = sums.arrays().output + group * rows.outputs + begin;

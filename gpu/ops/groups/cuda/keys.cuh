@@ -1,18 +1,10 @@
 #pragma once
 
-#include <cub/thread/thread_load.cuh>
-
 #include "gpu/array/order_key.h"
+#include "gpu/device/cuda/packets.cuh"
 #include "gpu/ops/sort/key_range.h"
 
 namespace gpulane {
-
-// Leaves the cache to the tables.
-template <typename T>
-__device__ T ReadOnce(const T* element) {
-  return std::bit_cast<T>(
-      cub::ThreadLoad<cub::LOAD_CS>(reinterpret_cast<const Unsigned<sizeof(T)>*>(element)));
-}
 
 // Integer keys, as places in a table of up to 2^32 that begins with the least. Only their size
 // matters for that, so a kernel need not be compiled for each type.

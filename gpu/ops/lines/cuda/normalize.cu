@@ -326,8 +326,7 @@ __global__ void __launch_bounds__(kMaxThreads) Kernel(const __grid_constant__ Pa
 template <typename T, int kItems>
 __global__ void __launch_bounds__(kMaxThreads)
     Softmax(const __grid_constant__ Parameters<T> given) {
-  const AxisLayout& layout = given.form.layout;
-  Parameters<T> p{.form = Normalization::Softmax({layout.outer, layout.length, 1}),
+  Parameters<T> p{.form = Normalization::SoftmaxOfRows(given.form),
                   .tiling = given.tiling,
                   .input_type = given.input_type,
                   .input = given.input,
@@ -345,7 +344,7 @@ absl::Status Queue(Stages<CudaContext>& stages, const Parameters<T>& p) {
   }
   const Grid grid{tiling.parts * tiling.bands, dim3(tiling.threads),
                   tiling.threads * static_cast<int>(sizeof(double))};
-  const bool plain = p.form.is_softmax() && p.form.layout.inner == 1 && tiling.parts == 1;
+  const bool plain = p.form == Normalization::SoftmaxOfRows(p.form) && tiling.parts == 1;
   return stages.Queue([&] {
     return Launch(stages.context(), grid, plain ? Softmax<T, kItems> : Kernel<T, kItems>, p);
   });
