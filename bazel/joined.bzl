@@ -1,8 +1,9 @@
 """Libraries whose sources are compiled as one translation unit.
 
 Most of a source's time goes into the headers and templates that its neighbours use too, so ten
-sources take about as long together as three do apart. Their private names must differ. clang-tidy
-still reads each alone, which shows whether it includes what it uses.
+sources take about as long together as three do apart. Their private names share one namespace,
+so keep those distinct. clang-tidy still reads each source alone, which shows whether it includes
+what it uses.
 """
 
 JoinedInfo = provider(doc = "What a translation unit was joined from.", fields = ["sources"])
