@@ -29,7 +29,9 @@ void KeepCalling(const std::stop_token& stop, const Client& client, int length) 
   std::vector<int32_t> x(length);
   for (int call = 0; !stop.stop_requested(); ++call) {
     std::iota(x.begin(), x.end(), call);
-    const auto reply = client.Increment(Array::Of(x));
+    // Or the other threads' calls would hide one that never ends.
+    const auto reply = client.Increment(Array::Of(x), {}, {.timeout = absl::Seconds(45)});
+    if (!reply.ok()) std::cerr << length << " elements: ";
     Require(reply.status());
     std::iota(x.begin(), x.end(), call + 1);
     if (!std::ranges::equal(reply->result().elements<int32_t>(), x))
