@@ -36,6 +36,17 @@ cc_library(
 )
 
 cc_library(
+    name = "abstract_address",
+    hdrs = ["abstract_address.h"],
+)
+
+cc_library(
+    name = "cord",
+    hdrs = ["cord.h"],
+    deps = ["@env//:abseil"],
+)
+
+cc_library(
     name = "descriptor",
     hdrs = ["descriptor.h"],
 )

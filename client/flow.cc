@@ -9,6 +9,7 @@
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "client/fleet/fleet.h"
+#include "client/transport/chunks.h"
 #include "client/transport/routing.h"
 
 namespace gpulane::client {

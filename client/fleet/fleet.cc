@@ -8,6 +8,7 @@
 #include "base/reason.h"
 #include "base/status_macros.h"
 #include "client/fleet/backoff.h"
+#include "client/transport/chunks.h"
 #include "client/transport/routing.h"
 
 namespace gpulane::client {

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "base/mutex.h"
 #include "client/fleet/membership.h"
+#include "client/request.h"
 
 namespace gpulane::client {
 

@@ -1,4 +1,4 @@
-#include "client/rpc/arena.h"
+#include "client/regions/arena.h"
 
 #include <algorithm>
 #include <bit>

@@ -6,7 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/mutex.h"
-#include "client/rpc/shared_region.h"
+#include "client/regions/shared_region.h"
 
 namespace gpulane::client {
 

@@ -1,4 +1,4 @@
-#include "client/rpc/local_socket.h"
+#include "client/regions/local_socket.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,6 +12,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/abstract_address.h"
 #include "base/mutex.h"
 
 namespace gpulane::client {
@@ -59,7 +60,8 @@ absl::StatusOr<LocalSocket> LocalSocket::Connect(const std::string& name, const 
   LocalSocket local(Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)));
   const AbstractAddress address(name);
   // A daemon elsewhere must not be able to have us write to any socket of this host.
-  if (!name.starts_with("gpulane-") || connect(local.get(), address.get(), address.size()) != 0 ||
+  if (!name.starts_with(kSocketPrefix) ||
+      connect(local.get(), address.get(), address.size()) != 0 ||
       send(local.get(), ticket.data(), ticket.size(), MSG_NOSIGNAL) != std::ssize(ticket)) {
     return absl::FailedPreconditionError(
         "no memory can be shared with the daemon: it is on another host, or in another container");

@@ -1,4 +1,4 @@
-#include "client/rpc/shared_region.h"
+#include "client/regions/shared_region.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "client/rpc/local_socket.h"
+#include "client/regions/local_socket.h"
 #include "gpulane/v1/storage.pb.h"
 
 namespace gpulane::client {

@@ -25,7 +25,7 @@ joined_library(
         "//base:status_macros",
         "//base:thread_pool",
         "//client:credentials",
-        "//client:request",
+        "//client/regions",
         "//proto:health_service",
         "//proto:messages",
         "//proto:service",

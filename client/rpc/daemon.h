@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "client/regions/shared_region.h"
 #include "client/rpc/channel_factory.h"
 #include "client/rpc/exchanges.h"
 #include "client/rpc/revision.h"
-#include "client/rpc/shared_region.h"
 #include "client/rpc/wire.h"
 #include "grpcpp/channel.h"
 
@@ -54,7 +54,6 @@ class Daemon {
   absl::StatusOr<v1::ListArraysResponse> ListArrays(const std::string& handle,
                                                     absl::Time deadline) const;
 
-  const std::shared_ptr<grpc::Channel>& channel() const { return channels_[0]; }
   // Each is a connection of its own, made when it is first used.
   Stub& stub(int index = 0) const { return *stubs_[index]; }
 
@@ -78,6 +77,8 @@ class Daemon {
   absl::StatusOr<std::unique_ptr<LocalConnection>> Connection(const WaitLimit& limit);
 
  private:
+  const std::shared_ptr<grpc::Channel>& channel() const { return channels_[0]; }
+
   const ChannelFactory factory_;
   std::vector<std::shared_ptr<grpc::Channel>> channels_;
   std::vector<std::unique_ptr<Stub>> stubs_;

@@ -46,11 +46,4 @@ absl::Status NoExchange(absl::Status status);
 // Removes that mark, and tells whether it was there.
 bool TakeNoExchange(absl::Status& status);
 
-// Whether the daemon lacks what was asked for, is out of reach, or lies behind a proxy that bars
-// it.
-inline bool IsDenied(const absl::Status& status) {
-  return absl::IsUnimplemented(status) || absl::IsPermissionDenied(status) ||
-         absl::IsFailedPrecondition(status);
-}
-
 }  // namespace gpulane::client

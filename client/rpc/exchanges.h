@@ -6,7 +6,7 @@
 
 #include "base/mutex.h"
 #include "base/thread_pool.h"
-#include "client/rpc/arena.h"
+#include "client/regions/arena.h"
 #include "client/rpc/exchange_stream.h"
 #include "client/rpc/local_connection.h"
 

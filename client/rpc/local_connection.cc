@@ -79,7 +79,7 @@ absl::Status LocalConnection::Read(int flags) {
   const std::span<char> room = frames_.Room();
   const ssize_t bytes = recv(socket_.get(), room.data(), room.size(), flags);
   if (bytes < 0 && (errno == EAGAIN || errno == EINTR)) return absl::OkStatus();
-  if (bytes <= 0) return absl::UnavailableError("the daemon dropped the call");
+  if (bytes <= 0) return Dropped();
   frames_.Received(bytes);
   return absl::OkStatus();
 }

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "base/frames.h"
+#include "client/regions/local_socket.h"
 #include "client/rpc/exchange_call.h"
-#include "client/rpc/local_socket.h"
 
 namespace gpulane::client {
 

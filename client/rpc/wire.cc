@@ -2,7 +2,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
-#include "base/byte_size.h"
 #include "base/reason.h"
 
 namespace gpulane::client {
@@ -37,6 +36,8 @@ std::shared_ptr<grpc::ClientContext> ContextUntil(absl::Time deadline,
 
 absl::Status Malformed() { return absl::DataLossError("the daemon's reply is malformed"); }
 
+absl::Status Dropped() { return absl::UnavailableError("the daemon dropped the call"); }
+
 absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context) {
   if (status.ok()) return absl::OkStatus();
   const auto& trailers = context.GetServerTrailingMetadata();
@@ -50,45 +51,7 @@ absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& con
 }
 
 absl::Status CancelledAsUnavailable(const absl::Status& status) {
-  return absl::IsCancelled(status) ? absl::UnavailableError("the daemon dropped the call") : status;
-}
-
-absl::Cord ToCord(const Array& array) {
-  return absl::MakeCordFromExternal({array.bytes().data(), array.bytes().size()}, [array] {});
-}
-
-v1::RunStreamRequest ChunkOf(const std::string& name, const absl::Cord& bytes) {
-  v1::RunStreamRequest message;
-  message.mutable_chunk()->set_name(name);
-  message.mutable_chunk()->set_data(bytes);
-  return message;
-}
-
-bool WriteInChunks(Stream& stream, const std::string& name, const Array& array,
-                   ByteCounter counter) {
-  const absl::Cord bytes = ToCord(array);
-  for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
-    const absl::Cord chunk = bytes.Subcord(offset, kChunkBytes);
-    if (!stream.Write(ChunkOf(name, chunk))) return false;
-    counter.Add(std::ssize(chunk));
-  }
-  return true;
-}
-
-absl::Status CheckFitsMessage(const v1::RunRequest& request) {
-  const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
-  if (bytes < 2 * kGiB) return absl::OkStatus();
-  return Exhausted(kMessageTooLarge,
-                   absl::StrCat("the request takes ", FormatBytes(bytes),
-                                " but one message holds under 2 GiB; use the stream transport"));
-}
-
-absl::Status Fill(std::span<char>& unfilled, const absl::Cord& bytes) {
-  if (bytes.size() > unfilled.size()) return Malformed();
-  for (const std::string_view chunk : bytes.Chunks()) {
-    unfilled = unfilled.subspan(chunk.copy(unfilled.data(), chunk.size()));
-  }
-  return absl::OkStatus();
+  return absl::IsCancelled(status) ? Dropped() : status;
 }
 
 }  // namespace gpulane::client

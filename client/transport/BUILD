@@ -12,10 +12,12 @@ joined_library(
     ],
     deps = [
         "//base:byte_size",
+        "//base:cord",
         "//base:mutex",
         "//base:periodic",
         "//base:status_macros",
         "//base:thread_pool",
         "//client/rpc",
+        "//client:request",
     ],
 )

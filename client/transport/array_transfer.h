@@ -4,6 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "client/rpc/daemon.h"
+#include "client/transport/chunks.h"
 
 namespace gpulane::client {
 

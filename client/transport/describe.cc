@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "client/rpc/wire.h"
+#include "client/transport/chunks.h"
 #include "client/transport/flowing_inputs.h"
 #include "client/transport/transports.h"
 

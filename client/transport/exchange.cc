@@ -10,6 +10,7 @@
 #include "base/reason.h"
 #include "base/status_macros.h"
 #include "client/transport/array_transfer.h"
+#include "client/transport/chunks.h"
 #include "client/transport/routing.h"
 #include "client/transport/windows.h"
 

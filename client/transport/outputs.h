@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "client/rpc/wire.h"
+#include "client/transport/chunks.h"
 
 namespace gpulane::client {
 

@@ -3,6 +3,7 @@
 #include "absl/time/clock.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
+#include "client/transport/chunks.h"
 #include "client/transport/exchange.h"
 
 namespace gpulane::client {
@@ -27,9 +28,8 @@ bool OnlyFlowCouldHelp(const absl::Status& status) {
 // pass.
 bool StoreIsUnavailable(const absl::Status& status, absl::Time deadline) {
   if (OnlyFlowCouldHelp(status) || ReasonOf(status) == kDaemonTooOld) return false;
-  return absl::IsResourceExhausted(status) || absl::IsNotFound(status) ||
-         absl::IsFailedPrecondition(status) || absl::IsUnimplemented(status) ||
-         absl::IsPermissionDenied(status) || Stalled(status, deadline);
+  return absl::IsResourceExhausted(status) || absl::IsNotFound(status) || IsDenied(status) ||
+         Stalled(status, deadline);
 }
 
 // By the first transport that takes it, of those that have all of it on the device at once.

@@ -3,6 +3,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/status_macros.h"
+#include "client/transport/chunks.h"
 #include "client/transport/outputs.h"
 #include "client/transport/transports.h"
 

@@ -5,6 +5,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/transport/array_transfer.h"
+#include "client/transport/chunks.h"
 #include "client/transport/outputs.h"
 #include "client/transport/temporaries.h"
 #include "client/transport/transports.h"

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "client/transport/array_transfer.h"
+#include "client/transport/chunks.h"
 
 namespace gpulane::client {
 

@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "base/status_macros.h"
-#include "client/rpc/wire.h"
+#include "client/transport/chunks.h"
 #include "client/transport/outputs.h"
 #include "client/transport/transports.h"
 

@@ -5,6 +5,7 @@
 
 #include "base/thread_pool.h"
 #include "client/rpc/local_connection.h"
+#include "client/transport/chunks.h"
 #include "client/transport/outputs.h"
 
 namespace gpulane::client {

@@ -17,6 +17,7 @@ joined_library(
         "//base:bounded_cache",
         "//base:byte_size",
         "//base:clock",
+        "//base:cord",
         "//base:limit",
         "//base:mutex",
         "//base:reason",

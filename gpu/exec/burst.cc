@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "absl/log/check.h"
+#include "base/cord.h"
 #include "base/status_macros.h"
 #include "gpu/array/host_device.h"
 #include "gpu/exec/trace.h"
@@ -126,24 +127,18 @@ absl::Status Burst::RunWave() {
   copiers_.ParallelFor(std::ssize(arrivals), bytes > kLargePiece ? 1 : kMaxWidth,
                        [&](int64_t i, int64_t end) {
                          const TraceRange range("stage in", job_.request.id);
-                         for (; i < end; ++i) {
-                           char* to = *transfers[i].slot;
-                           for (const std::string_view chunk : arrivals[i].second.Chunks())
-                             to = std::ranges::copy(chunk, to).out;
-                         }
+                         for (; i < end; ++i) CopyCord(arrivals[i].second, *transfers[i].slot);
                        });
   job_.report.stage_in_ms += MillisecondsSince(start);
 
   for (size_t i = 0; i < arrivals.size(); ++i) {
     RETURN_IF_ERROR(Upload(arrivals[i].first, std::move(transfers[i])));
-    RETURN_IF_ERROR(LaunchReady());
-    RETURN_IF_ERROR(DownloadReady());
+    RETURN_IF_ERROR(QueueReady());
   }
   RETURN_IF_ERROR(FetchDirectly());
   RETURN_IF_ERROR(FetchThroughWindow());
   // Some work needs no arrival: a result that waited for room, or an empty input's.
-  RETURN_IF_ERROR(LaunchReady());
-  RETURN_IF_ERROR(DownloadReady());
+  RETURN_IF_ERROR(QueueReady());
   // Later kernels wait for a length, so it does not wait for the next wave.
   const bool counted = std::ranges::any_of(downloads_, [](const Transfer& download) {
     return download.readback->kind == Job::Readback::Kind::kLength;
@@ -172,8 +167,7 @@ absl::Status Burst::FetchDirectly() {
       ready += bytes;
       if (crosses_bus) job_.report.bytes_in += bytes;
       ++moves_;
-      RETURN_IF_ERROR(LaunchReady());
-      RETURN_IF_ERROR(DownloadReady());
+      RETURN_IF_ERROR(QueueReady());
     }
   }
   return absl::OkStatus();
@@ -184,8 +178,7 @@ absl::Status Burst::FetchThroughWindow() {
     ASSIGN_OR_RETURN(const bool queued, window_copies_.CopyIn(kDirectPiece));
     if (!queued) break;
     ++moves_;
-    RETURN_IF_ERROR(LaunchReady());
-    RETURN_IF_ERROR(DownloadReady());
+    RETURN_IF_ERROR(QueueReady());
   }
   return absl::OkStatus();
 }
@@ -220,6 +213,11 @@ absl::Status Burst::Upload(ValueId value, Transfer transfer) {
   job_.report.bytes_in += upload.bytes;
   ++moves_;
   return absl::OkStatus();
+}
+
+absl::Status Burst::QueueReady() {
+  RETURN_IF_ERROR(LaunchReady());
+  return DownloadReady();
 }
 
 absl::Status Burst::LaunchReady() {

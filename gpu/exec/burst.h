@@ -54,6 +54,8 @@ class Burst {
   absl::Status Upload(ValueId value, Transfer transfer);
   absl::Status FetchDirectly();
   absl::Status FetchThroughWindow();
+  // The kernels whose operands are there, and then the copies of their results.
+  absl::Status QueueReady();
   absl::Status LaunchReady();
   // Queues what is ready of one kernel, and tells whether it has then read all of its operands.
   absl::StatusOr<bool> Launch(int index);

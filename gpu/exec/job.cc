@@ -53,8 +53,7 @@ absl::Status Job::Start(Device& device, char* memory) {
     ASSIGN_OR_RETURN(buffers_[buffer], request.allocate_kept ? request.allocate_kept(device, bytes)
                                                              : device.Allocate(bytes));
   }
-  if (const int64_t bytes = placement.device_bytes - placement.kept_bytes;
-      memory == nullptr && bytes > 0) {
+  if (const int64_t bytes = placement.shared_bytes(); memory == nullptr && bytes > 0) {
     ASSIGN_OR_RETURN(shared_, device.Allocate(bytes));
     memory = static_cast<char*>(shared_.get());
   }

@@ -109,6 +109,7 @@ class Job final : public WorkMeter {
   // Whether its shape is known, and whether all of it is there besides.
   bool HasShape(ValueId value) const { return plan.values[value].bound == 0; }
   bool Whole(ValueId value) const { return HasShape(value) && ready_bytes[value] == SizeOf(value); }
+  bool AllHaveShapes(std::span<const ValueId> values) const;
 
   char* AddressOf(ValueId value) const { return addresses_[value]; }
   // After Start(), puts a value in device memory that is not the job's own, and outlives it.
@@ -171,7 +172,6 @@ class Job final : public WorkMeter {
     return buffer == Placement::kNone ? nullptr : static_cast<char*>(buffers_[buffer].get());
   }
   void LocateValues();
-  bool AllHaveShapes(std::span<const ValueId> values) const;
   absl::Status SetShape(ValueId id, const Shape& shape);
   absl::Status Replan(int index);
   void NameAlgorithms();

@@ -19,7 +19,7 @@ constexpr int64_t kBudgetShare = 32;
 std::optional<std::string> KeyOf(const Job& job, int index) {
   const Plan::Kernel& kernel = job.plan.kernels[index];
   if (job.placement.kernels[index].method.prepared_bytes == 0 || !job.request.placements ||
-      !std::ranges::all_of(kernel.operands, [&](ValueId id) { return job.HasShape(id); }))
+      !job.AllHaveShapes(kernel.operands))
     return std::nullopt;
   // A constant is part of its plan.
   const Plan::Value& operand = job.plan.values[kernel.operands[1]];

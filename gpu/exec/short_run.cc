@@ -23,7 +23,7 @@ std::optional<int64_t> MappedBytes(const Job& job) {
     if (!job.plan.kernels[i].elementwise && !job.placement.kernels[i].method.mappable)
       return std::nullopt;
   }
-  return job.placement.device_bytes - job.placement.kept_bytes;
+  return job.placement.shared_bytes();
 }
 
 // One job of a batch, and its part of the slot.

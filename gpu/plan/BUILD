@@ -17,6 +17,7 @@ joined_library(
     ],
     deps = [
         "//base:identity",
+        "//base:cord",
         "//base:mutex",
         "//base:quote",
         "//base:reason",

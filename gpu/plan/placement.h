@@ -43,6 +43,9 @@ struct Placement {
   // The part of that which kept outputs take with them.
   int64_t kept_bytes = 0;
 
+  // The rest, which is one allocation.
+  int64_t shared_bytes() const { return device_bytes - kept_bytes; }
+
   double TotalWork() const;
   // With all that its kernels may charge as they run.
   double WorkAtWorst() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/cord.h"
 #include "base/quote.h"
 #include "base/status_macros.h"
 #include "gpu/array/convert.h"
@@ -28,8 +29,7 @@ ValueId PlanBuilder::AddInput(std::string_view name, const ArraySpec& spec, bool
 
 ValueId PlanBuilder::AddConstant(const ArraySpec& spec, bool weak, const absl::Cord& bytes) {
   std::vector<std::byte> elements(bytes.size());
-  char* to = reinterpret_cast<char*>(elements.data());
-  for (const std::string_view chunk : bytes.Chunks()) to = std::ranges::copy(chunk, to).out;
+  CopyCord(bytes, reinterpret_cast<char*>(elements.data()));
   return AddValue({.spec = spec, .weak = weak, .constant = std::move(elements)});
 }
 

@@ -11,6 +11,7 @@ joined_library(
     ],
     deps = [
         "//base:descriptor",
+        "//base:abstract_address",
         "//base:mutex",
         "//base:reason",
         "//base:status_macros",

@@ -7,6 +7,7 @@
 #include <array>
 #include <utility>
 
+#include "base/abstract_address.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
 #include "base/token.h"
@@ -35,7 +36,7 @@ bool LocalSocket::Connection::AwaitCaller(int timeout_ms) const {
 }
 
 LocalSocket::LocalSocket()
-    : name_("gpulane-" + NewToken()),
+    : name_(std::string(kSocketPrefix) + NewToken()),
       listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
       stopping_(eventfd(0, EFD_CLOEXEC)) {}
 

@@ -13,6 +13,7 @@ joined_library(
     ],
     deps = [
         "//base:descriptor",
+        "//base:abstract_address",
         "//base:lines",
         "//base:loopback",
         "//base:mutex",

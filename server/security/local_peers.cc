@@ -19,6 +19,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/abstract_address.h"
 #include "base/descriptor.h"
 #include "base/token.h"
 

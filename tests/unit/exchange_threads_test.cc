@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "absl/time/clock.h"
-#include "client/rpc/arena.h"
+#include "client/regions/arena.h"
 #include "client/transport/windows.h"
 #include "server/rpc/exchange/socket_carrier.h"
 #include "tests/unit/on_each_device.h"

@@ -8,6 +8,7 @@ joined_library(
     visibility = ["//client/cli/commands:__pkg__"],
     deps = [
         "//base:byte_size",
+        "//base:clock",
         "//base:reason",
         "//base:status_macros",
         "//client",

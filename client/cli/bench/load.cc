@@ -7,13 +7,13 @@
 #include <cmath>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/reason.h"
 #include "base/status_macros.h"
 
 namespace gpulane::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 // The whole call, and then Timing's stages.

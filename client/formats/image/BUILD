@@ -8,7 +8,7 @@ joined_library(
     visibility = [
         "//client/cli:__subpackages__",
         "//client/formats:__pkg__",
-        "//client/formats/tiff:__pkg__",
+        "//client/formats/tiff:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = [

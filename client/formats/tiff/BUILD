@@ -1,6 +1,6 @@
 load("//bazel:joined.bzl", "joined_library")
 
-# TIFF, with what ImageJ, OME, tifffile and GDAL keep in it.
+# Reads and writes TIFF, with its metadata.
 joined_library(
     name = "tiff",
     srcs = glob(["*.cc"]),
@@ -11,11 +11,12 @@ joined_library(
     ],
     deps = [
         "//base:quote",
+        "//base:byte_size",
         "//base:status_macros",
         "//client/formats:dataset",
         "//client/formats:read_options",
         "//client/formats/image",
-        "@env//:pugixml",
+        "//client/formats/tiff/descriptions",
         "@env//:tiff",
     ],
 )

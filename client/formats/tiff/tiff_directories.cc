@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "base/status_macros.h"
-#include "client/formats/tiff/imagej.h"
-#include "client/formats/tiff/shaped.h"
+#include "client/formats/tiff/descriptions/imagej.h"
+#include "client/formats/tiff/descriptions/shaped.h"
 #include "client/formats/tiff/tiff_page.h"
 #include "client/formats/tiff/tiff_tags.h"
 

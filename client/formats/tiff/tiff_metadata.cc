@@ -8,11 +8,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "client/formats/tiff/imagej.h"
-#include "client/formats/tiff/ome.h"
-#include "client/formats/tiff/shaped.h"
+#include "client/formats/tiff/descriptions/imagej.h"
+#include "client/formats/tiff/descriptions/ome.h"
+#include "client/formats/tiff/descriptions/shaped.h"
+#include "client/formats/tiff/descriptions/xml_document.h"
 #include "client/formats/tiff/tiff_tags.h"
-#include "client/formats/tiff/xml_document.h"
 
 namespace gpulane::client {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "client/formats/image/pixels.h"
 #include "client/formats/read_options.h"
+#include "client/formats/tiff/descriptions/tiff_source.h"
 #include "client/formats/tiff/tiff_file.h"
-#include "client/formats/tiff/tiff_source.h"
 
 namespace gpulane::client {
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "client/formats/tiff/descriptions/imagej.h"
 #include "client/formats/tiff/tiff_file.h"
-#include "client/formats/tiff/tiff_source.h"
 
 namespace gpulane::client {
 
@@ -30,10 +30,8 @@ inline constexpr auto kGeoTags = std::to_array<TagKind>({
     kGdalNoData,
 });
 
-// The lengths of the parts of ImageJ's binary metadata, and those parts.
-inline constexpr TagKind kImageJLengths = {50838, TIFF_LONG};
-inline constexpr TagKind kImageJParts = {50839, TIFF_BYTE};
-inline constexpr std::array kImageJTags = {kImageJLengths, kImageJParts};
+inline constexpr auto kImageJTags =
+    std::to_array<TagKind>({{kImageJLengths, TIFF_LONG}, {kImageJParts, TIFF_BYTE}});
 
 // Those of `kinds` that the current page has, in the right type. Text has no zero at its end.
 TiffTags ReadTags(const TiffFile& file, std::span<const TagKind> kinds);

@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "base/status_macros.h"
+#include "base/byte_size.h"
 #include "client/formats/image/exif.h"
 #include "client/formats/loss.h"
 #include "client/formats/tiff/tiff.h"

@@ -30,6 +30,7 @@ cc_library(
     deps = [
         ":context",
         "//base:byte_size",
+        "//base:clock",
         "//base:huge_pages",
         "//base:limit",
         "//gpu/device",

@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
+#include "base/clock.h"
 #include "base/mutex.h"
 
 namespace gpulane {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
 // When a lane reached an event, and how the kernels before that had ended.

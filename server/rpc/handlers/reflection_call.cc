@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "google/protobuf/descriptor.pb.h"
+#include "server/rpc/handlers/service.h"
 #include "server/rpc/stream_pump.h"
 
 namespace gpulane::server {
@@ -33,8 +34,8 @@ ReflectionResponse Respond(const Request& request) {
   response.set_valid_host(request.host());
   *response.mutable_original_request() = request;
   if (request.has_list_services()) {
-    for (const char* name : {"gpulane.v1.GpuLaneService", "grpc.health.v1.Health",
-                             "grpc.reflection.v1.ServerReflection"})
+    for (const char* name :
+         {kServiceName.data(), "grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection"})
       response.mutable_list_services_response()->add_service()->set_name(name);
     return response;
   }

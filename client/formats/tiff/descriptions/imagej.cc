@@ -1,4 +1,4 @@
-#include "client/formats/tiff/imagej.h"
+#include "client/formats/tiff/descriptions/imagej.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/formats/image/exif.h"
-#include "client/formats/tiff/tiff_tags.h"
 
 namespace gpulane::client {
 namespace {
@@ -111,9 +110,10 @@ std::string ImageJAfter(const TiffChange& change, std::vector<std::string>& lost
 // following parts have it.
 TiffTags ImageJTagsAfter(const TiffChange& change, std::vector<std::string>& lost) {
   const TiffMetadata& source = change.source.metadata;
-  if (source.imagej_tags.size() != kImageJTags.size()) return {};
-  std::string_view lengths = source.imagej_tags.at(kImageJLengths.number);
-  std::string_view parts = source.imagej_tags.at(kImageJParts.number);
+  if (!source.imagej_tags.contains(kImageJLengths) || !source.imagej_tags.contains(kImageJParts))
+    return {};
+  std::string_view lengths = source.imagej_tags.at(kImageJLengths);
+  std::string_view parts = source.imagej_tags.at(kImageJParts);
   const auto next_part = [&] {
     uint32_t length = 0;
     lengths.remove_prefix(lengths.copy(reinterpret_cast<char*>(&length), sizeof(length)));
@@ -141,8 +141,8 @@ TiffTags ImageJTagsAfter(const TiffChange& change, std::vector<std::string>& los
   if (kept.size() == 1) return tags;
   for (const std::string& part : kept) {
     const auto length = static_cast<uint32_t>(part.size());
-    tags[kImageJLengths.number].append(reinterpret_cast<const char*>(&length), sizeof(length));
-    tags[kImageJParts.number] += part;
+    tags[kImageJLengths].append(reinterpret_cast<const char*>(&length), sizeof(length));
+    tags[kImageJParts] += part;
   }
   return tags;
 }

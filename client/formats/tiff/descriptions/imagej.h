@@ -5,9 +5,13 @@
 #include <string_view>
 #include <vector>
 
-#include "client/formats/tiff/tiff_source.h"
+#include "client/formats/tiff/descriptions/tiff_source.h"
 
 namespace gpulane::client {
+
+// The tags with the lengths of the parts of its binary metadata, and with those parts.
+inline constexpr uint32_t kImageJLengths = 50838;
+inline constexpr uint32_t kImageJParts = 50839;
 
 inline bool IsImageJ(std::string_view description) { return description.starts_with("ImageJ="); }
 

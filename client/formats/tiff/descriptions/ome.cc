@@ -1,4 +1,4 @@
-#include "client/formats/tiff/ome.h"
+#include "client/formats/tiff/descriptions/ome.h"
 
 #include <algorithm>
 #include <map>
@@ -8,8 +8,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "base/quote.h"
-#include "client/formats/tiff/ome_planes.h"
-#include "client/formats/tiff/xml_document.h"
+#include "client/formats/tiff/descriptions/ome_planes.h"
+#include "client/formats/tiff/descriptions/xml_document.h"
 
 namespace gpulane::client {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/formats/tiff/tiff_source.h"
+#include "client/formats/tiff/descriptions/tiff_source.h"
 
 namespace gpulane::client {
 

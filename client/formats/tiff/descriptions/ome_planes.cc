@@ -1,4 +1,4 @@
-#include "client/formats/tiff/ome_planes.h"
+#include "client/formats/tiff/descriptions/ome_planes.h"
 
 #include <algorithm>
 #include <functional>

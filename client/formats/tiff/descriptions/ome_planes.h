@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "client/formats/dataset.h"
-#include "client/formats/tiff/xml_document.h"
+#include "client/formats/tiff/descriptions/xml_document.h"
 
 namespace gpulane::client {
 

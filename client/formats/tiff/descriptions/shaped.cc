@@ -1,4 +1,4 @@
-#include "client/formats/tiff/shaped.h"
+#include "client/formats/tiff/descriptions/shaped.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"

@@ -1,4 +1,4 @@
-#include "client/formats/tiff/xml_document.h"
+#include "client/formats/tiff/descriptions/xml_document.h"
 
 #include <sstream>
 
