@@ -5,3 +5,6 @@
 // Clang has no such attribute.
 #undef __maxnreg__
 #define __maxnreg__(count)
+
+// It lacks this overload too.
+__device__ unsigned long __ldcs(const unsigned long* address);

@@ -1,6 +1,7 @@
 #include "client/rpc/local_connection.h"
 
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <utility>

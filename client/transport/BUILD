@@ -17,7 +17,7 @@ joined_library(
         "//base:periodic",
         "//base:status_macros",
         "//base:thread_pool",
-        "//client/rpc",
         "//client:request",
+        "//client/rpc",
     ],
 )

@@ -16,8 +16,8 @@ joined_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        "//base:identity",
         "//base:cord",
+        "//base:identity",
         "//base:mutex",
         "//base:quote",
         "//base:reason",

@@ -1,5 +1,7 @@
 #include "server/process/systemd.h"
 
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <cstddef>
 #include <cstdlib>
 

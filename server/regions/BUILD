@@ -10,8 +10,8 @@ joined_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        "//base:descriptor",
         "//base:abstract_address",
+        "//base:descriptor",
         "//base:mutex",
         "//base:reason",
         "//base:status_macros",

@@ -1,5 +1,6 @@
 #include "server/regions/region_server.h"
 
+#include <sys/socket.h>
 #include <array>
 #include <cstring>
 #include <functional>

@@ -12,8 +12,8 @@ joined_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        "//base:descriptor",
         "//base:abstract_address",
+        "//base:descriptor",
         "//base:lines",
         "//base:loopback",
         "//base:mutex",

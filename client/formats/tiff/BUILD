@@ -10,8 +10,8 @@ joined_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        "//base:quote",
         "//base:byte_size",
+        "//base:quote",
         "//base:status_macros",
         "//client/formats:dataset",
         "//client/formats:read_options",
