@@ -65,6 +65,11 @@ LENGTHS = [1, 2, 3, 4, 5, 8, 9, 16, 17, 33, 64, 65, 101, 257, 512, 513, 1025, 20
 ROWS = [(7, n) for n in LENGTHS] + [(1500, 2), (2, 16_384), (2, 16_385), (1, 32_768), (3, 32_769)]
 COLUMNS = [(70, 2, 3), (9, 3, 2), (1, 7, 1100), (3, 30, 7), (2, 33, 13), (2, 600, 5), (1, 1025, 33)]
 COLUMNS += [(1, 4096, 9), (2, 4097, 8), (1, 9000, 3), (1, 17_000, 2)]
+# Either side of each size of a cluster's blocks, and of the longest line of a cluster.
+CLUSTERED = [(2, n) for n in [45_000, 65_536, 65_537, 100_001, 131_072, 131_073]]
+CLUSTERED += [(2, 4097, 35), (1, 8193, 17), (1, 16_384, 9), (1, 16_385, 8), (2, 30_001, 3)]
+TOO_LONG_FOR_A_CLUSTER = 132_000
+ON_GPU = pytest.mark.gpu_only
 
 
 def check_fused(service, inputs, steps):
@@ -73,7 +78,11 @@ def check_fused(service, inputs, steps):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("shapes", [ROWS, COLUMNS], ids=["rows", "columns"])
+@pytest.mark.parametrize(
+    "shapes",
+    [ROWS, COLUMNS, pytest.param(CLUSTERED, marks=ON_GPU)],
+    ids=["rows", "columns", "clustered"],
+)
 def test_either_side_of_each_limit(service, rng, shapes, dtype):
     for shape in shapes:
         for form in [softmax, pick(rng, FORMS[1:])]:
@@ -81,8 +90,16 @@ def test_either_side_of_each_limit(service, rng, shapes, dtype):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_with_what_is_not_finite_or_constant(service, rng, form):
-    for shape, axis in [((40, 5), 1), ((8, 700), -1), ((8, 40_000), 1), ((8, 50, 9), 1)]:
+@pytest.mark.parametrize(
+    "cases",
+    [
+        [((40, 5), 1), ((8, 700), -1), ((8, 40_000), 1), ((8, 50, 9), 1)],
+        pytest.param([((7, TOO_LONG_FOR_A_CLUSTER), 1)], marks=ON_GPU),
+    ],
+    ids=["short", "long"],
+)
+def test_each_form_with_what_is_not_finite_or_constant(service, rng, cases, form):
+    for shape, axis in cases:
         x = random_array(rng, pick(rng, ["float32", "float64"]), shape)
         check_fused(service, {"x": x}, form(None))
         for line, values in enumerate([[np.nan], [np.inf], [-np.inf], [np.inf, -np.inf]]):
@@ -111,12 +128,15 @@ def test_quotients_are_rounded_as_those_of_a_division(service, rng, dtype):
 
 
 def test_a_large_mean_does_not_spoil_a_spread(service, rng):
-    for length in [100, 40_000]:
+    for length in [100, 40_000, TOO_LONG_FOR_A_CLUSTER]:
         x = (1e6 + rng.standard_normal((3, length))).astype(np.float32)
         check_fused(service, {"x": x}, standardise(1))
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((9, 70), 1), ((2, 40_000), 1), ((3, 70, 9), 1)])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((9, 70), 1), ((2, 40_000), 1), ((2, TOO_LONG_FOR_A_CLUSTER), 1), ((3, 70, 9), 1)],
+)
 def test_a_gain_and_a_bias_for_each_position(service, rng, shape, axis):
     line = (shape[axis], *[1] * (len(shape) - 1 - axis))
     shapes = {"x": shape, "gain": line, "bias": line}

@@ -1,11 +1,13 @@
-// Some threads share a line, and keep it in their registers from its one read to its one write. A
-// line that is too long for a block is read once for each of its totals, and once more at the end.
+// Some threads share a line, and keep it in their registers from its one read to its one write.
+// They may be those of a cluster of blocks. A line that is too long for that, or for a block where
+// there are no clusters, is read once for each of its totals, and once more at the end.
 #include <bit>
 
 #include "gpu/array/divisor.h"
 #include "gpu/array/rounded_product.h"
 #include "gpu/device/cuda/afresh.cuh"
 #include "gpu/device/cuda/shared_memory.cuh"
+#include "gpu/ops/lines/cuda/cluster.cuh"
 #include "gpu/ops/lines/cuda/kernels.cuh"
 
 namespace gpulane {
@@ -16,7 +18,11 @@ using Term = Normalization::Term;
 
 constexpr int kUsualThreads = 256;
 constexpr int kMaxThreads = 1024;
+// With larger blocks, each would have a multiprocessor to itself, and three reads are quicker.
+constexpr int kMaxThreadsInCluster = kMaxBlocksInCluster * kMaxThreads / 2;
 constexpr int kBytesPerThread = 128;
+template <typename T>
+constexpr int kMostItems = kBytesPerThread / sizeof(T);
 constexpr int kSectorBytes = 32;
 // A thread has several lines if it would otherwise have fewer loads than this in flight.
 constexpr int kLeastLoads = 8;
@@ -25,7 +31,7 @@ constexpr int LinesOfThread(int items) { return std::max(kLeastLoads / items, 1)
 // A block's threads are [groups, lanes, columns], each a power of two. Columns are neighbouring
 // lines, and a line's elements are dealt to its lanes in turn.
 struct Tiling {
-  static Tiling For(AxisLayout layout, int size) {
+  static Tiling For(AxisLayout layout, int size, bool has_clusters) {
     const int most_items = kBytesPerThread / size;
     const int sector = kSectorBytes / size;
     // A narrow array is padded, so that a warp has all of a few rows.
@@ -33,8 +39,10 @@ struct Tiling {
     int columns = std::bit_floor<uint64_t>(std::min<int64_t>(pitch, kWarp));
     const auto items = [&](int64_t lanes) { return CeilDiv(layout.length, lanes); };
     int64_t lanes = std::bit_ceil<uint64_t>(CeilDiv(layout.length, most_items));
-    const bool whole = lanes * std::min(columns, sector) <= kMaxThreads;
-    if (!whole) lanes = kUsualThreads / columns;
+    const int64_t least_threads = lanes * std::min(columns, sector);
+    const bool whole = least_threads <= kMaxThreads;
+    const bool clustered = has_clusters && !whole && least_threads <= kMaxThreadsInCluster;
+    if (!whole) lanes = clustered ? lanes / kMaxBlocksInCluster : kUsualThreads / columns;
     while (lanes * columns > kMaxThreads / 2 && columns > sector) columns /= 2;
     // A store that fills a small part of each sector costs as much as one that fills them all.
     while (lanes * columns < sector && items(lanes) > (2 * lanes * columns < sector ? 2 : 4))
@@ -44,11 +52,16 @@ struct Tiling {
                   .column_bits = std::countr_zero<unsigned>(columns),
                   .lane_bits = std::countr_zero<uint64_t>(lanes),
                   .threads = std::max<int>(lanes * columns, kUsualThreads),
-                  .items = static_cast<int>(std::min<int64_t>(items(lanes), most_items))};
+                  .items = static_cast<int>(std::min<int64_t>(items(lanes), most_items)),
+                  .clustered = clustered};
     tiling.parts = CeilDiv(items(lanes), most_items);
     const int room = std::bit_ceil<unsigned>(std::max(tiling.items, 2));
     tiling.bands = CeilDiv(layout.outer * pitch, tiling.threads / lanes * LinesOfThread(room));
     return tiling;
+  }
+
+  Grid grid() const {
+    return {parts * bands, dim3(threads), (threads + kWarp) * static_cast<int>(sizeof(double))};
   }
 
   // The lines of one position on the outer axes, with their padding.
@@ -58,13 +71,16 @@ struct Tiling {
   int threads;
   // Of one line in one thread, at most. Its kernel has room for the next power of two.
   int items;
-  // The grid is [parts, bands]. With one part, a block has whole lines.
+  // Whether the blocks that have a line's parts are a cluster.
+  bool clustered;
+  // The grid is [parts, bands], or with clusters [bands, parts]. With one part, a block has whole
+  // lines.
   int64_t parts = 0;
   int64_t bands = 0;
 };
 
-// For lines in several parts. A launch stops at the first total that is not known yet, and leaves
-// that of each part in `of_parts`, which is [parts, lines].
+// For parts that are no cluster. A launch stops at the first total that is not known yet, and
+// leaves that of each part in `of_parts`, which is [parts, lines].
 struct Totals {
   const double* centres = nullptr;
   const double* scales = nullptr;
@@ -89,19 +105,36 @@ struct Parameters {
 template <bool kAcrossWarps, typename State, typename Combine>
 __device__ __forceinline__ State FoldLanes(const Tiling& tiling, State state, Combine combine) {
   const int sharing = 1 << (tiling.lane_bits + tiling.column_bits);
+  const auto fold_warp = [&](int threads) {
 #pragma unroll 1
-  for (int distance = 1 << tiling.column_bits; distance < min(sharing, kWarp); distance *= 2)
-    state = combine(state, __shfl_xor_sync(~0U, state, distance));
+    for (int distance = 1 << tiling.column_bits; distance < threads; distance *= 2)
+      state = combine(state, __shfl_xor_sync(~0U, state, distance));
+  };
+  fold_warp(min(sharing, kWarp));
   if (!kAcrossWarps || sharing <= kWarp) return state;
   State* const states = SharedMemory<State>();
   __syncthreads();
   states[threadIdx.x] = state;
   __syncthreads();
   const State* const of_warps = states + (threadIdx.x & -sharing) + threadIdx.x % kWarp;
-  state = of_warps[0];
+  // A line's lanes in each warp share out the states of the warps.
+  const int step = min(kWarp * kWarp >> tiling.column_bits, sharing);
+  const int first = (threadIdx.x % kWarp >> tiling.column_bits) * kWarp & (step - 1);
+  state = of_warps[first];
 #pragma unroll 4
-  for (int next = kWarp; next < sharing; next += kWarp) state = combine(state, of_warps[next]);
+  for (int next = step; next < sharing; next += step)
+    state = combine(state, of_warps[first + next]);
+  fold_warp(step / kWarp << tiling.column_bits);
   return state;
+}
+
+// Gives each lane the state of its whole line, from that of its block's part.
+template <typename State, typename Combine>
+__device__ __forceinline__ State FoldParts(const Tiling& tiling, State state, Combine combine) {
+  State* const of_columns = reinterpret_cast<State*>(SharedMemory<double>() + blockDim.x);
+  const unsigned column = threadIdx.x & ((1 << tiling.column_bits) - 1);
+  if (threadIdx.x == column) of_columns[column] = state;
+  return FoldCluster(of_columns + column, combine);
 }
 
 template <typename T>
@@ -149,7 +182,7 @@ class DivideBy {
 };
 
 // One thread's share of one line.
-template <typename T, int kItems>
+template <typename T, int kItems, bool kClustered>
 class Share {
  public:
   __device__ Share(const Parameters<T>& p, int64_t line, unsigned part) : p_(p), part_(part) {
@@ -179,7 +212,7 @@ class Share {
   // Every thread of the block calls it.
   __device__ __forceinline__ void Finish() {
     const Normalization& form = p_.form;
-    const Totals known = kItems * sizeof(T) == kBytesPerThread ? p_.totals : Totals();
+    const Totals known = kItems == kMostItems<T> && !kClustered ? p_.totals : Totals();
     double centre = 0;
     if (form.centre != Statistic::kNone) {
       centre = known.centres != nullptr ? known.centres[line_] : Total(form.centre, Term::kValue);
@@ -242,7 +275,8 @@ class Share {
     ForItems([&, count = Afresh(count_)](int i) {
       if (i < count) state = combine(state, function(values_[i]));
     });
-    return FoldLanes<kItems >= kLeastLoads>(p_.tiling, state, combine);
+    state = FoldLanes<kItems >= kLeastLoads>(p_.tiling, state, combine);
+    return kClustered ? FoldParts(p_.tiling, state, combine) : state;
   }
 
   template <typename Function>
@@ -294,19 +328,22 @@ __device__ void VisitInput(ElementType type, Visitor visit) {
   return type.size == 1 ? integer(uint8_t{}) : integer(uint16_t{});
 }
 
-template <int kItems, typename T>
+template <int kItems, bool kClustered, typename T>
 __device__ __forceinline__ void NormalizeLines(const Parameters<T>& p) {
   constexpr int kLines = LinesOfThread(kItems);
   const Tiling& tiling = p.tiling;
   const unsigned block = p.totals.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
-  const unsigned part = tiling.parts == 1 ? 0 : block / static_cast<unsigned>(tiling.bands);
+  const auto parts = static_cast<unsigned>(tiling.parts);
+  const auto bands = static_cast<unsigned>(tiling.bands);
+  const unsigned part = kClustered ? block % parts : parts == 1 ? 0 : block / bands;
+  const int64_t band = kClustered ? block / parts : block - part * bands;
   const int columns = 1 << tiling.column_bits;
   const int lines = blockDim.x >> tiling.lane_bits;
   const int own = (threadIdx.x >> tiling.lane_bits & -columns) + (threadIdx.x & (columns - 1));
-  const int64_t first = (block - part * tiling.bands) * kLines * lines + own;
+  const int64_t first = band * kLines * lines + own;
 
   [&]<int... kLine>(std::integer_sequence<int, kLine...>) {
-    Share<T, kItems> shares[] = {{p, first + kLine * lines, part}...};
+    Share<T, kItems, kClustered> shares[] = {{p, first + kLine * lines, part}...};
     VisitInput<T>(p.input_type, [&]<typename From>(From) {
       From elements[kLines][kItems];
       (shares[kLine].Fetch(elements[kLine]), ...);
@@ -316,9 +353,9 @@ __device__ __forceinline__ void NormalizeLines(const Parameters<T>& p) {
   }(std::make_integer_sequence<int, kLines>());
 }
 
-template <typename T, int kItems>
+template <typename T, int kItems, bool kClustered = false>
 __global__ void __launch_bounds__(kMaxThreads) Kernel(const __grid_constant__ Parameters<T> p) {
-  NormalizeLines<kItems>(p);
+  NormalizeLines<kItems, kClustered>(p);
 }
 
 // For the softmax of whole rows. Following a form takes longer than a short row's arithmetic, and
@@ -333,20 +370,19 @@ __global__ void __launch_bounds__(kMaxThreads)
                   .output = given.output};
   p.tiling.column_bits = 0;
   p.tiling.parts = 1;
-  NormalizeLines<kItems>(p);
+  NormalizeLines<kItems, /*kClustered=*/false>(p);
 }
 
 template <typename T, int kItems = 2>
 absl::Status Queue(Stages<CudaContext>& stages, const Parameters<T>& p) {
   const Tiling& tiling = p.tiling;
-  if constexpr (kItems * sizeof(T) < kBytesPerThread) {
+  if constexpr (kItems < kMostItems<T>) {
     if (tiling.items > kItems) return Queue<T, 2 * kItems>(stages, p);
   }
-  const Grid grid{tiling.parts * tiling.bands, dim3(tiling.threads),
-                  tiling.threads * static_cast<int>(sizeof(double))};
   const bool plain = p.form == Normalization::SoftmaxOfRows(p.form) && tiling.parts == 1;
   return stages.Queue([&] {
-    return Launch(stages.context(), grid, plain ? Softmax<T, kItems> : Kernel<T, kItems>, p);
+    return Launch(stages.context(), tiling.grid(), plain ? Softmax<T, kItems> : Kernel<T, kItems>,
+                  p);
   });
 }
 
@@ -379,12 +415,22 @@ absl::Status Run(Stages<CudaContext>& stages, const Normalization& form, const K
   };
   const View& input = args.operands[form.input];
   Parameters<T> p{.form = form,
-                  .tiling = Tiling::For(form.layout, sizeof(T)),
+                  .tiling = Tiling::For(form.layout, sizeof(T), /*has_clusters=*/true),
                   .input_type = ElementType::Of(input.spec.dtype),
                   .input = input.data,
                   .gain = weights(form.gain),
                   .bias = weights(form.bias),
                   .output = args.results[0].as<T>()};
+  if (p.tiling.clustered) {
+    bool queued = false;
+    RETURN_IF_ERROR(stages.Queue([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(queued, LaunchInClusters(stages.context(), p.tiling.grid(), p.tiling.parts,
+                                                Kernel<T, kMostItems<T>, /*kClustered=*/true>, p));
+      return absl::OkStatus();
+    }));
+    if (queued) return absl::OkStatus();
+    p.tiling = Tiling::For(form.layout, sizeof(T), /*has_clusters=*/false);
+  }
   if (p.tiling.parts > 1) {
     if (form.centre != Statistic::kNone) {
       ASSIGN_OR_RETURN(p.totals.centres, FindTotals(stages, p, form.centre));
