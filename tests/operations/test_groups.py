@@ -88,6 +88,16 @@ def test_few_and_many_bins(service, rng, equal, dtype, bins):
     check_histogram(service, np.full(70_001, pick(rng, on_edges)), *how)
 
 
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "float32", "float64"])
+def test_many_bins_that_are_nearly_equal(service, rng, dtype):
+    even = 5000 + 100 * np.arange(9001)
+    x = np.append(rng.integers(0, even[-1] + 5000, 60_000), -3).astype(dtype)
+    for most in [1, 20, 49]:
+        check_histogram(service, x, (even + rng.integers(-most, most + 1, even.size)).astype(dtype))
+    even[7000] += 70
+    check_histogram(service, np.arange(even[6999], even[7002], dtype=dtype), even.astype(dtype))
+
+
 def test_a_few_crowded_bins_far_apart_among_many(service, rng):
     x = sprinkle(rng, rng.random(70_001, np.float32), [0, 0.5, 1, np.nan], 0.8)
     check_histogram(service, x, 30_000, (0, 1))

@@ -66,10 +66,15 @@ class Bins {
         high_(edges[count]),
         scale_(static_cast<float>(count) / static_cast<float>(Distance(high_))) {}
 
+  // Where a value would lie if the bins were equal and 1 wide. It never falls as the value rises.
+  GPULANE_HOST_DEVICE float PositionOf(Edge value) const {
+    return RoundedProduct(static_cast<float>(Distance(value)), scale_);
+  }
+
   // Or the number of bins, if it is in none.
   GPULANE_HOST_DEVICE int Of(Edge value) const {
     // Among equal bins this is nearly always right. It is 0 for a NaN.
-    const float guess = std::fmax(static_cast<float>(Distance(value)) * scale_, 0.0F);
+    const float guess = std::fmax(PositionOf(value), 0.0F);
     const int bin =
         std::min(static_cast<int>(std::fmin(guess, static_cast<float>(kMaxBins))), count_ - 1);
     const Edge lower = edges_[bin];

@@ -49,18 +49,40 @@ __global__ void __launch_bounds__(kThreads)
 // within its group of 32.
 __device__ unsigned Swizzled(unsigned bin) { return bin ^ ((bin >> 5 ^ bin >> 10) & 31); }
 
+// Finds how far the position of any edge is from its number. `slack` starts as 0, and NaN counts as
+// the most.
+template <typename T, typename Edge>
+struct SlackFinder {
+  __device__ void operator()(int64_t edge) const {
+    const double position = binning.bins().PositionOf(binning.edges[edge]);
+    const float distance = __double2float_ru(fabs(position - static_cast<double>(edge)));
+    atomicMax(reinterpret_cast<unsigned*>(slack), __float_as_uint(distance));
+  }
+
+  Binning<T, Edge> binning;
+  float* slack;
+};
+
 // A block has counts for the first `own_bins`, and for some more, among which are the crowded ones.
 template <typename T, typename Edge>
 __global__ void __launch_bounds__(kThreadsWithTable)
-    CountMany(Binning<T, Edge> binning, int64_t elements, Tally* counts, unsigned own_bins) {
+    CountMany(Binning<T, Edge> binning, const float* found_slack, int64_t elements, Tally* counts,
+              unsigned own_bins) {
   unsigned* const own = SharedMemory<unsigned>();
   const HotSlots<kHotSlots> hot(own + own_bins + kHotSlots);
   for (unsigned slot = threadIdx.x; slot < own_bins + kHotSlots; slot += blockDim.x) own[slot] = 0;
   __syncthreads();
 
   const Bins<Edge> bins = binning.bins();
+  const float slack = *found_slack;
+  // The edges are in no near cache, and most elements are too far from any to need them.
+  const auto bin_of = [&](Edge value) {
+    const float position = bins.PositionOf(value);
+    const bool clear = position > 0 && fabsf(position - rintf(position)) > slack;
+    return clear ? min(static_cast<int>(position), binning.count) : bins.Of(value);
+  };
   const auto add = [&](T element) {
-    const unsigned bin = bins.Of(Convert<Edge>(element));
+    const unsigned bin = bin_of(Convert<Edge>(element));
     if (bin == unsigned(binning.count)) return;
     if (bin >= own_bins && !hot.Claim(bin)) return void(atomicAdd(&counts[bin], 1));
     atomicAdd(&own[bin < own_bins ? Swizzled(bin) : own_bins + hot.SlotOf(bin)], 1);
@@ -92,13 +114,15 @@ struct BinTallies {
 
 template <typename T, typename Edge>
 absl::Status Count(const CudaContext& cuda, const Binning<T, Edge>& binning, int64_t elements,
-                   Tally* counts) {
+                   Tally* counts, float* slack) {
   const int64_t tiles = CeilDiv(elements, kTile);
   if (binning.count < kMostOwnBins &&
       SharedBytesFor<Edge>(binning.count) <= cuda.max_shared_bytes) {
     return Launch(cuda, {tiles, dim3(kThreads), SharedBytesFor<Edge>(binning.count)},
                   CountFew<T, Edge>, binning, elements, counts);
   }
+  RETURN_IF_ERROR(Clear(cuda, slack));
+  RETURN_IF_ERROR(ForEachIndex(cuda, binning.count + 1, SlackFinder<T, Edge>{binning, slack}));
   const int room = cuda.max_shared_bytes / sizeof(unsigned) - 2 * kHotSlots;
   const int64_t blocks = std::max<int64_t>(kBlocksWithTable, CeilDiv(elements, 1 << 30));
   // A table has to catch many of the elements, and more than it takes atomics to merge.
@@ -106,7 +130,7 @@ absl::Status Count(const CudaContext& cuda, const Binning<T, Edge>& binning, int
   const int own = has_table ? std::min<int>(RoundUp(binning.count, 32), room / 32 * 32) : 0;
   const Grid grid{has_table ? blocks : tiles, dim3(has_table ? kThreadsWithTable : kThreads),
                   (own + 2 * kHotSlots) * static_cast<int>(sizeof(unsigned))};
-  return Launch(cuda, grid, CountMany<T, Edge>, binning, elements, counts, own);
+  return Launch(cuda, grid, CountMany<T, Edge>, binning, slack, elements, counts, own);
 }
 
 }  // namespace
@@ -121,8 +145,8 @@ absl::Status EvenEdges::Run(const CudaContext& cuda, const KernelArgs& args) con
 
 absl::StatusOr<Method> Histogram::Choose(const CudaContext&, Operands operands) const {
   Method method = MethodOfHistogram(operands);
-  if (SizeOf(operands[0].spec.dtype) == 1)
-    method.scratch_bytes = kKeyCount<uint8_t> * sizeof(Tally);
+  method.scratch_bytes =
+      SizeOf(operands[0].spec.dtype) == 1 ? kKeyCount<uint8_t> * sizeof(Tally) : sizeof(float);
   return method;
 }
 
@@ -136,7 +160,7 @@ absl::Status Histogram::Run(const CudaContext& cuda, const KernelArgs& args) con
       RETURN_IF_ERROR(TallyKeys(cuda, binning.input, elements, tallies));
       return ForEachIndex(cuda, kKeyCount<T>, BinTallies<T, Edge>{binning, tallies, counts});
     } else {
-      return Count(cuda, binning, elements, counts);
+      return Count(cuda, binning, elements, counts, static_cast<float*>(args.scratch));
     }
   };
   return RunOn(cuda, *this, args, count);
