@@ -155,6 +155,28 @@ def test_nothing_but_nans(service, rng, nans):
         check(service, rng, rng.choice(np.float32(nans), 33_000), 0, descending)
 
 
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("kinds", ["positive", "negative", "one odd"])
+def test_one_line_with_few_and_many_nans(service, rng, dtype, kinds):
+    length = 33_001
+    for count in [2, 31, 32, 33, 1031, 1032, 1033, 20_000, length - 1]:
+        x = random_keys(rng, dtype, length, False)
+        places = rng.permutation(length)[:count]
+        x[places] = -np.nan if kinds == "negative" else np.nan
+        x.view(f"uint{8 * x.itemsize}")[places[0]] += kinds == "one odd"
+        for descending in [False, True]:
+            expected = x[stable_order(x, 0, descending)]
+            assert_same_bits(service.apply(x, sort={"descending": descending}), expected, count)
+
+
+@pytest.mark.large
+@pytest.mark.gpu_only
+def test_nans_of_many_kinds_keep_their_order_in_a_long_line(service, rng):
+    x = random_keys(rng, "float32", 3_000_001, True)
+    assert_same_bits(service.apply(x, sort={}), x[stable_order(x, 0, False)])
+
+
 @pytest.mark.large
 def test_top_k_of_many_tiles(service, rng):
     x = random_array(rng, "float32", 5_000_000)
