@@ -94,6 +94,8 @@ def test_many_bins_that_are_nearly_equal(service, rng, dtype):
     x = np.append(rng.integers(0, even[-1] + 5000, 60_000), -3).astype(dtype)
     for most in [1, 20, 49]:
         check_histogram(service, x, (even + rng.integers(-most, most + 1, even.size)).astype(dtype))
+    check_histogram(service, x, np.array([-np.inf, *even, np.inf]))
+    check_histogram(service, x, np.full(even.size, x[0]))
     even[7000] += 70
     check_histogram(service, np.arange(even[6999], even[7002], dtype=dtype), even.astype(dtype))
 

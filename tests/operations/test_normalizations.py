@@ -67,7 +67,8 @@ COLUMNS = [(70, 2, 3), (9, 3, 2), (1, 7, 1100), (3, 30, 7), (2, 33, 13), (2, 600
 COLUMNS += [(1, 4096, 9), (2, 4097, 8), (1, 9000, 3), (1, 17_000, 2)]
 # Either side of each size of a cluster's blocks, and of the longest line of a cluster.
 CLUSTERED = [(2, n) for n in [45_000, 65_536, 65_537, 100_001, 131_072, 131_073]]
-CLUSTERED += [(2, 4097, 35), (1, 8193, 17), (1, 16_384, 9), (1, 16_385, 8), (2, 30_001, 3)]
+CLUSTERED += [(2, 4097, 35), (1, 8193, 17), (1, 16_384, 9), (2, 16_385, 35), (2, 30_001, 3)]
+CLUSTERED += [(2, 33_000, 3)]
 TOO_LONG_FOR_A_CLUSTER = 132_000
 ON_GPU = pytest.mark.gpu_only
 
@@ -110,7 +111,7 @@ def test_each_form_with_what_is_not_finite_or_constant(service, rng, cases, form
 
 @pytest.mark.parametrize("dtype", [*DTYPES, *HALVES])
 def test_inputs_of_other_types(service, rng, dtype):
-    for shape in [(50, 3), (5, 300), (40_000,)]:
+    for shape in [(50, 3), (5, 300), (40_000,), (TOO_LONG_FOR_A_CLUSTER,)]:
         x = random_array(rng, dtype, shape)
         check_fused(service, {"x": x}, layer_norm(-1))
         if dtype != "bool":

@@ -66,7 +66,8 @@ class Bins {
         high_(edges[count]),
         scale_(static_cast<float>(count) / static_cast<float>(Distance(high_))) {}
 
-  // Where a value would lie if the bins were equal and 1 wide. It never falls as the value rises.
+  // Where a value would lie if the bins were equal and 1 wide. It never falls as the value rises,
+  // except that an integer below the first edge comes after the last.
   GPULANE_HOST_DEVICE float PositionOf(Edge value) const {
     return RoundedProduct(static_cast<float>(Distance(value)), scale_);
   }
