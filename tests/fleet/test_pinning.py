@@ -1,6 +1,7 @@
 """Jobs that need one daemon: stored arrays, ranges and shared memory."""
 
 import re
+import os
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -201,6 +202,8 @@ def test_a_frozen_daemon_does_not_hide_the_others(hosts, gpu, tmp_path):
     frozen = hosts.daemons[0].process
     frozen.send_signal(signal.SIGSTOP)
     try:
+        # Its threads may answer one more call before they stop.
+        os.waitid(os.P_PID, frozen.pid, os.WSTOPPED)
         assert gpu.healthy()
         assert gpu.attach(handle).get() == [1]
         assert Cli(tmp_path, hosts.list).array("increment", f"@{handle}") == [2]
