@@ -1,5 +1,6 @@
 // The interpreter calls a heavy function for one element at a time, and gives an element of any
-// size a whole word. These kernels do neither, and so stay at the memory's speed.
+// size a whole word. These kernels do neither, and so stay at the memory's speed. They also serve
+// the light functions of one operand, on which the interpreter loses a tenth or more.
 #include "gpu/ops/transform/lone_function.cuh"
 
 #include <cstring>
@@ -163,7 +164,8 @@ constexpr bool HasKernel() {
   if (kIsComplex<T>) return HasComplexRow<kNumber>;
   if (std::is_same_v<T, Bool> && kInfo.rule.bools != TypeRule::Bools::kAsIntegers) return false;
   if (kInfo.rule.logical && !std::is_same_v<T, Bool>) return false;
-  return kInfo.rule.ComputesIn<T>() && (kInfo.weight == Weight::kHeavy || sizeof(T) < 4);
+  return kInfo.rule.ComputesIn<T>() &&
+         (kInfo.weight == Weight::kHeavy || sizeof(T) < 4 || kInfo.operands == 1);
 }
 
 using Kernel = void (*)(Side, Side, void*, Range);
