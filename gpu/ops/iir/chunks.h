@@ -156,15 +156,21 @@ struct CrossGroup {
   bool down;
 };
 
-// By how much a chunk's output exceeds the error that its state causes, in squares. One sample
-// stands for all, at a place that no period of a signal keeps meeting.
+// By how much a chunk's output exceeds the error that its state causes, in squares. A few samples
+// stand for all, at places that no period of a signal keeps meeting.
 struct Clearance {
+  // One could lie near zero by chance, and a short signal has few other chunks to make up for it.
+  static constexpr uint32_t kSamples = 8;
+
   GPULANE_HOST_DEVICE void operator()(int64_t chunk) const {
     const auto [offset, samples] = chunks.At(chunk);
-    const auto place = static_cast<uint32_t>(chunk) * 2654435761U >> 16;
-    const double allowed =
-        tolerance * chunks.output[offset + place % samples * chunks.inner.value()];
-    double left = allowed * allowed;
+    double left = 0;
+    for (uint32_t i = 0; i < kSamples; ++i) {
+      const uint32_t place = (static_cast<uint32_t>(chunk) * kSamples + i) * 2654435761U >> 16;
+      const double allowed =
+          tolerance * chunks.output[offset + place % samples * chunks.inner.value()];
+      left += allowed * allowed / kSamples;
+    }
     for (int i = 0; i < order; ++i)
       left -= error_weights[i] * chunks.states.At(i, chunk) * chunks.states.At(i, chunk);
     clearances[chunk] = left;
