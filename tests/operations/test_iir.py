@@ -198,6 +198,16 @@ def test_a_nan_touches_nothing_before_it_nor_another_line(service, rng, form, va
             assert_right(result[0, :at], x[0, :at], **design)
 
 
+@pytest.mark.parametrize(("order", "cutoff"), [(8, 0.1), (8, 0.01), (4, 0.002)])
+def test_signals_that_are_soon_nan_do_not_force_a_run_in_order(service, rng, order, cutoff):
+    """That would give the last signal SciPy's very bits, and take a GPU twenty times as long."""
+    x, design = rng.standard_normal((7, 200_000)), lowpass(order, cutoff)
+    x[:-1, 700] = np.nan
+    result, (expected, _) = service.apply(x, **step(**design)), reference(x[-1], **design)
+    assert_norm_close(result[-1], expected, BOUNDS)
+    assert not np.array_equal(result[-1], expected)
+
+
 def test_quiet_samples_keep_their_accuracy_before_and_long_after_loud_ones(service, rng):
     x, design = rng.standard_normal(12_000), lowpass(4)
     x[5000:5100] *= 1e30

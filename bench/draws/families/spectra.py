@@ -6,6 +6,7 @@ import numpy as np
 
 from bench import designs
 from bench.draws.case import Case, SciPy, Torch
+from bench.draws.checks import TOLERANCES
 from bench.draws.dice import COMPLEX, NUMBERS, REALS, Dice, along, float_type
 
 TRANSFORMS = {"fftn": COMPLEX, "ifftn": COMPLEX, "rfftn": REALS, "irfftn": COMPLEX}
@@ -58,6 +59,12 @@ def welch(dice: Dice, x: Any, axis: int, window: Any) -> Case:
     # Less its mean, a segment of sorted data is little more than that mean's rounding error.
     detrend = "none" if dice.kind == "sorted" else "constant"
     scale = 1 / float(np.square(designs.hann(window.size, np.float64)).sum())
+    # For constant data the right answer is zero, and any other is the power of that rounding error.
+    floor = (
+        TOLERANCES[window.dtype.name] * abs(x.ravel()[0].item()) ** 2
+        if dice.kind == "constant"
+        else 0
+    )
 
     def peer(on: SciPy, x: Any, window: Any) -> Any:
         how = {"detrend": detrend != "none" and detrend, "return_onesided": x.dtype.kind != "c"}
@@ -69,6 +76,7 @@ def welch(dice: Dice, x: Any, axis: int, window: Any) -> Case:
         [x, window],
         lambda x, window: x.welch(window, axis=axis, detrend=detrend, scale=scale),
         {"welch": peer},
+        scale=floor,
     )
 
 
