@@ -165,10 +165,13 @@ def test_every_function_beside_every_approximate_one(service, rng, dtype):
         check_together(service, x, [c for each in cases.values() for c in (cases[function], each)])
 
 
-def test_abs_and_negate_set_the_sign_of_zero(service):
-    x = np.float32([0.0, -0.0])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_abs_and_negate_set_the_sign_of_zero(service, dtype):
+    x = np.array([0.0, -0.0], dtype)
     assert_same_bits(service.apply(x, **transform("abs")), np.abs(x))
     assert_same_bits(service.apply(x, **transform("negate")), -x)
+    chained = service.run({"x": x}, transform("abs"), transform("negate")).result
+    assert_same_bits(chained, -np.abs(x))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
