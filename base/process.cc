@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <new>
 
 #include "base/openssl_at_exit.h"
@@ -38,6 +39,7 @@ void FillStandardDescriptors() {
 }
 
 // When malloc() fails, gRPC aborts without a word, and some of its libraries use the null pointer.
+// tcmalloc traps if it has no memory for its own records.
 template <int kSignal>
 void ExplainCrashAfterFailedMalloc() {
   static struct sigaction earlier;
@@ -50,6 +52,17 @@ void ExplainCrashAfterFailedMalloc() {
   sigaction(kSignal, &action, &earlier);
 }
 
+void GuardMemory(int, char** arguments, char**) {
+  program_name = basename(arguments[0]);
+  std::set_new_handler(ExitOutOfMemory);
+  ExplainCrashAfterFailedMalloc<SIGABRT>();
+  ExplainCrashAfterFailedMalloc<SIGILL>();
+  ExplainCrashAfterFailedMalloc<SIGSEGV>();
+}
+
+// The loader calls it before the libraries' constructors, which already allocate.
+[[gnu::used, gnu::section(".preinit_array")]] constexpr auto kGuardMemory = GuardMemory;
+
 iovec Piece(std::string_view text) { return {const_cast<char*>(text.data()), text.size()}; }
 
 }  // namespace
@@ -58,9 +71,6 @@ void GuardProcess(std::string_view program) {
   program_name = program;
   FillStandardDescriptors();
   KeepOpenSslAtExit();
-  std::set_new_handler(ExitOutOfMemory);
-  ExplainCrashAfterFailedMalloc<SIGABRT>();
-  ExplainCrashAfterFailedMalloc<SIGSEGV>();
 }
 
 void ExitNow(int status, std::string_view why) {

@@ -9,8 +9,9 @@ namespace gpulane {
 // and must live as long as the process.
 //
 // A standard descriptor that is closed is filled with one on which reads and writes fail in the
-// same way, so that no file or socket takes its number. And from now on, the process ends with a
-// message and status 1 if it cannot have a thread, or memory that its code cannot do without.
+// same way, so that no file or socket takes its number. A program that calls this also ends with a
+// message and status 1 if it cannot have a thread, or memory that its code cannot do without. That
+// holds from the moment when its libraries are loaded.
 void GuardProcess(std::string_view program);
 
 // Says `why` on standard error, if that takes it, and ends the process without running destructors.

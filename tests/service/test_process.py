@@ -1,5 +1,6 @@
 """The daemon as a process: closed descriptors, and low limits."""
 
+import bisect
 import contextlib
 import os
 import re
@@ -57,6 +58,20 @@ def test_too_little_memory_to_start_is_said():
             failures.append(said)
     assert any("cannot start a thread" in said for said in failures)
     assert all("ulimit -v" in said or "cannot spare" in said for said in failures), failures
+
+
+@not_under_asan
+def test_too_little_memory_for_the_libraries_constructors_is_said():
+    def under(most):
+        command = after(limit("AS", most), [PROGRAM, "--version"])
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    # The size of the libraries depends on the build, and at 127 they did not fit.
+    limits = range(24 * MIB, 1024 * MIB, MIB // 4)
+    least = bisect.bisect(limits, False, key=lambda most: under(most).returncode != 127)
+    runs = [under(most) for most in limits[least : least + 48]]
+    failures = {(run.returncode, run.stderr.splitlines()[-1]) for run in runs if run.returncode}
+    assert failures == {(1, "gpulaned: out of memory; free some, or raise the limit (ulimit -v)")}
 
 
 @not_under_asan
