@@ -1,7 +1,7 @@
 """Jobs that need one daemon: stored arrays, ranges and shared memory."""
 
-import re
 import os
+import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
