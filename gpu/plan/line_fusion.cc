@@ -15,7 +15,7 @@ constexpr int kMaxKernels = 16;
 bool Append(LinePass& pass, const Plan& plan, const Plan::Kernel& kernel) {
   const auto bounded = [&](ValueId id) { return plan.values[id].bound != 0; };
   if (kernel.flag || std::ranges::any_of(kernel.operands, bounded)) return false;
-  if (const Reduce* const reduce = kernel.op.As<Reduce>()) {
+  if (const Reduce* const reduce = kernel.op.As<Reduce>(); reduce && !reduce->unrounded) {
     pass.steps.push_back({*reduce, kernel.operands, kernel.results});
   } else if (kernel.elementwise) {
     pass.steps.push_back({*kernel.elementwise->As<Elementwise>(), kernel.operands, kernel.results});

@@ -62,10 +62,27 @@ def test_over_axes_that_are_apart_the_first_zero_is_the_extreme(service, rng, op
         assert_same_bits(reduce(service, x, op, axes=[2, 0], skip_nan=skip_nan), first)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("op", ["sum", "mean"])
+def test_over_axes_that_are_apart_floats_are_rounded_once(service, op, dtype):
+    """Rounded to float32, each row's sum would lose its 1."""
+    x = np.zeros((2, 3, 4), dtype)
+    x[:, :, 0], x[:, :, 1] = [[2**25], [-(2**25)]], 1
+    expected = np.full(3, 2 if op == "sum" else 2 / 8, dtype)
+    assert_same(reduce(service, x, op, axes=[0, 2]), expected)
+
+
+def test_over_axes_that_are_apart_only_the_nans_of_the_input_are_skipped(service):
+    x = np.ones((2, 2, 4), np.float32)
+    x[0, 0, :2], x[1, :, 0] = [np.inf, -np.inf], np.nan
+    actual = reduce(service, x, "sum", axes=[0, 2], skip_nan=True)
+    assert_same(actual, np.array([np.nan, 7], np.float32))
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", ["any", "all"])
 def test_any_and_all(service, rng, op, dtype):
-    for shape in [(0, 3, 2), (2, 1, 0), (2, 50, 2)]:
+    for shape in [(0, 3, 2), (2, 1, 0), (2, 50, 2), (0, 3, 8), (2, 50, 8)]:
         x = sprinkle(rng, random_array(rng, dtype, shape), [0], 0.5)
         if x.dtype.kind == "f":
             x = sprinkle(rng, x, [np.nan, -0.0], 0.2)

@@ -82,11 +82,11 @@ absl::StatusOr<Signature> Reduce::Describe(Operands operands) const {
                            " is empty where it is reduced, so it has no minimum or maximum");
   }
   ASSIGN_OR_RETURN(const DType dtype, OperandType(kind, operands));
+  const DType result = unrounded && IsInexact(dtype) ? DoubleFor(dtype) : ResultType(kind, dtype);
 
   Signature signature{
       .operand_types = std::vector(operands.size(), dtype),
-      .results = {
-          {"result", {ResultType(kind, dtype), ResultShape(input.shape, along, keep_dims)}}}};
+      .results = {{"result", {result, ResultShape(input.shape, along, keep_dims)}}}};
   if (position && skip_nan && IsInexact(dtype) && input.count() > 0) {
     signature.data_error = InvalidArgument(
         "with skip_nan, argmin and argmax have no answer where every element is NaN");

@@ -27,6 +27,9 @@ struct Reduce {
   bool keep_dims = false;
   bool skip_nan = false;
   int64_t ddof = 0;
+  // For a sum or a mean along an axis but the first, of which another reduction will follow: floats
+  // stay in the double precision in which they are accumulated.
+  bool unrounded = false;
 
   static constexpr TypeSet kTypes = kAnyType;
   absl::StatusOr<Signature> Describe(Operands operands) const;

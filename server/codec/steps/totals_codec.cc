@@ -46,19 +46,18 @@ constexpr std::array kRules = {
     std::pair(v1::INTERPOLATION_MIDPOINT, Rule::kMidpoint),
 };
 
-// The step's input, with the axes to reduce made into one.
+// An array, and the axes along which it is reduced.
 struct Lines {
   ValueId value;
-  // With none, all elements are one line.
+  // Once they are made into one. With none, all elements are one line.
   std::optional<int> axis;
   // Of the input, from 0.
   std::vector<int> reduced;
   int rank;
 };
 
-absl::StatusOr<Lines> LinesOf(StepBuilder& step, std::optional<int> axis,
-                              const google::protobuf::RepeatedField<int>& axes) {
-  const ValueId input = step.Input();
+absl::StatusOr<Lines> FindLines(StepBuilder& step, ValueId input, std::optional<int> axis,
+                                const google::protobuf::RepeatedField<int>& axes) {
   RETURN_IF_ERROR(step.status());
   const ArraySpec spec = step.SpecOf(input);
   if (axis) {
@@ -67,10 +66,17 @@ absl::StatusOr<Lines> LinesOf(StepBuilder& step, std::optional<int> axis,
     return Lines{input, along, {along}, spec.rank()};
   }
   ASSIGN_OR_RETURN(const std::vector<int> reduced, spec.Axes({axes.begin(), axes.end()}));
-  if (std::ssize(reduced) == spec.rank()) return Lines{input, std::nullopt, reduced, spec.rank()};
-  if (reduced.size() == 1) return Lines{input, reduced[0], reduced, spec.rank()};
-  const MergedAxes merged = MergeAxes(spec.rank(), reduced);
-  return Lines{step.Help(merged.merge, {input}), merged.axis, reduced, spec.rank()};
+  return Lines{input, std::nullopt, reduced, spec.rank()};
+}
+
+// Makes their axes into one.
+void Merge(StepBuilder& step, Lines& lines) {
+  if (std::ssize(lines.reduced) == lines.rank) return;
+  lines.axis = lines.reduced[0];
+  if (lines.reduced.size() == 1) return;
+  const MergedAxes merged = MergeAxes(lines.rank, lines.reduced);
+  lines.value = step.Help(merged.merge, {lines.value});
+  lines.axis = merged.axis;
 }
 
 ValueId QuantilesOf(StepBuilder& step, const Lines& lines, ValueId fractions, Rule rule,
@@ -82,7 +88,9 @@ ValueId QuantilesOf(StepBuilder& step, const Lines& lines, ValueId fractions, Ru
   return step.Help(op, {step.Do(Sort{.axis = lines.axis}, {lines.value}), fractions});
 }
 
-absl::Status DecodeMedian(const v1::Reduce& message, StepBuilder& step, const Lines& lines) {
+absl::Status DecodeMedian(const v1::Reduce& message, StepBuilder& step) {
+  ASSIGN_OR_RETURN(Lines lines, FindLines(step, step.Input(), AxisOf(message), message.axes()));
+  Merge(step, lines);
   if (message.ddof() != 0) return InvalidArgument("ddof applies to var and std alone");
   if (message.has_other()) return InvalidArgument("other is for dot alone");
   const ValueId median =
@@ -91,26 +99,59 @@ absl::Status DecodeMedian(const v1::Reduce& message, StepBuilder& step, const Li
   return absl::OkStatus();
 }
 
-// Axes that are not neighbours would have to be transposed to be made into one. An extreme can take
-// them in turn instead, from the last, so that of equal elements the first still wins. Tells
-// whether it did.
-absl::StatusOr<bool> DecodeExtremeInTurn(const v1::Reduce& message, StepBuilder& step) {
-  const bool extreme = message.op() == v1::REDUCTION_MIN || message.op() == v1::REDUCTION_MAX;
-  if (!extreme || message.axes_size() < 2 || AxisOf(message) || message.has_other()) return false;
-  ValueId value = step.Input();
-  RETURN_IF_ERROR(step.status());
-  ASSIGN_OR_RETURN(std::vector<int> axes,
-                   step.SpecOf(value).Axes({message.axes().begin(), message.axes().end()}));
+bool IsExtreme(Reduce::Kind kind) {
+  return kind == Reduce::Kind::kMin || kind == Reduce::Kind::kMax;
+}
+
+// Axes that are not neighbours would have to be transposed to be made into one. Most reductions can
+// take them in turn instead, which pays if the first leaves less than such a copy would.
+bool GoesInTurn(const Reduce& op, const ArraySpec& input, const std::vector<int>& axes) {
+  if (axes.empty()) return false;
+  const auto [first, last] = std::ranges::minmax(axes);
+  if (last - first < std::ssize(axes)) return false;
+  const bool adds = op.kind == Reduce::Kind::kSum || op.kind == Reduce::Kind::kCountNonzero ||
+                    (op.kind == Reduce::Kind::kMean && !op.skip_nan);
+  return IsExtreme(op.kind) ||
+         (adds && input.shape[last] * SizeOf(input.dtype) >= SizeOf(DoubleFor(input.dtype)));
+}
+
+// From the last axis, so that of equal extremes the first still wins. Floats are rounded only once.
+absl::StatusOr<ValueId> ReduceInTurn(StepBuilder& step, Reduce op, ValueId value,
+                                     std::vector<int> axes) {
+  ASSIGN_OR_RETURN(const Signature whole, op.Describe({{Operand{step.SpecOf(value)}}}));
   std::ranges::sort(axes, std::greater());
-  if (axes.front() - axes.back() < std::ssize(axes)) return false;
-  Reduce op{
-      .keep_dims = message.keep_dims(), .skip_nan = message.skip_nan(), .ddof = message.ddof()};
-  ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", message.op(), kReductions, op.kind));
-  for (const int axis : axes) {
-    op.axis = axis;
-    value = axis == axes.front() ? step.Do(op, {value}) : step.Help(op, {value});
+  // A NaN in a partial sum stands for infinities of both signs, and is not to be skipped.
+  Reduce later{.kind = op.kind == Reduce::Kind::kCountNonzero ? Reduce::Kind::kSum : op.kind,
+               .keep_dims = op.keep_dims,
+               .skip_nan = op.skip_nan && IsExtreme(op.kind)};
+  op.axis = axes.front();
+  op.unrounded = op.kind == Reduce::Kind::kSum || op.kind == Reduce::Kind::kMean;
+  value = step.Do(op, {value});
+  for (const int axis : std::span(axes).subspan(1)) {
+    later.axis = axis;
+    value = step.Help(later, {value});
   }
-  return true;
+  RETURN_IF_ERROR(step.status());
+  const DType dtype = whole.results[0].spec.dtype;
+  return step.SpecOf(value).dtype == dtype ? value : step.Help(CastTo(dtype), {value});
+}
+
+// Does `op`, which has no axis yet, over those of the message.
+absl::StatusOr<ValueId> ReduceAxes(const v1::Reduce& message, StepBuilder& step, Reduce op,
+                                   ValueId input) {
+  ASSIGN_OR_RETURN(Lines lines, FindLines(step, input, AxisOf(message), message.axes()));
+  if (!message.has_other() && GoesInTurn(op, step.SpecOf(input), lines.reduced))
+    return ReduceInTurn(step, op, input, lines.reduced);
+  Merge(step, lines);
+  const bool merged = lines.axis && lines.reduced.size() > 1;
+  if (merged && message.has_other()) return InvalidArgument("dot takes one axis, or all of them");
+  op.axis = lines.axis;
+  op.keep_dims &= !merged;
+  std::vector<ValueId> operands = {lines.value};
+  if (message.has_other()) operands.push_back(step.Field("other", message.other()));
+  const ValueId result = step.Do(op, operands);
+  return merged && message.keep_dims() ? step.Help(RestoreAxes(lines.rank, lines.reduced), {result})
+                                       : result;
 }
 
 }  // namespace
@@ -124,26 +165,17 @@ absl::Status Decode(const v1::Reduce& message, StepBuilder& step) {
   const v1::Reduction how = message.op();
   if (how == v1::REDUCTION_UNSPECIFIED)
     return InvalidArgument("reduce.op is required, such as REDUCTION_SUM");
-  ASSIGN_OR_RETURN(const bool in_turn, DecodeExtremeInTurn(message, step));
-  if (in_turn) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Lines lines, LinesOf(step, AxisOf(message), message.axes()));
-  if (how == v1::REDUCTION_MEDIAN) return DecodeMedian(message, step, lines);
-  const bool merged = lines.axis && lines.reduced.size() > 1;
-  if (merged && message.has_other()) return InvalidArgument("dot takes one axis, or all of them");
-  Reduce op{.axis = lines.axis,
-            .keep_dims = message.keep_dims() && !merged,
-            .skip_nan = message.skip_nan(),
-            .ddof = message.ddof()};
+  if (how == v1::REDUCTION_MEDIAN) return DecodeMedian(message, step);
+  Reduce op{
+      .keep_dims = message.keep_dims(), .skip_nan = message.skip_nan(), .ddof = message.ddof()};
   ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", how, kReductions, op.kind));
 
-  std::vector<ValueId> operands = {lines.value};
-  if (how == v1::REDUCTION_ALL) operands = {step.Help(Transform{"logical_not"}, operands)};
-  if (how == v1::REDUCTION_COUNT) operands = {CountedElements(step, lines.value, op.skip_nan)};
-  if (message.has_other()) operands.push_back(step.Field("other", message.other()));
-  ValueId result = step.Do(op, operands);
-  if (how == v1::REDUCTION_ALL) result = step.Help(Transform{"logical_not"}, {result});
-  if (how == v1::REDUCTION_ANY) result = step.Help(CastTo(DType::kBool), {result});
-  if (merged && message.keep_dims()) step.Help(RestoreAxes(lines.rank, lines.reduced), {result});
+  ValueId input = step.Input();
+  if (how == v1::REDUCTION_ALL) input = step.Help(Transform{"logical_not"}, {input});
+  if (how == v1::REDUCTION_COUNT) input = CountedElements(step, input, op.skip_nan);
+  ASSIGN_OR_RETURN(const ValueId result, ReduceAxes(message, step, op, input));
+  if (how == v1::REDUCTION_ALL) step.Help(Transform{"logical_not"}, {result});
+  if (how == v1::REDUCTION_ANY) step.Help(CastTo(DType::kBool), {result});
   return absl::OkStatus();
 }
 
@@ -161,7 +193,8 @@ absl::Status Decode(const v1::Quantile& message, StepBuilder& step) {
       return InvalidArgument("a quantile is ", fraction, " but must be from 0 to 1");
   }
   ASSIGN_OR_RETURN(const Rule rule, DecodeEnum("method", message.method(), kRules, Rule::kLinear));
-  ASSIGN_OR_RETURN(const Lines lines, LinesOf(step, std::nullopt, message.axes()));
+  ASSIGN_OR_RETURN(Lines lines, FindLines(step, step.Input(), std::nullopt, message.axes()));
+  Merge(step, lines);
   const ValueId wanted =
       message.has_quantile() ? step.Number(message.quantile()) : step.Numbers(fractions);
   const ValueId result = QuantilesOf(step, lines, wanted, rule, message.skip_nan());
