@@ -1,6 +1,7 @@
 #include "gpu/plan/plan_builder.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/cord.h"
@@ -68,7 +69,12 @@ absl::StatusOr<ValueId> PlanBuilder::Apply(const Op& op, std::vector<ValueId> op
   ASSIGN_OR_RETURN(const Signature signature, op.Describe(plan_.OperandsOf(operands)));
   if (const auto& stand_in = signature.stand_in)
     operands[stand_in->operand] = StandInFor(operands[stand_in->operand], stand_in->number);
-  for (size_t i = 0; i < operands.size(); ++i) {
+  // The largest is cast last, where that can be fused with the operation.
+  std::vector<size_t> order(operands.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](size_t i) { return plan_.values[operands[i]].spec.count(); });
+  for (const size_t i : order) {
     const DType from = plan_.values[operands[i]].spec.dtype;
     const DType wanted = signature.operand_types[i];
     if (from == wanted) continue;

@@ -55,6 +55,16 @@ TEST_F(FusionTest, ACastJoinsTheStepThatNeedsIt) {
   EXPECT_THAT(plan.kernels[0].results, ElementsAre(root));
 }
 
+TEST_F(FusionTest, OfTwoCastsThatOfTheLargerOperandJoinsTheStep) {
+  const ValueId large = Input({4, 8}, DType::kFloat16);
+  const ValueId small = Input({8}, DType::kFloat16);
+  Call("add", {large, small});
+  const Plan plan = Build();
+  ASSERT_THAT(plan.kernels, SizeIs(2));
+  EXPECT_THAT(plan.kernels[0].operands, ElementsAre(small));
+  EXPECT_EQ(plan.kernels[1].operands[0], large);
+}
+
 TEST_F(FusionTest, AnOperationKeepsItsOwnKernelOnlyWhileItStandsAlone) {
   const ValueId next = Step(Increment(), {Input({8})});
   EXPECT_NE(Build().kernels[0].op.As<Increment>(), nullptr);
