@@ -1,5 +1,5 @@
-// A block interprets the program on one tile. A thread has 64 bytes of words, as packets of four
-// neighbours a block apart: enough loads in flight to fill the bus, and enough work for each
+// A block interprets the program on one tile. A thread has 64 bytes of words, as packets of 16
+// bytes a block apart: enough loads in flight to fill the bus, and enough work for each
 // instruction to hide its decoding.
 #include "gpu/device/cuda/afresh.cuh"
 #include "gpu/device/cuda/packets.cuh"
@@ -16,26 +16,39 @@ __device__ __noinline__ int64_t OffsetOfFar(const Broadcast& broadcast, int64_t 
   return broadcast.From(index).offset;
 }
 
-// A program waits for each operand in turn, and narrow ones then have too few bytes in flight. So
-// the cache is asked for the second at the start. Wider ones would lose 3% by that on an H100.
-struct SecondOperand {
-  static SecondOperand Of(const Program& program) {
-    int dense = 0;
+// A program waits for each operand in turn. With narrow ones, or with the few resident blocks of
+// heavy programs, too few bytes are then in flight. So a block asks the cache for the first two
+// operands of a later tile. Other programs would lose up to a tenth by that on an H100.
+class Lookahead {
+ public:
+  explicit Lookahead(const Program& program) {
+    const int widest = program.weight == Weight::kHeavy && !program.wide ? 4 : 2;
+    size_t count = 0;
     for (const Instruction& each : std::span(program.instructions, program.size)) {
-      if (each.source != Instruction::Source::kOperand) continue;
-      if (program.broadcasts[each.index].dense() && ++dense == 2 && each.type.size < 4)
-        return {static_cast<const char*>(program.operands[each.index]), each.type.size};
+      if (each.source == Instruction::Source::kOperand && program.broadcasts[each.index].dense() &&
+          each.type.size <= widest && count < std::size(operands_))
+        operands_[count++] = {static_cast<const char*>(program.operands[each.index]),
+                              each.type.size};
     }
-    return {};
   }
 
-  __device__ void Prefetch(Range tile) const {
-    const int64_t at = tile.begin * size + threadIdx.x * kBytesPerThread;
-    if (at < tile.end * size) asm volatile("prefetch.global.L2 [%0];" ::"l"(elements + at));
+  __device__ void Prefetch(Range range, int tile) const {
+    const int64_t first = range.begin + (int64_t{blockIdx.x} + kTilesAhead) * tile;
+    const int64_t end = min(first + tile, range.end);
+#pragma unroll
+    for (const auto [elements, size] : operands_) {
+      const int64_t at = first * size + threadIdx.x * kBytesPerThread;
+      if (at < end * size) asm volatile("prefetch.global.L2 [%0];" ::"l"(elements + at));
+    }
   }
 
-  const char* elements = nullptr;
-  int size = 0;
+ private:
+  static constexpr int kTilesAhead = 256;
+
+  struct {
+    const char* elements = nullptr;
+    int size = 0;
+  } operands_[2];
 };
 
 template <typename Values>
@@ -44,7 +57,7 @@ class ThreadMemory {
   using Word = Values::Word;
   static constexpr int kCount = Values::kCount;
   static constexpr int kTile = kThreads * kCount;
-  static constexpr int kPacket = 4 * kCount / Values::kWords;
+  static constexpr int kPacket = 16 / sizeof(Word) * kCount / Values::kWords;
 
   __device__ ThreadMemory(Range range, Word* temporaries)
       : temporaries_(temporaries + threadIdx.x) {
@@ -149,10 +162,9 @@ class ThreadMemory {
 
 template <typename Values, int kResidentBlocks>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    Interpret(const __grid_constant__ Program program, Range range, SecondOperand second) {
+    Interpret(const __grid_constant__ Program program, Range range, Lookahead lookahead) {
   extern __shared__ uint64_t temporaries[];
-  const int64_t first = range.begin + int64_t{blockIdx.x} * ThreadMemory<Values>::kTile;
-  second.Prefetch({first, min(first + ThreadMemory<Values>::kTile, range.end)});
+  lookahead.Prefetch(range, ThreadMemory<Values>::kTile);
   ThreadMemory<Values> memory(range, reinterpret_cast<Values::Word*>(temporaries));
   Interpreter<Values, ThreadMemory<Values>>(program, memory).Run();
 }
@@ -163,8 +175,7 @@ absl::Status LaunchInterpreter(const CudaContext& cuda, const Program& program, 
   const Grid grid{.blocks = CeilDiv(range.size() + range.begin % Memory::kPacket, Memory::kTile),
                   .threads = dim3(kThreads),
                   .shared_bytes = program.temporaries * kThreads * kBytesPerThread};
-  return Launch(cuda, grid, Interpret<Values, kResidentBlocks>, program, range,
-                SecondOperand::Of(program));
+  return Launch(cuda, grid, Interpret<Values, kResidentBlocks>, program, range, Lookahead(program));
 }
 
 template <typename Word>

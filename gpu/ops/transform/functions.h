@@ -68,13 +68,13 @@ GPULANE_FUNCTION(57, "isnan", 1, kComparison, kHeavy, IsNan(x));
 GPULANE_FUNCTION(58, "isinf", 1, kComparison, kHeavy, IsInfinite(x));
 GPULANE_FUNCTION(59, "isfinite", 1, kComparison, kHeavy, !IsNan(x) && !IsInfinite(x));
 GPULANE_FUNCTION(60, "signbit", 1, kComparison, kHeavy, HasSignBit(x));
-GPULANE_FUNCTION(61, "logical_and", 2, kLogical, kHeavy, (x & a));
-GPULANE_FUNCTION(62, "logical_or", 2, kLogical, kHeavy, x | a);
-GPULANE_FUNCTION(63, "logical_xor", 2, kLogical, kHeavy, x ^ a);
+GPULANE_FUNCTION(61, "logical_and", 2, kLogical, kLight, (x & a));
+GPULANE_FUNCTION(62, "logical_or", 2, kLogical, kLight, x | a);
+GPULANE_FUNCTION(63, "logical_xor", 2, kLogical, kLight, x ^ a);
 GPULANE_FUNCTION(64, "logical_not", 1, kLogical, kHeavy, x == 0);
-GPULANE_FUNCTION(65, "bitwise_and", 2, kBitwise, kHeavy, (x & a));
-GPULANE_FUNCTION(66, "bitwise_or", 2, kBitwise, kHeavy, x | a);
-GPULANE_FUNCTION(67, "bitwise_xor", 2, kBitwise, kHeavy, x ^ a);
+GPULANE_FUNCTION(65, "bitwise_and", 2, kBitwise, kLight, (x & a));
+GPULANE_FUNCTION(66, "bitwise_or", 2, kBitwise, kLight, x | a);
+GPULANE_FUNCTION(67, "bitwise_xor", 2, kBitwise, kLight, x ^ a);
 GPULANE_FUNCTION(69, "bitwise_left_shift", 2, kLeftShift, kHeavy, ShiftedLeft(x, a));
 GPULANE_FUNCTION(70, "bitwise_right_shift", 2, kRightShift, kHeavy, ShiftedRight(x, a));
 
@@ -83,7 +83,7 @@ GPULANE_COMPILED_FUNCTION(13, "where", 3, kChoice, kLight);
 GPULANE_COMPILED_FUNCTION(20, "clip", 3, kPicking, kLight);
 GPULANE_COMPILED_FUNCTION(21, "cast", 1, kCasting, kLight);
 GPULANE_COMPILED_FUNCTION(53, "negative", 1, kWrappingWithoutBool, kLight);
-GPULANE_COMPILED_FUNCTION(68, "bitwise_invert", 1, kBitwise, kHeavy);
+GPULANE_COMPILED_FUNCTION(68, "bitwise_invert", 1, kBitwise, kLight);
 GPULANE_COMPILED_FUNCTION(71, "astype", 1, kCasting, kLight);
 
 }  // namespace gpulane
