@@ -113,6 +113,14 @@ def test_images_either_side_of_a_tile(service, rng, algorithm, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+def test_flat_images_either_side_of_a_tile(service, rng, algorithm, dtype):
+    # A tile has 1,024 outputs, in as few rows as the image needs.
+    for rows, taps in product([1, 2, 4, 8, 16], [(3, 3), (7, 40)]):
+        x = random_array(rng, dtype, (2, rows, 2048 // rows - 1))
+        check(service, algorithm, x, random_array(rng, dtype, taps), boundary="reflect")
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_tiles_that_are_read_16_bytes_at_a_time(service, rng, tuned, dtype):
     for width, mode in product(range(1, 16), ["same", "valid"]):
         x = random_array(rng, dtype, (70, 272))

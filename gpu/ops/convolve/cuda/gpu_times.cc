@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "gpu/ops/convolve/separable.h"
 
@@ -52,6 +53,10 @@ double Slowness(Pace pace) { return pace.computing / pace.moving; }
 double Outputs(const Geometry& g, int rows = 1, int columns = 1) {
   return static_cast<double>(g.planes()) * static_cast<double>(RoundUp(g.y.outputs, rows)) *
          static_cast<double>(RoundUp(g.x.outputs, columns));
+}
+
+double TiledOutputs(const Geometry& g, int width_bits) {
+  return Outputs(g, 1 << (kTileBits - width_bits), 1 << width_bits);
 }
 
 double Taps(const Geometry& g) { return static_cast<double>(g.y.taps * g.x.taps); }
@@ -121,6 +126,16 @@ void ForEachShape(const Geometry& g, int bits, int radix_bits, Visitor visit) {
 
 }  // namespace
 
+int TileWidthBits(const Geometry& g) {
+  if (!g.two_dimensional) return kTileBits;
+  constexpr int kSquare = kTileBits / 2;
+  // For each halving of the height, which leaves the halo a larger share.
+  constexpr double kFlattening = 1.15;
+  return std::ranges::min(std::views::iota(kSquare, kTileBits + 1), {}, [&](int bits) {
+    return TiledOutputs(g, bits) * std::pow(kFlattening, bits);
+  });
+}
+
 double RegisterTime(const Geometry& g, Pace pace) {
   const double products = Slowness(pace) * Taps(g);
   double each = g.two_dimensional ? 0.95 + 0.034 * products : 0.75 + kProduct * products;
@@ -146,7 +161,7 @@ double SeparableTime(const Geometry& g, Pace pace) {
 }
 
 double TiledTime(const Geometry& g, Pace pace) {
-  const double outputs = g.y.outputs > 8 ? Outputs(g, 32, 32) : Outputs(g, 1, 1024);
+  const double outputs = TiledOutputs(g, TileWidthBits(g));
   const double tap = std::max(0.16, 1.1 * kProduct * Slowness(pace));
   return kLaunch + pace.moving * std::max(outputs, kFillingOutputs) * (7 + tap * Taps(g));
 }

@@ -21,6 +21,12 @@ struct Pace {
   double computing;
 };
 
+// A tile of "tiled" has 2^this outputs, in rows of at least a warp's, which then reads shared
+// memory without bank conflicts.
+inline constexpr int kTileBits = 10;
+// The bits of its width: it is square, unless a flatter one leaves far less of itself unused.
+int TileWidthBits(const Geometry& g);
+
 double RegisterTime(const Geometry& g, Pace pace);
 double SeparableTime(const Geometry& g, Pace pace);
 double TiledTime(const Geometry& g, Pace pace);

@@ -9,14 +9,15 @@
 //                                at the tile's first output; kInside is Patch::inside
 #pragma once
 
+#include "gpu/ops/convolve/cuda/gpu_times.h"
 #include "gpu/ops/convolve/cuda/kernels.cuh"
 #include "gpu/ops/convolve/cuda/tile.cuh"
 
 namespace gpulane::sweep {
 
 inline constexpr int kThreads = 256;
-inline constexpr int kOutputs = 4;
-inline constexpr int kTileOutputs = kThreads * kOutputs;
+inline constexpr int kTileOutputs = 1 << kTileBits;
+inline constexpr int kOutputs = kTileOutputs / kThreads;
 
 // A patch is one running sum, and so no longer than a chain.
 inline constexpr int kPatchTaps = kChainLength<float>;
@@ -36,8 +37,7 @@ struct GlobalMask {
 struct Layout {
   explicit Layout(const Geometry& geometry)
       : g(geometry),
-        // A warp always lies within a row, so it reads shared memory without bank conflicts.
-        width_bits(g.y.outputs > 8 ? 5 : 10),
+        width_bits(TileWidthBits(g)),
         patch_columns(std::min<int64_t>(g.x.taps, height() > 1 ? 32 : kPatchTaps)),
         patch_rows(std::min<int64_t>({g.y.taps, kPatchTaps / patch_columns, height()})),
         tiles_x(CeilDiv(g.x.window.size(), width())),
