@@ -22,8 +22,6 @@ inline constexpr int64_t kMostForCufft = std::numeric_limits<int>::max();
 // either.
 inline constexpr int64_t kLongestInOneKernel = 1024;
 inline constexpr int kMostRoom = 8;
-// A longer length with several factors may take it several kernels.
-inline constexpr int64_t kLongestRadix = 127;
 
 // Copies a real signal's spectrum for cuFFT, which overwrites it. Unlike NumPy, that does not
 // ignore what no real signal has: the frequencies that are their own opposites along the last axis
@@ -105,9 +103,8 @@ class ByCufft {
                        .layout = LayoutFor(task),
                        .planes = static_cast<int>(task.planes),
                        .table_bytes = TableBytes(task)};
-    // A long real signal of odd length is made complex first, in a copy of its own.
-    const int longest = SmallFactors(batch.columns) ? kLongestRadix : kLongestInOneKernel;
-    if (task.kind != FftKind::kComplex && batch.columns % 2 != 0 && batch.columns > longest)
+    // A real signal of an awkward length may be made complex first, in a copy of its own.
+    if (task.kind != FftKind::kComplex && (batch.columns % 2 != 0 || !SmallFactors(batch.columns)))
       batch.room = 2;
     if (task.any_length) batch.room = kMostRoom;
     // Bluestein's method works on two copies.
