@@ -47,6 +47,8 @@ struct Tiling {
     // A store that fills a small part of each sector costs as much as one that fills them all.
     while (lanes * columns < sector && items(lanes) > (2 * lanes * columns < sector ? 2 : 4))
       lanes *= 2;
+    // Short rows are quicker in more threads with fewer registers.
+    if (layout.inner == 1 && lanes < kWarp && items(lanes) > most_items / 2) lanes *= 2;
 
     Tiling tiling{.pitch = Divisor(pitch),
                   .column_bits = std::countr_zero<unsigned>(columns),
