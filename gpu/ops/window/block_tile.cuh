@@ -36,7 +36,9 @@ class BlockTile {
         first_column_(tiling.FirstColumn(index)),
         output_rows_(SharedMemory<Tiling::OutputRow>()),
         input_rows_(reinterpret_cast<int64_t*>(output_rows_ + tiling.output_rows())),
-        elements_(reinterpret_cast<T*>(input_rows_ + RoundUp(tiling.rows(), 2))) {
+        input_columns_(input_rows_ + tiling.rows()),
+        elements_(reinterpret_cast<T*>(input_rows_ + Offsets(tiling))) {
+    if (threadIdx.x < ListedColumns(tiling)) input_columns_[threadIdx.x] = Locate(threadIdx.x);
     for (int row = threadIdx.x; row < tiling.rows(); row += kThreads) {
       input_rows_[row] = tiling.InputRow(index, row);
       if (row < tiling.output_rows()) output_rows_[row] = tiling.OutputRowAt(index, row);
@@ -105,27 +107,40 @@ class BlockTile {
  private:
   using Cursor = RowCursor<kThreads>;
 
+  // A narrow tile has many rows, so it looks for its columns in the input only once.
+  __host__ __device__ static int ListedColumns(const Tiling& tiling) {
+    return tiling.width().value() <= kThreads ? static_cast<int>(tiling.width().value()) : 0;
+  }
+  // Of rows and columns in the input. An even number keeps the elements after them aligned.
+  __host__ __device__ static int64_t Offsets(const Tiling& tiling) {
+    return RoundUp(tiling.rows() + ListedColumns(tiling), 2);
+  }
+
+  __device__ int64_t Locate(int column) const {
+    const WindowAxis& last = tiling_.window().last();
+    return last.Locate(first_column_ + last.origin + column, tiling_.window().boundary);
+  }
+
   // Finds the input's element for each of this thread's in turn.
   struct Source {
     __device__ explicit Source(const BlockTile& of)
         : tile(of),
-          last(of.tiling_.window().last()),
-          first(of.first_column_ + last.origin),
-          inside(first >= 0 && first + of.tiling_.width().value() <= last.length),
+          first(of.first_column_ + of.tiling_.window().last().origin),
+          inside(first >= 0 &&
+                 first + of.tiling_.width().value() <= of.tiling_.window().last().length),
           at(of.tiling_.width()) {}
 
     // Negative if there is none.
     __device__ __forceinline__ int64_t Next() {
       const int64_t row = at.row < tile.tiling_.rows() ? tile.input_rows_[at.row] : kOutside;
-      const int64_t column = inside
-                                 ? first + at.column
-                                 : last.Locate(first + at.column, tile.tiling_.window().boundary);
+      const int64_t column = inside                            ? first + at.column
+                             : ListedColumns(tile.tiling_) > 0 ? tile.input_columns_[at.column]
+                                                               : tile.Locate(at.column);
       at.Advance();
       return (row | column) >= 0 ? row + column : kOutside;
     }
 
     const BlockTile& tile;
-    const WindowAxis& last;
     int64_t first;
     bool inside;
     Cursor at;
@@ -133,7 +148,7 @@ class BlockTile {
 
   static int64_t SharedBytes(const Tiling& tiling) {
     return tiling.output_rows() * int64_t{sizeof(Tiling::OutputRow)} +
-           RoundUp(tiling.rows(), 2) * int64_t{sizeof(int64_t)} +
+           Offsets(tiling) * int64_t{sizeof(int64_t)} +
            tiling.size() * int64_t{kBuffers * sizeof(T)};
   }
 
@@ -141,6 +156,7 @@ class BlockTile {
   int64_t first_column_;
   Tiling::OutputRow* output_rows_;
   int64_t* input_rows_;
+  int64_t* input_columns_;
   T* elements_;
 };
 

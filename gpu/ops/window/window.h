@@ -51,6 +51,8 @@ struct WindowAxis {
   GPULANE_OUT_OF_LINE static int64_t LocateBeyond(int64_t position, int64_t length, int64_t spacing,
                                                   int64_t stride, Boundary boundary) {
     if (boundary == Boundary::kZero) return kOutside;
+    // Short axes are here for much of their work, and a GPU divides slowly.
+    if (spacing == 1) return Extend(position, length, boundary) * stride;
     const int64_t within = (position % spacing + spacing) % spacing;
     const int64_t sample = Extend((position - within) / spacing, length / spacing, boundary);
     return (sample * spacing + within) * stride;
