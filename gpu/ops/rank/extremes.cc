@@ -5,9 +5,6 @@
 namespace gpulane {
 namespace {
 
-// Of all axes together.
-constexpr int64_t kMaxSpanOfOnePass = 12;
-
 std::vector<ExtremeStep> StepsOfBox(const Tiling& tiling) {
   std::vector<ExtremeStep> steps;
   for (int axis = tiling.window().rank - 1; axis > 0; --axis) {
@@ -45,10 +42,10 @@ Cost CostOfSteps(const std::vector<ExtremeStep>& steps, const Tiling& tiling) {
   return Cost::Arithmetic(4 * elements * static_cast<double>(steps.size()));
 }
 
-std::vector<Ranking> ExtremePasses(const Ranking& ranking) {
+std::vector<Ranking> ExtremePasses(const Ranking& ranking, int64_t max_span) {
   int64_t span = 0;
   for (const SlidingAxis& along : ranking.sliding) span += along.taps - 1;
-  if (!ranking.box() || span <= kMaxSpanOfOnePass) return {ranking};
+  if (!ranking.box() || span <= max_span) return {ranking};
   return ranking.AxisByAxis();
 }
 

@@ -19,8 +19,9 @@ std::vector<ExtremeStep> ExtremeSteps(const Ranking& ranking, const Tiling& tili
 
 Cost CostOfSteps(const std::vector<ExtremeStep>& steps, const Tiling& tiling);
 
-// The passes over the array. Only a small box is worth doing in one, because of its halo.
-std::vector<Ranking> ExtremePasses(const Ranking& ranking);
+// The passes over the array. Because of its halo, a box is worth doing in one only if the spans of
+// its axes add up to `max_span` at most.
+std::vector<Ranking> ExtremePasses(const Ranking& ranking, int64_t max_span);
 
 // Calls run(pass, input, output), which gives a Status, so that the last writes the result. `spare`
 // is as large as that.

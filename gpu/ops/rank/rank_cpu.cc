@@ -12,6 +12,8 @@
 namespace gpulane {
 namespace {
 
+constexpr int64_t kMaxSpanOfOnePass = 12;
+
 // A tile of this size stays in the L1 or the L2 cache, and no tile has more elements than that.
 constexpr int64_t kTileBytes = 64 << 10;
 constexpr int64_t kMaxTileSize = 1 << 26;
@@ -75,7 +77,7 @@ void KeepGreater(const Bits* from, int64_t count, Bits* to) {
 
 template <typename Bits>
 absl::Status RunExtremes(const CpuContext& cpu, const Ranking& ranking, const KernelArgs& args) {
-  const std::vector<Ranking> passes = ExtremePasses(ranking);
+  const std::vector<Ranking> passes = ExtremePasses(ranking, kMaxSpanOfOnePass);
   const bool several = passes.size() > 1;
   ScratchCursor scratch(args.scratch);
   Bits* const spare = scratch.Take<Bits>(several ? ranking.result().count() : 0);
@@ -189,7 +191,7 @@ bool SuitsNetwork(const Ranking& ranking) { return ranking.count <= SmallWindow:
 absl::StatusOr<Method> RankFilter::Choose(const CpuContext& cpu, Operands operands) const {
   ASSIGN_OR_RETURN(const Ranking ranking, Ranking::Of(*this, operands[0].spec));
   if (ranking.takes_greatest()) {
-    const std::vector<Ranking> passes = ExtremePasses(ranking);
+    const std::vector<Ranking> passes = ExtremePasses(ranking, kMaxSpanOfOnePass);
     Method method{.algorithm = "extremes",
                   .cost = Cost::Passes(2 * static_cast<double>(passes.size()))};
     for (const Ranking& pass : passes) {

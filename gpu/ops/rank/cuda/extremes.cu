@@ -11,6 +11,9 @@
 namespace gpulane {
 namespace {
 
+// That of 5 x 5. At 5 x 5 x 5, a pass for each axis is already up to twenty times as quick.
+constexpr int64_t kMaxSpanOfOnePass = 8;
+
 constexpr int kRowThreads = 256;
 constexpr int kOwnKeys = 16;
 constexpr int kKeysOfBlock = kRowThreads * kOwnKeys;
@@ -271,7 +274,7 @@ struct Buffers {
 
 std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& ranking) {
   if (!ranking.takes_greatest()) return std::nullopt;
-  const std::vector<Ranking> passes = ExtremePasses(ranking);
+  const std::vector<Ranking> passes = ExtremePasses(ranking, kMaxSpanOfOnePass);
   if (passes.size() == 1 && SuitsTiles(passes[0])) return OfferDoubling(cuda, passes[0]);
   ScratchCursor scratch;
   const Buffers measured(passes, scratch);
@@ -288,7 +291,7 @@ std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& rank
 }
 
 absl::Status FindExtremes(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args) {
-  const std::vector<Ranking> passes = ExtremePasses(ranking);
+  const std::vector<Ranking> passes = ExtremePasses(ranking, kMaxSpanOfOnePass);
   ScratchCursor scratch(args.scratch);
   const Buffers buffers(passes, scratch);
   return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
