@@ -112,6 +112,15 @@ def test_reductions(service, rng, op, dtype):
             assert_reduced(actual, x, op, **how)
 
 
+@pytest.mark.parametrize("op", ["sum", "mean", "max"])
+def test_reductions_over_axes_that_are_apart(service, rng, op):
+    x = data_for(rng, op, "float32", (13, 3, 4))
+    lines = np.moveaxis(x, 1, 0).reshape(3, -1)
+    for sizes in flow.chunkings(rng, x):
+        actual = flow.run(service, {"x": x}, reduce(op, axes=[0, 2]), sizes=sizes).result
+        assert_reduced(actual, lines, op, axis=1)
+
+
 @pytest.mark.parametrize("skip_nan", [False, True])
 @pytest.mark.parametrize("op", OPS)
 def test_reductions_of_what_is_not_finite(service, rng, op, skip_nan):

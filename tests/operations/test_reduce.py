@@ -72,6 +72,20 @@ def test_over_axes_that_are_apart_floats_are_rounded_once(service, op, dtype):
     assert_same(reduce(service, x, op, axes=[0, 2]), expected)
 
 
+@pytest.mark.parametrize("dtype", ["int16", "int64", "float16", "float32"])
+def test_over_axes_that_are_apart_a_mean_is_no_mean_of_means(service, dtype):
+    """The rows' own means, -0.9, 0.3 and 0.6, do not add up to 0."""
+    x = np.zeros((3, 2, 10), dtype)
+    x[:, 0, 0], x[:, 1, 0] = [-9, 3, 6], 5
+    assert reduce(service, x, "mean", axes=[0, 2]).tolist() == [0, 0.5]
+
+
+@pytest.mark.parametrize("op", ["min", "max", "sum", "mean"])
+def test_over_axes_that_are_apart_the_batch_may_be_empty(service, op):
+    x = np.zeros((2, 0, 4), np.float32)
+    assert_same(reduce(service, x, op, axes=[0, 2]), np.zeros(0, np.float32))
+
+
 def test_over_axes_that_are_apart_only_the_nans_of_the_input_are_skipped(service):
     x = np.ones((2, 2, 4), np.float32)
     x[0, 0, :2], x[1, :, 0] = [np.inf, -np.inf], np.nan
@@ -96,6 +110,7 @@ def test_any_and_all(service, rng, op, dtype):
     [
         ("sum", {"axes": [0, -3]}, "axis 0 twice"),
         ("sum", {"axes": [0, 3]}, "allows -3 to 2"),
+        ("all", {"axes": [0, 3]}, "float64[2, 2, 2] allows"),
         ("sum", {"axes": [0, 1], "axis": 0}, "exclude each other"),
         ("dot", {"axes": [0, 1], "other": {"ref": "input"}}, "dot takes one axis"),
     ],

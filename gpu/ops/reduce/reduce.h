@@ -27,8 +27,8 @@ struct Reduce {
   bool keep_dims = false;
   bool skip_nan = false;
   int64_t ddof = 0;
-  // For a sum or a mean along an axis but the first, of which another reduction will follow: floats
-  // stay in the double precision in which they are accumulated.
+  // For a sum along an axis but the first, of which another will follow: floats stay in the double
+  // precision in which they are accumulated.
   bool unrounded = false;
 
   static constexpr TypeSet kTypes = kAnyType;

@@ -147,23 +147,17 @@ struct LeastBits {
   };
 };
 
-// With Reduce::unrounded, the results of floats are doubles, whatever Result is. That is no
-// parameter of the template, because it would double the kernels.
-template <typename Result, typename Total>
-GPULANE_HOST_DEVICE void StoreTotal(Result* results, int64_t output, Total total, bool unrounded) {
-  if constexpr (kIsInexact<Result> && std::is_same_v<Total, DoubleOf<Result>>) {
-    if (unrounded) return void(reinterpret_cast<Total*>(results)[output] = total);
-  }
-  results[output] = static_cast<Result>(total);
-}
-
 template <typename Result>
 struct FinishValue {
   Result* results;
+  // As in Reduce. It is no parameter of the template, because that would double the kernels.
   bool unrounded = false;
   template <typename State>
   GPULANE_HOST_DEVICE void operator()(State state, int64_t output) const {
-    StoreTotal(results, output, state, unrounded);
+    if constexpr (kIsInexact<Result> && std::is_same_v<State, DoubleOf<Result>>) {
+      if (unrounded) return void(reinterpret_cast<State*>(results)[output] = state);
+    }
+    results[output] = static_cast<Result>(state);
   }
 };
 
@@ -174,16 +168,13 @@ struct FinishMoment {
   bool root = false;
   // With no degree of freedom left, numpy.var divides by 0 but numpy.nanvar gives NaN.
   bool nan_if_too_few = false;
-  bool unrounded = false;
   template <typename State>
   GPULANE_HOST_DEVICE void operator()(State state, int64_t output) const {
     const bool too_few = state.count <= ddof;
     const auto sum = too_few && nan_if_too_few ? State().sum : state.sum;
     const auto mean = sum / (too_few ? 0 : static_cast<double>(state.count - ddof));
-    using Total = DoubleOf<Result>;
-    StoreTotal(results, output,
-               root ? Convert<Total>(std::sqrt(Convert<double>(mean))) : Convert<Total>(mean),
-               unrounded);
+    results[output] =
+        root ? Convert<Result>(std::sqrt(Convert<double>(mean))) : Convert<Result>(mean);
   }
 };
 
@@ -202,8 +193,7 @@ absl::Status FoldSum(const Reduce& op, const T* data, void* results, Fold fold) 
         FinishValue<TotalBits<T>>{static_cast<TotalBits<T>*>(results), op.unrounded});
   }
   return fold.template operator()<typename LoadMoment<T>::Monoid>(
-      LoadMoment<T>{input}, FinishMoment<MeanOf<T>>{.results = static_cast<MeanOf<T>*>(results),
-                                                    .unrounded = op.unrounded});
+      LoadMoment<T>{input}, FinishMoment<MeanOf<T>>{static_cast<MeanOf<T>*>(results)});
 }
 
 // As FoldSum(), for the least or the largest of integers.

@@ -29,7 +29,7 @@ std::optional<Op> Spectrum::FollowedBy(const Op& next) const {
   const Reduce* const mean = next.As<Reduce>();
   if (!power || !framing.needs_one || averages || mean == nullptr ||
       mean->kind != Reduce::Kind::kMean || mean->axis != framing.axis || mean->keep_dims ||
-      mean->skip_nan || mean->unrounded)
+      mean->skip_nan)
     return std::nullopt;
   Spectrum both = *this;
   both.averages = true;

@@ -56,8 +56,9 @@ struct Lines {
   int rank;
 };
 
-absl::StatusOr<Lines> FindLines(StepBuilder& step, ValueId input, std::optional<int> axis,
+absl::StatusOr<Lines> FindLines(StepBuilder& step, std::optional<int> axis,
                                 const google::protobuf::RepeatedField<int>& axes) {
+  const ValueId input = step.Input();
   RETURN_IF_ERROR(step.status());
   const ArraySpec spec = step.SpecOf(input);
   if (axis) {
@@ -88,8 +89,7 @@ ValueId QuantilesOf(StepBuilder& step, const Lines& lines, ValueId fractions, Ru
   return step.Help(op, {step.Do(Sort{.axis = lines.axis}, {lines.value}), fractions});
 }
 
-absl::Status DecodeMedian(const v1::Reduce& message, StepBuilder& step) {
-  ASSIGN_OR_RETURN(Lines lines, FindLines(step, step.Input(), AxisOf(message), message.axes()));
+absl::Status DecodeMedian(const v1::Reduce& message, StepBuilder& step, Lines lines) {
   Merge(step, lines);
   if (message.ddof() != 0) return InvalidArgument("ddof applies to var and std alone");
   if (message.has_other()) return InvalidArgument("other is for dot alone");
@@ -109,8 +109,11 @@ bool GoesInTurn(const Reduce& op, const ArraySpec& input, const std::vector<int>
   if (axes.empty()) return false;
   const auto [first, last] = std::ranges::minmax(axes);
   if (last - first < std::ssize(axes)) return false;
-  const bool adds = op.kind == Reduce::Kind::kSum || op.kind == Reduce::Kind::kCountNonzero ||
-                    (op.kind == Reduce::Kind::kMean && !op.skip_nan);
+  // A sum of wider integers could wrap.
+  const bool divides_sum = op.kind == Reduce::Kind::kMean && !op.skip_nan &&
+                           (IsFloat(input.dtype) || SizeOf(input.dtype) < 4);
+  const bool adds =
+      op.kind == Reduce::Kind::kSum || op.kind == Reduce::Kind::kCountNonzero || divides_sum;
   return IsExtreme(op.kind) ||
          (adds && input.shape[last] * SizeOf(input.dtype) >= SizeOf(DoubleFor(input.dtype)));
 }
@@ -118,30 +121,38 @@ bool GoesInTurn(const Reduce& op, const ArraySpec& input, const std::vector<int>
 // From the last axis, so that of equal extremes the first still wins. Floats are rounded only once.
 absl::StatusOr<ValueId> ReduceInTurn(StepBuilder& step, Reduce op, ValueId value,
                                      std::vector<int> axes) {
-  ASSIGN_OR_RETURN(const Signature whole, op.Describe({{Operand{step.SpecOf(value)}}}));
+  const ArraySpec input = step.SpecOf(value);
   std::ranges::sort(axes, std::greater());
+  op.axis = axes.front();
+  ASSIGN_OR_RETURN(const Signature signature, op.Describe({{Operand{input}}}));
+  const bool mean = op.kind == Reduce::Kind::kMean;
+  if (mean) op.kind = Reduce::Kind::kSum;
+  op.unrounded = op.kind == Reduce::Kind::kSum;
+  value = step.Do(op, {value});
+
   // A NaN in a partial sum stands for infinities of both signs, and is not to be skipped.
-  Reduce later{.kind = op.kind == Reduce::Kind::kCountNonzero ? Reduce::Kind::kSum : op.kind,
+  Reduce later{.kind = IsExtreme(op.kind) ? op.kind : Reduce::Kind::kSum,
                .keep_dims = op.keep_dims,
                .skip_nan = op.skip_nan && IsExtreme(op.kind)};
-  op.axis = axes.front();
-  op.unrounded = op.kind == Reduce::Kind::kSum || op.kind == Reduce::Kind::kMean;
-  value = step.Do(op, {value});
-  for (const int axis : std::span(axes).subspan(1)) {
-    later.axis = axis;
+  // The last reduction takes the mean, because the length of an array's first axis may be unknown.
+  double summed = 1;
+  for (size_t i = 1; i < axes.size(); ++i) {
+    summed *= static_cast<double>(input.shape[axes[i - 1]]);
+    later.axis = axes[i];
+    if (mean && i + 1 == axes.size()) later.kind = Reduce::Kind::kMean;
     value = step.Help(later, {value});
   }
-  RETURN_IF_ERROR(step.status());
-  const DType dtype = whole.results[0].spec.dtype;
+  if (mean) value = step.Help(Transform{"divide"}, {value, step.Number(summed)});
+  const DType dtype = signature.results[0].spec.dtype;
   return step.SpecOf(value).dtype == dtype ? value : step.Help(CastTo(dtype), {value});
 }
 
-// Does `op`, which has no axis yet, over those of the message.
-absl::StatusOr<ValueId> ReduceAxes(const v1::Reduce& message, StepBuilder& step, Reduce op,
-                                   ValueId input) {
-  ASSIGN_OR_RETURN(Lines lines, FindLines(step, input, AxisOf(message), message.axes()));
-  if (!message.has_other() && GoesInTurn(op, step.SpecOf(input), lines.reduced))
-    return ReduceInTurn(step, op, input, lines.reduced);
+// Does `op`, which has no axis yet, along the lines.
+absl::StatusOr<ValueId> ReduceLines(const v1::Reduce& message, StepBuilder& step, Reduce op,
+                                    Lines lines) {
+  RETURN_IF_ERROR(step.status());
+  if (!message.has_other() && GoesInTurn(op, step.SpecOf(lines.value), lines.reduced))
+    return ReduceInTurn(step, op, lines.value, lines.reduced);
   Merge(step, lines);
   const bool merged = lines.axis && lines.reduced.size() > 1;
   if (merged && message.has_other()) return InvalidArgument("dot takes one axis, or all of them");
@@ -165,15 +176,15 @@ absl::Status Decode(const v1::Reduce& message, StepBuilder& step) {
   const v1::Reduction how = message.op();
   if (how == v1::REDUCTION_UNSPECIFIED)
     return InvalidArgument("reduce.op is required, such as REDUCTION_SUM");
-  if (how == v1::REDUCTION_MEDIAN) return DecodeMedian(message, step);
+  ASSIGN_OR_RETURN(Lines lines, FindLines(step, AxisOf(message), message.axes()));
+  if (how == v1::REDUCTION_MEDIAN) return DecodeMedian(message, step, std::move(lines));
   Reduce op{
       .keep_dims = message.keep_dims(), .skip_nan = message.skip_nan(), .ddof = message.ddof()};
   ASSIGN_OR_RETURN(op.kind, DecodeEnum("op", how, kReductions, op.kind));
 
-  ValueId input = step.Input();
-  if (how == v1::REDUCTION_ALL) input = step.Help(Transform{"logical_not"}, {input});
-  if (how == v1::REDUCTION_COUNT) input = CountedElements(step, input, op.skip_nan);
-  ASSIGN_OR_RETURN(const ValueId result, ReduceAxes(message, step, op, input));
+  if (how == v1::REDUCTION_ALL) lines.value = step.Help(Transform{"logical_not"}, {lines.value});
+  if (how == v1::REDUCTION_COUNT) lines.value = CountedElements(step, lines.value, op.skip_nan);
+  ASSIGN_OR_RETURN(const ValueId result, ReduceLines(message, step, op, std::move(lines)));
   if (how == v1::REDUCTION_ALL) step.Help(Transform{"logical_not"}, {result});
   if (how == v1::REDUCTION_ANY) step.Help(CastTo(DType::kBool), {result});
   return absl::OkStatus();
@@ -193,7 +204,7 @@ absl::Status Decode(const v1::Quantile& message, StepBuilder& step) {
       return InvalidArgument("a quantile is ", fraction, " but must be from 0 to 1");
   }
   ASSIGN_OR_RETURN(const Rule rule, DecodeEnum("method", message.method(), kRules, Rule::kLinear));
-  ASSIGN_OR_RETURN(Lines lines, FindLines(step, step.Input(), std::nullopt, message.axes()));
+  ASSIGN_OR_RETURN(Lines lines, FindLines(step, std::nullopt, message.axes()));
   Merge(step, lines);
   const ValueId wanted =
       message.has_quantile() ? step.Number(message.quantile()) : step.Numbers(fractions);
