@@ -105,7 +105,7 @@ CASES = {
     "reverse all": ([{"reverse": {}}], ["x: x0~ x1~ x2~"]),
     "generate": ([{"generate": {"sequence": {}, "shape": [2, 3]}}], [": new new"]),
     "generate alike": ([{"generate": {"fill": 0.5}}], ["x: x0 x1 x2"]),
-    "reduce two axes": ([reduce(axes=[0, 2], keep_dims=True)], ["x: new x1 new"]),
+    "reduce two axes": ([reduce(axes=[0, 2], keep_dims=True)], ["x: x0! x1 x2!"]),
     "split the last axis": ([{"reshape": {"shape": [-1, 2]}, "input": "row"}], ["row: new new"]),
     "slice": ([sliced(1, None, slice(None), slice(1, None))], ["x: new x1 x2~"]),
     "transpose": ([{"transpose": {"axes": [2, 0, 1]}}], ["x: x2 x0 x1"]),
