@@ -144,6 +144,8 @@ CallRecord Call::Record() const {
 }
 
 void Call::LogIfSlow() {
+  // That asks for a log of all calls, and a call's age then tells nothing.
+  if (state_.options.slow_call == Clock::duration::zero()) return;
   if (!IsSlow() || !may_log_as_running_.exchange(false)) return;
   LogLine line = LogLineForRunning(Record());
   if (const std::optional<Work> work = CurrentWork())

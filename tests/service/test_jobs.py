@@ -207,6 +207,13 @@ def test_a_call_that_runs_too_long_is_stopped(backend):
         service.await_idle()
 
 
+def test_a_log_of_all_calls_has_one_line_for_each():
+    with Daemon(*CPU, "--slow-call", "0", "--max-run-time", "500ms") as daemon:
+        with refused_for("ran-too-long"):
+            daemon.service.call("Run", steps=runaway("cpu"))
+        assert the_event(daemon, method="Run")["event"] == "failed_call"
+
+
 def test_a_withdrawn_token_ends_a_unary_call(tmp_path):
     with Daemon(*CPU, *token_flags(tmp_path, "ada", "bob")) as daemon:
         ada, bob = callers(daemon, "ada", "bob")
