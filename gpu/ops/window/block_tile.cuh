@@ -38,7 +38,8 @@ class BlockTile {
         input_rows_(reinterpret_cast<int64_t*>(output_rows_ + tiling.output_rows())),
         input_columns_(input_rows_ + tiling.rows()),
         elements_(reinterpret_cast<T*>(input_rows_ + Offsets(tiling))) {
-    if (threadIdx.x < ListedColumns(tiling)) input_columns_[threadIdx.x] = Locate(threadIdx.x);
+    if (const int column = threadIdx.x; column < ListedColumns(tiling))
+      input_columns_[column] = Locate(column);
     for (int row = threadIdx.x; row < tiling.rows(); row += kThreads) {
       input_rows_[row] = tiling.InputRow(index, row);
       if (row < tiling.output_rows()) output_rows_[row] = tiling.OutputRowAt(index, row);
