@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from tests.harness.contract import FUNCTIONS, OPERANDS
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.daemon import PROGRAM as DAEMON
 from tests.harness.manual import OFFLINE_PIP, code_blocks, script_of
+from tests.harness.ports import reserved_port
 
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 # tests/languages and tests/python run these.
@@ -52,10 +52,15 @@ def home(tmp_path, rng):
     return tmp_path
 
 
-def run(home, shared, script):
+@pytest.fixture
+def address():
+    """For a daemon that a page starts."""
+    with reserved_port() as port:
+        yield f"127.0.0.1:{port}"
+
+
+def run(home, shared, address, script):
     """In a home of its own, with every address that of a daemon of the test's."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
     script = re.sub(r"(0\.0\.0\.0|gpu\d\.example\.org):7450", address, script)
     assert ":7450" not in script
     script = re.sub(r" /(opt|etc)\b", r" \1", script)
@@ -80,8 +85,8 @@ def run(home, shared, script):
 
 
 @pytest.mark.parametrize("page", WITH_COMMANDS, ids=str)
-def test_the_commands_of(page, home, shared):
-    printed = run(home, shared, script_of(page))
+def test_the_commands_of(page, home, shared, address):
+    printed = run(home, shared, address, script_of(page))
     if page.name == "README.md":
         assert "\n3\n5\n6\n" in printed
         assert "\n[1 2 3] " in printed
@@ -110,8 +115,9 @@ def test_each_function_of_the_contract_has_a_row_that_names_its_operands():
     assert sorted(documented) == sorted((name, OPERANDS.get(name, [])) for name in FUNCTIONS)
 
 
-def test_the_picture_is_what_its_command_makes(home, shared):
-    run(home, shared, re.search("`(examples/edges.sh .*?)`", Path("README.md").read_text())[1])
+def test_the_picture_is_what_its_command_makes(home, shared, address):
+    command = re.search("`(examples/edges.sh .*?)`", Path("README.md").read_text())[1]
+    run(home, shared, address, command)
     np.testing.assert_allclose(Image.open(home / "edges.png"), Image.open("docs/edges.png"), atol=1)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import socket
 import subprocess
 import sys
 import threading
@@ -20,6 +19,7 @@ from tests.harness.calls import eventually
 from tests.harness.certificates import Authority
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_equal
+from tests.harness.ports import reserved_port
 
 IPS = ["127.0.0.2", "127.0.0.3", "127.0.0.4"]
 NAME = "gpus.test"
@@ -40,18 +40,20 @@ class Guard:
 class Hosts:
     def __init__(self, *flags, count=3):
         self.flags = [*CPU, "--device-memory", "1GiB", "--pinned-memory", "32MiB", *flags]
-        self.port = self.health_port = 0
         self.daemons = {}
-        for host in range(count):
-            self.start(host)
+        with contextlib.ExitStack() as stack:
+            self.port = stack.enter_context(reserved_port())
+            self.health_port = stack.enter_context(reserved_port())
+            stack.callback(self._stop_all)
+            for host in range(count):
+                self.start(host)
+            self._held = stack.pop_all()
         self.addresses = [f"{ip}:{self.port}" for ip in IPS[:count]]
         self.list = ",".join(self.addresses)
 
     def start(self, host):
         health = ["--health-listen", f"{IPS[host]}:{self.health_port}"]
-        daemon = Daemon(*self.flags, *health, listen=f"{IPS[host]}:{self.port}")
-        self.daemons[host] = daemon
-        self.port, self.health_port = map(port_of, [daemon.address, daemon.health_address])
+        self.daemons[host] = Daemon(*self.flags, *health, listen=f"{IPS[host]}:{self.port}")
 
     def stop(self, host):
         self.daemons.pop(host).__exit__()
@@ -99,13 +101,16 @@ class Hosts:
         (host,) = (host for host, daemon in self.daemons.items() if holds(daemon))
         return host
 
+    def _stop_all(self):
+        with contextlib.ExitStack() as stack:
+            for host in self.daemons:
+                stack.callback(self.stop, host)
+
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        with contextlib.ExitStack() as stack:
-            for host in self.daemons:
-                stack.callback(self.stop, host)
+        self._held.close()
 
 
 class Name:
@@ -124,36 +129,38 @@ class Name:
         self.file.write_text("".join(f"{IPS[host]} {NAME}\n" for host in hosts))
 
 
-def port_of(address):
-    return int(address.rsplit(":", 1)[1])
-
-
-@contextlib.contextmanager
-def traefik(hosts, guard):
-    """With the files in deploy/, but for their paths and addresses. Gives its address."""
-    folder = guard.ca.folder
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+def configure_traefik(folder, address, hosts):
+    """Writes the files in deploy/ to a folder, with its path and these addresses in them."""
     changes = {"/etc/traefik": folder, "0.0.0.0:7450": address, "7452": hosts.health_port}
     changes |= {f"gpu{i}.example.org:7450": each for i, each in enumerate(hosts.addresses, 1)}
     for name in ["traefik.yml", "daemons.yml"]:
         text = Path("deploy/traefik", name).read_text()
         pattern = "|".join(map(re.escape, changes))
         (folder / name).write_text(re.sub(pattern, lambda found: str(changes[found[0]]), text))
+
+
+@contextlib.contextmanager
+def traefik(hosts, guard):
+    """A proxy before these hosts. Gives its address."""
+    folder = guard.ca.folder
+    command = ["traefik", f"--configFile={folder}/traefik.yml"]
     direct = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
 
-    def serving():
+    def serving(address):
         with contextlib.suppress(gpulane.Error), gpulane.connect(address, **guard.settings) as gpu:
             if gpu.healthy():
                 return
         raise AssertionError("Traefik does not answer")
 
-    with subprocess.Popen(["traefik", f"--configFile={folder}/traefik.yml"], env=direct) as process:
-        try:
-            eventually(serving)
-            yield address
-        finally:
-            process.kill()
+    with reserved_port() as port:
+        address = f"127.0.0.1:{port}"
+        configure_traefik(folder, address, hosts)
+        with subprocess.Popen(command, env=direct) as process:
+            try:
+                eventually(lambda: serving(address))
+                yield address
+            finally:
+                process.kill()
 
 
 class Load:

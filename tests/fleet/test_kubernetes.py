@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import gpulane
-from tests.fleet.hosts import Guard, port_of
+from tests.fleet.hosts import Guard
 from tests.harness.callers import token_of
 from tests.harness.calls import eventually
 from tests.harness.daemon import CPU, Daemon
@@ -83,7 +83,7 @@ def test_ports_and_selectors_match(objects, pod, container):
     flags = flags_of(container)
     ports = {each["name"]: each["containerPort"] for each in container["ports"]}
     listening = {"grpc": "--listen", "metrics": "--metrics-listen", "health": "--health-listen"}
-    assert ports == {name: port_of(flags[flag]) for name, flag in listening.items()}
+    assert ports == {name: int(flags[flag].split(":")[-1]) for name, flag in listening.items()}
     for probe in ["startupProbe", "readinessProbe", "livenessProbe"]:
         assert container[probe]["grpc"]["port"] == ports["health"]
     assert pod["metadata"]["annotations"]["prometheus.io/port"] == str(ports["metrics"])

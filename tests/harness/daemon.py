@@ -1,5 +1,6 @@
 """A real gpulaned, for as long as a `with` block."""
 
+import atexit
 import contextlib
 import json
 import os
@@ -61,6 +62,8 @@ class Daemon:
         command = [*wrapper, str(program), "--listen", listen, *map(str, flags)]
         environment = os.environ | (env or {})
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
+        # One that a failed test leaves behind must not outlive the tests, or keep them from ending.
+        atexit.register(self.process.kill)
         assert self.process.stderr
         self.log: list[str] = []
         for line in self.process.stderr:
@@ -78,6 +81,7 @@ class Daemon:
         else:
             raise RuntimeError(f"exit status {self.process.wait()}: {''.join(self.log)}")
         self.reader = threading.Thread(target=self.log.extend, args=[self.process.stderr])
+        self.reader.daemon = True
         self.reader.start()
         self.service = Service(self.address)
 
@@ -112,5 +116,6 @@ class Daemon:
             status = self.process.wait(timeout=60)
         finally:
             self.process.kill()
+            atexit.unregister(self.process.kill)
         self.reader.join()
         assert status == self.status, "".join(self.log[-200:])

@@ -29,7 +29,7 @@ class Relay:
                 threading.Thread(target=self.serve, args=[near], daemon=True).start()
 
     def serve(self, near):
-        with near, socket.create_connection(self.target) as far:
+        with contextlib.suppress(OSError), near, socket.create_connection(self.target) as far:
             back = threading.Thread(target=self.pump, args=[far, near, "down"], daemon=True)
             back.start()
             self.pump(near, far, "up")
