@@ -29,7 +29,15 @@ struct Float16 {
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
     return value;
 #else
-    return std::bit_cast<_Float16>(bits);
+    // The compiler's own conversion is a slow call on some processors, and never becomes a vector.
+    constexpr int kLeastNormal = 0x400;
+    const int magnitude = bits & 0x7fff;
+    const auto subnormal = std::bit_cast<int>(static_cast<float>(magnitude) * 0x1p-24F);
+    const int rebias = magnitude < kInfinity ? 127 - 15 : 255 - 31;
+    const int quiet = magnitude > kInfinity ? 1 << 22 : 0;
+    const int other = ((magnitude << 13) + (rebias << 23)) | quiet;
+    return std::bit_cast<float>((magnitude < kLeastNormal ? subnormal : other) |
+                                (bits >> 15 << 31));
 #endif
   }
 

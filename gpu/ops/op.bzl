@@ -3,7 +3,7 @@
 load("//bazel:cuda.bzl", "cuda_library")
 load("//bazel:joined.bzl", "joined_library")
 
-def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [], users = []):
+def operation(name, deps = [], private_deps = [], cpu_deps = [], cpu_copts = [], cuda_deps = [], users = []):
     """Declares :`name` (the rules), :cpu (the kernels for the CPU) and :cuda (those for CUDA).
 
     The kernels are the *_cpu.cc and *.cu files, and those in the folders cpu/ and cuda/.
@@ -13,7 +13,8 @@ def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [],
       deps: further libraries for the rules and the kernels.
       private_deps: those for the rules alone, so that a change in them recompiles no kernel.
       cpu_deps: those for the CPU code.
-      cuda_deps: those for the CUDA code.
+      cpu_copts: further flags for the CPU code.
+      cuda_deps: further libraries for the CUDA code.
       users: who may name the operation, beside other operations and the users of //gpu/ops.
     """
     joined_library(
@@ -28,8 +29,13 @@ def operation(name, deps = [], private_deps = [], cpu_deps = [], cuda_deps = [],
     native.cc_library(
         name = "cpu",
         srcs = native.glob(["*_cpu.cc", "cpu/*"], allow_empty = True),
-        # No vector crosses a call: see gpu/device/cpu/vectors.h.
-        copts = ["-Wno-psabi"],
+        copts = [
+            # No vector crosses a call: see gpu/device/cpu/vectors.h.
+            "-Wno-psabi",
+            # Nothing reads errno or the exception flags, and keeping them rules vectors out.
+            "-fno-math-errno",
+            "-fno-trapping-math",
+        ] + cpu_copts,
         deps = [name, "//gpu/device/cpu:context"] + cpu_deps,
         visibility = ["//gpu/ops:__pkg__"],
         alwayslink = True,

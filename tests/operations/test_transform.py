@@ -5,6 +5,7 @@ import pytest
 
 from tests.harness.calls import refused
 from tests.harness.contract import OPERANDS, REVISIONS
+from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
 from tests.harness.elementwise import (
     APPROXIMATE,
@@ -155,6 +156,32 @@ def test_approximations_at_every_magnitude(service, rng, function, dtype):
             dtype
         )
         check_all(service, x, [(function, *others)])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_approximations_either_side_of_where_their_method_changes(service, dtype):
+    ends = np.array([0, 1, 87, 706, 39_000, np.finfo(dtype).tiny, np.inf], dtype)
+    x = np.concatenate([np.nextafter(ends, -np.inf), ends, np.nextafter(ends, np.inf)])
+    check_all(service, np.append(x, -x), [(name,) for name in UNARY if name in APPROXIMATE])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_cpu_hits_the_round_values_of_functions(dtype):
+    whole = np.arange(10)
+    cases = [("log2", 2**whole, whole), ("log10", 10**whole, whole), ("tanh", [40], [1])]
+    cases += [("sin", [np.pi / 2], [1]), ("cos", [0, np.pi], [1, -1]), ("asin", [1], [np.pi / 2])]
+    with Daemon(*CPU) as daemon:
+        for name, x, expected in cases:
+            actual = daemon.service.apply(np.array(x, dtype), **transform(name))
+            assert_same(actual, np.array(expected, dtype), name)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+def test_each_function_alone_on_narrow_integers(service, rng, dtype):
+    for length in [63, 64, 1001]:
+        x, y = edgy(rng, dtype, length), edgy(rng, dtype, length)
+        for function, other in itertools.product(BINARY, [y, int(y.min()), int(y.max())]):
+            check_together(service, x, [(function, other)])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -45,19 +45,6 @@ GPULANE_HOST_DEVICE T Sign(T x) {
 }
 
 template <typename T>
-GPULANE_HOST_DEVICE T HyperbolicTangent(T x) {
-#ifndef __CUDA_ARCH__
-  // The C library's takes about twice as long as an exponential. That serves, in double, wherever
-  // the subtraction leaves enough digits.
-  if (std::abs(x) >= (sizeof(T) == 4 ? 1e-6 : 0.5)) {
-    const double grown = std::exp(2 * std::min<double>(std::abs(x), 20));
-    return std::copysign(static_cast<T>((grown - 1) / (grown + 1)), x);
-  }
-#endif
-  return std::tanh(x);
-}
-
-template <typename T>
 struct Division {
   T quotient;
   T remainder;

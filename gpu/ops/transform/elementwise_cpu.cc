@@ -5,12 +5,14 @@
 #include "base/status_macros.h"
 #include "gpu/device/cpu/context.h"
 #include "gpu/device/cpu/vectors.h"
+#include "gpu/ops/transform/cpu/narrow_function.h"
+#include "gpu/ops/transform/cpu/vector_functions.h"
 #include "gpu/ops/transform/interpreter.h"
 
 namespace gpulane {
 namespace {
 
-constexpr int kCount = 64;
+constexpr int kCount = kVectorBatch;
 // Fewer elements do not repay a call.
 constexpr int kLeastToCopy = 8;
 
@@ -67,8 +69,27 @@ struct Neighbours {
   std::array<Values, Program::kMaxTemporaries> temporaries = {};
 };
 
-template <typename Values>
+// Words or ComplexWords, which leave some functions of floats to ApplyInVectors().
+template <typename Base>
+struct WithVectorFunctions : Base {
+  template <int kOperands>
+  void Apply(int function, ElementType type, const Base& second) {
+    bool done = false;
+    if (kOperands == 1 && type.kind == TypeKind::kFloat) {
+      Base::ByPrecision(type, [&]<typename T>(T) {
+        VectorBatch<T> values;
+        for (int i = 0; i < kCount; ++i) values[i] = Base::template Unpack<T>(this->at[i]);
+        done = ApplyInVectors(function, values);
+        for (int i = 0; done && i < kCount; ++i) this->at[i] = Base::Pack(values[i]);
+      });
+    }
+    if (!done) Base::template Apply<kOperands>(function, type, second);
+  }
+};
+
+template <typename Base>
 void InterpretIn(const Program& program, int64_t begin, int64_t end) {
+  using Values = WithVectorFunctions<Base>;
   Neighbours<Values> memory;
   Interpreter<Values, Neighbours<Values>> interpreter(program, memory);
   for (memory.first = begin; memory.first < end; memory.first += kCount) {
@@ -91,6 +112,7 @@ absl::StatusOr<Method> Elementwise::Choose(const CpuContext&, Operands operands)
 
 absl::Status Elementwise::Run(const CpuContext& cpu, const KernelArgs& args) const {
   ASSIGN_OR_RETURN(const Program program, Bind(*this, args, args.results[0].spec.shape));
+  if (RunNarrowFunction(cpu, program, nodes.back().type, args.part.rows)) return absl::OkStatus();
   cpu.ForEach(args.part.rows, [&](int64_t begin, int64_t end) {
     (program.wide ? Interpret<uint64_t> : Interpret<uint32_t>)(program, begin, end);
   });

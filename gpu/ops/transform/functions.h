@@ -39,7 +39,7 @@ GPULANE_FUNCTION(27, "acos", 1, kInFloats, kHeavy, std::acos(x));
 GPULANE_FUNCTION(28, "atan", 1, kInFloats, kHeavy, std::atan(x));
 GPULANE_FUNCTION(29, "sinh", 1, kInFloats, kHeavy, std::sinh(x));
 GPULANE_FUNCTION(30, "cosh", 1, kInFloats, kHeavy, std::cosh(x));
-GPULANE_FUNCTION(31, "tanh", 1, kInFloats, kHeavy, HyperbolicTangent(x));
+GPULANE_FUNCTION(31, "tanh", 1, kInFloats, kHeavy, std::tanh(x));
 GPULANE_FUNCTION(32, "asinh", 1, kInFloats, kHeavy, std::asinh(x));
 GPULANE_FUNCTION(33, "acosh", 1, kInFloats, kHeavy, std::acosh(x));
 GPULANE_FUNCTION(34, "atanh", 1, kInFloats, kHeavy, std::atanh(x));
