@@ -218,6 +218,8 @@ def test_dot(service, rng, dtype):
 @pytest.mark.parametrize("op", ["min", "max", "argmin", "argmax"])
 def test_extremes_either_side_of_a_vector(service, rng, op, dtype):
     rows = [(63, 1), (64, 1), (8191, 1), (8193, 1), (65, 3), (300, 31), (3, 32), (4, 33), (9, 1030)]
+    rows += [(n, 1) for n in [15, 16, 31, 33, 511, 512, 513, 65_541]]
+    rows += [(n, columns) for n in [9, 255, 257] for columns in [3, 4, 7, 8, 17, 32]]
     for shape in rows:
         # Most lines then have their extreme several times.
         x = rng.choice(random_array(rng, dtype, 20), (2, *shape))
@@ -226,6 +228,15 @@ def test_extremes_either_side_of_a_vector(service, rng, op, dtype):
             x = sprinkle(rng, x, [np.nan, -np.nan, np.inf, -np.inf], 1 / shape[0])
             x[:, -1], how["skip_nan"] = 1, bool(rng.integers(2))
         check(service, x, op, **how)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float64"])
+def test_an_extreme_at_each_position(service, dtype):
+    for length in [33, 256, 550]:
+        # It stays until the end of its line, so that only the first counts.
+        x = np.triu(np.ones((length, length), dtype))
+        assert_same(reduce(service, x, "argmax", axis=1), np.arange(length))
+        assert_same(reduce(service, -x.T, "argmin", axis=0), np.arange(length))
 
 
 def test_dot_skips_a_nan_on_either_side(service):

@@ -95,6 +95,16 @@ def test_lines_that_are_in_order_but_for_at_most_one_step(service, rng, dtype, d
             check(service, rng, keys, axis, descending, pick(rng, [None, 7]))
 
 
+@pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
+@pytest.mark.parametrize("descending", [False, True])
+def test_the_one_step_out_of_order_at_each_position(service, rng, dtype, descending):
+    line = np.arange(200, dtype=dtype)[:: -1 if descending else 1]
+    rows = np.array([np.roll(line, shift) for shift in range(line.size)])
+    check(service, rng, rows, 1, descending, None)
+    if line.dtype.kind == "f":
+        check(service, rng, np.where(np.eye(line.size), np.nan, line), 1, descending, None)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_top_k(service, rng, dtype):
     # Of the longest lines, up to a quarter are selected first, in tiles of 16,384.

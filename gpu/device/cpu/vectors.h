@@ -67,6 +67,23 @@ T SumOfLanes(Vector<T> vector) {
   }
 }
 
+template <typename T, int kDistance = kLanes<T> / 2>
+T LeastOfLanes(Vector<T> vector) {
+  if constexpr (kDistance == 0) {
+    return vector[0];
+  } else {
+    const Vector<T> other = Shuffle<T>(vector, vector, [](int k) { return k ^ kDistance; });
+    return LeastOfLanes<T, kDistance / 2>(other < vector ? other : vector);
+  }
+}
+
+// Whether a comparison of vectors held for any lane.
+template <typename Comparison>
+bool AnyLane(Comparison held) {
+  const auto words = reinterpret_cast<Vector<uint64_t>>(held);
+  return (words[0] | words[1] | words[2] | words[3]) != 0;
+}
+
 // output[i] = function(input[i]), in steps that the compiler makes vectors of.
 template <typename In, typename Out, typename Function>
 void MapRun(const In* input, int64_t count, Out* output, Function function) {

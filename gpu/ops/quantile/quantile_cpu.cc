@@ -1,6 +1,7 @@
 // Each line's keys are copied, and Highway's VQSelect puts the wanted ones in their places. If a
 // line is far longer than its type has values, those are counted instead.
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "gpu/device/cpu/each_index.h"
@@ -15,14 +16,14 @@ template <typename Picker>
 void CountInLine(const Picker& picker, int64_t line, int64_t values) {
   const auto* const elements = picker.Line(line);
   // Equal neighbours would wait for each other's count, so they take two tables in turn.
-  std::vector<int64_t> ends(2 * values);
-  for (int64_t i = 0; i < picker.layout.length; ++i) {
-    const auto bits = elements[i * picker.layout.inner];
-    ends[i % 2 * values + picker.KeyOf(bits)] += picker.IsNan(bits) ? 0 : 1;
+  std::vector<int64_t> counts(2 * values);
+  for (int64_t i = 0, end = picker.layout.length, step = picker.layout.inner; i < end; ++i)
+    ++counts[i % 2 * values + elements[i * step]];
+  std::vector<int64_t> ends(values);
+  for (int64_t bits = 0; bits < values; ++bits) {
+    if (!picker.IsNan(bits)) ends[picker.KeyOf(bits)] = counts[bits] + counts[values + bits];
   }
-  for (int64_t key = 0, total = 0; key < values; ++key)
-    ends[key] = total += ends[key] + ends[values + key];
-  ends.resize(values);
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
   const auto key_at = [&](int64_t rank) {
     return static_cast<Picker::Key>(std::ranges::upper_bound(ends, rank) - ends.begin());
   };
@@ -42,7 +43,7 @@ Key LeastOf(const Key* keys, int64_t count) {
       const Vector<Key> next = LoadVector(keys + i);
       lanes = next < lanes ? next : lanes;
     }
-    for (int lane = 0; lane < kLanes<Key>; ++lane) least = std::min<Key>(least, lanes[lane]);
+    least = LeastOfLanes<Key>(lanes);
     for (; i < count; ++i) least = std::min(least, keys[i]);
   });
   return least;
@@ -50,20 +51,26 @@ Key LeastOf(const Key* keys, int64_t count) {
 
 // Gives the number of NaNs, whose keys come after all others.
 template <typename Picker>
-int64_t CopyKeys(const Picker picker, int64_t line, typename Picker::Key* keys) {
-  const auto* const elements = picker.Line(line);
-  const auto [outer, length, inner] = picker.layout;
-  int64_t nans = 0;
-  const auto key_of = [&](Picker::Bits bits) {
-    nans += picker.IsNan(bits) ? 1 : 0;
-    return picker.KeyOrLast(bits);
-  };
-  if (inner == 1) {
-    Vectorized([&] { MapRun(elements, length, keys, key_of); });
-  } else {
-    for (int64_t i = 0; i < length; ++i) keys[i] = key_of(elements[i * inner]);
-  }
-  return nans;
+int64_t CopyKeys(const Picker& shared, int64_t line, typename Picker::Key* keys) {
+  int64_t total = 0;
+  Vectorized([&] {
+    // The compiler makes vectors only if it knows that writing a key changes neither of these.
+    const Picker picker = shared;
+    int64_t nans = 0;
+    const auto* const elements = picker.Line(line);
+    const auto [outer, length, inner] = picker.layout;
+    const auto key_of = [&](Picker::Bits bits) {
+      nans += picker.IsNan(bits) ? 1 : 0;
+      return picker.KeyOrLast(bits);
+    };
+    if (inner == 1) {
+      MapRun(elements, length, keys, key_of);
+    } else {
+      for (int64_t i = 0; i < length; ++i) keys[i] = key_of(elements[i * inner]);
+    }
+    total = nans;
+  });
+  return total;
 }
 
 template <typename Picker>

@@ -12,7 +12,7 @@ namespace {
 // A part is this many neighbours along the axis. A search for an extreme is so quick along a row
 // that it takes longer ones, and it has no sum that could drift.
 constexpr int64_t kPartLength = 256;
-constexpr int64_t kSearchedPartLength = 8192;
+constexpr int64_t kSearchedPartLength = CpuContext::kGrain;
 
 // The same part of some neighbouring lines.
 struct Block {
@@ -104,24 +104,35 @@ void FoldBlock(const Block& block, const LoadMoment<T>& load, CountedSum<double>
 template <typename Monoid, typename T>
 void FoldBlock(const Block& block, const LoadKey<T>& load, Least::State* states) {
   using Lanes = LeastInLanes<T>;
+  static_assert(kPartLength <= Lanes::kMaxRows);
+  constexpr int kWidth = kKeyLanes<T>;
+  const T* const first = load.input.data + block.offset;
+  const SignedKeys keys(load);
+  if (block.stride == 1 && block.rows >= std::max(kWidth, 16)) {
+    return Vectorized(
+        [&] { *states = block.At(load, PositionOfLeast(keys, first, block.rows), 0); });
+  }
   // Narrow rows that follow one another are taken several at a time.
-  const bool narrow = block.columns < Lanes::kStep;
-  if (narrow ? block.columns < block.stride || block.rows < 2 * Lanes::kStep : block.rows < 4)
+  const bool narrow = block.columns < kWidth;
+  if (narrow ? block.columns < block.stride || block.rows < 2 * kWidth : block.rows < 4)
     return FoldInOrder<Least>(block, load, states);
-  const int at_once = narrow ? Lanes::kStep : 1;
+  const int at_once = narrow ? kWidth : 1;
+  const int64_t rows = block.rows - block.rows % at_once;
   Vectorized([&] {
     for (int64_t done = 0; done < block.columns; done += Lanes::kMaxLanes) {
+      // The last may take some columns again.
+      const int64_t column = narrow ? 0 : std::min(done, block.columns - kWidth);
       const auto columns =
-          static_cast<int>(std::min<int64_t>(block.columns - done, Lanes::kMaxLanes));
-      Lanes lanes(load, at_once * columns);
-      for (int64_t row = 0, taken = 0; row < block.rows; row += at_once) {
-        lanes.Take(load.input.data + block.offset + row * block.stride + done,
-                   static_cast<int>(std::min<int64_t>(block.rows - row, at_once)) * columns,
-                   static_cast<int>(taken++));
+          static_cast<int>(std::min<int64_t>(block.columns - column, Lanes::kMaxLanes));
+      const Lanes lanes(keys, first + column, at_once * columns, static_cast<int>(rows / at_once),
+                        at_once * block.stride);
+      for (int i = 0; i < columns; ++i) {
+        Least::State least =
+            block.At(load, lanes.RowOfLeast(i, columns, at_once * columns), column + i);
+        for (int64_t row = rows; row < block.rows; ++row)
+          least = Least::Combine(least, block.At(load, row, column + i));
+        states[column + i] = least;
       }
-      for (int i = 0; i < columns; ++i)
-        states[done + i] =
-            block.At(load, lanes.RowOfLeast(i, columns, at_once * columns), done + i);
     }
   });
 }

@@ -4,10 +4,10 @@
 #include <atomic>
 #include <limits>
 #include <optional>
-#include <ranges>
 
 #include "gpu/array/order_key.h"
 #include "gpu/device/cpu/context.h"
+#include "gpu/device/cpu/vectors.h"
 #include "gpu/ops/sort/permutation.h"
 #include "hwy/contrib/sort/vqsort.h"
 
@@ -36,18 +36,47 @@ void ForEachItem(const CpuContext& cpu, int64_t count, Body body) {
   count > CpuContext::kGrain ? cpu.ForEach({0, count}, run) : run(0, count);
 }
 
-// Most lines show in their first few elements that they are not.
+// Whether no element from `begin` to `end` belongs before its predecessor.
+template <typename T>
+bool Ascends(const T* input, Line line, bool descending, int64_t begin, int64_t end) {
+  constexpr int kStep = 64;
+  const auto falls = [descending](T before, T element) -> bool {
+    if constexpr (std::is_floating_point_v<T>) {
+      // They compare in fewer steps than their keys take.
+      const T sign = descending ? -1 : 1;
+      return !(sign * before <= sign * element) & !IsNan(element);
+    } else {
+      return ToOrderKey(element, descending) < ToOrderKey(before, descending);
+    }
+  };
+  // Most lines show in their first few elements that they do not.
+  const auto any_falls = [&](int64_t from, int64_t to) {
+    while (from < to && !falls(input[line[from - 1]], input[line[from]])) ++from;
+    return from < to;
+  };
+  if (line.stride != 1 || end - begin < 2 * kStep) return !any_falls(begin, end);
+  const int64_t odd = (end - begin) % kStep;
+  OrderKey<T> fell = any_falls(begin, begin + odd);
+  Vectorized([&, falls] {
+    for (const T* at = input + line[begin + odd]; at != input + line[end] && !fell; at += kStep) {
+      OrderKey<T> any = 0;
+      for (int i = 0; i < kStep; ++i) any |= falls(at[i - 1], at[i]);
+      fell = any;
+    }
+  });
+  return !fell;
+}
+
 template <typename T>
 bool IsInOrder(const CpuContext& cpu, const T* input, Line line, bool descending) {
-  std::atomic<bool> in_order = true;
-  const auto check = [&](int64_t begin, int64_t end) {
-    const auto key = [=](int64_t i) { return ToOrderKey(input[line[i]], descending); };
-    if (!std::ranges::is_sorted(std::views::iota(begin - 1, end), {}, key))
-      in_order.store(false, std::memory_order_relaxed);
-  };
-  check(1, std::min(line.length, CpuContext::kGrain));
-  if (in_order && line.length > CpuContext::kGrain)
-    cpu.ForEach({CpuContext::kGrain, line.length}, check);
+  std::atomic<bool> in_order =
+      Ascends(input, line, descending, 1, std::min(line.length, CpuContext::kGrain));
+  if (in_order && line.length > CpuContext::kGrain) {
+    cpu.ForEach({CpuContext::kGrain, line.length}, [&](int64_t begin, int64_t end) {
+      if (!Ascends(input, line, descending, begin, end))
+        in_order.store(false, std::memory_order_relaxed);
+    });
+  }
   return in_order;
 }
 
@@ -157,7 +186,12 @@ absl::Status Sort::Run(const CpuContext& cpu, const KernelArgs& args) const {
   const auto sort_line = [&]<typename T>(const T* input, int64_t index, void* items) {
     const Line line{layout.LineStart(index), layout.inner, layout.length};
     const Line kept{result.LineStart(index), result.inner, result.length};
-    if (IsInOrder(cpu, input, line, descending)) {
+    const bool in_order = IsInOrder(cpu, input, line, descending);
+    if (in_order && keys_only && line.stride == 1) {
+      cpu.ForEach({line[0], line[line.length]}, [&](int64_t begin, int64_t end) {
+        std::copy(input + begin, input + end, args.results[0].as<T>() + begin);
+      });
+    } else if (in_order) {
       ForEachItem(cpu, kept.length, [=](int64_t i) { results.Place(line[i], i, kept[i]); });
     } else if (keys_only) {
       SortKeys(cpu, input, args.results[0].as<T>(), line, descending,
