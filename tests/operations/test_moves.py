@@ -135,6 +135,15 @@ def test_rows_either_side_of_those_that_move_in_packets(service, rng, dtype):
             assert_same_bits(service.run({"x": x}, step).result, expected, (x.shape, step))
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("columns", [1, 3, 15, 31, 32])
+def test_many_short_rows(service, rng, columns):
+    x = random_array(rng, "int16", (3, 50_001 // columns, columns))
+    for _ in range(40):
+        step, expected = random_move(rng, x)
+        assert_same_bits(service.run({"x": x}, step).result, expected, (x.shape, step))
+
+
 def test_eight_axes(service, rng):
     x, order = random_array(rng, "uint8", [2, 3] * 4), [7, 0, 5, 2, 3, 4, 1, 6]
     steps = [{"transpose": {"axes": order}}, {"repeat": {"count": 2, "axis": 3}}]
