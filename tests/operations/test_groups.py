@@ -368,6 +368,15 @@ def test_keys_that_span_about_twice_their_number(service, rng, span):
     assert_same(outputs["result"], np.array([x[keys == key].sum() for key in np.unique(keys)]))
 
 
+@pytest.mark.large
+def test_a_few_crowded_keys_among_so_many_that_threads_share_them_out(service, rng):
+    count = 200_000
+    keys = sprinkle(rng, rng.integers(count, size=600_000), [0, count // 2, count - 1], 0.7)
+    x = rng.integers(1000, size=keys.size).astype(np.float64)
+    sums = np.bincount(keys, x)
+    assert_same(service.run({"x": x}, by_key("sum", keys)).outputs["result"], sums[np.unique(keys)])
+
+
 def test_a_long_sum_of_one_key_does_not_drift(service):
     x, keys = np.full(400_000, 0.1), np.arange(400_000) % 2
     sums = service.run({"x": x, "k": keys}, by_key("sum", "k")).outputs["result"]

@@ -3,7 +3,10 @@
 #include "gpu/ops/groups/cpu/tables.h"
 
 #include <array>
+#include <atomic>
+#include <cstdlib>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -29,67 +32,106 @@ constexpr int64_t kLeastValuesOfPlace = 4;
 // round.
 constexpr int kMaxTerms = std::numeric_limits<uint8_t>::max() - 1;
 
-// As Monoid::Combine. Which of two random keys is less cannot be predicted, so that has no branch.
-template <typename Monoid, typename State>
-State Absorb(State total, State term) {
-  if constexpr (std::is_same_v<Monoid, Least>) {
-    const uint64_t wins = -static_cast<uint64_t>(
-        (term.key < total.key) | ((term.key == total.key) & (term.position < total.position)));
-    return {std::min(total.key, term.key),
-            total.position ^ ((total.position ^ term.position) & static_cast<int64_t>(wins))};
-  } else {
-    return Monoid::Combine(total, term);
+// Stands for Least. Values come in their order, so the first of a tie can be kept without its
+// position, and more places fit the cache.
+template <typename T>
+struct FirstLeast {
+  using Key = OrderKey<T>;
+  struct State {
+    Key key;
+    Key bits;
+  };
+
+  // The keys are in the order of `load`'s. A sign cannot be predicted, so it takes no branch.
+  static State Load(const LoadKey<T>& load, int64_t at) {
+    const auto bits = std::bit_cast<Key>(load.input.data[at]);
+    if (IsNan(load.input.data[at])) return load.input.skip_nan ? Identity() : State{0, bits};
+    const auto negative = static_cast<Key>(-(bits / kSignBit<T>));
+    const Key distance = ((bits % kSignBit<T>)^negative) - negative;
+    return {static_cast<Key>((kSignBit<T> + distance) ^ -Key{load.largest}), bits};
   }
-}
+
+  static State Identity() {
+    return {kLargestKey<T>,
+            std::bit_cast<Key>(Convert<T>(std::numeric_limits<double>::quiet_NaN()))};
+  }
+  // Which of two random keys is less cannot be predicted, so this has no branch.
+  static State Combine(State a, State b) {
+    const auto wins = static_cast<Key>(-Key{b.key < a.key});
+    return {std::min(a.key, b.key), static_cast<Key>(a.bits ^ ((a.bits ^ b.bits) & wins))};
+  }
+};
 
 // The totals of one stretch of the values.
 struct Table {
   Table(Stages<CpuContext>& stages, DType dtype, int64_t places, int64_t count)
-      : states(stages.NewTable<char>(places * MaxStateBytes(dtype))),
+      : size(places),
+        states(stages.NewTable<char>(places * MaxStateBytes(dtype))),
         terms(stages.NewTable<uint8_t>(places)),
         totals_aside(stages.NewTable<char>(count / kMaxTerms * MaxStateBytes(dtype))),
-        labels_aside(stages.NewTable<Label>(count / kMaxTerms)) {}
+        labels_aside(stages.NewTable<Label>(count / kMaxTerms)),
+        count_aside(stages.NewTable<int64_t>(1)) {}
 
+  // Takes those of the values whose labels are among `places`, so that threads can share a table.
   // It ends early if the job should stop.
   template <typename Monoid, typename Load>
-  void Fill(Load load, Labeler labeler, int64_t places, Range values,
-            const WorkMeter* meter) const {
-    using State = Monoid::State;
+  void Fill(Load load, Labeler labeler, Range places, Range values, const WorkMeter* meter) const {
     constexpr int64_t kBlock = 4096;
     // A large table misses the cache, so each place is asked for so many values ahead.
     constexpr int kAhead = 24;
-    auto* const own = static_cast<State*>(states);
-    auto* const aside = static_cast<State*>(totals_aside);
-    uint8_t* const counts = terms;
-    const State identity = Monoid::Identity();
-    std::fill_n(counts, places, 0);
-    int64_t waiting = 0;
-    const auto add = [&](Label label, State term) {
-      // Choosing an address by its index needs no branch, and this one could not be predicted.
-      const std::array<const State*, 2> before = {&identity, own + label};
-      own[label] = Absorb<Monoid>(*before[counts[label] != 0], term);
-      if constexpr (std::is_same_v<Monoid, Least> || std::is_integral_v<State>) {
-        counts[label] = 1;
-      } else if (++counts[label] > kMaxTerms) {
-        counts[label] = 1;
-        labels_aside[waiting] = label;
-        aside[waiting++] = std::exchange(own[label], identity);
-      }
-    };
+    const Table table = *this;
+    std::fill(terms + places.begin, terms + places.end, 0);
     std::array<Label, kBlock + kAhead> labels = {};
+    std::array<uint16_t, kBlock> offsets;
+    std::iota(offsets.begin(), offsets.end(), 0);
+    const auto is_own = [places](Label label) {
+      return static_cast<uint64_t>(label - places.begin) < static_cast<uint64_t>(places.size());
+    };
     for (int64_t first = values.begin; first < values.end; first += kBlock) {
       if (meter != nullptr && !meter->Charge(0).ok()) return;
-      const int64_t count = std::min(kBlock, values.end - first);
+      int64_t count = std::min(kBlock, values.end - first);
       labeler({first, first + count}, labels.data());
+      // Whose a label is cannot be predicted, so the others are first left out with no branch.
+      if (places.size() < table.size) {
+        for (int64_t i = 0, all = std::exchange(count, 0); i < all; ++i) {
+          const Label label = labels[count] = labels[i];
+          offsets[count] = static_cast<uint16_t>(i);
+          count += is_own(label) ? 1 : 0;
+        }
+      }
       for (int64_t i = 0; i < count; ++i) {
-        __builtin_prefetch(own + labels[i + kAhead]);
-        __builtin_prefetch(counts + labels[i + kAhead]);
-        if (const Label label = labels[i]; label < places)
-          add(label, load(first + i, first + i, label));
+        __builtin_prefetch(static_cast<Monoid::State*>(table.states) + labels[i + kAhead]);
+        __builtin_prefetch(table.terms + labels[i + kAhead]);
+        const int64_t at = first + offsets[i];
+        if (const Label label = labels[i]; is_own(label))
+          table.Add<Monoid>(label, load(at, at, label));
       }
     }
-    while (const int64_t round = std::exchange(waiting, 0)) {
-      for (int64_t i = 0; i < round; ++i) add(labels_aside[i], aside[i]);
+  }
+
+  // After Fill(). Only one thread has set a label's totals aside, so they are in their order.
+  template <typename Monoid>
+  void FoldWhatIsAside() const {
+    while (const int64_t round = std::exchange(*count_aside, 0)) {
+      for (int64_t i = 0; i < round; ++i)
+        Add<Monoid>(labels_aside[i], static_cast<Monoid::State*>(totals_aside)[i]);
+    }
+  }
+
+  template <typename Monoid, typename State = Monoid::State>
+  void Add(Label label, State term) const {
+    State& own = static_cast<State*>(states)[label];
+    const State identity = Monoid::Identity();
+    // Choosing an address by its index needs no branch, and this one could not be predicted.
+    const std::array<const State*, 2> before = {&identity, &own};
+    own = Monoid::Combine(*before[terms[label] != 0], term);
+    if constexpr (requires { term.key; } || std::is_integral_v<State>) {
+      terms[label] = 1;
+    } else if (++terms[label] > kMaxTerms) {
+      terms[label] = 1;
+      const int64_t at = std::atomic_ref(*count_aside).fetch_add(1, std::memory_order_relaxed);
+      labels_aside[at] = label;
+      static_cast<State*>(totals_aside)[at] = std::exchange(own, identity);
     }
   }
 
@@ -99,16 +141,18 @@ struct Table {
     using State = Monoid::State;
     if (later.terms[place] == 0) return;
     State& own = static_cast<State*>(states)[place];
-    own = Absorb<Monoid>(std::exchange(terms[place], 1) != 0 ? own : Monoid::Identity(),
-                         static_cast<const State*>(later.states)[place]);
+    own = Monoid::Combine(std::exchange(terms[place], 1) != 0 ? own : Monoid::Identity(),
+                          static_cast<const State*>(later.states)[place]);
   }
 
+  int64_t size;
   // Set only where a value has that label, so that a few keys far apart cost little.
   void* states;
   // How many terms each running total of floats has. It is 0 only where no value has that label.
   uint8_t* terms;
   void* totals_aside;
   Label* labels_aside;
+  int64_t* count_aside;
 };
 
 class Tables {
@@ -148,19 +192,36 @@ class Tables {
  private:
   template <typename Monoid, typename Load, typename Finish>
   absl::Status FoldAs(Load load, Labeler labeler, Finish finish) const {
-    const auto fill = [&](int64_t i, int64_t end) {
-      for (; i < end; ++i) {
+    const CpuContext& cpu = stages_.context();
+    // Few tables are large, and the threads that have none of their own share their places.
+    const int64_t parts = std::max<int64_t>(
+        1, std::min(cpu.pool.threads() / std::ssize(tables_), places_ / CpuContext::kGrain));
+    const auto fill = [&](int64_t task, int64_t end) {
+      for (; task < end; ++task) {
+        const auto [i, part] = std::div(task, parts);
+        const Range places = {places_ * part / parts, places_ * (part + 1) / parts};
         const Range stretch = {i * length_, std::min((i + 1) * length_, values_.spec.count())};
-        tables_[i].Fill<Monoid>(load, labeler, places_, stretch, stages_.meter());
+        tables_[i].Fill<Monoid>(load, labeler, places, stretch, stages_.meter());
       }
     };
-    stages_.context().ForEach({0, std::ssize(tables_)}, fill, /*grain=*/1);
+    for (const Table& table : tables_) *table.count_aside = 0;
+    cpu.ForEach({0, parts * std::ssize(tables_)}, fill, /*grain=*/1);
+    for (const Table& table : tables_) table.FoldWhatIsAside<Monoid>();
     for (const Table& later : std::span(tables_).subspan(1)) {
       RETURN_IF_ERROR(
           stages_.Each(places_, [&](int64_t place) { tables_[0].Merge<Monoid>(later, place); }));
     }
     const auto* const states = static_cast<const Monoid::State*>(tables_[0].states);
     return ForOccupied([&](int64_t place) { finish(states[place], place); });
+  }
+
+  template <std::same_as<Least>, typename T>
+  absl::Status FoldAs(LoadKey<T> load, Labeler labeler, FinishRow<T> finish) const {
+    return FoldAs<FirstLeast<T>>(
+        [load](int64_t at, int64_t, int64_t) { return FirstLeast<T>::Load(load, at); }, labeler,
+        [results = finish.results](FirstLeast<T>::State state, int64_t place) {
+          results[place] = std::bit_cast<T>(state.bits);
+        });
   }
 
   absl::Status ForOccupied(absl::FunctionRef<void(int64_t)> visit) const {
@@ -184,8 +245,10 @@ template <typename T>
 absl::Status GroupByKey(const KernelArgs& args, const Tables& tables, T least, const View& totals) {
   const OrderKey<T> base = ToOrderKey(least, false);
   const auto labeler = [&, base](Range some, Label* labels) {
-    MapRun(args.operands[1].as<const T>() + some.begin, some.size(), labels,
-           [base](T key) { return static_cast<Label>(ToOrderKey(key, false) - base); });
+    Vectorized([&] {
+      MapRun(args.operands[1].as<const T>() + some.begin, some.size(), labels,
+             [base](T key) { return static_cast<Label>(ToOrderKey(key, false) - base); });
+    });
   };
   RETURN_IF_ERROR(tables.Fold(labeler, totals.data));
 
