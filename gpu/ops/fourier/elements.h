@@ -27,6 +27,8 @@ class LineFinder {
     return {position, index * other_ * stride() + within};
   }
   GPULANE_HOST_DEVICE int64_t stride() const { return inner_.value(); }
+  // Of the lines in the array that has the index.
+  int64_t length() const { return length_.value(); }
 
  private:
   Divisor inner_;

@@ -5,6 +5,46 @@
 #include "gpu/ops/fourier/transformer.h"
 
 namespace gpulane {
+namespace fourier {
+
+// A run of neighbours at a time, since finding each element takes longer than moving it.
+template <typename From, typename To>
+absl::Status ForEachIndex(const CpuContext& cpu, int64_t count, const Resize<From, To>& resize) {
+  using Number = Resize<From, To>::Number;
+  const int64_t inner = resize.find.stride();
+  const int64_t block = resize.find.length() * inner;
+  const int64_t taken = resize.length * inner;
+  const auto run = [&](int64_t index, int64_t end) {
+    const Number* const factors = resize.factors;
+    for (int64_t at = index % block; index < end; at = 0) {
+      const auto [position, start] = resize.find(index - at);
+      const From* const input = resize.input + start;
+      To* const output = resize.output + index - at;
+      const int64_t last = std::min(block, at + end - index);
+      index += last - at;
+      const int64_t filled = std::clamp(taken, at, last);
+      if (factors == nullptr) {
+        MapRun(input + at, filled - at, output + at, [](From x) { return Convert<To>(x); });
+      } else if (inner == 1) {
+        for (; at < filled; ++at)
+          output[at] = Convert<To>(Convert<Number>(input[at]) * factors[at]);
+      } else {
+        for (int64_t row = at / inner; at < filled; ++row) {
+          const Number factor = factors[row];
+          for (const int64_t next = std::min(filled, (row + 1) * inner); at < next; ++at)
+            output[at] = Convert<To>(Convert<Number>(input[at]) * factor);
+        }
+      }
+      std::fill(output + filled, output + last, To{});
+    }
+  };
+  cpu.ForEach({0, count},
+              [&](int64_t begin, int64_t end) { Vectorized([&] { run(begin, end); }); });
+  return absl::OkStatus();
+}
+
+}  // namespace fourier
+
 namespace {
 
 // As many lines as a vector has lanes. Those past the last repeat it.
@@ -39,6 +79,7 @@ class LineLanes {
         continue;
       }
       const T* const parts = &pass_.InputAt(lines_[0], r)->real;
+      __builtin_prefetch(parts + kAhead);
       const Vector<T> low = LoadVector(parts);
       const Vector<T> high = LoadVector(parts + kWidth);
       buffer[r] = Entering({Shuffle<T>(low, high, [](int k) { return 2 * k; }),
@@ -71,6 +112,7 @@ class LineLanes {
         continue;
       }
       T* const parts = &pass_.OutputAt(lines_[0], r)->real;
+      __builtin_prefetch(parts + kAhead);
       StoreVector(parts,
                   Shuffle<T>(z.real, z.imaginary, [](int k) { return k / 2 + k % 2 * kWidth; }));
       StoreVector(parts + kWidth, Shuffle<T>(z.real, z.imaginary, [](int k) {
@@ -82,6 +124,8 @@ class LineLanes {
  private:
   using Line = FourierPass<T>::Line;
   static constexpr int kWidth = kLanes<T>;
+  // A processor does not foresee a step down a column. This asks for the lines after the next.
+  static constexpr int kAhead = 4 * kWidth;
 
   bool SideBySide(int64_t Line::* start) const {
     const auto apart = [&](const Line& a, const Line& b) { return b.*start != a.*start + 1; };
