@@ -160,7 +160,7 @@ def test_approximations_at_every_magnitude(service, rng, function, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_approximations_either_side_of_where_their_method_changes(service, dtype):
-    ends = np.array([0, 1, 87, 706, 39_000, np.finfo(dtype).tiny, np.inf], dtype)
+    ends = np.array([0, 1, 87, 706, 39_000, 1e18, np.finfo(dtype).tiny, np.inf], dtype)
     x = np.concatenate([np.nextafter(ends, -np.inf), ends, np.nextafter(ends, np.inf)])
     check_all(service, np.append(x, -x), [(name,) for name in UNARY if name in APPROXIMATE])
 
@@ -176,11 +176,12 @@ def test_the_cpu_hits_the_round_values_of_functions(dtype):
             assert_same(actual, np.array(expected, dtype), name)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "uint16"])
 def test_each_function_alone_on_narrow_integers(service, rng, dtype):
-    for length in [63, 64, 1001]:
-        x, y = edgy(rng, dtype, length), edgy(rng, dtype, length)
-        for function, other in itertools.product(BINARY, [y, int(y.min()), int(y.max())]):
+    for length in [63, 64, 201]:
+        x, y = edgy(rng, dtype, (3, length)), edgy(rng, dtype, (3, length))
+        others = [y, y[0], y[:, :1], y.min().item(), y.max().item()]
+        for function, other in itertools.product(BINARY, others):
             check_together(service, x, [(function, other)])
 
 

@@ -5,6 +5,7 @@
 #include "base/status_macros.h"
 #include "gpu/device/cpu/context.h"
 #include "gpu/device/cpu/vectors.h"
+#include "gpu/ops/transform/cpu/gather.h"
 #include "gpu/ops/transform/cpu/narrow_function.h"
 #include "gpu/ops/transform/cpu/vector_functions.h"
 #include "gpu/ops/transform/interpreter.h"
@@ -13,8 +14,6 @@ namespace gpulane {
 namespace {
 
 constexpr int kCount = kVectorBatch;
-// Fewer elements do not repay a call.
-constexpr int kLeastToCopy = 8;
 
 // Up to kCount neighbours.
 template <typename Values>
@@ -26,7 +25,7 @@ struct Neighbours {
     if (count == kCount && broadcast.dense()) {
       std::memcpy(elements, operand + first, sizeof elements);
     } else {
-      Gather(operand, broadcast, elements);
+      GatherElements<kCount>(operand, broadcast, first, count, elements);
     }
     for (int i = 0; i < kCount; ++i) values.Set(i, elements[i]);
   }
@@ -40,25 +39,6 @@ struct Neighbours {
     } else {
       std::copy_n(elements, count, result + first);
     }
-  }
-
-  template <typename Bits>
-  void Gather(const Bits* operand, const Broadcast& broadcast, Bits* elements) const {
-    for (int64_t i = 0; i < count;) {
-      const Broadcast::Stretch stretch = broadcast.From(first + i);
-      const int64_t end = std::min(count, i + stretch.length);
-      const auto take = [&](auto length) {
-        stretch.step == 0 ? std::fill_n(elements + i, length, operand[stretch.offset])
-                          : std::copy_n(operand + stretch.offset, length, elements + i);
-      };
-      if (end - i == kCount) return take(kCount);
-      if (end - i >= kLeastToCopy) {
-        take(end - i);
-        i = end;
-      }
-      for (int64_t at = stretch.offset; i < end; ++i, at += stretch.step) elements[i] = operand[at];
-    }
-    std::fill(elements + count, elements + kCount, Bits{});
   }
 
   void Keep(int temporary, const Values& values) { temporaries[temporary] = values; }
@@ -75,11 +55,15 @@ struct WithVectorFunctions : Base {
   template <int kOperands>
   void Apply(int function, ElementType type, const Base& second) {
     bool done = false;
-    if (kOperands == 1 && type.kind == TypeKind::kFloat) {
+    if ((kOperands == 1 || kFunctions[function].weight == Weight::kHeavy) &&
+        type.kind == TypeKind::kFloat) {
       Base::ByPrecision(type, [&]<typename T>(T) {
         VectorBatch<T> values;
+        VectorBatch<T> others;
         for (int i = 0; i < kCount; ++i) values[i] = Base::template Unpack<T>(this->at[i]);
-        done = ApplyInVectors(function, values);
+        for (int i = 0; kOperands == 2 && i < kCount; ++i)
+          others[i] = Base::template Unpack<T>(second.at[i]);
+        done = ApplyInVectors(function, values, others);
         for (int i = 0; done && i < kCount; ++i) this->at[i] = Base::Pack(values[i]);
       });
     }

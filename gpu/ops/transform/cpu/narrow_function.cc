@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "gpu/device/cpu/vectors.h"
+#include "gpu/ops/transform/cpu/gather.h"
 #include "gpu/ops/transform/visit_row.h"
 
 namespace gpulane {
@@ -17,59 +18,58 @@ constexpr int kStep = 64;
 struct OfTwoIntegers {
   static constexpr bool Has(const FunctionInfo& info) {
     return info.operands == 2 && info.weight == Weight::kLight && !info.compiled &&
-           info.rule.ComputesIn<int32_t>() && !info.rule.logical;
+           info.rule.ComputesIn<int32_t>();
   }
 };
 
-bool ReadsWhole(const Program& program, const Instruction& instruction) {
-  return instruction.source == Instruction::Source::kImmediate ||
-         (instruction.source == Instruction::Source::kOperand &&
-          program.broadcasts[instruction.index].dense());
-}
-
-// What an instruction reads.
+// What an instruction reads, which is an operand or a number.
 template <typename T>
 class Argument {
  public:
   Argument(const Program& program, const Instruction& instruction) {
-    number_.fill(static_cast<T>(instruction.immediate));
-    if (instruction.source == Instruction::Source::kOperand)
-      elements_ = static_cast<const T*>(program.operands[instruction.index]);
+    gathered_.fill(static_cast<T>(instruction.immediate));
+    if (instruction.source != Instruction::Source::kOperand) return;
+    operand_ = static_cast<const T*>(program.operands[instruction.index]);
+    broadcast_ = &program.broadcasts[instruction.index];
   }
 
-  // It holds for kStep elements.
-  const T* From(int64_t first) const {
-    return elements_ != nullptr ? elements_ + first : number_.data();
+  // There are always kStep elements, of which `count` mean something.
+  const T* From(int64_t first, int64_t count) {
+    if (operand_ == nullptr) return gathered_.data();
+    if (count == kStep && broadcast_->dense()) return operand_ + first;
+    GatherElements<kStep>(operand_, *broadcast_, first, count, gathered_.data());
+    return gathered_.data();
   }
 
  private:
-  std::array<T, kStep> number_;
-  const T* elements_ = nullptr;
+  std::array<T, kStep> gathered_;
+  const T* operand_ = nullptr;
+  const Broadcast* broadcast_ = nullptr;
 };
 
 template <typename Row, typename T>
 void Apply(const Program& program, int64_t begin, int64_t end) {
   constexpr TypeRule kRule = Row::kInfo.rule;
   using Wide = std::conditional_t<kRule.integers == TypeRule::Integers::kAsBits, uint32_t, int32_t>;
-  using Result = std::conditional_t<kRule.compares, uint8_t, T>;
+  using Result = std::conditional_t<kRule.compares, Bool, T>;
   Vectorized([&] {
-    const Argument<T> left(program, program.instructions[0]);
-    const Argument<T> right(program, program.instructions[1]);
+    Argument<T> left(program, program.instructions[0]);
+    Argument<T> right(program, program.instructions[1]);
     auto* const results = static_cast<Result*>(program.results[0]);
-    const auto of = [](T x, T a) {
-      return static_cast<Result>(Row::Of(static_cast<Wide>(x), static_cast<Wide>(a)));
-    };
     for (int64_t first = begin; first < end; first += kStep) {
-      const T* const x = left.From(first);
-      const T* const a = right.From(first);
-      if (first + kStep > end) {
-        std::transform(x, x + (end - first), a, results + first, of);
-        continue;
-      }
-      // The compiler makes vectors only of arrays that it knows to be apart.
+      const int64_t count = std::min<int64_t>(kStep, end - first);
+      const T* const x = left.From(first, count);
+      const T* const a = right.From(first, count);
       Result step[kStep];
-      for (int i = 0; i < kStep; ++i) step[i] = of(x[i], a[i]);
-      std::memcpy(results + first, step, sizeof step);
+      // The compiler makes vectors only of arrays that it knows to be apart.
+#pragma GCC ivdep
+      for (int i = 0; i < kStep; ++i)
+        step[i] = Convert<Result>(Row::Of(Convert<Wide>(x[i]), Convert<Wide>(a[i])));
+      if (count == kStep) {
+        std::memcpy(results + first, step, sizeof step);
+      } else {
+        for (int i = 0; i < count; ++i) results[first + i] = step[i];
+      }
     }
   });
 }
@@ -82,11 +82,11 @@ bool RunNarrowFunction(const CpuContext& cpu, const Program& program, DType dtyp
   // The last one stores the result.
   const bool lone = program.size == 3 && load.action == Instruction::Action::kMove &&
                     combine.action == Instruction::Action::kBinary && !combine.swapped;
-  if (!lone || !OfTwoIntegers::Has(kFunctions[combine.function]) || !ReadsWhole(program, load) ||
-      !ReadsWhole(program, combine))
+  if (!lone || !OfTwoIntegers::Has(kFunctions[combine.function]) ||
+      combine.source == Instruction::Source::kAccumulator)
     return false;
   return Dispatch<kAnyType>(dtype, [&]<typename T>() {
-    constexpr bool kNarrow = std::is_integral_v<T> && sizeof(T) <= 2;
+    constexpr bool kNarrow = !kIsInexact<T> && sizeof(T) <= 2;
     if constexpr (kNarrow) {
       VisitRow<OfTwoIntegers>(combine.function, [&]<typename Row>(Row) {
         cpu.ForEach(range, [&](int64_t begin, int64_t end) { Apply<Row, T>(program, begin, end); });

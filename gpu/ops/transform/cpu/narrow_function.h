@@ -5,8 +5,8 @@
 
 namespace gpulane {
 
-// Runs a program that is one light function of two whole arrays or numbers, if those are integers
-// of up to 16 bits. False, with nothing done, for any other.
+// Runs a program that is one light function of two operands, if those are bools or integers of up
+// to 16 bits. False, with nothing done, for any other.
 bool RunNarrowFunction(const CpuContext& cpu, const Program& program, DType dtype, Range range);
 
 }  // namespace gpulane

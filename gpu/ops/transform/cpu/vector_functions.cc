@@ -2,6 +2,7 @@
 // the few numbers outside.
 #include "gpu/ops/transform/cpu/vector_functions.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -60,37 +61,64 @@ void Apply(VectorBatch<T>& values, Interval interval, OfVector of_vector, T (*of
   }
 }
 
-#define GPULANE_APPLY(Wide, name, Name, ...)                                              \
-  case Function(#name).number():                                                          \
-    Apply<Wide, T>(                                                                       \
-        values, {__VA_ARGS__}, [](auto d, auto x) { return hn::Name(d, x); }, std::name); \
+template <typename T>
+void ApplyAtan2(VectorBatch<T>& values, const VectorBatch<T>& others) {
+  const hn::ScalableTag<T> d;
+  for (size_t at = 0; at < kVectorBatch; at += hn::Lanes(d)) {
+    const auto y = hn::LoadU(d, &values[at]);
+    const auto x = hn::LoadU(d, &others[at]);
+    // Zeros, infinities and NaNs have rules of their own.
+    const auto slope = hn::Div(y, x);
+    const auto ordinary = hn::And(hn::IsFinite(slope), hn::Ne(slope, hn::Zero(d)));
+    hn::StoreU(hn::IfThenElse(ordinary, hn::Atan2(d, y, x), y), d, &values[at]);
+    for (uint64_t lanes = hn::BitsFromMask(d, hn::Not(ordinary)); lanes != 0; lanes &= lanes - 1) {
+      const size_t i = at + std::countr_zero(lanes);
+      values[i] = std::atan2(values[i], others[i]);
+    }
+  }
+}
+
+template <typename D, typename V>
+HWY_INLINE V Cosh(D d, V x) {
+  const V grown = hn::Exp(d, hn::Abs(x));
+  return hn::Mul(hn::Set(d, 0.5), hn::Add(grown, hn::Div(hn::Set(d, 1), grown)));
+}
+
+#define GPULANE_APPLY(Wide, name, of_x, ...)                                               \
+  case Function(#name).number():                                                           \
+    Apply<Wide, T>(values, {__VA_ARGS__}, [](auto d, auto x) { return of_x; }, std::name); \
     return true
 
 template <typename T>
-bool ApplyFunction(int function, VectorBatch<T>& values) {
+bool ApplyFunction(int function, VectorBatch<T>& values, const VectorBatch<T>& others) {
   constexpr double kFiniteExp = sizeof(T) == 4 ? 87 : 706;
+  constexpr double kFiniteSquare = sizeof(T) == 4 ? 1e18 : 1e150;
+  constexpr double kReducible = 39000;
   switch (function) {
-    GPULANE_APPLY(T, exp, Exp, -kFiniteExp, kFiniteExp);
-    GPULANE_APPLY(T, log, Log, 0, kEndless, true);
-    GPULANE_APPLY(T, tanh, Tanh, -kEndless, kEndless);
-    GPULANE_APPLY(double, log1p, Log1p, -1, kEndless, true);
-    GPULANE_APPLY(double, asin, Asin, -1, 1, true);
-    GPULANE_APPLY(double, acos, Acos, -1, 1, true);
-    GPULANE_APPLY(double, atan, Atan, -kEndless, kEndless);
+    GPULANE_APPLY(T, exp, hn::Exp(d, x), -kFiniteExp, kFiniteExp);
+    GPULANE_APPLY(T, log, hn::Log(d, x), 0, kEndless, true);
+    GPULANE_APPLY(T, log1p, hn::Log1p(d, x), -1, kEndless, true);
+    GPULANE_APPLY(T, asin, hn::Asin(d, x), -1, 1, true);
+    GPULANE_APPLY(T, acos, hn::Acos(d, x), -1, 1, true);
+    GPULANE_APPLY(T, atan, hn::Atan(d, x), -kEndless, kEndless);
+    GPULANE_APPLY(T, cosh, Cosh(d, x), -kFiniteExp, kFiniteExp);
+    GPULANE_APPLY(T, tanh, hn::Tanh(d, x), -kEndless, kEndless);
+    GPULANE_APPLY(T, asinh, hn::Asinh(d, x), -kFiniteSquare, kFiniteSquare);
+    GPULANE_APPLY(T, acosh, hn::Acosh(d, x), 1, kFiniteSquare);
+    GPULANE_APPLY(T, atanh, hn::Atanh(d, x), -1, 1, true);
+    case Function("atan2").number(): ApplyAtan2(values, others); return true;
   }
   // Highway's results for these are nearly 4 ulp off, or miss values such as cos(0) and log2(8).
   // Rounded from doubles to floats, they are right.
   if constexpr (std::is_same_v<T, float>) {
     switch (function) {
-      GPULANE_APPLY(double, sin, Sin, -39000, 39000);
-      GPULANE_APPLY(double, cos, Cos, -39000, 39000);
-      GPULANE_APPLY(double, sinh, Sinh, -kFiniteExp, kFiniteExp);
-      GPULANE_APPLY(double, expm1, Expm1, -kFiniteExp, kFiniteExp);
-      GPULANE_APPLY(double, log2, Log2, 0, kEndless, true);
-      GPULANE_APPLY(double, log10, Log10, 0, kEndless, true);
-      GPULANE_APPLY(double, asinh, Asinh, -kEndless, kEndless);
-      GPULANE_APPLY(double, acosh, Acosh, 1, kEndless, true);
-      GPULANE_APPLY(double, atanh, Atanh, -1, 1, true);
+      GPULANE_APPLY(double, sin, hn::Sin(d, x), -kReducible, kReducible);
+      GPULANE_APPLY(double, cos, hn::Cos(d, x), -kReducible, kReducible);
+      GPULANE_APPLY(double, tan, hn::Div(hn::Sin(d, x), hn::Cos(d, x)), -kReducible, kReducible);
+      GPULANE_APPLY(double, sinh, hn::Sinh(d, x), -kFiniteExp, kFiniteExp);
+      GPULANE_APPLY(double, expm1, hn::Expm1(d, x), -kFiniteExp, kFiniteExp);
+      GPULANE_APPLY(double, log2, hn::Log2(d, x), 0, kEndless, true);
+      GPULANE_APPLY(double, log10, hn::Log10(d, x), 0, kEndless, true);
     }
   }
   return false;
@@ -104,14 +132,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gpulane {
 
-bool ApplyInVectors(int function, VectorBatch<float>& values) {
+bool ApplyInVectors(int function, VectorBatch<float>& values, const VectorBatch<float>& others) {
   HWY_EXPORT_T(OfFloats, ApplyFunction<float>);
-  return HWY_DYNAMIC_DISPATCH_T(OfFloats)(function, values);
+  return HWY_DYNAMIC_DISPATCH_T(OfFloats)(function, values, others);
 }
 
-bool ApplyInVectors(int function, VectorBatch<double>& values) {
+bool ApplyInVectors(int function, VectorBatch<double>& values, const VectorBatch<double>& others) {
   HWY_EXPORT_T(OfDoubles, ApplyFunction<double>);
-  return HWY_DYNAMIC_DISPATCH_T(OfDoubles)(function, values);
+  return HWY_DYNAMIC_DISPATCH_T(OfDoubles)(function, values, others);
 }
 
 }  // namespace gpulane
