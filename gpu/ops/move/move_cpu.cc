@@ -37,8 +37,13 @@ int64_t MoveShortRows(const StridedMap& map, const Bits* input, Bits* result, in
   if (map.axes[0].length.Split(index) != 0) return 0;
   const int64_t row = down.length.Split(index);
   int64_t rows = std::min(down.length.value() - row, map.axes[0].length.Quotient(end - at));
-  if (const int64_t position = down.start + row; down.extended)
-    rows = position < 0 ? 0 : std::min(rows, down.extent - position);
+  if (down.extended) {
+    const int64_t position = down.start + row;
+    const int64_t source = Extend(position, down.extent, map.boundary);
+    const bool ascends =
+        source != kOutside && (source == position || map.boundary == Boundary::kWrap);
+    rows = ascends ? std::min(rows, down.extent - source) : 0;
+  }
   if (rows < 2) return 0;
 
   std::array<int64_t, kShortRow> sources;

@@ -9,8 +9,8 @@
 namespace gpulane {
 namespace {
 
-// A part is this many neighbours along the axis. A search for an extreme is so quick along a row
-// that it takes longer ones, and it has no sum that could drift.
+// A part is this many neighbours along the axis. Searching or counting is so quick along a row that
+// it takes longer ones, and it has no sum that could drift.
 constexpr int64_t kPartLength = 256;
 constexpr int64_t kSearchedPartLength = CpuContext::kGrain;
 
@@ -80,8 +80,11 @@ void FoldBlock(const Block& block, const Load& load, State* states) {
   using T = std::remove_cvref_t<decltype(*load.input.data)>;
   if (!FillsLanes(block) || (load.input.skip_nan && kIsInexact<T>))
     return FoldInOrder<Monoid>(block, load, states);
+  // More lanes fit a vector, and no part is too long for them.
+  using Term = std::conditional_t<std::is_same_v<Load, LoadNonzero<T>>, uint32_t, State>;
   SumInLanes(
-      block, load.input.data, [](T value, int64_t) { return Load{{&value, false}}(0, 0, 0); },
+      block, load.input.data,
+      [](T value, int64_t) { return static_cast<Term>(Load{{&value, false}}(0, 0, 0)); },
       [=](int64_t i, State total) { states[i] = total; });
 }
 
@@ -145,7 +148,8 @@ class CpuBackend {
   CpuBackend(const CpuContext& cpu, Reduce::Kind kind)
       : cpu_(cpu),
         searches_(kind == Reduce::Kind::kMin || kind == Reduce::Kind::kMax ||
-                  kind == Reduce::Kind::kArgmin || kind == Reduce::Kind::kArgmax) {}
+                  kind == Reduce::Kind::kArgmin || kind == Reduce::Kind::kArgmax ||
+                  kind == Reduce::Kind::kCountNonzero) {}
 
   int64_t Parts(AxisLayout layout) const {
     return std::max<int64_t>(1, CeilDiv(layout.length, PartLength(layout)));

@@ -30,8 +30,9 @@ using BareItem = Unsigned<std::max<int>(2, sizeof(T))>;
 // Calls body(i) for each i below `count`. A short line is not worth a word with the pool.
 template <typename Body>
 void ForEachItem(const CpuContext& cpu, int64_t count, Body body) {
-  const auto run = [&](int64_t i, int64_t end) {
-    for (; i < end; ++i) body(i);
+  const auto run = [&](int64_t i, int64_t end) __attribute__((flatten)) {
+    // A copy of its own cannot change with what it writes, so it stays in registers.
+    for (const Body own = body; i < end; ++i) own(i);
   };
   count > CpuContext::kGrain ? cpu.ForEach({0, count}, run) : run(0, count);
 }

@@ -1,4 +1,4 @@
-// Adds up doubles or integers of 64 bits, a vector at a time.
+// Adds up doubles or integers, a vector at a time.
 #pragma once
 
 #include <algorithm>
