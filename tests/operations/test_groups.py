@@ -377,6 +377,15 @@ def test_a_few_crowded_keys_among_so_many_that_threads_share_them_out(service, r
     assert_same(service.run({"x": x}, by_key("sum", keys)).outputs["result"], sums[np.unique(keys)])
 
 
+@pytest.mark.parametrize("key_type", ["int32", "float32"])
+def test_any_byte_but_0_is_true_in_the_extremes_by_key(service, key_type):
+    x = np.uint8([0, 255, 0, 128, 2, 2, 0, 0]).view(bool)
+    keys = np.arange(4, dtype=key_type).repeat(2)
+    for op, expected in [("max", [1, 1, 1, 0]), ("min", [0, 0, 1, 0])]:
+        result = service.run({"x": x}, by_key(op, keys)).outputs["result"]
+        assert result.view(np.uint8).tolist() == expected
+
+
 def test_a_long_sum_of_one_key_does_not_drift(service):
     x, keys = np.full(400_000, 0.1), np.arange(400_000) % 2
     sums = service.run({"x": x, "k": keys}, by_key("sum", "k")).outputs["result"]

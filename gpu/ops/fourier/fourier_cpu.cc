@@ -124,7 +124,8 @@ class LineLanes {
  private:
   using Line = FourierPass<T>::Line;
   static constexpr int kWidth = kLanes<T>;
-  // A processor does not foresee a step down a column. This asks for the lines after the next.
+  // A processor does not foresee a step down a column. So many parts further on lie the lines after
+  // the next.
   static constexpr int kAhead = 4 * kWidth;
 
   bool SideBySide(int64_t Line::* start) const {

@@ -80,7 +80,7 @@ void FoldBlock(const Block& block, const Load& load, State* states) {
   using T = std::remove_cvref_t<decltype(*load.input.data)>;
   if (!FillsLanes(block) || (load.input.skip_nan && kIsInexact<T>))
     return FoldInOrder<Monoid>(block, load, states);
-  // More lanes fit a vector, and no part is too long for them.
+  // A part's count fits 32 bits, and more of those fit a vector.
   using Term = std::conditional_t<std::is_same_v<Load, LoadNonzero<T>>, uint32_t, State>;
   SumInLanes(
       block, load.input.data,
@@ -117,7 +117,7 @@ void FoldBlock(const Block& block, const LoadKey<T>& load, Least::State* states)
   }
   // Narrow rows that follow one another are taken several at a time.
   const bool narrow = block.columns < kWidth;
-  if (narrow ? block.columns < block.stride || block.rows < 2 * kWidth : block.rows < 4)
+  if (narrow ? block.columns < block.stride || block.rows / kWidth < 2 : block.rows < 4)
     return FoldInOrder<Least>(block, load, states);
   const int at_once = narrow ? kWidth : 1;
   const int64_t rows = block.rows - block.rows % at_once;

@@ -40,7 +40,7 @@ void ForEachItem(const CpuContext& cpu, int64_t count, Body body) {
 // Whether no element from `begin` to `end` belongs before its predecessor.
 template <typename T>
 bool Ascends(const T* input, Line line, bool descending, int64_t begin, int64_t end) {
-  constexpr int kStep = 64;
+  constexpr int64_t kStep = 64;
   const auto falls = [descending](T before, T element) -> bool {
     if constexpr (std::is_floating_point_v<T>) {
       // They compare in fewer steps than their keys take.

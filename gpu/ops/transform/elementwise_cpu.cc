@@ -22,11 +22,7 @@ struct Neighbours {
   void Load(const Bits* operand, const Broadcast& broadcast, Values& values) const {
     // The compiler makes vectors only of arrays that it knows to be apart.
     Bits elements[kCount];
-    if (count == kCount && broadcast.dense()) {
-      std::memcpy(elements, operand + first, sizeof elements);
-    } else {
-      GatherElements<kCount>(operand, broadcast, first, count, elements);
-    }
+    GatherElements<kCount>(operand, broadcast, first, count, elements);
     for (int i = 0; i < kCount; ++i) values.Set(i, elements[i]);
   }
 

@@ -32,8 +32,8 @@ constexpr int64_t kLeastValuesOfPlace = 4;
 // round.
 constexpr int kMaxTerms = std::numeric_limits<uint8_t>::max() - 1;
 
-// Stands for Least. Values come in their order, so the first of a tie can be kept without its
-// position, and more places fit the cache.
+// Least, for floats and bools. Values come in their order, so the first of a tie can be kept
+// without its position, and more places fit the cache.
 template <typename T>
 struct FirstLeast {
   using Key = OrderKey<T>;
@@ -44,7 +44,7 @@ struct FirstLeast {
 
   // The keys are in the order of `load`'s. A sign cannot be predicted, so it takes no branch.
   static State Load(const LoadKey<T>& load, int64_t at) {
-    const auto bits = std::bit_cast<Key>(load.input.data[at]);
+    const auto bits = std::bit_cast<Key>(Convert<T>(load.input.data[at]));
     if (IsNan(load.input.data[at])) return load.input.skip_nan ? Identity() : State{0, bits};
     const auto negative = static_cast<Key>(-(bits / kSignBit<T>));
     const Key distance = ((bits % kSignBit<T>)^negative) - negative;
@@ -193,7 +193,7 @@ class Tables {
   template <typename Monoid, typename Load, typename Finish>
   absl::Status FoldAs(Load load, Labeler labeler, Finish finish) const {
     const CpuContext& cpu = stages_.context();
-    // Few tables are large, and the threads that have none of their own share their places.
+    // Large tables are few, so spare threads split a table's places.
     const int64_t parts = std::max<int64_t>(
         1, std::min(cpu.pool.threads() / std::ssize(tables_), places_ / CpuContext::kGrain));
     const auto fill = [&](int64_t task, int64_t end) {

@@ -58,7 +58,7 @@ template <typename T>
 int64_t PositionOfLeast(SignedKeys<T> keys, const T* row, int64_t length) {
   using Key = SignedKeys<T>::Key;
   constexpr int kWidth = kKeyLanes<T>;
-  constexpr int64_t kStretch = 16 * kWidth;
+  constexpr int64_t kStretch = int64_t{16} * kWidth;
   const int64_t last = length - kWidth;
   const auto lesser = [](Vector<Key> a, Vector<Key> b) { return b < a ? b : a; };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 
 #include "gpu/ops/transform/broadcast.h"
 
@@ -12,6 +13,8 @@ void GatherElements(const Bits* operand, const Broadcast& broadcast, int64_t fir
                     Bits* elements) {
   // Fewer elements do not repay a call.
   constexpr int kLeastToCopy = 8;
+  if (count == kCount && broadcast.dense())
+    return void(std::memcpy(elements, operand + first, kCount * sizeof(Bits)));
   for (int64_t i = 0; i < count;) {
     const Broadcast::Stretch stretch = broadcast.From(first + i);
     const int64_t end = std::min(count, i + stretch.length);

@@ -22,30 +22,20 @@ struct OfTwoIntegers {
   }
 };
 
-// What an instruction reads, which is an operand or a number.
+// Of the operand or the number that an instruction reads. The compiler makes vectors only of arrays
+// that it knows to be apart, so this is a copy.
 template <typename T>
-class Argument {
- public:
-  Argument(const Program& program, const Instruction& instruction) {
-    gathered_.fill(static_cast<T>(instruction.immediate));
-    if (instruction.source != Instruction::Source::kOperand) return;
-    operand_ = static_cast<const T*>(program.operands[instruction.index]);
-    broadcast_ = &program.broadcasts[instruction.index];
+std::array<T, kStep> ElementsOf(const Program& program, const Instruction& instruction,
+                                int64_t first, int64_t count) {
+  std::array<T, kStep> elements;
+  if (instruction.source != Instruction::Source::kOperand) {
+    elements.fill(static_cast<T>(instruction.immediate));
+    return elements;
   }
-
-  // There are always kStep elements, of which `count` mean something.
-  const T* From(int64_t first, int64_t count) {
-    if (operand_ == nullptr) return gathered_.data();
-    if (count == kStep && broadcast_->dense()) return operand_ + first;
-    GatherElements<kStep>(operand_, *broadcast_, first, count, gathered_.data());
-    return gathered_.data();
-  }
-
- private:
-  std::array<T, kStep> gathered_;
-  const T* operand_ = nullptr;
-  const Broadcast* broadcast_ = nullptr;
-};
+  GatherElements<kStep>(static_cast<const T*>(program.operands[instruction.index]),
+                        program.broadcasts[instruction.index], first, count, elements.data());
+  return elements;
+}
 
 template <typename Row, typename T>
 void Apply(const Program& program, int64_t begin, int64_t end) {
@@ -53,16 +43,12 @@ void Apply(const Program& program, int64_t begin, int64_t end) {
   using Wide = std::conditional_t<kRule.integers == TypeRule::Integers::kAsBits, uint32_t, int32_t>;
   using Result = std::conditional_t<kRule.compares, Bool, T>;
   Vectorized([&] {
-    Argument<T> left(program, program.instructions[0]);
-    Argument<T> right(program, program.instructions[1]);
     auto* const results = static_cast<Result*>(program.results[0]);
     for (int64_t first = begin; first < end; first += kStep) {
       const int64_t count = std::min<int64_t>(kStep, end - first);
-      const T* const x = left.From(first, count);
-      const T* const a = right.From(first, count);
+      const auto x = ElementsOf<T>(program, program.instructions[0], first, count);
+      const auto a = ElementsOf<T>(program, program.instructions[1], first, count);
       Result step[kStep];
-      // The compiler makes vectors only of arrays that it knows to be apart.
-#pragma GCC ivdep
       for (int i = 0; i < kStep; ++i)
         step[i] = Convert<Result>(Row::Of(Convert<Wide>(x[i]), Convert<Wide>(a[i])));
       if (count == kStep) {

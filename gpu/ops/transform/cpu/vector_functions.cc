@@ -8,13 +8,14 @@
 
 #include "gpu/ops/transform/function.h"
 
-// Highway includes this file again for each instruction set. These would add nothing.
+// Highway includes this file again for each instruction set. Only SSE2, AVX2 and the first AVX-512
+// are worth it.
 #undef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | (HWY_AVX3 - 1))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "gpu/ops/transform/cpu/vector_functions.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
-// It has to follow.
+// The functions have to come after that.
 #include "hwy/contrib/math/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,8 +23,7 @@ namespace gpulane::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// It has neither of its ends.
-struct Interval {
+struct OpenInterval {
   double low;
   double high;
   // Whether the function is NaN beyond them.
@@ -34,7 +34,7 @@ constexpr double kEndless = std::numeric_limits<double>::infinity();
 
 // Computes in the type Wide, which is T or double.
 template <typename Wide, typename T, typename OfVector>
-void Apply(VectorBatch<T>& values, Interval interval, OfVector of_vector, T (*of_one)(T)) {
+void Apply(VectorBatch<T>& values, OpenInterval interval, OfVector of_vector, T (*of_one)(T)) {
   const hn::ScalableTag<Wide> wide;
   const hn::Rebind<T, decltype(wide)> d;
   const auto low = hn::Set(d, static_cast<T>(interval.low));
@@ -50,7 +50,7 @@ void Apply(VectorBatch<T>& values, Interval interval, OfVector of_vector, T (*of
     } else {
       y = hn::DemoteTo(d, of_vector(wide, hn::PromoteTo(wide, x)));
     }
-    // Some lose the sign of a zero.
+    // Some of Highway's functions lose the sign of a zero.
     y = hn::IfThenElse(hn::Eq(x, y), x, y);
     hn::StoreU(hn::IfThenElse(inside, y, hn::IfThenElse(beyond, hn::NaN(d), x)), d, at);
     const auto left = hn::Not(hn::Or(hn::Or(inside, beyond), hn::IsNaN(x)));
@@ -107,6 +107,7 @@ bool ApplyFunction(int function, VectorBatch<T>& values, const VectorBatch<T>& o
     GPULANE_APPLY(T, acosh, hn::Acosh(d, x), 1, kFiniteSquare);
     GPULANE_APPLY(T, atanh, hn::Atanh(d, x), -1, 1, true);
     case Function("atan2").number(): ApplyAtan2(values, others); return true;
+    default: break;
   }
   // Highway's results for these are nearly 4 ulp off, or miss values such as cos(0) and log2(8).
   // Rounded from doubles to floats, they are right.
@@ -119,6 +120,7 @@ bool ApplyFunction(int function, VectorBatch<T>& values, const VectorBatch<T>& o
       GPULANE_APPLY(double, expm1, hn::Expm1(d, x), -kFiniteExp, kFiniteExp);
       GPULANE_APPLY(double, log2, hn::Log2(d, x), 0, kEndless, true);
       GPULANE_APPLY(double, log10, hn::Log10(d, x), 0, kEndless, true);
+      default: break;
     }
   }
   return false;

@@ -10,8 +10,8 @@ inline constexpr int kVectorBatch = 64;
 template <typename T>
 using VectorBatch = std::array<T, kVectorBatch>;
 
-// Applies the function that has this number. Only one of two operands reads `others`. False, with
-// nothing changed, unless it is one of those.
+// Applies the function that has this number, with `others` as its second operand if it takes one.
+// False, with nothing changed, if it has no vector form.
 bool ApplyInVectors(int function, VectorBatch<float>& values, const VectorBatch<float>& others);
 bool ApplyInVectors(int function, VectorBatch<double>& values, const VectorBatch<double>& others);
 
