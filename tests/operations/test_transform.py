@@ -180,7 +180,7 @@ def test_the_cpu_hits_the_round_values_of_functions(dtype):
 def test_each_function_alone_on_narrow_integers(service, rng, dtype):
     for length in [63, 64, 201]:
         x, y = edgy(rng, dtype, (3, length)), edgy(rng, dtype, (3, length))
-        others = [y, y[0], y[:, :1], y.min().item(), y.max().item()]
+        others = [y, y[0], y[:, :1], np.array(y.min()), int(y.max())]
         for function, other in itertools.product(BINARY, others):
             check_together(service, x, [(function, other)])
 

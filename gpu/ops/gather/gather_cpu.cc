@@ -16,13 +16,16 @@ bool PickRange(const Bits* input, AxisLayout layout, int64_t picks, Rule rule, B
   int64_t within = at % inner;
   int64_t pick = at / inner % picks;
   for (input += at / inner / picks * length * inner; at < end; pick = 0, input += length * inner) {
+    if (inner == 1) {
+      for (const int64_t last = std::min(picks, pick + end - at); pick < last; ++pick) {
+        const int64_t position = rule.Check(rule.Read(pick), length);
+        if (position < 0) return false;
+        result[at++] = input[position];
+      }
+    }
     for (; pick < picks && at < end; ++pick) {
       const int64_t position = rule.Check(rule.Read(pick), length);
       if (position < 0) return false;
-      if (inner == 1) {
-        result[at++] = input[position];
-        continue;
-      }
       const int64_t run = std::min(inner - within, end - at);
       std::copy_n(input + position * inner + within, run, result + at);
       at += run;

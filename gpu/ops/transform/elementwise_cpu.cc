@@ -50,20 +50,32 @@ template <typename Base>
 struct WithVectorFunctions : Base {
   template <int kOperands>
   void Apply(int function, ElementType type, const Base& second) {
-    bool done = false;
-    if ((kOperands == 1 || kFunctions[function].weight == Weight::kHeavy) &&
-        type.kind == TypeKind::kFloat) {
-      Base::ByPrecision(type, [&]<typename T>(T) {
-        VectorBatch<T> values;
-        VectorBatch<T> others;
-        for (int i = 0; i < kCount; ++i) values[i] = Base::template Unpack<T>(this->at[i]);
-        for (int i = 0; kOperands == 2 && i < kCount; ++i)
-          others[i] = Base::template Unpack<T>(second.at[i]);
-        done = ApplyInVectors(function, values, others);
-        for (int i = 0; done && i < kCount; ++i) this->at[i] = Base::Pack(values[i]);
-      });
+    if constexpr (requires { this->imaginary; }) {
+      ElementType part = type;
+      part.size /= 2;
+      if (type.kind == TypeKind::kComplex && function == Function("abs").number() &&
+          TryVectors<2>(Function("hypot").number(), part, this->imaginary))
+        return;
     }
-    if (!done) Base::template Apply<kOperands>(function, type, second);
+    const bool slow = kOperands == 1 || kFunctions[function].weight == Weight::kHeavy;
+    if (!slow || type.kind != TypeKind::kFloat || !TryVectors<kOperands>(function, type, second))
+      Base::template Apply<kOperands>(function, type, second);
+  }
+
+ private:
+  template <int kOperands>
+  bool TryVectors(int function, ElementType type, const auto& second) {
+    bool done = false;
+    Base::ByPrecision(type, [&]<typename T>(T) {
+      VectorBatch<T> values;
+      VectorBatch<T> others;
+      for (int i = 0; i < kCount; ++i) values[i] = Base::template Unpack<T>(this->at[i]);
+      for (int i = 0; kOperands == 2 && i < kCount; ++i)
+        others[i] = Base::template Unpack<T>(second.at[i]);
+      done = ApplyInVectors(function, values, others);
+      for (int i = 0; done && i < kCount; ++i) this->at[i] = Base::Pack(values[i]);
+    });
+    return done;
   }
 };
 

@@ -61,21 +61,44 @@ void Apply(VectorBatch<T>& values, OpenInterval interval, OfVector of_vector, T 
   }
 }
 
-template <typename T>
-void ApplyAtan2(VectorBatch<T>& values, const VectorBatch<T>& others) {
+// of_vectors(d, x, a, ordinary) also tells for which lanes its result holds.
+template <typename T, typename OfVectors>
+void ApplyToPairs(VectorBatch<T>& values, const VectorBatch<T>& others, OfVectors of_vectors,
+                  T (*of_one)(T, T)) {
   const hn::ScalableTag<T> d;
   for (size_t at = 0; at < kVectorBatch; at += hn::Lanes(d)) {
-    const auto y = hn::LoadU(d, &values[at]);
-    const auto x = hn::LoadU(d, &others[at]);
-    // Zeros, infinities and NaNs have rules of their own.
-    const auto slope = hn::Div(y, x);
-    const auto ordinary = hn::And(hn::IsFinite(slope), hn::Ne(slope, hn::Zero(d)));
-    hn::StoreU(hn::IfThenElse(ordinary, hn::Atan2(d, y, x), y), d, &values[at]);
+    const auto x = hn::LoadU(d, &values[at]);
+    auto ordinary = hn::MaskFalse(d);
+    const auto y = of_vectors(d, x, hn::LoadU(d, &others[at]), ordinary);
+    hn::StoreU(hn::IfThenElse(ordinary, y, x), d, &values[at]);
     for (uint64_t lanes = hn::BitsFromMask(d, hn::Not(ordinary)); lanes != 0; lanes &= lanes - 1) {
       const size_t i = at + std::countr_zero(lanes);
-      values[i] = std::atan2(values[i], others[i]);
+      values[i] = of_one(values[i], others[i]);
     }
   }
+}
+
+template <typename T>
+void ApplyAtan2(VectorBatch<T>& values, const VectorBatch<T>& others) {
+  const auto angle = [](auto d, auto y, auto x, auto& ordinary) {
+    // Zeros, infinities and NaNs have rules of their own.
+    const auto slope = hn::Div(y, x);
+    ordinary = hn::And(hn::IsFinite(slope), hn::Ne(slope, hn::Zero(d)));
+    return hn::Atan2(d, y, x);
+  };
+  ApplyToPairs<T>(values, others, angle, std::atan2);
+}
+
+template <typename T>
+void ApplyHypot(VectorBatch<T>& values, const VectorBatch<T>& others) {
+  const auto length = [](auto d, auto x, auto y, auto& ordinary) {
+    // Below this, the squares have lost digits.
+    constexpr T kLeast = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+    const auto squares = hn::MulAdd(x, x, hn::Mul(y, y));
+    ordinary = hn::And(hn::IsFinite(squares), hn::Gt(squares, hn::Set(d, kLeast)));
+    return hn::Sqrt(squares);
+  };
+  ApplyToPairs<T>(values, others, length, Hypotenuse<T>);
 }
 
 template <typename D, typename V>
@@ -107,6 +130,7 @@ bool ApplyFunction(int function, VectorBatch<T>& values, const VectorBatch<T>& o
     GPULANE_APPLY(T, acosh, hn::Acosh(d, x), 1, kFiniteSquare);
     GPULANE_APPLY(T, atanh, hn::Atanh(d, x), -1, 1, true);
     case Function("atan2").number(): ApplyAtan2(values, others); return true;
+    case Function("hypot").number(): ApplyHypot(values, others); return true;
     default: break;
   }
   // Highway's results for these are nearly 4 ulp off, or miss values such as cos(0) and log2(8).
