@@ -22,6 +22,7 @@ bool PickRange(const Bits* input, AxisLayout layout, int64_t picks, Rule rule, B
         if (position < 0) return false;
         result[at++] = input[position];
       }
+      continue;
     }
     for (; pick < picks && at < end; ++pick) {
       const int64_t position = rule.Check(rule.Read(pick), length);

@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "base/status_macros.h"
 #include "gpu/device/cpu/context.h"
 #include "gpu/device/cpu/vectors.h"
-#include "gpu/ops/transform/cpu/gather.h"
+#include "gpu/ops/transform/cpu/batch.h"
 #include "gpu/ops/transform/cpu/narrow_function.h"
 #include "gpu/ops/transform/cpu/vector_functions.h"
 #include "gpu/ops/transform/interpreter.h"
@@ -30,11 +29,7 @@ struct Neighbours {
   void Store(int, Bits* result, const Values& values) const {
     Bits elements[kCount];
     for (int i = 0; i < kCount; ++i) elements[i] = values.template Get<Bits>(i);
-    if (count == kCount) {
-      std::memcpy(result + first, elements, sizeof elements);
-    } else {
-      std::copy_n(elements, count, result + first);
-    }
+    StoreElements(elements, count, result + first);
   }
 
   void Keep(int temporary, const Values& values) { temporaries[temporary] = values; }

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "gpu/device/cpu/vectors.h"
-#include "gpu/ops/transform/cpu/gather.h"
+#include "gpu/ops/transform/cpu/batch.h"
 #include "gpu/ops/transform/visit_row.h"
 
 namespace gpulane {
@@ -51,11 +50,7 @@ void Apply(const Program& program, int64_t begin, int64_t end) {
       Result step[kStep];
       for (int i = 0; i < kStep; ++i)
         step[i] = Convert<Result>(Row::Of(Convert<Wide>(x[i]), Convert<Wide>(a[i])));
-      if (count == kStep) {
-        std::memcpy(results + first, step, sizeof step);
-      } else {
-        for (int i = 0; i < count; ++i) results[first + i] = step[i];
-      }
+      StoreElements(step, count, results + first);
     }
   });
 }

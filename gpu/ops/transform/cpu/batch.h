@@ -1,3 +1,4 @@
+// Moves a batch of up to kCount neighbours between an array and the stack.
 #pragma once
 
 #include <algorithm>
@@ -30,6 +31,16 @@ void GatherElements(const Bits* operand, const Broadcast& broadcast, int64_t fir
     for (int64_t at = stretch.offset; i < end; ++i, at += stretch.step) elements[i] = operand[at];
   }
   std::fill(elements + count, elements + kCount, Bits{});
+}
+
+template <int kCount, typename Bits>
+void StoreElements(const Bits (&elements)[kCount], int64_t count, Bits* result) {
+  // A copy of a known length needs no call.
+  if (count == kCount) {
+    std::memcpy(result, elements, sizeof elements);
+  } else {
+    std::copy_n(elements, count, result);
+  }
 }
 
 }  // namespace gpulane
