@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -14,6 +13,7 @@ from tests.harness.calls import eventually
 from tests.harness.cli import Cli
 from tests.harness.daemon import CPU, Daemon
 from tests.harness.data import assert_equal
+from tests.harness.ports import reserved_port
 
 
 @pytest.fixture(scope="module")
@@ -82,9 +82,8 @@ def test_only_once_after_a_fault(real, sort, then):
 
 
 def test_the_try_after_a_fault_is_not_spent_on_a_dead_daemon(real, sort):
-    with failing(real, ["device-fault"]) as (address, tries), socket.socket() as dead:
-        dead.bind(("127.0.0.1", 0))
-        assert sort(f"{address},127.0.0.1:{dead.getsockname()[1]}") == [1, 2]
+    with failing(real, ["device-fault"]) as (address, tries), reserved_port() as dead:
+        assert sort(f"{address},127.0.0.1:{dead}") == [1, 2]
     assert tries == ["device-fault", None]
 
 

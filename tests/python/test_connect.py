@@ -10,15 +10,15 @@ import gpulane
 from gpulane._rpc.credentials import Credentials
 from tests.harness.callers import token_flags, token_of
 from tests.harness.daemon import CPU, Daemon, unused_address
+from tests.harness.ports import reserved_port
 from tests.python.helpers import MIB, WAYS, pattern, run_python
 
 
 @pytest.fixture
 def nowhere():
     """An address that this test holds, without listening."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{held.getsockname()[1]}"
+    with reserved_port() as port:
+        yield f"127.0.0.1:{port}"
 
 
 def test_the_default_address(no_default_daemon):
