@@ -62,6 +62,20 @@ def test_either_side_of_a_tile(service, rng, boundary):
             assert [each.algorithm for each in reply.report.steps] == ["fused"] * 3
 
 
+@pytest.mark.parametrize("taps", [(3, 3), (5, 5), (7, 7), (2, 1), (9, 1), (5, 3), (3, 5)], ids=str)
+def test_centred_masks_either_side_of_a_tile(service, rng, taps):
+    for shape in [(1, 4), (30, 120), (31, 121), (131, 260), (300, 8), (45, 90, 3)]:
+        if len(shape) == 3 and taps[0] * taps[1] > 15:
+            continue
+        how = {"axes": [0, 1], "boundary": pick(rng, list(PADS))}
+        steps = [
+            each("raised", "add", "x", 2),
+            convolved("raised", floats(rng, *taps), **how),
+            each("y", "abs", "sums"),
+        ]
+        assert set(check(service, {"x": floats(rng, *shape)}, steps, ["y"])) == {"fused"}
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "uint16", *HALVES])
 def test_narrow_types_in_and_out(service, rng, dtype):
     for shape in [(50, 96), (47, 93)]:

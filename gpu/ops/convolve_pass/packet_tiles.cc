@@ -1,6 +1,7 @@
 #include "gpu/ops/convolve_pass/packet_tiles.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace gpulane {
 namespace {
@@ -15,8 +16,8 @@ constexpr int64_t kLeastColumns = 2048;
 constexpr int64_t kMostForAnyColumns = 1 << 20;
 // Positions are counted in 32 bits.
 constexpr int64_t kTooMany = 1 << 30;
-// In packets. A narrower tile would read less than a cache line of each row.
-constexpr int kLeastWidth = 8;
+// Fewer threads would read less than a cache line of each row.
+constexpr int kLeastAbreast = 8;
 
 // A convolution as one of images with interleaved channels.
 struct Images {
@@ -50,12 +51,11 @@ PacketTiles::Axis AxisOf(const ConvolvedAxis& axis, int64_t spacing) {
           columns(axis.window.begin), columns(axis.window.end)};
 }
 
-void Divide(PacketTiles::Axis& axis, int64_t wanted, int64_t most, int64_t halo) {
-  const int64_t tiles = CeilDiv(wanted, most);
-  const int64_t outputs = CeilDiv(wanted, tiles);
+void Divide(PacketTiles::Axis& axis, int64_t wanted, int most_inputs, int64_t halo) {
+  const int64_t tiles = CeilDiv(wanted, most_inputs - halo);
   axis.tiles = ShortDivisor(static_cast<int>(tiles));
-  axis.tile_outputs = ShortDivisor(static_cast<int>(outputs));
-  axis.tile_inputs = ShortDivisor(static_cast<int>(outputs + halo));
+  axis.tile_outputs = static_cast<int>(CeilDiv(wanted, tiles));
+  axis.tile_inputs = axis.tile_outputs + static_cast<int>(halo);
 }
 
 }  // namespace
@@ -85,9 +85,11 @@ PacketTiles::PacketTiles(const Geometry& g, const float* mask) : boundary(g.boun
 
   mask_rows = static_cast<int>(images.y.taps);
   mask_packets = static_cast<int>(images.last_tap() / kPacket + 1);
+  const bool stacked = mask_rows > 1;
   for (int x = 0; x < images.x.taps; ++x) {
     const int column = images.lead() + x * spacing;
     taps[column / kPacket] |= 1 << column % kPacket;
+    if (stacked && images.last_tap() < 32) pattern |= 1U << column;
     for (int y = 0; y < mask_rows; ++y) {
       weights[y * mask_packets + column / kPacket][column % kPacket] =
           mask[g.mask_first + y * images.y.mask_stride + x * images.x.mask_stride];
@@ -96,18 +98,24 @@ PacketTiles::PacketTiles(const Geometry& g, const float* mask) : boundary(g.boun
 
   // The shape that takes the fewest tiles, and of equals the widest.
   const int64_t packets = CeilDiv(columns.end, kPacket) - columns.begin / kPacket;
-  const auto shape = [&](int width) {
-    Divide(columns, packets, std::min<int64_t>(width, kPackets / mask_rows - images.halo()),
-           images.halo());
-    Divide(rows, rows.end - rows.begin, kPackets / columns.tile_inputs.value() - mask_rows + 1,
-           mask_rows - 1);
+  const int own_rows = stacked ? kPacketsOfThread : 1;
+  const int own_columns = kPacketsOfThread / own_rows;
+  const auto shape = [&](int most_abreast) {
+    if (most_abreast * own_columns <= images.halo() ||
+        kThreads / most_abreast * own_rows < mask_rows)
+      return std::numeric_limits<int64_t>::max();
+    Divide(columns, packets, most_abreast * own_columns, images.halo());
+    abreast = ShortDivisor(static_cast<int>(CeilDiv(columns.tile_inputs, own_columns)));
+    Divide(rows, rows.end - rows.begin, kThreads / abreast.value() * own_rows, mask_rows - 1);
     return int64_t{rows.tiles.value()} * columns.tiles.value();
   };
-  int best = kPackets;
-  for (int width = kPackets / 2; width >= kLeastWidth; width /= 2) {
-    if (shape(width) < shape(best)) best = width;
+  int best = kThreads;
+  for (int most = kThreads / 2; most >= kLeastAbreast; most /= 2) {
+    if (shape(most) < shape(best)) best = most;
   }
   blocks = images.groups.size() * shape(best);
+  rows.step = stacked ? 1 : 0;
+  columns.step = stacked ? 0 : abreast.value();
 }
 
 }  // namespace gpulane

@@ -7,7 +7,9 @@ namespace gpulane {
 
 // How a GPU's blocks share out a ConvolvePass. To them the arrays are [images, rows, columns], in
 // which a few interleaved channels are part of the columns. A block has one tile of kPackets
-// packets of the input, and computes the outputs whose windows lie in that.
+// packets of the input, and computes the outputs whose windows lie in that. Under a mask of one
+// row, a thread's packets lie in one row too. Otherwise they are stacked, so that their windows
+// overlap.
 struct PacketTiles {
   static constexpr int kThreads = 256;
   // Of neighbouring columns.
@@ -27,9 +29,11 @@ struct PacketTiles {
     // The outputs that this launch computes.
     int begin;
     int end;
-    // A tile's inputs and outputs, of columns in packets.
-    ShortDivisor tile_inputs = ShortDivisor(1);
-    ShortDivisor tile_outputs = ShortDivisor(1);
+    // A tile's inputs and outputs, and the step from one of a thread's packets to the next. Those
+    // of columns are in packets.
+    int tile_inputs = 1;
+    int tile_outputs = 1;
+    int step = 0;
     ShortDivisor tiles = ShortDivisor(1);
   };
 
@@ -43,6 +47,8 @@ struct PacketTiles {
   int64_t blocks;
   Axis rows;
   Axis columns;
+  // The threads of a block that have the same rows.
+  ShortDivisor abreast = ShortDivisor(1);
   // From one tap of a row to the next.
   int spacing;
   Boundary boundary;
@@ -52,6 +58,8 @@ struct PacketTiles {
   int mask_packets;
   // A bit for each column of a packet that has a tap. A zero in its place would spread a NaN.
   uint8_t taps[kMaxPacketsRead] = {};
+  // The same in one word, for a mask of several rows whose taps fit that. Otherwise it is 0.
+  uint32_t pattern = 0;
   alignas(16) float weights[kMaxPacketsRead][kPacket] = {};
 };
 
