@@ -5,6 +5,7 @@ import pytest
 
 from tests.harness.calls import refused
 from tests.harness.data import assert_same, assert_same_bits, pick, random_array, sprinkle
+from tests.harness.dtypes import HALVES
 from tests.harness.reduce import OPS, assert_reduced, data_for
 from tests.harness.service import DTYPES, pack, unpack
 
@@ -129,6 +130,32 @@ def test_either_side_of_each_part(service, rng, op):
         check(service, data_for(rng, op, "float32", shape), op, axis=0)
     for shape in [(1024, 5), (1025, 5), (1025, 65)]:
         check(service, data_for(rng, op, "int16", shape), op, axis=1)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_many_short_lines(service, rng, op):
+    for length in [1, 2, 4, 5, 7, 8]:
+        for outer, inner in [(1025, 1), (1, 2049), (70, 33)]:
+            x = data_for(rng, op, pick(rng, DTYPES), (outer, length, inner))
+            check(service, x, op, axis=1)
+
+
+def test_equal_columns_have_equal_sums(service):
+    x = np.tile([[1e16], [1], [-1e16], [1]], 2049)
+    assert len(set(reduce(service, x, "sum", axis=0))) == 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", *HALVES])
+@pytest.mark.parametrize("op", ["min", "max"])
+def test_an_extreme_has_the_bits_of_its_element(service, rng, op, dtype):
+    bits = f"u{np.dtype(dtype).itemsize}"
+    x = rng.integers(np.iinfo(bits).max, size=(900, 3), dtype=bits).view(dtype)
+    tiny = np.array([1, 2], bits).view(dtype)
+    x = sprinkle(rng, x, [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan, *tiny, *-tiny], 0.5)
+    for lines in [x, np.tile(x, 100)]:
+        first = getattr(np, f"arg{op}")(lines.astype(np.float64), 1)
+        actual = reduce(service, lines, op, axis=1)
+        assert_same(actual.view(bits), lines.view(bits)[np.arange(len(x)), first])
 
 
 @pytest.mark.large

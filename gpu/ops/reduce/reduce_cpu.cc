@@ -13,6 +13,8 @@ namespace {
 // it takes longer ones, and it has no sum that could drift.
 constexpr int64_t kPartLength = 256;
 constexpr int64_t kSearchedPartLength = CpuContext::kGrain;
+// Of a block, so that its states stay in the cache.
+constexpr int64_t kMaxColumns = 1024;
 
 // The same part of some neighbouring lines.
 struct Block {
@@ -32,7 +34,7 @@ struct Block {
 
 template <typename Monoid, typename Load, typename State>
 void FoldInOrder(const Block& block, const Load& load, State* states) {
-  if (block.columns > 1) {
+  if (block.stride > 1) {
     std::fill_n(states, block.columns, Monoid::Identity());
     for (int64_t row = 0; row < block.rows; ++row) {
       for (int64_t i = 0; i < block.columns; ++i)
@@ -107,7 +109,7 @@ void FoldBlock(const Block& block, const LoadMoment<T>& load, CountedSum<double>
 template <typename Monoid, typename T>
 void FoldBlock(const Block& block, const LoadKey<T>& load, Least::State* states) {
   using Lanes = LeastInLanes<T>;
-  static_assert(kPartLength <= Lanes::kMaxRows);
+  static_assert(kPartLength <= Lanes::kMaxRows && kMaxColumns <= Lanes::kMaxLanes);
   constexpr int kWidth = kKeyLanes<T>;
   const T* const first = load.input.data + block.offset;
   const SignedKeys keys(load);
@@ -122,20 +124,14 @@ void FoldBlock(const Block& block, const LoadKey<T>& load, Least::State* states)
   const int at_once = narrow ? kWidth : 1;
   const int64_t rows = block.rows - block.rows % at_once;
   Vectorized([&] {
-    for (int64_t done = 0; done < block.columns; done += Lanes::kMaxLanes) {
-      // The last may take some columns again.
-      const int64_t column = narrow ? 0 : std::min(done, block.columns - kWidth);
-      const auto columns =
-          static_cast<int>(std::min<int64_t>(block.columns - column, Lanes::kMaxLanes));
-      const Lanes lanes(keys, first + column, at_once * columns, static_cast<int>(rows / at_once),
-                        at_once * block.stride);
-      for (int i = 0; i < columns; ++i) {
-        Least::State least =
-            block.At(load, lanes.RowOfLeast(i, columns, at_once * columns), column + i);
-        for (int64_t row = rows; row < block.rows; ++row)
-          least = Least::Combine(least, block.At(load, row, column + i));
-        states[column + i] = least;
-      }
+    const auto columns = static_cast<int>(block.columns);
+    const Lanes lanes(keys, first, at_once * columns, static_cast<int>(rows / at_once),
+                      at_once * block.stride);
+    for (int i = 0; i < columns; ++i) {
+      Least::State least = block.At(load, lanes.RowOfLeast(i, columns, at_once), i);
+      for (int64_t row = rows; row < block.rows; ++row)
+        least = Least::Combine(least, block.At(load, row, i));
+      states[i] = least;
     }
   });
 }
@@ -157,10 +153,10 @@ class CpuBackend {
 
   template <typename Monoid, typename Load, typename State, typename Finish>
   absl::Status Fold(AxisLayout layout, Load load, State* states, Finish finish) const {
-    const bool last = Parts(layout) == 1;
     ForEachBlock(layout, [&](const Block& block, int64_t at) {
-      FoldBlock<Monoid>(block, load, states + at);
-      for (int64_t i = at; last && i < at + block.columns; ++i) finish(states[i], i);
+      State totals[kMaxColumns];
+      FoldBlock<Monoid>(block, load, states != nullptr ? states + at : totals);
+      for (int64_t i = 0; states == nullptr && i < block.columns; ++i) finish(totals[i], at + i);
     });
     return absl::OkStatus();
   }
@@ -183,15 +179,18 @@ class CpuBackend {
     const auto fold_some = [&](int64_t at, int64_t end) {
       int64_t inner = at % layout.inner;
       int64_t part = at / layout.inner % parts;
-      for (int64_t outer = at / layout.inner / parts; at < end; inner = 0) {
+      for (int64_t outer = at / layout.inner / parts; at < end;) {
         const Block block{.offset = (outer * layout.length + part * length) * layout.inner + inner,
                           .position = part * length,
                           .output = outer * layout.inner + inner,
                           .rows = std::min(length, layout.length - part * length),
-                          .columns = std::min(layout.inner - inner, end - at),
+                          .columns = std::min({layout.inner - inner, end - at, kMaxColumns}),
                           .stride = layout.inner};
         fold(block, at);
         at += block.columns;
+        inner += block.columns;
+        if (inner < layout.inner) continue;
+        inner = 0;
         if (++part == parts) part = 0, ++outer;
       }
     };

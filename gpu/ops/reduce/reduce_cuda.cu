@@ -20,6 +20,10 @@ constexpr int kColumnLength = 64;
 // Of a shorter row that is not aligned, too much would lie outside whole packets.
 constexpr int kLeastForPackets = 256;
 constexpr int kFewRows = 128;
+// Of FoldShortLines. With longer rows, a block's would not stay in the cache between their loads.
+constexpr int kMaxShortLine = 7;
+constexpr int kMaxShortRowBytes = 32;
+constexpr int kLinesOfThread = 4;
 
 template <typename Monoid, typename Load>
 inline constexpr bool kIsLaterLevel = std::is_same_v<Load, LoadState<typename Monoid::State>>;
@@ -97,7 +101,9 @@ struct Tally<Least, LoadKey<T>> {
   __device__ Least::State Total() const {
     const int rank = least >> 16;
     if (rank == kLast) return Least::Identity();
-    return {static_cast<uint64_t>(rank - kFirst), first + (least & (kPositions - 1))};
+    // Order keys have one more, for -0.0, between the negative numbers and the rest.
+    const int key = rank - kFirst + (rank >= 0 ? 1 : 0);
+    return {static_cast<uint64_t>(key), first + (least & (kPositions - 1))};
   }
 };
 
@@ -251,15 +257,47 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     outlet(state, (outer * parts + part) * layout.inner + column);
 }
 
+// For lines so short that finding one would take longer than folding it, and that one would leave
+// too few loads in flight. A thread has several whole lines, a block's width apart.
+template <typename Monoid, typename Load, typename Finish>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks)
+    FoldShortLines(int64_t lines, int length, Divisor inner, Load load, Finish finish) {
+  const int64_t first = int64_t{blockIdx.x} * kThreads * kLinesOfThread + threadIdx.x;
+  Tally<Monoid, Load> tallies[kLinesOfThread];
+  int64_t offsets[kLinesOfThread];
+#pragma unroll
+  for (int k = 0; k < kLinesOfThread; ++k) {
+    const int64_t line = min(first + k * kThreads, lines - 1);
+    tallies[k] = {load, 0, line};
+    offsets[k] = line + inner.Quotient(line) * inner.value() * (length - 1);
+  }
+#pragma unroll 2
+  for (int i = 0; i < length; ++i) {
+#pragma unroll
+    for (int k = 0; k < kLinesOfThread; ++k) tallies[k].Add(offsets[k] + i * inner.value(), i);
+  }
+#pragma unroll
+  for (int k = 0; k < kLinesOfThread; ++k) {
+    if (first + k * kThreads < lines) finish(tallies[k].Total(), first + k * kThreads);
+  }
+}
+
 struct CudaBackend {
   CudaBackend(const CudaContext& context, DType input)
-      : cuda(context), run_length(SizeOf(input) < 4 ? kNarrowRunLength : kRunLength) {}
+      : cuda(context), size(SizeOf(input)), run_length(size < 4 ? kNarrowRunLength : kRunLength) {}
 
   static constexpr bool kSpreadsAtOnce = true;
   static constexpr bool kSearchesByVectors = false;
 
   const CudaContext& cuda;
+  // Of an element of the input.
+  int size;
   int run_length;
+
+  bool IsShort(AxisLayout layout) const {
+    return layout.length <= kMaxShortLine && layout.inner > 0 &&
+           (layout.inner > 1 || layout.length * size <= kMaxShortRowBytes);
+  }
 
   // Of a block of FoldColumns. A short axis gets few, so that each thread has some loads in flight.
   static int Rows(AxisLayout layout) {
@@ -285,8 +323,15 @@ struct CudaBackend {
     using Out = Outlet<State, Finish>;
     const int64_t parts = Parts(layout);
     const int64_t count = layout.lines() * parts;
-    const Out outlet{parts > 1 ? states : nullptr, finish};
+    const Out outlet{states, finish};
     constexpr bool kEarly = kIsLaterLevel<Monoid, Load>;
+    if constexpr (!kEarly) {
+      if (IsShort(layout)) {
+        return Launch(cuda, GridFor(CeilDiv(count, kLinesOfThread), kThreads),
+                      FoldShortLines<Monoid, Load, Finish>, count, layout.length,
+                      Divisor(layout.inner), load, finish);
+      }
+    }
     if (layout.inner > 1) {
       const dim3 threads(kThreads / Rows(layout), Rows(layout));
       const int64_t bands = CeilDiv(layout.lines(), threads.x);

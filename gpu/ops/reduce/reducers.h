@@ -233,8 +233,14 @@ struct FinishElement {
   const T* input;
   int64_t length;
   int64_t inner;
+  bool largest;
   T* results;
   GPULANE_HOST_DEVICE void operator()(Least::State state, int64_t output) const {
+    // To read the element again would take a short line as long as its reduction.
+    const T value = FromOrderKey<T>(static_cast<OrderKey<T>>(state.key), largest);
+    // The keys of a NaN that won, and of a line that was all skipped, give NaN too.
+    const bool key_lacks_bits = kIsInexact<T> && (value == T{} || IsNan(value));
+    if (!key_lacks_bits) return void(results[output] = value);
     // Where all were skipped, any of them is the NaN to return.
     const int64_t position = state.position == Least::kNowhere ? 0 : state.position;
     results[output] =

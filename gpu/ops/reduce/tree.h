@@ -6,7 +6,8 @@
 //
 //   int64_t Parts(AxisLayout)                         at least 1, and fewer than a length over 1
 //   Status Fold<Monoid>(AxisLayout, load, State*, finish)
-//                                                     one level; the last calls finish
+//                                                     one level; the last has no states, and calls
+//                                                     finish
 //   Status Clear(int32_t*)
 //   bool kSpreadsAtOnce                               whether it has FoldSpreadAtOnce(), a variance
 //                                                     in one pass
@@ -35,7 +36,8 @@ class ReductionTree {
     AxisLayout level = layout_;
     do {
       level.length = backend_.Parts(level);
-      levels_.push_back(cursor.Take<char>(outputs() * level.length * state_bytes));
+      const int64_t bytes = outputs() * level.length * state_bytes;
+      levels_.push_back(level.length > 1 ? cursor.Take<char>(bytes) : nullptr);
     } while (level.length > 1);
     scratch_bytes_ = cursor.used();
   }
@@ -95,8 +97,8 @@ class ReductionTree {
       if constexpr (std::is_integral_v<T> && !Backend::kSearchesByVectors) {
         return FoldIntegerExtreme(key.largest, input.data, result.data, climb);
       } else {
-        return Climb<Least>(
-            key, FinishElement<T>{input.data, layout_.length, layout_.inner, result.as<T>()});
+        return Climb<Least>(key, FinishElement<T>{input.data, layout_.length, layout_.inner,
+                                                  key.largest, result.as<T>()});
       }
     }
     int32_t* failed = args.results.size() > 1 ? args.results[1].as<int32_t>() : nullptr;

@@ -119,11 +119,11 @@ class LeastInLanes {
     }
   }
 
-  // The lanes `first`, `first` + `columns` and so on below `lanes` are rows of one column. This
-  // gives the first of all of its rows that has the least key.
-  int RowOfLeast(int first, int columns, int lanes) const {
+  // So many lanes `in_row`, `columns` apart from `first` on, are rows of one column. This gives the
+  // first of all of its rows that has the least key.
+  int RowOfLeast(int first, int columns, int in_row) const {
+    if (in_row == 1) return rows_[first];
     std::pair<Key, int> least = {SignedKeys<T>::kLast, std::numeric_limits<int>::max()};
-    const int in_row = lanes / columns;
     for (int i = 0, lane = first; i < in_row; ++i, lane += columns)
       least = std::min(least, {least_[lane], static_cast<int>(rows_[lane]) * in_row + i});
     return least.second;
