@@ -119,6 +119,15 @@ def test_functions_that_select_keep_the_type(service, rng, function, dtype):
             assert_same(service.apply(x, **transform(function, *others)), expected, others)
 
 
+@pytest.mark.parametrize("function", ["equal", "not_equal", "less", "greater_equal"])
+def test_a_comparison_that_broadcasts_or_is_fused(service, rng, function, dtype):
+    x, row = any_bits(rng, dtype, (33, 67)), any_bits(rng, dtype, 67)
+    expected = elementwise.reference(function, widened(x), widened(row))
+    assert_same(service.apply(x, **transform(function, row)), expected)
+    steps = transform(function, row), transform("multiply", 0.5), transform("cast", dtype="float64")
+    assert_same(service.run({"x": x}, *steps).result, expected * 0.5)
+
+
 @pytest.mark.parametrize("other", DTYPES + HALVES)
 def test_every_pair_of_types(service, rng, other, dtype):
     x, y = any_bits(rng, dtype, 301), random_array(rng, other, 301)
@@ -293,6 +302,17 @@ def test_scans(service, rng, op, dtype):
     for shape, axis in [*cases, ((600, 3), 0), ((5, 131), 1), ((2, 4201), 1)]:
         x, how = scan_data(rng, op, dtype, shape), (op, axis, bool(rng.integers(2)))
         assert_same(service.apply(x, **scan.step(*how)), scanned(x, *how), (shape, how))
+
+
+@pytest.mark.parametrize("op", ["min", "max"])
+def test_a_running_extreme_keeps_the_bits_of_the_first_nan(service, op, dtype):
+    infinity = np.array(np.inf, dtype).view(np.uint16)
+    for shape in [(5,), (9000,), (70, 3)]:
+        x = np.ones(shape, dtype).view(np.uint16)
+        x[2], x[4] = infinity + 1, infinity + 2
+        actual = service.apply(x.view(dtype), **scan.step(op, 0, False))
+        x[2:] = x[2]
+        assert_same(actual.view(np.uint16), x)
 
 
 @pytest.mark.parametrize("op", ["sum", "mean", "min", "max", "var", "std"])

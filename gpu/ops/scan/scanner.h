@@ -1,6 +1,7 @@
 // What a scan reads, combines and writes, for both devices.
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "gpu/array/convert.h"
@@ -55,10 +56,14 @@ struct Scanner {
 template <typename T>
 auto ExtremeScanner(const Scan& op, const T* input, void* output) {
   using Number = std::conditional_t<std::is_same_v<T, Bool>, uint8_t, T>;
-  using Limits = std::numeric_limits<std::conditional_t<std::is_same_v<T, Bool>, bool, T>>;
   const bool largest = op.kind == Scan::Kind::kMax;
-  Number identity = largest ? Limits::lowest() : Limits::max();
-  if constexpr (Limits::has_infinity) identity = largest ? -Limits::infinity() : Limits::infinity();
+  Number identity;
+  if constexpr (kIsInexact<T>) {
+    identity = Convert<T>(largest ? -HUGE_VALF : HUGE_VALF);
+  } else {
+    using Limits = std::numeric_limits<std::conditional_t<std::is_same_v<T, Bool>, bool, T>>;
+    identity = largest ? Limits::lowest() : Limits::max();
+  }
   return Scanner<T, Number, Extreme<Number>, Number>{
       {largest, identity}, input, static_cast<Number*>(output), op.exclusive};
 }
@@ -67,6 +72,12 @@ auto ExtremeScanner(const Scan& op, const T* input, void* output) {
 template <typename Visitor>
 decltype(auto) DispatchScanner(const Scan& op, DType dtype, const void* input, void* output,
                                Visitor visit) {
+  // For a sum or a product, they have been widened.
+  if (IsHalf(dtype) && !op.accumulates()) {
+    return Dispatch<kHalves>(dtype, [&]<typename T>() {
+      return visit(ExtremeScanner(op, static_cast<const T*>(input), output));
+    });
+  }
   return Dispatch<kRealsAndBool | kComplexNumbers>(dtype, [&]<typename T>() {
     using Number = Accumulator<T>;
     using Total = TotalBits<T>;

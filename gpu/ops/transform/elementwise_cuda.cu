@@ -16,15 +16,24 @@ __device__ __noinline__ int64_t OffsetOfFar(const Broadcast& broadcast, int64_t 
   return broadcast.From(index).offset;
 }
 
-// A program waits for each operand in turn. With narrow ones, or with the few resident blocks of
-// heavy programs, too few bytes are then in flight. So a block asks the cache for the first two
-// operands of a later tile. Other programs would lose up to a tenth by that on an H100.
+// A program waits for each operand in turn. Too few bytes are then in flight if those are narrow,
+// if all but one are broadcast, or if few blocks are resident, as of heavy programs. So a block
+// asks the cache for the first two operands of a later tile. Other programs would lose up to a
+// tenth by that on an H100.
 class Lookahead {
  public:
   explicit Lookahead(const Program& program) {
-    const int widest = program.weight == Weight::kHeavy && !program.wide ? 4 : 2;
+    const std::span instructions(program.instructions, program.size);
+    const auto loads = [&](bool dense) {
+      return std::ranges::count_if(instructions, [&](const Instruction& each) {
+        return each.source == Instruction::Source::kOperand &&
+               program.broadcasts[each.index].dense() == dense;
+      });
+    };
+    const bool any = (program.complex && program.wide) || (loads(true) == 1 && loads(false) > 0);
+    const int widest = any ? 16 : program.weight == Weight::kHeavy && !program.wide ? 4 : 2;
     size_t count = 0;
-    for (const Instruction& each : std::span(program.instructions, program.size)) {
+    for (const Instruction& each : instructions) {
       if (each.source == Instruction::Source::kOperand && program.broadcasts[each.index].dense() &&
           each.type.size <= widest && count < std::size(operands_))
         operands_[count++] = {static_cast<const char*>(program.operands[each.index]),

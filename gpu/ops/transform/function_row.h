@@ -31,15 +31,15 @@ struct TypeRule {
   bool takes_floats = true;
   // All operands become bool.
   bool logical = false;
-  // Its result is one of its operands, so halves need not become float32.
-  bool picks = false;
+  // It only picks among its operands or compares them, so halves need not become float32.
+  bool takes_halves = false;
   // It never looks at a value, which may as well be complex.
   bool any_type = false;
 
   // Whether a row's arithmetic is ever done in this type, which is not complex.
   template <typename T>
   constexpr bool ComputesIn() const {
-    if (kIsHalf<T>) return picks;
+    if (kIsHalf<T>) return takes_halves;
     return kIsInexact<T> ? takes_floats && !logical
                          : integers == Integers::kAsBits || integers == Integers::kWithSign;
   }
@@ -57,13 +57,18 @@ inline constexpr TypeRule kWrappingWithoutBool{TypeRule::Integers::kAsBits,
                                                TypeRule::Bools::kRefused};
 inline constexpr TypeRule kWrappingWithBoolAsInt8{TypeRule::Integers::kAsBits,
                                                   TypeRule::Bools::kToInt8};
-inline constexpr TypeRule kEquality{.integers = TypeRule::Integers::kAsBits, .compares = true};
-inline constexpr TypeRule kComparison{.integers = TypeRule::Integers::kWithSign, .compares = true};
-inline constexpr TypeRule kChoice{
-    .integers = TypeRule::Integers::kAsBits, .conditional = true, .picks = true, .any_type = true};
-inline constexpr TypeRule kPicking{.integers = TypeRule::Integers::kWithSign, .picks = true};
+inline constexpr TypeRule kEquality{
+    .integers = TypeRule::Integers::kAsBits, .compares = true, .takes_halves = true};
+inline constexpr TypeRule kComparison{
+    .integers = TypeRule::Integers::kWithSign, .compares = true, .takes_halves = true};
+inline constexpr TypeRule kPredicate{.integers = TypeRule::Integers::kWithSign, .compares = true};
+inline constexpr TypeRule kChoice{.integers = TypeRule::Integers::kAsBits,
+                                  .conditional = true,
+                                  .takes_halves = true,
+                                  .any_type = true};
+inline constexpr TypeRule kPicking{.integers = TypeRule::Integers::kWithSign, .takes_halves = true};
 inline constexpr TypeRule kCasting{
-    .integers = TypeRule::Integers::kWithSign, .picks = true, .any_type = true};
+    .integers = TypeRule::Integers::kWithSign, .takes_halves = true, .any_type = true};
 inline constexpr TypeRule kLogical{.integers = TypeRule::Integers::kAsBits, .logical = true};
 inline constexpr TypeRule kBitwise{.integers = TypeRule::Integers::kAsBits, .takes_floats = false};
 inline constexpr TypeRule kLeftShift{.integers = TypeRule::Integers::kAsBits,

@@ -17,6 +17,8 @@ constexpr int kBlock = 128;
 struct Side {
   const void* elements = nullptr;
   Complex<uint64_t> number = {};
+  // Only complex numbers may be broadcast. A packet has too many of the others to find each.
+  Broadcast broadcast = {};
 };
 
 template <typename T>
@@ -57,18 +59,22 @@ constexpr int kPackets = sizeof(T) < 4 || kIsComplex<T> ? 1 : 2;
 template <typename T>
 __device__ Packet<T, kWidth<T>> Load(const Side& side, int64_t first, Range range, bool inside) {
   const auto* elements = static_cast<const T*>(side.elements);
-  if (inside && elements != nullptr) return LoadPacket<kWidth<T>>(elements + first);
+  const bool dense = !kIsComplex<T> || side.broadcast.dense();
+  if (inside && elements != nullptr && dense) return LoadPacket<kWidth<T>>(elements + first);
   Packet<T, kWidth<T>> packet;
 #pragma unroll
   for (int i = 0; i < kWidth<T>; ++i) {
     const bool read = elements != nullptr && first + i < range.end;
-    packet.elements[i] = read ? elements[first + i] : NumberOf<T>(side);
+    packet.elements[i] = read ? elements[dense ? first + i : side.broadcast.From(first + i).offset]
+                              : NumberOf<T>(side);
   }
   return packet;
 }
 
 template <int kNumber, typename T>
-__global__ void __launch_bounds__(kBlock) Apply(Side x, Side a, void* output, Range range) {
+__global__ void __launch_bounds__(kBlock)
+    Apply(const __grid_constant__ Side x, const __grid_constant__ Side a, void* output,
+          Range range) {
   using Out = Result<kNumber, T>;
   constexpr bool kBinary = FunctionRow<kNumber>::kInfo.operands == 2;
   constexpr int kApart = kBlock * kWidth<T>;
@@ -188,13 +194,14 @@ Kernel Find(int function, std::integer_sequence<int, kNumber...>) {
   return kernels[function];
 }
 
-std::optional<Side> SideOf(const Program& program, const Instruction& instruction) {
+std::optional<Side> SideOf(const Program& program, const Instruction& instruction,
+                           bool may_broadcast = false) {
   if (instruction.source == Instruction::Source::kImmediate)
     return Side{.number = instruction.parts()};
-  if (instruction.source != Instruction::Source::kOperand ||
-      !program.broadcasts[instruction.index].dense())
-    return std::nullopt;
-  return Side{.elements = program.operands[instruction.index]};
+  if (instruction.source != Instruction::Source::kOperand) return std::nullopt;
+  const Broadcast& broadcast = program.broadcasts[instruction.index];
+  if (!broadcast.dense() && !may_broadcast) return std::nullopt;
+  return Side{.elements = program.operands[instruction.index], .broadcast = broadcast};
 }
 
 template <typename To>
@@ -254,8 +261,8 @@ std::optional<absl::Status> LaunchLoneFunction(const CudaContext& cuda, const Pr
   const bool lone = program.size == 2 ? first.action == Action::kUnary
                                       : program.size == 3 && first.action == Action::kMove &&
                                             last.action == Action::kBinary && !last.swapped;
-  const std::optional<Side> x = SideOf(program, first);
-  const std::optional<Side> a = SideOf(program, last);
+  const std::optional<Side> x = SideOf(program, first, IsComplex(dtype));
+  const std::optional<Side> a = SideOf(program, last, IsComplex(dtype));
   if (!lone || !x || !a) return std::nullopt;
   return Dispatch<kAnyType>(dtype, [&]<typename T>() -> std::optional<absl::Status> {
     const Kernel kernel =

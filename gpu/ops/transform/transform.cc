@@ -68,7 +68,10 @@ absl::StatusOr<DType> ComputeType(Function function, Operands operands) {
       ASSIGN_OR_RETURN(dtype, MeetWeak(function, dtype, operand));
     }
   }
-  if (!function->rule.picks) dtype = WidenedType(dtype);
+  // A number that is compared with halves is not rounded to one.
+  const bool compares_number =
+      function->rule.compares && std::ranges::any_of(operands, &Operand::weak);
+  if (!function->rule.takes_halves || compares_number) dtype = WidenedType(dtype);
   if (NeedsFloats(function)) return FloatFor(dtype);
   if (IsFloat(dtype) && !function->rule.takes_floats)
     return InvalidArgument(function->name, " takes no floats; cast them to integers first");
