@@ -96,6 +96,13 @@ def test_signals_of_several_tiles(service, rng, up, down, dtype):
         check(service, x, taps, up=up, down=down, **any_how(rng))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_signals_about_as_long_as_their_taps(service, rng, dtype):
+    for length, boundary in product([48, 49, 115, 300], PADS):
+        x = random_array(rng, dtype, (5, length, pick(rng, [1, 3])))
+        check(service, x, floats(rng, 81), down=4, axis=1, mode="full", boundary=boundary)
+
+
 @pytest.mark.parametrize(("up", "down"), [(1, 4), (3, 2)])
 def test_taps_either_side_of_those_that_share_samples(service, rng, up, down):
     x = random_array(rng, "float32", 3000)

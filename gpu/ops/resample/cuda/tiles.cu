@@ -23,6 +23,9 @@ struct PeriodicTiles {
   static std::optional<PeriodicTiles> For(const CudaContext& cuda, const Polyphase& p,
                                           const ArraySpec& taps) {
     if (p.channels > kMaxTiledChannels || p.channels == 0) return std::nullopt;
+    // Most of a tile would be the boundary's zeros, which the other kernels skip.
+    if (p.boundary == Boundary::kZero && p.constant == 0 && 5 * p.length < 3 * int64_t{p.depth})
+      return std::nullopt;
     const int width = taps.dtype == DType::kFloat32 && p.channels % 2 == 0 ? 2 : 1;
     const int size = width * SizeOf(taps.dtype);
     const int64_t channels = p.channels / width;
@@ -87,26 +90,39 @@ template <typename Value>
 __device__ __forceinline__ void LoadSamples(const Polyphase& p, const PeriodicTiles& tiles,
                                             const RealOf<Value>* group, int64_t first,
                                             Value* samples) {
-  const int count = tiles.samples;
   const int threads = blockDim.x;
-  if (first >= 0 && first * tiles.channels + count <= p.length * tiles.channels) {
-    const auto* const from = reinterpret_cast<const Value*>(group + first * p.channels);
-    // A warp copies a whole stretch from one address, or finding those would take most of its time.
-    constexpr int kStretch = 8 * kWarp;
-    const int whole = count / kStretch * kStretch;
+  // The values from `begin` to `end` need no boundary.
+  const auto place_of = [&](int64_t position) {
+    return static_cast<int>(
+        std::clamp<int64_t>((position - first) * tiles.channels, 0, tiles.samples));
+  };
+  const int begin = place_of(0);
+  const int end = place_of(p.length);
+  const auto* const from = reinterpret_cast<const Value*>(group + first * p.channels);
+  // A warp copies a whole stretch from one address, or finding those would take most of its time.
+  constexpr int kStretch = 8 * kWarp;
+  const int whole = end - (end - begin) % kStretch;
 #pragma unroll 1
-    for (int i = threadIdx.x / kWarp * kStretch + threadIdx.x % kWarp; i < whole;
-         i += threads / kWarp * kStretch) {
+  for (int i = begin + threadIdx.x / kWarp * kStretch + threadIdx.x % kWarp; i < whole;
+       i += threads / kWarp * kStretch) {
 #pragma unroll
-      for (int k = 0; k < kStretch; k += kWarp) Fetch(samples + i + k, from + i + k);
-    }
-    for (int i = whole + threadIdx.x; i < count; i += threads) Fetch(samples + i, from + i);
+    for (int k = 0; k < kStretch; k += kWarp) Fetch(samples + i + k, from + i + k);
+  }
+  for (int i = whole + threadIdx.x; i < end; i += threads) Fetch(samples + i, from + i);
+
+  const int outside = tiles.samples - (end - begin);
+  if (p.boundary == Boundary::kZero && p.constant == 0) {
+    for (int i = threadIdx.x; i < outside; i += threads)
+      samples[i < begin ? i : i + end - begin] = {};
   } else {
+    constexpr int kWidth = kIsComplex<Value> ? 2 : 1;
     const auto channels = static_cast<int>(p.channels);
     auto* const numbers = reinterpret_cast<RealOf<Value>*>(samples);
 #pragma unroll 1
-    for (int i = threadIdx.x; i < count * (kIsComplex<Value> ? 2 : 1); i += threads)
-      numbers[i] = p.Sample(group + i % channels, i % channels, first + i / channels);
+    for (int i = threadIdx.x; i < outside * kWidth; i += threads) {
+      const int at = i < begin * kWidth ? i : i + (end - begin) * kWidth;
+      numbers[at] = p.Sample(group + at % channels, at % channels, first + at / channels);
+    }
   }
   AwaitTile();
 }
