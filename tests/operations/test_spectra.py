@@ -92,7 +92,30 @@ def test_the_precision_is_that_of_the_signal(service, rng, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", *COMPLEX])
 @pytest.mark.parametrize(
-    "n", [1, 2, 61, 67, 122, 134, 256, 400, 512, 1024, 1029, 1050, 2048, 2058, 4096, 4116, 8192]
+    "n",
+    [
+        1,
+        2,
+        61,
+        64,
+        67,
+        122,
+        128,
+        134,
+        135,
+        256,
+        270,
+        400,
+        512,
+        1024,
+        1029,
+        1050,
+        2048,
+        2058,
+        4096,
+        4116,
+        8192,
+    ],
 )
 def test_transforms_either_side_of_one_pass(service, rng, n, dtype):
     for kind in KINDS:

@@ -12,18 +12,24 @@ namespace {
 
 constexpr int kSpectrumThreads = 128;
 
-// A thread's elements of a segment: lane, lane + team, ...
+// A thread has up to so many elements of a segment: lane, lane + team, ...
 template <typename T>
-constexpr int kOwnElements = Spectrum::kMaxTransformBytes / sizeof(Complex<T>) / kSpectrumThreads;
+constexpr int kMostOwn = Spectrum::kMaxTransformBytes / sizeof(Complex<T>) / kSpectrumThreads;
+
+// A team for up to so many elements of floats is so small that its loads and stores would fill few
+// sectors. So its threads take half as many elements, and more blocks fit a multiprocessor too.
+constexpr int kShortTransform = 128;
 
 // Each of these transforms the elements that a team holds, and gives the result in shared memory.
 
 // For any length, in two buffers.
-template <typename T>
+template <typename T, int kElements>
 struct InSharedMemory {
+  static constexpr int kOwn = kElements;
+
   __host__ __device__ static int TeamFor(int length) {
     int team = 1;
-    while (team * kOwnElements<T> < length) team *= 2;
+    while (team * kOwn < length) team *= 2;
     return team;
   }
   static int SharedElements(int length) {
@@ -38,16 +44,16 @@ struct InSharedMemory {
   __device__ int length() const { return radix.length(); }
   __device__ int team() const { return share.step; }
   __device__ int Element(int k) const { return share.first + k * team(); }
-  __device__ static void Await() { __syncthreads(); }
+  __device__ void Await() const { team() > kWarp ? __syncthreads() : __syncwarp(); }
 
-  __device__ __forceinline__ PaddedLine<T> operator()(Complex<T> (&own)[kOwnElements<T>]) const {
+  __device__ __forceinline__ PaddedLine<T> operator()(Complex<T> (&own)[kOwn]) const {
 #pragma unroll
-    for (int k = 0; k < kOwnElements<T>; ++k) {
+    for (int k = 0; k < kOwn; ++k) {
       if (Element(k) < length()) line[Element(k)] = own[k];
     }
     Await();
     return radix.Transform(line, {line.elements + PaddedLine<T>::Pitch(length())}, share,
-                           [] { Await(); });
+                           [&] { Await(); });
   }
 
   const MixedRadix<T>& radix;
@@ -61,7 +67,7 @@ struct InRegisters {
   using Fft = BlockFft<float, kBits>;
   static constexpr int kTeams = kSpectrumThreads / Fft::kThreads;
   static constexpr int kPitch = Fft::kSharedBytes / sizeof(Complex<float>);
-  static_assert(Fft::kRadix == kOwnElements<float>);
+  static constexpr int kOwn = Fft::kRadix;
 
   static int TeamFor(int) { return Fft::kThreads; }
   static int SharedElements(int) { return kTeams * kPitch + Fft::kTableSize; }
@@ -112,10 +118,10 @@ template <typename T, typename Transform>
 __device__ __forceinline__ void LoadSegment(const SegmentTransform<T>& s,
                                             const Transform& transform,
                                             const SegmentFinder::Segment* segment,
-                                            Complex<T> (&own)[kOwnElements<T>]) {
+                                            Complex<T> (&own)[Transform::kOwn]) {
   const auto load = [&](int elements, auto element) {
 #pragma unroll
-    for (int k = 0; k < kOwnElements<T>; ++k)
+    for (int k = 0; k < Transform::kOwn; ++k)
       own[k] = transform.Element(k) < elements ? element(transform.Element(k)) : Complex<T>{};
   };
   if (segment == nullptr || !s.Inside(*segment) || s.elements() != s.full_elements())
@@ -131,12 +137,12 @@ __device__ __forceinline__ void LoadSegment(const SegmentTransform<T>& s,
 template <Detrend kDetrend, typename T, typename Transform>
 __device__ __forceinline__ void TaperSegment(const SegmentTransform<T>& s,
                                              const Transform& transform,
-                                             Complex<T> (&own)[kOwnElements<T>]) {
+                                             Complex<T> (&own)[Transform::kOwn]) {
   Trend<T> trend = {};
   if constexpr (kDetrend != Detrend::kNone) {
     __shared__ Complex<T> warp_sums[2][kSpectrumThreads / 32];
 #pragma unroll
-    for (int k = 0; k < kOwnElements<T>; ++k)
+    for (int k = 0; k < Transform::kOwn; ++k)
       s.Observe(kDetrend, trend, own[k], transform.Element(k));
     trend.level = TeamSum(trend.level, transform.team(), warp_sums[0]);
     if (kDetrend == Detrend::kLinear)
@@ -145,7 +151,7 @@ __device__ __forceinline__ void TaperSegment(const SegmentTransform<T>& s,
   }
   const auto taper = [&](int elements) {
 #pragma unroll
-    for (int k = 0; k < kOwnElements<T>; ++k) {
+    for (int k = 0; k < Transform::kOwn; ++k) {
       if (const int e = transform.Element(k); e < elements)
         own[k] = s.Taper(kDetrend, own[k], e, trend);
     }
@@ -154,7 +160,7 @@ __device__ __forceinline__ void TaperSegment(const SegmentTransform<T>& s,
   s.elements() == transform.length() ? taper(transform.length()) : taper(s.elements());
 }
 
-// Calls visit(slot, frequency, its value) for those of this thread. Slots go up to kOwnElements,
+// Calls visit(slot, frequency, its value) for those of this thread. Slots go up to kOwn,
 // because a packed segment has one more frequency than elements.
 template <typename T, typename Transform, typename Line, typename Visitor>
 __device__ __forceinline__ void ForOwnFrequencies(const SegmentTransform<T>& s,
@@ -162,14 +168,14 @@ __device__ __forceinline__ void ForOwnFrequencies(const SegmentTransform<T>& s,
                                                   Visitor visit) {
   if (!s.packed) {
 #pragma unroll
-    for (int k = 0; k < kOwnElements<T>; ++k) {
+    for (int k = 0; k < Transform::kOwn; ++k) {
       if (const int f = transform.Element(k); f < s.frequencies) visit(k, f, transformed[f]);
     }
     return;
   }
   const int length = transform.length();
 #pragma unroll
-  for (int k = 0; k < kOwnElements<T> / 2; ++k) {
+  for (int k = 0; k < Transform::kOwn / 2; ++k) {
     const int f = transform.Element(k);
     if (2 * f >= length) continue;
     const auto [own, opposite] = s.Frequencies(transformed, length, f);
@@ -177,7 +183,7 @@ __device__ __forceinline__ void ForOwnFrequencies(const SegmentTransform<T>& s,
     visit(2 * k + 1, length - f, opposite);
   }
   if (length % 2 == 0 && transform.Element(0) == 0)
-    visit(kOwnElements<T>, length / 2, transformed[length / 2].Conjugate());
+    visit(Transform::kOwn, length / 2, transformed[length / 2].Conjugate());
 }
 
 // A transform for where only the frequencies are wanted.
@@ -188,7 +194,7 @@ struct Zeros {
 
 // Each team takes `rounds` batches, so that few blocks have to fill tables.
 template <typename T, typename Transform>
-__global__ void __launch_bounds__(kSpectrumThreads, 4)
+__global__ void __launch_bounds__(kSpectrumThreads, Transform::kOwn < kMostOwn<T> ? 6 : 4)
     SpectrumKernel(const __grid_constant__ SegmentTransform<T> s, int rounds) {
   const Transform transform(s.radix, SharedMemory<Complex<T>>());
   const int teams = kSpectrumThreads / transform.team();
@@ -198,9 +204,9 @@ __global__ void __launch_bounds__(kSpectrumThreads, 4)
     int count = 0;
     SegmentFinder::Segment segment = {};
     if (number < s.numbers.end) segment = s.finder.At(number, count);
-    T sums[kOwnElements<T> + 1] = {};
+    T sums[Transform::kOwn + 1] = {};
     for (int done = 0; done < s.batch; ++done, segment = s.finder.After(segment)) {
-      Complex<T> own[kOwnElements<T>];
+      Complex<T> own[Transform::kOwn];
       LoadSegment(s, transform, done < count ? &segment : nullptr, own);
       switch (s.detrend) {
         case Detrend::kNone: TaperSegment<Detrend::kNone>(s, transform, own); break;
@@ -242,11 +248,13 @@ struct QueueOnCuda {
     return stages.Queue([&] {
       const CudaContext& cuda = stages.context();
       if constexpr (std::is_same_v<T, float>) {
+        if (s.radix.length() <= kShortTransform)
+          return LaunchSpectra<InSharedMemory<T, kMostOwn<T> / 2>>(cuda, s);
         if (s.radix.length() == 512) return LaunchSpectra<InRegisters<9>>(cuda, s);
         if (s.radix.length() == 1024) return LaunchSpectra<InRegisters<10>>(cuda, s);
         if (s.radix.length() == 2048) return LaunchSpectra<InRegisters<11>>(cuda, s);
       }
-      return LaunchSpectra<InSharedMemory<T>>(cuda, s);
+      return LaunchSpectra<InSharedMemory<T, kMostOwn<T>>>(cuda, s);
     });
   }
 };
