@@ -360,9 +360,9 @@ __global__ void __launch_bounds__(kMaxThreads) Kernel(const __grid_constant__ Pa
   NormalizeLines<kItems, kClustered>(p);
 }
 
-// For the softmax of whole rows. Following a form takes longer than a short row's arithmetic, and
-// this one the compiler can follow.
-template <typename T, int kItems>
+// For the softmax of rows that are read once. Following a form takes longer than a short row's
+// arithmetic, and this one the compiler can follow.
+template <typename T, int kItems, bool kClustered = false>
 __global__ void __launch_bounds__(kMaxThreads)
     Softmax(const __grid_constant__ Parameters<T> given) {
   Parameters<T> p{.form = Normalization::SoftmaxOfRows(given.form),
@@ -371,8 +371,8 @@ __global__ void __launch_bounds__(kMaxThreads)
                   .input = given.input,
                   .output = given.output};
   p.tiling.column_bits = 0;
-  p.tiling.parts = 1;
-  NormalizeLines<kItems, /*kClustered=*/false>(p);
+  if (!kClustered) p.tiling.parts = 1;
+  NormalizeLines<kItems, kClustered>(p);
 }
 
 template <typename T, int kItems = 2>
@@ -424,10 +424,13 @@ absl::Status Run(Stages<CudaContext>& stages, const Normalization& form, const K
                   .bias = weights(form.bias),
                   .output = args.results[0].as<T>()};
   if (p.tiling.clustered) {
+    const auto kernel = form == Normalization::SoftmaxOfRows(form)
+                            ? Softmax<T, kMostItems<T>, /*kClustered=*/true>
+                            : Kernel<T, kMostItems<T>, /*kClustered=*/true>;
     bool queued = false;
     RETURN_IF_ERROR(stages.Queue([&]() -> absl::Status {
-      ASSIGN_OR_RETURN(queued, LaunchInClusters(stages.context(), p.tiling.grid(), p.tiling.parts,
-                                                Kernel<T, kMostItems<T>, /*kClustered=*/true>, p));
+      ASSIGN_OR_RETURN(
+          queued, LaunchInClusters(stages.context(), p.tiling.grid(), p.tiling.parts, kernel, p));
       return absl::OkStatus();
     }));
     if (queued) return absl::OkStatus();
