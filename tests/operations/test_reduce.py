@@ -134,7 +134,7 @@ def test_either_side_of_each_part(service, rng, op):
 
 @pytest.mark.parametrize("op", OPS)
 def test_many_short_lines(service, rng, op):
-    for length in [1, 2, 4, 5, 7, 8]:
+    for length in [1, 2, 3, 4, 6, 7, 12, 15, 16]:
         for outer, inner in [(1025, 1), (1, 2049), (70, 33)]:
             x = data_for(rng, op, pick(rng, DTYPES), (outer, length, inner))
             check(service, x, op, axis=1)

@@ -20,9 +20,9 @@ constexpr int kColumnLength = 64;
 // Of a shorter row that is not aligned, too much would lie outside whole packets.
 constexpr int kLeastForPackets = 256;
 constexpr int kFewRows = 128;
-// Of FoldShortLines. With longer rows, a block's would not stay in the cache between their loads.
-constexpr int kMaxShortLine = 7;
-constexpr int kMaxShortRowBytes = 32;
+// Of FoldShortLines. A longer line has enough loads of its own.
+constexpr int kMaxShortLine = 15;
+constexpr int kMaxShortLineBytes = 24;
 constexpr int kLinesOfThread = 4;
 
 template <typename Monoid, typename Load>
@@ -295,8 +295,8 @@ struct CudaBackend {
   int run_length;
 
   bool IsShort(AxisLayout layout) const {
-    return layout.length <= kMaxShortLine && layout.inner > 0 &&
-           (layout.inner > 1 || layout.length * size <= kMaxShortRowBytes);
+    return layout.length <= kMaxShortLine && layout.length * size <= kMaxShortLineBytes &&
+           layout.inner > 0;
   }
 
   // Of a block of FoldColumns. A short axis gets few, so that each thread has some loads in flight.
