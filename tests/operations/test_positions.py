@@ -105,6 +105,15 @@ def test_search(service, rng, dtype, side):
         )
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_search_for_values_that_ascend_or_repeat(service, rng, side):
+    for length in [0, 1, 50, 3000]:
+        x = np.sort(sprinkle(rng, rng.integers(900, size=length).astype("f4"), [np.nan], 0.05))
+        values = np.concatenate([np.arange(-70, 970), np.repeat([5, 450, np.nan], 200)])
+        step = {"values": operand(values.astype("f4")), "right": side == "right"}
+        assert_same(service.apply(x, search=step), np.searchsorted(x, values, side))
+
+
 @pytest.mark.parametrize("dtype", [each for each in EVERY_TYPE if np.dtype(each).itemsize <= 2])
 def test_search_for_few_and_many_values_of_a_narrow_type(service, rng, dtype):
     for count in [2**18 - 1, 2**18 + 5]:

@@ -46,6 +46,13 @@ int64_t MoveShortRows(const StridedMap& map, const Bits* input, Bits* result, in
   }
   if (rows < 2) return 0;
 
+  const Stretch first = map.From(at);
+  if (first.source != kOutside && first.length >= length && first.step == 1 &&
+      down.stride == length) {
+    std::copy_n(input + first.source, rows * length, result + at);
+    return rows * length;
+  }
+
   std::array<int64_t, kShortRow> sources;
   for (int64_t i = 0; i < length;) {
     const Stretch stretch = map.From(at + i);
