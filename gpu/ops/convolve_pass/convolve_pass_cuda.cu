@@ -66,7 +66,8 @@ __device__ __forceinline__ bool AddPattern(const PacketTiles& tiles, const Cell&
   const int mask_rows = kRows > 0 ? kRows : tiles.mask_rows;
   if (tiles.pattern != kPattern || tiles.mask_rows != mask_rows) return false;
   if (!cell.wanted()) return true;
-#pragma unroll(kRows > 0 ? kRows + kOwn : 1)
+  constexpr int kUnrolled = kRows > 0 ? kRows + kOwn : 1;
+#pragma unroll kUnrolled
   for (int row = 0; row < mask_rows + kOwn - 1; ++row) {
     // Only outputs that are not wanted reach past the tile.
     const int first =

@@ -101,10 +101,10 @@ PacketTiles::PacketTiles(const Geometry& g, const float* mask) : boundary(g.boun
   const int own_rows = stacked ? kPacketsOfThread : 1;
   const int own_columns = kPacketsOfThread / own_rows;
   const auto shape = [&](int most_abreast) {
-    if (most_abreast * own_columns <= images.halo() ||
-        kThreads / most_abreast * own_rows < mask_rows)
+    const int widest = most_abreast * own_columns;
+    if (widest <= images.halo() || kThreads / most_abreast * own_rows < mask_rows)
       return std::numeric_limits<int64_t>::max();
-    Divide(columns, packets, most_abreast * own_columns, images.halo());
+    Divide(columns, packets, widest, images.halo());
     abreast = ShortDivisor(static_cast<int>(CeilDiv(columns.tile_inputs, own_columns)));
     Divide(rows, rows.end - rows.begin, kThreads / abreast.value() * own_rows, mask_rows - 1);
     return int64_t{rows.tiles.value()} * columns.tiles.value();

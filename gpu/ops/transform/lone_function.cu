@@ -18,7 +18,7 @@ struct Side {
   const void* elements = nullptr;
   Complex<uint64_t> number = {};
   // Only complex numbers may be broadcast. A packet has too many of the others to find each.
-  Broadcast broadcast = {};
+  Broadcast broadcast;
 };
 
 template <typename T>
