@@ -56,10 +56,10 @@ constexpr int kWidth = 16 / sizeof(T);
 template <typename T>
 constexpr int kPackets = sizeof(T) < 4 || kIsComplex<T> ? 1 : 2;
 
-template <typename T>
+template <typename T, bool kMayBroadcast>
 __device__ Packet<T, kWidth<T>> Load(const Side& side, int64_t first, Range range, bool inside) {
   const auto* elements = static_cast<const T*>(side.elements);
-  const bool dense = !kIsComplex<T> || side.broadcast.dense();
+  const bool dense = !kMayBroadcast || side.broadcast.dense();
   if (inside && elements != nullptr && dense) return LoadPacket<kWidth<T>>(elements + first);
   Packet<T, kWidth<T>> packet;
 #pragma unroll
@@ -77,6 +77,7 @@ __global__ void __launch_bounds__(kBlock)
           Range range) {
   using Out = Result<kNumber, T>;
   constexpr bool kBinary = FunctionRow<kNumber>::kInfo.operands == 2;
+  constexpr bool kMayBroadcast = kBinary && kIsComplex<T>;
   constexpr int kApart = kBlock * kWidth<T>;
   const int64_t tile =
       range.begin / kWidth<T> * kWidth<T> + int64_t{blockIdx.x} * kPackets<T> * kApart;
@@ -87,8 +88,8 @@ __global__ void __launch_bounds__(kBlock)
   Packet<T, kWidth<T>> seconds[kPackets<T>];
 #pragma unroll
   for (int k = 0; k < kPackets<T>; ++k) {
-    firsts[k] = Load<T>(x, own + k * kApart, range, inside);
-    seconds[k] = kBinary ? Load<T>(a, own + k * kApart, range, inside) : firsts[k];
+    firsts[k] = Load<T, kMayBroadcast>(x, own + k * kApart, range, inside);
+    seconds[k] = kBinary ? Load<T, kMayBroadcast>(a, own + k * kApart, range, inside) : firsts[k];
   }
 #pragma unroll
   for (int k = 0; k < kPackets<T>; ++k) {
@@ -261,8 +262,9 @@ std::optional<absl::Status> LaunchLoneFunction(const CudaContext& cuda, const Pr
   const bool lone = program.size == 2 ? first.action == Action::kUnary
                                       : program.size == 3 && first.action == Action::kMove &&
                                             last.action == Action::kBinary && !last.swapped;
-  const std::optional<Side> x = SideOf(program, first, IsComplex(dtype));
-  const std::optional<Side> a = SideOf(program, last, IsComplex(dtype));
+  const bool may_broadcast = last.action == Action::kBinary && IsComplex(dtype);
+  const std::optional<Side> x = SideOf(program, first, may_broadcast);
+  const std::optional<Side> a = SideOf(program, last, may_broadcast);
   if (!lone || !x || !a) return std::nullopt;
   return Dispatch<kAnyType>(dtype, [&]<typename T>() -> std::optional<absl::Status> {
     const Kernel kernel =
