@@ -1,6 +1,8 @@
 // One output of a convolution, by its definition and straight from global memory.
 #pragma once
 
+#include <algorithm>
+
 #include "gpu/array/convert.h"
 #include "gpu/ops/convolve/geometry.h"
 
@@ -10,6 +12,13 @@ namespace gpulane {
 // which still counts: zero times an infinite weight is NaN.
 template <typename T>
 __device__ T SumRun(const Geometry& g, const T* row, int64_t x, const T* weights, int taps) {
+  // Integers have no such weight, and in a short row many taps lie on the boundary's zeros.
+  if (std::is_integral_v<T> && g.boundary == Boundary::kZero) {
+    const int skipped = std::clamp<int64_t>(-x, 0, taps);
+    taps = row == nullptr ? 0 : std::clamp<int64_t>(g.x.length - x, skipped, taps) - skipped;
+    x += skipped;
+    weights += skipped * g.x.mask_stride;
+  }
   T sum = 0;
   if (row != nullptr && x >= 0 && x + taps <= g.x.length) {
     row += x * g.inner;
