@@ -167,7 +167,7 @@ class Load:
     """A steady caller, in a process of its own."""
 
     def __init__(self, language, address, environment=None, wrapper=()):
-        python = [sys.executable, "-B", "tests/fleet/steady_caller.py"]
+        python = [sys.executable, "-B", "-X", "faulthandler", "tests/fleet/steady_caller.py"]
         command = {"c++": [os.environ["STEADY_CALLER"]], "python": python}[language]
         settings = os.environ | {"PYTHONPATH": "client/python"} | (environment or {})
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
