@@ -1,8 +1,10 @@
 """The package keeps in step with proto/."""
 
 import dataclasses
+import gc
 import os
 import typing
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -81,3 +83,13 @@ def test_the_status_of_the_daemon(gpu):
     assert status.limits.max_steps == 256
     assert status.devices[0].usage.memory_budget_bytes == 4 << 30
     assert isinstance(status.devices[0].details.peers, tuple)
+
+
+def test_the_class_of_a_field_is_never_collected():
+    """protobuf would crash a thread that used it meanwhile."""
+    report = message("RunResponse").report
+    classes = [weakref.ref(type(each)) for each in [report, report.steps.add()]]
+    del report
+    gc.collect()
+    gc.collect()
+    assert all(each() is not None for each in classes)

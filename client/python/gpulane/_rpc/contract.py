@@ -5,6 +5,7 @@ with stubs that a program generates for itself. After a change in proto/, run to
 """
 
 import functools
+from collections.abc import Iterable, Iterator
 from importlib import resources
 from typing import Any, TypeAlias
 
@@ -25,9 +26,10 @@ def read_files() -> list[Message]:
     return [file for file in files if file.name != _OPTIONS_FILE]
 
 
-def _load() -> Any:
-    pool = descriptor_pool.DescriptorPool()
-    for file in read_files():
+def _load() -> tuple[Any, list[Any]]:
+    """The pool, and the descriptors of its files."""
+    pool, files = descriptor_pool.DescriptorPool(), read_files()
+    for file in files:
         # The file that the options extend is of protoc's version, which an older protobuf may not
         # take. So the pool does without both, and options are read from `read_files`.
         file.ClearField("extension")
@@ -38,10 +40,20 @@ def _load() -> Any:
             if field.options.HasField("ctype"):
                 field.ClearField("options")
         pool.Add(file)
-    return pool
+    return pool, [pool.FindFileByName(file.name) for file in files]
 
 
-_POOL = _load()
+def _classes_of(descriptors: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+    for each in descriptors:
+        yield each.full_name, message_factory.GetMessageClass(each)
+        yield from _classes_of(each.nested_types)
+
+
+_POOL, _FILES = _load()
+
+# protobuf holds a class only weakly, and crashes if one thread uses it while another collects it.
+# So all are kept, also those that only appear as fields.
+_CLASSES = dict(_classes_of(x for file in _FILES for x in file.message_types_by_name.values()))
 
 METHODS = {
     **_POOL.FindServiceByName(SERVICE).methods_by_name,
@@ -49,9 +61,8 @@ METHODS = {
 }
 
 
-@functools.cache
 def message_class(full_name: str) -> Any:
-    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(full_name))
+    return _CLASSES[full_name]
 
 
 def message(name: str, /, **fields: object) -> Message:
