@@ -26,7 +26,8 @@ __device__ __forceinline__ void AddAnyTaps(const PacketTiles& tiles, const Cell&
   const auto apply = [&](int row, int packet, const Samples(&own)[kOwn], Samples(&next)[kOwn]) {
     const auto weights =
         *reinterpret_cast<const Samples*>(tiles.weights[row * tiles.mask_packets + packet]);
-    const unsigned taps = tiles.taps[packet];
+    const unsigned column = packet * kPacket;
+    const unsigned taps = tiles.taps[column / 32] >> column % 32;
 #pragma unroll
     for (int k = 0; k < kOwn && packet < halo; ++k) next[k] = corners[k][packet + 1];
 #pragma unroll
@@ -57,14 +58,14 @@ __device__ __forceinline__ void AddAnyTaps(const PacketTiles& tiles, const Cell&
   }
 }
 
-// Tells whether the mask has that pattern and so many rows, where 0 stands for any number, and then
-// adds its taps. A row of samples is read once for all of the thread's packets.
+// Tells whether the mask has that pattern and so many rows, where 0 stands for any number over one,
+// and then adds its taps. A row of samples is read once for all of the thread's packets.
 template <uint32_t kPattern, int kRows = 0>
 __device__ __forceinline__ bool AddPattern(const PacketTiles& tiles, const Cell& cell, Sums& sums) {
   constexpr int kLastTap = std::bit_width(kPattern) - 1;
   constexpr int kRead = 1 + CeilDiv(kLastTap, kPacket);
   const int mask_rows = kRows > 0 ? kRows : tiles.mask_rows;
-  if (tiles.pattern != kPattern || tiles.mask_rows != mask_rows) return false;
+  if (tiles.taps[0] != kPattern || tiles.mask_rows != mask_rows || mask_rows == 1) return false;
   if (!cell.wanted()) return true;
   constexpr int kUnrolled = kRows > 0 ? kRows + kOwn : 1;
 #pragma unroll kUnrolled

@@ -85,11 +85,9 @@ PacketTiles::PacketTiles(const Geometry& g, const float* mask) : boundary(g.boun
 
   mask_rows = static_cast<int>(images.y.taps);
   mask_packets = static_cast<int>(images.last_tap() / kPacket + 1);
-  const bool stacked = mask_rows > 1;
   for (int x = 0; x < images.x.taps; ++x) {
     const int column = images.lead() + x * spacing;
-    taps[column / kPacket] |= 1 << column % kPacket;
-    if (stacked && images.last_tap() < 32) pattern |= 1U << column;
+    taps[column / 32] |= 1U << column % 32;
     for (int y = 0; y < mask_rows; ++y) {
       weights[y * mask_packets + column / kPacket][column % kPacket] =
           mask[g.mask_first + y * images.y.mask_stride + x * images.x.mask_stride];
@@ -98,6 +96,7 @@ PacketTiles::PacketTiles(const Geometry& g, const float* mask) : boundary(g.boun
 
   // The shape that takes the fewest tiles, and of equals the widest.
   const int64_t packets = CeilDiv(columns.end, kPacket) - columns.begin / kPacket;
+  const bool stacked = mask_rows > 1;
   const int own_rows = stacked ? kPacketsOfThread : 1;
   const int own_columns = kPacketsOfThread / own_rows;
   const auto shape = [&](int most_abreast) {

@@ -56,10 +56,8 @@ struct PacketTiles {
   // The mask, in the packets of the columns that one output's window reaches.
   int mask_rows;
   int mask_packets;
-  // A bit for each column of a packet that has a tap. A zero in its place would spread a NaN.
-  uint8_t taps[kMaxPacketsRead] = {};
-  // The same in one word, for a mask of several rows whose taps fit that. Otherwise it is 0.
-  uint32_t pattern = 0;
+  // A bit for each column that has a tap. A zero in its place would spread a NaN.
+  uint32_t taps[CeilDiv(kMaxPacketsRead * kPacket, 32)] = {};
   alignas(16) float weights[kMaxPacketsRead][kPacket] = {};
 };
 

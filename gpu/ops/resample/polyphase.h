@@ -33,6 +33,10 @@ struct Polyphase {
     return phase < long_phases ? depth : depth - 1;
   }
 
+  GPULANE_HOST_DEVICE bool HasZerosOutside() const {
+    return boundary == Boundary::kZero && constant == 0;
+  }
+
   // Of any position. `line` is the channel's first sample.
   template <typename T>
   GPULANE_HOST_DEVICE T Sample(const T* line, int64_t channel, int64_t position) const {

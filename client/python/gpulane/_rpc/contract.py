@@ -67,12 +67,7 @@ def message_class(full_name: str) -> Any:
 
 def message(name: str, /, **fields: object) -> Message:
     """A message of gpulane.v1. Fields that are None stay unset."""
-    return _own_class(name)(**fields)
-
-
-@functools.cache
-def _own_class(name: str) -> Any:
-    return message_class(f"gpulane.v1.{name}")
+    return message_class(f"gpulane.v1.{name}")(**fields)
 
 
 @functools.cache

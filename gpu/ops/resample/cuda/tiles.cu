@@ -24,8 +24,7 @@ struct PeriodicTiles {
                                           const ArraySpec& taps) {
     if (p.channels > kMaxTiledChannels || p.channels == 0) return std::nullopt;
     // Most of a tile would be the boundary's zeros, which the other kernels skip.
-    if (p.boundary == Boundary::kZero && p.constant == 0 && 5 * p.length < 3 * int64_t{p.depth})
-      return std::nullopt;
+    if (p.HasZerosOutside() && 5 * p.length < 3 * int64_t{p.depth}) return std::nullopt;
     const int width = taps.dtype == DType::kFloat32 && p.channels % 2 == 0 ? 2 : 1;
     const int size = width * SizeOf(taps.dtype);
     const int64_t channels = p.channels / width;
@@ -111,7 +110,7 @@ __device__ __forceinline__ void LoadSamples(const Polyphase& p, const PeriodicTi
   for (int i = whole + threadIdx.x; i < end; i += threads) Fetch(samples + i, from + i);
 
   const int outside = tiles.samples - (end - begin);
-  if (p.boundary == Boundary::kZero && p.constant == 0) {
+  if (p.HasZerosOutside()) {
     for (int i = threadIdx.x; i < outside; i += threads)
       samples[i < begin ? i : i + end - begin] = {};
   } else {

@@ -52,7 +52,7 @@ struct ResampleRow {
     const int before = std::clamp<int64_t>(last + 1, inside, taps);
     add(inside, before,
         [&](int t, int64_t channel) { return start[(last - t) * p.channels + channel]; });
-    if (p.boundary == Boundary::kZero && p.constant == 0) return;
+    if (p.HasZerosOutside()) return;
 #pragma unroll 1
     for (const bool past_end : {true, false}) {
       add(past_end ? 0 : before, past_end ? inside : taps,
