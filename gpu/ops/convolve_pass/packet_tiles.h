@@ -57,7 +57,7 @@ struct PacketTiles {
   int mask_rows;
   int mask_packets;
   // A bit for each column that has a tap. A zero in its place would spread a NaN.
-  uint32_t taps[CeilDiv(kMaxPacketsRead * kPacket, 32)] = {};
+  uint32_t taps[CeilDiv(kMaxPacketsRead, 32 / kPacket)] = {};
   alignas(16) float weights[kMaxPacketsRead][kPacket] = {};
 };
 
