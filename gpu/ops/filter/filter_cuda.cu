@@ -1,4 +1,5 @@
 #include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_output_iterator.h>
 
 #include "gpu/ops/filter/condition.cuh"
 #include "gpu/ops/filter/filter.h"
@@ -7,20 +8,36 @@
 namespace gpulane {
 namespace {
 
+template <typename Bits>
+struct ElementAt {
+  __device__ Bits operator()(int64_t position) const { return elements[position]; }
+
+  const Bits* elements;
+};
+
 absl::Status SelectAll(Stages<CudaContext>& stages, const Filter& op, const KernelArgs& args) {
   const View& input = args.operands[0];
-  const auto select = [&](auto items, auto* result) {
+  const thrust::counting_iterator<int64_t> positions(0);
+  const auto select = [&](auto items, auto result) {
     return stages.Briefly([&] {
       return Select(stages, items, Truths(args.operands[1].data), input.spec.count(), result,
                     args.results.back().as<int64_t>());
     });
   };
   RETURN_IF_ERROR(DispatchBits(input.spec.dtype, [&]<typename Bits>() {
-    return select(input.as<const Bits>(), args.results[0].as<Bits>());
+    const Bits* const elements = input.as<const Bits>();
+    Bits* const result = args.results[0].as<Bits>();
+    if constexpr (sizeof(Bits) > sizeof(int64_t)) {
+      // Positions are smaller than these elements, of which only the chosen ones are then read.
+      return select(positions,
+                    thrust::make_transform_output_iterator(result, ElementAt<Bits>{elements}));
+    } else {
+      return select(elements, result);
+    }
   }));
   if (!op.indices) return absl::OkStatus();
   // The positions are counted, so this reads only the condition again.
-  return select(thrust::counting_iterator<int64_t>(0), args.results[1].as<int64_t>());
+  return select(positions, args.results[1].as<int64_t>());
 }
 
 }  // namespace
