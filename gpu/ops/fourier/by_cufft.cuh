@@ -62,11 +62,9 @@ struct CopyRealizable {
 template <typename T>
 class ByCufft {
  public:
-  static bool IsInterleaved(const Task& task) {
-    return task.kind == FftKind::kComplex && task.layout.inner > 1 &&
-           task.layout.outer == task.rows * task.planes;
+  static bool Transposes(const Task& task) {
+    return task.layout.inner > 1 && LayoutFor(task) == Cufft::Layout::kApart;
   }
-  static bool Transposes(const Task& task) { return task.layout.inner > 1 && !IsInterleaved(task); }
 
   // A length that the data will decide may turn out to be one that cuFFT affords.
   static bool Takes(const CudaContext& cuda, const Task& task) {
@@ -127,10 +125,14 @@ class ByCufft {
 
   // Between several kernels, cuFFT keeps an interleaved batch so, which is slower than a transpose.
   static Cufft::Layout LayoutFor(const Task& task) {
-    if (!IsInterleaved(task)) return Cufft::Layout::kApart;
-    return task.rows > 1 || task.layout.length > 2 * kLongestInOneKernel
-               ? Cufft::Layout::kFromInterleaved
-               : Cufft::Layout::kInterleaved;
+    const auto [outer, length, inner] = task.layout;
+    if (task.kind != FftKind::kComplex || inner <= 1 || outer != task.rows * task.planes)
+      return Cufft::Layout::kApart;
+    if (task.rows > 1 || length > 2 * kLongestInOneKernel) return Cufft::Layout::kFromInterleaved;
+    // In double precision it takes several for most such lengths, and gathers them slowly too.
+    const bool several = sizeof(T) == 8 && length > kLongestInOneKernel / 2 &&
+                         !std::has_single_bit<uint64_t>(length) && SmallFactors(length);
+    return several ? Cufft::Layout::kApart : Cufft::Layout::kInterleaved;
   }
 
   absl::Status Transposed(void* input, void* output) {
