@@ -69,8 +69,10 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// Whether few of MovePacket's warps would meet the end of a stretch inside a packet.
+// Whether MovePacket is quicker than finding each element. For that the elements have to be narrow,
+// and few warps may meet the end of a stretch inside a packet.
 bool SuitsPackets(const StridedMap::Axis& fastest, int width) {
+  if (width <= 4) return false;
   const int64_t length = fastest.length.value();
   return length >= 8 * kWarp * width ||
          (length % width == 0 && fastest.stride == 1 && !fastest.extended);
