@@ -216,6 +216,15 @@ def test_extremes_over_several_axes(service, rng, sizes):
         check(service, x, op, sizes, **placed(rng, sizes))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "int64"])
+def test_small_boxes_along_short_axes_before_a_long_one(service, rng, dtype):
+    # Their tiles would be mostly halo.
+    for shape, sizes in [((5, 3, 2, 300), (3, 3, 3)), ((2, 3, 500), (5, 5)), ((1, 2000), (7, 3))]:
+        for op in ["min", "max"] * 3:
+            x, axes = random_array(rng, dtype, shape), list(range(len(sizes)))
+            check(service, x, op, sizes, axes=axes, **placed(rng, sizes))
+
+
 @pytest.mark.parametrize("boundary", list(PADS))
 def test_windows_far_longer_than_the_data(service, rng, boundary):
     for shape, sizes in [

@@ -53,13 +53,13 @@ __global__ void __launch_bounds__(DoublingTile<Bits>::kThreads)
       [&](int k, int, int64_t offset) { arrays.Store(offset, greatest[k]); });
 }
 
+}  // namespace
+
 std::optional<Tiling> DoublingTiling(const CudaContext& cuda, const Ranking& ranking) {
   return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {
     return DoublingTile<Bits>::Fit(cuda, ranking.window(), kOwnExtremes);
   });
 }
-
-}  // namespace
 
 std::optional<Method> OfferDoubling(const CudaContext& cuda, const Ranking& ranking) {
   const std::optional<Tiling> tiling = DoublingTiling(cuda, ranking);

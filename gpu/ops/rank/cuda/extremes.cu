@@ -249,6 +249,19 @@ bool SuitsTiles(const Ranking& pass) {
   return !RunsDownColumns(pass) && rows.outputs + rows.span() < kLeastRowWidth;
 }
 
+// Even a small box goes an axis at a time if its tiles would be mostly halo and padding, as they
+// are along short axes, and those passes need no tiles. Wide keys cost more in a tile.
+std::vector<Ranking> PassesFor(const CudaContext& cuda, const Ranking& ranking) {
+  std::vector<Ranking> passes = ExtremePasses(ranking, kMaxSpanOfOnePass);
+  if (!ranking.box() || passes.size() == ranking.sliding.size()) return passes;
+  const std::optional<Tiling> tiling = DoublingTiling(cuda, ranking);
+  const int64_t most_per_output = SizeOf(ranking.input.dtype) == 8 ? 2 : 3;
+  const bool wasteful =
+      tiling && tiling->count() * tiling->size() > most_per_output * ranking.result().count();
+  std::vector<Ranking> by_axes = ranking.AxisByAxis();
+  return wasteful && std::ranges::none_of(by_axes, SuitsTiles) ? by_axes : passes;
+}
+
 // Whether one launch does it all, so that it can take a Part.
 bool TakesParts(const std::vector<Ranking>& passes) {
   return passes.size() == 1 &&
@@ -274,7 +287,7 @@ struct Buffers {
 
 std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& ranking) {
   if (!ranking.takes_greatest()) return std::nullopt;
-  const std::vector<Ranking> passes = ExtremePasses(ranking, kMaxSpanOfOnePass);
+  const std::vector<Ranking> passes = PassesFor(cuda, ranking);
   if (passes.size() == 1 && SuitsTiles(passes[0])) return OfferDoubling(cuda, passes[0]);
   ScratchCursor scratch;
   const Buffers measured(passes, scratch);
@@ -291,7 +304,7 @@ std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& rank
 }
 
 absl::Status FindExtremes(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args) {
-  const std::vector<Ranking> passes = ExtremePasses(ranking, kMaxSpanOfOnePass);
+  const std::vector<Ranking> passes = PassesFor(cuda, ranking);
   ScratchCursor scratch(args.scratch);
   const Buffers buffers(passes, scratch);
   return DispatchKeys(SizeOf(ranking.input.dtype), [&]<typename Bits>() {

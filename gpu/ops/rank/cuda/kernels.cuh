@@ -13,6 +13,7 @@ std::optional<Method> OfferExtremes(const CudaContext& cuda, const Ranking& rank
 absl::Status FindExtremes(const CudaContext& cuda, const Ranking& ranking, const KernelArgs& args);
 
 // For those two, where the window suits a tile. `window` is the ranking's, perhaps Restricted().
+std::optional<Tiling> DoublingTiling(const CudaContext& cuda, const Ranking& ranking);
 std::optional<Method> OfferDoubling(const CudaContext& cuda, const Ranking& ranking);
 absl::Status DoubleInTiles(const CudaContext& cuda, const Ranking& ranking, const Window& window,
                            const void* from, void* to);
