@@ -273,7 +273,7 @@ bool SortsInBlock(const ArraySpec& keys, AxisLayout layout) {
   const int size = SizeOf(keys.dtype);
   const int64_t tile = 1 << (size == 8 ? WideItem::kTileBits : NarrowItem::kTileBits);
   // One pass by digits is quicker for so many bytes.
-  if (size == 1 && layout.inner == 1 && layout.length > 2048) return false;
+  if (size == 1 && layout.inner == 1 && layout.length > 1024) return false;
   // Of columns, a tile has to take half a sector of each row, or all of the row.
   const int64_t lines = std::min<int64_t>(layout.inner, 16 / size);
   return layout.length <= tile / static_cast<int64_t>(std::bit_ceil<uint64_t>(lines));
