@@ -1,5 +1,5 @@
 // Gives cuFFT a task. It takes transforms that follow one another, or complex ones that are all
-// interleaved. Any others are transposed there and back.
+// interleaved. Any others, and those that it would gather slowly, are transposed there and back.
 #pragma once
 
 #include <bit>

@@ -1,4 +1,4 @@
-// Moves whose runs of neighbours are short. A thread finds each of its elements by itself, which in
+// Moves of wide elements, or of short runs. A thread finds each of its elements by itself, which in
 // 32-bit arithmetic, and an axis at a time for all of them, keeps up with the memory.
 #pragma once
 
